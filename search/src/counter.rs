@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 use crate::plan::Prefixes;
-use crate::{Job, Kernel, KernelError, dfs, join};
+use crate::{Job, Kernel, KernelError, Method, dfs, join};
 
 /// One thread's kernel and working memory. Keep it between jobs: what it holds saves time and never
 /// changes a count.
@@ -28,7 +28,7 @@ impl Counter {
     /// The least memory that a counter works in, in bytes.
     pub const MIN_MEMORY: usize = 16 << 20;
 
-    /// A counter on this kernel, if the processor runs it.
+    /// A counter on this kernel, if the processor runs it for every method.
     pub fn new(kernel: Kernel) -> Result<Self, KernelError> {
         Self::with_memory(kernel, usize::MAX)
     }
@@ -37,7 +37,18 @@ impl Counter {
     /// less than it would take by itself.
     pub fn with_memory(kernel: Kernel, bytes: usize) -> Result<Self, KernelError> {
         kernel.check()?;
-        Ok(Self { kernel, join: join::Workspace::new(bytes.max(Self::MIN_MEMORY)) })
+        Ok(Self::unchecked(kernel, bytes))
+    }
+
+    /// As [`Counter::with_memory`], for the jobs of one method, which may run on more kernels. A job
+    /// of a method for which the processor lacks the kernel makes it panic.
+    pub fn for_method(method: Method, kernel: Kernel, bytes: usize) -> Result<Self, KernelError> {
+        kernel.check_for(method)?;
+        Ok(Self::unchecked(kernel, bytes))
+    }
+
+    fn unchecked(kernel: Kernel, bytes: usize) -> Self {
+        Self { kernel, join: join::Workspace::new(bytes.max(Self::MIN_MEMORY)) }
     }
 
     /// The kernel that this counter runs.

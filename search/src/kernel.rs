@@ -3,11 +3,13 @@
 use std::fmt;
 use std::str::FromStr;
 
+use crate::Method;
+
 /// An instruction set. Every kernel gives every job the same count.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Kernel {
-    /// 512-bit vectors: Intel from Ice Lake, AMD from Zen 4.
+    /// 512-bit vectors: Intel from Ice Lake (for `dfs`, from Skylake-X), AMD from Zen 4.
     Avx512,
     /// 256-bit vectors: Intel from Haswell, and every AMD Zen.
     Avx2,
@@ -40,22 +42,34 @@ impl Kernel {
     /// Every kernel, fastest first.
     pub const ALL: &[Self] = &[Self::Avx512, Self::Avx2, Self::Neon, Self::Portable];
 
-    /// The kernels that this processor runs, fastest first.
+    /// The kernels that this processor runs for every method, fastest first.
     pub fn available() -> impl Iterator<Item = Self> {
-        Self::ALL.iter().copied().filter(|kernel| kernel.missing(detected).is_none())
+        Self::ALL.iter().copied().filter(|kernel| kernel.check().is_ok())
     }
 
-    /// The fastest kernel that this processor runs.
+    /// The kernels that this processor runs for one method, fastest first.
+    pub fn available_for(method: Method) -> impl Iterator<Item = Self> {
+        Self::ALL.iter().copied().filter(move |kernel| kernel.check_for(method).is_ok())
+    }
+
+    /// The fastest kernel that this processor runs for every method.
     pub fn best() -> Self {
-        Self::best_with(detected)
+        Self::best_with(Method::ALL, detected)
     }
 
-    /// Fails unless this processor runs the kernel.
+    /// The fastest kernel that this processor runs for one method.
+    pub fn best_for(method: Method) -> Self {
+        Self::best_with(&[method], detected)
+    }
+
+    /// Fails unless this processor runs the kernel for every method.
     pub fn check(self) -> Result<(), KernelError> {
-        match self.missing(detected) {
-            None => Ok(()),
-            Some(feature) => Err(KernelError::Unsupported { kernel: self, feature, best: Self::best() }),
-        }
+        self.check_with(Method::ALL, detected)
+    }
+
+    /// Fails unless this processor runs the kernel for one method.
+    pub fn check_for(self, method: Method) -> Result<(), KernelError> {
+        self.check_with(&[method], detected)
     }
 
     /// The name in flags, logs and ledgers.
@@ -68,22 +82,37 @@ impl Kernel {
         }
     }
 
-    fn best_with(has: impl Fn(&str) -> bool) -> Self {
-        Self::ALL.iter().copied().find(|kernel| kernel.missing(&has).is_none()).unwrap_or(Self::Portable)
+    fn best_with(methods: &[Method], has: impl Fn(&str) -> bool) -> Self {
+        let mut kernels = Self::ALL.iter().copied();
+        kernels
+            .find(|kernel| kernel.missing(methods, &has).is_none())
+            .expect("the portable kernel needs nothing")
     }
 
-    /// A kernel's `target_feature` attributes may name only the features listed for it here.
-    fn missing(self, has: impl Fn(&str) -> bool) -> Option<&'static str> {
-        let needed = match self {
-            Self::Avx512 => {
+    fn check_with(self, methods: &[Method], has: impl Fn(&str) -> bool) -> Result<(), KernelError> {
+        self.missing(methods, &has).map_or(Ok(()), |feature| {
+            Err(KernelError::Unsupported { kernel: self, feature, best: Self::best_with(methods, has) })
+        })
+    }
+
+    fn missing(self, methods: &[Method], has: impl Fn(&str) -> bool) -> Option<&'static str> {
+        let mut needed = methods.iter().flat_map(|&method| self.features(method).split_whitespace());
+        needed.find(|feature| !has(feature))
+    }
+
+    /// A method's `target_feature` attributes may name only the features listed for it here.
+    fn features(self, method: Method) -> &'static str {
+        match (self, method) {
+            (Self::Avx512, Method::Dfs) => "avx512f popcnt",
+            (Self::Avx512, Method::Join) => {
                 "avx512f avx512bw avx512vl avx512vbmi avx512vbmi2 avx512bitalg avx512vpopcntdq gfni \
                  bmi1 bmi2 popcnt"
             }
-            Self::Avx2 => "avx2 bmi1 bmi2 popcnt",
-            Self::Neon => "neon",
-            Self::Portable => "",
-        };
-        needed.split_whitespace().find(|feature| !has(feature))
+            (Self::Avx2, Method::Dfs) => "avx2 popcnt",
+            (Self::Avx2, Method::Join) => "avx2 bmi1 bmi2 popcnt",
+            (Self::Neon, _) => "neon",
+            (Self::Portable, _) => "",
+        }
     }
 }
 
@@ -120,20 +149,38 @@ impl FromStr for Kernel {
 mod tests {
     use super::*;
 
+    const HASWELL: &str = "popcnt avx2 bmi1 bmi2";
+    const SKYLAKE_X: &str = "popcnt avx2 bmi1 bmi2 avx512f avx512cd avx512bw avx512dq avx512vl";
+
+    fn having(features: &str) -> impl Fn(&str) -> bool {
+        move |feature| features.split(' ').any(|has| has == feature)
+    }
+
     #[test]
-    fn each_processor_gets_the_fastest_kernel_that_it_can_run() {
-        let haswell = "popcnt avx2 bmi1 bmi2";
-        let skylake_x = format!("{haswell} avx512f avx512cd avx512bw avx512dq avx512vl");
-        let ice_lake = format!("{skylake_x} avx512vbmi avx512vbmi2 avx512bitalg avx512vpopcntdq gfni");
-        for (features, expected) in [
-            ("popcnt", Kernel::Portable),
-            (haswell, Kernel::Avx2),
-            (&skylake_x, Kernel::Avx2),
-            (&ice_lake, Kernel::Avx512),
-            ("neon", Kernel::Neon),
+    fn each_processor_gets_the_fastest_kernel_that_it_can_run_for_each_method() {
+        let ice_lake = format!("{SKYLAKE_X} avx512vbmi avx512vbmi2 avx512bitalg avx512vpopcntdq gfni");
+        for (features, for_dfs, for_others) in [
+            ("popcnt", Kernel::Portable, Kernel::Portable),
+            (HASWELL, Kernel::Avx2, Kernel::Avx2),
+            (SKYLAKE_X, Kernel::Avx512, Kernel::Avx2),
+            (&ice_lake, Kernel::Avx512, Kernel::Avx512),
+            ("neon", Kernel::Neon, Kernel::Neon),
         ] {
-            let chosen = Kernel::best_with(|feature| features.split(' ').any(|has| has == feature));
-            assert_eq!(chosen, expected, "{features}");
+            for &method in Method::ALL {
+                let expected = if method == Method::Dfs { for_dfs } else { for_others };
+                assert_eq!(Kernel::best_with(&[method], having(features)), expected, "{method}, {features}");
+            }
+            assert_eq!(Kernel::best_with(Method::ALL, having(features)), for_others, "{features}");
         }
+    }
+
+    #[test]
+    fn a_kernel_is_refused_only_for_the_methods_that_need_more() {
+        assert_eq!(Kernel::Avx512.check_with(&[Method::Dfs], having(SKYLAKE_X)), Ok(()));
+        let refusal = Kernel::Avx512.check_with(&[Method::Join], having(SKYLAKE_X)).unwrap_err();
+        assert_eq!(
+            refusal.to_string(),
+            "the avx512 kernel needs avx512vbmi, which this processor lacks: use avx2"
+        );
     }
 }

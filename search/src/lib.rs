@@ -9,6 +9,9 @@
 //! [`Symmetric`] turns a total into the number of unique solutions, [`Sample`] projects a total from
 //! some of its jobs, and [`tree_levels`] measures the plain backtracking tree.
 //!
+//! Inside, `plan` holds the frozen job numberings, an engine for each method counts their pieces,
+//! and `cost` guesses how long that takes.
+//!
 //! ```
 //! use nqueens_search::{Board, Control, Counter, Kernel, Method, Plan, count, solutions};
 //!
@@ -29,6 +32,7 @@
 //! ```
 
 mod board;
+mod cost;
 mod counter;
 mod dfs;
 mod join;
@@ -36,7 +40,6 @@ mod kernel;
 mod method;
 mod plan;
 mod sample;
-mod shuffle;
 mod solutions;
 mod symmetric;
 mod total;

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use crate::{Board, dfs, join};
+use crate::{Board, cost};
 
 /// A way to count. Both give the same total, but their jobs differ.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -26,22 +26,13 @@ impl Method {
 
     /// The method that is expected to count this board sooner. The same on every machine.
     pub fn best_for(board: &Board) -> Self {
-        if board.is_full() {
-            return Self::Join;
-        }
-        // For a short count, guessing join's time would take longer than it could save.
-        let dfs = Self::Dfs.rough_seconds(board);
-        if dfs < 1e-3 || dfs < Self::Join.rough_seconds(board) { Self::Dfs } else { Self::Join }
+        cost::quickest_method(board)
     }
 
     /// A guess at the seconds that one core needs for the board, made without counting. It is the
     /// same on every machine, and may be wrong several times over.
     pub fn rough_seconds(self, board: &Board) -> f64 {
-        let nanoseconds = match self {
-            Self::Dfs => dfs::Prefixes::new(board).cost(),
-            Self::Join => join::Prefixes::new(board).cost(),
-        };
-        nanoseconds / 1e9
+        cost::seconds(board, self)
     }
 
     /// The name in flags, logs and ledgers.

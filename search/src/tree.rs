@@ -1,7 +1,7 @@
 //! The size of the plain backtracking tree.
 
 use crate::dfs::{Goal, Search};
-use crate::{Board, Control, Kernel, Stopped};
+use crate::{Board, Control, Kernel, Method, Stopped};
 
 /// The nodes at each depth from 0 to n: the ways to fill that many rows from the top with queens
 /// that do not attack each other.
@@ -19,7 +19,7 @@ pub fn tree_levels(board: &Board, control: &Control) -> Result<Vec<u128>, Stoppe
     let (left_half, middle) = ((1 << (n / 2)) - 1, (n as u32 % 2) << (n / 2));
     let parts = if board.is_full() { [(left_half, 2), (middle, 1)] } else { [(rows[0].1, 1), (0, 0)] };
 
-    let mut search = Search::new(Kernel::best(), Goal::AllNodes, control);
+    let mut search = Search::new(Kernel::best_for(Method::Dfs), Goal::AllNodes, control);
     let mut levels = vec![0; n + 1];
     levels[0] = 1;
     for (first_row, weight) in parts {

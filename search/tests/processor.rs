@@ -6,22 +6,22 @@ use nqueens_search::{Board, Control, Counter, Kernel, Method, Plan};
 const TOTALS: [u128; 13] = [1, 0, 0, 2, 10, 4, 40, 92, 352, 724, 2680, 14_200, 73_712];
 
 fn job_counts(plan: &Plan, kernel: Kernel) -> Vec<u128> {
-    let mut counter = Counter::new(kernel).unwrap();
+    let mut counter = Counter::for_method(plan.method(), kernel, usize::MAX).unwrap();
     plan.jobs().map(|job| counter.count(&job, &Control::default()).unwrap()).collect()
 }
 
 #[test]
 fn the_chosen_kernel_counts_each_job_as_the_portable_one_does() {
-    let chosen = Kernel::best();
     for (n, total) in (1..).zip(TOTALS) {
         for &method in Method::ALL {
+            let chosen = Kernel::best_for(method);
             let plan = Plan::with_jobs(Board::full(n).unwrap(), method, 7).unwrap();
             let counts = job_counts(&plan, chosen);
             assert_eq!(counts.iter().sum::<u128>(), total, "n = {n}, {method}, {chosen}");
             assert_eq!(counts, job_counts(&plan, Kernel::Portable), "n = {n}, {method}, {chosen}");
         }
     }
-    println!("counted on the {chosen} kernel");
+    println!("counted on the {} kernel", Kernel::best());
 }
 
 /// Small boards never fill a vector. These are from `data/row-splits.tsv`.
@@ -35,7 +35,7 @@ fn the_chosen_kernel_counts_row_splits_of_large_boards() {
         (Method::Join, 23, 0x9_f526, 54_444_650),
     ] {
         let board = Board::full(n).unwrap().with_white_rows(white_rows).unwrap();
-        let counts = job_counts(&Plan::new(board, method), Kernel::best());
+        let counts = job_counts(&Plan::new(board, method), Kernel::best_for(method));
         assert_eq!(counts.iter().sum::<u128>(), total, "n = {n}, {method}");
     }
 }

@@ -11,23 +11,19 @@
 //!     . X . . | \ . \     and near the end each open column must too
 //! ```
 //!
-//! - [`edges`] uses the eight symmetries: it fixes the four edge queens, one way for each class.
-//! - [`prefixes`] numbers the search, and turns a range of numbers into a few smaller boards.
+//! The [plan](crate::plan::v1::dfs) turns a job into a few boards with some queens placed.
+//!
 //! - [`search`] counts such a board, in batches and without a branch for each board.
 //! - [`vector`] holds what `search` needs of each instruction set.
-//! - [`cost`] guesses how long it all takes.
 
-mod cost;
-mod edges;
-mod prefixes;
 mod search;
 mod vector;
 
 use std::ops::Range;
 
-pub(crate) use self::prefixes::Prefixes;
 pub(crate) use self::search::{Goal, Search};
-use crate::{Board, Control, Kernel, Stopped};
+use crate::plan::v1::dfs::{Prefixes, tightest_side_up};
+use crate::{Board, Control, Kernel, Method, Stopped};
 
 /// The solutions that a range of prefix numbers stands for.
 pub(crate) fn count(
@@ -47,6 +43,6 @@ pub(crate) fn count(
 
 /// Whether the board has a solution. This ends at the first one that it finds.
 pub(crate) fn has_solution(board: Board) -> bool {
-    let board = prefixes::tightest_side_up(board.narrowed());
-    Search::new(Kernel::best(), Goal::AnySolution, &Control::default()).count(&board) != Ok(0)
+    let board = tightest_side_up(board.narrowed());
+    Search::new(Kernel::best_for(Method::Dfs), Goal::AnySolution, &Control::default()).count(&board) != Ok(0)
 }

@@ -8,9 +8,10 @@ use std::ops::Range;
 
 use super::layout::{Layout, MAX_TAIL};
 use super::listing::List;
-use super::quarter::{Half, members};
 use super::scan::{LONGEST_GROUP, Mode, pair_share, square_slot};
 use super::simd::CHUNK;
+use crate::board::bits;
+use crate::plan::v1::join::lines::Half;
 
 /// The queens of a stem, or its first few.
 #[derive(Clone, Copy, Default)]
@@ -122,17 +123,17 @@ impl Batch {
         let mut free = [0; MAX_TAIL];
         for (i, &row) in layout.tail.iter().enumerate() {
             free[i] = row.allowed & !queens.columns & !layout.quarter.attacked(row, queens.key);
-            self.squares.extend(members(free[i]).map(|column| square_slot(i, column) as u16));
+            self.squares.extend(bits(free[i]).map(|column| square_slot(i, column) as u16));
         }
         for i in (0..layout.tail.len()).step_by(2) {
-            for first in members(free[i]) {
+            for first in bits(free[i]) {
                 let (pair, square) = (pair_share(i, first), square_slot(i, first));
                 let Some(&next) = layout.tail.get(i + 1) else {
                     self.pairs.push([pair, square, square].map(|slot| slot as u16));
                     continue;
                 };
                 let attacked = layout.quarter.attacked(next, layout.quarter.key(layout.tail[i], first));
-                for second in members(free[i + 1] & !attacked & !(1 << first)) {
+                for second in bits(free[i + 1] & !attacked & !(1 << first)) {
                     let slots = [pair + pair_share(i + 1, second), square, square_slot(i + 1, second)];
                     self.pairs.push(slots.map(|slot| slot as u16));
                 }

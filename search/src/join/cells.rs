@@ -3,8 +3,8 @@
 //! A *tile* is as many sets of odd columns as a vector has lanes. It has a row of cells for each set
 //! of even columns. A cell stops at `u16::MAX`.
 
-use super::quarter::Half;
 use super::simd::{Line, MAX_LANES, Simd};
+use crate::plan::v1::join::lines::Half;
 
 #[derive(Default)]
 pub(super) struct Cells {

@@ -3,7 +3,8 @@
 
 use super::quarter::{Quarter, Row, Shape};
 use super::scan::Mode;
-use super::simd::{CHUNK, Simd};
+use super::simd::{CHUNK, Portable, Simd};
+use crate::plan::v1::join::Chain;
 
 /// The most rows in a tail.
 pub(super) const MAX_TAIL: usize = 6;
@@ -56,6 +57,20 @@ impl Layout {
         let tail = rows.split_off(depth);
         Self { quarter: shape.even.clone(), stem: rows, tail, mode, cycles }
     }
+}
+
+/// What a chain's tables are expected to take, whatever the kernel.
+pub(crate) fn expected_cycles(chain: &Chain<'_>) -> f64 {
+    let (even_sets, odd_sets) = (chain.even.len(), chain.odd.len());
+    let colour = |colour: usize| {
+        let mut shapes: Vec<Shape> =
+            chain.splits.iter().map(|split| Shape::new(chain.allowed, split[colour])).collect();
+        shapes.dedup();
+        let placements = shapes[0].odd.placements_per_set() * odd_sets as f64;
+        let table = Layout::choose::<Portable<2>>(&shapes[0], Sizes { even_sets, odd_sets, placements });
+        table.cycles * shapes.len() as f64
+    };
+    colour(0) + colour(1)
 }
 
 fn cycles<S: Simd>(shape: &Shape, stem: &[Row], sizes: Sizes, mode: Mode) -> f64 {

@@ -6,8 +6,10 @@
 
 use std::ops::Range;
 
-use super::quarter::{Half, Quarter, Row, members};
+use super::quarter::{Quarter, Row};
 use super::simd::{CHUNK, Simd};
+use crate::board::bits;
+use crate::plan::v1::join::lines::Half;
 use crate::{Control, Stopped};
 
 /// Placements, with an array for each field. The first field is the key.
@@ -123,7 +125,7 @@ impl Ladder {
         let columns = wanted.iter().fold(0, |all, set| all | set);
         let mut marks = vec![0u64; usize::from(columns) / 64 + 1];
         wanted.iter().for_each(|&set| marks[usize::from(set) / 64] |= 1 << (set % 64));
-        for column in members(columns) {
+        for column in bits(columns) {
             for word in 0..marks.len() {
                 match column.checked_sub(6) {
                     Some(high) => marks[word & !(1 << high)] |= marks[word],
@@ -136,7 +138,7 @@ impl Ladder {
         let size = wanted[0].count_ones() as usize;
         let mut rungs = vec![vec![]; size + 1];
         for (word, &marks) in marks.iter().enumerate() {
-            for set in members(marks).map(|bit| (64 * word + bit) as Half) {
+            for set in bits(marks).map(|bit| (64 * word + bit) as Half) {
                 rungs[set.count_ones() as usize].push(set);
             }
         }
@@ -194,7 +196,7 @@ impl<const FIELDS: usize> Lister<FIELDS> {
         out.len = 1;
         for (i, row) in rows.iter().enumerate() {
             let mut queens = [[0; FIELDS]; Half::BITS as usize];
-            members(row.allowed).for_each(|column| queens[column] = fields(i, column));
+            bits(row.allowed).for_each(|column| queens[column] = fields(i, column));
             std::mem::swap(&mut self.shorter, out);
             out.clear();
             for sets in ladder.rung(i + 1).chunks(256) {
@@ -219,7 +221,7 @@ impl<const FIELDS: usize> Lister<FIELDS> {
     ) -> Result<(), Interrupted> {
         for &set in sets {
             let start = out.len;
-            for column in members(set & allowed) {
+            for column in bits(set & allowed) {
                 out.extend_disjoint(
                     simd,
                     (&self.shorter, self.span(set ^ 1 << column)),

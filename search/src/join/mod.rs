@@ -18,7 +18,8 @@
 //! every set of odd columns. The cell counts the pairs of placements, one from each quarter, that
 //! share no diagonal. The solutions of the row split are the sum of white cell times black cell.
 //!
-//! - [`prefixes`] numbers the row splits, and [`symmetry`] says which to count, with what weight.
+//! The [plan](crate::plan::v1::join) says which row splits to count, with what weight.
+//!
 //! - [`panel`] takes as many columns as fit in memory, and multiplies the two colours' tables.
 //! - [`table`] fills one table's [`cells`]. [`listing`] lists the placements of a [`quarter`].
 //!   [`queries`] arranges those on even columns by the [`layout`], and a [`sweep`] takes each
@@ -33,22 +34,21 @@ mod cells;
 mod layout;
 mod listing;
 mod panel;
-mod prefixes;
 mod quarter;
 mod queries;
 mod scan;
 mod sieve;
 mod simd;
 mod sweep;
-mod symmetry;
 mod table;
 
 use std::ops::Range;
 
+pub(crate) use layout::expected_cycles;
 pub(crate) use panel::Workspace;
-pub(crate) use prefixes::Prefixes;
 use simd::{Simd, with_simd};
 
+use crate::plan::v1::join::Prefixes;
 use crate::{Control, Kernel, Stopped};
 
 /// The solutions that a range of prefixes stands for. The processor must run `kernel`.

@@ -2,10 +2,11 @@
 
 use super::cells::multiply;
 use super::listing::{Interrupted, Ladder, List, Lister};
-use super::prefixes::Chain;
-use super::quarter::{Half, Quarter, Shape};
+use super::quarter::{Quarter, Shape};
 use super::simd::Simd;
 use super::table::{Scratch, Table};
+use crate::plan::v1::join::Chain;
+use crate::plan::v1::join::lines::Half;
 use crate::{Control, Stopped};
 
 /// What a thread keeps between jobs.

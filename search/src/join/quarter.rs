@@ -1,31 +1,7 @@
 //! The geometry of a quarter: some rows of one parity, crossed with the columns of one parity.
 
-/// A set of the even lines, or of the odd lines. Bit `i` is line `2 * i + parity`.
-pub(super) type Half = u16;
-
-/// The lines of one parity among `lines`.
-pub(super) fn half(lines: u32, parity: usize) -> Half {
-    let mut bits = lines >> parity & 0x5555_5555;
-    for (shift, mask) in [(1, 0x3333_3333), (2, 0x0f0f_0f0f), (4, 0x00ff_00ff), (8, 0xffff)] {
-        bits = (bits | bits >> shift) & mask;
-    }
-    bits as Half
-}
-
-/// The lines of both halves.
-pub(super) fn interleave([even, odd]: [Half; 2]) -> u32 {
-    members(even).map(|i| 1 << (2 * i)).chain(members(odd).map(|i| 2 << (2 * i))).sum()
-}
-
-/// The set bits, lowest first.
-pub(super) fn members(set: impl Into<u64>) -> impl Iterator<Item = usize> {
-    let mut set = set.into();
-    std::iter::from_fn(move || {
-        let bit = (set != 0).then(|| set.trailing_zeros() as usize);
-        set &= set.wrapping_sub(1);
-        bit
-    })
-}
+use crate::board::bits;
+use crate::plan::v1::join::lines::{Half, half};
 
 /// Stands for a diagonal that misses the quarter.
 pub(super) const NO_DIAGONAL: u8 = 63;
@@ -56,7 +32,7 @@ impl Quarter {
             offset: index as i32 - rows.trailing_zeros() as i32,
             allowed: half(allowed[index], parity),
         };
-        let rows: Vec<Row> = members(rows).map(row).collect();
+        let rows: Vec<Row> = bits(rows).map(row).collect();
         let width = (allowed.len() + 1 - parity) as i32 / 2;
         let diagonals = width + rows.last().map_or(0, |last| last.offset / 2);
         Self { rows, parity: parity as i32, width, diagonals }
@@ -144,7 +120,7 @@ impl Shape {
         (1 << rising | 1 << falling) & !(1 << NO_DIAGONAL)
     }
 
-    /// The least [`spread`] of columns that can hold this colour's queens.
+    /// The least [`spread`](crate::plan::v1::join::lines::spread) of columns that can hold this colour's queens.
     ///
     /// The variances of r + c and of r - c add up to twice those of r and of c. With k queens on
     /// different diagonals of one colour, each of the first two is at least (k² - 1) / 3.
@@ -155,9 +131,4 @@ impl Shape {
             rows.fold((0, 0, 0), |(k, sum, squares), row| (k + 1, sum + row, squares + row * row));
         (4 * k * k * (k * k - 1) - 12 * (k * squares - sum * sum)) / (3 * k).max(1)
     }
-}
-
-/// The sum of the squared distances from the middle of the board, in half squares.
-pub(super) fn spread(n: usize, lines: Half, parity: usize) -> i64 {
-    members(lines).map(|i| (2 * (2 * i + parity) as i64 + 1 - n as i64).pow(2)).sum()
 }

@@ -7,10 +7,11 @@ use std::ops::Range;
 use super::batch::{Batch, Group, Queens};
 use super::layout::Layout;
 use super::listing::{Interrupted, Ladder, List, Lister};
-use super::quarter::{Half, members};
 use super::scan::query_share;
 use super::simd::Simd;
 use crate::Control;
+use crate::board::bits;
+use crate::plan::v1::join::lines::Half;
 
 /// Marks a column set that has no cells.
 pub(super) const UNWANTED: u16 = u16::MAX;
@@ -96,7 +97,7 @@ impl QueryMaker {
         let Queens { len: depth, path, columns, key } = queens;
         let row = walk.layout.stem[depth];
         walk.control.step()?;
-        for column in members(row.allowed & !columns & !walk.layout.quarter.attacked(row, key)) {
+        for column in bits(row.allowed & !columns & !walk.layout.quarter.attacked(row, key)) {
             let next = Queens {
                 len: depth + 1,
                 path: path | (column as u64) << (4 * depth),

@@ -8,10 +8,11 @@ use super::batch::Batch;
 use super::cells::Cells;
 use super::layout::Layout;
 use super::listing::List;
-use super::quarter::{NO_DIAGONAL, Row, Shape, members};
+use super::quarter::{NO_DIAGONAL, Row, Shape};
 use super::scan::{Geometry, Mode, Placements, SQUARE_SLOTS, Scanner, Task, square_slot};
 use super::sieve::Sieve;
 use super::simd::Simd;
+use crate::board::bits;
 use crate::{Control, Stopped};
 
 pub(super) struct Sweep<'a> {
@@ -35,7 +36,7 @@ impl<'a> Sweep<'a> {
     ) -> Self {
         let mut diagonals = [[NO_DIAGONAL; 2]; SQUARE_SLOTS];
         for (i, row) in layout.tail.iter().enumerate() {
-            for column in members(row.allowed) {
+            for column in bits(row.allowed) {
                 diagonals[square_slot(i, column)] = shape.crossing(row.offset, column);
             }
         }

@@ -6,13 +6,14 @@ use super::batch::Batch;
 use super::cells::Cells;
 use super::layout::{Layout, Sizes};
 use super::listing::{Interrupted, Ladder, List, Lister};
-use super::quarter::{Half, Quarter, Shape, spread};
+use super::quarter::{Quarter, Shape};
 use super::queries::{QueryMaker, Sets, UNWANTED};
 use super::scan::{Placements, Scanner};
 use super::sieve::Sieve;
 use super::simd::Simd;
 use super::sweep::Sweep;
 use crate::Control;
+use crate::plan::v1::join::lines::{Half, spread};
 
 /// Memory that the two colours take turns with.
 #[derive(Default)]

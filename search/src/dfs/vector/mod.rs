@@ -50,7 +50,8 @@ pub(super) fn run(kernel: Kernel, search: &mut Search) -> Result<(), Stopped> {
         Kernel::Avx2 => avx2::run(search),
         #[cfg(all(target_arch = "aarch64", target_feature = "neon"))]
         Kernel::Neon => search.run::<neon::Neon>(),
-        _ => portable::run(search),
+        Kernel::Portable => portable::run(search),
+        lacking => panic!("this processor lacks the {lacking} kernel of dfs"),
     }
 }
 

@@ -9,8 +9,9 @@ use std::slice::from_raw_parts_mut;
 use super::lanes::Lanes;
 use super::{BLOCKS_AT_ONCE, Task};
 use crate::join::layout::MAX_TAIL;
-use crate::join::quarter::{Half, NO_DIAGONAL};
+use crate::join::quarter::NO_DIAGONAL;
 use crate::join::simd::{Line, Simd};
+use crate::plan::v1::join::lines::Half;
 
 /// One more than there are columns, which spreads the pairs over the cache.
 const ROW_SLOTS: usize = Half::BITS as usize + 1;

@@ -4,14 +4,14 @@ use std::arch::x86_64::*;
 
 use super::transpose::{Pieces, transpose};
 use super::{CHUNK, Chunks, MAX_LANES, PIECE, Simd};
-use crate::Kernel;
+use crate::{Kernel, Method};
 
 #[derive(Clone, Copy)]
 pub(in crate::join) struct Avx2(());
 
 impl Avx2 {
     pub(in crate::join) fn select(kernel: Kernel) -> Option<Self> {
-        (kernel == Kernel::Avx2 && kernel.check().is_ok()).then_some(Self(()))
+        (kernel == Kernel::Avx2 && kernel.check_for(Method::Join).is_ok()).then_some(Self(()))
     }
 }
 

@@ -3,14 +3,14 @@
 use std::arch::x86_64::*;
 
 use super::{CHUNK, Chunks, Simd};
-use crate::Kernel;
+use crate::{Kernel, Method};
 
 #[derive(Clone, Copy)]
 pub(in crate::join) struct Avx512(());
 
 impl Avx512 {
     pub(in crate::join) fn select(kernel: Kernel) -> Option<Self> {
-        (kernel == Kernel::Avx512 && kernel.check().is_ok()).then_some(Self(()))
+        (kernel == Kernel::Avx512 && kernel.check_for(Method::Join).is_ok()).then_some(Self(()))
     }
 
     /// Deals 512 bytes in turn to eight vectors. In each, the `i`-th goes to place `i ^ FLIP`.

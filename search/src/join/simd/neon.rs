@@ -4,14 +4,14 @@ use std::arch::aarch64::*;
 
 use super::transpose::{Pieces, transpose};
 use super::{CHUNK, Chunks, MAX_LANES, PIECE, Portable, Simd};
-use crate::Kernel;
+use crate::{Kernel, Method};
 
 #[derive(Clone, Copy)]
 pub(in crate::join) struct Neon(());
 
 impl Neon {
     pub(in crate::join) fn select(kernel: Kernel) -> Option<Self> {
-        (kernel == Kernel::Neon && kernel.check().is_ok()).then_some(Self(()))
+        (kernel == Kernel::Neon && kernel.check_for(Method::Join).is_ok()).then_some(Self(()))
     }
 }
 

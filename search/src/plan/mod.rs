@@ -2,12 +2,16 @@
 //!
 //! Each method numbers the *prefixes* of its search. A plan cuts those numbers into equal ranges,
 //! and shuffles the ranges so that the first jobs are a fair sample of all.
+//!
+//! The numberings are frozen, each under its version: see [`v1`].
+
+pub(crate) mod v1;
 
 use std::ops::{Range, RangeInclusive};
 use std::sync::Arc;
 
-use crate::shuffle::shuffle;
-use crate::{Board, Method, dfs, join};
+use self::v1::shuffle::shuffle;
+use crate::{Board, Method, cost};
 
 /// The plan versions that this program counts. New plans get the last.
 pub const PLAN_VERSIONS: RangeInclusive<u32> = 1..=1;
@@ -24,10 +28,11 @@ pub struct Plan {
     prefixes: Arc<Prefixes>,
 }
 
+/// The numbering of one board's search.
 #[derive(Debug)]
 pub(crate) enum Prefixes {
-    Dfs(dfs::Prefixes),
-    Join(join::Prefixes),
+    Dfs(v1::dfs::Prefixes),
+    Join(v1::join::Prefixes),
 }
 
 /// A slice of the search, complete in itself. A [`Counter`](crate::Counter) counts it.
@@ -52,12 +57,9 @@ pub enum PlanError {
 impl Plan {
     /// The plan with the default number of jobs.
     pub fn new(board: Board, method: Method) -> Self {
-        let prefixes = match method {
-            Method::Dfs => Prefixes::Dfs(dfs::Prefixes::new(&board)),
-            Method::Join => Prefixes::Join(join::Prefixes::new(&board)),
-        };
-        let len = prefixes.default_jobs().min(MAX_JOBS).min(prefixes.len()).max(1);
-        Self { board, version: *PLAN_VERSIONS.end(), len, prefixes: Arc::new(prefixes) }
+        let prefixes = Prefixes::newest(&board, method);
+        let jobs = cost::default_jobs(&prefixes).min(MAX_JOBS);
+        Self::cut(board, prefixes, jobs, *PLAN_VERSIONS.end())
     }
 
     /// The plan with `jobs` jobs, or with as many as there is work for if that is fewer.
@@ -68,14 +70,15 @@ impl Plan {
     /// Makes a plan again from its [`board`](Self::board), [`method`](Self::method),
     /// [`len`](Self::len) and [`version`](Self::version).
     pub fn with_version(board: Board, method: Method, jobs: u64, version: u32) -> Result<Self, PlanError> {
-        if !PLAN_VERSIONS.contains(&version) {
-            return Err(PlanError::Version(version));
-        }
+        let prefixes = Prefixes::new(&board, method, version)?;
         if !(1..=MAX_JOBS).contains(&jobs) {
             return Err(PlanError::Jobs(jobs));
         }
-        let plan = Self::new(board, method);
-        Ok(Self { version, len: jobs.min(plan.prefixes.len()).max(1), ..plan })
+        Ok(Self::cut(board, prefixes, jobs, version))
+    }
+
+    fn cut(board: Board, prefixes: Prefixes, jobs: u64, version: u32) -> Self {
+        Self { board, version, len: jobs.min(prefixes.len()).max(1), prefixes: Arc::new(prefixes) }
     }
 
     /// The board that is counted.
@@ -128,17 +131,23 @@ impl PartialEq for Plan {
 impl Eq for Plan {}
 
 impl Prefixes {
+    fn new(board: &Board, method: Method, version: u32) -> Result<Self, PlanError> {
+        match (method, version) {
+            (Method::Dfs, 1) => Ok(Self::Dfs(v1::dfs::Prefixes::new(board))),
+            (Method::Join, 1) => Ok(Self::Join(v1::join::Prefixes::new(board))),
+            (Method::Dfs | Method::Join, 0 | 2..) => Err(PlanError::Version(version)),
+        }
+    }
+
+    /// The numbering that new plans get.
+    pub(crate) fn newest(board: &Board, method: Method) -> Self {
+        Self::new(board, method, *PLAN_VERSIONS.end()).expect("every method has the newest version")
+    }
+
     fn len(&self) -> u64 {
         match self {
             Self::Dfs(prefixes) => prefixes.len(),
             Self::Join(prefixes) => prefixes.len(),
-        }
-    }
-
-    fn default_jobs(&self) -> u64 {
-        match self {
-            Self::Dfs(prefixes) => prefixes.default_jobs(),
-            Self::Join(prefixes) => prefixes.default_jobs(),
         }
     }
 }

@@ -1,23 +1,19 @@
-//! Numbers the search. Everything here is part of the plan version.
+//! Numbers the depth-first search.
 //!
 //! A *root* is the whole board or, with symmetry, the board with its edge queens. Each root owns a
 //! range of numbers, and a board shares its range equally among the free squares of its first open
 //! row. So a number is a prefix in mixed radix, where each radix is a row's free squares: no number
 //! names queens that attack each other, and a range is as fine as it needs to be.
+//!
+//! [`edges`] uses the eight symmetries: it fixes the four edge queens, one way for each class.
+
+mod edges;
 
 use std::ops::Range;
 
-use super::cost;
-use super::edges::Edges;
+use self::edges::Edges;
+use crate::Board;
 use crate::board::bits;
-use crate::shuffle::mix;
-use crate::{Board, Stopped};
-
-/// A default job takes this long, in nanoseconds, once the plan has [`ENOUGH_JOBS`].
-const LONGEST_JOB: f64 = 60e9;
-/// A default job is never much shorter than this.
-const SHORTEST_JOB: f64 = 10e6;
-const ENOUGH_JOBS: f64 = 4096.0;
 
 /// The numbering of one board's search.
 #[derive(Debug)]
@@ -58,28 +54,22 @@ impl Prefixes {
         self.roots.last().map_or(0, |root| root.numbers.end)
     }
 
-    pub(crate) fn default_jobs(&self) -> u64 {
-        let cost = self.cost();
-        (cost / LONGEST_JOB).max(ENOUGH_JOBS.min(cost / SHORTEST_JOB)) as u64
+    pub(crate) fn roots(&self) -> usize {
+        self.roots.len()
     }
 
-    /// A rough guess of the whole count's time on one core, in nanoseconds.
-    pub(crate) fn cost(&self) -> f64 {
-        let samples = self.roots.len().min(32);
-        let sample = |seed| {
-            let root = &self.roots[self.root_of(mix(seed + 1) % self.len())];
-            let share = (root.numbers.end - root.numbers.start) as f64 / self.len() as f64;
-            cost::guess(&self.board_of(root), 256 / samples, seed) / share
-        };
-        (0..samples as u64).map(sample).sum::<f64>() / samples as f64
+    /// The root that owns a number, and how many numbers it owns.
+    pub(crate) fn root_with(&self, number: u64) -> (Board, u64) {
+        let root = &self.roots[self.root_of(number)];
+        (self.board_of(root), root.numbers.end - root.numbers.start)
     }
 
     /// Calls `visit` with boards, and their weights, whose solutions are those of the range.
-    pub(super) fn for_each_board(
+    pub(crate) fn for_each_board<E>(
         &self,
         range: Range<u64>,
-        mut visit: impl FnMut(&Board, u8) -> Result<(), Stopped>,
-    ) -> Result<(), Stopped> {
+        mut visit: impl FnMut(&Board, u8) -> Result<(), E>,
+    ) -> Result<(), E> {
         let roots = self.roots[self.root_of(range.start)..].iter();
         for root in roots.take_while(|root| root.numbers.start < range.end) {
             split(self.board_of(root), root.numbers.clone(), &range, &mut |board| visit(board, root.weight))?;
@@ -97,12 +87,12 @@ impl Prefixes {
 }
 
 /// Visits the part of `board` that is in `wanted`, given that the board owns `numbers`.
-fn split(
+fn split<E>(
     board: Board,
     numbers: Range<u64>,
     wanted: &Range<u64>,
-    visit: &mut impl FnMut(&Board) -> Result<(), Stopped>,
-) -> Result<(), Stopped> {
+    visit: &mut impl FnMut(&Board) -> Result<(), E>,
+) -> Result<(), E> {
     if wanted.start <= numbers.start && numbers.end <= wanted.end {
         return visit(&board);
     }
@@ -123,7 +113,7 @@ fn split(
 
 /// The image of the board whose first rows have the fewest free squares. The search runs from the
 /// top, and its tree is smallest when the rows with many choices come last.
-pub(super) fn tightest_side_up(board: Board) -> Board {
+pub(crate) fn tightest_side_up(board: Board) -> Board {
     let first_rows = board.open_rows().count() * 3 / 5;
     let choices = |image: &Board| -> u128 {
         image.open_rows().take(first_rows).map(|(_, free)| u128::from(free.count_ones())).product()

@@ -1,22 +1,27 @@
-//! Numbers the work of a board. All of this file but its estimates is part of the plan version.
+//! Numbers the work of the [join](crate::join).
 //!
 //! A prefix is a row split and a *part* of its sets of odd columns. The splits are shuffled, so
 //! that a job mixes cheap and dear ones. On the full board a split that names a chain stands for
-//! that chain, and the others are skipped.
+//! that chain, and the others are skipped. [`symmetry`] says which to count, with what weight.
+
+pub(crate) mod lines;
+mod symmetry;
+#[cfg(test)]
+mod tests;
 
 use std::ops::Range;
 
-use super::layout::{Layout, Sizes};
-use super::quarter::{Half, Shape, half, interleave, members, spread};
-use super::simd::{MAX_LANES, Portable};
-use super::symmetry::Symmetry;
+use self::lines::{Half, half, interleave, spread};
+use self::symmetry::Symmetry;
+use super::shuffle::shuffle;
 use crate::Board;
-use crate::shuffle::shuffle;
+use crate::board::bits;
 
-/// Enough jobs for a good forecast and for many workers.
-const MANY_JOBS: u64 = 4096;
+/// From n = 20 a full board has at least this many split numbers, so that it can have as many jobs.
+const LEAST_SPLITS: u64 = 4096;
 
-const NANOSECONDS_PER_CYCLE: f64 = 0.33;
+/// A chain's sets of odd columns are shared among its parts in runs of this many.
+const SETS_PER_PART: usize = 64;
 
 const EVEN_LINES: u32 = 0x5555_5555;
 
@@ -35,7 +40,9 @@ pub(crate) struct Prefixes {
     blocks: Vec<Block>,
     /// How many split numbers there are. Those past the last block are skipped.
     splits: u64,
+    /// How many parts each split number has.
     parts: u64,
+    sets_per_part: usize,
 }
 
 /// Every pairing of some sets of even rows with some sets of odd rows.
@@ -47,32 +54,16 @@ struct Block {
 }
 
 /// The tables to multiply for one prefix, or for several neighbouring parts.
-pub(super) struct Chain<'a> {
-    pub(super) allowed: &'a [u32],
+pub(crate) struct Chain<'a> {
+    pub(crate) allowed: &'a [u32],
     /// For each split and colour, the rows whose queens stand on even columns, and on odd columns.
-    pub(super) splits: Vec<[[u32; 2]; 2]>,
+    pub(crate) splits: Vec<[[u32; 2]; 2]>,
     /// The columns of each parity that the colours share out.
-    pub(super) columns: [Half; 2],
+    pub(crate) columns: [Half; 2],
     /// The first colour's sets of even columns, each with the index of the weights that apply.
-    pub(super) even: Vec<(Half, bool)>,
+    pub(crate) even: Vec<(Half, bool)>,
     /// Its sets of odd columns, each with its weights.
-    pub(super) odd: Vec<(Half, [u8; 2])>,
-}
-
-impl Chain<'_> {
-    /// What its tables are expected to take, whatever the kernel.
-    fn cycles(&self) -> f64 {
-        let (even_sets, odd_sets) = (self.even.len(), self.odd.len());
-        let colour = |colour: usize| {
-            let mut shapes: Vec<Shape> =
-                self.splits.iter().map(|split| Shape::new(self.allowed, split[colour])).collect();
-            shapes.dedup();
-            let placements = shapes[0].odd.placements_per_set() * odd_sets as f64;
-            let table = Layout::choose::<Portable<2>>(&shapes[0], Sizes { even_sets, odd_sets, placements });
-            table.cycles * shapes.len() as f64
-        };
-        colour(0) + colour(1)
-    }
+    pub(crate) odd: Vec<(Half, [u8; 2])>,
 }
 
 /// By size: the sets that hold all of `fixed` and any of `free`, in ascending order.
@@ -87,6 +78,12 @@ fn sets_by_size(fixed: Half, free: Half) -> Vec<Vec<Half>> {
 
 impl Prefixes {
     pub(crate) fn new(board: &Board) -> Self {
+        // Cutting a chain repeats its listing, which pays only where it takes seconds.
+        Self::with_parts(board, (board.n() > 24).then_some(SETS_PER_PART))
+    }
+
+    /// Cuts the widest chains into parts of `sets_per_part` sets of odd columns, or leaves them whole.
+    fn with_parts(board: &Board, sets_per_part: Option<usize>) -> Self {
         let n = board.n();
         let symmetry = (board.is_full() && n > 1).then(|| Symmetry::new(n));
         let mut allowed = board.without_attacked_squares().rows().to_vec();
@@ -102,21 +99,31 @@ impl Prefixes {
             sets.iter_mut().for_each(|sets| sets.sort_by_cached_key(|&set| spread(n, set, parity)));
             sets
         });
-        // Cutting a chain repeats its listing, which pays only where it takes seconds.
         let widest = column_sets[1].iter().map(Vec::len).max().unwrap_or(1);
-        let parts = if n <= 24 { 1 } else { widest.div_ceil(MAX_LANES) as u64 };
+        let sets_per_part = sets_per_part.unwrap_or(widest);
+        let parts = widest.div_ceil(sets_per_part) as u64;
         let (halves, blocks) = (vec![], vec![]);
-        let mut prefixes =
-            Self { allowed, rows, columns, column_sets, symmetry, halves, blocks, splits: 0, parts };
+        let mut prefixes = Self {
+            allowed,
+            rows,
+            columns,
+            column_sets,
+            symmetry,
+            halves,
+            blocks,
+            splits: 0,
+            parts,
+            sets_per_part,
+        };
         prefixes.number_splits();
-        prefixes.splits = prefixes.splits.max(prefixes.least_jobs());
+        prefixes.splits = prefixes.splits.max(prefixes.least_splits());
         prefixes
     }
 
     fn number_splits(&mut self) {
         let allowing = |colour: usize| -> u32 {
             let allows = |&row: &usize| self.allowed[row] & EVEN_LINES << ((row + colour) % 2) != 0;
-            members(self.rows).filter(allows).map(|row| 1 << row).sum()
+            bits(self.rows).filter(allows).map(|row| 1 << row).sum()
         };
         let (white, black) = (allowing(0), allowing(1));
         if white | black != self.rows {
@@ -161,29 +168,24 @@ impl Prefixes {
         self.splits * self.parts
     }
 
-    fn least_jobs(&self) -> u64 {
-        if self.symmetry.is_some() && self.allowed.len() >= 20 { MANY_JOBS } else { 0 }
+    pub(crate) fn splits(&self) -> u64 {
+        self.splits
     }
 
-    /// Jobs of a few milliseconds until there are many, and then of up to a minute.
-    pub(crate) fn default_jobs(&self) -> u64 {
-        let seconds = self.cost() / 1e9;
-        let short = ((seconds / 2e-3) as u64).clamp(self.least_jobs(), MANY_JOBS);
-        // Fewer than eight parts to a job would spend much of its time on listing.
-        short.min(self.splits * self.parts.div_ceil(8)).max((seconds / 60.0) as u64)
+    pub(crate) fn parts(&self) -> u64 {
+        self.parts
     }
 
-    /// A rough guess at the nanoseconds that one core needs for the whole board, from its first splits.
-    pub(crate) fn cost(&self) -> f64 {
-        let sample = self.splits.min(if self.symmetry.is_some() { 128 } else { 16 });
-        let chains = (0..sample).filter_map(|number| self.chain(number, 0..self.parts));
-        chains.map(|chain| chain.cycles()).sum::<f64>() / sample.max(1) as f64
-            * self.splits as f64
-            * NANOSECONDS_PER_CYCLE
+    pub(crate) fn uses_symmetry(&self) -> bool {
+        self.symmetry.is_some()
+    }
+
+    pub(crate) fn least_splits(&self) -> u64 {
+        if self.uses_symmetry() && self.allowed.len() >= 20 { LEAST_SPLITS } else { 0 }
     }
 
     /// Cuts a range of prefixes into split numbers, each with its range of parts.
-    pub(super) fn by_chain(&self, range: Range<u64>) -> impl Iterator<Item = (u64, Range<u64>)> {
+    pub(crate) fn by_chain(&self, range: Range<u64>) -> impl Iterator<Item = (u64, Range<u64>)> {
         let parts = self.parts;
         (range.start / parts..range.end.div_ceil(parts)).map(move |number| {
             let first = number * parts;
@@ -191,7 +193,7 @@ impl Prefixes {
         })
     }
 
-    pub(super) fn white_rows(&self, number: u64) -> Option<u32> {
+    fn white_rows(&self, number: u64) -> Option<u32> {
         let split = shuffle(number, self.splits);
         let block = &self.blocks[self.blocks.partition_point(|block| block.first_split <= split) - 1];
         let index = (split - block.first_split) as usize;
@@ -201,14 +203,14 @@ impl Prefixes {
     }
 
     /// What to count for these parts of a split, if anything.
-    pub(super) fn chain(&self, number: u64, parts: Range<u64>) -> Option<Chain<'_>> {
+    pub(crate) fn chain(&self, number: u64, parts: Range<u64>) -> Option<Chain<'_>> {
         let white_rows = self.white_rows(number)?;
         let mut chain = match &self.symmetry {
             Some(symmetry) => self.symmetric_chain(symmetry, white_rows)?,
             None => self.lone_split(white_rows),
         };
-        let tiles = chain.odd.len().div_ceil(MAX_LANES) as u64;
-        let edge = |part: u64| (part * tiles / self.parts) as usize * MAX_LANES;
+        let runs = chain.odd.len().div_ceil(self.sets_per_part) as u64;
+        let edge = |part: u64| (part * runs / self.parts) as usize * self.sets_per_part;
         chain.odd.truncate(edge(parts.end));
         chain.odd.drain(..edge(parts.start).min(chain.odd.len()));
         (!chain.even.is_empty() && !chain.odd.is_empty()).then_some(chain)
@@ -234,9 +236,8 @@ impl Prefixes {
     fn lone_split(&self, white_rows: u32) -> Chain<'_> {
         let split = self.quarter_rows(white_rows, false);
         let possible = |parity: usize| {
-            let reach = |rows: [u32; 2]| {
-                half(members(rows[parity]).fold(0, |all, row| all | self.allowed[row]), parity)
-            };
+            let reach =
+                |rows: [u32; 2]| half(bits(rows[parity]).fold(0, |all, row| all | self.allowed[row]), parity);
             let [white, black] = split.map(reach);
             self.sets(white_rows, parity)
                 .filter(move |set| set & !white == 0 && (self.columns[parity] ^ set) & !black == 0)

@@ -21,7 +21,7 @@
 //! 3. For odd n, the left-right mirror keeps the rows. Of a set of odd columns and its mirror
 //!    image, the lower counts for both.
 
-use super::quarter::{Half, half};
+use super::lines::{Half, half};
 
 #[derive(Debug)]
 pub(super) struct Symmetry {

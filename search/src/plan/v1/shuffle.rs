@@ -1,4 +1,4 @@
-//! A fixed pseudo-random order of `0..len` that needs no table. It is part of the plan version.
+//! A fixed pseudo-random order of `0..len` that needs no table.
 
 /// The `index`-th number in the order.
 ///

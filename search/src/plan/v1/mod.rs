@@ -1,0 +1,9 @@
+//! Version 1 of each method's numbering. It is frozen: stored runs and ledgers name jobs by id, so
+//! no job may change its count.
+//!
+//! Nothing here imports an engine or a cost guess, which are free to change. It does depend on the
+//! last methods of [`Board`](crate::Board), which are frozen with it.
+
+pub(crate) mod dfs;
+pub(crate) mod join;
+pub(crate) mod shuffle;
