@@ -52,6 +52,6 @@ pub use method::{Method, UnknownMethod};
 pub use plan::{Job, MAX_JOBS, PLAN_VERSIONS, Plan, PlanError};
 pub use sample::{Interval, Sample};
 pub use solutions::{Solutions, construct, solutions};
-pub use symmetric::Symmetric;
+pub use symmetric::{Symmetric, Turn};
 pub use total::count;
 pub use tree::tree_levels;

@@ -3,11 +3,52 @@
 //! Such a solution is made of *orbits*: a queen with its images under the turn. The search places a
 //! whole orbit at each step, so it is a half or a quarter as deep as the search for the total.
 
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::thread;
+
 use crate::board::bits;
 use crate::{Control, MAX_N, Stopped};
 
 /// A subtree with this many orbits left to place takes about a millisecond.
 const ORBITS_PER_STEP: usize = 9;
+/// Threads share out the ways to place this many orbits, of which a large board has thousands.
+const ORBITS_PER_PREFIX: usize = 3;
+
+/// A rotation of the board.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Turn {
+    /// By 180 degrees. The solutions that it leaves unchanged are OEIS A032522.
+    Half,
+    /// By 90 degrees. The solutions that it leaves unchanged are OEIS A033148.
+    Quarter,
+}
+
+impl Turn {
+    /// Counts the full board's solutions that this turn leaves unchanged, on up to `threads` threads.
+    ///
+    /// The search is cut into parts. After each, `progress` is given how many are done and how many there are.
+    ///
+    /// ```
+    /// use nqueens_search::{Control, Turn};
+    ///
+    /// assert_eq!(Turn::Quarter.count(20, 2, &Control::default(), |_, _| {}), Ok(480));
+    /// ```
+    ///
+    /// # Panics
+    ///
+    /// Unless `n` is from 1 to [`MAX_N`].
+    pub fn count(
+        self,
+        n: usize,
+        threads: usize,
+        control: &Control,
+        progress: impl Fn(usize, usize) + Sync,
+    ) -> Result<u128, Stopped> {
+        assert!((1..=MAX_N).contains(&n), "n must be from 1 to {MAX_N}");
+        let orbit_size = if self == Self::Half { 2 } else { 4 };
+        Search::new(n, orbit_size, control).count(threads, &progress)
+    }
+}
 
 /// How many solutions of the full board are symmetric.
 ///
@@ -36,9 +77,8 @@ impl Symmetric {
     ///
     /// Unless `n` is from 1 to [`MAX_N`].
     pub fn count(n: usize, control: &Control) -> Result<Self, Stopped> {
-        assert!((1..=MAX_N).contains(&n), "n must be from 1 to {MAX_N}");
-        let half_turn = Search::new(n, 2, control).count()?;
-        let quarter_turn = Search::new(n, 4, control).count()?;
+        let half_turn = Turn::Half.count(n, 1, control, |_, _| {})?;
+        let quarter_turn = Turn::Quarter.count(n, 1, control, |_, _| {})?;
         Ok(Self { n, half_turn, quarter_turn })
     }
 
@@ -110,7 +150,7 @@ impl<'a> Search<'a> {
         search
     }
 
-    fn count(mut self) -> Result<u128, Stopped> {
+    fn count(mut self, threads: usize, progress: &(dyn Fn(usize, usize) + Sync)) -> Result<u128, Stopped> {
         let half = self.n / 2;
         if self.n == 1 || self.n % self.orbit_size > 1 {
             return Ok(u128::from(self.n == 1));
@@ -118,7 +158,35 @@ impl<'a> Search<'a> {
         // An odd board has a queen in its centre. Mirroring pairs off the rest.
         let centre = if self.n % 2 == 1 { Lines::of(half, half) } else { Lines::default() };
         self.allowed[half - 1] &= (1 << half) - 1;
-        Ok(2 * u128::from(self.place(centre, self.n / self.orbit_size)?))
+        let orbits = self.n / self.orbit_size;
+        let placed = ORBITS_PER_PREFIX.min(orbits - 1);
+        let prefixes = self.prefixes(centre, placed);
+
+        let (next, done) = (AtomicUsize::new(0), AtomicUsize::new(0));
+        let work = || {
+            let mut count = 0;
+            while let Some(&taken) = prefixes.get(next.fetch_add(1, Ordering::Relaxed)) {
+                count += 2 * u128::from(self.place(taken, orbits - placed)?);
+                progress(done.fetch_add(1, Ordering::Relaxed) + 1, prefixes.len());
+            }
+            Ok(count)
+        };
+        thread::scope(|scope| {
+            // A thread that cannot start leaves its share to the others.
+            let start = |_| thread::Builder::new().spawn_scoped(scope, work).ok();
+            let others: Vec<_> = (1..threads.min(prefixes.len())).map_while(start).collect();
+            let others = others.into_iter().map(|other| other.join().expect("counting does not panic"));
+            std::iter::once(work()).chain(others).sum()
+        })
+    }
+
+    /// The ways to add this many orbits to `start`.
+    fn prefixes(&self, start: Lines, orbits: usize) -> Vec<Lines> {
+        let extend = |taken: Lines| {
+            let (row, free) = self.next_row(taken);
+            bits(free).map(move |column| taken.with(self.orbits[row][column]))
+        };
+        (0..orbits).fold(vec![start], |prefixes, _| prefixes.into_iter().flat_map(extend).collect())
     }
 
     fn place(&self, taken: Lines, orbits_left: usize) -> Result<u64, Stopped> {
