@@ -1,4 +1,4 @@
-//! The options that describe a board: N, `--board`, `--queen`, `--block` and `--white-rows`.
+//! The options that describe a board: N, a file, queens, blocked squares and white rows.
 
 pub mod format;
 mod reader;
@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Context;
 use nqueens_search::{Board, MAX_N, Square};
 
-use self::reader::Position;
+use self::reader::{Legend, Position};
 use crate::{exit, logging};
 
 /// The largest board file. One of the widest board takes a few kilobytes.
@@ -32,6 +32,10 @@ pub struct BoardOptions {
     /// Read the board from a file (- is stdin): a row a line, Q a queen, x blocked, . empty.
     #[arg(long, value_name = "FILE", help_heading = "Board")]
     board: Option<PathBuf>,
+    /// The character that marks a blocked square in the board file, such as '#' or '*'.
+    #[arg(long, value_name = "CHAR", value_parser = Legend::parse_blocked_mark, help_heading = "Board")]
+    #[arg(requires = "board")]
+    blocked_mark: Option<char>,
     /// Fix a queen on this square, counted from 0. May be repeated.
     #[arg(long, value_name = "ROW,COL", value_parser = parse_square, help_heading = "Board")]
     #[arg(allow_hyphen_values = true)]
@@ -40,7 +44,7 @@ pub struct BoardOptions {
     #[arg(long, value_name = "ROW,COL", value_parser = parse_square, help_heading = "Board")]
     #[arg(allow_hyphen_values = true)]
     block: Vec<Square>,
-    /// The rows whose queens stand on white squares (row + column even): hex with 0x, bit r is row r.
+    /// The rows whose queens stand on white squares (row + column even): in hex, bit r is row r.
     #[arg(long, value_name = "MASK", value_parser = parse_mask, help_heading = "Board")]
     white_rows: Option<u64>,
 }
@@ -72,7 +76,7 @@ impl BoardOptions {
     /// This may read stdin and print a note, so call it once.
     pub fn board(&self, n: Option<usize>) -> anyhow::Result<Option<Board>> {
         let mut position = match (&self.board, n) {
-            (Some(path), _) => read_file(path)?,
+            (Some(path), _) => read_file(path, Legend { blocked_mark: self.blocked_mark })?,
             (None, Some(n)) => Position { n, ..Position::default() },
             (None, None) if self.is_given() => return Err(missing_n()),
             (None, None) => return Ok(None),
@@ -80,6 +84,10 @@ impl BoardOptions {
         if let Some(n) = n.filter(|&n| n != position.n) {
             let rows = position.n;
             return Err(exit::usage(format!("N is {n} but the board file has {rows} rows: leave N out")));
+        }
+        if position.has_blank_cells && n.is_none() {
+            // Spreadsheets leave out blank rows and columns at the edge, which nothing in the file shows.
+            logging::note(format!("with its blank cells, the board is {0} by {0}", position.n));
         }
         position.queens.extend(&self.queen);
         position.blocked.extend(&self.block);
@@ -115,8 +123,8 @@ fn parse_square(text: &str) -> Result<Square, &'static str> {
 
 fn parse_mask(text: &str) -> Result<u64, &'static str> {
     let text = text.trim().to_lowercase();
-    let mask = text.strip_prefix("0x").and_then(|digits| u64::from_str_radix(digits, 16).ok());
-    mask.ok_or("write the mask in hex with 0x and one bit for each row, such as 0x879")
+    let mask = u64::from_str_radix(text.strip_prefix("0x").unwrap_or(&text), 16);
+    mask.or(Err("write the mask in hex with one bit for each row, such as 879 or 0x879"))
 }
 
 /// The error for arguments that give no size.
@@ -133,7 +141,7 @@ fn note_clash(position: &Position) {
     }
 }
 
-fn read_file(path: &Path) -> anyhow::Result<Position> {
+fn read_file(path: &Path, legend: Legend) -> anyhow::Result<Position> {
     let from_stdin = path == Path::new("-");
     let name = if from_stdin { "stdin".into() } else { path.to_string_lossy() };
     let mut bytes = Vec::new();
@@ -144,5 +152,5 @@ fn read_file(path: &Path) -> anyhow::Result<Position> {
         return Err(exit::usage(format!("{name} is over 1 MiB: a board file holds one board")));
     }
     let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
-    reader::read(&text).map_err(|error| exit::usage(format!("{name}: {error}")))
+    reader::read(&text, legend).map_err(|error| exit::usage(format!("{name}: {error}")))
 }

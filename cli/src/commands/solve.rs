@@ -1,6 +1,6 @@
 //! `nqueens solve`: one solution.
 
-use anyhow::Context;
+use anyhow::{Context, anyhow};
 use nqueens_search::{MAX_N, construct, solutions};
 
 use crate::board::BoardOptions;
@@ -29,7 +29,7 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     if n <= MAX_N {
         let size = if args.board.has_file() { args.n } else { Some(n) };
         let board = args.board.board(size)?.context("there is no board")?;
-        let first = solutions(&board).next().context("this board has no solution")?;
+        let Some(first) = solutions(&board).next() else { return Err(no_solution(format, board.n())) };
         return print(format, board.n(), first);
     }
     if args.board.is_given() {
@@ -41,7 +41,16 @@ pub fn run(args: Args) -> anyhow::Result<()> {
         )));
     }
     logging::note(format!("this solution is constructed directly: beyond n = {MAX_N} it is not the first"));
-    print(format, n, construct(n).context("this board has no solution")?)
+    print(format, n, construct(n).ok_or_else(|| no_solution(format, n))?)
+}
+
+/// A script gets an answer on stdout too, by which it tells this from a failure.
+fn no_solution(format: Format, n: usize) -> anyhow::Error {
+    if format == Format::Json {
+        // The status is 1 whether or not anyone reads it.
+        let _ = output::line(format_args!(r#"{{"n":{n},"columns":null}}"#));
+    }
+    anyhow!("this board has no solution")
 }
 
 fn print(format: Format, n: usize, solution: impl IntoIterator<Item = usize>) -> anyhow::Result<()> {

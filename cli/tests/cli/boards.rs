@@ -33,9 +33,12 @@ fn queens_are_red_where_colours_are_on() {
 
 #[test]
 fn a_board_without_a_solution_is_status_1() {
-    for line in ["solve 2", "solve 3 --json", "solve 4 --queen 0,0"] {
+    for line in ["solve 2", "solve 4 --queen 0,0"] {
         run(&words(line)).fails(1, "no solution");
     }
+    let for_a_script = run(&words("solve 3 --json"));
+    assert_eq!((for_a_script.code, for_a_script.stdout.as_str()), (Some(1), "{\"n\":3,\"columns\":null}\n"));
+    run(&words("solve --json --board no-such-file")).fails(1, "cannot read");
     assert_eq!(run(&words("list 3")).ok(), "");
 }
 
@@ -109,12 +112,40 @@ fn a_board_comes_from_stdin_in_any_unicode_encoding_with_a_byte_order_mark() {
 }
 
 #[test]
+fn published_shapes_are_counted_or_refused_with_the_way_out() {
+    let count = |line: &str| {
+        let mut command = nqueens(&words(&format!("count --board {line}")));
+        Process::spawn(command.current_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/boards"))).finish()
+    };
+    for (line, expected) in [
+        ("hash-blocked.txt --blocked-mark #", "25"),
+        ("star-blocked.txt --blocked-mark *", "25"),
+        ("essence-init.param", "8"),
+        ("essence-blocks.param", "25"),
+        ("diagonals.param", "4"),
+        ("boxed.txt", "1"),
+        ("bars.txt", "1"),
+        ("trailing-text.txt", "1"),
+        ("columns-from-1.txt", "1"),
+        ("nested-json.json", "1"),
+    ] {
+        assert_eq!(count(line).ok(), expected, "{line}");
+    }
+    count("hash-blocked.txt").fails(2, "line 1, column 3: # is ambiguous");
+    count("star-blocked.txt").fails(2, "--blocked-mark");
+    count("hole-list.txt").fails(2, "--block ROW,COL or --queen ROW,COL");
+    count("size-then-columns.txt").fails(2, "give `7 --queen 0,2`");
+    assert_eq!(run(&words("count 7 --queen 0,2")).ok(), "6");
+}
+
+#[test]
 fn both_methods_count_a_narrowed_board() {
     for method in ["auto", "dfs", "join"] {
         let count = |board: &str| run(&words(&format!("count {board} --method {method}")));
         assert_eq!(count("8 --queen 0,0").ok(), "4");
         assert_eq!(count("8 --block 0,0").ok(), "88");
         assert_eq!(count("12 --white-rows 0x879").ok(), "35");
+        assert_eq!(count("12 --white-rows 00000879").ok(), "35");
         let clash = count("8 --queen 0,0 --queen 5,2 --queen 3,3");
         assert!(clash.ok() == "0" && clash.stderr.contains("0,0 and 3,3 attack each other"), "{clash:?}");
     }
@@ -133,7 +164,10 @@ fn bad_arguments_name_their_cause() {
         ("list", 2, "give N"),
         ("list 33", 2, "from 1 to 32"),
         ("list 8 --white-rows 0x100", 2, "do not fit n = 8"),
-        ("list 8 --white-rows 15", 2, "hex with 0x"),
+        ("list 8 --white-rows odd", 2, "in hex"),
+        ("list 8 --blocked-mark #", 2, "--board"),
+        ("list --board - --blocked-mark Q", 2, "one character"),
+        ("list --board - --blocked-mark ##", 2, "one character"),
         ("list 12 --format svg", 2, "give --limit"),
         ("tree eight", 2, "from 1 to 32"),
         ("estimate 8 --seconds 0", 2, "number of seconds"),
