@@ -8,15 +8,22 @@ use crate::logging;
 use crate::output::Output;
 
 /// The JSON of `count`, `coordinator` and `wait`.
-#[derive(Serialize)]
+#[derive(Default, Serialize)]
 pub struct Outcome {
-    pub run: String,
+    /// None for n = 0, which needs no run.
+    run: Option<String>,
     pub n: u32,
-    method: String,
+    method: Option<String>,
     jobs: u64,
     pub total: Count,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub unique: Option<Count>,
+    /// The solutions that a half turn leaves unchanged.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub half_turn: Option<Count>,
+    /// The solutions that a quarter turn leaves unchanged.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub quarter_turn: Option<Count>,
     /// The time that this command took, where that is the time of the count.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub seconds: Option<f64>,
@@ -36,17 +43,21 @@ impl Outcome {
         }
         let total = total.filter(|_| state == RunState::Done);
         let total = total.ok_or_else(|| anyhow!("run {id} is {}, so it has no total", state.name()))?;
-        Ok(Self {
-            run: id,
-            n,
-            method,
-            jobs: jobs.total,
-            total,
-            unique: None,
-            seconds: None,
-            core_seconds,
-            checks,
-        })
+        let (run, method) = (Some(id), Some(method));
+        Ok(Self { run, n, method, jobs: jobs.total, total, core_seconds, checks, ..Self::default() })
+    }
+
+    /// For n = 0. Its one solution places no queen, so every symmetry leaves it unchanged.
+    pub fn of_no_squares() -> Self {
+        let one = Some(Count(1));
+        Self {
+            total: Count(1),
+            unique: one,
+            half_turn: one,
+            quarter_turn: one,
+            seconds: Some(0.0),
+            ..Self::default()
+        }
     }
 
     /// Prints the checks, and the unique solutions if they were asked for, or else the total.

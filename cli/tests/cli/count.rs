@@ -54,6 +54,27 @@ fn a_range_gives_a_table() {
 }
 
 #[test]
+fn a_range_may_start_at_0_and_be_a_b_file() {
+    assert_eq!(run(&["count", "0..5", "--b-file"]).stdout, "0 1\n1 1\n2 0\n3 0\n4 2\n5 10\n");
+    assert_eq!(run(&["count", "4..5", "--b-file", "--unique"]).stdout, "4 1\n5 2\n");
+    let json = run(&["count", "0..1", "--json"]).json();
+    assert!(json[0]["n"] == 0 && json[0]["total"] == "1" && json[0]["c"].is_null(), "{json}");
+    run(&["count", "5", "--b-file"]).fails(2, "needs a range");
+}
+
+#[test]
+fn symmetric_solutions_are_counted_without_the_total() {
+    assert_eq!(run(&["count", "20", "--symmetry", "half-turn", "--threads", "3"]).stdout, "144620\n");
+    let json = run(&["count", "28", "--symmetry", "quarter-turn", "--json"]).json();
+    assert!(json["quarter_turn"] == "32896" && json.get("total").is_none(), "{json}");
+    assert_eq!(run(&["count", "5..7", "--symmetry", "half-turn", "--b-file"]).stdout, "5 2\n6 4\n7 8\n");
+    let whole = run(&["count", "12", "--json"]).json();
+    assert!(whole["half_turn"] == "80" && whole["quarter_turn"] == "8", "{whole}");
+    run(&["count", "8", "--symmetry", "half-turn", "--block", "0,0"]).fails(2, "needs the full board");
+    run(&["count", "8", "--symmetry", "half-turn", "--unique"]).fails(2, "--unique");
+}
+
+#[test]
 fn a_lasting_count_resumes_after_ctrl_c_and_a_crash_and_leaves_nothing() {
     let home = tempdir().unwrap();
     let first = count_under(home.path(), &SLOW_PLAN);

@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 use anyhow::Context;
 use nqueens_coordinator::Coordinator;
 use nqueens_proto::status::{Count, Run, RunState};
+use nqueens_search::Symmetric;
 use nqueens_worker::Route;
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
@@ -42,26 +43,29 @@ pub async fn count(
     let mut local = Local { args, worker, coordinator, checkpoint, server: None, is_stored: false };
     let counted = local.count(wanted, stop).await;
     let closed = local.close(stop).await;
-    let (run, unique_solutions) = counted?;
+    let (run, symmetric) = counted?;
     closed?;
     if !local.is_stored {
         local.checkpoint.end(&run, local.worker.threads);
     }
     let mut outcome = Outcome::of(run)?;
     outcome.seconds = Some(started.elapsed().as_secs_f64());
+    outcome.half_turn = symmetric.map(|counts| Count(counts.half_turn));
+    outcome.quarter_turn = symmetric.map(|counts| Count(counts.quarter_turn));
     if unique {
-        outcome.unique = Some(Count(unique_solutions.context("the symmetric solutions were not counted")?));
+        let unique = symmetric.and_then(|counts| counts.unique(outcome.total.0));
+        outcome.unique = Some(Count(unique.context("the symmetric solutions were not counted")?));
     }
     Ok(outcome)
 }
 
 impl Local<'_> {
-    /// The run once it has ended, and its unique solutions if it has such a thing.
+    /// The run once it has ended, and its symmetric solutions if its board is full.
     async fn count(
         &mut self,
         wanted: Wanted,
         stop: &CancellationToken,
-    ) -> anyhow::Result<(Run, Option<u128>)> {
+    ) -> anyhow::Result<(Run, Option<Symmetric>)> {
         let id = self.start(wanted).await?;
         let run = if self.is_stored {
             // Its checks may still be under way.
@@ -69,9 +73,7 @@ impl Local<'_> {
         } else {
             self.work(&id, stop).await?
         };
-        let symmetric = self.coordinator.header(&id).await?.symmetric;
-        let unique = symmetric.and_then(|symmetric| symmetric.unique(run.solutions.0));
-        Ok((run, unique))
+        Ok((run, self.coordinator.header(&id).await?.symmetric))
     }
 
     /// Opens the port if asked to, and gives the id of the run, be it new or found.

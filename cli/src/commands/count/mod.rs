@@ -2,6 +2,7 @@
 
 mod checkpoint;
 mod local;
+mod symmetry;
 mod table;
 
 use std::ops::RangeInclusive;
@@ -9,6 +10,7 @@ use std::path::PathBuf;
 
 use tokio_util::sync::CancellationToken;
 
+use self::symmetry::Symmetry;
 use crate::board::{BoardOptions, missing_n, parse_n};
 use crate::hosting::Wanted;
 use crate::options::{PlanOptions, WorkOptions, parse_share};
@@ -23,12 +25,19 @@ use crate::{exit, listen, runtime};
 // A variable that is meant for a coordinator must not make `count` open a port.
 #[command(mut_arg("listen", |listen| listen.env(None)))]
 pub struct Args {
-    /// The board's size, from 1 to 32, or a range such as 1..16 for a table. A board file makes it optional.
+    /// The board's size, from 1 to 32, or a range such as 0..16 for a table. A board file makes it optional.
     #[arg(value_name = "N", value_parser = parse_sizes, allow_negative_numbers = true)]
     sizes: Option<Sizes>,
     /// Print the solutions that are distinct under rotation and reflection.
     #[arg(long)]
     unique: bool,
+    /// Count only the solutions that this turn of the board leaves unchanged. It keeps no checkpoint.
+    #[arg(long, value_name = "TURN", ignore_case = true)]
+    #[arg(conflicts_with_all = ["unique", "state", "fresh", "audit", "listen"])]
+    symmetry: Option<Symmetry>,
+    /// Print a range as OEIS's two plain columns: n and the count.
+    #[arg(long, conflicts_with = "json")]
+    b_file: bool,
     #[command(flatten)]
     plan: PlanOptions,
     #[command(flatten)]
@@ -58,25 +67,37 @@ enum Sizes {
 
 pub fn run(args: Args) -> anyhow::Result<()> {
     let n = match args.sizes.clone() {
-        Some(Sizes::Range(sizes)) => return count_range(&args, sizes),
+        Some(Sizes::Range(sizes)) => return count_range(args, sizes),
         Some(Sizes::One(n)) => Some(n),
         None => None,
     };
+    if args.b_file {
+        return Err(exit::usage("--b-file needs a range of N, such as 0..16"));
+    }
     let board = args.board.board(n)?.ok_or_else(missing_n)?;
-    if args.unique && !board.is_full() {
-        return Err(exit::usage("--unique needs the full board, as no other has all eight symmetries"));
+    if (args.unique || args.symmetry.is_some()) && !board.is_full() {
+        let option = if args.unique { "--unique" } else { "--symmetry" };
+        return Err(exit::usage(format!(
+            "{option} needs the full board, as no other has all eight symmetries"
+        )));
+    }
+    if let Some(symmetry) = args.symmetry {
+        return runtime::interruptible(move || symmetry.print(&args, board.n()));
     }
     with_stop(async |stop| {
         local::count(&args, Wanted { board, plan: args.plan }, args.unique, stop).await?.print(args.output)
     })
 }
 
-fn count_range(args: &Args, sizes: RangeInclusive<usize>) -> anyhow::Result<()> {
+fn count_range(args: Args, sizes: RangeInclusive<usize>) -> anyhow::Result<()> {
     if args.board.is_given() || args.state.is_some() || args.listen.is_given() {
         return Err(exit::usage("a range of N takes no board options, --state or --listen: give one N"));
     }
     args.work.config()?;
-    with_stop(async |stop| table::count(args, sizes, stop).await)
+    match args.symmetry {
+        Some(symmetry) => runtime::interruptible(move || symmetry.print_table(&args, sizes)),
+        None => with_stop(async |stop| table::count(&args, sizes, stop).await),
+    }
 }
 
 fn with_stop(command: impl AsyncFnOnce(&CancellationToken) -> anyhow::Result<()>) -> anyhow::Result<()> {
@@ -85,7 +106,8 @@ fn with_stop(command: impl AsyncFnOnce(&CancellationToken) -> anyhow::Result<()>
 
 fn parse_sizes(text: &str) -> Result<Sizes, String> {
     let Some((first, last)) = text.split_once("..") else { return parse_n(text).map(Sizes::One) };
-    let sizes = parse_n(first)?..=parse_n(last.strip_prefix('=').unwrap_or(last))?;
+    let parse_end = |text: &str| if text.trim() == "0" { Ok(0) } else { parse_n(text) };
+    let sizes = parse_end(first)?..=parse_end(last.strip_prefix('=').unwrap_or(last))?;
     if sizes.is_empty() {
         Err("put the smaller n first, as in 1..16".into())
     } else {

@@ -15,7 +15,7 @@ use crate::output;
 struct Row {
     #[serde(flatten)]
     outcome: Outcome,
-    /// The constant in total = n!/c^n. There is none for a total of 0.
+    /// The constant in total = n!/c^n. There is none where n or the total is 0.
     c: Option<f64>,
 }
 
@@ -26,17 +26,20 @@ pub async fn count(
 ) -> anyhow::Result<()> {
     // From n = 14, no total has more than n - 8 digits.
     let width = sizes.end().max(&14) - 8;
-    let print = |[n, total, unique, seconds, c]: [&str; 5]| match args.output.json {
-        true => Ok(()),
-        false => {
-            output::line(format_args!("{n:>2}  {total:>width$}  {unique:>width$}  {seconds:>9}  {c:>6}"))
-        }
+    let print = |[n, total, unique, seconds, c]: [&str; 5]| match (args.output.json, args.b_file) {
+        (true, _) => Ok(()),
+        (_, true) => output::line(format_args!("{n} {}", if args.unique { unique } else { total })),
+        _ => output::line(format_args!("{n:>2}  {total:>width$}  {unique:>width$}  {seconds:>9}  {c:>6}")),
     };
-    print(["n", "total", "unique", "seconds", "c"])?;
+    if !args.b_file {
+        print(["n", "total", "unique", "seconds", "c"])?;
+    }
     let mut rows = Vec::new();
     for n in sizes {
-        let outcome =
-            local::count(args, Wanted { board: Board::full(n)?, plan: args.plan }, true, stop).await?;
+        let outcome = match n {
+            0 => Outcome::of_no_squares(),
+            _ => local::count(args, Wanted { board: Board::full(n)?, plan: args.plan }, true, stop).await?,
+        };
         let row = Row { c: constant(n, outcome.total.0), outcome };
         print(row.cells().each_ref().map(String::as_str))?;
         rows.push(row);
@@ -59,5 +62,5 @@ impl Row {
 
 fn constant(n: usize, total: u128) -> Option<f64> {
     let factorial: f64 = (1..=n).map(|factor| factor as f64).product();
-    (total > 0).then(|| (factorial / total as f64).powf(1.0 / n as f64))
+    (n > 0 && total > 0).then(|| (factorial / total as f64).powf(1.0 / n as f64))
 }

@@ -1,0 +1,87 @@
+//! `nqueens count --symmetry`: the solutions that a turn of the board leaves unchanged.
+
+use std::ops::RangeInclusive;
+use std::sync::{Mutex, PoisonError};
+use std::time::Instant;
+
+use nqueens_proto::status::{Count, Jobs, Run, RunState};
+use nqueens_search::{Control, Turn};
+use serde_json::{Value, json};
+
+use super::Args;
+use crate::output;
+use crate::progress::Progress;
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum Symmetry {
+    /// By 180 degrees: OEIS A032522
+    HalfTurn,
+    /// By 90 degrees: OEIS A033148
+    QuarterTurn,
+}
+
+impl Symmetry {
+    pub fn print(self, args: &Args, n: usize) -> anyhow::Result<()> {
+        let (count, seconds) = self.count(args, n)?;
+        args.output.print(count, &self.json(n, count, seconds))
+    }
+
+    /// Prints a row for each n, as soon as it is counted.
+    pub fn print_table(self, args: &Args, sizes: RangeInclusive<usize>) -> anyhow::Result<()> {
+        if !args.output.json && !args.b_file {
+            output::line(format_args!(" n  {:>12}    seconds", self.field()))?;
+        }
+        let mut rows = Vec::new();
+        for n in sizes {
+            let (count, seconds) = self.count(args, n)?;
+            match (args.output.json, args.b_file) {
+                (true, _) => rows.push(self.json(n, count, seconds)),
+                (_, true) => output::line(format_args!("{n} {count}"))?,
+                _ => output::line(format_args!("{n:>2}  {:>12}  {seconds:>9.3}", count.0))?,
+            }
+        }
+        if args.output.json { output::json(&rows) } else { Ok(()) }
+    }
+
+    /// The count, and the seconds that it took.
+    fn count(self, args: &Args, n: usize) -> anyhow::Result<(Count, f64)> {
+        if n == 0 {
+            return Ok((Count(1), 0.0));
+        }
+        let turn = match self {
+            Self::HalfTurn => Turn::Half,
+            Self::QuarterTurn => Turn::Quarter,
+        };
+        let (started, progress) = (Instant::now(), Mutex::new(Progress::new()));
+        let show = |done: usize, total: usize| {
+            let run = as_run(n, done as u64, total as u64, started.elapsed().as_secs_f64());
+            progress.lock().unwrap_or_else(PoisonError::into_inner).update(&run);
+        };
+        let count = turn.count(n, args.work.config()?.threads, &Control::default(), show)?;
+        Ok((Count(count), started.elapsed().as_secs_f64()))
+    }
+
+    fn json(self, n: usize, count: Count, seconds: f64) -> Value {
+        json!({ "n": n, self.field(): count, "seconds": seconds })
+    }
+
+    fn field(self) -> &'static str {
+        match self {
+            Self::HalfTurn => "half_turn",
+            Self::QuarterTurn => "quarter_turn",
+        }
+    }
+}
+
+/// The search's progress, with its parts as the jobs.
+fn as_run(n: usize, done: u64, total: u64, seconds: f64) -> Run {
+    let pace = done as f64 / seconds;
+    Run {
+        n: n as u32,
+        state: RunState::Running,
+        jobs: Jobs { total, done, ..Jobs::default() },
+        jobs_per_second: Some(pace),
+        eta_seconds: Some((total - done) as f64 / pace),
+        ..Run::default()
+    }
+}
