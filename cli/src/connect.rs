@@ -5,7 +5,12 @@
 
 use std::path::{Path, PathBuf};
 
-use nqueens_proto::client::{ADDRESS_FILE, ADMIN_TOKEN_FILE, Address, Location, Remote, Token};
+use anyhow::bail;
+use nqueens_proto::client::{
+    ADDRESS_FILE, ADMIN_TOKEN_FILE, Address, Failure, Holder, Location, Remote, Token,
+};
+use nqueens_proto::v1::GetRunRequest;
+use nqueens_proto::v1::status_service_client::StatusServiceClient;
 
 use crate::exit;
 
@@ -47,11 +52,6 @@ impl Options {
 
     /// What `state` holds comes after the flags and before the variables.
     fn remote_through(&self, state: Option<&Path>) -> anyhow::Result<Remote> {
-        let location =
-            match self.flagged_location().or(state.map(|dir| Location::File(dir.join(ADDRESS_FILE)))) {
-                Some(location) => location,
-                None => location_from_variables()?.unwrap_or(Location::Address(Address::default())),
-            };
         let admin_file = state.map(|dir| dir.join(ADMIN_TOKEN_FILE)).filter(|file| is_readable(file));
         let token = match TokenSource::find(self.token_file.clone().or(admin_file))? {
             Some(TokenSource::File(file)) => Some(Token::read(&file)?),
@@ -59,7 +59,13 @@ impl Options {
             None => None,
         };
         let tls_ca = self.tls_ca.clone().or_else(|| path_variable("NQUEENS_TLS_CA"));
-        Ok(Remote::new(location, token.as_ref(), tls_ca.as_deref())?)
+        let (token, tls_ca) = (token.as_ref(), tls_ca.as_deref());
+        let location = match (self.flagged_location(), state) {
+            (Some(location), _) => location,
+            (None, Some(dir)) => return Ok(Remote::holder_of(dir, token, tls_ca)?),
+            (None, None) => location_from_variables()?.unwrap_or(Location::Address(Address::default())),
+        };
+        Ok(Remote::new(location, token, tls_ca)?)
     }
 
     fn flagged_location(&self) -> Option<Location> {
@@ -75,6 +81,27 @@ impl ControlOptions {
         }
         let is_located = !matches!(location_from_variables(), Ok(None));
         self.state.clone().or_else(|| path_variable("NQUEENS_STATE").filter(|_| !is_located))
+    }
+
+    /// That directory, if no coordinator runs on it.
+    pub async fn stopped(&self) -> anyhow::Result<Option<PathBuf>> {
+        let Some(dir) = self.state() else { return Ok(None) };
+        let is_stopped = match Holder::of(&dir) {
+            None => true,
+            Some(Holder::Unnamed) if !dir.join(ADDRESS_FILE).exists() => bail!(
+                "{} is in use by a process that opens no port; start `count` with --listen to reach it",
+                dir.display()
+            ),
+            Some(holder) if holder.is_certain() => false,
+            // Only an answer tells a coordinator on another host from one that was killed there.
+            Some(_) => {
+                let remote = self.remote()?;
+                let reply =
+                    StatusServiceClient::new(remote.channel()).get_run(GetRunRequest::default()).await;
+                reply.is_err_and(|status| matches!(remote.explain(&status), Failure::Unreachable(_)))
+            }
+        };
+        Ok(is_stopped.then_some(dir))
     }
 
     /// The coordinator that the options name, with the admin token where it can be found.

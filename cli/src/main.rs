@@ -95,7 +95,7 @@ impl Command {
             Self::Recount(args) => commands::steer::recount(args),
             Self::Readmit(args) => commands::steer::readmit(args),
             Self::Export(args) => commands::export::run(args),
-            Self::Import(args) => commands::import::run(args),
+            Self::Import(args) => runtime::interruptible(|| commands::import::run(args)),
             Self::Verify(args) => commands::verify::run(args),
             Self::Completions(args) => commands::completions::run(args),
         }

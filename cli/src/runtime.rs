@@ -1,6 +1,7 @@
 //! The async runtime and the signals that stop a command.
 
 use anyhow::Context;
+use rustix::process::Signal;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
@@ -10,7 +11,11 @@ pub fn block_on<T>(command: impl Future<Output = anyhow::Result<T>>) -> anyhow::
     let mut builder = tokio::runtime::Builder::new_multi_thread();
     let runtime =
         builder.worker_threads(cores.min(8)).enable_all().build().context("cannot start threads")?;
-    let outcome = runtime.block_on(command);
+    let outcome = runtime.block_on(async {
+        // With a handler, a write past `ulimit -f` is an error to report, and not a silent death.
+        let _file_too_large = signal(SignalKind::from_raw(Signal::XFSZ.as_raw()))?;
+        command.await
+    });
     // A name lookup that hangs must not hold up the exit.
     runtime.shutdown_background();
     outcome

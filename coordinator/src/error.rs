@@ -49,6 +49,16 @@ pub enum Error {
         /// The ledger files beside the store, and the command that restores from them.
         remedy: String,
     },
+    /// A ledger file cannot be written. The store still has every result.
+    #[error(
+        "cannot write {path}: {cause}; the results are stored, so mend that and start again, or use `nqueens export`"
+    )]
+    Backup {
+        /// The ledger file.
+        path: PathBuf,
+        /// What the system said.
+        cause: String,
+    },
     /// The request makes no sense, or is past a limit.
     #[error("{0}")]
     Invalid(String),

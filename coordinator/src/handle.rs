@@ -11,9 +11,10 @@ use tokio::sync::{oneshot, watch};
 use tokio_util::sync::CancellationToken;
 
 use crate::engine::{self, Command, Link, reply, wall_clock};
+use crate::ledger::backup::Backups;
 use crate::queue::{Queue, Suspect};
 use crate::store::Store;
-use crate::{Config, Entries, Error, RunHeader, Submission, holds_state, ledger, referee, symmetric};
+use crate::{Config, Entries, Error, RunHeader, Submission, ledger, referee, symmetric};
 
 /// A running coordinator. Clones share it. It listens on no port: serve its [`routes`](Self::routes).
 ///
@@ -27,6 +28,7 @@ pub struct Coordinator {
     closing: CancellationToken,
     /// Whether its port takes a token, once it has one.
     pub(crate) needs_token: Arc<AtomicBool>,
+    pub(crate) backups: Arc<Backups>,
 }
 
 impl Coordinator {
@@ -41,12 +43,15 @@ impl Coordinator {
         load(Store::open(dir)?, &config).map(Self::start)
     }
 
+    /// Resumes in memory from a state directory that cannot be written. Call it within a tokio runtime.
+    pub fn in_memory_from(dir: &Path, config: Config) -> Result<Self, Error> {
+        load(Store::open_copy(dir)?.into_memory()?, &config).map(Self::start)
+    }
+
     /// Opens the state directory of a stopped coordinator, to read it. It has no workers and no clock.
+    /// It works on a temporary copy, so the directory is neither changed nor locked.
     pub fn inspect(dir: &Path) -> Result<Self, Error> {
-        if !holds_state(dir) {
-            return Err(Error::NoState(dir.into()));
-        }
-        let mut queue = load(Store::open(dir)?, &Config::default())?;
+        let mut queue = load(Store::open_copy(dir)?, &Config::default())?;
         queue.hide_workers();
         Ok(Self::new(engine::start(queue, false)))
     }
@@ -57,6 +62,7 @@ impl Coordinator {
             tasks: watch::Sender::new(()),
             closing: CancellationToken::new(),
             needs_token: Arc::default(),
+            backups: Arc::default(),
         }
     }
 
@@ -84,6 +90,10 @@ impl Coordinator {
         &self,
         command: impl FnOnce(oneshot::Sender<Result<T, Error>>) -> Command,
     ) -> Result<T, Error> {
+        // Nothing may come in behind the last ledgers.
+        if self.closing.is_cancelled() {
+            return Err(self.link.ending.borrow().clone().and_then(Result::err).unwrap_or(Error::Closed));
+        }
         let (answer, answered) = oneshot::channel();
         // A command that cannot be sent is dropped, and so goes unanswered.
         drop(self.link.commands.send(command(answer)));
@@ -169,7 +179,9 @@ impl Coordinator {
     /// Every run and every worker.
     pub async fn status(&self) -> Result<Status, Error> {
         let needs_token = self.needs_token.load(Ordering::Relaxed);
-        self.call(move |queue| Ok(Status { needs_token, ..queue.status() })).await
+        let mut status = self.call(move |queue| Ok(Status { needs_token, ..queue.status() })).await?;
+        status.problems.extend(self.backups.problems());
+        Ok(status)
     }
 
     /// Waits until the run has ended and its checks are made.
@@ -197,6 +209,12 @@ impl Coordinator {
         let (id, before) = self.about(run, |queue, run| queue.recount(run, suspect)).await?;
         let after = self.until(&id, Queue::struck).await?;
         Ok((self.run(&id).await?, after - before))
+    }
+
+    /// Lets workers of a name that was shut out take jobs again.
+    pub async fn readmit(&self, name: &str) -> Result<(), Error> {
+        let name = name.to_owned();
+        self.call(move |queue| queue.readmit(&name)).await
     }
 
     /// The run's ledger, finished or not.
@@ -228,7 +246,7 @@ impl Coordinator {
         tokio::time::timeout(term / 3 + Duration::from_millis(500), all_heard).await.ok();
     }
 
-    /// Waits for the store to fail, as on a full disk. The coordinator has then stopped, without
+    /// Waits for the store to fail, as on a full disk or when a read meets damage. The coordinator has then stopped, without
     /// acknowledging anything that is not on disk, and the process should end.
     pub async fn failure(&self) -> Error {
         match self.ended().await {
@@ -237,12 +255,19 @@ impl Coordinator {
         }
     }
 
-    /// Finishes the background tasks, ends the calls that are held open, and unlocks the state directory.
+    /// Finishes the background tasks, writes the ledgers, ends the calls that are held open, and unlocks
+    /// the state directory.
     pub async fn close(&self) -> Result<(), Error> {
         self.closing.cancel();
         self.tasks.closed().await;
+        let last_caller = Self { closing: CancellationToken::new(), ..self.clone() };
+        let written = match last_caller.write_ledgers().await {
+            // An earlier call has closed it.
+            Err(Error::Closed) => Ok(()),
+            written => written,
+        };
         drop(self.link.commands.send(Command::Close));
-        self.ended().await
+        self.ended().await.and(written)
     }
 
     async fn ended(&self) -> Result<(), Error> {

@@ -12,6 +12,7 @@ pub mod access;
 mod checks;
 mod engine;
 mod error;
+mod files;
 mod forecast;
 mod handle;
 mod history;
@@ -29,6 +30,6 @@ pub use error::Error;
 pub use handle::Coordinator;
 pub use model::{Config, Entry, RunHeader, Source, Submission};
 pub use queue::{Entries, restore};
-pub use store::holds_state;
+pub use store::{holds_state, remove_state};
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");

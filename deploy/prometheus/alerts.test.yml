@@ -88,6 +88,19 @@ tests:
           - exp_labels: { job: nqueens, instance: c, severity: critical }
             exp_annotations: { summary: "c has a total that failed a check" }
 
+  - name: a backup fails once, and later again and again
+    interval: 1m
+    input_series:
+      - series: 'nqueens_failed_backups{job="nqueens",instance="c"}'
+        values: 0 1 0 1x10
+    alert_rule_test:
+      - { alertname: NqueensBackupFailed, eval_time: 6m }
+      - alertname: NqueensBackupFailed
+        eval_time: 9m
+        exp_alerts:
+          - exp_labels: { job: nqueens, instance: c, severity: warning }
+            exp_annotations: { summary: "c cannot write a ledger file" }
+
   - name: the coordinator restarts, and later stays away
     interval: 1m
     input_series:

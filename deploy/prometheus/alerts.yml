@@ -40,6 +40,14 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} has a total that failed a check"
 
+      - alert: NqueensBackupFailed
+        expr: sum by (job, instance) (nqueens_failed_backups) > 0
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.instance }} cannot write a ledger file"
+
       - alert: NqueensDown
         expr: up{job="nqueens"} == 0
         for: 5m

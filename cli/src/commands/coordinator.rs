@@ -100,6 +100,8 @@ async fn start(
 /// Returns only with `--exit-when-done`, having printed the totals.
 async fn coordinate(args: &Args, own_run: Option<String>, coordinator: &Coordinator) -> anyhow::Result<()> {
     let runs = follow(coordinator, args.exit_when_done).await?;
+    // A total is given only with its evidence.
+    coordinator.write_ledgers().await?;
     let all_cancelled = runs.iter().all(|run| run.state == RunState::Cancelled);
     let is_shown = |run: &Run| match &own_run {
         Some(id) => run.id == *id,

@@ -1,7 +1,7 @@
 //! `nqueens export`: a run's ledger, to stdout.
 
 use anyhow::Context;
-use nqueens_coordinator::{Coordinator, Error};
+use nqueens_coordinator::Coordinator;
 use nqueens_proto::v1::ExportLedgerRequest;
 use nqueens_proto::v1::status_service_client::StatusServiceClient;
 use tokio_stream::StreamExt;
@@ -22,19 +22,20 @@ pub struct Args {
 pub fn run(args: Args) -> anyhow::Result<()> {
     let run = args.run.unwrap_or_default();
     runtime::block_on(async {
-        match args.control.state().map(|dir| Coordinator::inspect(&dir)) {
-            None | Some(Err(Error::Locked(_))) => from_live(&args.control, run).await,
-            Some(stopped) => from_stopped(stopped?, &run).await,
-        }
+        let Some(dir) = args.control.stopped().await? else { return from_live(&args.control, run).await };
+        let coordinator = Coordinator::inspect(&dir)?;
+        let written = from_stopped(&coordinator, &run).await;
+        written.and(coordinator.close().await.map_err(Into::into))
     })
 }
 
-async fn from_stopped(coordinator: Coordinator, run: &str) -> anyhow::Result<()> {
+async fn from_stopped(coordinator: &Coordinator, run: &str) -> anyhow::Result<()> {
     let mut chunks = coordinator.export(run).await?;
-    while let Some(chunk) = chunks.try_next().await.context(CUT_SHORT)? {
+    let cut_short = "the ledger is cut short, but `nqueens import` takes the lines that were written";
+    while let Some(chunk) = chunks.try_next().await.context(cut_short)? {
         output::stream(|out| out.write_all(chunk.as_bytes()))?;
     }
-    Ok(coordinator.close().await?)
+    Ok(())
 }
 
 async fn from_live(control: &ControlOptions, run: String) -> anyhow::Result<()> {
@@ -42,10 +43,9 @@ async fn from_live(control: &ControlOptions, run: String) -> anyhow::Result<()> 
     let explain = |status| remote.explain(&status);
     let mut client = StatusServiceClient::new(remote.channel());
     let mut chunks = client.export_ledger(ExportLedgerRequest { run }).await.map_err(explain)?.into_inner();
-    while let Some(chunk) = chunks.message().await.map_err(explain).context(CUT_SHORT)? {
+    let cut_short = "the ledger is cut short, so export it again";
+    while let Some(chunk) = chunks.message().await.map_err(explain).context(cut_short)? {
         output::stream(|out| out.write_all(&chunk.csv))?;
     }
     Ok(())
 }
-
-const CUT_SHORT: &str = "the ledger is cut short, so export it again";

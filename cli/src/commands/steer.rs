@@ -1,6 +1,8 @@
 //! `nqueens submit`, `pause`, `resume`, `cancel`, `recount` and `readmit`: one admin call each.
 
 use anyhow::Context;
+use nqueens_coordinator::{Config, Coordinator, holds_state};
+use nqueens_proto::client::Holder;
 use nqueens_proto::v1::admin_service_client::AdminServiceClient;
 use nqueens_proto::{Transport, status, v1};
 use nqueens_search::Kernel;
@@ -115,7 +117,17 @@ pub fn recount(args: Recount) -> anyhow::Result<()> {
 }
 
 pub fn readmit(Readmit { name, admin }: Readmit) -> anyhow::Result<()> {
-    admin.call(async |client| client.readmit(v1::ReadmitRequest { name: name.clone() }).await)?;
+    // A `count` that is shut out has ended, so there may be nobody to call.
+    match admin.control.state().filter(|dir| holds_state(dir) && Holder::of(dir).is_none()) {
+        Some(dir) => runtime::block_on(async {
+            let coordinator = Coordinator::open(&dir, Config::default())?;
+            let readmitted = coordinator.readmit(&name).await;
+            Ok(readmitted.and(coordinator.close().await)?)
+        })?,
+        None => {
+            _ = admin.call(async |client| client.readmit(v1::ReadmitRequest { name: name.clone() }).await)?
+        }
+    }
     admin.output.print(format_args!("{} is readmitted", printable(&name)), &json!({ "readmitted": name }))
 }
 

@@ -4,7 +4,7 @@ use std::convert::Infallible;
 use std::path::Path;
 use std::time::Duration;
 
-use nqueens_coordinator::Coordinator;
+use nqueens_coordinator::{Coordinator, Error};
 use nqueens_proto::client::{Failure, Remote};
 use nqueens_proto::status::Run;
 use nqueens_proto::v1::status_service_client::StatusServiceClient;
@@ -54,7 +54,10 @@ impl Watcher {
         // A wrong address or name fails here.
         let run = match (self.get(name.clone()).await, state) {
             (Err(error), Some(dir)) if matches!(error.downcast_ref(), Some(Failure::Unreachable(_))) => {
-                let stopped = Coordinator::inspect(dir).map_err(|_| error)?;
+                let stopped = Coordinator::inspect(dir).map_err(|cause| match cause {
+                    Error::Locked(_) | Error::NoState(_) => error,
+                    _ => cause.into(),
+                })?;
                 let run = stopped.run(&name).await;
                 stopped.close().await.and(run)?
             }

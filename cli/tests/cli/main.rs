@@ -5,6 +5,7 @@ mod support;
 // Counting.
 mod count;
 mod faults;
+mod state;
 mod steering;
 mod usage;
 mod worker;

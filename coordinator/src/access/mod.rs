@@ -1,6 +1,7 @@
 //! The coordinator's one port, and who may do what on it.
 //!
-//! [`Listener::bind`] opens the port, settles the tokens (`tokens`) and publishes the address.
+//! [`Listener::bind`] opens the port, settles the tokens (`tokens`) and publishes the address, with
+//! an id that shows commands whom they have reached (`holder`).
 //! [`Listener::serve`] accepts connections into a `lobby`, where those without a token cannot crowd
 //! out those with one, and serves each (`connection`), with `tls` if asked. Every request passes the
 //! `guard` before it reaches a route.
@@ -8,11 +9,12 @@
 mod connection;
 mod files;
 mod guard;
+mod holder;
 mod lobby;
 mod tls;
 mod tokens;
 
-use std::io;
+use std::io::{self, Write};
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -25,6 +27,7 @@ use tokio_util::sync::CancellationToken;
 use connection::Server;
 use files::Published;
 use guard::Guard;
+use holder::HolderId;
 use lobby::Lobby;
 use tls::Tls;
 use tokens::Tokens;
@@ -111,6 +114,7 @@ pub struct Listener {
     tls: Option<Tls>,
     join_command: String,
     address_file: Published,
+    holder: HolderId,
 }
 
 impl Listener {
@@ -133,7 +137,8 @@ impl Listener {
             socket,
             guard: Guard::new(tokens.as_ref(), options.private),
             join_command: join_command(&address, tokens.as_ref(), tls.as_ref()),
-            address_file: Published::new(state.join(ADDRESS_FILE), format!("{address}\n"))?,
+            holder: HolderId::publish(state)?,
+            address_file: Published::new(state.join(ADDRESS_FILE), |mut file| writeln!(file, "{address}"))?,
             address,
             tls,
         })
@@ -157,7 +162,7 @@ impl Listener {
     /// Serves gRPC and HTTP until `stop`, then gives the replies under way a second to finish.
     pub async fn serve(self, routes: axum::Router, stop: CancellationToken) {
         let lobby = Lobby::within_open_file_limit();
-        let server = Arc::new(Server::new(routes, self.guard, self.tls, stop.clone()));
+        let server = Arc::new(Server::new(self.holder.mark(routes), self.guard, self.tls, stop.clone()));
         let accept = async {
             loop {
                 match self.socket.accept().await {
@@ -172,7 +177,7 @@ impl Listener {
         };
         stop.run_until_cancelled(accept).await;
         // In this order: once the port is free, a restart may publish the same address.
-        drop(self.address_file);
+        drop((self.address_file, self.holder));
         drop(self.socket);
         lobby.close(DRAIN_TIMEOUT).await;
     }

@@ -52,7 +52,7 @@ fn read_or_make(file: &Path) -> Result<Token, Error> {
     if !file.exists() {
         // `rand::random` is a cryptographic generator that the system seeds.
         let [high, low]: [u128; 2] = rand::random();
-        files::replace(file, &format!("{high:032x}{low:032x}\n"), 0o600)?;
+        files::write_secret(file, &format!("{high:032x}{low:032x}\n"))?;
     }
     Ok(Token::read(file)?)
 }

@@ -68,7 +68,7 @@ async fn status(State(coordinator): State<Coordinator>) -> Result<Response, Fail
 }
 
 async fn metrics(State(coordinator): State<Coordinator>) -> Result<Response, Failure> {
-    let text = metrics::render(&coordinator.status().await?);
+    let text = metrics::render(&coordinator.status().await?, coordinator.backups.problems().len());
     Ok(([(CONTENT_TYPE, metrics::CONTENT_TYPE)], text).into_response())
 }
 

@@ -1,75 +1,212 @@
-//! Keeps each run's ledger as a file beside the store: every hour, and when the run ends.
+//! Keeps each run's ledger as a file beside the store: every hour, when results are struck, when the
+//! run ends, and at a stop.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use nqueens_proto::status::{Audits, Conflicts, Count, Run};
+use nqueens_proto::status::{Audits, Conflicts, Count, Problem, Run};
 use tokio_util::sync::CancellationToken;
 
 use super::export::chunks;
-use crate::{Coordinator, Error};
+use crate::{Coordinator, Entries, Error, RunHeader, files};
 
 const PERIOD_SECONDS: u64 = 3600;
 /// How often the clock is looked at, and so how soon a failed write is tried again.
 const TICK: Duration = Duration::from_secs(60);
 
-/// The figures of a run that change whenever its ledger does.
-type Figures = (u64, Count, Audits, Conflicts, Option<u64>);
+/// What a coordinator knows of its ledger files.
+#[derive(Default)]
+pub(crate) struct Backups {
+    /// What this process last wrote for each run. Its lock is held for a whole round of writing.
+    written: tokio::sync::Mutex<HashMap<String, Contents>>,
+    /// Why the last attempt failed, for each run whose file is behind.
+    failures: Mutex<BTreeMap<String, String>>,
+}
 
-/// Runs until the coordinator closes, and then writes what has just ended.
+/// Figures that change whenever a run's ledger does.
+#[derive(PartialEq)]
+struct Contents {
+    progress: Progress,
+    /// If this changes, the file may hold counts that are trusted no longer.
+    trust: (Option<u64>, Vec<String>, bool),
+}
+
+type Progress = (u64, Count, Audits, Conflicts, f64, i32);
+
+#[derive(Clone, Copy, PartialEq)]
+enum Round {
+    Due,
+    All,
+}
+
+impl Backups {
+    /// One for each run whose file cannot be written.
+    pub fn problems(&self) -> Vec<Problem> {
+        let problem = |(run, cause): (&String, &String)| Problem {
+            serious: false,
+            what: format!("The ledger file of run {run} cannot be written: {cause}."),
+            advice: "The run has no fresh backup. Mend the disk, or take one with `nqueens export`.".into(),
+        };
+        self.failures().iter().map(problem).collect()
+    }
+
+    fn failures(&self) -> MutexGuard<'_, BTreeMap<String, String>> {
+        self.failures.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// Runs until the coordinator closes or fails.
 pub async fn keep(coordinator: Coordinator, closing: CancellationToken) {
     let mut changes = coordinator.changes();
-    let mut written = HashMap::new();
-    loop {
-        let is_last_round = closing.is_cancelled();
-        if write_those_due(&coordinator, &mut written, &closing).await.is_err() || is_last_round {
-            return;
-        }
+    // A file that cannot be written is tried again. Any other error has ended the coordinator.
+    while let Ok(()) | Err(Error::Backup { .. }) = coordinator.write_round(Round::Due, &closing).await {
         tokio::select! {
+            biased;
+            () = closing.cancelled() => return,
             Ok(()) = changes.changed() => {}
             () = tokio::time::sleep(TICK) => {}
-            () = closing.cancelled() => {}
         }
     }
 }
 
-/// Fails only if the coordinator has.
-async fn write_those_due(
-    coordinator: &Coordinator,
-    written: &mut HashMap<String, Figures>,
-    closing: &CancellationToken,
-) -> Result<(), Error> {
-    let Some(dir) = coordinator.state_dir().await? else { return Ok(()) };
-    for header in coordinator.runs().await? {
-        let now = SystemTime::now();
-        let run = coordinator.run(&header.id).await?;
-        let path = dir.join(format!("ledger-{}.csv", run.id));
-        let figures = (run.jobs.done, run.solutions, run.audits, run.conflicts, run.last_result_at);
-        let file_at = fs::metadata(&path).and_then(|file| file.modified()).ok().map(seconds);
-        if (file_at.is_some() && written.get(&run.id) == Some(&figures))
-            || !is_due(&run, file_at, seconds(now))
-        {
-            continue;
-        }
-        // A stop waits for the ledger of a run that has ended, but not for an hourly one.
-        let give_up = if run.ended_at.is_some() { CancellationToken::new() } else { closing.clone() };
-        match write(coordinator, &run.id, path.clone(), now, give_up).await {
-            Ok(()) => {
-                tracing::debug!(run = run.id, "wrote {}", path.display());
-                written.insert(run.id, figures);
+impl Coordinator {
+    /// Brings every ledger file in the state directory up to date. [`close`](Self::close) does so too.
+    pub async fn write_ledgers(&self) -> Result<(), Error> {
+        self.write_round(Round::All, &CancellationToken::new()).await
+    }
+
+    /// A file that cannot be written does not hold up the others.
+    async fn write_round(&self, round: Round, give_up: &CancellationToken) -> Result<(), Error> {
+        let mut written = self.backups.written.lock().await;
+        let Some(dir) = self.call(|queue| Ok(queue.store().own_dir().map(Path::to_owned))).await? else {
+            return Ok(());
+        };
+        let mut outcome = Ok(());
+        for RunHeader { id, .. } in self.runs().await? {
+            let now = SystemTime::now();
+            let (run, contents) = self.contents(&id).await?;
+            let path = dir.join(format!("ledger-{id}.csv"));
+            let file = fs::metadata(&path).ok().filter(fs::Metadata::is_file);
+            let file_at = file.and_then(|file| file.modified().ok()).map(seconds);
+            let is_due = match written.get(&id).filter(|_| file_at.is_some()) {
+                Some(last) if *last == contents => false,
+                Some(last) if last.trust != contents.trust || run.ended_at.is_some() => true,
+                _ if round == Round::All && run.ended_at.is_none() => true,
+                // Results may have been struck since another process wrote it.
+                None if file_at.is_some() && run.ended_at.is_none() => true,
+                _ => is_old(&run, file_at, seconds(now)),
+            };
+            if !is_due && !self.backups.failures().contains_key(&id) {
+                if run.ended_at.is_some() {
+                    written.insert(id, contents);
+                }
+                continue;
             }
-            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
-            Err(error) => tracing::warn!(run = run.id, "cannot write {}: {error}", path.display()),
+            match self.write(&run, &contents, path.clone(), now, give_up.clone()).await? {
+                Ok(()) => {
+                    tracing::debug!(run = id, "wrote {}", path.display());
+                    self.backups.failures().remove(&id);
+                    written.insert(id, contents);
+                }
+                Err(error) if error.kind() == io::ErrorKind::Interrupted => break,
+                Err(error) => {
+                    let cause = error.to_string();
+                    if self.backups.failures().insert(id.clone(), cause.clone()).is_none() {
+                        tracing::warn!(run = id, "cannot write {}: {cause}", path.display());
+                    }
+                    outcome = outcome.and(Err(Error::Backup { path, cause }));
+                }
+            }
+        }
+        outcome
+    }
+
+    async fn contents(&self, run: &str) -> Result<(Run, Contents), Error> {
+        self.about(run, |queue, id| {
+            let run = queue.run_status(id)?;
+            let contents = Contents {
+                progress: (
+                    run.jobs.done,
+                    run.solutions,
+                    run.audits,
+                    run.conflicts,
+                    run.core_seconds,
+                    run.priority,
+                ),
+                trust: (queue.struck(id)?, queue.header(id)?.shut_out, run.ended_at.is_some()),
+            };
+            Ok((run, contents))
+        })
+        .await
+    }
+
+    /// The outer error is the store's, and the inner one the file's.
+    async fn write(
+        &self,
+        run: &Run,
+        contents: &Contents,
+        path: PathBuf,
+        as_of: SystemTime,
+        give_up: CancellationToken,
+    ) -> Result<io::Result<()>, Error> {
+        let (header, entries) = self.entries(&run.id).await?;
+        let (coordinator, runtime) = (self.clone(), tokio::runtime::Handle::current());
+        let (expected, before) = ((run.jobs.done, run.solutions.0), contents.progress);
+        let write = move || {
+            files::replace(&path, 0o666, |file| {
+                let found = fill(file, &header, entries, &give_up)?;
+                if found != expected {
+                    runtime
+                        .block_on(coordinator.expect_change(&header.id, before))
+                        .map_err(io::Error::other)?;
+                }
+                file.set_modified(as_of)
+            })
+        };
+        match tokio::task::spawn_blocking(write).await.map_err(|_| Error::Closed)? {
+            Ok(_) => Ok(Ok(())),
+            Err(error) => error.downcast().map_or_else(|error| Ok(Err(error)), Err),
         }
     }
-    Ok(())
+
+    /// Lines that do not add up to the run's own figures are damage, unless the run has moved on.
+    async fn expect_change(&self, run: &str, before: Progress) -> Result<(), Error> {
+        if self.contents(run).await?.1.progress != before {
+            return Ok(());
+        }
+        self.about(run, |queue, id| Err(queue.store().damaged(format!("it has lost results of run {id}"))))
+            .await
+    }
+}
+
+/// Writes the ledger, and gives the number of its jobs and the sum of their counts.
+fn fill(
+    mut file: &File,
+    header: &RunHeader,
+    entries: Entries,
+    give_up: &CancellationToken,
+) -> io::Result<(u64, u128)> {
+    let (mut jobs, mut sum) = (0, 0u128);
+    let entries = entries.inspect(|entry| {
+        if let Ok(entry) = entry {
+            (jobs, sum) = (jobs + 1, sum.saturating_add(entry.count));
+        }
+    });
+    for chunk in chunks(header, crate::VERSION, entries) {
+        if give_up.is_cancelled() {
+            return Err(io::ErrorKind::Interrupted.into());
+        }
+        file.write_all(chunk.map_err(io::Error::other)?.as_bytes())?;
+    }
+    Ok((jobs, sum))
 }
 
 /// The file's own time decides, so a coordinator that is restarted every half hour writes it too.
-fn is_due(run: &Run, file_at: Option<u64>, now: u64) -> bool {
+fn is_old(run: &Run, file_at: Option<u64>, now: u64) -> bool {
     match run.ended_at {
         Some(ended_at) => {
             let changed_at = ended_at.max(run.last_result_at.unwrap_or(0));
@@ -83,44 +220,6 @@ fn seconds(time: SystemTime) -> u64 {
     time.duration_since(UNIX_EPOCH).unwrap_or_default().as_secs()
 }
 
-async fn write(
-    coordinator: &Coordinator,
-    run: &str,
-    path: PathBuf,
-    as_of: SystemTime,
-    give_up: CancellationToken,
-) -> io::Result<()> {
-    let (header, entries) = coordinator.entries(run).await.map_err(io::Error::other)?;
-    let chunks = chunks(&header, crate::VERSION, entries).map(move |chunk| {
-        if give_up.is_cancelled() {
-            Err(io::ErrorKind::Interrupted.into())
-        } else {
-            chunk.map_err(io::Error::other)
-        }
-    });
-    tokio::task::spawn_blocking(move || replace(&path, chunks, as_of)).await?
-}
-
-/// After a crash at any moment, `path` is the old file or the whole new one.
-fn replace(
-    path: &Path,
-    mut chunks: impl Iterator<Item = io::Result<String>>,
-    as_of: SystemTime,
-) -> io::Result<()> {
-    let partial = path.with_extension("partial");
-    let outcome = File::create(&partial).and_then(|mut file| {
-        chunks.try_for_each(|chunk| file.write_all(chunk?.as_bytes()))?;
-        file.set_modified(as_of)?;
-        file.sync_all()?;
-        fs::rename(&partial, path)?;
-        File::open(path.with_file_name("."))?.sync_all()
-    });
-    if outcome.is_err() {
-        let _ = fs::remove_file(&partial);
-    }
-    outcome
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -128,26 +227,15 @@ mod tests {
     #[test]
     fn a_ledger_is_due_every_hour_and_once_after_the_end() {
         let running = Run { submitted_at: 10_000, ..Run::default() };
-        assert!(!is_due(&running, None, 13_599));
-        assert!(is_due(&running, None, 13_600));
-        assert!(!is_due(&running, Some(13_600), 17_199));
-        assert!(is_due(&running, Some(13_600), 17_200));
-        assert!(is_due(&running, Some(90_000), 17_200), "the clock was set back");
+        assert!(!is_old(&running, None, 13_599));
+        assert!(is_old(&running, None, 13_600));
+        assert!(!is_old(&running, Some(13_600), 17_199));
+        assert!(is_old(&running, Some(13_600), 17_200));
+        assert!(is_old(&running, Some(90_000), 17_200), "the clock was set back");
 
         let ended = Run { ended_at: Some(14_000), ..running };
-        assert!(is_due(&ended, None, 14_000));
-        assert!(is_due(&ended, Some(14_000), 14_000), "it may lack the last result of that second");
-        assert!(!is_due(&ended, Some(14_001), 90_000));
-    }
-
-    #[test]
-    fn a_write_that_fails_midway_leaves_the_old_file_alone() {
-        let dir = tempfile::tempdir().unwrap();
-        let path = dir.path().join("ledger-a.csv");
-        replace(&path, [Ok("old".to_owned())].into_iter(), UNIX_EPOCH).unwrap();
-        let chunks = [Ok("new".to_owned()), Err(io::ErrorKind::StorageFull.into())];
-        assert!(replace(&path, chunks.into_iter(), UNIX_EPOCH).is_err());
-        assert_eq!(fs::read_to_string(&path).unwrap(), "old");
-        assert_eq!(fs::read_dir(dir.path()).unwrap().count(), 1);
+        assert!(is_old(&ended, None, 14_000));
+        assert!(is_old(&ended, Some(14_000), 14_000), "it may lack the last result of that second");
+        assert!(!is_old(&ended, Some(14_001), 90_000));
     }
 }

@@ -7,23 +7,34 @@ use std::path::{Path, PathBuf};
 use std::thread;
 use std::time::Duration;
 
+use nqueens_proto::client::{ADDRESS_FILE, FORMAT_FILE, HOLDER_FILE};
+
 use crate::Error;
+use crate::files::is_at;
 
 /// Goes up with any change to the rows of `queue/rows.rs` or to sled's own format.
 const FORMAT_VERSION: u32 = 1;
-const FORMAT_FILE: &str = "format";
 const FORMAT_PREFIX: &str = "nqueens state ";
 pub(super) const STORE: &str = "store";
 
-/// Whether `dir` is a state directory.
+/// Whether `dir` is a state directory, even one that has lost its `format` file.
 pub fn holds_state(dir: &Path) -> bool {
     dir.join(FORMAT_FILE).is_file()
+        || ["db", "commits"].iter().all(|name| dir.join(STORE).join(name).is_file())
+}
+
+/// Deletes a state directory, unless a process has it.
+pub fn remove_state(dir: &Path) -> Result<(), Error> {
+    let _lock = lock_format(dir)?;
+    // Renamed first, so that a crash cannot leave half of it under its name.
+    let doomed = dir.with_extension(format!("removed-{}", std::process::id()));
+    fs::rename(dir, &doomed).and_then(|()| fs::remove_dir_all(doomed)).map_err(|error| io_error(dir, error))
 }
 
 /// A state directory that this process has locked, until the value is dropped.
 pub(super) struct Directory {
     pub path: PathBuf,
-    /// The store is yet to be made, or making it was cut short.
+    /// The store is yet to be made, or making it was cut short, or `format` was lost.
     pub is_new: bool,
     format: File,
 }
@@ -31,21 +42,15 @@ pub(super) struct Directory {
 impl Directory {
     pub fn lock(dir: &Path) -> Result<Self, Error> {
         let failed = |error| io_error(dir, error);
-        fs::create_dir_all(dir).map_err(failed)?;
-        if !holds_state(dir) && holds_foreign_files(dir).map_err(failed)? {
-            return Err(Error::NotOurs(dir.into()));
-        }
-        let mut options = File::options();
-        let format =
-            options.read(true).append(true).create(true).open(dir.join(FORMAT_FILE)).map_err(failed)?;
-        with_patience(|| format.try_lock()).map_err(|error| match error {
-            TryLockError::WouldBlock => Error::Locked(dir.into()),
-            TryLockError::Error(error) => failed(error),
-        })?;
+        let format = lock_format(dir)?;
         let mut text = Vec::new();
         (&format).take(64).read_to_end(&mut text).map_err(failed)?;
         if !text.is_empty() {
             check_version(dir, &String::from_utf8_lossy(&text))?;
+        }
+        // What a killed process left of these would lead commands to whoever has its port now.
+        for name in [ADDRESS_FILE, HOLDER_FILE] {
+            let _ = fs::remove_file(dir.join(name));
         }
         Ok(Self { path: dir.into(), is_new: text.is_empty(), format })
     }
@@ -54,6 +59,26 @@ impl Directory {
     pub fn mark_as_made(&mut self) -> io::Result<()> {
         self.format.write_all(format!("{FORMAT_PREFIX}{FORMAT_VERSION}\n").as_bytes())?;
         self.format.sync_all()
+    }
+}
+
+/// Makes the directory and the file if need be.
+fn lock_format(dir: &Path) -> Result<File, Error> {
+    let (path, failed) = (dir.join(FORMAT_FILE), |error| io_error(dir, error));
+    loop {
+        fs::create_dir_all(dir).map_err(failed)?;
+        if !holds_state(dir) && holds_foreign_files(dir).map_err(failed)? {
+            return Err(Error::NotOurs(dir.into()));
+        }
+        let format = File::options().read(true).append(true).create(true).open(&path).map_err(failed)?;
+        with_patience(|| format.try_lock()).map_err(|error| match error {
+            TryLockError::WouldBlock => Error::Locked(dir.into()),
+            TryLockError::Error(error) => failed(error),
+        })?;
+        // Whoever had the lock may have removed the directory.
+        if is_at(&format, &path) {
+            return Ok(format);
+        }
     }
 }
 
@@ -73,7 +98,7 @@ fn check_version(dir: &Path, text: &str) -> Result<(), Error> {
 /// A fresh volume has `lost+found`, and the files that give access may be put in place before the first start.
 fn holds_foreign_files(dir: &Path) -> io::Result<bool> {
     let names = file_names(dir)?;
-    let expected = |name: &String| name == "lost+found" || name == "address" || name.contains("token");
+    let expected = |name: &String| name == "lost+found" || name == ADDRESS_FILE || name.contains("token");
     // Another process may have made the directory since the caller looked.
     Ok(!holds_state(dir) && !names.iter().all(expected))
 }

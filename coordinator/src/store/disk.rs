@@ -1,10 +1,13 @@
 //! The store on disk: sled, with the care that it needs to be durable.
 
 use std::fs::{self, File, TryLockError};
-use std::io::{self, Read, Seek, Write};
+use std::io::{self, Seek, Write};
 use std::panic;
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering};
+
+use tempfile::TempDir;
 
 use super::directory::{Directory, STORE, damaged, file_names, io_error, with_patience};
 use super::{Batch, Row};
@@ -22,8 +25,12 @@ pub(crate) struct Disk {
     /// Holds the number of commits too, written after each. sled takes damage for a torn write and
     /// drops what follows without a word, which shows as a store that is behind this file.
     tally: File,
-    /// Last, so that the lock is released after sled has closed.
+    /// The first damage that a read has met, on any thread.
+    damage: OnceLock<Error>,
+    /// After `db`, so that the lock is released once sled has closed.
     directory: Directory,
+    /// The state directory that this is a copy of, and the place of the copy.
+    original: Option<(PathBuf, TempDir)>,
 }
 
 impl Disk {
@@ -34,16 +41,32 @@ impl Disk {
         if !directory.is_new && !store.join("db").is_file() {
             return Err(damaged(dir, "store/db is missing"));
         }
-        clear_leftovers(&store, directory.is_new).map_err(failed)?;
-        let config = sled::Config::new().path(&store).cache_capacity(CACHE_BYTES).flush_every_ms(None);
-        let opened = panic::catch_unwind(panic::AssertUnwindSafe(|| config.open()));
-        let db = opened.map_err(|_| damaged(dir, "sled cannot read it"))?.map_err(|e| sled_error(dir, e))?;
         let mut options = File::options();
         options.read(true).write(true).create(true).truncate(false);
-        let log = options.open(store.join("db")).map_err(failed)?;
-        let tally = options.open(store.join("commits")).map_err(failed)?;
-        let mut disk = Self { db, log, commits: AtomicU64::new(0), tally, directory };
-        disk.commits = AtomicU64::new(disk.count_commits()?);
+        let tally = fs::read(store.join("commits")).ok().and_then(number);
+        let db = match open_sled(&directory, tally) {
+            // The tally will show whether that has lost anything.
+            Err(Error::Damaged { .. }) if tally.is_some() && clear_summaries(&store).map_err(failed)? => {
+                let db = open_sled(&directory, tally)?;
+                tracing::warn!("the store was damaged, and is rebuilt from its log with nothing lost");
+                db
+            }
+            opened => opened?,
+        };
+        if tally.is_none() && !directory.is_new {
+            tracing::warn!(
+                "store/commits was lost, so nothing shows whether the newest results are there; any that are not will be counted again"
+            );
+        }
+        let mut disk = Self {
+            commits: AtomicU64::new(commits_in(&db, dir)?),
+            db,
+            log: options.open(store.join("db")).map_err(failed)?,
+            tally: options.open(store.join("commits")).map_err(failed)?,
+            damage: OnceLock::new(),
+            directory,
+            original: None,
+        };
         // Syncs what the last process wrote but had not synced, before anything is promised on it.
         disk.commit(Batch::new())?;
         sync_names(&store).map_err(failed)?;
@@ -53,31 +76,43 @@ impl Disk {
         Ok(disk)
     }
 
-    fn count_commits(&self) -> Result<u64, Error> {
-        let number = |bytes: Vec<u8>| bytes.try_into().map_or(0, u64::from_le_bytes);
-        let mut tally = Vec::new();
-        (&self.tally).read_to_end(&mut tally).map_err(|error| io_error(self.dir(), error))?;
-        let expected = number(tally).max(u64::from(!self.directory.is_new));
-        let found = self.get(COMMITS)?.map_or(0, number);
-        if found < expected {
-            return Err(damaged(self.dir(), format!("it has {found} of its {expected} commits")));
-        }
-        Ok(found)
+    /// Makes the store in `copy` go by the name of its `original`, and go away when it is dropped.
+    pub fn standing_for(self, original: &Path, copy: TempDir) -> Self {
+        Self { original: Some((original.into(), copy)), ..self }
+    }
+
+    pub fn is_copy(&self) -> bool {
+        self.original.is_some()
     }
 
     pub fn dir(&self) -> &Path {
-        &self.directory.path
+        self.original.as_ref().map_or(&self.directory.path, |(original, _)| original)
     }
 
     pub fn get(&self, key: &[u8]) -> Result<Option<Vec<u8>>, Error> {
-        Ok(self.db.get(key).map_err(|error| sled_error(self.dir(), error))?.map(|value| value.to_vec()))
+        Ok(self.read(|| self.db.get(key))?.map(|value| value.to_vec()))
     }
 
     pub fn first_from(&self, from: &[u8]) -> Result<Option<Row>, Error> {
-        let row = self.db.range(from..COMMITS).next().transpose();
-        Ok(row
-            .map_err(|error| sled_error(self.dir(), error))?
-            .map(|(key, value)| (key.to_vec(), value.to_vec())))
+        let row = self.read(|| self.db.range(from..COMMITS).next().transpose())?;
+        Ok(row.map(|(key, value)| (key.to_vec(), value.to_vec())))
+    }
+
+    fn read<T>(&self, read: impl FnOnce() -> sled::Result<T>) -> Result<T, Error> {
+        in_sled(self.dir(), read).map_err(|error| self.note(error))
+    }
+
+    /// Remembers an error that is damage.
+    pub fn note(&self, error: Error) -> Error {
+        if matches!(error, Error::Damaged { .. }) {
+            self.damage.get_or_init(|| error.clone());
+        }
+        error
+    }
+
+    /// Fails once any read has met damage.
+    pub fn check(&self) -> Result<(), Error> {
+        self.damage.get().cloned().map_or(Ok(()), Err)
     }
 
     pub fn commit(&self, changes: Batch) -> Result<(), Error> {
@@ -90,12 +125,42 @@ impl Disk {
                 None => batch.remove(key),
             }
         }
-        self.db.apply_batch(batch).and_then(|()| self.db.flush()).map_err(|e| sled_error(self.dir(), e))?;
+        in_sled(self.dir(), || self.db.apply_batch(batch).and_then(|()| self.db.flush()))?;
         let mut tally = &self.tally;
         let synced =
             self.log.sync_data().and_then(|()| tally.rewind()).and_then(|()| tally.write_all(&commits));
         synced.map_err(|error| io_error(self.dir(), error))
     }
+}
+
+/// Opens the database, which must have as many commits as the tally.
+fn open_sled(directory: &Directory, tally: Option<u64>) -> Result<sled::Db, Error> {
+    let (dir, store) = (&directory.path, directory.path.join(STORE));
+    clear_leftovers(&store, directory.is_new).map_err(|error| io_error(dir, error))?;
+    let config = sled::Config::new().path(&store).cache_capacity(CACHE_BYTES).flush_every_ms(None);
+    let db = in_sled(dir, || config.open())?;
+    let (found, expected) = (commits_in(&db, dir)?, tally.unwrap_or(0).max(u64::from(!directory.is_new)));
+    if found < expected {
+        return Err(damaged(dir, format!("it has {found} of its {expected} commits")));
+    }
+    Ok(db)
+}
+
+fn commits_in(db: &sled::Db, dir: &Path) -> Result<u64, Error> {
+    Ok(in_sled(dir, || db.get(COMMITS))?.and_then(|bytes| number(bytes.to_vec())).unwrap_or(0))
+}
+
+fn number(bytes: Vec<u8>) -> Option<u64> {
+    bytes.try_into().ok().map(u64::from_le_bytes)
+}
+
+/// Removes the files that sled can make again: its settings, and the snapshots that sum up its log.
+/// Returns whether there were any.
+fn clear_summaries(store: &Path) -> io::Result<bool> {
+    let mut names = file_names(store)?;
+    names.retain(|name| name == "conf" || name.starts_with("snap."));
+    names.iter().try_for_each(|name| fs::remove_file(store.join(name)))?;
+    Ok(!names.is_empty())
 }
 
 /// Removes what a process that was killed while sled opened has left, and sled would take for damage.
@@ -120,6 +185,12 @@ fn sync_names(store: &Path) -> io::Result<()> {
     // A parent that we may not read is not one that we made.
     let store = store.canonicalize()?;
     store.ancestors().take(3).filter_map(|dir| File::open(dir).ok()).try_for_each(|dir| dir.sync_all())
+}
+
+/// sled answers some damage with a panic.
+fn in_sled<T>(dir: &Path, call: impl FnOnce() -> sled::Result<T>) -> Result<T, Error> {
+    let outcome = panic::catch_unwind(panic::AssertUnwindSafe(call));
+    outcome.map_err(|_| damaged(dir, "sled cannot read it"))?.map_err(|error| sled_error(dir, error))
 }
 
 fn sled_error(dir: &Path, error: sled::Error) -> Error {

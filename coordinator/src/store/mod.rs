@@ -1,5 +1,6 @@
 //! An ordered table of rows that changes only by whole batches. What the rows mean is the queue's affair.
 
+mod copy;
 mod directory;
 mod disk;
 
@@ -7,7 +8,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-pub use directory::holds_state;
+pub use directory::{holds_state, remove_state};
 use disk::Disk;
 
 use crate::Error;
@@ -36,6 +37,26 @@ impl Store {
         Disk::open(dir).map(Self::Disk)
     }
 
+    /// Opens a copy of a state directory that no process has. Commits go to the copy.
+    pub fn open_copy(dir: &Path) -> Result<Self, Error> {
+        copy::open(dir).map(Self::Disk)
+    }
+
+    /// The same rows, in memory.
+    pub fn into_memory(self) -> Result<Self, Error> {
+        let (mut table, mut from) = (Table::new(), Vec::new());
+        while let Some((key, value)) = self.first_from(&from)? {
+            from = [&key[..], &[0]].concat();
+            table.insert(key, value);
+        }
+        Ok(Self::Memory(Mutex::new(table)))
+    }
+
+    /// The state directory, if this process may write to it.
+    pub fn own_dir(&self) -> Option<&Path> {
+        self.dir().filter(|_| matches!(self, Self::Disk(disk) if !disk.is_copy()))
+    }
+
     pub fn dir(&self) -> Option<&Path> {
         match self {
             Self::Memory(_) => None,
@@ -60,8 +81,12 @@ impl Store {
         }
     }
 
-    /// Makes all of the changes or none. Once it returns, they survive a power cut.
+    /// Makes all of the changes or none. Once it returns, they survive a power cut. After a read has
+    /// met damage even an empty batch fails, which ends the engine within a tick.
     pub fn commit(&self, batch: Batch) -> Result<(), Error> {
+        if let Self::Disk(disk) = self {
+            disk.check()?;
+        }
         match self {
             _ if batch.is_empty() => {}
             Self::Memory(table) => {
@@ -94,7 +119,10 @@ impl Store {
 
     /// The error for a row that is not what was written.
     pub fn damaged(&self, cause: impl ToString) -> Error {
-        directory::damaged(self.dir().unwrap_or(Path::new("memory")), cause)
+        match self {
+            Self::Memory(_) => directory::damaged(Path::new("memory"), cause),
+            Self::Disk(disk) => disk.note(directory::damaged(disk.dir(), cause)),
+        }
     }
 }
 

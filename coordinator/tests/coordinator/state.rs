@@ -5,7 +5,7 @@ use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use nqueens_coordinator::{Config, Entry, Error, restore};
+use nqueens_coordinator::{Config, Entry, Error, remove_state, restore};
 use tempfile::{TempDir, tempdir};
 
 use super::*;
@@ -74,7 +74,8 @@ async fn a_count_moves_from_memory_to_a_directory_that_has_no_other() {
 async fn a_directory_in_use_is_refused() {
     let dir = tempdir().unwrap();
     let _first = open(dir.path()).unwrap();
-    assert_eq!(open(dir.path()).err(), Some(Error::Locked(dir.path().into())));
+    assert_eq!(Coordinator::inspect(dir.path()).err(), Some(Error::Locked(dir.path().into())));
+    assert_eq!(remove_state(dir.path()), Err(Error::Locked(dir.path().into())));
 }
 
 #[tokio::test]
@@ -139,6 +140,90 @@ async fn damage_is_never_taken_for_a_shorter_history() {
             assert!(message.contains("is damaged") && message.contains(&command), "{message}");
         }
     }
+}
+
+#[tokio::test]
+async fn what_can_be_made_again_from_the_log_is() {
+    type Damage = fn(&Path) -> std::io::Result<()>;
+    let cut: Damage = |file| fs::File::options().write(true).open(file)?.set_len(20);
+    let (empty, remove): (Damage, Damage) = (|file| fs::write(file, ""), |file| fs::remove_file(file));
+    let damages = [
+        ("snap.", cut),
+        ("snap.", empty),
+        ("conf", cut),
+        ("commits", remove),
+        ("format", remove),
+        ("format", empty),
+    ];
+    for (name, damage) in damages {
+        let dir = begun().await;
+        // sled writes a snapshot as it opens.
+        open(dir.path()).unwrap().close().await.unwrap();
+        let is_it = |file: &PathBuf| file.file_name().unwrap().to_str().unwrap().starts_with(name);
+        damage(&contents(dir.path()).into_keys().find(is_it).unwrap()).unwrap();
+        assert_eq!(Coordinator::inspect(dir.path()).unwrap().run("").await.unwrap().jobs.done, 20, "{name}");
+        finish(dir.path()).await;
+    }
+}
+
+#[tokio::test]
+async fn damage_that_only_a_later_read_meets_ends_the_coordinator() {
+    let dir = begun().await;
+    let ledger =
+        contents(dir.path()).into_keys().find(|file| file.extension().is_some_and(|end| end == "csv"));
+    let ledger = ledger.expect("a ledger from the stop");
+    let db = sled::open(dir.path().join("store")).unwrap();
+    let (first_results, _) = db.scan_prefix("l").next().unwrap().unwrap();
+    db.remove(first_results).and_then(|_| db.flush()).unwrap();
+    drop(db);
+    let before = fs::read(&ledger).unwrap();
+    let coordinator = open(dir.path()).unwrap();
+    assert!(matches!(coordinator.failure().await, Error::Damaged { .. }));
+    assert!(matches!(coordinator.close().await, Err(Error::Damaged { .. })));
+    assert_eq!(fs::read(&ledger).unwrap(), before, "the last good ledger stays");
+}
+
+#[tokio::test]
+async fn a_reader_keeps_no_coordinator_from_starting() {
+    let dir = begun().await;
+    let reader = Coordinator::inspect(dir.path()).unwrap();
+    let (_, entries) = reader.entries("").await.unwrap();
+    finish(dir.path()).await;
+    assert_eq!(entries.map(Result::unwrap).count(), 20);
+}
+
+#[tokio::test]
+async fn a_count_resumes_in_memory_and_leaves_its_directory_alone() {
+    let dir = begun().await;
+    let before = contents(dir.path());
+    let coordinator = Coordinator::in_memory_from(dir.path(), Config::default()).unwrap();
+    assert_eq!(coordinator.run("").await.unwrap().jobs.done, 20);
+    Puppet::honest(&coordinator.transport()).await.work_until(IdleReason::Done).await;
+    assert_eq!(total(&coordinator).await, Q10);
+    coordinator.close().await.unwrap();
+    assert_eq!(contents(dir.path()), before);
+}
+
+#[cfg(target_os = "linux")]
+#[tokio::test]
+async fn a_directory_that_is_removed_while_its_lock_is_awaited_is_made_anew() {
+    let (dir, away) = (begun().await, tempdir().unwrap());
+    let format = dir.path().join("format").canonicalize().unwrap();
+    let lock = fs::File::open(&format).unwrap();
+    lock.lock().unwrap();
+    let path = dir.path().to_owned();
+    let waiter = tokio::task::spawn_blocking(move || open(&path));
+    let open_files = || fs::read_dir("/proc/self/fd").unwrap().flat_map(|fd| fs::read_link(fd?.path()));
+    while open_files().filter(|file| *file == format).count() < 2 && !waiter.is_finished() {
+        std::thread::yield_now();
+    }
+    fs::rename(dir.path(), away.path()).unwrap();
+    drop(lock);
+    let coordinator = waiter.await.unwrap().unwrap();
+    assert_eq!(coordinator.runs().await, Ok(Vec::new()));
+    coordinator.close().await.unwrap();
+    remove_state(dir.path()).unwrap();
+    assert!(!dir.path().exists());
 }
 
 #[tokio::test]

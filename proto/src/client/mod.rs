@@ -8,6 +8,7 @@ mod address;
 mod dial;
 mod failure;
 mod files;
+mod holder;
 mod token;
 
 use std::fmt;
@@ -26,6 +27,7 @@ pub use address::Address;
 use dial::Dialer;
 pub use failure::Failure;
 pub use files::{read_certificates, read_text};
+pub use holder::{FORMAT_FILE, HOLDER_FILE, HOLDER_HEADER, Holder};
 pub use token::Token;
 
 use crate::{Transport, transport};
@@ -60,17 +62,36 @@ pub enum Location {
 pub struct Remote {
     dialer: Arc<Dialer>,
     authorization: Option<HeaderValue>,
+    /// The state directory whose holder alone may be called.
+    state: Option<PathBuf>,
 }
 
 impl Remote {
     /// With `tls_ca`, only TLS is spoken and only the authorities in that PEM file are trusted.
     /// Without it, an `https://` address is checked against the system's.
     pub fn new(location: Location, token: Option<&Token>, tls_ca: Option<&Path>) -> Result<Self, Invalid> {
-        Ok(Self { dialer: Arc::new(Dialer::new(location, tls_ca)?), authorization: token.map(Token::header) })
+        Ok(Self {
+            dialer: Arc::new(Dialer::new(location, tls_ca)?),
+            authorization: token.map(Token::header),
+            state: None,
+        })
+    }
+
+    /// The coordinator that holds this state directory. While that cannot be shown of whoever is at
+    /// its address, calls are not made, and fail as [`Failure::Unreachable`].
+    pub fn holder_of(state: &Path, token: Option<&Token>, tls_ca: Option<&Path>) -> Result<Self, Invalid> {
+        let remote = Self::new(Location::File(state.join(ADDRESS_FILE)), token, tls_ca)?;
+        Ok(Self { state: Some(state.into()), ..remote })
     }
 
     /// A channel with a connection of its own, which its clones share. Needs a tokio runtime.
     pub fn channel(&self) -> Transport {
+        let (Some(state), remote) = (self.state.clone(), self.clone()) else { return self.connection() };
+        // A connection for each call, since one that led to a stranger would stay open.
+        transport(tower::service_fn(move |request| holder::call(state.clone(), remote.connection(), request)))
+    }
+
+    fn connection(&self) -> Transport {
         let dialer = Arc::clone(&self.dialer);
         let connector = tower::service_fn(move |_| Arc::clone(&dialer).dial());
         // The dialer picks the host and adds TLS, so tonic is given a plain address that it never uses.

@@ -1,11 +1,13 @@
 //! Where a count is kept, and for how long.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
-use std::{env, fs, io, process};
+use std::{env, fs};
 
 use anyhow::{Context, anyhow};
-use nqueens_coordinator::{Config, Coordinator, Error, holds_state};
+use nqueens_coordinator::{Config, Coordinator, Error, RunHeader, holds_state, remove_state};
 use nqueens_proto::status::{Run, RunState};
+use nqueens_search::{Board, Method, Plan};
 use sha2::{Digest, Sha256};
 use tracing::info;
 
@@ -37,20 +39,29 @@ impl Checkpoint {
             return Ok((Self::Chosen(dir.clone()), Coordinator::open(dir, config())?));
         }
         let needs_dir = args.listen.is_given();
-        let dir = state_home().map(|home| home.join("nqueens").join(name(wanted)));
-        if let Some(dir) = dir.as_deref().filter(|dir| holds_state(dir)) {
-            match Coordinator::open(dir, config()) {
-                Ok(coordinator) if !args.fresh => return Ok((Self::Automatic(dir.to_owned()), coordinator)),
+        let home = state_home().map(|home| home.join("nqueens"));
+        if let Some(home) = &home
+            && let Some(dir) = find(home, wanted).await
+        {
+            match Coordinator::open(&dir, config()) {
+                Ok(coordinator) if !args.fresh => return Ok((Self::Automatic(dir), coordinator)),
                 Ok(coordinator) => coordinator.close().await?,
                 Err(Error::Damaged { .. }) if args.fresh => {}
                 Err(error @ Error::Damaged { .. }) => {
                     return Err(anyhow!("{error}; or start over with --fresh"));
                 }
                 Err(error) if needs_dir => return Err(error.into()),
-                Err(error) => return Ok((Self::never(error), Coordinator::in_memory(config()))),
+                Err(error) => {
+                    // A checkpoint that cannot be written may still be read.
+                    let resumed = (!args.fresh).then(|| Coordinator::in_memory_from(&dir, config()));
+                    let coordinator =
+                        resumed.and_then(Result::ok).unwrap_or_else(|| Coordinator::in_memory(config()));
+                    return Ok((Self::never(error), coordinator));
+                }
             }
-            remove(dir).with_context(|| format!("cannot remove the checkpoint {}", dir.display()))?;
+            remove_state(&dir)?;
         }
+        let dir = home.map(|home| home.join(name(wanted)));
         if !needs_dir {
             return Ok((Self::Later(dir), Coordinator::in_memory(config())));
         }
@@ -86,7 +97,7 @@ impl Checkpoint {
         let is_slight =
             run.state == RunState::Done && run.core_seconds / (threads as f64) < WORTH_KEEPING_SECONDS;
         match self {
-            Self::Automatic(dir) if is_slight && remove(dir).is_ok() => {}
+            Self::Automatic(dir) if is_slight && remove_state(dir).is_ok() => {}
             Self::Automatic(dir) => logging::note(format!("the count is kept in {}", dir.display())),
             _ => {}
         }
@@ -104,22 +115,64 @@ fn state_home() -> Option<PathBuf> {
     given.or_else(|| env::home_dir().filter(|home| home.is_absolute()).map(|home| home.join(".local/state")))
 }
 
+/// The checkpoint under this command's own name, or else that of the same plan asked for in other words.
+async fn find(home: &Path, wanted: &Wanted) -> Option<PathBuf> {
+    let own = home.join(name(wanted));
+    if holds_state(&own) {
+        return Some(own);
+    }
+    let board = board_name(&wanted.board);
+    let is_of_board = |name: &str| {
+        let is_option = |part: &str| part.parse::<Method>().is_ok() || part.starts_with('j');
+        let options = name.strip_prefix(&board).and_then(|rest| rest.strip_prefix('-'));
+        name == board || options.is_some_and(|options| options.split('-').all(is_option))
+    };
+    let entries = fs::read_dir(home).ok()?.flatten();
+    let others: BTreeSet<_> = entries
+        .filter(|entry| entry.file_name().to_str().is_some_and(is_of_board))
+        .map(|entry| entry.path())
+        .collect();
+    for dir in others {
+        if runs_in(&dir).await.is_ok_and(|runs| holds_plan(&runs, wanted)) {
+            return Some(dir);
+        }
+    }
+    None
+}
+
+async fn runs_in(dir: &Path) -> Result<Vec<RunHeader>, Error> {
+    let stopped = Coordinator::inspect(dir)?;
+    let runs = stopped.runs().await;
+    stopped.close().await.and(runs)
+}
+
+/// Whether these runs are all of a plan that this command stands for, and one is not cancelled.
+fn holds_plan(runs: &[RunHeader], Wanted { board, plan }: &Wanted) -> bool {
+    // On a full board `auto` has meant join, and such a count is worth finishing.
+    let is_auto = |method| method == Method::best_for(board) || method == Method::Join && board.is_full();
+    let is_wanted = |run: &RunHeader| {
+        let same = plan.jobs.map_or_else(
+            || Ok(Plan::new(*board, run.method)),
+            |jobs| Plan::with_jobs(*board, run.method, jobs),
+        );
+        plan.method.0.map_or_else(|| is_auto(run.method), |method| method == run.method) && run.plan() == same
+    };
+    runs.iter().all(is_wanted) && runs.iter().any(|run| run.state != RunState::Cancelled)
+}
+
 /// Holds only what the arguments fix, so that the same command finds it whatever the defaults become.
 fn name(Wanted { board, plan }: &Wanted) -> String {
-    let squares = (!board.is_full()).then(|| {
-        let hash = Sha256::digest(board.rows().iter().flat_map(|row| row.to_le_bytes()).collect::<Vec<_>>());
-        format!("{hash:.16x}")
-    });
     let method = plan.method.0.map(|method| method.to_string());
-    let parts = [Some(format!("q{}", board.n())), squares, method, plan.jobs.map(|jobs| format!("j{jobs}"))];
+    let parts = [Some(board_name(board)), method, plan.jobs.map(|jobs| format!("j{jobs}"))];
     parts.into_iter().flatten().collect::<Vec<_>>().join("-")
 }
 
-/// Renames first, so that a crash cannot leave half a checkpoint under the count's name.
-fn remove(dir: &Path) -> io::Result<()> {
-    let doomed = dir.with_extension(format!("removed-{}", process::id()));
-    fs::rename(dir, &doomed)?;
-    fs::remove_dir_all(doomed)
+fn board_name(board: &Board) -> String {
+    if board.is_full() {
+        return format!("q{}", board.n());
+    }
+    let hash = Sha256::digest(board.rows().iter().flat_map(|row| row.to_le_bytes()).collect::<Vec<_>>());
+    format!("q{}-{hash:.16x}", board.n())
 }
 
 #[cfg(test)]
@@ -136,7 +189,7 @@ mod tests {
             (Checkpoint::Automatic(dir.clone()), RunState::Failed, 1.0, true),
             (Checkpoint::Chosen(dir.clone()), RunState::Done, 1.0, true),
         ] {
-            fs::create_dir_all(dir.join("store")).unwrap();
+            fs::create_dir_all(&dir).unwrap();
             checkpoint.end(&Run { state, core_seconds, ..Run::default() }, 2);
             assert_eq!(fs::read_dir(home.path()).unwrap().count(), usize::from(is_kept));
         }

@@ -2,14 +2,13 @@
 
 mod report;
 
-use std::path::Path;
 use std::time::Duration;
 
-use anyhow::{Context, bail};
+use anyhow::Context;
 use console::Term;
-use nqueens_coordinator::{Coordinator, Error};
+use nqueens_coordinator::Coordinator;
 use nqueens_proto::Transport;
-use nqueens_proto::client::{ADDRESS_FILE, Failure, Remote};
+use nqueens_proto::client::{Failure, Remote};
 use nqueens_proto::status::{RunState, Status};
 use nqueens_proto::v1::GetStatusRequest;
 use nqueens_proto::v1::status_service_client::StatusServiceClient;
@@ -38,9 +37,10 @@ pub struct Args {
 
 pub fn run(args: Args) -> anyhow::Result<()> {
     runtime::block_on(async {
-        if let Some(dir) = args.coordinator.state()
-            && let Some(status) = read_if_stopped(&dir).await?
-        {
+        if let Some(dir) = args.coordinator.stopped().await? {
+            let stopped = Coordinator::inspect(&dir)?;
+            let status = stopped.status().await;
+            let status = stopped.close().await.and(status)?;
             logging::note(format_args!("no coordinator is running on {}", dir.display()));
             return args.output.print(report::stopped(&status), &status);
         }
@@ -52,25 +52,6 @@ pub fn run(args: Args) -> anyhow::Result<()> {
         let stop = runtime::stop_signal()?;
         stop.run_until_cancelled(watch(live, args.output)).await.unwrap_or(Err(Interrupted.into()))
     })
-}
-
-/// The lock tells whether a coordinator runs. Its address file does not: a killed one leaves it behind.
-async fn read_if_stopped(dir: &Path) -> anyhow::Result<Option<Status>> {
-    match Coordinator::inspect(dir) {
-        Err(Error::Locked(_)) if dir.join(ADDRESS_FILE).exists() => Ok(None),
-        Err(Error::Locked(_)) => {
-            bail!(
-                "{} is in use by a process that opens no port; start `count` with --listen to watch it",
-                dir.display()
-            )
-        }
-        opened => {
-            let coordinator = opened?;
-            let status = coordinator.status().await?;
-            coordinator.close().await?;
-            Ok(Some(status))
-        }
-    }
 }
 
 struct Live {

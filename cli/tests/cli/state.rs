@@ -1,0 +1,177 @@
+//! `--state DIR`: whom it reaches, what it changes, and what becomes of a directory in trouble.
+
+use std::collections::BTreeMap;
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::SystemTime;
+
+use rustix::process::Signal;
+use tempfile::{TempDir, tempdir};
+
+use crate::support::{Coordinator, Finished, Process, arg, eventually, nqueens, run, total};
+
+fn start_on(state: &Path, args: &[&str]) -> Process {
+    Process::spawn(nqueens(args).args(["--state", arg(state)]))
+}
+
+fn on(state: &Path, args: &[&str]) -> Finished {
+    start_on(state, args).finish()
+}
+
+fn shell(script: &str, args: &[&str]) -> Finished {
+    Process::spawn(Command::new("/bin/sh").args(["-c", script, "sh"]).args(args)).finish()
+}
+
+fn files(dir: &Path) -> BTreeMap<PathBuf, (Vec<u8>, SystemTime)> {
+    let read = |path: PathBuf| {
+        let modified = path.metadata().unwrap().modified().unwrap();
+        let below = if path.is_dir() { files(&path) } else { BTreeMap::new() };
+        below.into_iter().chain([(path.clone(), (fs::read(path).unwrap_or_default(), modified))])
+    };
+    fs::read_dir(dir).unwrap().flat_map(|entry| read(entry.unwrap().path())).collect()
+}
+
+/// The directory of a finished count, and its ledger file.
+fn counted(args: &[&str]) -> (TempDir, PathBuf) {
+    let state = tempdir().unwrap();
+    let counted = on(state.path(), &[&["count", "--json"], args].concat()).json();
+    let ledger = state.path().join(format!("ledger-{}.csv", counted["run"].as_str().unwrap()));
+    (state, ledger)
+}
+
+fn job_lines(ledger: &str) -> usize {
+    ledger.lines().filter(|line| line.starts_with(char::is_numeric)).count()
+}
+
+#[test]
+fn a_coordinator_on_the_old_port_of_a_directory_is_not_taken_for_its_own() {
+    let (mine, other) = (tempdir().unwrap(), tempdir().unwrap());
+    let Coordinator { process, address } = Coordinator::start(mine.path(), &["9"]);
+    process.end_with(Signal::KILL);
+    let stranger = Coordinator::start_at(&address, other.path(), &["9", "--queen", "0,3"]);
+    let waiter = start_on(mine.path(), &["wait"]);
+    for steer in [["cancel", "9"], ["submit", "8"]] {
+        on(mine.path(), &steer).fails(1, "no coordinator is running on");
+    }
+    let _worker = stranger.worker(&[]);
+    assert_ne!(stranger.run(&["wait"]).ok(), total(9));
+    waiter.logs("still waiting");
+
+    let back = Coordinator::start(mine.path(), &[]);
+    let _worker = back.worker(&[]);
+    assert_eq!(waiter.finish().ok(), total(9));
+
+    // As from another machine, where the same loopback port is another coordinator's.
+    fs::write(mine.path().join("address"), &address).unwrap();
+    for command in [&["wait"][..], &["status"], &["export"], &["submit", "8"]] {
+        on(mine.path(), command).fails(1, "does not hold");
+    }
+    assert_eq!(stranger.status()["runs"].as_array().unwrap().len(), 1);
+}
+
+#[test]
+fn a_copy_of_a_live_directory_does_not_reach_its_coordinator() {
+    let (live, copy) = (tempdir().unwrap(), tempdir().unwrap());
+    let coordinator = Coordinator::start(live.path(), &["9"]);
+    coordinator.status_when("the run", |status| status["runs"][0]["n"] == 9);
+    shell(r#"cp -a "$1/." "$2""#, &[arg(live.path()), arg(copy.path())]).ok();
+    on(copy.path(), &["cancel", "9"]).fails(1, "no coordinator is running on");
+    // Not even while a process that gives no id has the copy.
+    let lock = File::open(copy.path().join("format")).unwrap();
+    lock.lock().unwrap();
+    on(copy.path(), &["cancel", "9"]).fails(1, "does not hold");
+    assert_eq!(coordinator.status()["runs"][0]["state"], "running");
+}
+
+#[test]
+fn reading_a_directory_changes_nothing_and_leaves_nothing() {
+    let ((state, ledger), scratch) = (counted(&["10"]), tempdir().unwrap());
+    shell(r#"chmod -R a-w "$1""#, &[arg(state.path())]).ok();
+    let before = files(state.path());
+    let no_room = scratch.path().join("absent");
+    for tmpdir in [scratch.path()].into_iter().chain(cfg!(target_os = "linux").then_some(&*no_room)) {
+        let read = |command| {
+            Process::spawn(nqueens(&[command, "--state", arg(state.path())]).env("TMPDIR", tmpdir)).finish()
+        };
+        assert!(read("status").ok().contains(&total(10)));
+        assert_eq!(read("wait").ok(), total(10));
+        assert_eq!(read("export").stdout, fs::read_to_string(&ledger).unwrap());
+    }
+    assert!(files(state.path()) == before && files(scratch.path()).is_empty());
+    shell(r#"chmod -R u+w "$1""#, &[arg(state.path())]).ok();
+}
+
+#[test]
+fn a_ledger_that_cannot_be_written_is_a_problem_and_at_the_end_a_failure() {
+    let (state, ledger) = counted(&["8"]);
+    fs::remove_file(&ledger).unwrap();
+    fs::create_dir(&ledger).unwrap();
+    let coordinator = Coordinator::start(state.path(), &[]);
+    let status = coordinator.status_when("a problem", |status| status["problems"][0].is_object());
+    assert!(status["problems"][0]["what"].as_str().unwrap().contains("cannot be written"), "{status}");
+    assert!(coordinator.get("/metrics").contains("\nnqueens_failed_backups 1\n"));
+    let stopped = coordinator.process.end_with(Signal::TERM);
+    let until_done = Coordinator::start(state.path(), &["--exit-when-done"]).process.finish();
+    for failed in [stopped, until_done, on(state.path(), &["count", "8"])] {
+        assert_eq!((failed.code, failed.stdout.as_str()), (Some(1), ""), "{failed:?}");
+        assert!(failed.stderr.lines().last().unwrap().contains(arg(&ledger)), "{failed:?}");
+    }
+    fs::remove_dir(&ledger).unwrap();
+    assert_eq!(on(state.path(), &["count", "8"]).ok(), "92");
+    run(&["verify", arg(&ledger)]).ok();
+}
+
+#[test]
+fn a_clean_stop_leaves_every_result_in_the_ledger_file() {
+    let state = tempdir().unwrap();
+    let coordinator = Coordinator::start(state.path(), &["21", "--method", "dfs", "--jobs", "100000000"]);
+    let _worker = coordinator.worker(&[]);
+    let status =
+        coordinator.status_when("results", |status| status["runs"][0]["jobs"]["done"].as_u64() > Some(0));
+    coordinator.process.end_with(Signal::TERM).ok();
+    let file = state.path().join(format!("ledger-{}.csv", status["runs"][0]["id"].as_str().unwrap()));
+    assert!(fs::read_to_string(file).unwrap() == on(state.path(), &["export"]).stdout);
+}
+
+#[test]
+fn struck_results_leave_the_ledger_file_at_once() {
+    let (state, ledger) = counted(&["9", "--jobs", "5", "--kernel", "portable"]);
+    assert_eq!(job_lines(&fs::read_to_string(&ledger).unwrap()), 5);
+    let coordinator = Coordinator::start(state.path(), &[]);
+    coordinator.run(&["recount", "9", "--kernel", "portable"]).ok();
+    eventually("an empty ledger", || (job_lines(&fs::read_to_string(&ledger).unwrap()) == 0).then_some(()));
+}
+
+#[test]
+fn a_limit_on_the_size_of_files_gets_a_message() {
+    let state = tempdir().unwrap();
+    let count =
+        [env!("CARGO_BIN_EXE_nqueens"), "count", "13", "--jobs", "3000", "--state", arg(state.path())];
+    shell(r#"ulimit -f 20; exec "$@""#, &count).fails(1, arg(state.path()));
+    assert_eq!(run(&count[1..]).ok(), total(13));
+}
+
+#[test]
+fn an_automatic_checkpoint_is_found_by_its_plan() {
+    let home = tempdir().unwrap();
+    let is_stored = |args: &[&str]| {
+        let mut count = nqueens(&["count", "9"]);
+        let count = Process::spawn(count.args(args).env("XDG_STATE_HOME", home.path())).finish();
+        assert_eq!(count.ok(), total(9));
+        count.stderr.contains("the answer is the stored one")
+    };
+    let plain = home.path().join("nqueens/q9");
+    let plan = on(&plain, &["count", "9", "--json"]).json();
+    let (method, jobs) = (plan["method"].as_str().unwrap(), plan["jobs"].to_string());
+    assert!(is_stored(&["--method", method]) && is_stored(&["--jobs", &jobs]));
+    assert!(!is_stored(&["--method", "dfs"]));
+
+    let spelled_out = home.path().join(format!("nqueens/q9-{method}-j{jobs}"));
+    fs::rename(&plain, &spelled_out).unwrap();
+    assert!(is_stored(&[]));
+    assert!(!is_stored(&["--fresh"]) && !spelled_out.exists());
+
+    on(&home.path().join("nqueens/q9-dfs"), &["count", "9", "--method", "dfs"]).ok();
+    assert!(!is_stored(&[]), "another plan");
+}
