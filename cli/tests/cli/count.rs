@@ -1,8 +1,7 @@
 //! `nqueens count`: answers, tables and checkpoints.
 
+use std::fs;
 use std::path::Path;
-use std::time::Duration;
-use std::{fs, thread};
 
 use rustix::process::Signal;
 use tempfile::tempdir;
@@ -12,14 +11,6 @@ use crate::support::{Coordinator, Process, SLOW_PLAN, arg, logged_jobs, nqueens,
 fn count_under(home: &Path, args: &[&str]) -> Process {
     let mut command = nqueens(&["count", "--threads", "1", "--kernel", "portable", "--log-format", "json"]);
     Process::spawn(command.args(args).env("XDG_STATE_HOME", home).env("RUST_LOG", "nqueens=debug"))
-}
-
-/// Makes a count last long enough for a checkpoint, without spending that time on counting.
-fn age(count: &Process) {
-    count.logs("acknowledged");
-    count.signal(Signal::STOP);
-    thread::sleep(Duration::from_secs(2));
-    count.signal(Signal::CONT);
 }
 
 #[test]
@@ -77,9 +68,9 @@ fn symmetric_solutions_are_counted_without_the_total() {
 #[test]
 fn a_lasting_count_resumes_after_ctrl_c_and_a_crash_and_leaves_nothing() {
     let home = tempdir().unwrap();
-    let first = count_under(home.path(), &SLOW_PLAN);
-    age(&first);
+    let first = count_under(home.path(), &[&SLOW_PLAN[..], &["--checkpoint-after", "0s"]].concat());
     first.logs("keeping a checkpoint");
+    first.logs("acknowledged");
     let first = first.end_with(Signal::INT);
     assert_eq!((first.code, first.stdout.as_str()), (Some(130), ""));
     assert!(first.stderr.contains("the same command resumes"), "{first:?}");
@@ -99,10 +90,16 @@ fn a_lasting_count_resumes_after_ctrl_c_and_a_crash_and_leaves_nothing() {
 #[test]
 fn a_count_goes_on_where_no_checkpoint_can_be_made() {
     let file = tempfile::NamedTempFile::new().unwrap();
-    let count = count_under(file.path(), &SLOW_PLAN);
-    age(&count);
+    let count = count_under(file.path(), &["12", "--checkpoint-after", "0s"]);
     count.logs("counting without a checkpoint");
-    assert_eq!(count.finish().ok(), total(16));
+    assert_eq!(count.finish().ok(), total(12));
+}
+
+#[test]
+fn a_short_count_never_touches_the_disk() {
+    let home = tempdir().unwrap();
+    assert_eq!(count_under(home.path(), &["12", "--checkpoint-after", "1h"]).finish().ok(), total(12));
+    assert_eq!(fs::read_dir(home.path()).unwrap().count(), 0);
 }
 
 #[test]

@@ -27,8 +27,8 @@ pub enum Checkpoint {
     Automatic(PathBuf),
     /// The count is in memory, and moves here if it lasts.
     Later(Option<PathBuf>),
-    /// The count stays in memory, and the user has been told.
-    Never,
+    /// The count stays in memory, and the user has been told. It may have been read from here.
+    Never(Option<PathBuf>),
 }
 
 impl Checkpoint {
@@ -56,7 +56,7 @@ impl Checkpoint {
                     let resumed = (!args.fresh).then(|| Coordinator::in_memory_from(&dir, config()));
                     let coordinator =
                         resumed.and_then(Result::ok).unwrap_or_else(|| Coordinator::in_memory(config()));
-                    return Ok((Self::never(error), coordinator));
+                    return Ok((Self::never(error, Some(dir)), coordinator));
                 }
             }
             remove_state(&dir)?;
@@ -73,8 +73,13 @@ impl Checkpoint {
     pub fn dir(&self) -> Option<&Path> {
         match self {
             Self::Chosen(dir) | Self::Automatic(dir) => Some(dir),
-            Self::Later(_) | Self::Never => None,
+            Self::Later(_) | Self::Never(_) => None,
         }
+    }
+
+    /// The directory that the coordinator's runs were read from.
+    pub fn source(&self) -> Option<&Path> {
+        if let Self::Never(dir) = self { dir.as_deref() } else { self.dir() }
     }
 
     /// Moves a count that is in memory to the disk. If that fails, the count goes on without.
@@ -85,9 +90,9 @@ impl Checkpoint {
                     info!("keeping a checkpoint in {}", dir.display());
                     Self::Automatic(dir.clone())
                 }
-                Err(error) => Self::never(error),
+                Err(error) => Self::never(error, None),
             },
-            Self::Later(None) => Self::never(NO_HOME),
+            Self::Later(None) => Self::never(NO_HOME, None),
             _ => return,
         };
     }
@@ -103,9 +108,9 @@ impl Checkpoint {
         }
     }
 
-    fn never(cause: impl std::fmt::Display) -> Self {
+    fn never(cause: impl std::fmt::Display, source: Option<PathBuf>) -> Self {
         logging::note(format!("counting without a checkpoint: {cause}"));
-        Self::Never
+        Self::Never(source)
     }
 }
 

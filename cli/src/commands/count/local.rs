@@ -1,10 +1,11 @@
 //! One count, from the opening of its checkpoint to its outcome.
 
+use std::path::Path;
 use std::time::{Duration, Instant};
 
-use anyhow::Context;
+use anyhow::{Context, bail};
 use nqueens_coordinator::Coordinator;
-use nqueens_proto::status::{Count, Run, RunState};
+use nqueens_proto::status::{Count, Run, RunState, Trouble};
 use nqueens_search::Symmetric;
 use nqueens_worker::Route;
 use tokio::time::timeout;
@@ -17,9 +18,6 @@ use crate::hosting::{Server, Wanted, note_found};
 use crate::logging;
 use crate::outcome::Outcome;
 use crate::progress::{self, Progress};
-
-/// A count that ends sooner never touches the disk.
-const CHECKPOINT_AFTER: Duration = Duration::from_secs(2);
 
 struct Local<'a> {
     args: &'a Args,
@@ -79,7 +77,7 @@ impl Local<'_> {
     /// Opens the port if asked to, and gives the id of the run, be it new or found.
     async fn start(&mut self, wanted: Wanted) -> anyhow::Result<String> {
         let coordinator = &self.coordinator;
-        let Some(dir) = self.checkpoint.dir() else {
+        let Some(dir) = self.checkpoint.source() else {
             return Ok(coordinator.submit(wanted.submission()).await?.0.id);
         };
         let mut runs = coordinator.runs().await?;
@@ -122,7 +120,7 @@ impl Local<'_> {
         let ended = tokio::select! {
             biased;
             error = self.coordinator.failure() => return Err(error.into()),
-            run = follow(&self.coordinator, id, &mut self.checkpoint) => Some(run?),
+            run = follow(&self.coordinator, id, &mut self.checkpoint, self.args.checkpoint_after) => Some(run?),
             stopped = &mut worker => stopped.map(|()| None)?,
         };
         let Some(run) = ended else {
@@ -147,16 +145,41 @@ impl Local<'_> {
 }
 
 /// Shows the run's progress until it ends, and begins the checkpoint when that is due.
-async fn follow(coordinator: &Coordinator, id: &str, checkpoint: &mut Checkpoint) -> anyhow::Result<Run> {
+async fn follow(
+    coordinator: &Coordinator,
+    id: &str,
+    checkpoint: &mut Checkpoint,
+    checkpoint_after: Duration,
+) -> anyhow::Result<Run> {
     let (started, mut progress) = (Instant::now(), Progress::new());
     let mut ended = std::pin::pin!(coordinator.wait(id));
     loop {
+        if started.elapsed() >= checkpoint_after {
+            checkpoint.begin(coordinator).await;
+        }
         if let Ok(run) = timeout(progress::REFRESH, &mut ended).await {
             return Ok(run?);
         }
-        progress.update(&coordinator.run(id).await?);
-        if started.elapsed() >= CHECKPOINT_AFTER {
-            checkpoint.begin(coordinator).await;
+        let run = coordinator.run(id).await?;
+        progress.update(&run);
+        if run.jobs.leased == 0 && (run.jobs.pending > 0 || run.audits.open > 0) {
+            require_worker(coordinator, checkpoint.dir()).await?;
         }
     }
+}
+
+/// Fails if this process's worker is shut out, and no other is there to finish the count.
+async fn require_worker(coordinator: &Coordinator, dir: Option<&Path>) -> anyhow::Result<()> {
+    let (workers, own_name) = (coordinator.status().await?.workers, gethostname::gethostname());
+    let own =
+        workers.iter().find(|worker| own_name == *worker.name && worker.trouble == Some(Trouble::ShutOut));
+    let Some(own) = own.filter(|_| workers.iter().all(|worker| worker.trouble.is_some())) else {
+        return Ok(());
+    };
+    let readmit = dir.map(|dir| format!("run `nqueens readmit {} --state {}` and ", own.name, dir.display()));
+    bail!(
+        "this machine is shut out as {:?}, since its counts are in doubt: check its hardware, then {}count again",
+        own.name,
+        readmit.unwrap_or_default()
+    )
 }

@@ -7,6 +7,7 @@ mod table;
 
 use std::ops::RangeInclusive;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use tokio_util::sync::CancellationToken;
 
@@ -45,6 +46,9 @@ pub struct Args {
     /// Keep the checkpoint here, and for good [default: under XDG_STATE_HOME, while it is worth keeping].
     #[arg(long, value_name = "DIR")]
     state: Option<PathBuf>,
+    /// Begin the automatic checkpoint once the count has lasted this long.
+    #[arg(long, default_value = "2s", value_name = "TIME", value_parser = humantime::parse_duration)]
+    checkpoint_after: Duration,
     /// Start over, whatever the checkpoint holds of this count.
     #[arg(long)]
     fresh: bool,
