@@ -209,3 +209,19 @@ fn bench_measures_each_method_on_each_kernel() {
         ["join", "dfs"].into_iter().flat_map(|m| kernels().map(move |k| [json!(m), json!(k.name())]));
     assert!(measured.eq(expected), "{speeds}");
 }
+
+#[test]
+fn bench_gives_a_speed_once_it_has_the_time() {
+    let kernel = nqueens_search::Kernel::best().name();
+    let measured = ["0.1", "0.4", "1.6", "6.4", "25"].into_iter().find_map(|seconds| {
+        let speeds =
+            run(&["bench", "--threads", "1", "--json", "--kernel", kernel, "--seconds", seconds]).json();
+        let figures =
+            |speed: &serde_json::Value| speed["solutions_per_second"].as_f64().zip(speed["seconds"].as_f64());
+        speeds.as_array().unwrap().iter().find_map(figures)
+    });
+    // However fast the machine is, the two figures multiply to an estimate of the total.
+    let (speed, seconds) = measured.expect("a speed");
+    let ratio = speed * seconds / total(20).parse::<f64>().unwrap();
+    assert!((0.3..3.0).contains(&ratio), "{ratio}");
+}

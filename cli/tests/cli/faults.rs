@@ -2,10 +2,11 @@
 
 use std::io::{Read, Write};
 use std::net::{Shutdown, TcpListener, TcpStream};
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::{Arc, RwLock};
 use std::thread;
-use std::time::Duration;
+use std::time::SystemTime;
 
 use rustix::process::Signal;
 use tempfile::tempdir;
@@ -41,6 +42,16 @@ fn a_killed_worker_and_a_killed_coordinator_lose_nothing() {
     }
 }
 
+/// The files of a state directory and its store, with their times.
+fn listing(state: &Path) -> Vec<(PathBuf, Option<SystemTime>)> {
+    let entries =
+        [state.to_owned(), state.join("store")].into_iter().flat_map(|dir| dir.read_dir()).flatten();
+    entries
+        .flatten()
+        .map(|entry| (entry.path(), entry.metadata().and_then(|file| file.modified()).ok()))
+        .collect()
+}
+
 #[test]
 fn kills_at_any_moment_of_the_start_need_no_repair() {
     let state = tempdir().unwrap();
@@ -48,8 +59,15 @@ fn kills_at_any_moment_of_the_start_need_no_repair() {
     let args =
         [&["coordinator", "--listen", "127.0.0.1:0", "--state", arg(state.path())], &plan("1s")[..]].concat();
     for step in 0..20 {
-        let coordinator = Process::start(&args);
-        thread::sleep(Duration::from_millis(step * step / 2));
+        let mut seen = listing(state.path());
+        let mut coordinator = Process::start(&args);
+        // Each start gets one change of its directory further than the last.
+        for _ in 0..step {
+            while listing(state.path()) == seen && coordinator.is_running() {
+                thread::yield_now();
+            }
+            seen = listing(state.path());
+        }
         let killed = coordinator.end_with(Signal::KILL);
         assert!(matches!(killed.code, None | Some(0)), "{killed:?}");
     }

@@ -53,6 +53,7 @@ fn the_time_left_is_null_unless_a_worker_works() {
         (&Value::Null, &"No worker is counting.".into())
     );
     let watch = Process::start(&["status", "--watch", "--coordinator", &coordinator.address]);
+    watch.prints("n = 23");
 
     let worker = coordinator.worker(&[]);
     let busy = coordinator.status_when("a time left", |status| status["runs"][0]["eta_seconds"].is_f64());
@@ -62,6 +63,8 @@ fn the_time_left_is_null_unless_a_worker_works() {
 
     let watched = watch.end_with(Signal::INT);
     assert_eq!(watched.code, Some(130), "{watched:?}");
+    let first_lines = "No worker is counting.\nn = 23: 0.0% (0 of ";
+    assert!(watched.stdout.starts_with(first_lines), "{watched:?}");
 }
 
 #[test]

@@ -126,6 +126,16 @@ impl Process {
         })
     }
 
+    /// Waits until stdout holds `text`.
+    #[track_caller]
+    pub fn prints(&self, text: &str) {
+        eventually(&format!("{text:?} on stdout"), || self.stdout.text().contains(text).then_some(()));
+    }
+
+    pub fn is_running(&mut self) -> bool {
+        self.child.try_wait().expect("a child").is_none()
+    }
+
     pub fn signal(&self, signal: Signal) {
         kill_process(Pid::from_child(&self.child), signal).expect("a process to signal");
     }

@@ -48,7 +48,8 @@ fn variables_set_options_and_an_empty_one_is_unset() {
     assert_eq!(count("NQUEENS_JOBS", "3").json()["jobs"], 3);
     assert_eq!(count("NQUEENS_THREADS", "").json()["total"], "92");
     count("NQUEENS_THREADS", "many").fails(2, "NQUEENS_THREADS");
-    assert!(!count("NQUEENS_LISTEN", "127.0.0.1:0").stderr.contains("listening"));
+    let ignoring = count("NQUEENS_LISTEN", "127.0.0.1:0");
+    assert!(ignoring.json()["total"] == "92" && !ignoring.stderr.contains("listening"));
 }
 
 #[test]
@@ -68,8 +69,10 @@ fn a_state_directory_that_is_locked_foreign_or_impossible_is_left_alone() {
     let notes = foreign.path().join("notes.txt");
     fs::write(&notes, "mine").unwrap();
     for dir in [locked.path(), foreign.path(), &notes, &notes.join("below")] {
-        run(&["count", "8", "--fresh", "--state", arg(dir)]).fails(1, arg(dir));
+        // At once, since each gives a lock a second to go away.
+        let count = Process::start(&["count", "8", "--fresh", "--state", arg(dir)]);
         run(&["coordinator", "8", "--listen", "127.0.0.1:0", "--state", arg(dir)]).fails(1, arg(dir));
+        count.finish().fails(1, arg(dir));
     }
     assert_eq!(fs::read_dir(foreign.path()).unwrap().count(), 1);
     assert_eq!(fs::read_to_string(notes).unwrap(), "mine");

@@ -16,6 +16,19 @@ fn leased(status: &Value) -> u64 {
     status["runs"][0]["jobs"]["leased"].as_u64().unwrap()
 }
 
+/// The most jobs of a run that its one worker holds, from its first two until two heartbeats later.
+fn most_held(coordinator: &Coordinator, run: usize) -> u64 {
+    let (mut most, mut silence, mut calls) = (0, 0.0, 0);
+    eventually("two leases and two more calls", || {
+        let status = coordinator.status();
+        most = most.max(status["runs"][run]["jobs"]["leased"].as_u64()?);
+        let now = status["workers"][0]["last_contact_seconds"].as_f64()?;
+        calls += u32::from(most >= 2 && now < silence);
+        silence = now;
+        (calls > 2).then_some(most)
+    })
+}
+
 #[test]
 fn a_worker_may_start_first_and_both_exit_when_done() {
     let state = tempdir().unwrap();
@@ -32,11 +45,19 @@ fn a_worker_may_start_first_and_both_exit_when_done() {
 }
 
 #[test]
-fn a_worker_holds_one_spare_job_and_hands_back_both_on_sigterm() {
+fn a_worker_holds_one_spare_job() {
+    let state = tempdir().unwrap();
+    let coordinator = Coordinator::start(state.path(), &[&ENDLESS_PLAN[..], &["--lease", "1s"]].concat());
+    let _worker = coordinator.worker(&[]);
+    assert_eq!(most_held(&coordinator, 0), 2);
+}
+
+#[test]
+fn a_worker_hands_back_its_jobs_on_sigterm() {
     let state = tempdir().unwrap();
     let coordinator = Coordinator::start(state.path(), &[&ENDLESS_PLAN[..], &["--lease", "1h"]].concat());
     let worker = coordinator.worker(&[]);
-    assert_eq!(leased(&coordinator.status_when("leases", |status| leased(status) >= 2)), 2);
+    coordinator.status_when("leases", |status| leased(status) >= 2);
     worker.end_with(Signal::TERM).ok();
     coordinator.status_when("no leases", |status| leased(status) == 0);
 }
@@ -44,12 +65,12 @@ fn a_worker_holds_one_spare_job_and_hands_back_both_on_sigterm() {
 #[test]
 fn the_pace_of_short_jobs_does_not_order_many_long_ones() {
     let state = tempdir().unwrap();
-    let coordinator = Coordinator::start(state.path(), &["12", "--method", "dfs", "--jobs", "300"]);
+    let coordinator =
+        Coordinator::start(state.path(), &["12", "--method", "dfs", "--jobs", "300", "--lease", "1s"]);
     let _worker = coordinator.worker(&[]);
     coordinator.run(&["wait"]).ok();
     coordinator.run(&[&["submit"], &ENDLESS_PLAN[..]].concat()).ok();
-    let held = |status: &Value| status["runs"][1]["jobs"]["leased"].as_u64();
-    assert_eq!(held(&coordinator.status_when("leases", |status| held(status) >= Some(2))), Some(2));
+    assert_eq!(most_held(&coordinator, 1), 2);
 }
 
 #[test]

@@ -38,8 +38,8 @@ pub const ADDRESS_FILE: &str = "address";
 pub const ADMIN_TOKEN_FILE: &str = "admin-token";
 
 /// A call that has heard nothing for this long pings the coordinator.
-const PING_AFTER: Duration = Duration::from_secs(5);
-const PING_TIMEOUT: Duration = Duration::from_secs(10);
+const PING_AFTER: Duration = Duration::from_millis(if cfg!(test) { 5 } else { 5_000 });
+const PING_TIMEOUT: Duration = Duration::from_millis(if cfg!(test) { 10 } else { 10_000 });
 /// Ends a call to a coordinator that answers pings but nothing else. A stream has only to begin by then.
 const REPLY_TIMEOUT: Duration = Duration::from_secs(60);
 
@@ -124,4 +124,22 @@ impl fmt::Display for Remote {
 #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but needs only a C compiler to build")]
 pub fn crypto_provider() -> Arc<CryptoProvider> {
     Arc::new(ring::default_provider())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::v1::GetStatusRequest;
+    use crate::v1::status_service_client::StatusServiceClient;
+
+    #[tokio::test]
+    async fn a_coordinator_that_goes_silent_does_not_hang_a_client() {
+        // The system accepts for it, as for a process that is frozen.
+        let frozen = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+        let address = frozen.local_addr().unwrap().to_string().parse().unwrap();
+        let remote = Remote::new(Location::Address(address), None, None).unwrap();
+        let reply = StatusServiceClient::new(remote.channel()).get_status(GetStatusRequest {}).await;
+        let failure = remote.explain(&reply.unwrap_err());
+        assert!(matches!(&failure, Failure::Unreachable(why) if why.contains("timed out")), "{failure}");
+    }
 }

@@ -79,14 +79,6 @@ fn a_worker_retries_and_follows_the_address_file() {
 }
 
 #[test]
-fn a_coordinator_that_goes_silent_does_not_hang_a_client() {
-    let state = tempdir().unwrap();
-    let coordinator = Coordinator::start(state.path(), &[]);
-    coordinator.process.signal(Signal::STOP);
-    coordinator.run(&["status"]).fails(1, "timed out");
-}
-
-#[test]
 fn a_bad_address_is_wrong_usage() {
     run(&["worker", "--coordinator", "head:port"]).fails(2, "not a port");
     Process::spawn(nqueens(&["worker"]).env("NQUEENS_COORDINATOR", "a b"))
