@@ -4,6 +4,8 @@ mod calls;
 mod lying;
 mod state;
 
+use std::time::{Duration, Instant};
+
 use nqueens_coordinator::access::{Listener, Options};
 use nqueens_coordinator::{Coordinator, Submission, http};
 use nqueens_proto::Transport;
@@ -13,6 +15,8 @@ use nqueens_proto::v1::{self, IdleReason};
 use nqueens_search::{Board, Control, Counter, Kernel, Method, PLAN_VERSIONS, Plan};
 use tokio_util::sync::CancellationToken;
 
+/// Long enough for a badly loaded machine. Only a failing test waits this long.
+const PATIENCE: Duration = Duration::from_secs(180);
 const JOBS: u64 = 60;
 const Q10: u128 = 724;
 
@@ -86,12 +90,14 @@ impl Puppet {
 
     async fn work_until(&mut self, end: IdleReason) {
         let mut reason = IdleReason::Unspecified;
+        let deadline = Instant::now() + PATIENCE;
         while reason != end {
+            assert!(Instant::now() < deadline, "the worker is still {reason:?}, and not {end:?}");
             reason = self.work(4, reason).await;
         }
     }
 }
 
 async fn total(coordinator: &Coordinator) -> u128 {
-    coordinator.wait("").await.unwrap().total.unwrap().0
+    tokio::time::timeout(PATIENCE, coordinator.wait("")).await.expect("an end").unwrap().total.unwrap().0
 }
