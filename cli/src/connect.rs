@@ -3,19 +3,21 @@
 //! A flag beats every variable, not just its own: `--state DIR` must not lose to a stray
 //! `NQUEENS_COORDINATOR`. So the variables are read here and not by clap. An empty one counts as unset.
 
+use std::net::TcpStream;
 use std::path::{Path, PathBuf};
 
 use anyhow::bail;
 use nqueens_proto::client::{
-    ADDRESS_FILE, ADMIN_TOKEN_FILE, Address, Failure, Holder, Location, Remote, Token,
+    ADDRESS_FILE, ADMIN_TOKEN_FILE, Address, Failure, Holder, Location, Remote, Token, read_text,
 };
 use nqueens_proto::v1::GetRunRequest;
 use nqueens_proto::v1::status_service_client::StatusServiceClient;
 
-use crate::exit;
+use crate::user_counts::{self, UserCount};
+use crate::{exit, logging};
 
 /// For a worker.
-#[derive(clap::Args, Clone)]
+#[derive(clap::Args, Clone, Default)]
 #[group(id = "connect")]
 pub struct Options {
     /// The coordinator: a URL, HOST or HOST:PORT [env: NQUEENS_COORDINATOR] [default: 127.0.0.1:7092].
@@ -37,7 +39,8 @@ pub struct Options {
 #[derive(clap::Args, Clone)]
 #[group(id = "control")]
 pub struct ControlOptions {
-    /// The coordinator's state directory, which holds its address and admin token [env: NQUEENS_STATE].
+    /// The state directory of the coordinator or count [env: NQUEENS_STATE] [default: that of your one running
+    /// count, unless 127.0.0.1:7092 answers].
     #[arg(long, value_name = "DIR", help_heading = "Connection")]
     state: Option<PathBuf>,
     #[command(flatten)]
@@ -74,6 +77,36 @@ impl Options {
 }
 
 impl ControlOptions {
+    pub fn of_state(dir: &Path) -> Self {
+        Self { state: Some(dir.into()), options: Options::default() }
+    }
+
+    /// Where nothing names a coordinator and none is at the default address, names the user's running
+    /// count of `run`: an id, an n, or nothing for any.
+    pub fn or_own_count(self, run: &str) -> anyhow::Result<Self> {
+        let is_located = self.options.flagged_location().is_some() || location_from_variables()?.is_some();
+        if is_located || self.state().is_some() {
+            return Ok(self);
+        }
+        let (counts, default) = (user_counts::running(run), Address::default());
+        if counts.is_empty() || TcpStream::connect(default.authority()).is_ok() {
+            let is_at_default = |count: &&UserCount| {
+                let address =
+                    read_text("address", &count.dir.join(ADDRESS_FILE)).and_then(|text| text.parse());
+                address.is_ok_and(|address: Address| address.port() == default.port())
+            };
+            for count in counts.iter().filter(|count| !is_at_default(count)) {
+                logging::note(format!(
+                    "asking {default}; for your count of n = {}, give {}",
+                    count.n,
+                    count.option()
+                ));
+            }
+            return Ok(self);
+        }
+        Ok(Self { state: user_counts::only(counts)?, ..self })
+    }
+
     /// The state directory, if that is all that names the coordinator. It may then be stopped.
     pub fn state(&self) -> Option<PathBuf> {
         if self.options.flagged_location().is_some() {
@@ -89,7 +122,7 @@ impl ControlOptions {
         let is_stopped = match Holder::of(&dir) {
             None => true,
             Some(Holder::Unnamed) if !dir.join(ADDRESS_FILE).exists() => bail!(
-                "{} is in use by a process that opens no port; start `count` with --listen to reach it",
+                "{} is in use by a process that cannot be reached: one that is starting, an import, or an older `count`",
                 dir.display()
             ),
             Some(holder) if holder.is_certain() => false,

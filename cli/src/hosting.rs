@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use anyhow::anyhow;
-use nqueens_coordinator::access::Listener;
+use nqueens_coordinator::access::{Listener, Socket};
 use nqueens_coordinator::{Coordinator, RunHeader, Submission, http};
 use nqueens_proto::status::{Run, RunState};
 use nqueens_search::{Board, Plan};
@@ -63,7 +63,7 @@ pub fn note_found(run: &Run, dir: &Path) {
     });
 }
 
-/// A coordinator's port, being served.
+/// A coordinator's port or socket, being served.
 pub struct Server {
     stop: CancellationToken,
     task: JoinHandle<()>,
@@ -74,6 +74,19 @@ impl Server {
         let stop = CancellationToken::new();
         let routes = http::router(coordinator, listener.needs_token()).await;
         Self { task: tokio::spawn(listener.serve(routes, stop.clone())), stop }
+    }
+
+    pub async fn on_socket(socket: Socket, coordinator: &Coordinator) -> Self {
+        let stop = CancellationToken::new();
+        let routes = http::router(coordinator, false).await;
+        Self { task: tokio::spawn(socket.serve(routes, stop.clone())), stop }
+    }
+
+    /// Lets the calls under way finish before it closes the coordinator, so that `wait` hears the total.
+    pub async fn finish(self, coordinator: &Coordinator) -> anyhow::Result<()> {
+        self.stop.cancel();
+        self.task.await?;
+        Ok(coordinator.close().await?)
     }
 
     /// Closes the coordinator, which ends the calls that it holds, and then the port.

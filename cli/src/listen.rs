@@ -20,7 +20,7 @@ pub struct Options {
     #[arg(long, env = "NQUEENS_ADVERTISE", value_name = "URL", help_heading = "Access")]
     advertise: Option<Address>,
     /// The file that holds the worker token [env: NQUEENS_TOKEN_FILE, or the token itself in NQUEENS_TOKEN]
-    /// [default: none on loopback, else DIR/token, which is made].
+    /// [default: none on loopback, else one that is made and kept].
     #[arg(long, value_name = "FILE", help_heading = "Access")]
     token_file: Option<PathBuf>,
     /// Need no token on any address: whoever reaches the port can report counts and cancel runs.
@@ -57,6 +57,11 @@ impl Options {
 
     /// Opens the port and says how to join. The caller holds the lock of `state`.
     pub async fn bind(&self, state: &Path) -> anyhow::Result<Listener> {
+        self.bind_with_token_in(state, state).await
+    }
+
+    /// The same, with an automatic worker token kept in `token_dir`.
+    pub async fn bind_with_token_in(&self, state: &Path, token_dir: &Path) -> anyhow::Result<Listener> {
         let tls = self.tls_cert.clone().zip(self.tls_key.clone());
         let options = access::Options {
             listen: self.listen.clone().unwrap_or_default(),
@@ -65,10 +70,11 @@ impl Options {
             private: self.private,
             tls: tls.map(|(certificate, key)| TlsFiles { certificate, key }),
         };
-        let listener = Listener::bind(options, state).await.map_err(|error| match error {
-            access::Error::Options(_) => exit::usage(error),
-            _ => error.into(),
-        })?;
+        let listener =
+            Listener::bind_with_token_in(options, state, token_dir).await.map_err(|error| match error {
+                access::Error::Options(_) => exit::usage(error),
+                _ => error.into(),
+            })?;
         logging::note(format!("listening on {}", listener.address()));
         logging::note(format!("add a worker with: {}", listener.join_command()));
         Ok(listener)

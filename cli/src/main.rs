@@ -7,6 +7,7 @@ mod board;
 mod commands;
 mod connect;
 mod exit;
+mod help;
 mod hosting;
 mod ledger_file;
 mod listen;
@@ -17,7 +18,9 @@ mod output;
 mod progress;
 mod runtime;
 mod sampling;
+mod shell;
 mod text;
+mod user_counts;
 mod variables;
 
 use std::process::ExitCode;
@@ -38,6 +41,7 @@ struct Cli {
 enum Command {
     // Counting.
     Count(commands::count::Args),
+    Checkpoints(commands::checkpoints::Args),
     Coordinator(commands::coordinator::Args),
     Worker(commands::worker::Args),
 
@@ -79,6 +83,7 @@ impl Command {
     fn run(self) -> anyhow::Result<()> {
         match self {
             Self::Count(args) => commands::count::run(args),
+            Self::Checkpoints(args) => commands::checkpoints::run(args),
             Self::Coordinator(args) => commands::coordinator::run(args),
             Self::Worker(args) => commands::worker::run(args),
             Self::Solve(args) => runtime::interruptible(|| commands::solve::run(args)),
@@ -103,7 +108,7 @@ impl Command {
 }
 
 fn main() -> ExitCode {
-    let matches = variables::without_empty(Cli::command()).try_get_matches();
+    let matches = variables::without_empty(help::grouped(Cli::command())).try_get_matches();
     let cli = match matches.and_then(|matches| Cli::from_arg_matches(&matches)) {
         Ok(cli) => cli,
         Err(error) => return exit::from_arguments(&error),

@@ -78,7 +78,18 @@ pub struct WorkOptions {
     memory: Option<u64>,
 }
 
+/// Lets `--threads` be 0, for a command that can leave the counting to others.
+pub fn or_no_threads(threads: clap::Arg) -> clap::Arg {
+    threads
+        .value_parser(clap::value_parser!(u16).range(0..=MAX_THREADS))
+        .help("Counting threads; 0 only coordinates [default: every core that the cgroup and affinity allow]")
+}
+
 impl WorkOptions {
+    pub fn has_no_threads(&self) -> bool {
+        self.machine.threads == Some(0)
+    }
+
     pub fn config(&self) -> anyhow::Result<nqueens_worker::Config> {
         let mut config = nqueens_worker::Config::new(self.machine.threads(), self.machine.kernel()?);
         config.memory = self.memory;

@@ -67,6 +67,11 @@ impl BoardOptions {
         self.has_file() || !self.queen.is_empty() || !self.block.is_empty() || self.white_rows.is_some()
     }
 
+    /// The board's file, where `-` is stdin.
+    pub fn file(&self) -> Option<&Path> {
+        self.board.as_deref()
+    }
+
     /// Whether the board's size can come from a file.
     pub fn has_file(&self) -> bool {
         self.board.is_some()

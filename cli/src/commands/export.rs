@@ -21,8 +21,9 @@ pub struct Args {
 
 pub fn run(args: Args) -> anyhow::Result<()> {
     let run = args.run.unwrap_or_default();
+    let control = args.control.or_own_count(&run)?;
     runtime::block_on(async {
-        let Some(dir) = args.control.stopped().await? else { return from_live(&args.control, run).await };
+        let Some(dir) = control.stopped().await? else { return from_live(&control, run).await };
         let coordinator = Coordinator::inspect(&dir)?;
         let written = from_stopped(&coordinator, &run).await;
         written.and(coordinator.close().await.map_err(Into::into))

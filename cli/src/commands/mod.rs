@@ -1,6 +1,7 @@
 //! One module for each command, or for each family of them.
 
 pub mod bench;
+pub mod checkpoints;
 pub mod completions;
 pub mod coordinator;
 pub mod count;

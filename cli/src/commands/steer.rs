@@ -95,19 +95,23 @@ pub fn submit(args: Submit) -> anyhow::Result<()> {
 }
 
 pub fn pause(OneRun { run, admin }: OneRun) -> anyhow::Result<()> {
+    let admin = admin.or_own_count(&run)?;
     admin.print_state(admin.call(async |client| client.pause(v1::PauseRequest { run }).await)?.run)
 }
 
 pub fn resume(OneRun { run, admin }: OneRun) -> anyhow::Result<()> {
+    let admin = admin.or_own_count(&run)?;
     admin.print_state(admin.call(async |client| client.resume(v1::ResumeRequest { run }).await)?.run)
 }
 
 pub fn cancel(OneRun { run, admin }: OneRun) -> anyhow::Result<()> {
+    let admin = admin.or_own_count(&run)?;
     admin.print_state(admin.call(async |client| client.cancel(v1::CancelRequest { run }).await)?.run)
 }
 
 pub fn recount(args: Recount) -> anyhow::Result<()> {
     let Recount { host, kernel, program_version, target: OneRun { run, admin } } = args;
+    let admin = admin.or_own_count(&run)?;
     let request =
         v1::RecountRequest { run, host, kernel: kernel.map(|kernel| kernel.to_string()), program_version };
     let reply = admin.call(async |client| client.recount(request).await)?;
@@ -117,6 +121,7 @@ pub fn recount(args: Recount) -> anyhow::Result<()> {
 }
 
 pub fn readmit(Readmit { name, admin }: Readmit) -> anyhow::Result<()> {
+    let admin = admin.or_own_count("")?;
     // A `count` that is shut out has ended, so there may be nobody to call.
     match admin.control.state().filter(|dir| holds_state(dir) && Holder::of(dir).is_none()) {
         Some(dir) => runtime::block_on(async {
@@ -137,6 +142,10 @@ pub fn read_run(run: Option<v1::Run>) -> anyhow::Result<status::Run> {
 }
 
 impl Admin {
+    fn or_own_count(self, run: &str) -> anyhow::Result<Self> {
+        Ok(Self { control: self.control.or_own_count(run)?, ..self })
+    }
+
     fn call<T>(
         &self,
         call: impl AsyncFnOnce(&mut AdminServiceClient<Transport>) -> Result<Response<T>, Status>,

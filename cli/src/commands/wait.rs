@@ -4,8 +4,9 @@ use std::convert::Infallible;
 use std::path::Path;
 use std::time::Duration;
 
+use anyhow::bail;
 use nqueens_coordinator::{Coordinator, Error};
-use nqueens_proto::client::{Failure, Remote};
+use nqueens_proto::client::{Failure, Holder, Remote};
 use nqueens_proto::status::Run;
 use nqueens_proto::v1::status_service_client::StatusServiceClient;
 use nqueens_proto::{Transport, v1};
@@ -34,12 +35,13 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> anyhow::Result<()> {
-    let remote = args.control.remote()?;
+    let name = args.run.unwrap_or_default();
+    let control = args.control.or_own_count(&name)?;
+    let remote = control.remote()?;
     let run = runtime::block_on(async {
         let stop = runtime::stop_signal()?;
         let watcher = Watcher { client: StatusServiceClient::new(remote.channel()), remote };
-        let (name, state) = (args.run.unwrap_or_default(), args.control.state());
-        stop.run_until_cancelled(watcher.wait(name, state.as_deref())).await.ok_or(Interrupted)?
+        stop.run_until_cancelled(watcher.wait(name, control.state().as_deref())).await.ok_or(Interrupted)?
     })?;
     Outcome::of(run)?.print(args.output)
 }
@@ -54,12 +56,10 @@ impl Watcher {
         // A wrong address or name fails here.
         let run = match (self.get(name.clone()).await, state) {
             (Err(error), Some(dir)) if matches!(error.downcast_ref(), Some(Failure::Unreachable(_))) => {
-                let stopped = Coordinator::inspect(dir).map_err(|cause| match cause {
+                stored(dir, &name).await.map_err(|cause| match cause {
                     Error::Locked(_) | Error::NoState(_) => error,
                     _ => cause.into(),
-                })?;
-                let run = stopped.run(&name).await;
-                stopped.close().await.and(run)?
+                })?
             }
             (run, _) => run?,
         };
@@ -68,8 +68,9 @@ impl Watcher {
         }
         // From now on the id stands, whatever else is submitted.
         let id = run.id;
+        tracing::debug!("waiting for run {id}");
         tokio::select! {
-            run = self.ended(&id) => run,
+            run = self.ended(&id, state) => run,
             never = self.show_progress(&id) => match never {},
         }
     }
@@ -79,16 +80,28 @@ impl Watcher {
         read_run(reply.map_err(|status| self.remote.explain(&status))?.into_inner().run)
     }
 
-    async fn ended(&self, id: &str) -> anyhow::Result<Run> {
+    async fn ended(&self, id: &str, state: Option<&Path>) -> anyhow::Result<Run> {
+        let mut was_held = true;
         loop {
             let earliest_retry = sleep(POLL);
             let reply = self.client.clone().wait_run(v1::WaitRunRequest { run: id.to_owned() }).await;
             match reply.map_err(|status| self.remote.explain(&status)) {
                 Ok(reply) => return read_run(reply.into_inner().run),
                 // That includes a call that outlasted the channel's patience.
-                Err(Failure::Unreachable(_)) => earliest_retry.await,
+                Err(Failure::Unreachable(_)) => {}
                 Err(failure) => return Err(failure.into()),
             }
+            earliest_retry.await;
+            // A process that ends with its run may be gone between two calls.
+            let stopped = state.filter(|dir| Holder::of(dir).is_none());
+            if let Some(dir) = stopped.filter(|_| was_held) {
+                match stored(dir, id).await {
+                    Ok(run) if run.is_final() => return Ok(run),
+                    Err(Error::NoState(_)) => bail!("{} was removed, so run {id} is gone", dir.display()),
+                    _ => {}
+                }
+            }
+            was_held = stopped.is_none();
         }
     }
 
@@ -105,4 +118,10 @@ impl Watcher {
             was_reached = run.is_ok();
         }
     }
+}
+
+async fn stored(dir: &Path, run: &str) -> Result<Run, Error> {
+    let stopped = Coordinator::inspect(dir)?;
+    let run = stopped.run(run).await;
+    stopped.close().await.and(run)
 }

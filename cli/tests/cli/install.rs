@@ -5,11 +5,9 @@ use crate::support::run;
 /// The commands that `--help` lists.
 fn commands() -> Vec<String> {
     let help = run(&["--help"]);
-    let listed =
-        help.ok().split("Commands:\n").nth(1).expect("commands").lines().take_while(|line| !line.is_empty());
-    let names =
-        listed.filter(|line| !line.starts_with("   ")).filter_map(|line| line.split_whitespace().next());
-    let names: Vec<_> = names.filter(|name| *name != "help").map(str::to_owned).collect();
+    let groups = help.ok().lines().take_while(|line| *line != "Options:");
+    let listed = groups.filter(|line| line.starts_with("  ") && !line.starts_with("   "));
+    let names: Vec<_> = listed.filter_map(|line| line.split_whitespace().next()).map(str::to_owned).collect();
     assert!(names.iter().any(|name| name == "worker"), "{help:#?}");
     names
 }

@@ -15,6 +15,7 @@ mod boards;
 
 // Watching a run.
 mod status;
+mod watch;
 
 // Ledgers.
 mod ledger;

@@ -65,6 +65,13 @@ impl Server {
         }
     }
 
+    /// Serves a connection that did not come through the port, and so needs no seat.
+    pub(super) async fn serve_own(&self, stream: impl AsyncRead + AsyncWrite + Unpin + 'static) {
+        if let Err(error) = self.converse(stream, None, false).await {
+            tracing::debug!("connection ended: {error}");
+        }
+    }
+
     async fn greet(&self, stream: TcpStream, seat: &Seat) -> Result<(), Error> {
         stream.set_nodelay(true)?;
         let mut first = [0];
@@ -74,14 +81,19 @@ impl Server {
         match &self.tls {
             Some(tls) if first == [TLS_HANDSHAKE] => {
                 let stream = Box::pin(timeout(SILENCE_TIMEOUT, tls.acceptor.accept(stream))).await??;
-                Box::pin(self.converse(stream, seat, false)).await
+                Box::pin(self.converse(stream, Some(seat), false)).await
             }
             // A client that forgot `https://` is told so, instead of retrying for ever.
-            tls => Box::pin(self.converse(stream, seat, tls.is_some())).await,
+            tls => Box::pin(self.converse(stream, Some(seat), tls.is_some())).await,
         }
     }
 
-    async fn converse<Stream>(&self, stream: Stream, seat: &Seat, lacks_tls: bool) -> Result<(), Error>
+    async fn converse<Stream>(
+        &self,
+        stream: Stream,
+        seat: Option<&Seat>,
+        lacks_tls: bool,
+    ) -> Result<(), Error>
     where
         Stream: AsyncRead + AsyncWrite + Unpin + 'static,
     {
@@ -97,12 +109,12 @@ impl Server {
     fn answer(
         &self,
         request: Request<Incoming>,
-        seat: &Seat,
+        seat: Option<&Seat>,
         lacks_tls: bool,
     ) -> impl Future<Output = Result<Response, Infallible>> + use<> {
         let (mut head, body) = request.into_parts();
         let verdict = self.guard.check(&head, lacks_tls);
-        if matches!(verdict, Ok(Caller::Member)) {
+        if let (Ok(Caller::Member), Some(seat)) = (verdict, seat) {
             seat.keep();
         }
         // What no route sees, no route can log.

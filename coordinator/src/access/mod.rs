@@ -4,13 +4,14 @@
 //! an id that shows commands whom they have reached (`holder`).
 //! [`Listener::serve`] accepts connections into a `lobby`, where those without a token cannot crowd
 //! out those with one, and serves each (`connection`), with `tls` if asked. Every request passes the
-//! `guard` before it reaches a route.
+//! `guard` before it reaches a route. A process that opens no port can serve a [`Socket`] instead.
 
 mod connection;
 mod files;
 mod guard;
 mod holder;
 mod lobby;
+mod socket;
 mod tls;
 mod tokens;
 
@@ -29,6 +30,7 @@ use files::Published;
 use guard::Guard;
 use holder::HolderId;
 use lobby::Lobby;
+pub use socket::Socket;
 use tls::Tls;
 use tokens::Tokens;
 
@@ -120,6 +122,11 @@ pub struct Listener {
 impl Listener {
     /// Opens the port. The caller holds the lock of `state`, where the tokens and the address go.
     pub async fn bind(options: Options, state: &Path) -> Result<Self, Error> {
+        Self::bind_with_token_in(options, state, state).await
+    }
+
+    /// The same, but an automatic worker token is kept in `token_dir`, where it can outlast `state`.
+    pub async fn bind_with_token_in(options: Options, state: &Path, token_dir: &Path) -> Result<Self, Error> {
         let tls = options.tls.as_ref().map(Tls::load).transpose()?;
         let mut schemes = [Some(&options.listen), options.advertise.as_ref()].into_iter().flatten();
         if tls.is_some() && schemes.any(|address| address.tls() == Some(false)) {
@@ -131,7 +138,7 @@ impl Listener {
         let (socket, bound) = bind(&options.listen)
             .await
             .map_err(|cause| Error::Bind { address: options.listen.authority(), cause })?;
-        let tokens = Tokens::settle(&options, bound.ip().to_canonical().is_loopback(), state)?;
+        let tokens = Tokens::settle(&options, bound.ip().to_canonical().is_loopback(), state, token_dir)?;
         let address = public_address(&options, bound)?.or_tls(tls.is_some());
         Ok(Self {
             socket,

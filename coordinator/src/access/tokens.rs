@@ -17,7 +17,12 @@ pub(super) struct Tokens {
 
 impl Tokens {
     /// `None` for a port that is open to all.
-    pub(super) fn settle(options: &Options, is_loopback: bool, state: &Path) -> Result<Option<Self>, Error> {
+    pub(super) fn settle(
+        options: &Options,
+        is_loopback: bool,
+        state: &Path,
+        token_dir: &Path,
+    ) -> Result<Option<Self>, Error> {
         let (worker, worker_file) = match &options.token {
             WorkerToken::Insecure if options.private => {
                 return Err(Error::Options(
@@ -30,8 +35,8 @@ impl Tokens {
             }
             WorkerToken::Automatic if is_loopback && !options.private => return Ok(None),
             WorkerToken::Automatic => {
-                let file = state.join(WORKER_TOKEN_FILE);
-                (read_or_make(&file)?, Some(file))
+                let (token, file) = automatic(state, token_dir)?;
+                (token, Some(file))
             }
             WorkerToken::File(file) => (Token::read(file)?, Some(file.clone())),
             WorkerToken::Given(token) => (token.clone(), None),
@@ -46,6 +51,19 @@ impl Tokens {
         }
         Ok(Some(Self { worker, worker_file, admin }))
     }
+}
+
+/// A token of the directory's own comes first, since workers may have it already.
+fn automatic(state: &Path, token_dir: &Path) -> Result<(Token, PathBuf), Error> {
+    let own = state.join(WORKER_TOKEN_FILE);
+    if state == token_dir || own.is_file() && !own.is_symlink() {
+        return Ok((read_or_make(&own)?, own));
+    }
+    let shared = token_dir.join(WORKER_TOKEN_FILE);
+    let token = read_or_make(&shared)?;
+    // Scripts look for it in the state directory. The link is there already after a restart.
+    let _ = std::os::unix::fs::symlink(&shared, own);
+    Ok((token, shared))
 }
 
 fn read_or_make(file: &Path) -> Result<Token, Error> {

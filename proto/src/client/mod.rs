@@ -9,6 +9,7 @@ mod dial;
 mod failure;
 mod files;
 mod holder;
+mod local;
 mod token;
 
 use std::fmt;
@@ -28,6 +29,7 @@ use dial::Dialer;
 pub use failure::Failure;
 pub use files::{read_certificates, read_text};
 pub use holder::{FORMAT_FILE, HOLDER_FILE, HOLDER_HEADER, Holder};
+pub use local::{SOCKET_FILE, channel_over, with_socket_path};
 pub use token::Token;
 
 use crate::{Transport, transport};
@@ -91,16 +93,18 @@ impl Remote {
         transport(tower::service_fn(move |request| holder::call(state.clone(), remote.connection(), request)))
     }
 
+    /// The state directory, if its holder is reached through the socket there.
+    fn socket_dir(&self) -> Option<&Path> {
+        self.state.as_deref().filter(|state| local::has_socket(state))
+    }
+
     fn connection(&self) -> Transport {
+        if let Some(state) = self.socket_dir() {
+            return local::channel_to_socket(state.into());
+        }
         let dialer = Arc::clone(&self.dialer);
         let connector = tower::service_fn(move |_| Arc::clone(&dialer).dial());
-        // The dialer picks the host and adds TLS, so tonic is given a plain address that it never uses.
-        let channel = Endpoint::from_static("http://coordinator")
-            .origin(self.dialer.origin())
-            .http2_keep_alive_interval(PING_AFTER)
-            .keep_alive_timeout(PING_TIMEOUT)
-            .timeout(REPLY_TIMEOUT)
-            .connect_with_connector_lazy(connector);
+        let channel = endpoint().origin(self.dialer.origin()).connect_with_connector_lazy(connector);
         let authorization = self.authorization.clone();
         transport(channel.map_request(move |mut request: Request<Body>| {
             request.headers_mut().extend(authorization.clone().map(|value| (header::AUTHORIZATION, value)));
@@ -116,8 +120,19 @@ impl Remote {
 
 impl fmt::Display for Remote {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.dialer.fmt(f)
+        match self.socket_dir() {
+            Some(state) => state.join(SOCKET_FILE).display().fmt(f),
+            None => self.dialer.fmt(f),
+        }
     }
+}
+
+/// A connector picks the host and adds TLS, so tonic is given a plain address that it never uses.
+fn endpoint() -> Endpoint {
+    Endpoint::from_static("http://coordinator")
+        .http2_keep_alive_interval(PING_AFTER)
+        .keep_alive_timeout(PING_TIMEOUT)
+        .timeout(REPLY_TIMEOUT)
 }
 
 /// The cryptography of both ends.

@@ -1,8 +1,8 @@
 //! Where a count is kept, and for how long.
 
 use std::collections::BTreeSet;
+use std::fs;
 use std::path::{Path, PathBuf};
-use std::{env, fs};
 
 use anyhow::{Context, anyhow};
 use nqueens_coordinator::{Config, Coordinator, Error, RunHeader, holds_state, remove_state};
@@ -11,13 +11,13 @@ use nqueens_search::{Board, Method, Plan};
 use sha2::{Digest, Sha256};
 use tracing::info;
 
-use super::Args;
+use super::{Args, resume};
 use crate::hosting::Wanted;
 use crate::logging;
+use crate::user_counts::{self, NO_HOME, UserCount};
 
 /// A finished count that this machine would redo sooner than this is not kept.
 const WORTH_KEEPING_SECONDS: f64 = 60.0;
-const NO_HOME: &str = "neither XDG_STATE_HOME nor HOME names a directory; give --state DIR";
 
 /// The place of a count's checkpoint.
 pub enum Checkpoint {
@@ -39,7 +39,7 @@ impl Checkpoint {
             return Ok((Self::Chosen(dir.clone()), Coordinator::open(dir, config())?));
         }
         let needs_dir = args.listen.is_given();
-        let home = state_home().map(|home| home.join("nqueens"));
+        let home = user_counts::home();
         if let Some(home) = &home
             && let Some(dir) = find(home, wanted).await
         {
@@ -65,7 +65,7 @@ impl Checkpoint {
         if !needs_dir {
             return Ok((Self::Later(dir), Coordinator::in_memory(config())));
         }
-        let dir = dir.context(NO_HOME)?;
+        let dir = dir.with_context(no_home)?;
         let coordinator = Coordinator::open(&dir, config())?;
         Ok((Self::Automatic(dir), coordinator))
     }
@@ -92,18 +92,34 @@ impl Checkpoint {
                 }
                 Err(error) => Self::never(error, None),
             },
-            Self::Later(None) => Self::never(NO_HOME, None),
+            Self::Later(None) => Self::never(no_home(), None),
             _ => return,
         };
+    }
+
+    /// Where `--listen` keeps its token. Automatic checkpoints share one, so that workers can stay for the next.
+    pub fn token_dir(&self) -> Option<&Path> {
+        if let Self::Automatic(dir) = self { dir.parent() } else { self.dir() }
+    }
+
+    /// Shows the count to `nqueens checkpoints` and to commands that are given no directory.
+    pub fn announce(&self, args: &Args, n: usize) {
+        let Some(dir) = self.dir() else { return };
+        let linked =
+            if let Self::Chosen(dir) = self { UserCount { n, dir: dir.clone() }.link() } else { Ok(()) };
+        if let Err(error) = resume::note(args, dir).and(linked) {
+            info!("`nqueens checkpoints` may not show this count: {error}");
+        }
     }
 
     /// Removes an automatic checkpoint that is not worth keeping, or says where it is.
     pub fn end(&self, run: &Run, threads: usize) {
         let is_slight =
-            run.state == RunState::Done && run.core_seconds / (threads as f64) < WORTH_KEEPING_SECONDS;
+            run.state == RunState::Done && run.core_seconds / (threads.max(1) as f64) < WORTH_KEEPING_SECONDS;
         match self {
             Self::Automatic(dir) if is_slight && remove_state(dir).is_ok() => {}
             Self::Automatic(dir) => logging::note(format!("the count is kept in {}", dir.display())),
+            Self::Chosen(dir) => drop(UserCount { n: run.n as usize, dir: dir.clone() }.unlink()),
             _ => {}
         }
     }
@@ -114,10 +130,8 @@ impl Checkpoint {
     }
 }
 
-/// The XDG specification says to ignore a relative path.
-fn state_home() -> Option<PathBuf> {
-    let given = env::var_os("XDG_STATE_HOME").map(PathBuf::from).filter(|dir| dir.is_absolute());
-    given.or_else(|| env::home_dir().filter(|home| home.is_absolute()).map(|home| home.join(".local/state")))
+fn no_home() -> String {
+    format!("{NO_HOME}; give --state DIR")
 }
 
 /// The checkpoint under this command's own name, or else that of the same plan asked for in other words.

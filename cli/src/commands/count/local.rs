@@ -1,10 +1,11 @@
 //! One count, from the opening of its checkpoint to its outcome.
 
 use std::path::Path;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use anyhow::{Context, bail};
 use nqueens_coordinator::Coordinator;
+use nqueens_coordinator::access::Socket;
 use nqueens_proto::status::{Count, Run, RunState, Trouble};
 use nqueens_search::Symmetric;
 use nqueens_worker::Route;
@@ -94,7 +95,9 @@ impl Local<'_> {
             ));
         }
         if self.args.listen.is_given() {
-            self.server = Some(Server::start(self.args.listen.bind(dir).await?, coordinator).await);
+            let listener =
+                self.args.listen.bind_with_token_in(dir, self.checkpoint.token_dir().unwrap_or(dir));
+            self.server = Some(Server::start(listener.await?, coordinator).await);
         }
         // Starting over cancels the old run and keeps its ledger, so nothing in a chosen directory is lost.
         for run in runs.iter().filter(|run| run.state.is_open()) {
@@ -113,14 +116,20 @@ impl Local<'_> {
 
     /// Runs the worker until the run ends or a signal comes.
     async fn work(&mut self, id: &str, stop: &CancellationToken) -> anyhow::Result<Run> {
-        let dismissal = stop.child_token();
-        let worker =
-            nqueens_worker::work(&self.worker, Route::InProcess(self.coordinator.transport()), &dismissal);
+        let (dismissal, config) = (stop.child_token(), self.worker.clone());
+        let coordinator = self.coordinator.clone();
+        let worker = async {
+            if config.threads == 0 {
+                dismissal.cancelled().await;
+                return Ok(());
+            }
+            nqueens_worker::work(&config, Route::InProcess(coordinator.transport()), &dismissal).await
+        };
         tokio::pin!(worker);
         let ended = tokio::select! {
             biased;
-            error = self.coordinator.failure() => return Err(error.into()),
-            run = follow(&self.coordinator, id, &mut self.checkpoint, self.args.checkpoint_after) => Some(run?),
+            error = coordinator.failure() => return Err(error.into()),
+            run = self.follow(id) => Some(run?),
             stopped = &mut worker => stopped.map(|()| None)?,
         };
         let Some(run) = ended else {
@@ -129,7 +138,7 @@ impl Local<'_> {
             }
             return Err(Interrupted.into());
         };
-        if self.server.is_some() {
+        if self.args.listen.is_given() {
             // The coordinator would otherwise wait for this worker too when it dismisses the others.
             dismissal.cancel();
             worker.await?;
@@ -137,34 +146,50 @@ impl Local<'_> {
         Ok(run)
     }
 
+    /// Shows the run's progress until it ends, and begins the checkpoint when that is due.
+    async fn follow(&mut self, id: &str) -> anyhow::Result<Run> {
+        let (started, mut progress, mut is_open) = (Instant::now(), Progress::new(), false);
+        let coordinator = self.coordinator.clone();
+        let mut ended = std::pin::pin!(coordinator.wait(id));
+        loop {
+            if started.elapsed() >= self.args.checkpoint_after {
+                self.checkpoint.begin(&coordinator).await;
+            }
+            if !is_open && self.checkpoint.dir().is_some() {
+                is_open = true;
+                self.open_to_watchers(id).await?;
+            }
+            if let Ok(run) = timeout(progress::REFRESH, &mut ended).await {
+                return Ok(run?);
+            }
+            let run = coordinator.run(id).await?;
+            progress.update(&run);
+            if run.jobs.leased == 0 && (run.jobs.pending > 0 || run.audits.open > 0) {
+                require_worker(&coordinator, self.checkpoint.dir()).await?;
+            }
+        }
+    }
+
+    /// Lets the user's other commands find the count, and reach it through a socket if it has no port.
+    async fn open_to_watchers(&mut self, id: &str) -> anyhow::Result<()> {
+        if let (None, Some(dir)) = (&self.server, self.checkpoint.dir()) {
+            match Socket::bind(dir) {
+                Ok(socket) => self.server = Some(Server::on_socket(socket, &self.coordinator).await),
+                Err(error) => logging::note(format!("this count cannot be watched: {error}")),
+            }
+        }
+        self.checkpoint.announce(self.args, self.coordinator.header(id).await?.board.n());
+        Ok(())
+    }
+
     async fn close(&mut self, stop: &CancellationToken) -> anyhow::Result<()> {
         let Some(server) = self.server.take() else { return Ok(self.coordinator.close().await?) };
-        stop.run_until_cancelled(self.coordinator.dismiss_workers()).await;
+        if self.args.listen.is_given() {
+            stop.run_until_cancelled(self.coordinator.dismiss_workers()).await;
+        } else if !stop.is_cancelled() {
+            return server.finish(&self.coordinator).await;
+        }
         server.close(&self.coordinator).await
-    }
-}
-
-/// Shows the run's progress until it ends, and begins the checkpoint when that is due.
-async fn follow(
-    coordinator: &Coordinator,
-    id: &str,
-    checkpoint: &mut Checkpoint,
-    checkpoint_after: Duration,
-) -> anyhow::Result<Run> {
-    let (started, mut progress) = (Instant::now(), Progress::new());
-    let mut ended = std::pin::pin!(coordinator.wait(id));
-    loop {
-        if started.elapsed() >= checkpoint_after {
-            checkpoint.begin(coordinator).await;
-        }
-        if let Ok(run) = timeout(progress::REFRESH, &mut ended).await {
-            return Ok(run?);
-        }
-        let run = coordinator.run(id).await?;
-        progress.update(&run);
-        if run.jobs.leased == 0 && (run.jobs.pending > 0 || run.audits.open > 0) {
-            require_worker(coordinator, checkpoint.dir()).await?;
-        }
     }
 }
 

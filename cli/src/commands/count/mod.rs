@@ -2,6 +2,7 @@
 
 mod checkpoint;
 mod local;
+pub mod resume;
 mod symmetry;
 mod table;
 
@@ -14,7 +15,7 @@ use tokio_util::sync::CancellationToken;
 use self::symmetry::Symmetry;
 use crate::board::{BoardOptions, missing_n, parse_n};
 use crate::hosting::Wanted;
-use crate::options::{PlanOptions, WorkOptions, parse_share};
+use crate::options::{PlanOptions, WorkOptions, or_no_threads, parse_share};
 use crate::output::Output;
 use crate::{exit, listen, runtime};
 
@@ -25,6 +26,7 @@ use crate::{exit, listen, runtime};
 )]
 // A variable that is meant for a coordinator must not make `count` open a port.
 #[command(mut_arg("listen", |listen| listen.env(None)))]
+#[command(mut_arg("threads", or_no_threads))]
 pub struct Args {
     /// The board's size, from 1 to 32, or a range such as 0..16 for a table. A board file makes it optional.
     #[arg(value_name = "N", value_parser = parse_sizes, allow_negative_numbers = true)]
@@ -70,6 +72,9 @@ enum Sizes {
 }
 
 pub fn run(args: Args) -> anyhow::Result<()> {
+    if args.work.has_no_threads() && !args.listen.is_given() {
+        return Err(exit::usage("with --threads 0 nobody would count: add --listen"));
+    }
     let n = match args.sizes.clone() {
         Some(Sizes::Range(sizes)) => return count_range(args, sizes),
         Some(Sizes::One(n)) => Some(n),

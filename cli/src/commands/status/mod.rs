@@ -22,7 +22,7 @@ use crate::{logging, progress, runtime};
 const REDRAW: Duration = Duration::from_secs(1);
 const NEXT_LINE: Duration = Duration::from_secs(10);
 
-/// Show the runs and workers of a coordinator, running or stopped.
+/// Show the runs and workers of a count or a coordinator, running or stopped.
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  nqueens status --coordinator big-server --watch")]
 pub struct Args {
@@ -36,15 +36,16 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> anyhow::Result<()> {
+    let control = args.coordinator.or_own_count("")?;
     runtime::block_on(async {
-        if let Some(dir) = args.coordinator.stopped().await? {
+        if let Some(dir) = control.stopped().await? {
             let stopped = Coordinator::inspect(&dir)?;
             let status = stopped.status().await;
             let status = stopped.close().await.and(status)?;
             logging::note(format_args!("no coordinator is running on {}", dir.display()));
             return args.output.print(report::stopped(&status), &status);
         }
-        let mut live = Live::new(args.coordinator.remote()?);
+        let mut live = Live::new(control.remote()?);
         if !args.watch {
             let status = live.status().await?;
             return args.output.print(report::live(&status), &status);
@@ -54,18 +55,18 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     })
 }
 
-struct Live {
+pub struct Live {
     client: StatusServiceClient<Transport>,
     remote: Remote,
 }
 
 impl Live {
-    fn new(remote: Remote) -> Self {
+    pub fn new(remote: Remote) -> Self {
         // A large fleet's status exceeds gRPC's usual 4 MiB.
         Self { client: StatusServiceClient::new(remote.channel()).max_decoding_message_size(1 << 30), remote }
     }
 
-    async fn status(&mut self) -> anyhow::Result<Status> {
+    pub async fn status(&mut self) -> anyhow::Result<Status> {
         let reply = self.client.get_status(GetStatusRequest {}).await;
         let json = reply.map_err(|status| self.remote.explain(&status))?.into_inner().json;
         serde_json::from_str(&json).context("cannot read the coordinator's status; upgrade this program")

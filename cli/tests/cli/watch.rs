@@ -1,0 +1,143 @@
+//! A plain `count` from a second terminal, and `nqueens checkpoints`.
+
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+use std::process::Command;
+
+use rustix::process::Signal;
+use serde_json::Value;
+use tempfile::tempdir;
+
+use crate::support::{Coordinator, Finished, Process, SLOW_PLAN, arg, eventually, nqueens, total};
+
+/// A count that no test sees the end of.
+const ENDLESS: [&str; 6] = ["count", "24", "--method", "dfs", "--threads", "1"];
+
+fn start(home: &Path, args: &[&str]) -> Process {
+    Process::spawn(nqueens(args).env("XDG_STATE_HOME", home).current_dir(home))
+}
+
+fn run(home: &Path, args: &[&str]) -> Finished {
+    start(home, args).finish()
+}
+
+/// The one entry of `checkpoints`, once it is that of a running count.
+fn running(home: &Path) -> Value {
+    let is_reached = |listed: &Value| listed["running"] == true && listed["run"].is_object();
+    eventually("a running count", || {
+        Some(run(home, &["checkpoints", "--json"]).json()[0].clone()).filter(is_reached)
+    })
+}
+
+#[test]
+fn a_plain_count_is_watched_and_steered_without_a_port() {
+    // Too long for a socket's address.
+    let home = tempfile::Builder::new()
+        .prefix(&"x".repeat(if cfg!(target_os = "linux") { 120 } else { 1 }))
+        .tempdir()
+        .unwrap();
+    let home = home.path();
+    let count = start(home, &[&ENDLESS[..], &["--checkpoint-after", "0s"]].concat());
+    let listed = running(home);
+    let dir = listed["dir"].as_str().unwrap();
+    let on = |args: &[&str]| run(home, &[args, &["--state", dir]].concat());
+    assert!(!Path::new(dir).join("address").exists());
+    assert_eq!(fs::metadata(Path::new(dir).join("socket")).unwrap().permissions().mode() & 0o777, 0o600);
+
+    eventually("its worker", || {
+        (on(&["status", "--json"]).json()["workers"][0]["threads"] == 1).then_some(())
+    });
+    assert!(on(&["pause", "24"]).ok().ends_with("is paused"));
+    assert!(run(home, &["checkpoints"]).ok().contains("jobs), paused"));
+    assert!(on(&["export"]).ok().contains(listed["run"]["id"].as_str().unwrap()));
+    on(&["readmit", "nobody"]).fails(1, "nobody");
+    on(&["submit", "8"]).fails(1, "takes no other runs");
+
+    // What a killed count leaves stands in nobody's way.
+    count.end_with(Signal::KILL);
+    on(&["pause", "24"]).fails(1, "no coordinator is running");
+    let count = start(home, &ENDLESS);
+    running(home);
+    on(&["cancel", "24"]).ok();
+    assert!(count.finish().stderr.contains("is cancelled"));
+    assert!(!Path::new(dir).join("socket").exists());
+}
+
+#[test]
+fn wait_gets_the_total_of_a_count_that_removes_its_checkpoint() {
+    let home = tempdir().unwrap();
+    let dir = home.path().join("nqueens/q16-dfs-j2000");
+    let on = |args: &[&str]| start(home.path(), &[args, &["--state", arg(&dir)]].concat());
+    let slowly = ["--threads", "1", "--kernel", "portable", "--checkpoint-after", "0s"];
+    let count = start(home.path(), &[&["count"], &SLOW_PLAN[..], &slowly].concat());
+    eventually("the socket", || dir.join("holder").exists().then_some(()));
+    on(&["pause", "16"]).finish().ok();
+    let mut waiter = nqueens(&["wait", "--state", arg(&dir)]);
+    let waiter = Process::spawn(waiter.env("RUST_LOG", "nqueens=debug"));
+    waiter.logs("waiting for run");
+    on(&["resume", "16"]).finish().ok();
+    assert_eq!(waiter.finish().ok(), total(16));
+    assert_eq!(count.finish().ok(), total(16));
+    assert!(!dir.exists());
+}
+
+#[test]
+fn the_listed_command_resumes_a_stopped_count() {
+    let home = tempdir().unwrap();
+    let home = home.path();
+    assert_eq!(run(home, &["checkpoints"]).ok(), "No counts are running or kept.");
+    fs::write(home.join("it's $HOME.txt"), "Q.....x.\n".to_owned() + &"........\n".repeat(7)).unwrap();
+    let listen = ["--threads", "0", "--listen", "127.0.0.1:0"];
+    let count = start(
+        home,
+        &[&["count", "--board", "it's $HOME.txt", "--fresh", "--state", "my count"], &listen[..]].concat(),
+    );
+    let id = running(home)["run"]["id"].take();
+    count.end_with(Signal::INT);
+    assert!(run(home, &["checkpoints"]).ok().contains("jobs), stopped"));
+
+    let resume = || {
+        let listed = run(home, &["checkpoints", "--json"]).json();
+        let programs = Path::new(env!("CARGO_BIN_EXE_nqueens")).with_file_name("");
+        let mut shell = Command::new("/bin/sh");
+        shell.args(["-c", &listed[0]["command"].as_str().unwrap().replacen("nqueens", "exec nqueens", 1)]);
+        Process::spawn(shell.env_clear().env("PATH", programs).env("XDG_STATE_HOME", home))
+    };
+    let resumed = resume();
+    resumed.logs(&format!("resuming run {}", id.as_str().unwrap()));
+    resumed.end_with(Signal::KILL);
+
+    // As in the checkpoint of an older release.
+    fs::remove_file(home.join("my count/command")).unwrap();
+    let finished = resume().finish();
+    assert!(finished.ok() == "4" && finished.stderr.contains("resuming run"), "{finished:?}");
+    assert_eq!(run(home, &["checkpoints", "--json"]).ok(), "[]");
+}
+
+#[test]
+fn a_damaged_checkpoint_is_listed_beside_the_others() {
+    let home = tempdir().unwrap();
+    for n in ["9", "10"] {
+        run(home.path(), &["count", n, "--state", &format!("nqueens/q{n}")]).ok();
+    }
+    fs::write(home.path().join("nqueens/q9/format"), "garbage").unwrap();
+    let listed = run(home.path(), &["checkpoints", "--json"]).json();
+    assert!(listed[0]["error"].as_str().unwrap().contains("damaged"), "{listed}");
+    assert_eq!(listed[1]["run"]["total"], total(10));
+}
+
+#[test]
+fn a_worker_stays_from_one_count_to_the_next() {
+    let home = tempdir().unwrap();
+    // A private port takes a token, also on loopback.
+    let count =
+        |n, listen| start(home.path(), &["count", n, "--threads", "0", "--private", "--listen", listen]);
+    let first = Coordinator::listening(count("9", "127.0.0.1:0"));
+    let token = home.path().join("nqueens/token");
+    first.process.logs(arg(&token));
+    assert_eq!(fs::read(home.path().join("nqueens/q9/token")).unwrap(), fs::read(&token).unwrap());
+    let _worker = first.worker(&["--token-file", arg(&token)]);
+    assert_eq!(first.process.finish().ok(), total(9));
+    assert_eq!(count("10", &first.address).finish().ok(), total(10));
+}
