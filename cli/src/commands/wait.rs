@@ -7,10 +7,11 @@ use std::time::Duration;
 use anyhow::bail;
 use nqueens_coordinator::{Coordinator, Error};
 use nqueens_proto::client::{Failure, Holder, Remote};
+use nqueens_proto::limits::MAX_POLL;
 use nqueens_proto::status::Run;
 use nqueens_proto::v1::status_service_client::StatusServiceClient;
 use nqueens_proto::{Transport, v1};
-use tokio::time::sleep;
+use tokio::time::{sleep, timeout};
 
 use super::steer::read_run;
 use crate::connect::ControlOptions;
@@ -84,10 +85,11 @@ impl Watcher {
         let mut was_held = true;
         loop {
             let earliest_retry = sleep(POLL);
-            let reply = self.client.clone().wait_run(v1::WaitRunRequest { run: id.to_owned() }).await;
+            let (mut client, request) = (self.client.clone(), v1::WaitRunRequest { run: id.to_owned() });
+            // A proxy takes a long silence for a fault of the coordinator.
+            let Ok(reply) = timeout(MAX_POLL, client.wait_run(request)).await else { continue };
             match reply.map_err(|status| self.remote.explain(&status)) {
                 Ok(reply) => return read_run(reply.into_inner().run),
-                // That includes a call that outlasted the channel's patience.
                 Err(Failure::Unreachable(_)) => {}
                 Err(failure) => return Err(failure.into()),
             }

@@ -42,23 +42,15 @@ impl Dialer {
         Ok(Self { location, given_tls, system_tls: OnceLock::new(), last_read: Mutex::default() })
     }
 
-    /// The scheme and host that calls name, by which a proxy routes them.
-    pub(super) fn origin(&self) -> Uri {
-        match &self.location {
-            Location::Address(address) => uri(&self.with_scheme(address.clone()).to_string()),
-            Location::File(_) => Uri::from_static("http://coordinator"),
+    /// Connects to `address`, if that is still where the coordinator is.
+    pub(super) async fn dial(self: Arc<Self>, address: Address) -> Result<TokioIo<Stream>, DialError> {
+        if self.locate().await? != address {
+            return Err(DialError::Passing(format!("it has just moved from {address}")));
         }
+        in_time(self.open(address)).await.map(TokioIo::new)
     }
 
-    pub(super) async fn dial(self: Arc<Self>) -> Result<TokioIo<Stream>, DialError> {
-        match tokio::time::timeout(DIAL_TIMEOUT, self.open()).await {
-            Ok(stream) => stream.map(TokioIo::new),
-            Err(_) => Err(DialError::Passing(format!("no answer in {} s", DIAL_TIMEOUT.as_secs()))),
-        }
-    }
-
-    async fn open(&self) -> Result<Stream, DialError> {
-        let address = self.locate().await?;
+    async fn open(&self, address: Address) -> Result<Stream, DialError> {
         if address.tls() == Some(true) {
             let name = ServerName::try_from(address.host().to_owned())
                 .map_err(|_| DialError::Lasting("TLS cannot check such a host name".into()))?;
@@ -71,15 +63,15 @@ impl Dialer {
         }
     }
 
-    async fn locate(&self) -> Result<Address, DialError> {
+    pub(super) async fn locate(&self) -> Result<Address, DialError> {
         let path = match &self.location {
             Location::Address(address) => return Ok(self.with_scheme(address.clone())),
             Location::File(path) => path.clone(),
         };
         // A shared disk can block for long.
-        let read = tokio::task::spawn_blocking(move || read_address(&path)).await;
-        let address = read.unwrap_or_else(|error| Err(DialError::Passing(error.to_string())));
-        let address = address.map(|address| self.with_scheme(address));
+        let read = tokio::task::spawn_blocking(move || read_address(&path));
+        let read = async { read.await.map_err(|error| DialError::Passing(error.to_string()))? };
+        let address = in_time(read).await.map(|address| self.with_scheme(address));
         *self.last_read.lock().expect("no holder panics") = address.as_ref().ok().cloned();
         address
     }
@@ -104,6 +96,11 @@ impl fmt::Display for Dialer {
     }
 }
 
+async fn in_time<T>(step: impl Future<Output = Result<T, DialError>>) -> Result<T, DialError> {
+    let late = |_| DialError::Passing(format!("no answer in {} s", DIAL_TIMEOUT.as_secs()));
+    tokio::time::timeout(DIAL_TIMEOUT, step).await.map_err(late)?
+}
+
 /// Every fault here may pass: the file comes and goes with the coordinator.
 fn read_address(path: &Path) -> Result<Address, DialError> {
     if path.try_exists().is_ok_and(|exists| !exists) {
@@ -115,6 +112,9 @@ fn read_address(path: &Path) -> Result<Address, DialError> {
 async fn connect(address: &Address) -> Result<TcpStream, DialError> {
     let mut connector = HttpConnector::new();
     connector.set_nodelay(true);
+    // Shared out among a name's addresses, so that a silent one leaves time for the next. It is a
+    // little longer than our own limit, whose message is the clearer.
+    connector.set_connect_timeout(Some(DIAL_TIMEOUT + Duration::from_millis(100)));
     let error = match connector.oneshot(uri(&format!("http://{}", address.authority()))).await {
         Ok(stream) => return Ok(stream.into_inner()),
         Err(error) => DialError::Passing(root_cause(&error)),
@@ -132,7 +132,7 @@ async fn connect_to_loopback(port: u16) -> io::Result<TcpStream> {
     Ok(stream)
 }
 
-fn uri(url: &str) -> Uri {
+pub(super) fn uri(url: &str) -> Uri {
     url.parse().expect("an address holds only a checked host and a port")
 }
 

@@ -5,6 +5,7 @@
 //! [`Remote::explain`] says whether that is worth doing.
 
 mod address;
+mod connection;
 mod dial;
 mod failure;
 mod files;
@@ -102,9 +103,7 @@ impl Remote {
         if let Some(state) = self.socket_dir() {
             return local::channel_to_socket(state.into());
         }
-        let dialer = Arc::clone(&self.dialer);
-        let connector = tower::service_fn(move |_| Arc::clone(&dialer).dial());
-        let channel = endpoint().origin(self.dialer.origin()).connect_with_connector_lazy(connector);
+        let channel = connection::through(Arc::clone(&self.dialer));
         let authorization = self.authorization.clone();
         transport(channel.map_request(move |mut request: Request<Body>| {
             request.headers_mut().extend(authorization.clone().map(|value| (header::AUTHORIZATION, value)));
