@@ -72,6 +72,9 @@ pub struct Server {
 impl Server {
     pub async fn start(listener: Listener, coordinator: &Coordinator) -> Self {
         let stop = CancellationToken::new();
+        if let Some(certificate) = listener.certificate() {
+            coordinator.watch_certificate(certificate);
+        }
         let routes = http::router(coordinator, listener.needs_token()).await;
         Self { task: tokio::spawn(listener.serve(routes, stop.clone())), stop }
     }

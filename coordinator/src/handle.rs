@@ -1,8 +1,8 @@
 //! The handle through which everything else reaches the queue.
 
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use nqueens_proto::status::{Run, Status};
@@ -10,6 +10,7 @@ use nqueens_search::Symmetric;
 use tokio::sync::{oneshot, watch};
 use tokio_util::sync::CancellationToken;
 
+use crate::access::Certificate;
 use crate::engine::{self, Command, Link, reply, wall_clock};
 use crate::ledger::backup::Backups;
 use crate::queue::{Queue, Suspect};
@@ -28,6 +29,7 @@ pub struct Coordinator {
     closing: CancellationToken,
     /// Whether its port takes a token, once it has one.
     pub(crate) needs_token: Arc<AtomicBool>,
+    pub(crate) certificate: Arc<OnceLock<Arc<Certificate>>>,
     pub(crate) backups: Arc<Backups>,
 }
 
@@ -62,6 +64,7 @@ impl Coordinator {
             tasks: watch::Sender::new(()),
             closing: CancellationToken::new(),
             needs_token: Arc::default(),
+            certificate: Arc::default(),
             backups: Arc::default(),
         }
     }
@@ -181,7 +184,13 @@ impl Coordinator {
         let needs_token = self.needs_token.load(Ordering::Relaxed);
         let mut status = self.call(move |queue| Ok(Status { needs_token, ..queue.status() })).await?;
         status.problems.extend(self.backups.problems());
+        status.problems.extend(self.certificate.get().and_then(|certificate| certificate.problem()));
         Ok(status)
+    }
+
+    /// Has the status and the metrics warn before the certificate of its port expires.
+    pub fn watch_certificate(&self, certificate: Arc<Certificate>) {
+        self.certificate.get_or_init(|| certificate);
     }
 
     /// Waits until the run has ended and its checks are made.

@@ -6,6 +6,7 @@
 //! out those with one, and serves each (`connection`), with `tls` if asked. Every request passes the
 //! `guard` before it reaches a route. A process that opens no port can serve a [`Socket`] instead.
 
+mod certificate;
 mod connection;
 mod files;
 mod guard;
@@ -25,6 +26,7 @@ use nqueens_proto::client::{ADDRESS_FILE, Address, Invalid, Token};
 use tokio::net::{TcpListener, TcpSocket};
 use tokio_util::sync::CancellationToken;
 
+pub use certificate::Certificate;
 use connection::Server;
 use files::Published;
 use guard::Guard;
@@ -159,6 +161,11 @@ impl Listener {
     /// Whether workers must show a token.
     pub fn needs_token(&self) -> bool {
         self.guard.has_tokens()
+    }
+
+    /// The certificate that it shows, if it speaks TLS.
+    pub fn certificate(&self) -> Option<Arc<Certificate>> {
+        self.tls.as_ref().map(|tls| Arc::clone(&tls.certificate))
     }
 
     /// The shell command that adds a worker. It names the token's file, never the token.

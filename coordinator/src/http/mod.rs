@@ -5,6 +5,7 @@ mod metrics;
 mod page;
 
 use std::sync::atomic::Ordering;
+use std::time::Duration;
 
 use axum::body::Body;
 use axum::extract::{Path, State};
@@ -24,6 +25,9 @@ use tonic_health::ServingStatus;
 
 use crate::{Coordinator, Error};
 
+/// Within the 5 s that a probe commonly waits.
+const HEALTH_TIMEOUT: Duration = Duration::from_secs(4);
+
 /// The routes of this coordinator. Whoever serves them decides who may call which, and says here
 /// whether workers need a token, so that the page can show how to add one.
 pub async fn router(coordinator: &Coordinator, needs_token: bool) -> Router {
@@ -32,7 +36,7 @@ pub async fn router(coordinator: &Coordinator, needs_token: bool) -> Router {
         .route("/status", get(status))
         .route("/metrics", get(metrics))
         .route("/runs/{run}/ledger.csv", get(ledger))
-        .route("/healthz", get("ok\n"))
+        .route("/healthz", get(health))
         .with_state(coordinator.clone());
     let grpc = with_reflection(with_health(coordinator.routes()).await);
     grpc.into_axum_router().merge(http).merge(page::routes()).fallback(not_found)
@@ -60,6 +64,14 @@ fn with_reflection(routes: Routes) -> Routes {
     routes
         .add_service(reflection().build_v1().expect("the build made the descriptors"))
         .add_service(reflection().build_v1alpha().expect("the build made the descriptors"))
+}
+
+/// Goes through the engine, which a hung disk stops while the port is still served.
+async fn health(State(coordinator): State<Coordinator>) -> (StatusCode, &'static str) {
+    match tokio::time::timeout(HEALTH_TIMEOUT, coordinator.call(|_| Ok(()))).await {
+        Ok(Ok(())) => (StatusCode::OK, "ok\n"),
+        _ => (StatusCode::SERVICE_UNAVAILABLE, "the queue does not answer\n"),
+    }
 }
 
 async fn status(State(coordinator): State<Coordinator>) -> Result<Response, Failure> {
@@ -113,5 +125,25 @@ impl IntoResponse for Failure {
             _ => StatusCode::SERVICE_UNAVAILABLE,
         };
         (code, format!("{}\n", self.0.message())).into_response()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Config;
+
+    #[tokio::test]
+    async fn health_fails_while_the_engine_hangs() {
+        let coordinator = Coordinator::in_memory(Config::default());
+        let (release, hang) = std::sync::mpsc::channel::<()>();
+        let hung = coordinator.call(move |_| Ok(hang.recv().ok()));
+        tokio::select! {
+            biased;
+            _ = hung => panic!("it did not hang"),
+            (code, _) = health(State(coordinator.clone())) => assert_eq!(code, StatusCode::SERVICE_UNAVAILABLE),
+        }
+        drop(release);
+        assert_eq!(health(State(coordinator)).await, (StatusCode::OK, "ok\n"));
     }
 }

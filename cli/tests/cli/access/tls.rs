@@ -1,6 +1,9 @@
 use std::fs;
+use std::time::{Duration, SystemTime};
 
-use rcgen::{BasicConstraints, CertificateParams, DnType, IsCa, Issuer, KeyPair, date_time_ymd};
+use rcgen::{
+    BasicConstraints, CertificateParams, CustomExtension, DnType, IsCa, Issuer, KeyPair, date_time_ymd,
+};
 use tempfile::{TempDir, tempdir};
 
 use super::*;
@@ -104,6 +107,29 @@ fn a_bad_certificate_ends_a_worker_with_the_cause() {
 }
 
 #[test]
+fn a_certificate_near_its_end_is_warned_of_and_renewed_without_a_restart() {
+    let files = Files::new();
+    let issuer = files.issue("ca", authority(), None);
+    let mut ending = for_host("127.0.0.1");
+    ending.not_after = (SystemTime::now() + Duration::from_hours(4 * 24 + 12)).into();
+    files.issue("server", ending, Some(&issuer));
+    let (coordinator, ca) = (files.serve("server"), files.path("ca.pem"));
+    let status = || coordinator.run(&["status", "--tls-ca", &ca]).ok().to_owned();
+    coordinator.process.logs("expires within 5 days");
+    assert!(status().contains("expires within 5 days"));
+
+    files.issue("renewed", for_host("127.0.0.1"), Some(&issuer));
+    fs::rename(files.path("renewed.key"), files.path("server.key")).unwrap();
+    coordinator.process.logs("keeping the certificate in use");
+    assert!(status().contains("expires within 5 days"));
+    fs::rename(files.path("renewed.pem"), files.path("server.pem")).unwrap();
+    coordinator.process.logs("took up the new certificate");
+    assert!(!status().contains("certificate"));
+    work(&["--coordinator", &coordinator.address, "--tls-ca", &ca]).ok();
+    assert_counted(coordinator);
+}
+
+#[test]
 fn the_wrong_scheme_ends_a_worker_with_the_right_one() {
     let files = Files::new();
     files.issue("own", for_host("127.0.0.1"), None);
@@ -122,9 +148,17 @@ fn unusable_files_are_named() {
     let files = Files::new();
     files.issue("a", for_host("127.0.0.1"), None);
     files.issue("b", for_host("127.0.0.1"), None);
+    // As OpenSSL 1.1.1 makes it with its default configuration.
+    let mut twice = authority();
+    twice.custom_extensions.push(CustomExtension::from_oid_content(&[2, 5, 29, 19], vec![0x30, 0]));
+    files.issue("twice", twice, None);
+    fs::write(files.path("odd.key"), "-----BEGIN PRIVATE KEY-----\nMAA=\n-----END PRIVATE KEY-----\n")
+        .unwrap();
     let start = ["coordinator", "--listen", "0", "--state", &files.path("state")];
     for (certificate, key, cause) in [
         ("a.pem", "b.key", "must belong to"),
+        ("twice.pem", "twice.key", "no extension twice"),
+        ("a.pem", "odd.key", "P-256 or P-384"),
         ("a.key", "a.key", "a.key holds no readable certificate"),
         ("a.pem", "a.pem", "a.pem holds no readable private key"),
         ("c.pem", "a.key", "cannot read the certificate file"),
