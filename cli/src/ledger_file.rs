@@ -21,7 +21,7 @@ impl LedgerFile {
     }
 
     /// A ledger is read twice, so a pipe is copied to a file first.
-    fn open(&self) -> io::Result<File> {
+    fn open(&self) -> anyhow::Result<File> {
         if self.is_stdin() {
             return spool(io::stdin().lock());
         }
@@ -34,10 +34,11 @@ impl LedgerFile {
     }
 }
 
-fn spool(mut pipe: impl io::Read) -> io::Result<File> {
-    let mut file = tempfile::tempfile()?;
-    io::copy(&mut pipe, &mut file)?;
-    Ok(file)
+fn spool(mut pipe: impl io::Read) -> anyhow::Result<File> {
+    let copy = tempfile::tempfile().and_then(|mut file| io::copy(&mut pipe, &mut file).map(|_| file));
+    copy.with_context(|| {
+        format!("cannot copy it to {} (TMPDIR names another place)", std::env::temp_dir().display())
+    })
 }
 
 impl fmt::Display for LedgerFile {

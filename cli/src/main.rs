@@ -19,6 +19,8 @@ mod progress;
 mod runtime;
 mod sampling;
 mod shell;
+#[cfg(all(target_env = "gnu", target_feature = "crt-static"))]
+mod static_glibc;
 mod text;
 mod user_counts;
 mod variables;
@@ -99,15 +101,17 @@ impl Command {
             Self::Cancel(args) => commands::steer::cancel(args),
             Self::Recount(args) => commands::steer::recount(args),
             Self::Readmit(args) => commands::steer::readmit(args),
-            Self::Export(args) => commands::export::run(args),
+            Self::Export(args) => runtime::interruptible(|| commands::export::run(args)),
             Self::Import(args) => runtime::interruptible(|| commands::import::run(args)),
-            Self::Verify(args) => commands::verify::run(args),
+            Self::Verify(args) => runtime::interruptible(|| commands::verify::run(args)),
             Self::Completions(args) => commands::completions::run(args),
         }
     }
 }
 
 fn main() -> ExitCode {
+    #[cfg(all(target_env = "gnu", target_feature = "crt-static"))]
+    static_glibc::use_built_in_lookups();
     let matches = variables::without_empty(help::grouped(Cli::command())).try_get_matches();
     let cli = match matches.and_then(|matches| Cli::from_arg_matches(&matches)) {
         Ok(cli) => cli,

@@ -3,6 +3,7 @@
 
 use std::collections::BTreeSet;
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::{env, fs, io};
 
@@ -27,6 +28,14 @@ pub fn home() -> Option<PathBuf> {
     let given = env::var_os("XDG_STATE_HOME").map(PathBuf::from).filter(|dir| dir.is_absolute());
     let default = || env::home_dir().filter(|home| home.is_absolute()).map(|home| home.join(".local/state"));
     Some(given.or_else(default)?.join("nqueens"))
+}
+
+/// Makes it and its parents for the user alone, as the XDG specification asks. Whatever is then
+/// written there reports a failure.
+pub fn make_home() {
+    if let Some(home) = home() {
+        let _ = fs::DirBuilder::new().recursive(true).mode(0o700).create(home);
+    }
 }
 
 /// By size, and each once.
@@ -67,7 +76,7 @@ impl UserCount {
     /// Adds a count that is kept elsewhere.
     pub fn link(&self) -> io::Result<()> {
         let link = self.link_path()?;
-        fs::create_dir_all(link.with_file_name(""))?;
+        make_home();
         if link.is_symlink() { Ok(()) } else { std::os::unix::fs::symlink(self.dir.canonicalize()?, link) }
     }
 

@@ -5,12 +5,13 @@ COPY . .
 # For --version; the image is built without the history.
 ARG NQUEENS_COMMIT
 RUN RUSTFLAGS='-C target-feature=+crt-static' cargo install --locked --path cli --target host-tuple --no-track --root out/usr
-RUN mkdir -p out/etc/ssl/certs state && cp /etc/ssl/certs/ca-certificates.crt out/etc/ssl/certs/
+RUN mkdir -p out/etc/ssl/certs empty && cp /etc/ssl/certs/ca-certificates.crt out/etc/ssl/certs/
 
 FROM scratch
 COPY --from=build /src/out/ /
-# A new volume takes its owner from this directory.
-COPY --from=build --chown=65532:65532 /src/state /state
+# A new volume takes its owner from its directory. A ledger from stdin is copied to /tmp.
+COPY --from=build --chown=65532:65532 /src/empty /state
+COPY --from=build --chown=65532:65532 /src/empty /tmp
 USER 65532:65532
 ENV PATH=/usr/bin XDG_STATE_HOME=/state
 EXPOSE 7092

@@ -23,7 +23,7 @@ services:
       NQUEENS_STATE: /state
     # NQUEENS_PUBLISH=7092 lets workers on other machines in.
     ports: ["${NQUEENS_PUBLISH:-127.0.0.1:7092}:7092"]
-    volumes: ["state:/state"]
+    volumes: ["state:/state", /tmp]
     healthcheck:
       test: [CMD, nqueens, status, --coordinator, 127.0.0.1]
       interval: 30s
@@ -33,6 +33,8 @@ services:
     command: [worker, --coordinator, coordinator]
     environment:
       <<: *token
+      # The machine, where a container's own name would change with each. Export it if there are several.
+      NQUEENS_HOST: ${NQUEENS_HOST:-compose}
       # One each, so that --scale sets the number of cores.
       NQUEENS_THREADS: ${NQUEENS_THREADS:-1}
 

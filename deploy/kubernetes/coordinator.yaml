@@ -54,6 +54,8 @@ spec:
             - {name: nqueens, containerPort: 7092}
           volumeMounts:
             - {name: state, mountPath: /state}
+            # For a ledger from stdin.
+            - {name: tmp, mountPath: /tmp}
           startupProbe:
             httpGet: {path: /healthz, port: nqueens}
             periodSeconds: 2
@@ -72,6 +74,8 @@ spec:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
             capabilities: {drop: [ALL]}
+      volumes:
+        - {name: tmp, emptyDir: {}}
   volumeClaimTemplates:
     - metadata:
         name: state

@@ -17,6 +17,7 @@ images:
   - name: nqueens
     newName: nqueens
     newTag: 0.1.0
+# Scale here, since each apply undoes a `kubectl scale`.
 replicas:
   - name: worker
     count: 4

@@ -25,10 +25,12 @@ spec:
           image: nqueens
           args: [worker, --coordinator, coordinator]
           env:
-            # The node's name, so that a machine that counts wrongly stays shut out when its pod is replaced.
-            - name: NQUEENS_NAME
-              valueFrom:
+            # The node, not the pod: a machine must not audit itself, or escape a shut-out in a new pod.
+            - name: NQUEENS_HOST
+              valueFrom: &node
                 fieldRef: {fieldPath: spec.nodeName}
+            - name: NQUEENS_NAME
+              valueFrom: *node
             - {name: NQUEENS_LOG_FORMAT, value: json}
             - name: NQUEENS_TOKEN
               valueFrom:

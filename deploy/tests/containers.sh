@@ -78,4 +78,10 @@ await 120 "eight workers" status_of "$volume" '.workers | length == 8'
 mapfile -t check < <(jq -r '.services.coordinator.healthcheck.test[1:][]' compose.json)
 "${inside[@]}" "${check[@]}" >/dev/null
 count_through "${inside[@]}" nqueens
+expect "the workers' hosts" "$(status_of "$volume" '[.workers[].host] | unique | join(" ")')" compose
+
+step "a ledger from stdin"
+"${inside[@]}" nqueens export >ledger.csv
+"${inside[@]}" nqueens import - --state /state/restored <ledger.csv
+expect "the restored total" "$("${inside[@]}" nqueens wait --state /state/restored)" "$(published_total 12)"
 step ok

@@ -84,6 +84,6 @@ for probe in startupProbe readinessProbe livenessProbe; do
     await 60 "the $probe" curl --fail "$url"
 done
 count_through "${inside[@]}"
-expect "the worker's name" "$(status_of "$volume" '.workers[0].name')" node-1
+expect "the worker's name and host" "$(status_of "$volume" '.workers[0] | .name + " " + .host')" "node-1 node-1"
 jq --exit-status .level coordinator.log worker.log >/dev/null || fail "a log is not JSON"
 step ok

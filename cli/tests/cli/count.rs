@@ -96,6 +96,16 @@ fn a_count_goes_on_where_no_checkpoint_can_be_made() {
 }
 
 #[test]
+fn the_directories_made_for_checkpoints_are_the_user_s_alone() {
+    let parent = tempdir().unwrap();
+    let home = parent.path().join("state");
+    count_under(&home, &["8", "--listen", "127.0.0.1:0"]).finish().ok();
+    for dir in [&home, &home.join("nqueens")] {
+        assert_eq!(std::os::unix::fs::MetadataExt::mode(&dir.metadata().unwrap()) & 0o777, 0o700);
+    }
+}
+
+#[test]
 fn a_short_count_never_touches_the_disk() {
     let home = tempdir().unwrap();
     assert_eq!(count_under(home.path(), &["12", "--checkpoint-after", "1h"]).finish().ok(), total(12));

@@ -23,3 +23,4 @@ mod ledger;
 // Access.
 mod access;
 mod install;
+mod signals;

@@ -66,6 +66,7 @@ impl Checkpoint {
             return Ok((Self::Later(dir), Coordinator::in_memory(config())));
         }
         let dir = dir.with_context(no_home)?;
+        user_counts::make_home();
         let coordinator = Coordinator::open(&dir, config())?;
         Ok((Self::Automatic(dir), coordinator))
     }
@@ -84,6 +85,9 @@ impl Checkpoint {
 
     /// Moves a count that is in memory to the disk. If that fails, the count goes on without.
     pub async fn begin(&mut self, coordinator: &Coordinator) {
+        if let Self::Later(_) = self {
+            user_counts::make_home();
+        }
         *self = match self {
             Self::Later(Some(dir)) => match coordinator.checkpoint(dir).await {
                 Ok(()) => {
