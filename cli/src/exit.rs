@@ -47,6 +47,12 @@ pub fn from_arguments(error: &clap::Error) -> ExitCode {
     if !error.use_stderr() || error.kind() == ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand {
         error.exit();
     }
+    logging::last_words(&mistake(error));
+    ExitCode::from(2)
+}
+
+/// A mistake in the arguments, as one line.
+pub fn mistake(error: &clap::Error) -> String {
     let text = error.render().to_string();
     let paragraphs: Vec<String> = text
         .trim_start_matches("error: ")
@@ -55,8 +61,7 @@ pub fn from_arguments(error: &clap::Error) -> ExitCode {
         .map(|paragraph| paragraph.split_whitespace().collect::<Vec<_>>().join(" "))
         .collect();
     let hint = variables::behind(error).map_or("see --help".into(), |name| format!("it comes from {name}"));
-    logging::last_words(&format!("{} ({hint})", paragraphs.join("; ")));
-    ExitCode::from(2)
+    format!("{} ({hint})", paragraphs.join("; "))
 }
 
 /// The error and its causes, leaving out a cause that the message already quotes.

@@ -46,6 +46,7 @@ enum Command {
     Checkpoints(commands::checkpoints::Args),
     Coordinator(commands::coordinator::Args),
     Worker(commands::worker::Args),
+    Slurm(commands::slurm::Args),
 
     // Boards and measurements.
     Solve(commands::solve::Args),
@@ -88,6 +89,7 @@ impl Command {
             Self::Checkpoints(args) => commands::checkpoints::run(args),
             Self::Coordinator(args) => commands::coordinator::run(args),
             Self::Worker(args) => commands::worker::run(args),
+            Self::Slurm(args) => commands::slurm::run(args),
             Self::Solve(args) => runtime::interruptible(|| commands::solve::run(args)),
             Self::List(args) => runtime::interruptible(|| commands::list::run(args)),
             Self::Tree(args) => runtime::interruptible(|| commands::tree::run(args)),

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# deploy/slurm on a real one-node Slurm: an exact count through a time limit and requeues of both roles,
+# `nqueens slurm` on a real one-node Slurm: an exact count through a time limit and requeues of both roles,
 # and workers that free their nodes when the coordinator is away or gone. Needs root.
 # shellcheck source=deploy/tests/lib.sh
 source "$(dirname "$0")/lib.sh"
@@ -27,11 +27,11 @@ MpiDefault=none
 MailProg=/bin/true
 MessageTimeout=60
 SelectType=select/cons_tres
-SelectTypeParameters=CR_CPU
+SelectTypeParameters=CR_CPU_Memory
 SchedulerParameters=sched_interval=1,batch_sched_delay=0
 SlurmdParameters=config_overrides
 ReturnToService=2
-NodeName=head NodeAddr=127.0.0.1 CPUs=8 State=UNKNOWN
+NodeName=head NodeAddr=127.0.0.1 CPUs=8 RealMemory=16000 State=UNKNOWN
 PartitionName=main Nodes=ALL Default=YES MaxTime=INFINITE State=UP
 END
     background munge.log munged --foreground --force --key-file=munge.key --socket=/run/munge.sock \
@@ -42,7 +42,7 @@ END
     await 60 "an idle node" bash -c 'sinfo --noheader --format=%T | grep -x idle'
 }
 
-# submit ARGUMENT...: sets `coordinator` and `array` to the job ids.
+# submit ARGUMENT...: goes through the script that wraps the command, and sets `coordinator` and `array` to the job ids.
 submit() {
     local said
     said=$("$ROOT/deploy/slurm/submit" --cpus 1 "$@")
@@ -84,12 +84,22 @@ check_leftover_workers() {
     earlier=$coordinator
     scancel "$array"
     await 60 "the coordinator" status_of left/state .runs
-    submit "${count[@]}"
+    SQUEUE_STATES=PENDING submit "${count[@]}"
     expect "the coordinator" "$coordinator" "$earlier"
     await 60 "the added worker" job_is "${array}_1" RUNNING 0
-    step "a worker whose coordinator waits in the queue frees its node and queues too"
+    step "a worker whose coordinator waits in the queue frees its node and queues too, though squeue fails"
+    touch squeue-fails
     scontrol requeue "$coordinator"
     await 60 "the worker to requeue" job_is "${array}_1" PENDING 1
+    [[ ! -e squeue-fails ]] || fail "the worker did not ask squeue"
+    step "a coordinator that returns to a locked directory waits, and cancels no worker"
+    exec 9<left/state/format
+    flock 9
+    bring_back "$coordinator" 1
+    await 60 "the coordinator to wait" grep -q "waiting for the lock" left/logs/coordinator.log
+    exec 9<&-
+    await 60 "the coordinator to serve" status_of left/state .runs
+    job_is "${array}_1" PENDING 1 || fail "the worker has left the queue"
     step "a worker whose coordinator is cancelled gives up"
     scancel "$coordinator"
     sleep 1
@@ -109,16 +119,27 @@ exec "$NQUEENS" "\$@"
 END
 chmod +x stopping-nqueens
 export NQUEENS_BIN=$SCRATCH/stopping-nqueens
+mkdir bin
+cat >bin/squeue <<END
+#!/bin/sh
+if [ -n "\$SLURM_JOB_ID" ] && rm "$SCRATCH/squeue-fails" 2>/dev/null; then exit 1; fi
+exec "$(command -v squeue)" "\$@"
+END
+chmod +x bin/squeue
+PATH=$SCRATCH/bin:$PATH
 
 step "a refused array leaves nothing in the queue"
-expect_failure "sbatch refused the workers" "$ROOT/deploy/slurm/submit" --workers 99999 refused 12
+expect_failure "sbatch refused the workers" "$NQUEENS" slurm refused 12 --workers 99999
 await 60 "an empty queue" queue_is_empty
 
 step "counting $n with two workers"
-submit --workers 2 "$dir" "$n" --jobs 500 --lease 5s
-expect_failure "give the same arguments" "$ROOT/deploy/slurm/submit" "$dir" 8
+submit "$dir" "$n" --workers 2 --worker-option --name=given --coordinator-sbatch --comment=first \
+    --jobs 500 --lease 5s
+expect_failure "give the same arguments" "$NQUEENS" slurm "$dir" 8
+expect "the coordinator's memory and comment" "$(squeue --noheader --jobs="$coordinator" --format='%m %k')" "2G first"
 first=$(stopped_worker 1) second=$(stopped_worker 2)
 advance "$state" '.runs[0].jobs.done > 0 and (.workers | length == 2)' "$first" "$second"
+expect "the workers" "$(status_of "$state" '[.workers[] | "\(.name) \(.threads)"] | unique[]')" "given 1"
 old_address=$(<"$state/address")
 before=$(status_of "$state" '.runs[0].jobs.done')
 

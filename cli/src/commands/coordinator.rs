@@ -1,11 +1,12 @@
 //! `nqueens coordinator`.
 
 use std::path::PathBuf;
+use std::sync::Once;
 use std::time::Duration;
 
-use nqueens_coordinator::{Config, Coordinator};
+use nqueens_coordinator::{Config, Coordinator, Error};
 use nqueens_proto::status::{Run, RunState};
-use tokio::time::timeout;
+use tokio::time::{sleep, timeout};
 
 use crate::board::BoardArgs;
 use crate::exit::Interrupted;
@@ -38,6 +39,9 @@ pub struct Args {
     /// Print the total and exit once every run has ended.
     #[arg(long, env = "NQUEENS_EXIT_WHEN_DONE", value_parser = clap::builder::BoolishValueParser::new())]
     exit_when_done: bool,
+    /// If another process has the state directory, wait for it to let go instead of failing.
+    #[arg(long, env = "NQUEENS_WAIT_FOR_LOCK", value_parser = clap::builder::BoolishValueParser::new())]
+    wait_for_lock: bool,
     #[command(flatten)]
     output: Output,
     #[command(flatten)]
@@ -49,7 +53,8 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     runtime::block_on(async {
         let stop = runtime::stop_signal()?;
         let config = Config { lease: args.lease, audit: args.audit, ..Config::default() };
-        let coordinator = Coordinator::open(&args.state, config)?;
+        let Some(opened) = stop.run_until_cancelled(open(&args, config)).await else { return stopped(&args) };
+        let coordinator = opened?;
         let (server, own_run) = match start(&args, wanted, &coordinator).await {
             Ok(started) => started,
             Err(error) => {
@@ -61,7 +66,7 @@ pub fn run(args: Args) -> anyhow::Result<()> {
             biased;
             error = coordinator.failure() => Err(error.into()),
             outcome = coordinate(&args, own_run, &coordinator) => outcome,
-            () = stop.cancelled() => if args.exit_when_done { Err(Interrupted.into()) } else { Ok(()) },
+            () = stop.cancelled() => stopped(&args),
         };
         // Workers are told of a failed or cancelled run too, or they would wait for ever.
         if args.exit_when_done && !stop.is_cancelled() {
@@ -69,6 +74,24 @@ pub fn run(args: Args) -> anyhow::Result<()> {
         }
         outcome.and(server.close(&coordinator).await)
     })
+}
+
+/// The outcome after a signal.
+fn stopped(args: &Args) -> anyhow::Result<()> {
+    if args.exit_when_done { Err(Interrupted.into()) } else { Ok(()) }
+}
+
+async fn open(args: &Args, config: Config) -> Result<Coordinator, Error> {
+    let said = Once::new();
+    loop {
+        match Coordinator::open(&args.state, config.clone()) {
+            Err(Error::Locked(dir)) if args.wait_for_lock => {
+                said.call_once(|| logging::note(format!("waiting for the lock of {}", dir.display())));
+                sleep(Duration::from_millis(100)).await;
+            }
+            opened => return opened,
+        }
+    }
 }
 
 /// Opens the port, and finds or starts the run that the arguments ask for.

@@ -24,3 +24,4 @@ mod ledger;
 mod access;
 mod install;
 mod signals;
+mod slurm;

@@ -1,0 +1,133 @@
+//! Finds now the mistakes that a job would find only after its wait in the queue.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use clap::{ArgMatches, CommandFactory, FromArgMatches};
+use nqueens_coordinator::access::TlsFiles;
+use nqueens_coordinator::{Coordinator, Error};
+use nqueens_proto::client::read_certificates;
+use nqueens_search::Plan;
+
+use crate::board::BoardArgs;
+use crate::hosting::Wanted;
+use crate::options::PlanOptions;
+use crate::{Cli, exit, runtime, variables};
+
+/// The options that `job.sh` gives each role.
+const SET_FOR_COORDINATOR: [&str; 5] =
+    ["--state=.", "--listen=0", "--token-file=.", "--wait-for-lock", "--exit-when-done"];
+const SET_FOR_WORKER: [&str; 4] =
+    ["--coordinator-file=.", "--token-file=.", "--give-up-after=1s", "--exit-when-done"];
+
+/// Checks the options of both roles, and gives the count that they ask for.
+pub fn options(coordinator: &[OsString], worker: &[OsString]) -> anyhow::Result<Wanted> {
+    let coordinator = parse("coordinator", coordinator, &SET_FOR_COORDINATOR)?;
+    // No more than parsed: the kernels of a login node say nothing of the others'.
+    let worker = parse("worker", worker, &SET_FOR_WORKER)?;
+    let path = |matches: &ArgMatches, id| matches.get_one::<PathBuf>(id).cloned();
+
+    if path(&coordinator, "board").is_some_and(|file| file == Path::new("-") || file.starts_with("/dev")) {
+        return Err(exit::usage("a job cannot read this command's input; give --board a file"));
+    }
+    if coordinator.get_flag("insecure") {
+        return Err(exit::usage("the jobs always have a token; drop --insecure"));
+    }
+    if let Some(authority) = path(&worker, "tls_ca") {
+        read_certificates(&authority)?;
+    }
+    if let Some((certificate, key)) = path(&coordinator, "tls_cert").zip(path(&coordinator, "tls_key")) {
+        TlsFiles { certificate, key }.check()?;
+    }
+    let board = BoardArgs::from_arg_matches(&coordinator)?.board()?;
+    let wanted = Wanted { board, plan: PlanOptions::from_arg_matches(&coordinator)? };
+    if let Some(method) = wanted.plan.method.0 {
+        Plan::with_jobs(board, method, wanted.plan.jobs.unwrap_or(1)).map_err(exit::usage)?;
+    }
+    Ok(wanted)
+}
+
+fn parse(role: &str, given: &[OsString], set_by_job: &[&str]) -> anyhow::Result<ArgMatches> {
+    let ours = super::Args::command();
+    for flag in given.iter().filter_map(|word| word.to_str()).map(flag_of) {
+        if set_by_job.iter().any(|set| flag_of(set) == flag) {
+            return Err(exit::usage(format!("the job sets the {role}'s {flag} itself; leave it out")));
+        }
+        let is_ours = |long| ours.get_arguments().any(|argument| argument.get_long() == Some(long));
+        if role == "coordinator" && flag.strip_prefix("--").is_some_and(is_ours) {
+            return Err(exit::usage(format!("put {flag} before the coordinator's options")));
+        }
+    }
+    let command = variables::without_empty(Cli::command());
+    let words = ["nqueens", role].into_iter().chain(set_by_job.iter().copied()).map(OsString::from);
+    match command.try_get_matches_from(words.chain(given.iter().cloned())) {
+        Ok(mut matches) => Ok(matches.remove_subcommand().expect("it was given").1),
+        Err(error) if !error.use_stderr() => error.exit(),
+        Err(error) => Err(exit::usage(format!("in the {role}'s options: {}", exit::mistake(&error)))),
+    }
+}
+
+fn flag_of(word: &str) -> &str {
+    word.split_once('=').map_or(word, |(flag, _)| flag)
+}
+
+/// Refuses a state directory that is damaged or holds another count.
+pub fn state(dir: &Path, wanted: &Wanted) -> anyhow::Result<()> {
+    runtime::block_on(async {
+        let stopped = match Coordinator::inspect(dir) {
+            Err(Error::NoState(_) | Error::Locked(_)) => return Ok(()),
+            stopped => stopped?,
+        };
+        let runs = stopped.runs().await;
+        let runs = stopped.close().await.and(runs)?;
+        match (wanted.find(&runs), runs.last()) {
+            (None, Some(other)) => Err(wanted.refusal(dir, other, "give another directory")),
+            _ => Ok(()),
+        }
+    })
+}
+
+/// Takes the forms of sbatch's `--time`.
+pub fn time_limit(text: &str) -> Result<String, &'static str> {
+    let is_endless = ["unlimited", "infinite", "-1"].iter().any(|word| text.eq_ignore_ascii_case(word));
+    match if is_endless { Some(0) } else { seconds(text) } {
+        None => Err("give MINUTES, HOURS:MINUTES:SECONDS or DAYS-HOURS, such as 4:00:00"),
+        Some(1..240) => Err("a job requeues itself up to 3 minutes before its limit, so give at least 4"),
+        Some(_) => Ok(text.to_owned()),
+    }
+}
+
+fn seconds(time: &str) -> Option<u64> {
+    let fields = time.split(['-', ':']).map(|field| field.parse::<u32>().ok().map(u64::from));
+    let fields: Vec<u64> = fields.collect::<Option<_>>()?;
+    let units: &[u64] = match (time.matches('-').count(), fields.len()) {
+        (0, 1..=2) => &[60, 1],
+        (0, 3) => &[3600, 60, 1],
+        (1, 2..=4) => &[86_400, 3600, 60, 1],
+        _ => return None,
+    };
+    Some(fields.iter().zip(units).map(|(field, unit)| field * unit).sum())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_time_has_the_meaning_that_sbatch_gives_it() {
+        let times = ["90", "4:30", "1:02:03", "2-1", "2-1:30", "1-0:0:5"];
+        assert_eq!(times.map(seconds), [5400, 270, 3723, 176_400, 178_200, 86_405].map(Some));
+        assert_eq!(["", "4h", "1:2:3:4", "1-2-3"].map(seconds), [None; 4]);
+        assert_eq!(
+            ["0", "UNLIMITED", "4", "3:59"].map(|time| time_limit(time).is_ok()),
+            [true, true, true, false]
+        );
+    }
+
+    #[test]
+    fn the_job_sets_what_is_checked() {
+        for option in SET_FOR_COORDINATOR.iter().chain(&SET_FOR_WORKER) {
+            assert!(super::super::JOB_SCRIPT.contains(&format!(" {}", flag_of(option))), "{option}");
+        }
+    }
+}

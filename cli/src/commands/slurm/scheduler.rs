@@ -1,0 +1,102 @@
+//! Slurm's commands, and what they print.
+
+use std::ffi::OsString;
+use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
+use std::{env, io, thread};
+
+use anyhow::{Context, anyhow, bail, ensure};
+
+/// How long a job that is ending gets to leave the queue, or to return to it.
+const ENDING_TIMEOUT: Duration = Duration::from_secs(60);
+
+/// A job or an array of them.
+pub struct Job {
+    pub id: u64,
+    /// Where there are several clusters, the id means something only on this one.
+    pub cluster: Option<String>,
+}
+
+impl Job {
+    /// Runs sbatch.
+    pub fn submit(arguments: &[OsString]) -> anyhow::Result<Self> {
+        let said = output_of(command("sbatch", None).arg("--parsable").args(arguments))?;
+        // A site's wrapper may print a greeting first.
+        let mut fields = said.trim_end().lines().last().unwrap_or_default().split(';');
+        let id = fields.next().and_then(|id| id.parse().ok());
+        let id = id.with_context(|| format!("sbatch gave no job id, but {said:?}"))?;
+        Ok(Self { id, cluster: fields.next().map(str::to_owned) })
+    }
+
+    /// This user's job of that name, if it waits or runs.
+    pub fn find(name: &str, cluster: Option<String>) -> anyhow::Result<Option<Self>> {
+        let mut squeue = command("squeue", cluster.as_deref());
+        // Without --all it leaves out hidden partitions.
+        squeue.args(["--all", "--noheader", "--format=%i %T", &format!("--name={name}")]);
+        squeue.arg(format!("--user={}", rustix::process::getuid().as_raw()));
+        let deadline = Instant::now() + ENDING_TIMEOUT;
+        loop {
+            let said = output_of(&mut squeue).context("cannot tell whether this count is in the queue")?;
+            // With --clusters there is a heading all the same.
+            let mut rows = said.lines().filter_map(|line| line.split_once(' '));
+            match rows.find_map(|(id, state)| Some((id.parse().ok()?, state))) {
+                // Cancelled and requeued jobs look alike until then.
+                Some((id, "COMPLETING")) => {
+                    ensure!(Instant::now() < deadline, "job {id} is still ending; try again once it has");
+                    thread::sleep(Duration::from_secs(1));
+                }
+                found => return Ok(found.map(|(id, _)| Self { id, cluster })),
+            }
+        }
+    }
+
+    /// Lets a held job start.
+    pub fn release(&self) -> anyhow::Result<()> {
+        output_of(command("scontrol", self.cluster.as_deref()).arg("release").arg(self.id.to_string()))
+            .map(drop)
+    }
+
+    pub fn cancel(&self) -> anyhow::Result<()> {
+        output_of(command("scancel", self.cluster.as_deref()).arg(self.id.to_string())).map(drop)
+    }
+
+    /// The option that points any of Slurm's commands at this job's cluster.
+    pub fn cluster_option(&self) -> Option<String> {
+        self.cluster.as_deref().map(cluster_option)
+    }
+}
+
+fn cluster_option(cluster: &str) -> String {
+    format!("--clusters={cluster}")
+}
+
+fn command(program: &str, cluster: Option<&str>) -> Command {
+    let mut command = Command::new(program);
+    command.args(cluster.map(cluster_option)).stdin(Stdio::null());
+    // The user's filters would hide jobs.
+    let is_filter = |name: &OsString| {
+        name.to_str().is_some_and(|name| name.starts_with("SQUEUE_") || name.starts_with("SCANCEL_"))
+    };
+    for name in env::vars_os().map(|(name, _)| name).filter(is_filter) {
+        command.env_remove(name);
+    }
+    if crate::logging::is_json() {
+        command.env("NQUEENS_LOG_FORMAT", "json");
+    }
+    command
+}
+
+/// What a program prints. If it fails, its words are the error; else they are passed on.
+pub fn output_of(command: &mut Command) -> anyhow::Result<String> {
+    let program = command.get_program().display().to_string();
+    let output = command.output().map_err(|error| match error.kind() {
+        io::ErrorKind::NotFound => anyhow!("{program} is not on PATH; run this on the cluster's login node"),
+        _ => anyhow!("cannot run {program}: {error}"),
+    })?;
+    let words = String::from_utf8_lossy(&output.stderr);
+    if !output.status.success() {
+        bail!("{} ({program}: {})", words.trim().replace('\n', "; "), output.status);
+    }
+    words.lines().for_each(crate::logging::note);
+    Ok(String::from_utf8_lossy(&output.stdout).into_owned())
+}
