@@ -13,8 +13,7 @@ need_apt qemu-user gcc-aarch64-linux-gnu libc6-dev-arm64-cross
 
 # Without the target's standard library, take a toolchain that has it: the oldest that we support.
 if [[ ! -d $(rustc --print target-libdir --target $target) ]]; then
-    need_conda rust=1.94.0 "rust-std-$target=1.94.0"
-    export CARGO_TARGET_X86_64_UNKNOWN_LINUX_GNU_LINKER=gcc
+    use_oldest_rust
 fi
 
 export CARGO_TARGET_DIR=${CARGO_TARGET_DIR:-target}/neon

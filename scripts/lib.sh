@@ -114,6 +114,16 @@ need_conda() {
     PATH=$prefix/bin:$PATH
 }
 
+# Puts the oldest Rust that Cargo.toml claims on PATH, with the standard library for 64-bit Arm.
+use_oldest_rust() {
+    local version
+    version=$(sed -n 's/^rust-version = "\(.*\)"/\1.0/p' "$ROOT/Cargo.toml")
+    need_conda "rust=$version" "rust-std-aarch64-unknown-linux-gnu=$version"
+    # conda's Rust would look for conda's C compilers.
+    export CARGO_TARGET_X86_64_UNKNOWN_LINUX_GNU_LINKER=x86_64-linux-gnu-gcc
+    export CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_LINKER=aarch64-linux-gnu-gcc
+}
+
 # Sets NQUEENS to the program in $NQUEENS_BIN, or else to a dev build of this checkout.
 find_nqueens() {
     if [[ -z ${NQUEENS_BIN:-} ]]; then

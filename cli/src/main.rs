@@ -80,6 +80,7 @@ enum Command {
 
     // The shell.
     Completions(commands::completions::Args),
+    ManPages(commands::man_pages::Args),
 }
 
 impl Command {
@@ -107,6 +108,7 @@ impl Command {
             Self::Import(args) => runtime::interruptible(|| commands::import::run(args)),
             Self::Verify(args) => runtime::interruptible(|| commands::verify::run(args)),
             Self::Completions(args) => commands::completions::run(args),
+            Self::ManPages(args) => commands::man_pages::run(args),
         }
     }
 }

@@ -9,6 +9,7 @@ pub mod estimate;
 pub mod export;
 pub mod import;
 pub mod list;
+pub mod man_pages;
 pub mod slurm;
 pub mod solve;
 pub mod status;

@@ -1,6 +1,6 @@
-//! What an installed program says about itself: help, version and completions.
+//! What an installed program says about itself: help, version, completions and man pages.
 
-use crate::support::run;
+use crate::support::{arg, run};
 
 /// The commands that `--help` lists.
 fn commands() -> Vec<String> {
@@ -36,6 +36,16 @@ fn each_shell_completes_every_command() {
         }
     }
     run(&["completions", "cmd"]).fails(2, "bash");
+}
+
+#[test]
+fn every_command_has_a_man_page() {
+    let dir = tempfile::tempdir().unwrap();
+    run(&["man-pages", arg(dir.path())]).ok();
+    for command in commands() {
+        let page = std::fs::read_to_string(dir.path().join(format!("nqueens-{command}.1"))).unwrap();
+        assert!(page.contains("Example"), "{page}");
+    }
 }
 
 #[test]

@@ -1,0 +1,21 @@
+//! `nqueens man-pages`.
+
+use std::path::PathBuf;
+
+use anyhow::Context;
+use clap::CommandFactory;
+
+use crate::Cli;
+
+/// Write a man page for each command, for packaging.
+#[derive(clap::Args)]
+#[command(hide = true, after_help = "Example:\n  nqueens man-pages ~/.local/share/man/man1")]
+pub struct Args {
+    /// The directory, which is made if need be.
+    dir: PathBuf,
+}
+
+pub fn run(Args { dir }: Args) -> anyhow::Result<()> {
+    let written = std::fs::create_dir_all(&dir).and_then(|()| clap_mangen::generate_to(Cli::command(), &dir));
+    written.with_context(|| format!("cannot write man pages to {}", dir.display()))
+}
