@@ -3,13 +3,25 @@
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 use crate::plan::Prefixes;
-use crate::{Job, Kernel, KernelError, Method, dfs, join};
+use crate::{Job, Kernel, KernelError, Method, dfs, join, stars};
 
 /// One thread's kernel and working memory. Keep it between jobs: what it holds saves time and never
 /// changes a count.
 pub struct Counter {
     kernel: Kernel,
-    join: join::Workspace,
+    bytes: usize,
+    /// Only one of the two is kept, so that the counter stays within its memory.
+    join: Option<join::Workspace>,
+    stars: Option<stars::Workspace>,
+}
+
+/// The result of a job.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Tally {
+    /// The solutions that the job stands for, symmetry weight included.
+    pub count: u128,
+    /// The job's share of a checksum, which only `stars` has. See [`Plan::balance_classes`](crate::Plan::balance_classes).
+    pub balance: Option<u64>,
 }
 
 /// Lets other threads stop a count and see that it is moving.
@@ -48,7 +60,7 @@ impl Counter {
     }
 
     fn unchecked(kernel: Kernel, bytes: usize) -> Self {
-        Self { kernel, join: join::Workspace::new(bytes.max(Self::MIN_MEMORY)) }
+        Self { kernel, bytes: bytes.max(Self::MIN_MEMORY), join: None, stars: None }
     }
 
     /// The kernel that this counter runs.
@@ -58,11 +70,27 @@ impl Counter {
 
     /// The solutions that the job stands for, symmetry weight included.
     pub fn count(&mut self, job: &Job, control: &Control) -> Result<u128, Stopped> {
-        let range = job.range.clone();
-        match &*job.prefixes {
-            Prefixes::Dfs(prefixes) => dfs::count(self.kernel, prefixes, range, control),
-            Prefixes::Join(prefixes) => join::count(self.kernel, prefixes, range, &mut self.join, control),
-        }
+        self.tally(job, control).map(|tally| tally.count)
+    }
+
+    /// The job's count, and its balance if the method has one.
+    pub fn tally(&mut self, job: &Job, control: &Control) -> Result<Tally, Stopped> {
+        let (kernel, bytes, range) = (self.kernel, self.bytes, job.range.clone());
+        let count = match &*job.prefixes {
+            Prefixes::Dfs(prefixes) => dfs::count(kernel, prefixes, range, control)?,
+            Prefixes::Join(prefixes) => {
+                self.stars = None;
+                let workspace = self.join.get_or_insert_with(|| join::Workspace::new(bytes));
+                join::count(kernel, prefixes, range, workspace, control)?
+            }
+            Prefixes::Stars(prefixes) => {
+                self.join = None;
+                let workspace = self.stars.get_or_insert_with(|| stars::Workspace::new(bytes));
+                let first = job.first_share.get().and_then(Option::as_ref);
+                return stars::tally(kernel, prefixes, first, range, workspace, control);
+            }
+        };
+        Ok(Tally { count, balance: None })
     }
 }
 

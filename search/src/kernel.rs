@@ -108,8 +108,11 @@ impl Kernel {
                 "avx512f avx512bw avx512vl avx512vbmi avx512vbmi2 avx512bitalg avx512vpopcntdq gfni \
                  bmi1 bmi2 popcnt"
             }
+            (Self::Avx512, Method::Stars) => {
+                "avx512f avx512bw avx512vl avx512vbmi avx512vpopcntdq gfni bmi1 bmi2 popcnt"
+            }
             (Self::Avx2, Method::Dfs) => "avx2 popcnt",
-            (Self::Avx2, Method::Join) => "avx2 bmi1 bmi2 popcnt",
+            (Self::Avx2, Method::Join | Method::Stars) => "avx2 bmi1 bmi2 popcnt",
             (Self::Neon, _) => "neon",
             (Self::Portable, _) => "",
         }

@@ -2,8 +2,8 @@
 //!
 //! A [`Board`] says which squares may hold a queen. A [`Plan`] cuts the search of a board into
 //! numbered [`Job`]s, and a [`Counter`] counts a job on one of the processor's [`Kernel`]s. The
-//! counts of a plan's jobs add up to the total. The two [`Method`]s share no counting code, so each
-//! checks the other.
+//! counts of a plan's jobs add up to the total. The three [`Method`]s share no counting code, so each
+//! checks the others.
 //!
 //! [`count`] does all that on every core, and [`solutions()`] lists the solutions themselves.
 //! [`Symmetric`] turns a total into the number of unique solutions, [`Sample`] projects a total from
@@ -41,15 +41,16 @@ mod method;
 mod plan;
 mod sample;
 mod solutions;
+mod stars;
 mod symmetric;
 mod total;
 mod tree;
 
 pub use board::{Board, BoardError, MAX_N, Square};
-pub use counter::{Control, Counter, Stopped};
+pub use counter::{Control, Counter, Stopped, Tally};
 pub use kernel::{Kernel, KernelError};
 pub use method::{Method, UnknownMethod};
-pub use plan::{Job, MAX_JOBS, PLAN_VERSIONS, Plan, PlanError};
+pub use plan::{Block, Job, MAX_JOBS, PLAN_VERSIONS, Plan, PlanError};
 pub use sample::{Interval, Sample};
 pub use solutions::{Solutions, construct, solutions};
 pub use symmetric::{Symmetric, Turn};

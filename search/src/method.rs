@@ -1,11 +1,11 @@
-//! The two ways to count.
+//! The three ways to count.
 
 use std::fmt;
 use std::str::FromStr;
 
-use crate::{Board, cost};
+use crate::{Board, PlanError, cost};
 
-/// A way to count. Both give the same total, but their jobs differ.
+/// A way to count. All give the same total, but their jobs differ.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Method {
@@ -13,16 +13,18 @@ pub enum Method {
     Dfs,
     /// Multiplies the placements on white squares by those on black squares.
     Join,
+    /// Does the same for many sets of rows at once, and has a balance. It counts full boards only.
+    Stars,
 }
 
 /// No method has this name.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("unknown method {0:?}: use join or dfs")]
+#[error("unknown method {0:?}: use stars, join or dfs")]
 pub struct UnknownMethod(String);
 
 impl Method {
     /// Every method.
-    pub const ALL: &[Self] = &[Self::Join, Self::Dfs];
+    pub const ALL: &[Self] = &[Self::Join, Self::Dfs, Self::Stars];
 
     /// The method that is expected to count this board sooner. The same on every machine.
     pub fn best_for(board: &Board) -> Self {
@@ -35,11 +37,22 @@ impl Method {
         cost::seconds(board, self)
     }
 
+    /// Fails unless this method counts the board.
+    pub fn check(self, board: &Board) -> Result<(), PlanError> {
+        if self == Self::Stars && !board.is_full() { Err(PlanError::NeedsFullBoard) } else { Ok(()) }
+    }
+
+    /// This method if it counts the board, and else `join`, which counts all.
+    pub(crate) fn or_join(self, board: &Board) -> Self {
+        if self.check(board).is_ok() { self } else { Self::Join }
+    }
+
     /// The name in flags, logs and ledgers.
     pub fn name(self) -> &'static str {
         match self {
             Self::Dfs => "dfs",
             Self::Join => "join",
+            Self::Stars => "stars",
         }
     }
 }

@@ -3,6 +3,7 @@
 
 mod dfs;
 mod join;
+mod stars;
 
 use crate::plan::Prefixes;
 use crate::{Board, Method};
@@ -10,7 +11,7 @@ use crate::{Board, Method};
 /// The method that is expected to count this board soonest.
 pub(crate) fn quickest_method(board: &Board) -> Method {
     if board.is_full() {
-        return Method::Join;
+        return if board.n() >= stars::QUICKEST_FROM { Method::Stars } else { Method::Join };
     }
     // For a short count, guessing join's time would take longer than it could save.
     let dfs = seconds(board, Method::Dfs);
@@ -22,6 +23,7 @@ pub(crate) fn seconds(board: &Board, method: Method) -> f64 {
     let nanoseconds = match &Prefixes::newest(board, method) {
         Prefixes::Dfs(prefixes) => dfs::nanoseconds(prefixes),
         Prefixes::Join(prefixes) => join::nanoseconds(prefixes),
+        Prefixes::Stars(prefixes) => stars::nanoseconds(prefixes),
     };
     nanoseconds / 1e9
 }
@@ -31,5 +33,6 @@ pub(crate) fn default_jobs(prefixes: &Prefixes) -> u64 {
     match prefixes {
         Prefixes::Dfs(prefixes) => dfs::default_jobs(prefixes),
         Prefixes::Join(prefixes) => join::default_jobs(prefixes),
+        Prefixes::Stars(prefixes) => stars::default_jobs(prefixes),
     }
 }

@@ -5,11 +5,13 @@
 //!
 //! The numberings are frozen, each under its version: see [`v1`].
 
+mod block;
 pub(crate) mod v1;
 
 use std::ops::{Range, RangeInclusive};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
+pub use self::block::Block;
 use self::v1::shuffle::shuffle;
 use crate::{Board, Method, cost};
 
@@ -33,6 +35,7 @@ pub struct Plan {
 pub(crate) enum Prefixes {
     Dfs(v1::dfs::Prefixes),
     Join(v1::join::Prefixes),
+    Stars(v1::stars::Prefixes),
 }
 
 /// A slice of the search, complete in itself. A [`Counter`](crate::Counter) counts it.
@@ -40,6 +43,8 @@ pub(crate) enum Prefixes {
 pub struct Job {
     pub(crate) prefixes: Arc<Prefixes>,
     pub(crate) range: Range<u64>,
+    /// For `stars`: the blocks of the first pivot, once [`Job::prepare`] has found them.
+    pub(crate) first_share: OnceLock<Option<v1::stars::Share>>,
 }
 
 /// Why a plan cannot be made.
@@ -52,19 +57,29 @@ pub enum PlanError {
     /// The version is not one of [`PLAN_VERSIONS`].
     #[error("plan version {0} is unknown to this program, whose newest is {newest}", newest = PLAN_VERSIONS.end())]
     Version(u32),
+    /// The method does not count boards with fixed queens or blocked squares.
+    #[error("the stars method counts full boards only: use join or dfs for this one")]
+    NeedsFullBoard,
 }
 
 impl Plan {
-    /// The plan with the default number of jobs.
+    /// The plan with the default number of jobs. It takes `join` where the method does not count the
+    /// board; [`Plan::try_new`] refuses instead.
     pub fn new(board: Board, method: Method) -> Self {
         let prefixes = Prefixes::newest(&board, method);
         let jobs = cost::default_jobs(&prefixes).min(MAX_JOBS);
         Self::cut(board, prefixes, jobs, *PLAN_VERSIONS.end())
     }
 
-    /// The plan with `jobs` jobs, or with as many as there is work for if that is fewer.
+    /// The plan with the default number of jobs, if the method counts the board.
+    pub fn try_new(board: Board, method: Method) -> Result<Self, PlanError> {
+        method.check(&board).map(|()| Self::new(board, method))
+    }
+
+    /// The plan with `jobs` jobs, or with as many as there is work for if that is fewer. Like
+    /// [`Plan::new`], it takes `join` where the method does not count the board.
     pub fn with_jobs(board: Board, method: Method, jobs: u64) -> Result<Self, PlanError> {
-        Self::with_version(board, method, jobs, *PLAN_VERSIONS.end())
+        Self::with_version(board, method.or_join(&board), jobs, *PLAN_VERSIONS.end())
     }
 
     /// Makes a plan again from its [`board`](Self::board), [`method`](Self::method),
@@ -91,6 +106,7 @@ impl Plan {
         match *self.prefixes {
             Prefixes::Dfs(_) => Method::Dfs,
             Prefixes::Join(_) => Method::Join,
+            Prefixes::Stars(_) => Method::Stars,
         }
     }
 
@@ -107,17 +123,53 @@ impl Plan {
 
     /// The job with this id, if it is below [`len`](Self::len).
     pub fn job(&self, id: u64) -> Option<Job> {
-        (id < self.len).then(|| {
-            let edge =
-                |slot| (u128::from(slot) * u128::from(self.prefixes.len()) / u128::from(self.len)) as u64;
-            let slot = shuffle(id, self.len);
-            Job { prefixes: Arc::clone(&self.prefixes), range: edge(slot)..edge(slot + 1) }
-        })
+        let slot = self.slot(id)?;
+        let edge = |slot| (u128::from(slot) * u128::from(self.prefixes.len()) / u128::from(self.len)) as u64;
+        let range =
+            self.prefixes.stars().map_or(edge(slot)..edge(slot + 1), |stars| stars.cut(slot, self.len).0);
+        Some(Job { prefixes: Arc::clone(&self.prefixes), range, first_share: OnceLock::new() })
+    }
+
+    /// Into how many classes the jobs fall. In each, the jobs' [balances](crate::Tally::balance) add
+    /// up to 0, modulo 2^64. It is 0 for a method without a balance.
+    pub fn balance_classes(&self) -> u32 {
+        self.prefixes.stars().map_or(0, |stars| stars.balance_classes(self.len))
+    }
+
+    /// Which of the [`balance_classes`](Self::balance_classes) a job is in, from 0.
+    pub fn balance_class(&self, id: u64) -> Option<u32> {
+        Some(self.prefixes.stars()?.cut(self.slot(id)?, self.len).1)
+    }
+
+    /// How many queens stand on the more crowded colour of squares, if the plan makes that the same
+    /// in all of a job's solutions. Plans of `stars` do, unless they have very few jobs.
+    pub fn crowded_colour_queens(&self, id: u64) -> Option<usize> {
+        let stars = self.prefixes.stars()?;
+        stars.crowded_colour_queens(stars.cut(self.slot(id)?, self.len).0)
+    }
+
+    /// A job's place in the order of the prefixes.
+    fn slot(&self, id: u64) -> Option<u64> {
+        (id < self.len).then(|| shuffle(id, self.len))
     }
 
     /// Every job, in the order of their ids.
     pub fn jobs(&self) -> impl Iterator<Item = Job> + '_ {
         (0..self.len).filter_map(|id| self.job(id))
+    }
+}
+
+impl Job {
+    /// Does now what counting would begin with, and what does not grow with the job. A very short
+    /// job then takes its fair share of the plan's time, which matters when it is timed as a sample.
+    pub fn prepare(&self) {
+        self.first_share.get_or_init(|| self.prefixes.stars()?.shares(self.range.clone()).next());
+    }
+
+    /// What a job of `stars` counts, in terms that need no program. Other methods have no blocks.
+    pub fn blocks(&self) -> Option<impl Iterator<Item = Block>> {
+        let shares = self.prefixes.stars()?.shares(self.range.clone());
+        Some(shares.flat_map(|share| share.blocks().flat_map(Block::for_each_pivot).collect::<Vec<_>>()))
     }
 }
 
@@ -135,19 +187,28 @@ impl Prefixes {
         match (method, version) {
             (Method::Dfs, 1) => Ok(Self::Dfs(v1::dfs::Prefixes::new(board))),
             (Method::Join, 1) => Ok(Self::Join(v1::join::Prefixes::new(board))),
-            (Method::Dfs | Method::Join, 0 | 2..) => Err(PlanError::Version(version)),
+            (Method::Stars, 1) => {
+                method.check(board).map(|()| Self::Stars(v1::stars::Prefixes::new(board.n())))
+            }
+            (Method::Dfs | Method::Join | Method::Stars, 0 | 2..) => Err(PlanError::Version(version)),
         }
     }
 
     /// The numbering that new plans get.
     pub(crate) fn newest(board: &Board, method: Method) -> Self {
-        Self::new(board, method, *PLAN_VERSIONS.end()).expect("every method has the newest version")
+        Self::new(board, method.or_join(board), *PLAN_VERSIONS.end())
+            .expect("every method has the newest version")
     }
 
     fn len(&self) -> u64 {
         match self {
             Self::Dfs(prefixes) => prefixes.len(),
             Self::Join(prefixes) => prefixes.len(),
+            Self::Stars(prefixes) => prefixes.len(),
         }
+    }
+
+    fn stars(&self) -> Option<&v1::stars::Prefixes> {
+        if let Self::Stars(prefixes) = self { Some(prefixes) } else { None }
     }
 }

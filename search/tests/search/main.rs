@@ -5,6 +5,7 @@ mod data;
 mod naive;
 mod plans;
 mod solutions;
+mod stars;
 mod symmetric;
 
 use nqueens_search::{Board, Control, Counter, Kernel, Method, Plan};

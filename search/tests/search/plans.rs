@@ -1,4 +1,4 @@
-//! Plans and their jobs, under both methods and on every kernel of this processor.
+//! Plans and their jobs, under each method and on every kernel of this processor.
 
 use std::ops::RangeInclusive;
 use std::thread;

@@ -7,3 +7,4 @@
 pub(crate) mod dfs;
 pub(crate) mod join;
 pub(crate) mod shuffle;
+pub(crate) mod stars;

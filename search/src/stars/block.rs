@@ -1,0 +1,138 @@
+//! Counts a block: fills its tables within the memory allowed, and multiplies them.
+
+use super::lists::Lists;
+use super::product::{Product, transpose};
+use super::simd::{LANES, Lanes, Simd};
+use super::subsets::SUBSETS;
+use super::table::{Filler, Scratch};
+use super::{Sums, reference};
+use crate::plan::v1::stars::{BLACK, Block, EVEN, Half, Prefixes, Star, WHITE};
+use crate::{Control, Stopped};
+
+/// The most that the lists take, in bytes, where memory allows.
+const LISTS_BYTES: usize = 32 << 20;
+
+/// What a thread keeps between jobs.
+pub(crate) struct Workspace {
+    /// The most that the tables may take, in bytes.
+    tables_bytes: usize,
+    /// A block is left to the reference if a cell might reach this.
+    pub(super) cell_limit: u64,
+    /// The kept tables, and then one of the other colour.
+    tables: Vec<Lanes>,
+    pub(super) scratch: Scratch,
+    /// Flips a bit in the table after this many.
+    #[cfg(test)]
+    pub(super) fault: Option<super::faults::Flip>,
+}
+
+impl Workspace {
+    /// `memory` is the most that it may take, in bytes. A quarter is left for covers and the like.
+    pub(crate) fn new(memory: usize) -> Self {
+        let mut scratch = Scratch::default();
+        scratch.limit = (memory / 4).min(LISTS_BYTES) / 2 / Lists::CHUNK_BYTES;
+        Self {
+            tables_bytes: memory / 2,
+            cell_limit: 1 << 31,
+            tables: vec![],
+            scratch,
+            #[cfg(test)]
+            fault: None,
+        }
+    }
+
+    /// Counts blocks that all have these pivots.
+    pub(super) fn count<'a, S: Simd>(
+        &mut self,
+        simd: S,
+        prefixes: &Prefixes,
+        pivots: &[Half],
+        blocks: impl Iterator<Item = Block<'a>>,
+        control: &Control,
+    ) -> Result<Sums, Stopped> {
+        let kept_colour = prefixes.shared_colour(pivots[0]);
+        let product = |&pivot: &Half| Product::new(prefixes, kept_colour, pivot, pivot != pivots[0]);
+        let products: Vec<Product<'_>> = pivots.iter().map(product).collect();
+        let mut sums = Sums::default();
+        for block in blocks {
+            let fitting = self.tables_bytes / (height(prefixes, block) * size_of::<Lanes>());
+            let most_members =
+                if fitting > LANES { LANES } else { fitting.saturating_sub(1).clamp(1, LANES / 2) };
+            for white in parts(block.stars[WHITE], most_members) {
+                for black in parts(block.stars[BLACK], most_members) {
+                    let part = Block { stars: [&white, &black], ..block };
+                    sums += match self.count_block(simd, prefixes, &products, part, control)? {
+                        Some(sums) => sums,
+                        None => reference::count(prefixes, part, control)?,
+                    };
+                }
+            }
+        }
+        Ok(sums)
+    }
+
+    /// Gives `None` for a block that the kernel cannot count: one without tails, as on the smallest
+    /// boards, or one whose numbers might overflow.
+    pub(super) fn count_block<S: Simd>(
+        &mut self,
+        simd: S,
+        prefixes: &Prefixes,
+        products: &[Product<'_>],
+        block: Block<'_>,
+        control: &Control,
+    ) -> Result<Option<Sums>, Stopped> {
+        if block.stars.iter().any(|star| star.members[0].count_ones() < 2) {
+            return Ok(None);
+        }
+        let (lines, height) = (prefixes.lines, height(prefixes, block));
+        let kept_colour = prefixes.shared_colour(block.pivots[0]);
+        let (kept_star, other_star) = (block.stars[kept_colour], block.stars[1 - kept_colour]);
+        let members = [other_star, kept_star].map(|star| star.members.len());
+        let len = (members[0].max(members[1]) + 1) * height;
+        self.tables.reserve_exact(len.saturating_sub(self.tables.len()));
+        self.tables.resize(len.max(self.tables.len()), Lanes::default());
+        let (kept, other) = self.tables[..len].split_at_mut(len - height);
+
+        let mut filler = Filler::new(simd, lines, kept_colour, kept_star);
+        let mut kept_bound = 0;
+        for (member, table) in other_star.members.iter().zip(kept.chunks_mut(height)) {
+            let fixed = [lines.all(1 - kept_colour) ^ member, products[0].odd_columns()[0]];
+            kept_bound = kept_bound.max(filler.fill(fixed, table, &mut self.scratch, control)?);
+            #[cfg(test)]
+            super::faults::Flip::in_table(&mut self.fault, table);
+        }
+        simd.run(
+            #[inline(always)]
+            || transpose(kept, height, members),
+        );
+
+        let mut filler = Filler::new(simd, lines, 1 - kept_colour, other_star);
+        let mut sums = Sums::default();
+        for product in products {
+            for (&member, kept) in kept_star.members.iter().zip(kept.chunks(height)) {
+                let fixed = [lines.all(kept_colour) ^ member, product.odd_columns()[1]];
+                let bound = filler.fill(fixed, other, &mut self.scratch, control)?;
+                #[cfg(test)]
+                super::faults::Flip::in_table(&mut self.fault, other);
+                let lane_sum = kept_bound.checked_mul(bound).and_then(|cell| cell.checked_mul(height as u64));
+                if kept_bound.max(bound) >= self.cell_limit || lane_sum.is_none() {
+                    return Ok(None);
+                }
+                sums += simd.run(
+                    #[inline(always)]
+                    || product.multiply(member, other_star, [kept, other]),
+                );
+            }
+        }
+        Ok(Some(sums))
+    }
+}
+
+/// The rows of each table: one for each set of even columns.
+fn height(prefixes: &Prefixes, block: Block<'_>) -> usize {
+    SUBSETS.of(prefixes.lines.width(EVEN), block.stars[WHITE].members[0].count_ones() as usize).len()
+}
+
+fn parts(star: &Star, most_members: usize) -> impl Iterator<Item = Star> {
+    star.members.chunks(most_members).map(|members| Star { stem: star.stem, members: members.to_vec() })
+}

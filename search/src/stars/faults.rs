@@ -1,0 +1,123 @@
+//! Plants faults in a count, to see what share of them the balance catches.
+//!
+//! A class of sound blocks adds up to 0, so a fault is caught exactly if it changes a block's balance.
+
+use rand::prelude::*;
+
+use super::simd::{LANES, Lanes, with_simd};
+use super::{Sums, Workspace};
+use crate::plan::v1::stars::{Block, Prefixes, Star};
+use crate::{Control, Kernel, Method};
+
+/// A bit that flips once.
+#[derive(Clone, Copy)]
+pub(super) struct Flip {
+    /// The chances to let pass first.
+    after: usize,
+    /// Which bit.
+    choice: usize,
+}
+
+impl Flip {
+    pub(super) fn when_due(fault: &mut Option<Self>, flip: impl FnOnce(usize)) {
+        match fault {
+            Some(Self { after: 0, choice }) => {
+                flip(*choice);
+                *fault = None;
+            }
+            Some(Self { after, .. }) => *after -= 1,
+            None => {}
+        }
+    }
+
+    pub(super) fn in_table(fault: &mut Option<Self>, table: &mut [Lanes]) {
+        let cells = table.len() * LANES;
+        Self::when_due(fault, |choice| Lanes::flatten(table)[choice / 32 % cells] ^= 1 << (choice % 32));
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Fault {
+    BitInList,
+    BitInTable,
+    DroppedBlock,
+    DoubledBlock,
+    /// One member of the white star counts twice.
+    WrongWeight,
+}
+
+fn count(workspace: &mut Workspace, prefixes: &Prefixes, block: Block<'_>) -> Sums {
+    let (blocks, control) = (std::iter::once(block), Control::default());
+    with_simd!(Kernel::best_for(Method::Stars), |simd| workspace.count(
+        simd,
+        prefixes,
+        block.pivots,
+        blocks,
+        &control
+    ))
+    .unwrap()
+}
+
+/// Of `trials` faults that change a count, how many change the balance too.
+fn caught(n: usize, fault: Fault, trials: usize) -> usize {
+    let (prefixes, mut random) = (Prefixes::new(n), StdRng::seed_from_u64(1));
+    let mut workspace = Workspace::new(usize::MAX);
+    let trial = || {
+        let number = random.random_range(0..prefixes.len());
+        let share = prefixes.shares(number..number + 1).next()?;
+        let block = share.blocks().choose(&mut random)?;
+        let sound = count(&mut workspace, &prefixes, block);
+        let tables = block.stars.iter().map(|star| star.members.len()).sum::<usize>();
+        let flip =
+            Some(Flip { after: random.random_range(0..tables), choice: random.random::<u32>() as usize });
+        let mut faulty = sound;
+        match fault {
+            Fault::BitInList => workspace.scratch.fault = flip,
+            Fault::BitInTable => workspace.fault = flip,
+            Fault::DroppedBlock => faulty = Sums::default(),
+            Fault::DoubledBlock => faulty += sound,
+            Fault::WrongWeight => {
+                let [white, black] = block.stars;
+                let member = Star { members: vec![*white.members.choose(&mut random)?], ..*white };
+                faulty += count(&mut workspace, &prefixes, Block { stars: [&member, black], ..block });
+            }
+        }
+        if workspace.scratch.fault.or(workspace.fault).is_some() {
+            faulty = count(&mut workspace, &prefixes, block);
+            (workspace.scratch.fault, workspace.fault) = (None, None);
+        }
+        (faulty.count != sound.count).then_some(faulty.balance != sound.balance)
+    };
+    std::iter::repeat_with(trial).flatten().take(trials).filter(|&caught| caught).count()
+}
+
+/// Each fault, with the least share that must be caught, in hundredths.
+const FAULTS: [(Fault, usize); 5] = [
+    (Fault::BitInList, 60),
+    (Fault::BitInTable, 50),
+    (Fault::DroppedBlock, 97),
+    (Fault::DoubledBlock, 97),
+    (Fault::WrongWeight, 97),
+];
+
+#[test]
+fn the_balance_catches_most_planted_faults() {
+    for n in [17, 18] {
+        for (fault, least) in FAULTS {
+            let caught = caught(n, fault, 100);
+            assert!(caught >= least, "n = {n}, {fault:?}: {caught} of 100");
+        }
+    }
+}
+
+#[test]
+#[ignore = "measures the figures in docs/stars.md, for a minute or two"]
+fn the_share_of_planted_faults_that_the_balance_catches() {
+    for n in [21, 22] {
+        for (fault, least) in FAULTS {
+            let caught = caught(n, fault, 1000);
+            println!("n = {n}, {fault:?}: {caught} of 1000");
+            assert!(caught >= 10 * least);
+        }
+    }
+}

@@ -1,0 +1,86 @@
+//! The star method: count each colour's placements for up to 16 sets of rows in one search.
+//!
+//! Start with [`reference`], which is the whole method in plain code. The kernel departs from it in
+//! five ways:
+//!
+//! 1. It adds a row to all placements at once, sixteen to a vector and without a branch ([`lists`]).
+//! 2. It never places the last two queens, but counts them with bit operations ([`tails`]).
+//! 3. A [`table`] is an array by the rank of the even columns ([`subsets`]), with a lane for each
+//!    member, and weights are applied to whole sums where they can be ([`product`]).
+//! 4. For even n, one colour's tables serve both pivots of a [`block`].
+//! 5. Cells have 32 bits. A block that might overflow them goes to the reference.
+//!
+//! The kernel is written once, over the few operations in [`simd`].
+
+mod block;
+#[cfg(test)]
+mod faults;
+#[expect(unsafe_code, reason = "a store that the hottest loop cannot afford to check")]
+mod lists;
+mod product;
+mod reference;
+#[allow(unsafe_code, reason = "vector instructions")]
+mod simd;
+mod subsets;
+mod table;
+mod tails;
+
+use std::ops::{AddAssign, Range};
+
+pub(crate) use self::block::Workspace;
+use self::simd::with_simd;
+use crate::plan::v1::stars::{Prefixes, Share};
+use crate::{Control, Kernel, Stopped, Tally};
+
+/// Solutions, and a share of the balance modulo 2^64.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+struct Sums {
+    count: u128,
+    balance: u64,
+}
+
+impl Sums {
+    /// The one place that applies a weight, so that the balance sees a wrong one.
+    fn add_weighted(&mut self, weight: u8, unweighted: Self) {
+        self.count += u128::from(weight) * unweighted.count;
+        self.balance = self.balance.wrapping_add(unweighted.balance.wrapping_mul(weight.into()));
+    }
+}
+
+impl AddAssign for Sums {
+    fn add_assign(&mut self, other: Self) {
+        self.add_weighted(1, other);
+    }
+}
+
+/// Counts a range of numbers, whose `first` share may be known already. The processor must run `kernel`.
+pub(crate) fn tally(
+    kernel: Kernel,
+    prefixes: &Prefixes,
+    first: Option<&Share>,
+    mut numbers: Range<u64>,
+    workspace: &mut Workspace,
+    control: &Control,
+) -> Result<Tally, Stopped> {
+    let mut sums = Sums::default();
+    let mut add = |share: &Share| {
+        control.step()?;
+        sums += with_simd!(kernel, |simd| workspace.count(
+            simd,
+            prefixes,
+            &share.pivots,
+            share.blocks(),
+            control
+        ))?;
+        Ok(())
+    };
+    if let Some(first) = first {
+        add(first)?;
+        numbers.start = prefixes.end_of_pivot(numbers.start);
+    }
+    prefixes.shares(numbers).try_for_each(|share| add(&share))?;
+    Ok(Tally { count: sums.count, balance: Some(sums.balance) })
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,144 @@
+//! Multiplies the two colours' tables, and takes the balance in the same pass.
+//!
+//! One colour's tables are *kept*, and each table of the other colour is multiplied as soon as it
+//! is filled. That table belongs to one member of the kept colour's star, and its lanes are the
+//! members of its own star. The kept tables are transposed to match.
+
+use std::array;
+use std::cmp::Ordering;
+
+use super::Sums;
+use super::simd::{LANES, Lanes};
+use super::subsets::SUBSETS;
+use crate::plan::v1::stars::{EVEN, Half, ODD, Prefixes, Split, Star, WHITE, reversed, tilt};
+
+/// A set of even columns, shared out between the colours. Each pair has the kept colour first.
+#[derive(Clone, Copy)]
+struct Columns {
+    /// The kept colour's.
+    set: Half,
+    /// Where the colours' tables hold them.
+    ranks: [u16; 2],
+    tilts: [i32; 2],
+}
+
+/// All that depends on the pivot alone.
+pub(super) struct Product<'a> {
+    prefixes: &'a Prefixes,
+    kept_colour: usize,
+    pivot: Half,
+    /// The sets that come after the pivot in the symmetry's order. For most rows they weigh the same.
+    later: Vec<Columns>,
+    /// The sets that tie with the pivot.
+    tied: Vec<Columns>,
+}
+
+/// The rows of one lane, and of the table at hand.
+#[derive(Clone, Copy)]
+struct Rows {
+    /// The kept colour's.
+    set: [Half; 2],
+    tilts: [i32; 2],
+    /// Whether a half ties with the pivot, so that each set of columns has its own weight.
+    tied: bool,
+}
+
+impl<'a> Product<'a> {
+    /// If `mirrored`, the kept tables were filled for the pivot's partner.
+    pub(super) fn new(prefixes: &'a Prefixes, kept_colour: usize, pivot: Half, mirrored: bool) -> Self {
+        let lines = prefixes.lines;
+        let mut product = Self { prefixes, kept_colour, pivot, later: vec![], tied: vec![] };
+        let odd = product.odd_columns();
+        let size = odd[0].count_ones() as usize + if kept_colour == WHITE { lines.n % 2 } else { 0 };
+        for &set in SUBSETS.of(lines.width(EVEN), size) {
+            let even = [set.into(), lines.all(EVEN) ^ Half::from(set)];
+            let kept = if mirrored { reversed(even[0], lines.width(EVEN)) } else { even[0] };
+            let ranks = [kept, even[1]].map(|set| SUBSETS.rank(set as u16) as u16);
+            let columns =
+                Columns { set: even[0], ranks, tilts: [0, 1].map(|i| tilt(lines, [even[i], odd[i]])) };
+            match prefixes.symmetry.compare(EVEN, even[0], pivot) {
+                Ordering::Less => {}
+                Ordering::Equal => product.tied.push(columns),
+                Ordering::Greater => product.later.push(columns),
+            }
+        }
+        product
+    }
+
+    /// Of the kept colour, and of the other.
+    pub(super) fn odd_columns(&self) -> [Half; 2] {
+        let mut columns = [self.pivot, self.prefixes.lines.all(ODD) ^ self.pivot];
+        columns.rotate_left(self.kept_colour);
+        columns
+    }
+
+    /// The sums for one member of the kept colour's star and all members of `other_star`. Cells must
+    /// be below 2^31, and the products of a lane must add up to less than 2^64.
+    #[inline(always)]
+    pub(super) fn multiply(&self, member: Half, other_star: &Star, [kept, other]: [&[Lanes]; 2]) -> Sums {
+        let rows: Vec<Rows> = other_star.members.iter().map(|&other| self.rows(member, other)).collect();
+        let row_tilts: [[i32; LANES]; 2] =
+            [0, 1].map(|colour| array::from_fn(|lane| rows.get(lane).map_or(0, |rows| rows.tilts[colour])));
+        let terms = |columns: &Columns, lane: usize| {
+            let cells = [&kept[usize::from(columns.ranks[0])], &other[usize::from(columns.ranks[1])]];
+            let [x, y] = cells.map(|cells| cells.0[lane]);
+            let tilted = |cell: u32, colour: usize| {
+                i64::from(cell as i32) * i64::from(row_tilts[colour][lane] + columns.tilts[colour])
+            };
+            (u64::from(x) * u64::from(y), tilted(x, 0).wrapping_add(tilted(y, 1)) as u64)
+        };
+
+        let (mut counts, mut balances) = ([0u64; LANES], [0u64; LANES]);
+        for columns in &self.later {
+            for lane in 0..LANES {
+                let (count, balance) = terms(columns, lane);
+                counts[lane] += count;
+                balances[lane] = balances[lane].wrapping_add(balance);
+            }
+        }
+
+        let mut sums = Sums::default();
+        for (lane, rows) in rows.iter().enumerate() {
+            let one_by_one = if rows.tied { &self.later[..] } else { &[] };
+            for columns in self.tied.iter().chain(one_by_one) {
+                let (count, balance) = terms(columns, lane);
+                sums.add_weighted(self.weight(rows, columns), Sums { count: count.into(), balance });
+            }
+            if let Some(columns) = self.later.first().filter(|_| !rows.tied) {
+                let unweighted = Sums { count: counts[lane].into(), balance: balances[lane] };
+                sums.add_weighted(self.weight(rows, columns), unweighted);
+            }
+        }
+        sums
+    }
+
+    fn rows(&self, member: Half, other_member: Half) -> Rows {
+        let (lines, parity) = (self.prefixes.lines, self.kept_colour);
+        let mut set = [member, lines.all(1 - parity) ^ other_member];
+        set.rotate_left(parity);
+        let others = [EVEN, ODD].map(|parity| lines.all(parity) ^ set[parity]);
+        let ties = |parity: usize| self.prefixes.symmetry.compare(parity, set[parity], self.pivot).is_eq();
+        Rows { set, tilts: [tilt(lines, set), tilt(lines, others)], tied: ties(EVEN) || ties(ODD) }
+    }
+
+    fn weight(&self, rows: &Rows, columns: &Columns) -> u8 {
+        let kept = Split { rows: rows.set, columns: [columns.set, self.odd_columns()[0]] };
+        let white = if self.kept_colour == WHITE { kept } else { self.prefixes.lines.complement(kept) };
+        self.prefixes.symmetry.weight(white)
+    }
+}
+
+/// Swaps tables with lanes: lane `i` of table `j` goes to lane `j` of table `i`, in each of `height`
+/// rows. Lanes past the number of tables become 0.
+#[inline(always)]
+pub(super) fn transpose(tables: &mut [Lanes], height: usize, [from, to]: [usize; 2]) {
+    for rank in 0..height {
+        let mut square = [Lanes::default(); LANES];
+        for (table, row) in square[..from].iter_mut().enumerate() {
+            *row = tables[table * height + rank];
+        }
+        for (table, lane) in (0..to).zip(0..LANES) {
+            tables[table * height + rank] = Lanes(array::from_fn(|source| square[source].0[lane]));
+        }
+    }
+}

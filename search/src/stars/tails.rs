@@ -1,0 +1,135 @@
+//! Counts the ways to add each member's last two queens to a list of placements.
+//!
+//! Sixteen placements are turned on their side, into a bit for each placement on each diagonal. For
+//! one column, a *word* then holds two such sets of bits for each member: the placements that leave
+//! the square in the member's first tail row free, and in its second.
+//!
+//! ```text
+//!                       member 0        member 1
+//!   column a         [first | second] [first | second] ...
+//!   column b, swapped [second | first] [second | first] ...
+//! ```
+//!
+//! An AND of the two and a count of bits give, for all members at once, the placements that take
+//! both queens on this pair of columns, either way round.
+
+use std::array;
+
+use super::lists::List;
+use super::simd::{LANES, Lanes, MAX_WORDS, Simd, Tails};
+use super::subsets::{MAX_WIDTH, SUBSETS};
+use crate::board::bits;
+use crate::plan::v1::stars::{MAX_MEMBERS, Star};
+
+const _: () = assert!(MAX_MEMBERS == LANES);
+
+/// Adds the tails of one star.
+pub(super) struct TailCounter<S: Simd> {
+    simd: S,
+    picks: S::Picks,
+    /// A star of up to eight members fills the lanes twice over, with other placements in each half.
+    doubled: bool,
+    /// All even columns.
+    columns: u16,
+    /// For each column that is left: its words in the batch at hand.
+    words: Box<[[S::Word; MAX_WORDS]; MAX_WIDTH]>,
+}
+
+impl<S: Simd> TailCounter<S> {
+    /// The star's members must have at least two rows.
+    pub(super) fn new(simd: S, star: &Star, width: usize) -> Self {
+        let doubled = star.members.len() <= LANES / 2;
+        let mut tails = Tails { rows: [[0; 2]; LANES], apart: [0; MAX_WIDTH], doubled };
+        for lane in 0..LANES {
+            if let Some(member) = star.members.get(if doubled { lane % (LANES / 2) } else { lane }) {
+                let tail = member ^ star.stem;
+                assert_eq!(tail.count_ones(), 2);
+                let [first, second] = [tail.trailing_zeros(), tail.ilog2()];
+                tails.rows[lane] = [first as u8, second as u8];
+                for (distance, apart) in (0..).zip(&mut tails.apart) {
+                    *apart |= u16::from(distance != second - first) << lane;
+                }
+            }
+        }
+        let columns = ((1u32 << width) - 1) as u16;
+        Self {
+            simd,
+            picks: simd.picks(&tails),
+            doubled,
+            columns,
+            words: Box::new(bytemuck::Zeroable::zeroed()),
+        }
+    }
+
+    /// Adds to `table`, whose rows are by the rank of `set` with two more columns.
+    #[inline(always)]
+    pub(super) fn add(&mut self, list: List<'_>, set: u16, table: &mut [Lanes]) {
+        if self.doubled {
+            self.add_batches::<2>(list, set, table)
+        } else {
+            self.add_batches::<1>(list, set, table)
+        }
+    }
+
+    /// Brings each member's count into its own lane, once all lists are added.
+    #[inline(always)]
+    pub(super) fn finish(&self, table: &mut [Lanes]) {
+        if self.doubled {
+            for Lanes(cells) in table {
+                *cells =
+                    array::from_fn(|lane| cells.get(lane + LANES / 2).map_or(0, |other| cells[lane] + other));
+            }
+        }
+    }
+
+    /// A word takes `CHUNKS` chunks. Each size of batch has its own code, which keeps it in registers.
+    #[inline(always)]
+    fn add_batches<const CHUNKS: usize>(&mut self, mut list: List<'_>, set: u16, table: &mut [Lanes]) {
+        let simd = self.simd;
+        while list.len() > 0 {
+            let batch;
+            [batch, list] = list.split_at(list.len().min(CHUNKS * MAX_WORDS));
+            macro_rules! by_size {
+                ($($words:literal)*) => {
+                    match batch.len().div_ceil(CHUNKS) {
+                        $($words => simd.run(#[inline(always)] || self.add_batch::<CHUNKS, $words>(batch, set, table)),)*
+                        words => unreachable!("a batch of {words} words"),
+                    }
+                };
+            }
+            by_size!(1 2 3 4 5 6 7 8);
+        }
+    }
+
+    #[inline(always)]
+    fn add_batch<const CHUNKS: usize, const WORDS: usize>(
+        &mut self,
+        batch: List<'_>,
+        set: u16,
+        table: &mut [Lanes],
+    ) {
+        let (simd, subsets) = (self.simd, &*SUBSETS);
+        let mut planes = [[bytemuck::Zeroable::zeroed(); CHUNKS]; WORDS];
+        for (index, planes) in planes.as_flattened_mut().iter_mut().enumerate() {
+            *planes = simd.transpose(batch.chunk(index));
+        }
+        let mut earlier = 0u16;
+        for (high_words, high) in (0..MAX_WIDTH).zip(bits(self.columns ^ set)) {
+            let mut swapped = [bytemuck::Zeroable::zeroed(); WORDS];
+            for word in 0..WORDS {
+                let free = simd.free(&planes[word], &self.picks, high);
+                self.words[high_words][word] = free;
+                swapped[word] = simd.swap(free);
+            }
+            for (low_words, low) in self.words.iter().zip(bits(earlier)) {
+                let mut sums = bytemuck::Zeroable::zeroed();
+                for word in 0..WORDS {
+                    sums = simd.add_common(sums, low_words[word], swapped[word]);
+                }
+                let cells = &mut table[subsets.rank(set | 1 << low | 1 << high)];
+                simd.add_to_cells(sums, &self.picks, (high - low) % MAX_WIDTH, cells);
+            }
+            earlier |= 1 << high;
+        }
+    }
+}

@@ -1,0 +1,102 @@
+//! Compares the kernels with the reference, block by block.
+
+use rand::prelude::*;
+
+use super::product::Product;
+use super::simd::Portable;
+use super::*;
+use crate::Method;
+use crate::plan::v1::stars::{Block, Star};
+
+fn assert_every_kernel_agrees(prefixes: &Prefixes, block: Block<'_>, workspace: &mut Workspace) -> Sums {
+    let control = Control::default();
+    let expected = reference::count(prefixes, block, &control).unwrap();
+    for kernel in Kernel::available_for(Method::Stars) {
+        let blocks = std::iter::once(block);
+        let sums = with_simd!(kernel, |simd| workspace.count(simd, prefixes, block.pivots, blocks, &control));
+        assert_eq!(sums, Ok(expected), "n = {}, {kernel}, {block:?}", prefixes.lines.n);
+    }
+    expected
+}
+
+/// Checks random blocks that have solutions, with each star cut down to so many members.
+fn check_random_blocks(n: usize, blocks: usize, members: [usize; 2], workspace: &mut Workspace) {
+    let (prefixes, mut random) = (Prefixes::new(n), StdRng::seed_from_u64(n as u64));
+    let check = || {
+        let number = random.random_range(0..prefixes.len());
+        let share = prefixes.shares(number..number + 1).next()?;
+        let block = share.blocks().choose(&mut random)?;
+        let stars = [0, 1].map(|colour| {
+            let star = block.stars[colour];
+            Star {
+                members: star.members.choose_multiple(&mut random, members[colour]).copied().collect(),
+                ..*star
+            }
+        });
+        let sums =
+            assert_every_kernel_agrees(&prefixes, Block { stars: stars.each_ref(), ..block }, workspace);
+        (sums.count > 0).then_some(())
+    };
+    assert_eq!(std::iter::repeat_with(check).take(100 * blocks).flatten().take(blocks).count(), blocks);
+}
+
+#[test]
+fn all_blocks_of_small_boards_match_the_reference_on_every_kernel() {
+    let mut workspace = Workspace::new(usize::MAX);
+    for n in 1..=12 {
+        let prefixes = Prefixes::new(n);
+        for share in prefixes.shares(0..prefixes.len()) {
+            share.blocks().for_each(|block| _ = assert_every_kernel_agrees(&prefixes, block, &mut workspace));
+        }
+    }
+}
+
+#[test]
+fn blocks_with_long_lists_match_the_reference_on_every_kernel() {
+    let mut workspace = Workspace::new(usize::MAX);
+    check_random_blocks(19, 2, [16, 16], &mut workspace);
+    check_random_blocks(20, 2, [16, 16], &mut workspace);
+    check_random_blocks(25, 1, [9, 1], &mut workspace);
+}
+
+#[test]
+fn random_blocks_match_the_reference() {
+    let mut workspace = Workspace::new(usize::MAX);
+    (13..=22).for_each(|n| check_random_blocks(n, 6, [16, 16], &mut workspace));
+    (23..=26).for_each(|n| check_random_blocks(n, 2, [16, 2], &mut workspace));
+}
+
+#[test]
+fn blocks_of_the_largest_boards_match_the_reference() {
+    let mut workspace = Workspace::new(usize::MAX);
+    check_random_blocks(27, 1, [16, 1], &mut workspace);
+    check_random_blocks(28, 1, [1, 16], &mut workspace);
+    (29..=32).for_each(|n| check_random_blocks(n, 1, [1, 1], &mut workspace));
+}
+
+#[test]
+#[ignore = "takes a quarter of an hour"]
+fn whole_blocks_of_the_largest_boards_match_the_reference() {
+    (27..=32).for_each(|n| check_random_blocks(n, 1, [16, 16], &mut Workspace::new(usize::MAX)));
+}
+
+#[test]
+fn little_memory_changes_no_sum() {
+    for (n, memory) in [(13, 0), (14, 0), (19, 128 << 10), (20, 192 << 10)] {
+        check_random_blocks(n, 2, [16, 16], &mut Workspace::new(memory));
+    }
+}
+
+#[test]
+fn a_block_whose_cells_might_overflow_goes_to_the_reference() {
+    let (prefixes, mut workspace) = (Prefixes::new(18), Workspace::new(usize::MAX));
+    let share = prefixes.shares(0..1).next().unwrap();
+    let block = share.blocks().next().unwrap();
+    let products = [Product::new(&prefixes, prefixes.shared_colour(block.pivots[0]), block.pivots[0], false)];
+    for (limit, fits) in [(workspace.cell_limit, true), (100, false)] {
+        workspace.cell_limit = limit;
+        let sums = workspace.count_block(Portable, &prefixes, &products, block, &Control::default());
+        assert_eq!(sums.unwrap().is_some(), fits);
+        assert!(assert_every_kernel_agrees(&prefixes, block, &mut workspace).count > 0);
+    }
+}

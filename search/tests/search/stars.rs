@@ -1,0 +1,76 @@
+//! What only `stars` has: the balance, the classes and the blocks.
+
+use nqueens_search::{Board, Control, Counter, Kernel, MAX_JOBS, Method, Plan, PlanError};
+
+use crate::data;
+
+#[test]
+fn each_class_balances_and_the_jobs_add_up_to_the_published_total() {
+    let mut counter = Counter::new(Kernel::best()).unwrap();
+    for data::Published { n, total, .. } in data::totals(19) {
+        for jobs in if n <= 16 { &[1, 2, 3, 50, MAX_JOBS][..] } else { &[1000] } {
+            let plan = Plan::with_jobs(Board::full(n).unwrap(), Method::Stars, *jobs).unwrap();
+            let (mut counted, mut classes, mut tilted) = (0, vec![0u64; plan.balance_classes() as usize], 0);
+            for (id, job) in (0..).zip(plan.jobs()) {
+                if id % 2 == 0 {
+                    job.prepare();
+                }
+                let tally = counter.tally(&job, &Control::default()).unwrap();
+                let class = &mut classes[plan.balance_class(id).unwrap() as usize];
+                *class = class.wrapping_add(tally.balance.unwrap());
+                counted += tally.count;
+                tilted += u64::from(tally.balance != Some(0));
+            }
+            assert_eq!(counted, total, "n = {n}, {jobs} jobs");
+            assert!(classes.iter().all(|&sum| sum == 0), "n = {n}, {jobs} jobs: {classes:x?}");
+            assert!(
+                n < 17 || tilted > plan.len() / 2,
+                "n = {n}: {tilted} of {} balances are not 0",
+                plan.len()
+            );
+        }
+    }
+}
+
+#[test]
+fn a_restricted_board_is_refused_or_goes_to_join() {
+    let board = Board::full(24).unwrap().with_blocked(0, 0).unwrap();
+    assert_eq!(Plan::try_new(board, Method::Stars), Err(PlanError::NeedsFullBoard));
+    assert_eq!(Plan::with_version(board, Method::Stars, 7, 1), Err(PlanError::NeedsFullBoard));
+    assert_eq!(Plan::new(board, Method::Stars), Plan::new(board, Method::Join));
+    assert_eq!(Plan::with_jobs(board, Method::Stars, 7), Plan::with_jobs(board, Method::Join, 7));
+    assert_ne!(Method::best_for(&board), Method::Stars);
+}
+
+#[test]
+fn the_other_methods_have_no_balance_and_no_blocks() {
+    for method in [Method::Dfs, Method::Join] {
+        let plan = Plan::new(Board::full(8).unwrap(), method);
+        let job = plan.job(0).unwrap();
+        assert_eq!((plan.balance_classes(), plan.balance_class(0)), (0, None));
+        assert_eq!(
+            Counter::new(Kernel::best()).unwrap().tally(&job, &Control::default()).unwrap().balance,
+            None
+        );
+        assert!(job.blocks().is_none());
+    }
+}
+
+#[test]
+fn jobs_share_out_the_solutions_by_their_more_crowded_colour() {
+    let mut counter = Counter::new(Kernel::best()).unwrap();
+    for n in [10, 11] {
+        let board = Board::full(n).unwrap();
+        let (mut listed, mut counted) = (vec![0; n + 1], vec![0; n + 1]);
+        for solution in nqueens_search::solutions(&board) {
+            let white = solution.iter().enumerate().filter(|&(row, &column)| (row + column) % 2 == 0).count();
+            listed[white.max(n - white)] += 1;
+        }
+        let plan = Plan::new(board, Method::Stars);
+        for (id, job) in (0..).zip(plan.jobs()) {
+            counted[plan.crowded_colour_queens(id).unwrap()] +=
+                counter.count(&job, &Control::default()).unwrap();
+        }
+        assert_eq!(counted, listed);
+    }
+}
