@@ -127,7 +127,7 @@ mod tests {
     #[test]
     fn the_job_sets_what_is_checked() {
         for option in SET_FOR_COORDINATOR.iter().chain(&SET_FOR_WORKER) {
-            assert!(super::super::JOB_SCRIPT.contains(&format!(" {}", flag_of(option))), "{option}");
+            assert!(super::super::jobs::JOB_SCRIPT.contains(&format!(" {}", flag_of(option))), "{option}");
         }
     }
 }
