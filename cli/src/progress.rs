@@ -20,7 +20,7 @@ const LONGEST_GAP: Duration = Duration::from_secs(600);
 /// The bar that is on the screen, which log lines must go around.
 static BAR: Mutex<Option<ProgressBar>> = Mutex::new(None);
 
-/// Shows how one run is going. Dropping it clears the bar.
+/// Shows how one run or task is going. Dropping it clears the bar.
 pub struct Progress {
     on_terminal: bool,
     due: Instant,
@@ -36,13 +36,25 @@ impl Progress {
 
     /// Shows the run, if it is time to.
     pub fn update(&mut self, run: &Run) {
+        // The padding keeps the bar from changing its width as the figures change.
+        let message = format!("{:>6}  {:<29}", text::percent(&run.jobs), outlook(run));
+        self.show(line(run), || draw(format!("n = {}", run.n), run.jobs.done, run.jobs.total, message));
+    }
+
+    /// Shows work that is no run, such as "sampling: 5 of 60 seconds", if it is time to.
+    pub fn update_task(&mut self, task: &str, done: u64, total: u64, unit: &str) {
+        let message = format!("{done} of {total} {unit}");
+        self.show(format!("{task}: {message}"), || draw(task.to_owned(), done, total, message));
+    }
+
+    fn show(&mut self, line: String, draw: impl FnOnce()) {
         if Instant::now() < self.due {
             return;
         }
         if self.on_terminal {
-            draw(run);
+            draw();
         } else {
-            logging::note(line(run));
+            logging::note(line);
             self.gap = (self.gap * 2).min(LONGEST_GAP);
             self.due = Instant::now() + self.gap;
         }
@@ -57,18 +69,17 @@ impl Drop for Progress {
     }
 }
 
-fn draw(run: &Run) {
+fn draw(prefix: String, done: u64, total: u64, message: String) {
     let mut shown = BAR.lock().unwrap_or_else(PoisonError::into_inner);
     let bar = shown.get_or_insert_with(|| {
         let style = ProgressStyle::with_template("{prefix:.bold} {wide_bar:.cyan/dim} {msg}");
         ProgressBar::no_length().with_style(style.expect("a valid template").progress_chars("█▌░"))
     });
-    bar.set_prefix(format!("n = {}", run.n));
-    // The padding keeps the bar from changing its width as the figures change.
-    bar.set_message(format!("{:>6}  {:<29}", text::percent(&run.jobs), outlook(run)));
+    bar.set_prefix(prefix);
+    bar.set_message(message);
     bar.update(|state| {
-        state.set_len(run.jobs.total);
-        state.set_pos(run.jobs.done);
+        state.set_len(total);
+        state.set_pos(done);
     });
 }
 

@@ -1,11 +1,12 @@
-//! Counts n-queens solutions. No I/O, async or clock lives here.
+//! Counts n-queens solutions. It needs no runtime, and reads no file but its cgroup's memory limit.
 //!
 //! A [`Board`] says which squares may hold a queen. A [`Plan`] cuts the search of a board into
 //! numbered [`Job`]s, and a [`Counter`] counts a job on one of the processor's [`Kernel`]s. The
 //! counts of a plan's jobs add up to the total. The three [`Method`]s share no counting code, so each
 //! checks the others.
 //!
-//! [`count`] does all that on every core, and [`solutions()`] lists the solutions themselves.
+//! A [`Pool`] counts many jobs on several threads, within a memory limit. [`count`] does all that in
+//! one call, and [`solutions()`] lists the solutions themselves.
 //! [`Symmetric`] turns a total into the number of unique solutions, [`Sample`] projects a total from
 //! some of its jobs, and [`tree_levels`] measures the plain backtracking tree.
 //!
@@ -37,8 +38,10 @@ mod counter;
 mod dfs;
 mod join;
 mod kernel;
+mod memory;
 mod method;
 mod plan;
+mod pool;
 mod sample;
 mod solutions;
 mod stars;
@@ -51,6 +54,7 @@ pub use counter::{Control, Counter, Stopped, Tally};
 pub use kernel::{Kernel, KernelError};
 pub use method::{Method, UnknownMethod};
 pub use plan::{Block, Job, MAX_JOBS, PLAN_VERSIONS, Plan, PlanError};
+pub use pool::{Counted, Pool, PoolError};
 pub use sample::{Interval, Sample};
 pub use solutions::{Solutions, construct, solutions};
 pub use symmetric::{Symmetric, Turn};

@@ -103,11 +103,7 @@ impl Plan {
 
     /// The method that counts it.
     pub fn method(&self) -> Method {
-        match *self.prefixes {
-            Prefixes::Dfs(_) => Method::Dfs,
-            Prefixes::Join(_) => Method::Join,
-            Prefixes::Stars(_) => Method::Stars,
-        }
+        self.prefixes.method()
     }
 
     /// The version of the job numbering and the weights.
@@ -160,6 +156,11 @@ impl Plan {
 }
 
 impl Job {
+    /// The method that counts it.
+    pub fn method(&self) -> Method {
+        self.prefixes.method()
+    }
+
     /// Does now what counting would begin with, and what does not grow with the job. A very short
     /// job then takes its fair share of the plan's time, which matters when it is timed as a sample.
     pub fn prepare(&self) {
@@ -205,6 +206,14 @@ impl Prefixes {
             Self::Dfs(prefixes) => prefixes.len(),
             Self::Join(prefixes) => prefixes.len(),
             Self::Stars(prefixes) => prefixes.len(),
+        }
+    }
+
+    fn method(&self) -> Method {
+        match self {
+            Self::Dfs(_) => Method::Dfs,
+            Self::Join(_) => Method::Join,
+            Self::Stars(_) => Method::Stars,
         }
     }
 

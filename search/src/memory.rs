@@ -1,0 +1,81 @@
+//! Shares the memory that the process may use among its counting threads.
+
+use std::fs;
+use std::path::Path;
+
+use crate::{Counter, Pool};
+
+/// For the program, its connection and its plan.
+pub(crate) const OVERHEAD: u64 = 16 << 20;
+
+/// How many threads count, and in how much memory each.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Shares {
+    pub(crate) threads: usize,
+    pub(crate) bytes: usize,
+}
+
+impl Shares {
+    /// The shares under the limit that was asked for and that of the cgroup, if one thread fits.
+    pub(crate) fn new(threads: usize, asked: Option<u64>) -> Option<Self> {
+        let membership = fs::read_to_string("/proc/self/cgroup").unwrap_or_default();
+        // Passing the cgroup's limit is fatal, and other processes may share it.
+        let allowed = cgroup_limit(&membership, Path::new("/sys/fs/cgroup")).map(|limit| limit / 4 * 3);
+        let allowed = allowed.map(|bytes| bytes.max(Pool::MIN_MEMORY));
+        Self::within(threads.max(1), asked.into_iter().chain(allowed).min().unwrap_or(u64::MAX))
+    }
+
+    fn within(threads: usize, limit: u64) -> Option<Self> {
+        let spare = usize::try_from(limit.saturating_sub(OVERHEAD)).unwrap_or(usize::MAX);
+        let threads = threads.min(spare / Counter::MIN_MEMORY);
+        Some(Self { threads, bytes: spare.checked_div(threads)? })
+    }
+}
+
+/// The lowest limit on the process's cgroup or one above it. Slurm and systemd set theirs on a parent.
+fn cgroup_limit(membership: &str, mount: &Path) -> Option<u64> {
+    let hierarchies = membership.lines().filter_map(|line| {
+        let (controllers, group) = line.split_once(':')?.1.split_once(":/")?;
+        let (root, files): (_, &[&str]) = match controllers {
+            "" => (mount.to_owned(), &["memory.max", "memory.high"]),
+            _ if controllers.split(',').any(|name| name == "memory") => {
+                (mount.join(controllers), &["memory.limit_in_bytes"])
+            }
+            _ => return None,
+        };
+        let groups = Path::new(group).ancestors().map(move |group| root.join(group));
+        Some(groups.flat_map(move |group| files.iter().map(move |file| group.join(file))))
+    });
+    hierarchies.flatten().filter_map(|file| fs::read_to_string(file).ok()?.trim().parse().ok()).min()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn threads_share_the_limit_and_thin_out_when_it_is_small() {
+        assert_eq!(Shares::within(4, 416 << 20).unwrap(), Shares { threads: 4, bytes: 100 << 20 });
+        assert_eq!(Shares::within(64, 56 << 20).unwrap(), Shares { threads: 2, bytes: 20 << 20 });
+        assert_eq!(Shares::within(1, Pool::MIN_MEMORY - 1), None);
+    }
+
+    #[test]
+    fn the_lowest_limit_above_the_process_counts_in_both_cgroup_versions() {
+        let mount = tempfile::tempdir().unwrap();
+        for (file, limit) in [
+            ("job/memory.max", "3000\n"),
+            ("job/step/memory.max", "max\n"),
+            ("job/step/memory.high", "4000\n"),
+            ("other/memory.max", "10\n"),
+            ("memory/memory.limit_in_bytes", "2000\n"),
+        ] {
+            let path = mount.path().join(file);
+            fs::create_dir_all(path.parent().unwrap()).unwrap();
+            fs::write(path, limit).unwrap();
+        }
+        assert_eq!(cgroup_limit("0::/job/step\n", mount.path()), Some(3000));
+        assert_eq!(cgroup_limit("5:cpu:/other\n4:memory:/docker/abc\n0::/\n", mount.path()), Some(2000));
+        assert_eq!(cgroup_limit("0::/\n", mount.path()), None);
+    }
+}
