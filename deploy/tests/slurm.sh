@@ -128,7 +128,8 @@ END
 chmod +x bin/squeue
 PATH=$SCRATCH/bin:$PATH
 
-step "a refused array leaves nothing in the queue"
+step "a refused role leaves nothing in the queue"
+expect_failure "sbatch refused the coordinator" "$NQUEENS" slurm refused 12 --coordinator-sbatch --mem=1T
 expect_failure "sbatch refused the workers" "$NQUEENS" slurm refused 12 --workers 99999
 await 60 "an empty queue" queue_is_empty
 

@@ -14,7 +14,7 @@ struct Cluster(TempDir);
 impl Cluster {
     fn new() -> Self {
         let cluster = Self(tempdir().unwrap());
-        for command in ["sbatch", "squeue", "scontrol", "scancel"] {
+        for command in ["sbatch", "squeue", "scancel"] {
             symlink(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/mock-slurm.sh"), cluster.path(command))
                 .unwrap();
         }
@@ -118,7 +118,6 @@ fn a_job_on_another_cluster_is_steered_and_found_there() {
     cluster.answers("sbatch", "echo '7;far'");
     let words = "slurm count 12 --sbatch --clusters=near,far";
     assert!(cluster.run(words).ok().ends_with("scancel --clusters=far 7 7"));
-    assert_eq!(cluster.calls("scontrol"), ["--clusters=far release 7"]);
 
     cluster.answers("squeue", r#"[ "$1" != --clusters=far ] || printf 'CLUSTER: far\n7 RUNNING\n'"#);
     cluster.run(words).ok();
@@ -127,4 +126,9 @@ fn a_job_on_another_cluster_is_steered_and_found_there() {
         later.len() == 2 && later.iter().all(|call| call.contains("after:7 --clusters=far")),
         "{later:?}"
     );
+
+    cluster.answers("squeue", "");
+    cluster.answers("sbatch", "case $* in *--array*) exit 1;; esac; echo '8;far'");
+    cluster.run(words).fails(1, "refused the workers");
+    assert_eq!(cluster.calls("scancel"), ["--clusters=far 8"]);
 }

@@ -75,12 +75,13 @@ impl<'a> Jobs<'a> {
         Job::find(&format!("{}-coordinator", self.name), cluster)
     }
 
-    /// Submits both roles, or neither.
+    /// Submits both roles, or neither. The first is not held meanwhile, because Slurm takes a held job
+    /// even if no node can run it.
     pub fn start(&self, count: &[OsString]) -> anyhow::Result<(Job, Job)> {
         let coordinator = self.submit(&Role {
             name: "coordinator",
             log: "coordinator.log",
-            options: vec!["--hold".into(), "--cpus-per-task=1".into()],
+            options: vec!["--cpus-per-task=1".into()],
             user_options: &self.args.coordinator_sbatch,
             default_memory: Some(COORDINATOR_MEMORY),
             arguments: count,
@@ -91,9 +92,7 @@ impl<'a> Jobs<'a> {
             fs::write(self.dir.join("count"), lines(count))
                 .and_then(|()| fs::write(self.dir.join("cluster"), cluster))
                 .with_context(|| format!("cannot write to {}", self.dir.display()))?;
-            let workers = self.submit_workers(&coordinator)?;
-            coordinator.release().inspect_err(|_| withdraw(&workers))?;
-            anyhow::Ok(workers)
+            self.submit_workers(&coordinator)
         };
         let workers = finish().inspect_err(|_| withdraw(&coordinator))?;
         Ok((coordinator, workers))

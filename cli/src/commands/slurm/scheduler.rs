@@ -50,12 +50,6 @@ impl Job {
         }
     }
 
-    /// Lets a held job start.
-    pub fn release(&self) -> anyhow::Result<()> {
-        output_of(command("scontrol", self.cluster.as_deref()).arg("release").arg(self.id.to_string()))
-            .map(drop)
-    }
-
     pub fn cancel(&self) -> anyhow::Result<()> {
         output_of(command("scancel", self.cluster.as_deref()).arg(self.id.to_string())).map(drop)
     }
