@@ -1,4 +1,4 @@
-//! Puts the commit, where it is known, into `--version`.
+//! Puts the commit, where it is known, into `--version` and the ledgers.
 
 use std::path::Path;
 use std::process::Command;
@@ -8,7 +8,9 @@ fn main() {
     println!("cargo::rerun-if-env-changed=NQUEENS_COMMIT");
     let given = env::var("NQUEENS_COMMIT").ok().filter(|commit| !commit.is_empty());
     let version = env!("CARGO_PKG_VERSION");
-    match given.or_else(packaged_commit).or_else(checked_out_commit) {
+    let commit = given.or_else(packaged_commit).or_else(checked_out_commit);
+    println!("cargo::rustc-env=COMMIT={}", commit.as_deref().unwrap_or("unknown"));
+    match commit {
         Some(commit) => println!("cargo::rustc-env=VERSION_AND_COMMIT={version} ({commit:.10})"),
         None => println!("cargo::rustc-env=VERSION_AND_COMMIT={version}"),
     }

@@ -114,6 +114,7 @@ impl Command {
 }
 
 fn main() -> ExitCode {
+    nqueens_coordinator::ledger::set_commit(env!("COMMIT"));
     #[cfg(all(target_env = "gnu", target_feature = "crt-static"))]
     static_glibc::use_built_in_lookups();
     let matches = variables::without_empty(help::grouped(Cli::command())).try_get_matches();

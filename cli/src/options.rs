@@ -4,7 +4,7 @@ use std::num::NonZeroUsize;
 use std::str::FromStr;
 
 use bytesize::ByteSize;
-use nqueens_search::{Kernel, MAX_JOBS, Method};
+use nqueens_search::{Board, Kernel, MAX_JOBS, Method};
 
 use crate::exit;
 
@@ -24,10 +24,17 @@ impl<T: FromStr> FromStr for Auto<T> {
     }
 }
 
+impl Auto<Method> {
+    /// Fails if the method that was asked for cannot count the board.
+    pub fn check(self, board: &Board) -> anyhow::Result<()> {
+        self.0.map_or(Ok(()), |method| method.check(board).map_err(exit::usage))
+    }
+}
+
 /// How a board is cut into jobs.
 #[derive(clap::Args, Clone, Copy)]
 pub struct PlanOptions {
-    /// auto, join or dfs. auto takes the quicker for the board: join for a full one.
+    /// auto, stars, join or dfs. auto takes the quickest for the board, or the one that its run began with.
     #[arg(long, env = "NQUEENS_METHOD", default_value = "auto")]
     pub method: Auto<Method>,
     /// Cut the search into this many jobs [default: to suit the board].

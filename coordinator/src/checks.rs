@@ -44,6 +44,34 @@ pub fn check(board: &Board, total: u128, symmetric: Option<Symmetric>) -> Vec<Ch
     if board.is_full() { vec![published(board.n(), total), mod_8(total, symmetric)] } else { Vec::new() }
 }
 
+/// The name of the check that [`balance`] makes.
+pub const BALANCE: &str = "balance";
+
+/// Checks the sum of the balances of each class of a run's jobs.
+pub fn balance(sums: &[u64]) -> Check {
+    let wrong: Vec<_> =
+        (0..).zip(sums).filter(|&(_, &sum)| sum != 0).map(|(class, _): (u32, _)| class.to_string()).collect();
+    let (outcome, detail, proves) = match &wrong[..] {
+        [] => (
+            CheckOutcome::Passed,
+            format!("every class of jobs sums to 0 ({} of {0})", sums.len()),
+            "Almost any wrong, lost or doubled piece of work would show. A fault that is the same all over \
+             the board would not, nor one in a job's last additions, nor forgery.",
+        ),
+        _ => (
+            CheckOutcome::Failed,
+            format!(
+                "{} of {} classes of jobs fail to sum to 0 (class {})",
+                wrong.len(),
+                sums.len(),
+                wrong.join(", ")
+            ),
+            "A job of each such class was miscounted, so the sum is no total.",
+        ),
+    };
+    Check { name: BALANCE.into(), outcome, detail, proves: proves.into() }
+}
+
 fn published(n: usize, total: u128) -> Check {
     let (outcome, detail, proves) = match (PUBLISHED.get(n - 1), n <= LARGEST_CONFIRMED_N) {
         (None, _) => (

@@ -10,6 +10,7 @@ use std::{iter, mem, thread};
 
 use nqueens_proto::limits::MAX_POLL;
 use nqueens_proto::v1;
+use nqueens_search::Method;
 use tokio::sync::{oneshot, watch};
 
 use crate::Error;
@@ -24,7 +25,8 @@ type Answer<T> = oneshot::Sender<Result<T, Error>>;
 
 pub(crate) enum Command {
     Call(Box<dyn FnOnce(&mut Queue) -> Reply + Send>),
-    Lease(v1::LeaseJobsRequest, Answer<v1::LeaseJobsResponse>),
+    /// With the methods that the worker counts.
+    Lease(v1::LeaseJobsRequest, Vec<Method>, Answer<v1::LeaseJobsResponse>),
     Checkpoint(PathBuf, Answer<()>),
     Close,
 }
@@ -92,7 +94,7 @@ impl Engine {
             {
                 match command {
                     Command::Call(call) => self.replies.push(call(&mut self.queue)),
-                    Command::Lease(request, answer) => self.lease(&request, answer),
+                    Command::Lease(request, methods, answer) => self.lease(&request, &methods, answer),
                     Command::Checkpoint(dir, answer) => self.checkpoint(dir, answer)?,
                     Command::Close => return self.commit(),
                 }
@@ -131,8 +133,13 @@ impl Engine {
         Ok(())
     }
 
-    fn lease(&mut self, request: &v1::LeaseJobsRequest, answer: Answer<v1::LeaseJobsResponse>) {
-        match self.queue.poll(request) {
+    fn lease(
+        &mut self,
+        request: &v1::LeaseJobsRequest,
+        methods: &[Method],
+        answer: Answer<v1::LeaseJobsResponse>,
+    ) {
+        match self.queue.poll(request, methods) {
             Ok(poll) => {
                 let now = Instant::now();
                 let until = now + (self.queue.term() / 3).min(MAX_POLL).saturating_sub(self.queue.tick());

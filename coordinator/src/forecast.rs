@@ -10,23 +10,12 @@ use std::time::Duration;
 
 use nqueens_proto::status::{Count, Projection};
 use nqueens_search::Interval;
-use serde::{Deserialize, Serialize};
 
 /// Sums over the finished jobs of a range of ids.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Sample {
-    #[serde(with = "StoredCounts")]
-    counts: nqueens_search::Sample,
-    seconds: f64,
-}
-
-#[derive(Serialize, Deserialize)]
-#[serde(remote = "nqueens_search::Sample")]
-struct StoredCounts {
-    len: u64,
-    sum: f64,
-    squares: f64,
-    cubes: f64,
+    pub counts: nqueens_search::Sample,
+    pub seconds: f64,
 }
 
 impl Sample {

@@ -29,7 +29,7 @@ mod symmetric;
 pub use error::Error;
 pub use handle::Coordinator;
 pub use model::{Config, Entry, RunHeader, Source, Submission};
-pub use queue::{Entries, restore};
+pub use queue::{Entries, restore, restore_records};
 pub use store::{holds_state, remove_state};
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");

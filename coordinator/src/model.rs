@@ -46,6 +46,7 @@ impl Submission {
 
     pub(crate) fn plan(&self) -> Result<Plan, PlanError> {
         let method = self.method.unwrap_or_else(|| Method::best_for(&self.board));
+        method.check(&self.board)?;
         match self.jobs {
             Some(jobs) => Plan::with_jobs(self.board, method, jobs),
             None => Ok(Plan::new(self.board, method)),
@@ -98,7 +99,7 @@ pub struct Source {
     pub program_version: String,
 }
 
-/// What the ledger says of one finished job.
+/// What the ledger says of one finished job, but for its balance: a [`Record`](crate::ledger::Record) has that.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Entry {
     /// The job's id.

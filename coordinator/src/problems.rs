@@ -1,17 +1,46 @@
 //! Says in words what needs a person, so that the page and the terminal agree.
 
-use nqueens_proto::status::{Problem, Run, RunState, Status, Trouble};
+use std::collections::BTreeSet;
+use std::fmt::Display;
 
-/// The problems that the status shows, worst first.
-pub fn find(status: &Status) -> Vec<Problem> {
-    let mut problems: Vec<Problem> = status.runs.iter().flat_map(of_run).collect();
+use nqueens_proto::status::{CheckOutcome, Problem, Run, RunState, Status, Trouble};
+use nqueens_search::Method;
+
+use crate::checks;
+
+/// The problems that the status shows and the `others`, worst first.
+pub fn find(status: &Status, others: impl IntoIterator<Item = Problem>) -> Vec<Problem> {
+    let mut problems: Vec<Problem> = status.runs.iter().flat_map(of_run).chain(others).collect();
     problems.extend(of_workers(status));
     problems.sort_by_key(|problem| !problem.serious);
     problems
 }
 
+pub fn run_name(id: &str, n: impl Display) -> String {
+    format!("Run {id} (n = {n})")
+}
+
+/// Wrong counts that the balance led to, each with its job and its worker's name.
+pub fn miscounts<'a>(run: &str, found: impl ExactSizeIterator<Item = (u64, &'a str)>) -> Problem {
+    let count = found.len() as u64;
+    let which = some_of(found.map(|(job, worker)| format!("job {job} by {worker}")), count);
+    let advice =
+        "The total does not rest on that. Check the hardware: a name that is wrong twice is shut out.";
+    serious(format!("{run} had {} replaced: {which}.", plural(count, "wrong count")), advice)
+}
+
+/// The workers that sit a run out, if there are any.
+pub fn too_old<'a>(run: &str, method: Method, workers: impl Iterator<Item = &'a str>) -> Option<Problem> {
+    let names: BTreeSet<_> = workers.collect();
+    let which = some_of(names.iter().map(|name| name.to_string()), names.len() as u64);
+    let advice = "Upgrade nqueens there, or cancel the run and submit it with `--method join`.";
+    (!names.is_empty()).then(|| {
+        minor(format!("{run} needs the method {method}, which these workers lack: {which}."), advice)
+    })
+}
+
 fn of_run(run: &Run) -> Vec<Problem> {
-    let name = format!("Run {} (n = {})", run.id, run.n);
+    let name = run_name(&run.id, run.n);
     let mut problems = Vec::new();
     if run.state == RunState::Failed {
         let advice = "Do not trust the total. `nqueens recount` counts a suspect host's jobs again.";
@@ -19,6 +48,11 @@ fn of_run(run: &Run) -> Vec<Problem> {
     }
     if run.state == RunState::Cancelled {
         return problems;
+    }
+    let balance = run.checks.iter().find(|check| check.name == checks::BALANCE);
+    if balance.is_some_and(|check| check.outcome == CheckOutcome::Pending) {
+        let advice = "Its unconfirmed jobs are counted again until it does. Until then there is no total.";
+        problems.push(serious(format!("{name} has a class of jobs that does not balance."), advice));
     }
     if run.conflicts.open > 0 {
         let what = format!("{name} has two different counts for {}.", plural(run.conflicts.open, "job"));
@@ -92,7 +126,10 @@ mod tests {
     fn said(runs: Vec<Run>, troubles: &[Option<Trouble>]) -> Vec<String> {
         let worker = |(i, &trouble)| Worker { name: format!("w{i}"), trouble, ..Worker::default() };
         let workers = troubles.iter().enumerate().map(worker).collect();
-        find(&Status { runs, workers, ..Status::default() }).into_iter().map(|problem| problem.what).collect()
+        find(&Status { runs, workers, ..Status::default() }, [])
+            .into_iter()
+            .map(|problem| problem.what)
+            .collect()
     }
 
     #[test]

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use nqueens_search::{Control, Counter, Kernel};
+use nqueens_search::{Control, Counter, Kernel, Tally};
 use tokio_util::sync::CancellationToken;
 
 use crate::{Coordinator, Error, RunHeader, Source};
@@ -20,10 +20,10 @@ async fn settle_for_ever(coordinator: &Coordinator) -> Result<(), Error> {
     loop {
         if let Some((run, job)) = coordinator.call(|queue| Ok(queue.conflict())).await? {
             let started = Instant::now();
-            if let Some(count) = count(run.clone(), job).await {
+            if let Some(tally) = count(run.clone(), job).await {
                 let micros = started.elapsed().as_micros() as u64;
                 let settle = move |queue: &mut crate::queue::Queue| {
-                    queue.settle(&run.id, job, count, micros, &source());
+                    queue.settle(&run.id, job, tally, micros, &source());
                     Ok(())
                 };
                 coordinator.call(settle).await?;
@@ -35,10 +35,10 @@ async fn settle_for_ever(coordinator: &Coordinator) -> Result<(), Error> {
     }
 }
 
-async fn count(run: RunHeader, job: u64) -> Option<u128> {
+async fn count(run: RunHeader, job: u64) -> Option<Tally> {
     let stop = StopOnDrop(Arc::default());
     let control = Arc::clone(&stop.0);
-    let count = move || Counter::new(KERNEL).ok()?.count(&run.plan().ok()?.job(job)?, &control).ok();
+    let count = move || Counter::new(KERNEL).ok()?.tally(&run.plan().ok()?.job(job)?, &control).ok();
     tokio::task::spawn_blocking(count).await.ok()?
 }
 

@@ -51,7 +51,7 @@ pub struct Run {
     pub n: u32,
     /// Whether every square is allowed.
     pub full_board: bool,
-    /// `join` or `dfs`.
+    /// `stars`, `join` or `dfs`.
     pub method: String,
     /// The version of the plan.
     pub plan_version: u32,
@@ -69,7 +69,7 @@ pub struct Run {
     pub jobs: Jobs,
     /// The sum of the counts so far.
     pub solutions: Count,
-    /// The total, once every job is counted and no audit or conflict is open.
+    /// The total, once every job is counted, no audit, conflict or recount is open, and the run balances.
     pub total: Option<Count>,
     /// The time left at the present pace; none when nothing is working on the run.
     pub eta_seconds: Option<f64>,

@@ -37,13 +37,13 @@ impl Drop for Threads {
 fn count(hand: &Hand, mut counter: Counter) {
     while let Some(task) = hand.take() {
         let start = Instant::now();
-        let count = counter.count(&task.job, &task.control).ok();
+        let tally = counter.tally(&task.job, &task.control).ok();
         let time = start.elapsed();
         let (run, job) = (&task.lease.run, task.lease.job);
-        match count {
-            Some(count) => debug!(run, job, %count, seconds = time.as_secs_f64(), "counted"),
+        match tally {
+            Some(tally) => debug!(run, job, count = %tally.count, seconds = time.as_secs_f64(), "counted"),
             None => debug!(run, job, "stopped"),
         }
-        hand.finish(task, count, time);
+        hand.finish(task, tally, time);
     }
 }

@@ -3,12 +3,12 @@
 use std::convert::Infallible;
 use std::time::Duration;
 
-use nqueens_proto::ConvertError;
 use nqueens_proto::v1::{self, IdleReason, Lease};
-use nqueens_search::Plan;
+use nqueens_proto::{ConvertError, metadata};
+use nqueens_search::{Method, Plan};
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 use tokio_util::sync::CancellationToken;
-use tonic::{Response, Status};
+use tonic::{Code, Response, Status};
 use tracing::{debug, info, warn};
 
 use crate::hand::Hand;
@@ -85,7 +85,8 @@ impl<'a> Dialogue<'a> {
     ) -> Result<Response<v1::LeaseJobsResponse>, Status> {
         let (max_jobs, sized_for_run) = self.hand.order();
         let (worker, known_idle_reason) = (self.link.worker(), known.into());
-        client.lease_jobs(v1::LeaseJobsRequest { worker, max_jobs, known_idle_reason, sized_for_run }).await
+        let request = v1::LeaseJobsRequest { worker, max_jobs, known_idle_reason, sized_for_run };
+        client.lease_jobs(metadata::announce_methods(request, Method::ALL)).await
     }
 
     /// Says why there is no work, once the last job has ended and the lull has lasted a moment.
@@ -136,7 +137,7 @@ impl<'a> Dialogue<'a> {
         loop {
             self.hand.until(|needs| needs.has_results).await;
             let (results, sent_at) = (self.hand.results(), Instant::now());
-            let reply = self.link.call(|client| self.send(client, results.clone())).await?;
+            let reply = self.link.call(|client| self.send(client, &results)).await?;
             self.settle(&results, &reply);
             let gap = CALL_GAP.saturating_sub(sent_at.elapsed());
             let _ = timeout(gap, self.hand.until(|needs| needs.is_idle || needs.has_full_batch)).await;
@@ -146,14 +147,23 @@ impl<'a> Dialogue<'a> {
     async fn send(
         &self,
         mut client: Client,
-        results: Vec<v1::JobResult>,
+        tallies: &[v1::Tally],
     ) -> Result<Response<v1::ReportResponse>, Status> {
+        if tallies.iter().any(|tally| tally.balance.is_some()) {
+            let request = v1::ReportTalliesRequest { worker: self.link.worker(), tallies: tallies.to_vec() };
+            match self.link.tally_client().report_tallies(request).await {
+                // An older coordinator has taken the address. It will say that it has no such run.
+                Err(status) if status.code() == Code::Unimplemented => {}
+                reply => return Ok(reply?.map(|reply| v1::ReportResponse { refused: reply.refused })),
+            }
+        }
+        let results = tallies.iter().filter_map(|tally| tally.result.clone()).collect();
         client.report(v1::ReportRequest { worker: self.link.worker(), results }).await
     }
 
-    fn settle(&self, results: &[v1::JobResult], reply: &v1::ReportResponse) {
+    fn settle(&self, results: &[v1::Tally], reply: &v1::ReportResponse) {
         self.hand.acknowledged(results.len());
-        let leases = results.iter().flat_map(|result| &result.lease);
+        let leases = results.iter().flat_map(|tally| &tally.result).flat_map(|result| &result.lease);
         for lease in
             leases.clone().filter(|lease| reply.refused.iter().all(|refusal| refusal.lease != lease.id))
         {
@@ -194,7 +204,7 @@ impl<'a> Dialogue<'a> {
                     .await
                     .map(drop);
             }
-            let reply = self.send(self.link.client(), results.clone()).await?;
+            let reply = self.send(self.link.client(), &results).await?;
             self.settle(&results, reply.get_ref());
         }
     }

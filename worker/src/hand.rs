@@ -5,8 +5,8 @@ use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use nqueens_proto::limits::{MAX_BATCH, MAX_HELD};
-use nqueens_proto::v1::{JobResult, Lease, Progress};
-use nqueens_search::{Control, Job};
+use nqueens_proto::v1::{self, JobResult, Lease, Progress};
+use nqueens_search::{Control, Job, Tally};
 use tokio::sync::watch;
 
 use crate::pace::Pace;
@@ -42,7 +42,7 @@ struct Held {
     threads: usize,
     waiting: VecDeque<(Lease, Job)>,
     running: Vec<(Lease, Arc<Control>)>,
-    finished: Vec<JobResult>,
+    finished: Vec<v1::Tally>,
     pace: Pace,
     is_closed: bool,
 }
@@ -88,23 +88,20 @@ impl Hand {
     }
 
     /// Ends a task, with its count unless it was stopped.
-    pub fn finish(&self, task: Task, count: Option<u128>, time: Duration) {
-        let count = count.map(|count| count.to_string());
+    pub fn finish(&self, task: Task, tally: Option<Tally>, time: Duration) {
+        let tally = tally.map(|tally| (tally.count.to_string(), tally.balance));
         self.change(|held| {
             held.running.retain(|(_, control)| !Arc::ptr_eq(control, &task.control));
-            if let Some(count) = count {
+            if let Some((count, balance)) = tally {
                 held.pace.job_took(&task.lease.run, time);
-                held.finished.push(JobResult {
-                    lease: Some(task.lease),
-                    count,
-                    micros: time.as_micros() as u64,
-                });
+                let result = JobResult { lease: Some(task.lease), count, micros: time.as_micros() as u64 };
+                held.finished.push(v1::Tally { result: Some(result), balance });
             }
         });
     }
 
     /// The oldest results. They stay in the hand until they are [`acknowledged`](Self::acknowledged).
-    pub fn results(&self) -> Vec<JobResult> {
+    pub fn results(&self) -> Vec<v1::Tally> {
         self.lock().finished.iter().take(MAX_BATCH).cloned().collect()
     }
 
@@ -118,7 +115,8 @@ impl Hand {
         let running =
             held.running.iter().map(|(lease, control)| (Some(lease.clone()), Some(control.steps())));
         let waiting = held.waiting.iter().map(|(lease, _)| (Some(lease.clone()), None));
-        let finished = held.finished.iter().map(|result| (result.lease.clone(), None));
+        let finished =
+            held.finished.iter().flat_map(|tally| &tally.result).map(|result| (result.lease.clone(), None));
         running.chain(waiting).chain(finished).map(|(lease, steps)| Progress { lease, steps }).collect()
     }
 
@@ -200,6 +198,10 @@ mod tests {
         hand
     }
 
+    fn counted(count: u128) -> Option<Tally> {
+        Some(Tally { count, balance: None })
+    }
+
     fn listed(hand: &Hand) -> Vec<(u64, bool)> {
         hand.progress().into_iter().map(|held| (held.lease.unwrap().id, held.steps.is_some())).collect()
     }
@@ -207,14 +209,14 @@ mod tests {
     #[test]
     fn a_result_is_held_until_it_is_acknowledged() {
         let hand = holding(3);
-        hand.finish(hand.take().unwrap(), Some(7), Duration::ZERO);
+        hand.finish(hand.take().unwrap(), counted(7), Duration::ZERO);
         let sent = hand.results();
-        hand.finish(hand.take().unwrap(), Some(u128::MAX), Duration::ZERO);
+        hand.finish(hand.take().unwrap(), counted(u128::MAX), Duration::ZERO);
         let _running = hand.take();
         assert_eq!(listed(&hand), [(2, true), (0, false), (1, false)]);
         hand.acknowledged(sent.len());
         hand.close();
-        let left: Vec<_> = hand.results().into_iter().map(|result| result.count).collect();
+        let left: Vec<_> = hand.results().into_iter().map(|tally| tally.result.unwrap().count).collect();
         assert_eq!(left, [u128::MAX.to_string()]);
     }
 
@@ -231,7 +233,7 @@ mod tests {
     #[test]
     fn no_more_is_asked_for_while_unacknowledged_results_fill_the_hand() {
         let hand = holding(MAX_HELD as u64);
-        (0..MAX_HELD).for_each(|_| hand.finish(hand.take().unwrap(), Some(0), Duration::ZERO));
+        (0..MAX_HELD).for_each(|_| hand.finish(hand.take().unwrap(), counted(0), Duration::ZERO));
         assert!(!hand.needs.borrow().wants_jobs);
         hand.acknowledged(hand.results().len());
         assert!(hand.needs.borrow().wants_jobs);

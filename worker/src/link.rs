@@ -7,6 +7,7 @@ use std::time::Duration;
 use nqueens_proto::Transport;
 use nqueens_proto::client::{Failure, Remote};
 use nqueens_proto::limits::MAX_POLL;
+use nqueens_proto::v1::tally_service_client::TallyServiceClient;
 use nqueens_proto::v1::worker_service_client::WorkerServiceClient;
 use nqueens_proto::v1::{HelloRequest, Worker};
 use tokio::sync::Mutex;
@@ -45,7 +46,7 @@ impl fmt::Display for Route {
 
 #[doc(hidden)]
 pub struct Link {
-    client: Client,
+    transport: Transport,
     route: Route,
     worker: Worker,
     give_up_after: Duration,
@@ -63,7 +64,7 @@ impl Link {
             Route::InProcess(transport) => transport.clone(),
         };
         Self {
-            client: Client::new(transport),
+            transport,
             route,
             worker,
             give_up_after: give_up_after.unwrap_or(Duration::MAX),
@@ -74,7 +75,11 @@ impl Link {
 
     /// The client for a single try.
     pub fn client(&self) -> Client {
-        self.client.clone()
+        Client::new(self.transport.clone())
+    }
+
+    pub fn tally_client(&self) -> TallyServiceClient<Transport> {
+        TallyServiceClient::new(self.transport.clone())
     }
 
     /// What every request starts with.

@@ -50,6 +50,7 @@ pub struct Args {
 
 pub fn run(args: Args) -> anyhow::Result<()> {
     let wanted = args.board.optional()?.map(|board| Wanted { board, plan: args.plan });
+    wanted.map(|wanted| args.plan.method.check(&wanted.board)).transpose()?;
     runtime::block_on(async {
         let stop = runtime::stop_signal()?;
         let config = Config { lease: args.lease, audit: args.audit, ..Config::default() };

@@ -23,7 +23,7 @@ pub struct Args {
     #[arg(long, value_name = "S", default_value = "10", value_parser = parse_seconds)]
     #[arg(allow_negative_numbers = true)]
     seconds: Duration,
-    /// auto, join or dfs.
+    /// auto, stars, join or dfs.
     #[arg(long, env = "NQUEENS_METHOD", default_value = "auto")]
     method: Auto<Method>,
     /// Chooses the sample [default: a new one each time].
@@ -66,6 +66,7 @@ struct Bounds<T> {
 
 pub fn run(args: Args) -> anyhow::Result<()> {
     let board = args.board.board()?;
+    args.method.check(&board)?;
     let sampler = Sampler {
         method: args.method.0.unwrap_or_else(|| Method::best_for(&board)),
         kernel: args.machine.kernel()?,

@@ -79,8 +79,10 @@ struct Admin {
 }
 
 pub fn submit(args: Submit) -> anyhow::Result<()> {
+    let board = args.board.board()?;
+    args.plan.method.check(&board)?;
     let request = v1::SubmitRequest {
-        board: Some((&args.board.board()?).into()),
+        board: Some((&board).into()),
         method: args.plan.method.0.map(|method| method.to_string()),
         jobs: args.plan.jobs,
         audit: args.audit,

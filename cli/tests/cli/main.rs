@@ -14,6 +14,7 @@ mod worker;
 mod boards;
 
 // Watching a run.
+mod stars;
 mod status;
 mod watch;
 

@@ -139,7 +139,7 @@ fn need(request: &Parts) -> Option<Need> {
         is_grpc(request).then_some(match service {
             "grpc.health.v1.Health" => Need::Health,
             "nqueens.v1.StatusService" => Need::Read,
-            "nqueens.v1.WorkerService" => Need::Work,
+            "nqueens.v1.WorkerService" | "nqueens.v1.TallyService" => Need::Work,
             _ if service.starts_with("grpc.reflection.") => Need::Read,
             _ => Need::Steer,
         })

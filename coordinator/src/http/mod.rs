@@ -16,7 +16,8 @@ use axum::routing::get;
 use axum::{Json, Router};
 use nqueens_proto::v1::status_service_client::StatusServiceClient;
 use nqueens_proto::v1::{
-    ExportLedgerRequest, admin_service_server, status_service_server, worker_service_server,
+    ExportLedgerRequest, admin_service_server, status_service_server, tally_service_server,
+    worker_service_server,
 };
 use tokio_stream::StreamExt;
 use tonic::Code;
@@ -47,6 +48,7 @@ async fn with_health(routes: Routes) -> Routes {
     for service in [
         admin_service_server::SERVICE_NAME,
         status_service_server::SERVICE_NAME,
+        tally_service_server::SERVICE_NAME,
         worker_service_server::SERVICE_NAME,
     ] {
         reporter.set_service_status(service, ServingStatus::Serving).await;

@@ -191,9 +191,9 @@ fn fill(
     give_up: &CancellationToken,
 ) -> io::Result<(u64, u128)> {
     let (mut jobs, mut sum) = (0, 0u128);
-    let entries = entries.inspect(|entry| {
-        if let Ok(entry) = entry {
-            (jobs, sum) = (jobs + 1, sum.saturating_add(entry.count));
+    let entries = entries.records().inspect(|entry| {
+        if let Ok((_, record)) = entry {
+            (jobs, sum) = (jobs + 1, sum.saturating_add(record.tally.count));
         }
     });
     for chunk in chunks(header, crate::VERSION, entries) {

@@ -43,6 +43,19 @@ fn grouped(cell: &str) -> Option<u128> {
     whole.unwrap_or(cell).replace(|c: char| c.is_whitespace() || ",.'’".contains(c), "").parse().ok()
 }
 
+/// A balance in hex, after a letter that keeps it from being a number. An empty cell for none.
+pub fn balance(value: Option<u64>) -> String {
+    value.map(|value| format!("b{value:016x}")).unwrap_or_default()
+}
+
+pub fn read_balance(column: &str, cell: &str) -> Result<u64, String> {
+    let digits = text(cell).strip_prefix(['b', 'B']);
+    let value = digits.and_then(|digits| u64::from_str_radix(digits, 16).ok());
+    value.ok_or_else(|| {
+        format!("its {column} is {:?}, which is not b and 16 hex digits", format!("{cell:.48}"))
+    })
+}
+
 /// 48 bits of the SHA-256 of the parts, after a letter that keeps `12e345678901` from being a number.
 pub fn check_value(parts: &[&str]) -> String {
     let digest = parts.iter().fold(Sha256::new(), Digest::chain_update).finalize();

@@ -1,14 +1,24 @@
 //! Streams a run's ledger out as CSV.
 
+use std::sync::OnceLock;
+
 use tokio::sync::mpsc;
 use tokio_stream::Stream;
 use tokio_stream::wrappers::ReceiverStream;
 
-use super::{header, line};
-use crate::{Coordinator, Entry, Error, RunHeader};
+use super::header::{self, Format, Writer};
+use super::{Record, line};
+use crate::{Coordinator, Error, RunHeader};
 
 /// A chunk ends with the line that takes it past this many bytes.
 const CHUNK: usize = 64 << 10;
+
+static COMMIT: OnceLock<&str> = OnceLock::new();
+
+/// Names the commit that this program was built from, for the ledgers that record it. The first call counts.
+pub fn set_commit(commit: &'static str) {
+    COMMIT.get_or_init(|| commit);
+}
 
 impl Coordinator {
     /// The run's ledger as CSV, finished or not. It is read from the store as fast as it is taken.
@@ -17,7 +27,7 @@ impl Coordinator {
         run: &str,
     ) -> Result<impl Stream<Item = Result<String, Error>> + Unpin + use<>, Error> {
         let (header, entries) = self.entries(run).await?;
-        let mut chunks = chunks(&header, crate::VERSION, entries);
+        let mut chunks = chunks(&header, crate::VERSION, entries.records());
         let (sender, receiver) = mpsc::channel(2);
         // A thread is taken for each chunk and not for them all, so that slow readers hold none.
         tokio::spawn(async move {
@@ -40,18 +50,19 @@ impl Coordinator {
 }
 
 /// The file, in pieces of whole lines.
-pub fn chunks<I: Iterator<Item = Result<Entry, Error>>>(
+pub fn chunks<I: Iterator<Item = Result<(u64, Record), Error>>>(
     run: &RunHeader,
     program_version: &str,
-    entries: I,
+    records: I,
 ) -> impl Iterator<Item = Result<String, Error>> + use<I> {
-    let head = format!("{}{}\n", header::write(run, program_version), line::COLUMNS.join(","));
-    let (identity, mut entries) = (header::identity(run), entries.fuse());
+    let writer = Writer { version: program_version, commit: COMMIT.get().unwrap_or(&"unknown") };
+    let head = format!("{}{}\n", header::write(run, writer), line::column_names(Format::of(run)));
+    let (identity, mut records) = (header::identity(run), records.fuse());
     let body = std::iter::from_fn(move || {
         let mut chunk = String::new();
         while chunk.len() < CHUNK {
-            match entries.next() {
-                Some(Ok(entry)) => line::write(&mut chunk, &identity, &entry),
+            match records.next() {
+                Some(Ok((job, record))) => line::write(&mut chunk, &identity, job, &record),
                 Some(Err(error)) => return Some(Err(error)),
                 None => break,
             }

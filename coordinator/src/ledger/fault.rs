@@ -47,6 +47,8 @@ pub enum FaultKind {
     Missing,
     /// The job waits for its second count.
     AuditDue,
+    /// Every job is there, but the balances of a class of them do not sum to 0.
+    Unbalanced,
 }
 
 impl Faults {

@@ -5,18 +5,38 @@ use std::fmt::Write;
 use std::str::FromStr;
 
 use nqueens_proto::status::RunState;
-use nqueens_search::{Board, PLAN_VERSIONS, PlanError};
+use nqueens_search::{Board, Method, PLAN_VERSIONS, Plan, PlanError};
 
 use super::{LedgerError, cell};
 use crate::RunHeader;
 use crate::queue::check_header;
 
 pub const FORMAT_KEY: &str = "nqueens ledger format";
-const FORMAT: u32 = 1;
+
+/// A ledger has the oldest format that holds its run, so that older programs read all that they can.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Format {
+    Plain = 1,
+    /// It also has the columns `balance` and `rival_balance`, and the line `# commit:`.
+    WithBalances = 2,
+}
+
+impl Format {
+    pub fn of(run: &RunHeader) -> Self {
+        if run.method == Method::Stars { Self::WithBalances } else { Self::Plain }
+    }
+}
+
+/// The program that writes a ledger.
+#[derive(Clone, Copy)]
+pub struct Writer<'a> {
+    pub version: &'a str,
+    pub commit: &'a str,
+}
 
 /// The header's lines, with a check value over them all.
-pub fn write(run: &RunHeader, program_version: &str) -> String {
-    let lines = unchecked(run, program_version);
+pub fn write(run: &RunHeader, writer: Writer) -> String {
+    let lines = unchecked(run, writer);
     format!("{lines}# check: {}\n", cell::check_value(&[&lines]))
 }
 
@@ -36,13 +56,18 @@ pub fn identity(run: &RunHeader) -> String {
     )
 }
 
-fn unchecked(run: &RunHeader, program_version: &str) -> String {
-    let RunHeader { audit, priority, .. } = run;
+fn unchecked(run: &RunHeader, writer: Writer) -> String {
+    let (RunHeader { audit, priority, .. }, Writer { version, commit }) = (run, writer);
+    let format = Format::of(run);
     let mut lines = format!(
-        "# {FORMAT_KEY}: {FORMAT}\n{}# program version: {program_version}\n# audit share: {audit}\n\
+        "# {FORMAT_KEY}: {}\n{}# program version: {version}\n# audit share: {audit}\n\
          # priority: {priority}\n",
+        format as u32,
         identity(run)
     );
+    if format == Format::WithBalances {
+        let _ = writeln!(lines, "# commit: '{}", cell::escape(commit));
+    }
     for name in &run.shut_out {
         let _ = writeln!(lines, "# shut out: '{}", cell::escape(name));
     }
@@ -66,16 +91,18 @@ impl Fields {
     }
 
     /// Comes before all else, since another format may have other lines and columns.
-    pub fn check_format(&self) -> Result<(), LedgerError> {
-        match self.value(FORMAT_KEY)? {
-            FORMAT => Ok(()),
+    pub fn format(&self) -> Result<Format, LedgerError> {
+        match self.value::<u32>(FORMAT_KEY)? {
+            1 => Ok(Format::Plain),
+            2 => Ok(Format::WithBalances),
             format => Err(LedgerError::Invalid(format!(
-                "the ledger has format {format}, and this program reads format {FORMAT}: upgrade nqueens"
+                "the ledger has format {format}, and this program reads formats 1 and 2: upgrade nqueens"
             ))),
         }
     }
 
-    pub fn into_header(self) -> Result<RunHeader, LedgerError> {
+    /// The run, and its plan.
+    pub fn into_header(self) -> Result<(RunHeader, Plan), LedgerError> {
         let shut_out = self.0.get("shut out").into_iter().flatten();
         let run = RunHeader {
             id: self.value("run")?,
@@ -89,7 +116,15 @@ impl Fields {
             symmetric: None,
             shut_out: shut_out.map(|name| cell::unescape(cell::text(name))).collect(),
         };
-        let lines = unchecked(&run, &self.value::<String>("program version")?);
+        if self.format()? != Format::of(&run) {
+            return Err(altered(FORMAT_KEY));
+        }
+        let version: String = self.value("program version")?;
+        let commit = match Format::of(&run) {
+            Format::Plain => String::new(),
+            Format::WithBalances => cell::unescape(cell::text(&self.value::<String>("commit")?)),
+        };
+        let lines = unchecked(&run, Writer { version: &version, commit: &commit });
         if !cell::check_value(&[&lines]).eq_ignore_ascii_case(&self.value::<String>("check")?) {
             return Err(damaged("its lines do not match its check value, so one was altered"));
         }
@@ -97,8 +132,8 @@ impl Fields {
             let unknown = PlanError::Version(run.plan_version);
             return Err(LedgerError::Invalid(format!("{unknown}: upgrade nqueens")));
         }
-        check_header(&run).map_err(damaged)?;
-        Ok(run)
+        let plan = check_header(&run).map_err(damaged)?;
+        Ok((run, plan))
     }
 
     fn board(&self) -> Result<Board, LedgerError> {

@@ -12,6 +12,7 @@ mod header;
 mod job_set;
 mod line;
 mod reader;
+mod record;
 mod recount;
 mod survey;
 #[cfg(test)]
@@ -23,8 +24,10 @@ use std::path::Path;
 use nqueens_proto::status::Check;
 use nqueens_search::{Control, Kernel, KernelError, Symmetric};
 
+pub use export::set_commit;
 pub use fault::{Fault, FaultKind, Faults};
 use reader::Reader;
+pub use record::Record;
 pub use survey::Survey;
 
 use crate::{RunHeader, checks};
@@ -34,6 +37,8 @@ pub struct Ledger<R> {
     input: R,
     header: RunHeader,
     survey: Survey,
+    /// Those that were made as the lines were read.
+    checks: Vec<Check>,
 }
 
 /// Why a ledger cannot be used at all.
@@ -59,8 +64,8 @@ impl<R: Read + Seek> Ledger<R> {
     pub fn read(mut input: R) -> Result<Self, LedgerError> {
         input.rewind()?;
         let (header, mut reader) = Reader::open(&mut input)?;
-        let survey = Survey::of(&header, &mut reader)?;
-        Ok(Self { input, header, survey })
+        let (survey, checks) = Survey::of(&reader.plan.clone(), &mut reader)?;
+        Ok(Self { input, header, survey, checks })
     }
 
     /// The run that it belongs to.
@@ -73,11 +78,14 @@ impl<R: Read + Seek> Ledger<R> {
         &self.survey
     }
 
-    /// Checks the total, if there is one. This counts the symmetric solutions afresh.
+    /// Checks the total, if there is one, and the balance, if every job has one. This counts the symmetric solutions afresh.
     pub fn check(&self) -> Vec<Check> {
         let board = &self.header.board;
-        let Some(total) = self.survey.total.filter(|_| board.is_full()) else { return Vec::new() };
-        checks::check(board, total.0, Symmetric::count(board.n(), &Control::default()).ok())
+        let total = self.survey.total.filter(|_| board.is_full());
+        let of_total = total.map(|total| {
+            checks::check(board, total.0, Symmetric::count(board.n(), &Control::default()).ok())
+        });
+        of_total.into_iter().flatten().chain(self.checks.iter().cloned()).collect()
     }
 
     /// Counts `jobs` of its jobs again, chosen from its hash. Each wrong count joins the survey's faults.
@@ -97,10 +105,10 @@ impl<R: Read + Seek> Ledger<R> {
             return Err(LedgerError::Invalid(format!("{damage}. {way_out}")));
         }
         let header = self.header.clone();
-        let entries = self.reread()?.map(|line| {
-            line?.entry.map_err(|_| LedgerError::Invalid("the file changed while it was read".into()))
+        let records = self.reread()?.map(|line| {
+            line?.record.map_err(|_| LedgerError::Invalid("the file changed while it was read".into()))
         });
-        crate::restore(dir, &header, entries)
+        crate::restore_records(dir, &header, records)
     }
 
     fn reread(&mut self) -> Result<Reader<&mut R>, LedgerError> {

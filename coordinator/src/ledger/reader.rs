@@ -3,11 +3,12 @@
 use std::io::{BufRead, BufReader, Read};
 
 use encoding_rs_io::DecodeReaderBytes;
+use nqueens_search::Plan;
 
-use super::header::{self, FORMAT_KEY, Fields};
+use super::header::{self, FORMAT_KEY, Fields, Format};
 use super::line::{self, COLUMNS};
-use super::{LedgerError, cell};
-use crate::{Entry, RunHeader};
+use super::{LedgerError, Record, cell};
+use crate::RunHeader;
 
 const SEPARATORS: [u8; 4] = *b",;\t|";
 /// Far more than a line of the longest names takes.
@@ -22,16 +23,17 @@ pub struct Line {
     /// The job that it claims to be about, even if it is damaged.
     pub job: Option<u64>,
     /// What it holds, or else what happened to it.
-    pub entry: Result<Entry, String>,
+    pub record: Result<(u64, Record), String>,
 }
 
 pub struct Reader<R> {
     lines: Lines<R>,
     cells: Cells,
-    /// Where each of [`COLUMNS`] stands.
-    positions: [usize; COLUMNS.len()],
+    /// Where each of [`COLUMNS`] stands, if the format has it.
+    positions: [Option<usize>; COLUMNS.len()],
+    format: Format,
     identity: String,
-    jobs: u64,
+    pub plan: Plan,
 }
 
 impl<R: Read> Reader<R> {
@@ -53,15 +55,17 @@ impl<R: Read> Reader<R> {
                 "this is no ledger, or its header was removed: {cause}"
             )));
         }
-        fields.check_format()?;
+        let format = fields.format()?;
         let (cells, names) = table.ok_or_else(|| lacks("the row that names the columns"))?;
-        let mut positions = [0; COLUMNS.len()];
-        for (position, column) in positions.iter_mut().zip(COLUMNS) {
+        let mut positions = [None; COLUMNS.len()];
+        for (position, column) in
+            positions.iter_mut().zip(COLUMNS).filter(|(_, column)| line::has_column(format, column))
+        {
             let found = names.iter().position(|name| name == column);
-            *position = found.ok_or_else(|| lacks(&format!("the column `{column}`")))?;
+            *position = Some(found.ok_or_else(|| lacks(&format!("the column `{column}`")))?);
         }
-        let run = fields.into_header()?;
-        let reader = Self { lines, cells, positions, identity: header::identity(&run), jobs: run.jobs };
+        let (run, plan) = fields.into_header()?;
+        let reader = Self { lines, cells, positions, format, identity: header::identity(&run), plan };
         Ok((run, reader))
     }
 
@@ -72,16 +76,19 @@ impl<R: Read> Reader<R> {
                 continue;
             }
             let row = self.cells.split(&text);
-            let cells = self.positions.map(|position| row.get(position).copied().unwrap_or_default());
+            let cells = self
+                .positions
+                .map(|position| position.and_then(|at| row.get(at)).copied().unwrap_or_default());
             if cells[0].eq_ignore_ascii_case(COLUMNS[0]) {
                 continue;
             }
-            let job = cell::number(COLUMNS[0], cells[0]).ok().filter(|&job| job < self.jobs);
-            let entry = line::read(cells, &self.identity).and_then(|entry| match job {
-                Some(_) => Ok(entry),
-                None => Err(format!("the plan has no job {}", entry.job)),
-            });
-            return Ok(Some(Line { number: self.lines.number, job, entry }));
+            let job = cell::number(COLUMNS[0], cells[0]).ok().filter(|&job| job < self.plan.len());
+            let record =
+                line::read(cells, &self.identity, self.format).and_then(|(named, record)| match job {
+                    Some(_) => Ok((named, record)),
+                    None => Err(format!("the plan has no job {named}")),
+                });
+            return Ok(Some(Line { number: self.lines.number, job, record }));
         }
         Ok(None)
     }

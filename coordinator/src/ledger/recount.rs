@@ -6,17 +6,17 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::thread;
 
 use nqueens_proto::status::{Check, CheckOutcome};
-use nqueens_search::{Control, Counter, Kernel, Plan};
+use nqueens_search::{Control, Counter, Kernel, Plan, Tally};
 
 use super::reader::Line;
 use super::survey::hash_of;
-use super::{FaultKind, LedgerError, Survey};
+use super::{FaultKind, LedgerError, Survey, cell};
 
 /// What a line says of its job.
 pub struct Claim {
     line: u64,
     job: u64,
-    count: u128,
+    tally: Tally,
 }
 
 /// The `size` jobs that the ledger's hash ranks first. Changing any count draws a new sample.
@@ -27,9 +27,9 @@ pub fn choose(
 ) -> Result<Vec<Claim>, LedgerError> {
     let mut ranked = BTreeMap::new();
     for line in lines {
-        if let Line { number, entry: Ok(entry), .. } = line? {
-            let claim = Claim { line: number, job: entry.job, count: entry.count };
-            ranked.entry(hash_of(hash.as_bytes(), entry.job.into())).or_insert(claim);
+        if let Line { number, record: Ok((job, record)), .. } = line? {
+            let claim = Claim { line: number, job, tally: record.tally };
+            ranked.entry(hash_of(hash.as_bytes(), job.into())).or_insert(claim);
             if ranked.len() > size {
                 ranked.pop_last();
             }
@@ -46,14 +46,14 @@ pub fn count(
     sample: &[Claim],
     kernel: Kernel,
     threads: usize,
-) -> Result<Vec<u128>, LedgerError> {
+) -> Result<Vec<Tally>, LedgerError> {
     let counts = vec![OnceLock::new(); sample.len()];
     let next = AtomicUsize::new(0);
     let count_some = |mut counter: Counter| {
         let indices = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
         for index in indices.take_while(|&index| index < sample.len()) {
             let job = plan.job(sample[index].job).expect("the reader passes only the plan's jobs");
-            counts[index].get_or_init(|| counter.count(&job, &Control::default()).expect("nothing stops it"));
+            counts[index].get_or_init(|| counter.tally(&job, &Control::default()).expect("nothing stops it"));
         }
     };
     thread::scope(|scope| {
@@ -67,10 +67,14 @@ pub fn count(
 }
 
 /// Adds a fault for each claim that is wrong, and says what the sample proves.
-pub fn compare(sample: &[Claim], counts: &[u128], survey: &mut Survey) -> Check {
+pub fn compare(sample: &[Claim], counts: &[Tally], survey: &mut Survey) -> Check {
     let mut wrong = 0;
-    for (Claim { line, job, count }, found) in sample.iter().zip(counts) {
-        if count != found {
+    for (Claim { line, job, tally }, found) in sample.iter().zip(counts) {
+        if tally != found {
+            let [count, found] = match tally.count == found.count {
+                true => [tally, found].map(|tally| format!("the balance {}", cell::balance(tally.balance))),
+                false => [tally, found].map(|tally| tally.count.to_string()),
+            };
             let message = format_args!("job {job} is wrong: the ledger says {count}, and a recount {found}");
             survey.faults.add(FaultKind::Wrong, Some(*line), Some(*job), message);
             survey.total = None;

@@ -2,14 +2,15 @@
 
 use std::ops::Range;
 
-use nqueens_proto::status::Count;
+use nqueens_proto::status::{Check, CheckOutcome, Count};
+use nqueens_search::Plan;
 use serde::Serialize;
 use sha2::{Digest, Sha256};
 
 use super::job_set::JobSet;
 use super::reader::Line;
-use super::{FaultKind, Faults, LedgerError};
-use crate::{Entry, RunHeader};
+use super::{FaultKind, Faults, LedgerError, Record};
+use crate::checks;
 
 /// What a ledger's lines add up to. Altered and repeated lines are left out of every figure.
 #[derive(Debug, Default, Serialize)]
@@ -32,52 +33,67 @@ pub struct Survey {
 }
 
 impl Survey {
+    /// Also gives the checks that the lines themselves decide.
     pub(super) fn of(
-        run: &RunHeader,
+        plan: &Plan,
         lines: impl Iterator<Item = Result<Line, LedgerError>>,
-    ) -> Result<Self, LedgerError> {
-        let most_solutions: u128 = (1..=run.board.n() as u128).product();
+    ) -> Result<(Self, Vec<Check>), LedgerError> {
+        let most_solutions: u128 = (1..=plan.board().n() as u128).product();
         let (mut survey, mut hash) = (Self::default(), 0u128);
         let (mut counted, mut mentioned) = (JobSet::default(), JobSet::default());
+        let mut balances = vec![0u64; plan.balance_classes() as usize];
         for line in lines {
-            let Line { number, job, entry } = line?;
+            let Line { number, job, record } = line?;
             if let Some(job) = job {
                 mentioned.insert(job);
             }
-            match entry {
+            match record {
                 Err(cause) => survey.altered(number, job, &cause),
-                Ok(entry) if counted.contains(entry.job) => {
-                    let message = format_args!("job {} is repeated", entry.job);
-                    survey.faults.add(FaultKind::Repeated, Some(number), job, message);
+                Ok((job, _)) if counted.contains(job) => {
+                    let message = format_args!("job {job} is repeated");
+                    survey.faults.add(FaultKind::Repeated, Some(number), Some(job), message);
                 }
-                Ok(entry) if entry.count > most_solutions - survey.solutions.0 => {
+                Ok((_, record)) if record.tally.count > most_solutions - survey.solutions.0 => {
                     survey.altered(number, job, "with its count the sum exceeds n!");
                 }
-                Ok(entry) => {
-                    counted.insert(entry.job);
-                    hash = hash.wrapping_add(hash_of(&entry.job.to_be_bytes(), entry.count));
-                    survey.add(number, &entry);
+                Ok((job, record)) => {
+                    counted.insert(job);
+                    hash = hash.wrapping_add(hash_of(&job.to_be_bytes(), record.tally.count));
+                    if let Some((class, balance)) = plan.balance_class(job).zip(record.tally.balance) {
+                        balances[class as usize] = balances[class as usize].wrapping_add(balance);
+                    }
+                    survey.add(number, job, &record);
                 }
             }
         }
-        mentioned.gaps(run.jobs).for_each(|jobs| survey.missing(jobs));
+        mentioned.gaps(plan.len()).for_each(|jobs| survey.missing(jobs));
+        let balance =
+            (!balances.is_empty() && survey.counted == plan.len()).then(|| checks::balance(&balances));
+        if let Some(failed) = balance.as_ref().filter(|check| check.outcome == CheckOutcome::Failed) {
+            survey.faults.add(
+                FaultKind::Unbalanced,
+                None,
+                None,
+                format_args!("the run does not balance: {}", failed.detail),
+            );
+        }
         survey.hash = format!("{hash:032x}");
         survey.total = (survey.faults.total() == 0).then_some(survey.solutions);
-        Ok(survey)
+        Ok((survey, balance.into_iter().collect()))
     }
 
-    fn add(&mut self, line: u64, entry: &Entry) {
-        let Entry { job, count, .. } = *entry;
+    fn add(&mut self, line: u64, job: u64, record: &Record) {
+        let count = record.tally.count;
         self.counted += 1;
         self.solutions.0 += count;
-        self.core_seconds += entry.micros as f64 / 1e6;
-        if let Some((rival, _)) = entry.rival {
-            let message = format_args!("job {job} has an open conflict: {count} or {rival}");
+        self.core_seconds += record.micros as f64 / 1e6;
+        if let Some((rival, _)) = record.rival {
+            let message = format_args!("job {job} has an open conflict: {count} or {}", rival.count);
             self.faults.add(FaultKind::Conflict, Some(line), Some(job), message);
-        } else if entry.audit_due {
+        } else if record.audit_due {
             let message = format_args!("job {job} waits for its second count");
             self.faults.add(FaultKind::AuditDue, Some(line), Some(job), message);
-        } else if entry.confirmed_by.is_some() {
+        } else if record.confirmed_by.is_some() {
             self.confirmed += 1;
         }
     }

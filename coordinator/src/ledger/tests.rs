@@ -1,7 +1,7 @@
 use std::io::Cursor;
 
 use nqueens_proto::status::{CheckOutcome, Count, RunState};
-use nqueens_search::{Board, Counter, Method};
+use nqueens_search::{Board, Counter, Method, Plan};
 use rand::rngs::StdRng;
 use rand::{Rng, SeedableRng};
 
@@ -10,6 +10,8 @@ use crate::{Entry, Source};
 
 /// Written by program version 0.1.0. Every later version must read it, and it is never regenerated.
 const FIXTURE: &str = include_str!("../../tests/fixtures/ledger-1.csv");
+
+const FORMAT_1_COLUMNS: usize = 12;
 
 const AWKWARD_NAMES: [&str; 10] =
     ["=1+1", "-x", "@SUM(A1)", "007", "dec-1", "a;=b,\"c\"|d", " 'é/ü%41 ", "1e5", "#", "TRUE"];
@@ -63,7 +65,9 @@ fn finished_run() -> (RunHeader, Vec<Entry>) {
 }
 
 fn csv((run, entries): &(RunHeader, Vec<Entry>)) -> String {
-    export::chunks(run, "0.1.0", entries.iter().cloned().map(Ok)).map(Result::unwrap).collect()
+    export::chunks(run, "0.1.0", entries.iter().map(|entry| Ok((entry.job, entry.clone().into()))))
+        .map(Result::unwrap)
+        .collect()
 }
 
 fn read(file: impl Into<Vec<u8>>) -> Result<Ledger<Cursor<Vec<u8>>>, LedgerError> {
@@ -72,7 +76,8 @@ fn read(file: impl Into<Vec<u8>>) -> Result<Ledger<Cursor<Vec<u8>>>, LedgerError
 
 fn contents(file: impl Into<Vec<u8>>) -> (RunHeader, Vec<Entry>) {
     let mut ledger = read(file).unwrap();
-    let mut entries: Vec<Entry> = ledger.reread().unwrap().map(|line| line.unwrap().entry.unwrap()).collect();
+    let records = ledger.reread().unwrap().map(|line| line.unwrap().record.unwrap());
+    let mut entries: Vec<Entry> = records.map(|(job, record)| record.into_entry(job)).collect();
     entries.sort_by_key(|entry| entry.job);
     (ledger.header, entries)
 }
@@ -133,7 +138,7 @@ fn open_business_is_named_and_leaves_no_total() {
 fn no_cell_is_anything_but_a_number_or_text_to_a_spreadsheet() {
     for line in FIXTURE.lines().filter(|line| !line.starts_with('#')).skip(1) {
         let cells: Vec<&str> = line.split([',', ';', '\t', ' ']).collect();
-        assert!(line.is_ascii() && !line.contains('"') && cells.len() == line::COLUMNS.len(), "{line}");
+        assert!(line.is_ascii() && !line.contains('"') && cells.len() == FORMAT_1_COLUMNS, "{line}");
         assert!(cells[4..8].iter().all(|name| name.starts_with('\'')), "{line}");
     }
 }
@@ -169,7 +174,7 @@ fn a_ledger_that_changed_only_in_form_reads_the_same() {
 #[test]
 fn a_change_to_any_cell_is_named() {
     let file = csv(&finished_run());
-    for column in 1..line::COLUMNS.len() {
+    for column in 1..FORMAT_1_COLUMNS {
         let faults = faults(&with_cell(&file, 5, column, "9"));
         assert!(faults.len() == 1 && faults[0].starts_with("line 19: job 5 is altered"), "{faults:?}");
     }
@@ -235,7 +240,7 @@ fn a_file_that_cannot_be_used_is_refused_with_the_cause() {
         (String::new(), "this is no ledger"),
         (FIXTURE[FIXTURE.find("job,").unwrap()..].into(), "its header was removed"),
         ("x".repeat(100_000), "line 1 is over 65536 bytes long"),
-        ("# nqueens ledger format: 2\nall,else,differs\n".into(), "reads format 1: upgrade nqueens"),
+        ("# nqueens ledger format: 3\nall,else,differs\n".into(), "reads formats 1 and 2: upgrade nqueens"),
         (only(RunHeader { plan_version: 999, ..run.clone() }), "plan version 999 is unknown"),
         (only(RunHeader { jobs: 1 << 32, ..run.clone() }), "jobs, not 4294967296"),
         (only(RunHeader { id: "../q10".into(), ..run }), "is not a run's id"),
@@ -300,4 +305,50 @@ fn the_sample_follows_from_the_counts_and_reaches_every_job() {
     let reached: std::collections::BTreeSet<u64> =
         (1000..1030).flat_map(|count| sample(count, false)).collect();
     assert_eq!(reached.len(), 12);
+}
+
+/// Q(10), really counted by the method that has a balance, and then changed.
+fn stars_csv(change: impl FnOnce(&mut Vec<Record>)) -> String {
+    let plan = Plan::with_jobs(Board::full(10).unwrap(), Method::Stars, 12).unwrap();
+    let run = RunHeader { method: Method::Stars, ..header(*plan.board(), plan.len()) };
+    let mut counter = Counter::new(Kernel::Portable).unwrap();
+    let tallies = plan.jobs().map(|job| counter.tally(&job, &Control::default()).unwrap());
+    let mut records = tallies.map(|tally| Record::new(tally, 1500, source("ann"))).collect();
+    change(&mut records);
+    export::chunks(&run, "0.1.0", (0..).zip(records).map(Ok)).map(Result::unwrap).collect()
+}
+
+#[test]
+fn a_ledger_that_does_not_balance_has_no_total() {
+    let verdict = |file: String| {
+        let ledger = read(file).unwrap();
+        (ledger.survey.total, ledger.check().pop().map(|check| (check.name, check.outcome)))
+    };
+    assert_eq!(
+        verdict(stars_csv(|_| ())),
+        (Some(Count(724)), Some(("balance".into(), CheckOutcome::Passed)))
+    );
+    assert_eq!(verdict(stars_csv(|records| drop(records.pop()))), (None, None));
+
+    let flipped = stars_csv(|records| records[0].tally.balance = records[0].tally.balance.map(|it| it ^ 1));
+    assert_eq!(verdict(flipped.clone()), (None, Some(("balance".into(), CheckOutcome::Failed))));
+    let mut ledger = read(flipped).unwrap();
+    ledger.recount(12, Kernel::Portable, 1).unwrap();
+    assert!(
+        ledger.survey.faults.summary().unwrap().contains("job 0 is wrong: the ledger says the balance b")
+    );
+}
+
+#[test]
+fn format_2_keeps_both_balances_and_guards_every_cell() {
+    let rival = (nqueens_search::Tally { count: 1, balance: Some(u64::MAX) }, source("bob"));
+    let file = stars_csv(|records| records[0].rival = Some(rival.clone()));
+    let (_, record) = read(file.as_str()).unwrap().reread().unwrap().next().unwrap().unwrap().record.unwrap();
+    assert_eq!(record.rival, Some(rival));
+    for (job, column, value) in [(0, 11, "b1"), (0, 12, "b1"), (0, 12, ""), (1, 11, ""), (1, 12, "b1")] {
+        let faults = faults(&with_cell(&file, job, column, value));
+        assert!(faults.iter().any(|fault| fault.contains(&format!("job {job} is altered"))), "{faults:?}");
+    }
+    assert!(refusal(file.replace("# commit: '", "# commit: '1")).contains("check value"));
+    assert!(refusal(file.replace("format: 2", "format: 1")).contains("was altered"));
 }

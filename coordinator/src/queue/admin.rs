@@ -6,6 +6,7 @@ use rand::Rng;
 
 use super::Queue;
 use super::run::Run;
+use super::stored::State;
 use crate::{Error, RunHeader, Submission};
 
 pub const MAX_RUNS: usize = 1000;
@@ -17,8 +18,14 @@ impl Queue {
         check_audit(audit)?;
         let same = self.runs.values().find(|run| {
             let same_method = wanted.method.is_none_or(|method| method == run.method);
-            let same_jobs = wanted.jobs.is_none() || plan.len() == run.row.jobs;
-            !run.has_ended() && run.board == wanted.board && same_method && same_jobs
+            // A plan has fewer jobs than were asked for when its method has no work for more.
+            let has_jobs = |jobs| match run.method == plan.method() {
+                true => plan.len() == run.row.jobs,
+                false => {
+                    Plan::with_jobs(run.board, run.method, jobs).is_ok_and(|plan| plan.len() == run.row.jobs)
+                }
+            };
+            !run.has_ended() && run.board == wanted.board && same_method && wanted.jobs.is_none_or(has_jobs)
         });
         if let Some(run) = same {
             return Ok((run.row.id.clone(), false));
@@ -35,13 +42,13 @@ impl Queue {
             symmetric: None,
             shut_out: Vec::new(),
         };
-        let run = self.new_run(&header)?;
+        let run = self.new_run(&header, plan)?;
         self.add(run);
         tracing::info!(run = header.id, method = %header.method, jobs = header.jobs, "run started");
         Ok((header.id, true))
     }
 
-    pub(super) fn new_run(&mut self, header: &RunHeader) -> Result<Run, Error> {
+    pub(super) fn new_run(&mut self, header: &RunHeader, plan: &Plan) -> Result<Run, Error> {
         if self.keys.contains_key(&header.id) {
             return Err(Error::Refused(format!(
                 "run {} is there already: use another state directory",
@@ -53,7 +60,7 @@ impl Queue {
                 "a state directory holds at most {MAX_RUNS} runs: start a new one"
             )));
         }
-        Ok(Run::new(&mut self.rows, header, self.wall.as_secs()))
+        Ok(Run::new(&mut self.rows, header, plan, self.wall.as_secs()))
     }
 
     /// The run with this id, or with this n, or the only one if the name is empty. A cancelled run
@@ -64,8 +71,8 @@ impl Queue {
         }
         let mut found: Vec<_> =
             self.runs.values().filter(|run| name.is_empty() || name.parse() == Ok(run.board.n())).collect();
-        if found.iter().any(|run| !run.row.cancelled) {
-            found.retain(|run| !run.row.cancelled);
+        if found.iter().any(|run| !run.is_cancelled()) {
+            found.retain(|run| !run.is_cancelled());
         }
         match found[..] {
             [run] => Ok(run),
@@ -91,7 +98,7 @@ impl Queue {
     fn find_unfinished(&mut self, name: &str) -> Result<&mut Run, Error> {
         let run = self.find(name)?;
         if run.has_ended() {
-            let (id, how) = (&run.row.id, if run.row.cancelled { "is cancelled" } else { "has finished" });
+            let (id, how) = (&run.row.id, if run.is_cancelled() { "is cancelled" } else { "has finished" });
             return Err(Error::Refused(format!("run {id} {how}: `nqueens submit` starts another")));
         }
         let key = run.key;
@@ -102,19 +109,19 @@ impl Queue {
     /// Returns the run's id.
     pub fn set_paused(&mut self, name: &str, paused: bool) -> Result<String, Error> {
         let row = self.find_unfinished(name)?.row_mut();
-        row.paused = paused;
+        row.state = if paused { State::Paused } else { State::Running };
         tracing::info!(run = row.id, "run {}", if paused { "paused" } else { "resumed" });
         Ok(row.id.clone())
     }
 
     /// Returns the run's id.
     pub fn cancel(&mut self, name: &str) -> Result<String, Error> {
-        let key = match self.find(name)? {
-            run if run.row.cancelled => run.key,
-            _ => self.find_unfinished(name)?.key,
-        };
+        if let Some(run) = Some(self.find(name)?).filter(|run| run.is_cancelled()) {
+            return Ok(run.row.id.clone());
+        }
+        let (key, at) = (self.find_unfinished(name)?.key, self.wall.as_secs());
         let (run, rows) = self.run_mut(key);
-        run.row_mut().cancelled = true;
+        run.row_mut().state = State::Cancelled { at };
         for worker in run.open.held.keys().copied().collect::<Vec<_>>() {
             run.release(rows, worker);
         }

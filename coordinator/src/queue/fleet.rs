@@ -6,11 +6,13 @@ use std::time::Duration;
 
 use nqueens_proto::limits::MAX_NAME;
 use nqueens_proto::v1;
-use serde::{Deserialize, Serialize};
+use nqueens_search::Method;
 
-use super::open::{Author, set_within};
-use super::rows::{Rows, Scan, Table};
-use super::{RunKey, WorkerId};
+use super::ids::{RunKey, WorkerId};
+use super::open::set_within;
+use super::rows::{Rows, Scan};
+use super::run::Run;
+use super::stored::{Author, Table, WorkerRow};
 use crate::forecast::Pace;
 use crate::{Error, Source};
 
@@ -31,6 +33,8 @@ pub struct Fleet {
 #[derive(Default)]
 pub struct Worker {
     pub row: WorkerRow,
+    /// What it announced when it last asked for jobs. Until it asks, it is taken to count every method.
+    pub methods: Option<Vec<Method>>,
     /// None if it has not been heard from since the restart.
     pub last_contact: Option<Duration>,
     last_active: Option<Duration>,
@@ -46,18 +50,13 @@ pub struct Worker {
     pub source_is_stored: bool,
 }
 
-#[derive(Default, Serialize, Deserialize)]
-pub struct WorkerRow {
-    pub source: Source,
-    pub threads: u32,
-    plan_versions: (u32, u32),
-    pub jobs_done: u64,
-    pub lapses: u64,
-}
-
 impl Worker {
     pub fn plan_versions(&self) -> RangeInclusive<u32> {
         self.row.plan_versions.0..=self.row.plan_versions.1
+    }
+
+    pub fn knows(&self, method: Method) -> bool {
+        self.methods.as_ref().is_none_or(|methods| methods.contains(&method))
     }
 
     fn place(&self) -> (&str, &str) {
@@ -203,21 +202,22 @@ impl Fleet {
     }
 
     /// Who may audit whom: another host if there is one, else another worker, else the same.
-    pub fn may_audit(&self, id: WorkerId, plan_version: u32) -> impl Fn(&Author) -> bool {
+    pub fn may_audit(&self, id: WorkerId, run: &Run) -> impl Fn(&Author) -> bool {
         let host = &self.workers[&id].row.source.host;
-        let other_host = self.has_other_host(host, plan_version);
+        let other_host = self.has_other_host(host, run);
         let mut neighbours = self.active.get(host).into_iter().flatten();
-        let other_worker = neighbours.any(|other| *other != id && self.counts(other, plan_version));
+        let other_worker = neighbours.any(|other| *other != id && self.counts(other, run));
         move |author| author.host != *host || !other_host && (author.worker != id || !other_worker)
     }
 
-    pub fn has_other_host(&self, host: &str, plan_version: u32) -> bool {
+    pub fn has_other_host(&self, host: &str, run: &Run) -> bool {
         let elsewhere = self.active.iter().filter(|(other, _)| *other != host);
-        elsewhere.flat_map(|(_, ids)| ids).any(|id| self.counts(id, plan_version))
+        elsewhere.flat_map(|(_, ids)| ids).any(|id| self.counts(id, run))
     }
 
-    fn counts(&self, id: &WorkerId, plan_version: u32) -> bool {
-        self.workers[id].plan_versions().contains(&plan_version)
+    fn counts(&self, id: &WorkerId, run: &Run) -> bool {
+        let worker = &self.workers[id];
+        worker.knows(run.method) && worker.plan_versions().contains(&run.row.plan_version)
     }
 }
 

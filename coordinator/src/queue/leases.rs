@@ -5,12 +5,15 @@ use std::time::Duration;
 
 use nqueens_proto::limits::{MAX_BATCH, MAX_HELD};
 use nqueens_proto::v1::{self, IdleReason};
+use nqueens_search::Method;
 use rand::Rng;
 
+use super::Queue;
 use super::fleet::Worker;
-use super::open::{FLAGGED_LAPSES, Lease};
+use super::ids::{JobId, LeaseId, RunKey, WorkerId};
+use super::open::FLAGGED_LAPSES;
 use super::run::Run;
-use super::{Queue, RunKey, WorkerId};
+use super::stored::Lease;
 use crate::Error;
 use crate::forecast::Pace;
 
@@ -48,7 +51,8 @@ impl Queue {
         Ok(v1::HelloResponse { program_version: crate::VERSION.into(), lease_millis: self.lease_millis() })
     }
 
-    pub fn poll(&mut self, request: &v1::LeaseJobsRequest) -> Result<Poll, Error> {
+    /// `methods` are those that the worker counts.
+    pub fn poll(&mut self, request: &v1::LeaseJobsRequest, methods: &[Method]) -> Result<Poll, Error> {
         let max_jobs = request.max_jobs as usize;
         if !(1..=MAX_BATCH).contains(&max_jobs) {
             return Err(Error::Invalid(format!("ask for 1 to {MAX_BATCH} jobs at a time, not {max_jobs}")));
@@ -57,7 +61,9 @@ impl Queue {
             "" => Sizing::Any,
             run => Sizing::Only(self.keys.get(run).copied()),
         };
-        Ok(Poll { worker: self.fleet.contact(request.worker.as_ref(), self.now)?, max_jobs, sizing })
+        let worker = self.fleet.contact(request.worker.as_ref(), self.now)?;
+        self.fleet.known(worker).methods = Some(methods.to_vec());
+        Ok(Poll { worker, max_jobs, sizing })
     }
 
     /// Leases what there is for this worker, or says why there is nothing.
@@ -83,10 +89,12 @@ impl Queue {
         Ok(reply)
     }
 
-    /// The running runs that this worker can count, in order. If there are only others, it is refused.
+    /// The running runs that this worker can count, in order. It sits out those of a method that it
+    /// lacks, but is refused if only its plan versions keep it from working.
     fn runs_for(&mut self, id: WorkerId) -> Result<Vec<RunKey>, Error> {
         let worker = &self.fleet.workers[&id];
-        let mut running = self.order.iter().map(|key| &self.runs[key]).filter(|run| run.is_running());
+        let runs = self.order.iter().map(|key| &self.runs[key]);
+        let mut running = runs.filter(|run| run.is_running() && worker.knows(run.method));
         let fits = |run: &&Run| worker.plan_versions().contains(&run.row.plan_version);
         let fitting: Vec<_> = running.clone().filter(fits).map(|run| run.key).collect();
         if let Some(other) = running.next().filter(|_| fitting.is_empty()) {
@@ -97,7 +105,7 @@ impl Queue {
         Ok(fitting)
     }
 
-    fn pick_jobs(&self, poll: Poll, runs: &[RunKey]) -> Option<(RunKey, Vec<u64>)> {
+    fn pick_jobs(&self, poll: Poll, runs: &[RunKey]) -> Option<(RunKey, Vec<JobId>)> {
         let worker = poll.worker;
         if runs.is_empty() || self.fleet.is_shut_out(worker) {
             return None;
@@ -113,37 +121,42 @@ impl Queue {
         free.chain(copies).find(|(_, jobs)| !jobs.is_empty())
     }
 
-    fn free_jobs(&self, worker: WorkerId, run: &Run, limit: usize) -> Vec<u64> {
+    fn free_jobs(&self, worker: WorkerId, run: &Run, limit: usize) -> Vec<JobId> {
         // Healthy workers get the first pick of the jobs that have lapsed.
         let handicap = if self.fleet.workers[&worker].stuck { self.term / 2 } else { Duration::ZERO };
         let ready_by = self.now.saturating_sub(handicap);
-        let again = run.open.free.due(ready_by, self.fleet.may_audit(worker, run.row.plan_version));
+        let again = run.open.free.due(ready_by, self.fleet.may_audit(worker, run));
         let fresh = run.unissued.ranges().take_while(|_| run.open.audits.len() < MAX_OPEN_AUDITS).flatten();
-        again.chain(fresh).take(limit).collect()
+        again.chain(fresh.map(JobId)).take(limit).collect()
     }
 
     /// The jobs that other workers have had for twice the usual time.
-    fn stragglers(&self, worker: WorkerId, run: &Run, limit: usize) -> Vec<u64> {
+    fn stragglers(&self, worker: WorkerId, run: &Run, limit: usize) -> Vec<JobId> {
         let patience = run.usual_time().map(|usual| usual.saturating_mul(2).max(MIN_STRAGGLE));
         let Some(leased_by) = patience.and_then(|patience| self.now.checked_sub(patience)) else {
             return Vec::new();
         };
         let own = run.open.held.get(&worker);
-        let late = run.open.single.due(leased_by, self.fleet.may_audit(worker, run.row.plan_version));
+        let late = run.open.single.due(leased_by, self.fleet.may_audit(worker, run));
         late.filter(|job| own.is_none_or(|own| !own.contains(job))).take(limit).collect()
     }
 
-    fn grant(&mut self, id: WorkerId, key: RunKey, job: u64) -> v1::Lease {
-        let lease =
-            Lease { id: self.rng.random(), worker: id, granted: self.now, renewed: self.now, steps: None };
+    fn grant(&mut self, id: WorkerId, key: RunKey, job: JobId) -> v1::Lease {
+        let lease = Lease {
+            id: LeaseId(self.rng.random()),
+            worker: id,
+            granted: self.now,
+            renewed: self.now,
+            steps: None,
+        };
         let worker = self.fleet.known(id);
         if worker.run.replace(key) != Some(key) {
             worker.pace = Pace::default();
         }
-        tracing::debug!(run = self.runs[&key].row.id, job, worker = worker.row.source.worker, "job leased");
+        tracing::debug!(run = self.runs[&key].row.id, %job, worker = worker.row.source.worker, "job leased");
         let (run, rows) = self.run_mut(key);
         run.change_job(rows, job, |open| open.leases.push(lease));
-        v1::Lease { id: lease.id, run: run.row.id.clone(), job }
+        v1::Lease { id: lease.id.0, run: run.row.id.clone(), job: job.0 }
     }
 
     fn idle_reason(&self, worker: WorkerId) -> IdleReason {
@@ -198,11 +211,11 @@ impl Queue {
     }
 
     fn lease_mut(&mut self, named: &v1::Lease) -> Option<&mut Lease> {
-        self.runs.get_mut(self.keys.get(&named.run)?)?.open.lease_mut(named.job, named.id)
+        self.runs.get_mut(self.keys.get(&named.run)?)?.open.lease_mut(JobId(named.job), LeaseId(named.id))
     }
 
     fn wants_late_result(&self, worker: WorkerId, named: &v1::Lease) -> bool {
-        self.check_lease(worker, named).is_ok_and(|run| !run.has_count(named.job))
+        self.check_lease(worker, named).is_ok_and(|run| !run.has_count(JobId(named.job)))
     }
 
     pub fn leave(&mut self, request: &v1::LeaveRequest) -> Result<v1::LeaveResponse, Error> {
@@ -242,18 +255,18 @@ impl Queue {
         }
     }
 
-    fn lapse(&mut self, key: RunKey, job: u64, lease: Lease) {
+    fn lapse(&mut self, key: RunKey, job: JobId, lease: Lease) {
         let lapses = self.runs[&key].open.jobs()[&job].lapses.saturating_add(1);
         let id = &self.runs[&key].row.id;
         // One line for a worker that has gone, however many jobs it held.
         if let Some(worker) = self.fleet.workers.get_mut(&lease.worker) {
             worker.row.lapses += 1;
             if !mem::replace(&mut worker.stuck, true) {
-                tracing::warn!(run = id, job, worker = worker.row.source.worker, "lease lapsed");
+                tracing::warn!(run = id, %job, worker = worker.row.source.worker, "lease lapsed");
             }
         }
         if lapses >= FLAGGED_LAPSES {
-            tracing::warn!(run = id, job, lapses, "job keeps lapsing, and is retried after a delay");
+            tracing::warn!(run = id, %job, lapses, "job keeps lapsing, and is retried after a delay");
         }
         let not_before = self.now + self.retry_delay(lapses);
         let (run, rows) = self.run_mut(key);

@@ -1,42 +1,19 @@
-//! The ledger as it is stored. A row for each job would cost sled more than the job's record does, so
-//! neighbouring jobs share a row, and a record names its workers by id.
+//! Reads and changes the stored ledger. Neighbouring jobs share a row, and a record names its workers by id.
 
-use std::collections::{BTreeMap, HashMap, btree_map};
+use std::collections::{HashMap, btree_map};
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
-
-use super::rows::{Rows, Scan, Table, read};
-use super::{RunKey, WorkerId};
+use super::ids::{JobId, RunKey, WorkerId};
+use super::rows::{Rows, Scan, read};
+use super::stored::{Author, Block, SourceRow, Table};
 use crate::store::Store;
-use crate::{Entry, Error, Source};
+use crate::{Entry, Error, Source, ledger};
 
-/// Few enough that sled never moves a page to a blob file, which it does not sync.
-pub const BLOCK_JOBS: u64 = 32;
-
-/// The finished jobs of one block, by their place in it.
-pub type Block = BTreeMap<u8, Record>;
-
-/// The stored form of an [`Entry`].
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub struct Record {
-    pub count: u128,
-    pub micros: u64,
-    pub worker: WorkerId,
-    pub confirmed_by: Option<WorkerId>,
-    pub audit_due: bool,
-    pub rival: Option<(u128, WorkerId)>,
-}
-
-impl Record {
-    pub fn new(count: u128, micros: u64, worker: WorkerId) -> Self {
-        Self { count, micros, worker, confirmed_by: None, audit_due: false, rival: None }
-    }
-}
+pub type Record = ledger::Record<WorkerId>;
 
 /// A block's records with their job ids.
-pub fn records(number: u64, block: Block) -> impl Iterator<Item = (u64, Record)> {
-    block.into_iter().map(move |(place, record)| (number * BLOCK_JOBS + u64::from(place), record))
+pub fn records(number: u64, block: Block) -> impl Iterator<Item = (JobId, Record)> {
+    block.0.into_iter().map(move |(place, record)| (JobId::in_block(number, place), record))
 }
 
 impl Rows {
@@ -45,28 +22,35 @@ impl Rows {
         changed.or_else(|| self.get(&Table::Ledger.of_run(run).number(number))).unwrap_or_default()
     }
 
-    pub fn record(&mut self, run: RunKey, job: u64) -> Option<Record> {
-        let (number, place) = (job / BLOCK_JOBS, (job % BLOCK_JOBS) as u8);
-        match self.blocks.get(&(run, number)) {
-            Some(block) => block.get(&place).copied(),
-            None => self.block(run, number).remove(&place),
+    pub fn record(&mut self, run: RunKey, job: JobId) -> Option<Record> {
+        match self.blocks.get(&(run, job.block())) {
+            Some(block) => block.0.get(&job.place()).copied(),
+            None => self.block(run, job.block()).0.remove(&job.place()),
         }
     }
 
     /// Sets or removes a job's record, and returns the one that it had.
-    pub fn replace_record(&mut self, run: RunKey, job: u64, record: Option<Record>) -> Option<Record> {
-        let (number, place) = (job / BLOCK_JOBS, (job % BLOCK_JOBS) as u8);
+    pub fn replace_record(&mut self, run: RunKey, job: JobId, record: Option<Record>) -> Option<Record> {
+        let number = job.block();
         let stored = (!self.blocks.contains_key(&(run, number))).then(|| self.block(run, number));
         let block = self.blocks.entry((run, number)).or_insert(stored.unwrap_or_default());
         match record {
-            Some(record) => block.insert(place, record),
-            None => block.remove(&place),
+            Some(record) => block.0.insert(job.place(), record),
+            None => block.0.remove(&job.place()),
         }
     }
 
     pub fn source(&mut self, worker: WorkerId) -> Source {
-        let source = self.get(&Table::Sources.of_worker(worker));
+        let source = self.get(&Table::Sources.of_worker(worker)).map(|SourceRow(source)| source);
         source.or_else(|| self.spoil(no_source(&self.store))).unwrap_or_default()
+    }
+
+    pub fn put_source(&mut self, worker: WorkerId, source: &Source) {
+        self.put(Table::Sources.of_worker(worker), &SourceRow(source.clone()));
+    }
+
+    pub fn author(&mut self, record: &Record) -> Author {
+        Author { host: self.source(record.source).host, worker: record.source }
     }
 }
 
@@ -88,29 +72,24 @@ impl Entries {
 
     pub(super) fn new(store: &Arc<Store>, run: RunKey) -> Self {
         let blocks = Scan::new(store, Table::Ledger.of_run(run));
-        Self { blocks, number: 0, block: Block::new().into_iter(), sources: HashMap::new() }
+        Self { blocks, number: 0, block: Default::default(), sources: HashMap::new() }
     }
 
-    fn read_entry(&mut self) -> Result<Option<Entry>, Error> {
+    /// The same jobs as records, which have the balances too.
+    pub fn records(mut self) -> impl Iterator<Item = Result<(u64, ledger::Record), Error>> {
+        std::iter::from_fn(move || self.read_record().transpose())
+    }
+
+    fn read_record(&mut self) -> Result<Option<(u64, ledger::Record)>, Error> {
         let (place, record) = loop {
             if let Some(next) = self.block.next() {
                 break next;
             }
             let Some((number, block)) = self.blocks.next::<Block>()? else { return Ok(None) };
-            (self.number, self.block) = (number, block.into_iter());
+            (self.number, self.block) = (number, block.0.into_iter());
         };
-        Ok(Some(Entry {
-            job: self.number * BLOCK_JOBS + u64::from(place),
-            count: record.count,
-            micros: record.micros,
-            source: self.source(record.worker)?,
-            confirmed_by: record.confirmed_by.map(|worker| self.source(worker)).transpose()?,
-            audit_due: record.audit_due,
-            rival: record
-                .rival
-                .map(|(count, worker)| self.source(worker).map(|by| (count, by)))
-                .transpose()?,
-        }))
+        let job = JobId::in_block(self.number, place);
+        Ok(Some((job.0, record.try_rename(|worker| self.source(worker))?)))
     }
 
     fn source(&mut self, worker: WorkerId) -> Result<Source, Error> {
@@ -121,7 +100,7 @@ impl Entries {
             self.sources.clear();
         }
         let store = &self.blocks.store;
-        let source: Source =
+        let SourceRow(source) =
             read(store, &Table::Sources.of_worker(worker))?.ok_or_else(|| no_source(store))?;
         self.sources.insert(worker, source.clone());
         Ok(source)
@@ -132,6 +111,6 @@ impl Iterator for Entries {
     type Item = Result<Entry, Error>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        self.read_entry().transpose()
+        Some(self.read_record().transpose()?.map(|(job, record)| record.into_entry(job)))
     }
 }

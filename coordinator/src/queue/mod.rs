@@ -2,23 +2,26 @@
 //! replies and writes come out. Whoever drives it commits [`Queue::take_writes`] before it sends any
 //! reply, and that one rule is what makes every promise durable.
 //!
-//! The events are in `leases` (lend, renew, lapse), `results` (count, audit, conflict), `recount`,
-//! `admin` and `restore`. The state is a [`Run`] for each run and the [`Fleet`], and it reaches the
-//! store through [`Rows`].
+//! The events are in `leases` (lend, renew, lapse), `results` (count, audit, conflict), `review` (doubt
+//! about stored counts), `balance`, `admin` and `restore`. The state is a [`Run`] for each run and the
+//! [`Fleet`]. It reaches the store through [`Rows`], in the types of `stored`.
 
 mod admin;
+mod balance;
 mod fleet;
+mod ids;
 mod leases;
 mod ledger;
 mod open;
-mod recount;
 mod restore;
 mod results;
+mod review;
 mod rows;
 mod run;
 #[cfg(test)]
 mod simulation;
 mod status;
+mod stored;
 #[cfg(test)]
 mod tests;
 mod unissued;
@@ -30,32 +33,25 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use fleet::Fleet;
+use ids::{RunKey, WorkerId};
 pub use leases::Poll;
 pub use ledger::Entries;
 use rand::rngs::SmallRng;
 use rand::{Rng, SeedableRng};
-pub use recount::Suspect;
 pub(crate) use restore::check_header;
-pub use restore::restore;
-use rows::{Rows, Scan, Table};
+pub use restore::{restore, restore_records};
+use rows::{Rows, Scan};
 use run::Run;
-use serde::{Deserialize, Serialize};
+pub use stored::Suspect;
+use stored::Table;
 
 use crate::store::{Batch, Store};
 use crate::{Config, Error};
 
-/// A run's place in the order of submission.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct RunKey(u64);
-
-/// One worker process, by the random number that it chose.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub struct WorkerId(#[serde(with = "postcard::fixint::le")] u64);
-
 /// What has happened that somebody may be waiting for.
 #[derive(Clone, Copy, Default)]
 pub struct News {
-    /// A run was added or changed its state, or has a new conflict or a finished recount.
+    /// A run was added or changed its state, or has a new conflict or a finished review.
     pub runs: bool,
     /// A job may be free that was not.
     pub jobs: bool,
@@ -80,8 +76,9 @@ pub struct Queue {
 }
 
 impl Queue {
-    /// The queue that the store holds, which may be an empty one.
+    /// The queue that the store holds, which may be an empty one. An older format is migrated first.
     pub fn load(store: Arc<Store>, config: &Config, wall: Duration, seed: u64) -> Result<Self, Error> {
+        stored::migrate(&store)?;
         let rows = Rows::new(store);
         let mut queue = Self {
             term: config.lease.clamp(Duration::from_millis(100), Duration::from_secs(u32::MAX.into())),
@@ -111,6 +108,10 @@ impl Queue {
         self.order.push(run.key);
         self.keys.insert(run.row.id.clone(), run.key);
         self.runs.insert(run.key, run);
+        self.sort_runs();
+    }
+
+    fn sort_runs(&mut self) {
         self.order.sort_by_key(|key| (Reverse(self.runs[key].row.priority), *key));
         self.news.runs = true;
     }

@@ -4,13 +4,15 @@ use std::collections::HashMap;
 use std::path::Path;
 use std::sync::Arc;
 
+use nqueens_search::Plan;
+
+use super::Queue;
 use super::admin::check_audit;
 use super::fleet::{check_source, check_text};
-use super::ledger::Record;
-use super::rows::Table;
+use super::ids::{JobId, WorkerId};
 use super::run::Run;
-use super::{Queue, WorkerId};
 use crate::engine::wall_clock;
+use crate::ledger::Record;
 use crate::store::Store;
 use crate::{Config, Entry, Error, RunHeader, Source};
 
@@ -21,13 +23,23 @@ pub fn restore<E: From<Error>>(
     header: &RunHeader,
     entries: impl Iterator<Item = Result<Entry, E>>,
 ) -> Result<(), E> {
-    check_header(header)?;
+    restore_records(dir, header, entries.map(|entry| entry.map(|entry| (entry.job, entry.into()))))
+}
+
+/// Like [`restore`], from each job's record. A run whose jobs have a balance needs this.
+pub fn restore_records<E: From<Error>>(
+    dir: &Path,
+    header: &RunHeader,
+    records: impl Iterator<Item = Result<(u64, Record), E>>,
+) -> Result<(), E> {
+    let plan = check_header(header)?;
     let store = Arc::new(Store::open(dir)?);
     let mut queue = Queue::load(Arc::clone(&store), &Config::default(), wall_clock(), rand::random())?;
-    let mut run = queue.new_run(header)?;
+    let mut run = queue.new_run(header, &plan)?;
     let mut workers = HashMap::new();
-    for entry in entries {
-        queue.restore_entry(&mut run, entry?, &mut workers)?;
+    for record in records {
+        let (job, record) = record?;
+        queue.restore_record(&mut run, JobId(job), record, &mut workers)?;
         if queue.has_many_writes() {
             store.commit(queue.take_writes()?)?;
         }
@@ -40,54 +52,47 @@ pub fn restore<E: From<Error>>(
     Ok(store.commit(queue.take_writes()?)?)
 }
 
-pub(crate) fn check_header(header: &RunHeader) -> Result<(), Error> {
+/// Returns the run's plan.
+pub(crate) fn check_header(header: &RunHeader) -> Result<Plan, Error> {
     let id = &header.id;
     // An id goes into file names and URLs, and must not be taken for an n.
     let plain = id.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-');
     if !plain || id.len() > 64 || !id.starts_with(char::is_alphabetic) {
         return Err(Error::Invalid(format!("{id:?} is not a run's id, which looks like q22-3fa9c0112b")));
     }
-    let jobs = header.plan().map_err(|error| Error::Invalid(error.to_string()))?.len();
+    let plan = header.plan().map_err(|error| Error::Invalid(error.to_string()))?;
+    let jobs = plan.len();
     if jobs != header.jobs {
         return Err(Error::Invalid(format!("this board has work for {jobs} jobs, not {}", header.jobs)));
     }
     header.shut_out.iter().try_for_each(|name| check_text("a worker's name", name))?;
-    check_audit(header.audit)
+    check_audit(header.audit).map(|()| plan)
 }
 
 impl Queue {
-    fn restore_entry(
+    fn restore_record(
         &mut self,
         run: &mut Run,
-        entry: Entry,
+        job: JobId,
+        record: Record,
         workers: &mut HashMap<Source, WorkerId>,
     ) -> Result<(), Error> {
-        let job = entry.job;
-        if job >= run.row.jobs || run.has_count(job) {
+        if job.0 >= run.row.jobs || run.has_count(job) {
             return Err(Error::Invalid(format!("job {job} is in the ledger twice, or is not in the plan")));
         }
-        if entry.count > run.max_count() {
-            return Err(Error::Invalid(format!("the count of job {job} is impossible")));
-        }
-        let mut id = |source: Source| -> Result<WorkerId, Error> {
+        run.check_tally(job, record.tally).map_err(Error::Invalid)?;
+        let mut record = record.try_rename(|source| -> Result<WorkerId, Error> {
             if !workers.contains_key(&source) {
                 check_source(&source)?;
                 let id = self.new_worker_id();
-                self.rows.put(Table::Sources.of_worker(id), &source);
+                self.rows.put_source(id, &source);
                 workers.insert(source.clone(), id);
             }
             Ok(workers[&source])
-        };
-        let record = Record {
-            count: entry.count,
-            micros: entry.micros,
-            worker: id(entry.source)?,
-            audit_due: entry.audit_due && entry.confirmed_by.is_none() && entry.rival.is_none(),
-            confirmed_by: entry.confirmed_by.map(&mut id).transpose()?,
-            rival: entry.rival.map(|(count, source)| id(source).map(|id| (count, id))).transpose()?,
-        };
+        })?;
+        record.audit_due &= record.confirmed_by.is_none() && record.rival.is_none();
         run.set_record(&mut self.rows, job, Some(record));
-        run.row.micros += u128::from(entry.micros) * (1 + u128::from(record.confirmed_by.is_some()));
+        run.row_mut().micros += u128::from(record.micros) * (1 + u128::from(record.confirmed_by.is_some()));
         Ok(())
     }
 }

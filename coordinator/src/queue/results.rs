@@ -5,27 +5,53 @@ use std::time::Duration;
 
 use nqueens_proto::limits::MAX_BATCH;
 use nqueens_proto::v1;
+use nqueens_search::Tally;
 use rand::Rng;
 
+use super::Queue;
+use super::ids::{JobId, LeaseId, RunKey, WorkerId};
 use super::leases::version_refusal;
 use super::ledger::Record;
-use super::rows::{Key, Table};
+use super::rows::Key;
 use super::run::Run;
-use super::{Queue, RunKey, WorkerId};
+use super::stored::Table;
 use crate::{Error, RunHeader, Source, history};
 
 impl Queue {
+    /// Takes counts that have no balance.
     pub fn report(&mut self, request: &v1::ReportRequest) -> Result<v1::ReportResponse, Error> {
-        if request.results.len() > MAX_BATCH {
+        self.take_results(request.worker.as_ref(), request.results.iter().map(|result| (result, None)))
+    }
+
+    pub fn report_tallies(
+        &mut self,
+        request: &v1::ReportTalliesRequest,
+    ) -> Result<v1::ReportResponse, Error> {
+        let absent = v1::JobResult::default();
+        let tallies =
+            request.tallies.iter().map(|tally| (tally.result.as_ref().unwrap_or(&absent), tally.balance));
+        self.take_results(request.worker.as_ref(), tallies)
+    }
+
+    fn take_results<'a>(
+        &mut self,
+        caller: Option<&v1::Worker>,
+        results: impl ExactSizeIterator<Item = (&'a v1::JobResult, Option<u64>)>,
+    ) -> Result<v1::ReportResponse, Error> {
+        let reported = results.len();
+        if reported > MAX_BATCH {
             return Err(Error::Invalid(format!("a report has at most {MAX_BATCH} results")));
         }
-        let worker = self.fleet.contact(request.worker.as_ref(), self.now)?;
+        let worker = self.fleet.contact(caller, self.now)?;
         let mut refused = Vec::new();
-        for result in &request.results {
+        for (result, balance) in results {
             let unnamed = v1::Lease::default();
             let lease = result.lease.as_ref().unwrap_or(&unnamed);
-            match self.check_result(worker, lease, &result.count) {
-                Ok((run, count)) => self.accept(run, lease, Record::new(count, result.micros, worker)),
+            // What is no number is refused as a count that is too large.
+            let tally = Tally { count: result.count.parse().unwrap_or(u128::MAX), balance };
+            let run = self.check_lease(worker, lease);
+            match run.and_then(|run| run.check_tally(JobId(lease.job), tally).map(|()| run.key)) {
+                Ok(run) => self.accept(run, lease, Record::new(tally, result.micros, worker)),
                 Err(reason) => refused.push(v1::Refusal { lease: lease.id, reason }),
             }
         }
@@ -33,7 +59,7 @@ impl Queue {
             let worker = &self.fleet.known(worker).row.source.worker;
             tracing::warn!(worker, results = refused.len(), reason = first.reason, "results refused");
         }
-        if refused.len() < request.results.len() {
+        if refused.len() < reported {
             self.fleet.set_active(&mut self.rows, worker, true);
             self.fleet.save(&mut self.rows, worker);
         }
@@ -48,7 +74,7 @@ impl Queue {
         let worker = &self.fleet.workers[&id];
         if lease.job >= run.row.jobs {
             Err(format!("run {} has no job {}", run.row.id, lease.job))
-        } else if run.row.cancelled {
+        } else if run.is_cancelled() {
             Err(format!("run {} is cancelled", run.row.id))
         } else if !worker.plan_versions().contains(&run.row.plan_version) {
             Err(version_refusal(run, worker))
@@ -59,36 +85,22 @@ impl Queue {
         }
     }
 
-    fn check_result(
-        &self,
-        worker: WorkerId,
-        lease: &v1::Lease,
-        count: &str,
-    ) -> Result<(RunKey, u128), String> {
-        let run = self.check_lease(worker, lease)?;
-        let most = run.max_count();
-        match count.parse() {
-            Ok(count) if count <= most => Ok((run.key, count)),
-            _ => Err(format!("the count of job {} is impossible: it must be from 0 to {most}", lease.job)),
-        }
-    }
-
     fn accept(&mut self, key: RunKey, lease: &v1::Lease, result: Record) {
         let Some(record) = self.weigh(key, lease, result) else { return };
-        let (job, now, wall) = (lease.job, self.now, self.wall.as_secs());
-        let worker = self.fleet.known(result.worker);
+        let (job, now, wall) = (JobId(lease.job), self.now, self.wall.as_secs());
+        let worker = self.fleet.known(result.source);
         if !mem::replace(&mut worker.source_is_stored, true) {
-            self.rows.put(Table::Sources.of_worker(result.worker), &worker.row.source);
+            self.rows.put_source(result.source, &worker.row.source);
         }
         worker.row.jobs_done += 1;
         worker.pace.job_done(now, Duration::from_micros(result.micros), worker.row.threads);
         (worker.stuck, worker.reported_since_heartbeat) = (false, true);
         let (run, name) = (&lease.run, &worker.row.source.worker);
         if record.rival.is_some() {
-            tracing::error!(run, job, worker = name, first = %record.count, second = %result.count, "counts differ");
+            tracing::error!(run, %job, worker = name, first = %record.tally.count, second = %result.tally.count, "counts differ");
             self.news.runs = true;
         } else {
-            tracing::debug!(run, job, worker = name, count = %result.count, "job counted");
+            tracing::debug!(run, %job, worker = name, count = %result.tally.count, "job counted");
         }
         self.news.jobs |= record.audit_due;
 
@@ -102,24 +114,29 @@ impl Queue {
 
     /// What the job's record becomes with this result, or `None` if the result says nothing new.
     fn weigh(&mut self, key: RunKey, lease: &v1::Lease, result: Record) -> Option<Record> {
-        if !self.runs[&key].has_count(lease.job) {
-            return Some(Record { audit_due: self.picks_for_audit(key, result.worker), ..result });
+        let job = JobId(lease.job);
+        if !self.runs[&key].has_count(job) {
+            return Some(Record { audit_due: self.picks_for_audit(key, result.source), ..result });
         }
         let (run, rows) = self.run_mut(key);
-        let known = rows.record(key, lease.job);
+        let known = rows.record(key, job);
         let known = known.or_else(|| rows.spoil(rows.store.damaged("a finished job has no record")))?;
         if known.rival.is_some() {
             return None;
         }
-        if known.count != result.count {
-            return Some(Record { rival: Some((result.count, result.worker)), audit_due: false, ..known });
+        if known.tally != result.tally {
+            return Some(Record { rival: Some((result.tally, result.source)), audit_due: false, ..known });
+        }
+        let is_recheck = run.open.rechecks.contains(&job);
+        let is_leased = run.open.lease_mut(job, LeaseId(lease.id)).is_some();
+        let is_other_host = rows.source(known.source).host != self.fleet.known(result.source).row.source.host;
+        if is_recheck && is_leased && !is_other_host {
+            return Some(known);
         }
         // A report that is sent twice must not confirm itself. An audit's lease, or another host,
         // shows that the job was really counted again.
-        let counted_again = run.open.lease_mut(lease.job, lease.id).is_some()
-            || rows.source(known.worker).host != self.fleet.known(result.worker).row.source.host;
-        (counted_again && known.confirmed_by.is_none()).then_some(Record {
-            confirmed_by: Some(result.worker),
+        ((is_leased || is_other_host) && (known.confirmed_by.is_none() || is_recheck)).then_some(Record {
+            confirmed_by: Some(result.source),
             audit_due: false,
             ..known
         })
@@ -128,49 +145,53 @@ impl Queue {
     /// The run's share at random, and the first result of each name on each host. A host that is
     /// always wrong agrees with itself, so its first result in company is picked too.
     fn picks_for_audit(&mut self, key: RunKey, id: WorkerId) -> bool {
-        let run = &self.runs[&key].row;
-        if run.audit == 0.0 {
+        let run = &self.runs[&key];
+        if run.row.audit == 0.0 {
             return false;
         }
         let source = &self.fleet.workers[&id].row.source;
-        let (marker, in_company) =
-            (audited_key(key, source), self.fleet.has_other_host(&source.host, run.plan_version));
+        let (marker, in_company) = (audited_key(key, source), self.fleet.has_other_host(&source.host, run));
         let is_first =
             self.rows.get::<bool>(&marker).is_none_or(|was_in_company| in_company && !was_in_company);
         if is_first {
             self.rows.put(marker, &in_company);
         }
-        is_first || self.rng.random_bool(run.audit)
+        is_first || self.rng.random_bool(run.row.audit)
     }
 
     /// A job that has two different counts, for the referee.
     pub fn conflict(&self) -> Option<(RunHeader, u64)> {
-        let mut runs = self.order.iter().map(|key| &self.runs[key]).filter(|run| !run.row.cancelled);
-        runs.find_map(|run| run.open.conflicts.first().map(|&job| (self.header_of(run), job)))
+        let mut runs = self.order.iter().map(|key| &self.runs[key]).filter(|run| !run.is_cancelled());
+        runs.find_map(|run| run.open.conflicts.first().map(|&job| (self.header_of(run), job.0)))
     }
 
-    /// Takes the referee's count of a job, and shuts out whoever said otherwise.
-    pub fn settle(&mut self, id: &str, job: u64, count: u128, micros: u64, referee: &Source) {
-        let Some(&key) = self.keys.get(id) else { return };
+    /// Takes the referee's count of a job, and shuts out whoever said otherwise, unless that is a lone
+    /// miscount which the balance has led to.
+    pub fn settle(&mut self, id: &str, job: u64, tally: Tally, micros: u64, referee: &Source) {
+        let (Some(&key), job) = (self.keys.get(id), JobId(job)) else { return };
         let Some(known) = self.rows.record(key, job).filter(|known| known.rival.is_some()) else { return };
         let claims =
-            [Some((known.count, known.worker)), known.confirmed_by.map(|by| (known.count, by)), known.rival];
+            [Some((known.tally, known.source)), known.confirmed_by.map(|by| (known.tally, by)), known.rival];
         let (right, wrong): (Vec<_>, Vec<_>) =
-            claims.into_iter().flatten().partition(|claim| claim.0 == count);
-        tracing::warn!(run = id, job, %count, "conflict settled by the coordinator's own count");
+            claims.into_iter().flatten().partition(|claim| claim.0 == tally);
+        tracing::warn!(run = id, %job, count = %tally.count, "conflict settled by the coordinator's own count");
 
-        let mut record = Record::new(count, micros, self.new_worker_id());
+        let mut record = Record::new(tally, micros, self.new_worker_id());
         record.confirmed_by = right.first().map(|&(_, worker)| worker);
         let (run, rows) = self.run_mut(key);
-        rows.put(Table::Sources.of_worker(record.worker), referee);
+        let was_sought = run.row.search.is_some();
+        rows.put_source(record.source, referee);
         run.set_record(rows, job, Some(record));
-        run.row.settled += 1;
-        run.row.micros += u128::from(micros);
+        let row = run.row_mut();
+        row.settled += 1;
+        row.micros += u128::from(micros);
         for (_, worker) in wrong {
             let source = self.rows.source(worker);
-            // If it is readmitted, it starts with an audit again.
+            // Its next result is audited, as its first was.
             self.runs.keys().for_each(|&run| self.rows.remove(audited_key(run, &source)));
-            self.shut_out(&source.worker);
+            if !(was_sought && self.run_mut(key).0.excuse(job, &source.worker)) {
+                self.shut_out(&source.worker);
+            }
         }
     }
 }

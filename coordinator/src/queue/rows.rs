@@ -1,7 +1,4 @@
 //! The queue's view of the store: its keys, and the writes that have not been committed yet.
-//!
-//! Values are encoded by postcard, which has no field names: a change to any stored type is a new
-//! format version.
 
 use std::collections::BTreeMap;
 use std::mem;
@@ -10,35 +7,10 @@ use std::sync::Arc;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::ledger::Block;
-use super::{RunKey, WorkerId};
+use super::ids::{RunKey, WorkerId};
+use super::stored::{Block, Table};
 use crate::Error;
 use crate::store::{Batch, Store};
-
-/// A kind of row. Each comment gives the rest of its key, then its value.
-#[derive(Clone, Copy)]
-#[repr(u8)]
-pub enum Table {
-    /// Run, host and name, once a result of theirs has been picked for an audit: whether another host
-    /// was there to make it.
-    Audited = b'a',
-    /// Nothing: the next [`RunKey`].
-    NextRun = b'k',
-    /// Run and block number: a [`Block`].
-    Ledger = b'l',
-    /// Run and block number: the `OpenJob`s of that block, with their ids.
-    Open = b'o',
-    /// Run: a `RunRow`.
-    Runs = b'r',
-    /// Worker: its `Source`, for as long as the ledger lasts.
-    Sources = b's',
-    /// Run and the end of a range of jobs: its start.
-    Unissued = b'u',
-    /// Worker: its `WorkerRow`, while it takes jobs.
-    Workers = b'w',
-    /// A name that is shut out: that name.
-    ShutOut = b'x',
-}
 
 impl Table {
     pub fn key(self) -> Key {

@@ -3,24 +3,26 @@
 
 use std::time::Duration;
 
-use nqueens_proto::status::{RunState, Throughput};
+use nqueens_proto::status::RunState;
 use nqueens_proto::v1;
-use nqueens_search::{Board, Method, Symmetric};
-use serde::{Deserialize, Serialize};
+use nqueens_search::{Board, Method, Plan, Symmetric, Tally};
 
-use super::ledger::{BLOCK_JOBS, Record, records};
-use super::open::{Author, Need, OpenJob, OpenJobs};
-use super::recount::Recount;
-use super::rows::{Rows, Scan, Table};
+use super::ids::{JobId, RunKey, WorkerId};
+use super::ledger::{Record, records};
+use super::open::OpenJobs;
+use super::rows::{Rows, Scan};
+use super::stored::{BLOCK_JOBS, Need, OpenJob, RunRow, State, Table};
 use super::unissued::Unissued;
-use super::{RunKey, WorkerId};
-use crate::forecast::{Forecast, Sample};
+use crate::forecast::Forecast;
+use crate::store::FORMAT_VERSION;
 use crate::{Error, RunHeader};
 
 pub struct Run {
     pub key: RunKey,
     pub board: Board,
     pub method: Method,
+    /// The plan, if its jobs have a balance. It knows the class of each.
+    pub balance_plan: Option<Plan>,
     pub row: RunRow,
     pub unissued: Unissued,
     pub open: OpenJobs,
@@ -31,39 +33,12 @@ pub struct Run {
     pub unsaved: bool,
 }
 
-/// What is stored of a run, in the same batch as the ledger records that it sums.
-#[derive(Default, Serialize, Deserialize)]
-pub struct RunRow {
-    pub id: String,
-    board: Vec<u32>,
-    method: String,
-    pub jobs: u64,
-    pub plan_version: u32,
-    pub audit: f64,
-    pub priority: i32,
-    pub paused: bool,
-    pub cancelled: bool,
-    pub submitted_at: u64,
-    pub ended_at: Option<u64>,
-    pub last_result_at: Option<u64>,
-    pub done: u64,
-    pub confirmed: u64,
-    pub settled: u64,
-    pub sum: u128,
-    /// The time spent on all counts, audits and struck results included.
-    pub micros: u128,
-    pub recounts: Vec<Recount>,
-    /// The solutions that a half turn and a quarter turn leave unchanged.
-    pub symmetric: Option<(u128, u128)>,
-    sample: Sample,
-    pub history: Throughput,
-}
-
 impl Run {
     /// A run with no results. It is not in the store until it is saved.
-    pub fn new(rows: &mut Rows, header: &RunHeader, now: u64) -> Self {
+    pub fn new(rows: &mut Rows, header: &RunHeader, plan: &Plan, now: u64) -> Self {
         let key = RunKey(rows.get(&Table::NextRun.key()).unwrap_or(0));
         rows.put(Table::NextRun.key(), &(key.0 + 1));
+        rows.put(Table::Format.key(), &FORMAT_VERSION);
         let row = RunRow {
             id: header.id.clone(),
             board: header.board.rows().to_vec(),
@@ -72,8 +47,12 @@ impl Run {
             plan_version: header.plan_version,
             audit: header.audit,
             priority: header.priority,
-            paused: header.state == RunState::Paused,
-            cancelled: header.state == RunState::Cancelled,
+            state: match header.state {
+                RunState::Paused => State::Paused,
+                RunState::Cancelled => State::Cancelled { at: now },
+                _ => State::Running,
+            },
+            balances: vec![0; plan.balance_classes() as usize],
             submitted_at: now,
             symmetric: header.symmetric.map(|counts| (counts.half_turn, counts.quarter_turn)),
             ..RunRow::default()
@@ -84,6 +63,7 @@ impl Run {
             key,
             board: header.board,
             method: header.method,
+            balance_plan: (plan.balance_classes() > 0).then(|| plan.clone()),
             row,
             unissued,
             open,
@@ -96,13 +76,20 @@ impl Run {
     pub fn load(rows: &Rows, key: RunKey, row: RunRow) -> Result<Self, Error> {
         let board = Board::from_rows(&row.board).map_err(|error| rows.store.damaged(error))?;
         let method = row.method.parse().map_err(|error| rows.store.damaged(error))?;
+        let plan = || {
+            let fits =
+                |plan: &Plan| (plan.len(), plan.balance_classes() as usize) == (row.jobs, row.balances.len());
+            let plan = Plan::with_version(board, method, row.jobs, row.plan_version).ok().filter(fits);
+            plan.ok_or_else(|| rows.store.damaged(format!("the plan of run {} cannot be made", row.id)))
+        };
+        let balance_plan = (!row.balances.is_empty()).then(plan).transpose()?;
         let (unissued, open) = (Unissued::load(rows, key)?, OpenJobs::load(rows, key)?);
         let mut forecast = Forecast::resume(row.sample);
         let mut beyond =
             Scan::new(&rows.store, Table::Ledger.of_run(key)).starting_at(row.sample.jobs() / BLOCK_JOBS);
         while let Some((number, block)) = beyond.next()? {
             for (job, record) in records(number, block) {
-                forecast.job_done(job, record.count, Duration::from_micros(record.micros));
+                forecast.job_done(job.0, record.tally.count, Duration::from_micros(record.micros));
             }
         }
         let uncounted = open.jobs().values().filter(|job| job.need == Need::Count).count() as u64;
@@ -110,21 +97,32 @@ impl Run {
         {
             return Err(rows.store.damaged(format!("the jobs of run {} do not add up", row.id)));
         }
-        Ok(Self { key, board, method, row, unissued, open, forecast, struck: 0, unsaved: false })
+        Ok(Self {
+            key,
+            board,
+            method,
+            balance_plan,
+            row,
+            unissued,
+            open,
+            forecast,
+            struck: 0,
+            unsaved: false,
+        })
     }
 
-    /// Writes the run's row. Returns whether the run has ended or reopened since the last time.
+    /// Writes the run's row. Returns whether the run has finished or reopened since the last time.
     pub fn save(&mut self, rows: &mut Rows, now: u64) -> bool {
-        let turned = self.has_ended() != self.row.ended_at.is_some();
-        if turned {
-            self.row.ended_at = self.has_ended().then_some(now);
-            // A run can end while paused. If a conflict or a recount reopens it, it should run.
-            self.row.paused &= !self.has_ended();
-        }
+        let before = self.row.state;
+        self.row.state = match before {
+            State::Running | State::Paused if self.has_ended() => State::Finished { at: now },
+            State::Finished { .. } if !self.has_ended() => State::Running,
+            same => same,
+        };
         self.row.sample = self.forecast.sample();
         rows.put(Table::Runs.of_run(self.key), &self.row);
         self.unsaved = false;
-        turned
+        self.row.state != before
     }
 
     pub fn row_mut(&mut self) -> &mut RunRow {
@@ -132,18 +130,30 @@ impl Run {
         &mut self.row
     }
 
-    /// The total, once every job is counted and no audit, conflict or recount is open.
+    /// Whether every job is counted, and no second count, conflict or review is open.
+    pub fn is_counted(&self) -> bool {
+        self.row.done == self.row.jobs && self.open.jobs().is_empty() && self.row.reviews.is_empty()
+    }
+
     pub fn total(&self) -> Option<u128> {
-        let settled = self.open.jobs().is_empty() && self.row.recounts.is_empty() && !self.row.cancelled;
-        (settled && self.row.done == self.row.jobs).then_some(self.row.sum)
+        (self.is_counted() && self.is_balanced() && !self.is_cancelled()).then_some(self.row.sum)
+    }
+
+    pub fn is_cancelled(&self) -> bool {
+        matches!(self.row.state, State::Cancelled { .. })
     }
 
     pub fn has_ended(&self) -> bool {
-        self.row.cancelled || self.total().is_some()
+        self.is_cancelled() || self.total().is_some() || self.never_balances()
     }
 
     pub fn is_running(&self) -> bool {
-        !self.has_ended() && !self.row.paused
+        !self.has_ended() && self.row.state != State::Paused
+    }
+
+    /// How many blocks its ledger can have.
+    pub fn blocks(&self) -> u64 {
+        self.row.jobs.div_ceil(BLOCK_JOBS)
     }
 
     pub fn symmetric(&self) -> Option<Symmetric> {
@@ -172,13 +182,28 @@ impl Run {
 
     /// No job stands for more solutions than there are ways to give each row a column. Nor for more
     /// than 2^95, which is far beyond any estimate of Q(32) and keeps 2^32 jobs from overflowing.
-    pub fn max_count(&self) -> u128 {
+    fn max_count(&self) -> u128 {
         let permutations: u128 = (1..=self.board.n() as u128).product();
         let squares = self.board.rows().iter().map(|row| u128::from(row.count_ones()));
         squares.fold(1, u128::saturating_mul).min(permutations).min(1 << 95)
     }
 
-    pub fn has_count(&self, job: u64) -> bool {
+    /// Says why this cannot be the count of a job of this run.
+    pub fn check_tally(&self, job: JobId, tally: Tally) -> Result<(), String> {
+        let most = self.max_count();
+        match tally.balance {
+            _ if tally.count > most => {
+                Err(format!("the count of job {job} is impossible: it must be from 0 to {most}"))
+            }
+            None if self.has_balance() => Err(format!("the count of job {job} lacks its balance")),
+            Some(_) if !self.has_balance() => {
+                Err(format!("job {job} has a balance, which {} does not give", self.method))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    pub fn has_count(&self, job: JobId) -> bool {
         match self.open.jobs().get(&job) {
             Some(open) => open.need != Need::Count,
             None => self.unissued.range_with(job).is_none(),
@@ -186,7 +211,7 @@ impl Run {
     }
 
     /// Changes an open job, or opens an unissued one.
-    pub fn change_job(&mut self, rows: &mut Rows, job: u64, change: impl FnOnce(&mut OpenJob)) {
+    pub fn change_job(&mut self, rows: &mut Rows, job: JobId, change: impl FnOnce(&mut OpenJob)) {
         let mut open = self.open.remove(job).unwrap_or_else(|| {
             self.unissued.remove(rows, job);
             OpenJob::default()
@@ -203,24 +228,25 @@ impl Run {
     }
 
     /// Puts a record in the ledger or strikes it. The job's leases end, and it needs what the record says.
-    pub fn set_record(&mut self, rows: &mut Rows, job: u64, new: Option<Record>) {
+    pub fn set_record(&mut self, rows: &mut Rows, job: JobId, new: Option<Record>) {
         let old = rows.replace_record(self.key, job, new);
-        let count = |record: Option<Record>| record.map_or(0, |record| record.count);
+        let count = |record: Option<Record>| record.map_or(0, |record| record.tally.count);
         let confirmed = |record: Option<Record>| u64::from(record.is_some_and(|r| r.confirmed_by.is_some()));
         let row = self.row_mut();
         row.sum = row.sum - count(old) + count(new);
         row.done = row.done - u64::from(old.is_some()) + u64::from(new.is_some());
         row.confirmed = row.confirmed - confirmed(old) + confirmed(new);
-        self.forecast.correct(job, count(old), count(new));
+        self.forecast.correct(job.0, count(old), count(new));
 
         self.open.remove(job);
+        self.rebalance(job, old, new);
         let Some(record) = new else { return self.unissued.insert(rows, job) };
-        self.forecast.job_done(job, record.count, Duration::from_micros(record.micros));
+        self.forecast.job_done(job.0, record.tally.count, Duration::from_micros(record.micros));
         self.unissued.remove(rows, job);
         if record.rival.is_some() {
             self.change_job(rows, job, |open| open.need = Need::Referee);
         } else if record.audit_due {
-            let author = Author { host: rows.source(record.worker).host, worker: record.worker };
+            let author = rows.author(&record);
             self.change_job(rows, job, |open| open.need = Need::Audit(author));
         }
     }

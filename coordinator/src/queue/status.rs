@@ -4,14 +4,14 @@
 use std::collections::BTreeMap;
 
 use nqueens_proto::status::{
-    self, Audits, Check, CheckOutcome, Conflicts, Count, FlaggedJob, JobMap, Jobs, LISTED_JOBS, RunState,
-    Status, Trouble,
+    self, Audits, Check, CheckOutcome, Conflicts, Count, FlaggedJob, JobMap, Jobs, LISTED_JOBS, Problem,
+    RunState, Status, Trouble,
 };
 use nqueens_proto::v1;
 
 use super::fleet::Worker;
-use super::open::Need;
 use super::run::Run;
+use super::stored::{Need, State};
 use super::{Entries, Queue};
 use crate::forecast::Outlook;
 use crate::{Error, RunHeader, checks, problems};
@@ -34,7 +34,32 @@ impl Queue {
             shut_out: self.fleet.shut_out.iter().cloned().collect(),
             ..Status::default()
         };
-        Status { problems: problems::find(&status), ..status }
+        Status {
+            problems: problems::find(&status, self.runs.values().flat_map(|run| self.own_problems(run))),
+            ..status
+        }
+    }
+
+    /// The problems of a run that cannot be read off the rest of the status.
+    fn own_problems(&self, run: &Run) -> Vec<Problem> {
+        let name = problems::run_name(&run.row.id, run.board.n());
+        let mut found = Vec::new();
+        if !run.row.miscounts.is_empty() && !run.is_cancelled() {
+            found.push(problems::miscounts(
+                &name,
+                run.row.miscounts.iter().map(|it| (it.job.0, it.worker.as_str())),
+            ));
+        }
+        if run.is_running() {
+            let present = self.fleet.workers.values().filter(|worker| !worker.is_silent(self.now, self.term));
+            let too_old = present.filter(|worker| !worker.knows(run.method));
+            found.extend(problems::too_old(
+                &name,
+                run.method,
+                too_old.map(|worker| worker.row.source.worker.as_str()),
+            ));
+        }
+        found
     }
 
     pub fn run_status(&self, name: &str) -> Result<status::Run, Error> {
@@ -56,7 +81,7 @@ impl Queue {
     /// The ledger, unless a recount has yet to strike some of it.
     pub fn entries(&self, name: &str) -> Result<Option<(RunHeader, Entries)>, Error> {
         let run = self.find(name)?;
-        Ok(run.row.recounts.is_empty().then(|| (self.header_of(run), Entries::new(self.store(), run.key))))
+        Ok(run.row.reviews.is_empty().then(|| (self.header_of(run), Entries::new(self.store(), run.key))))
     }
 
     pub(super) fn header_of(&self, run: &Run) -> RunHeader {
@@ -78,7 +103,8 @@ impl Queue {
         let (row, open, checks, outlook) = (&run.row, &run.open, checks_of(run), self.outlook(run));
         let map = map_of(run);
         let leased = map.leased.iter().sum();
-        let flagged = open.flagged.iter().map(|&job| FlaggedJob { job, lapses: open.jobs()[&job].lapses });
+        let flagged =
+            open.flagged.iter().map(|&job| FlaggedJob { job: job.0, lapses: open.jobs()[&job].lapses });
         // A struck job stays in the sample, as a count of 0, until it is counted again.
         let sample_is_whole = run.unissued.first().is_none_or(|job| job >= run.forecast.sample().jobs());
         status::Run {
@@ -90,7 +116,10 @@ impl Queue {
             state: state_of(run, &checks),
             priority: row.priority,
             submitted_at: row.submitted_at,
-            ended_at: run.has_ended().then(|| row.ended_at.unwrap_or(self.wall.as_secs())),
+            ended_at: run.has_ended().then_some(match row.state {
+                State::Finished { at } | State::Cancelled { at } => at,
+                State::Running | State::Paused => self.wall.as_secs(),
+            }),
             last_result_at: row.last_result_at,
             jobs: Jobs { total: row.jobs, done: row.done, leased, pending: row.jobs - row.done - leased },
             solutions: Count(row.sum),
@@ -113,8 +142,8 @@ impl Queue {
         let holders = run.open.held.keys().filter_map(|id| self.fleet.workers.get(id));
         let working =
             holders.filter(|worker| worker.last_contact.is_some() && self.trouble(worker).is_none());
-        let left =
-            (run.row.jobs - run.row.done) as f64 * (1.0 + run.row.audit) + run.open.audits.len() as f64;
+        let left = (run.row.jobs - run.row.done) as f64 * (1.0 + run.row.audit)
+            + (run.open.audits.len() + run.open.rechecks.len()) as f64;
         run.forecast
             .outlook(left, working.map(|worker| (&worker.pace, worker.row.threads)))
             .filter(|_| run.is_running())
@@ -150,16 +179,17 @@ impl Queue {
 }
 
 fn checks_of(run: &Run) -> Vec<Check> {
-    run.total().map(|total| checks::check(&run.board, total, run.symmetric())).unwrap_or_default()
+    let of_total = run.total().map(|total| checks::check(&run.board, total, run.symmetric()));
+    of_total.into_iter().flatten().chain(run.balance_check()).collect()
 }
 
 fn state_of(run: &Run, checks: &[Check]) -> RunState {
-    match run.total() {
-        _ if run.row.cancelled => RunState::Cancelled,
-        Some(_) if checks.iter().any(|check| check.outcome == CheckOutcome::Failed) => RunState::Failed,
-        Some(_) => RunState::Done,
-        None if run.row.paused => RunState::Paused,
-        None => RunState::Running,
+    match run.row.state {
+        State::Cancelled { .. } => RunState::Cancelled,
+        _ if checks.iter().any(|check| check.outcome == CheckOutcome::Failed) => RunState::Failed,
+        _ if run.total().is_some() => RunState::Done,
+        State::Paused => RunState::Paused,
+        State::Running | State::Finished { .. } => RunState::Running,
     }
 }
 
@@ -167,7 +197,7 @@ fn map_of(run: &Run) -> JobMap {
     let uncounted = |leased: bool| {
         let jobs = run.open.jobs().iter();
         jobs.filter(move |(_, open)| open.need == Need::Count && open.leases.is_empty() != leased)
-            .map(|(&job, _)| job)
+            .map(|(job, _)| job.0)
     };
     let waiting = uncounted(false).map(|job| job..job + 1).chain(run.unissued.ranges());
     JobMap::new(run.row.jobs, run.row.jobs, uncounted(true), waiting)

@@ -4,8 +4,9 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use super::RunKey;
-use super::rows::{Rows, Scan, Table};
+use super::ids::{JobId, RunKey};
+use super::rows::{Rows, Scan};
+use super::stored::Table;
 use crate::Error;
 
 pub struct Unissued {
@@ -35,13 +36,13 @@ impl Unissued {
         self.starts.values().next().copied()
     }
 
-    pub fn range_with(&self, job: u64) -> Option<Range<u64>> {
+    pub fn range_with(&self, JobId(job): JobId) -> Option<Range<u64>> {
         let (&end, &start) = self.starts.range(job + 1..).next()?;
         (start <= job).then_some(start..end)
     }
 
-    pub fn remove(&mut self, rows: &mut Rows, job: u64) {
-        if let Some(range) = self.range_with(job) {
+    pub fn remove(&mut self, rows: &mut Rows, JobId(job): JobId) {
+        if let Some(range) = self.range_with(JobId(job)) {
             self.set(rows, job + 1..range.end);
             if range.start < job {
                 self.set(rows, range.start..job);
@@ -50,9 +51,9 @@ impl Unissued {
     }
 
     /// Adds a job that is not there.
-    pub fn insert(&mut self, rows: &mut Rows, job: u64) {
+    pub fn insert(&mut self, rows: &mut Rows, JobId(job): JobId) {
         let start = self.starts.get(&job).copied().unwrap_or(job);
-        let end = self.range_with(job + 1).map_or(job + 1, |next| next.end);
+        let end = self.range_with(JobId(job + 1)).map_or(job + 1, |next| next.end);
         if start < job {
             self.set(rows, job..job);
         }

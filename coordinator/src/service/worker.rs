@@ -1,7 +1,8 @@
 //! The calls that workers make.
 
-use nqueens_proto::v1;
+use nqueens_proto::v1::tally_service_server::TallyService;
 use nqueens_proto::v1::worker_service_server::WorkerService;
+use nqueens_proto::{metadata, v1};
 use tonic::{Request, Response};
 
 use super::{Reply, Service};
@@ -14,7 +15,8 @@ impl WorkerService for Service {
     }
 
     async fn lease_jobs(&self, request: Request<v1::LeaseJobsRequest>) -> Reply<v1::LeaseJobsResponse> {
-        Ok(Response::new(self.0.ask(|answer| Command::Lease(request.into_inner(), answer)).await?))
+        let methods = metadata::announced_methods(&request);
+        Ok(Response::new(self.0.ask(|answer| Command::Lease(request.into_inner(), methods, answer)).await?))
     }
 
     async fn heartbeat(&self, request: Request<v1::HeartbeatRequest>) -> Reply<v1::HeartbeatResponse> {
@@ -27,5 +29,16 @@ impl WorkerService for Service {
 
     async fn leave(&self, request: Request<v1::LeaveRequest>) -> Reply<v1::LeaveResponse> {
         Ok(Response::new(self.0.call(move |queue| queue.leave(request.get_ref())).await?))
+    }
+}
+
+#[tonic::async_trait]
+impl TallyService for Service {
+    async fn report_tallies(
+        &self,
+        request: Request<v1::ReportTalliesRequest>,
+    ) -> Reply<v1::ReportTalliesResponse> {
+        let refused = self.0.call(move |queue| queue.report_tallies(request.get_ref())).await?.refused;
+        Ok(Response::new(v1::ReportTalliesResponse { refused }))
     }
 }

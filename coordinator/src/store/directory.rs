@@ -2,7 +2,8 @@
 //! in it, and is the lock. All of that is settled before sled sees the directory.
 
 use std::fs::{self, File, TryLockError};
-use std::io::{self, ErrorKind, Read, Write};
+use std::io::{self, ErrorKind, Read};
+use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::thread;
 use std::time::Duration;
@@ -12,8 +13,8 @@ use nqueens_proto::client::{ADDRESS_FILE, FORMAT_FILE, HOLDER_FILE};
 use crate::Error;
 use crate::files::is_at;
 
-/// Goes up with any change to the rows of `queue/rows.rs` or to sled's own format.
-const FORMAT_VERSION: u32 = 1;
+/// Goes up with any change to `queue/stored/` or to sled's own format.
+pub(crate) const FORMAT_VERSION: u32 = 2;
 const FORMAT_PREFIX: &str = "nqueens state ";
 pub(super) const STORE: &str = "store";
 
@@ -55,9 +56,11 @@ impl Directory {
         Ok(Self { path: dir.into(), is_new: text.is_empty(), format })
     }
 
-    /// Notes that the store is made. From now on an empty store is a damaged one.
+    /// Notes that the store is made, and may have rows of this program's format. From now on an empty
+    /// store is a damaged one, and an older program keeps out.
     pub fn mark_as_made(&mut self) -> io::Result<()> {
-        self.format.write_all(format!("{FORMAT_PREFIX}{FORMAT_VERSION}\n").as_bytes())?;
+        // In place, because the file is the lock.
+        self.format.write_all_at(format!("{FORMAT_PREFIX}{FORMAT_VERSION}\n").as_bytes(), 0)?;
         self.format.sync_all()
     }
 }
@@ -70,7 +73,13 @@ fn lock_format(dir: &Path) -> Result<File, Error> {
         if !holds_state(dir) && holds_foreign_files(dir).map_err(failed)? {
             return Err(Error::NotOurs(dir.into()));
         }
-        let format = File::options().read(true).append(true).create(true).open(&path).map_err(failed)?;
+        let format = File::options()
+            .read(true)
+            .write(true)
+            .create(true)
+            .truncate(false)
+            .open(&path)
+            .map_err(failed)?;
         with_patience(|| format.try_lock()).map_err(|error| match error {
             TryLockError::WouldBlock => Error::Locked(dir.into()),
             TryLockError::Error(error) => failed(error),
@@ -86,7 +95,7 @@ fn check_version(dir: &Path, text: &str) -> Result<(), Error> {
     let version =
         text.strip_prefix(FORMAT_PREFIX).and_then(|rest| rest.split_whitespace().next()?.parse().ok());
     match version {
-        Some(FORMAT_VERSION) => Ok(()),
+        Some(1..=FORMAT_VERSION) => Ok(()),
         Some(found) if found > FORMAT_VERSION => {
             Err(Error::Newer { dir: dir.into(), found, known: FORMAT_VERSION })
         }

@@ -70,9 +70,7 @@ impl Disk {
         // Syncs what the last process wrote but had not synced, before anything is promised on it.
         disk.commit(Batch::new())?;
         sync_names(&store).map_err(failed)?;
-        if disk.directory.is_new {
-            disk.directory.mark_as_made().map_err(failed)?;
-        }
+        disk.directory.mark_as_made().map_err(failed)?;
         Ok(disk)
     }
 

@@ -81,10 +81,10 @@ async fn a_directory_in_use_is_refused() {
 #[tokio::test]
 async fn a_newer_or_foreign_directory_is_refused_untouched() {
     let newer = begun().await;
-    fs::write(newer.path().join("format"), "nqueens state 2\nand more\n").unwrap();
+    fs::write(newer.path().join("format"), "nqueens state 99\nand more\n").unwrap();
     fs::write(newer.path().join("store/snap.0.generating"), "").unwrap();
     let before = contents(newer.path());
-    assert!(matches!(open(newer.path()), Err(Error::Newer { found: 2, .. })));
+    assert!(matches!(open(newer.path()), Err(Error::Newer { found: 99, .. })));
     assert_eq!(contents(newer.path()), before);
 
     for name in ["thesis.tex", "format"] {

@@ -15,7 +15,7 @@ use std::{env, mem, panic};
 
 use checker::Checker;
 use network::{Network, Request, Response};
-use nqueens_search::{Board, Method, Plan};
+use nqueens_search::{Board, Method, Plan, Tally};
 use rand::rngs::SmallRng;
 use rand::seq::IndexedRandom;
 use rand::{Rng, SeedableRng};
@@ -179,7 +179,8 @@ impl World {
 
     fn referee(&mut self) {
         if let Some((run, job)) = self.queue.conflict() {
-            self.queue.settle(&run.id, job, checker::true_count(&run.id, job), 1, &checker::referee());
+            let tally = Tally { count: checker::true_count(&run.id, job), balance: None };
+            self.queue.settle(&run.id, job, tally, 1, &checker::referee());
         }
     }
 

@@ -28,7 +28,10 @@ impl Request {
     pub fn put_to(self, queue: &mut Queue) -> (u64, Response) {
         let (worker, response) = match self {
             Self::Lease(request) => {
-                let offer = queue.poll(&request).and_then(|poll| queue.offer(poll)).unwrap();
+                let offer = queue
+                    .poll(&request, nqueens_search::Method::ALL)
+                    .and_then(|poll| queue.offer(poll))
+                    .unwrap();
                 (request.worker, Response::Leases(offer.leases))
             }
             Self::Heartbeat(request) => {

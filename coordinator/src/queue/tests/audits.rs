@@ -1,11 +1,10 @@
 use super::*;
 use crate::Source;
-use crate::queue::Suspect;
 
 impl Rig {
     fn settle(&mut self, count: u128) {
         let (run, job) = self.queue.conflict().unwrap();
-        self.event(|queue| queue.settle(&run.id, job, count, 1, &Source::default()));
+        self.event(|queue| queue.settle(&run.id, job, plain(count), 1, &Source::default()));
     }
 
     /// Returns how many results were struck.
@@ -14,10 +13,6 @@ impl Rig {
         self.finish_recounts();
         self.queue.struck("").unwrap().unwrap() - before
     }
-}
-
-fn on_host(host: &str) -> Suspect {
-    Suspect { host: Some(host.into()), ..Suspect::default() }
 }
 
 #[test]

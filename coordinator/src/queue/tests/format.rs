@@ -29,7 +29,7 @@ fn make_the_fixture() {
     rig.report(&b, &leases[0], 1u128 << 70);
     rig.report(&liar, &leases[1], 8);
     rig.report(&b, &leases[1], 7);
-    rig.event(|queue| queue.settle(&leases[1][0].run, 1, 7, 1, &Source::default()));
+    rig.event(|queue| queue.settle(&leases[1][0].run, 1, plain(7), 1, &Source::default()));
     rig.report(&a, &leases[2], 20);
     rig.report(&b, &leases[2], 30);
     rig.report(&a, &leases[3], 400);

@@ -131,7 +131,7 @@ fn a_batch_that_was_sized_for_another_run_is_one_job() {
             sized_for_run,
             ..Default::default()
         };
-        let poll = rig.queue.poll(&request).unwrap();
+        let poll = rig.queue.poll(&request, Method::ALL).unwrap();
         assert_eq!(rig.queue.offer(poll).unwrap().leases.len(), expected);
     }
 }

@@ -1,6 +1,7 @@
 //! The queue's rules, one at a time, in virtual time.
 
 mod audits;
+mod balance;
 mod format;
 mod leases;
 mod runs;
@@ -10,9 +11,9 @@ use std::time::Duration;
 
 use nqueens_proto::status::Run;
 use nqueens_proto::v1::{self, IdleReason};
-use nqueens_search::{Board, Method, PLAN_VERSIONS};
+use nqueens_search::{Board, Method, PLAN_VERSIONS, Tally};
 
-use super::Queue;
+use super::{Queue, Suspect};
 use crate::store::Store;
 use crate::{Config, Entry, Error, Submission};
 
@@ -34,6 +35,14 @@ pub fn worker(id: u64, name: &str, host: &str) -> v1::Worker {
 /// Three workers, named after their hosts. The first two share one.
 fn fleet() -> [v1::Worker; 3] {
     [worker(1, "a", "a"), worker(2, "a", "a"), worker(3, "b", "b")]
+}
+
+fn on_host(host: &str) -> Suspect {
+    Suspect { host: Some(host.into()), ..Suspect::default() }
+}
+
+fn plain(count: u128) -> Tally {
+    Tally { count, balance: None }
 }
 
 fn jobs(leases: &[v1::Lease]) -> Vec<u64> {
@@ -92,8 +101,17 @@ impl Rig {
     }
 
     fn offer(&mut self, worker: &v1::Worker, max_jobs: u32) -> Result<v1::LeaseJobsResponse, Error> {
+        self.offer_to(worker, Method::ALL, max_jobs)
+    }
+
+    fn offer_to(
+        &mut self,
+        worker: &v1::Worker,
+        methods: &[Method],
+        max_jobs: u32,
+    ) -> Result<v1::LeaseJobsResponse, Error> {
         let request = v1::LeaseJobsRequest { worker: Some(worker.clone()), max_jobs, ..Default::default() };
-        self.event(|queue| queue.poll(&request).and_then(|poll| queue.offer(poll)))
+        self.event(|queue| queue.poll(&request, methods).and_then(|poll| queue.offer(poll)))
     }
 
     fn lease(&mut self, worker: &v1::Worker, max_jobs: u32) -> Vec<v1::Lease> {
@@ -141,6 +159,10 @@ impl Rig {
 
     fn run(&self) -> Run {
         self.queue.run_status("").unwrap()
+    }
+
+    fn problems(&self) -> Vec<String> {
+        self.queue.status().problems.into_iter().map(|problem| problem.what).collect()
     }
 
     fn total(&self) -> Option<u128> {

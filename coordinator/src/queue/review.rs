@@ -1,30 +1,21 @@
 //! Withdrawing trust: shutting out a name, and striking the counts of a suspect from the ledger.
 //!
-//! A ledger can have millions of records, so a recount goes through it in steps, between other
+//! A ledger can have millions of records, so a *review* goes through it in steps, between other
 //! requests. Its place is stored, and its run has no total until it has reached the end.
 
 use std::collections::BTreeMap;
 
 use rand::Rng;
-use serde::{Deserialize, Serialize};
 
+use super::Queue;
 use super::fleet::check_text;
-use super::ledger::{BLOCK_JOBS, Record, records};
-use super::rows::Table;
-use super::{Queue, RunKey, WorkerId};
+use super::ids::{JobId, RunKey, WorkerId};
+use super::ledger::{Record, records};
+use super::stored::{Doubt, Review, Suspect, Table};
 use crate::{Error, Source};
 
-const BLOCKS_PER_STEP: usize = 32;
+pub const BLOCKS_PER_STEP: u64 = 32;
 const MAX_RECOUNTS: usize = 8;
-
-/// Matches the counts whose source has all of the fields that are given.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Suspect {
-    pub worker: Option<String>,
-    pub host: Option<String>,
-    pub kernel: Option<String>,
-    pub program_version: Option<String>,
-}
 
 impl Suspect {
     fn fields(&self) -> [Option<&String>; 4] {
@@ -40,12 +31,6 @@ impl Suspect {
     }
 }
 
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Recount {
-    suspect: Suspect,
-    next_block: u64,
-}
-
 impl Queue {
     /// Starts a recount. Returns the run's id and how many results it has had struck so far.
     pub fn recount(&mut self, name: &str, suspect: Suspect) -> Result<(String, u64), Error> {
@@ -59,23 +44,23 @@ impl Queue {
             .try_for_each(|text| check_text("what is to be counted again", text))?;
         let key = self.find(name)?.key;
         let run = self.run_mut(key).0;
-        if run.row.cancelled {
+        if run.is_cancelled() {
             return Err(Error::Refused(format!(
                 "run {} is cancelled, so nothing of it is counted",
                 run.row.id
             )));
         }
-        if run.row.recounts.len() >= MAX_RECOUNTS {
+        if run.row.reviews.len() >= MAX_RECOUNTS {
             return Err(Error::Full(format!("{MAX_RECOUNTS} recounts are under way: wait for them to end")));
         }
         tracing::warn!(run = run.row.id, ?suspect, "recount asked for");
-        run.row_mut().recounts.push(Recount { suspect, next_block: 0 });
+        run.row_mut().reviews.push(Review { doubt: Doubt::Suspect(suspect), next_block: 0 });
         Ok((run.row.id.clone(), run.struck))
     }
 
     /// How many results a run has had struck, once its recounts have gone through the ledger.
     pub fn struck(&self, name: &str) -> Result<Option<u64>, Error> {
-        self.find(name).map(|run| run.row.recounts.is_empty().then_some(run.struck))
+        self.find(name).map(|run| run.row.reviews.is_empty().then_some(run.struck))
     }
 
     /// Refuses this name from now on, and recounts its results in every run.
@@ -94,7 +79,7 @@ impl Queue {
         }
         let suspect = Suspect { worker: Some(name.into()), ..Suspect::default() };
         for run in self.runs.values_mut() {
-            run.row_mut().recounts.push(Recount { suspect: suspect.clone(), next_block: 0 });
+            run.row_mut().reviews.push(Review { doubt: Doubt::Suspect(suspect.clone()), next_block: 0 });
         }
     }
 
@@ -115,20 +100,31 @@ impl Queue {
         Ok(())
     }
 
-    /// Takes a recount one step further. Returns whether there was one.
+    /// Takes a review, or else the search for a wrong count, one step further. Returns whether it did.
     pub fn step_recount(&mut self) -> bool {
-        let first = self.runs.values().find_map(|run| Some((run.key, run.row.recounts.first()?.clone())));
-        let Some((key, Recount { suspect, mut next_block })) = first else { return false };
+        if self.step_review() {
+            return true;
+        }
+        let is_searching = self.runs.values_mut().any(|run| run.step_search(&mut self.rows));
+        self.news.jobs |= is_searching;
+        is_searching
+    }
+
+    fn step_review(&mut self) -> bool {
+        let first = self.runs.values().find_map(|run| Some((run.key, run.row.reviews.first()?.clone())));
+        let Some((key, Review { doubt: Doubt::Suspect(suspect), mut next_block })) = first else {
+            return false;
+        };
         let mut verdicts = BTreeMap::new();
         for _ in 0..BLOCKS_PER_STEP {
-            if let Some(gap) = self.runs[&key].unissued.range_with(next_block * BLOCK_JOBS) {
-                next_block = gap.end / BLOCK_JOBS;
+            if let Some(gap) = self.runs[&key].unissued.range_with(JobId::in_block(next_block, 0)) {
+                next_block = JobId(gap.end).block();
             }
             for (job, record) in records(next_block, self.rows.block(key, next_block)) {
                 let mut is_suspect = |id: WorkerId| {
                     *verdicts.entry(id).or_insert_with(|| suspect.matches(&self.rows.source(id)))
                 };
-                let witnesses = [Some(record.worker), record.confirmed_by].into_iter().flatten();
+                let witnesses = [Some(record.source), record.confirmed_by].into_iter().flatten();
                 let trusted: Vec<_> = witnesses.clone().filter(|&id| !is_suspect(id)).collect();
                 // A conflict gets the referee's count in any case.
                 if trusted.len() < witnesses.count() && record.rival.is_none() {
@@ -138,18 +134,18 @@ impl Queue {
             next_block += 1;
         }
         let row = self.run_mut(key).0.row_mut();
-        row.recounts[0].next_block = next_block;
-        if next_block * BLOCK_JOBS >= row.jobs {
-            row.recounts.remove(0);
+        row.reviews[0].next_block = next_block;
+        if JobId::in_block(next_block, 0).0 >= row.jobs {
+            row.reviews.remove(0);
             self.news.runs = true;
         }
         true
     }
 
     /// The count stands, as an unconfirmed one, if a trusted worker has made it too.
-    fn strike(&mut self, key: RunKey, job: u64, record: Record, trusted: Option<WorkerId>) {
+    fn strike(&mut self, key: RunKey, job: JobId, record: Record, trusted: Option<WorkerId>) {
         let audit_due = self.rng.random_bool(self.runs[&key].row.audit);
-        let left = trusted.map(|worker| Record { worker, confirmed_by: None, audit_due, ..record });
+        let left = trusted.map(|source| Record { source, confirmed_by: None, audit_due, ..record });
         let (run, rows) = self.run_mut(key);
         run.set_record(rows, job, left);
         run.struck += u64::from(left.is_none());

@@ -1,0 +1,108 @@
+//! Brings the rows of an older format up to date. Each older type stays here as it was.
+
+use std::sync::Arc;
+
+use nqueens_proto::status::Throughput;
+use serde::Deserialize;
+
+use super::{Doubt, Review, RunRow, SampleTwin, State, Suspect, Table, ThroughputTwin};
+use crate::queue::RunKey;
+use crate::queue::rows::{Rows, Scan, read};
+use crate::store::{FORMAT_VERSION, Store};
+use crate::{Error, forecast};
+
+type Step = fn(&mut Rows) -> Result<(), Error>;
+
+/// The step from each older format to the next.
+const STEPS: [Step; FORMAT_VERSION as usize - 1] = [from_format_1];
+
+/// Each step is one commit, so a crash leaves the rows in one format or the next.
+pub fn migrate(store: &Arc<Store>) -> Result<(), Error> {
+    if read::<u64>(store, &Table::NextRun.key())?.is_none() {
+        return Ok(());
+    }
+    let found: u32 = read(store, &Table::Format.key())?.unwrap_or(1);
+    if found > FORMAT_VERSION {
+        return Err(
+            store.damaged(format!("its rows have format {found}, but its format file does not say so"))
+        );
+    }
+    for (format, step) in (1..).zip(STEPS).filter(|&(format, _)| format >= found) {
+        let mut rows = Rows::new(Arc::clone(store));
+        step(&mut rows)?;
+        rows.put(Table::Format.key(), &(format + 1));
+        store.commit(rows.take_writes()?)?;
+    }
+    Ok(())
+}
+
+/// Only the runs' own rows differ.
+fn from_format_1(rows: &mut Rows) -> Result<(), Error> {
+    let mut runs = Scan::new(&rows.store, Table::Runs.key());
+    while let Some((key, old)) = runs.next::<RunRow1>()? {
+        rows.put(Table::Runs.of_run(RunKey(key)), &RunRow::from(old));
+    }
+    Ok(())
+}
+
+#[derive(Deserialize)]
+struct RunRow1 {
+    id: String,
+    board: Vec<u32>,
+    method: String,
+    jobs: u64,
+    plan_version: u32,
+    audit: f64,
+    priority: i32,
+    paused: bool,
+    cancelled: bool,
+    submitted_at: u64,
+    ended_at: Option<u64>,
+    last_result_at: Option<u64>,
+    done: u64,
+    confirmed: u64,
+    settled: u64,
+    sum: u128,
+    micros: u128,
+    /// Each with its next block.
+    recounts: Vec<(Suspect, u64)>,
+    symmetric: Option<(u128, u128)>,
+    #[serde(with = "SampleTwin")]
+    sample: forecast::Sample,
+    #[serde(with = "ThroughputTwin")]
+    history: Throughput,
+}
+
+impl From<RunRow1> for RunRow {
+    fn from(old: RunRow1) -> Self {
+        let state = match old.ended_at {
+            at if old.cancelled => State::Cancelled { at: at.unwrap_or(old.submitted_at) },
+            Some(at) => State::Finished { at },
+            None if old.paused => State::Paused,
+            None => State::Running,
+        };
+        let review = |(suspect, next_block)| Review { doubt: Doubt::Suspect(suspect), next_block };
+        Self {
+            id: old.id,
+            board: old.board,
+            method: old.method,
+            jobs: old.jobs,
+            plan_version: old.plan_version,
+            audit: old.audit,
+            priority: old.priority,
+            state,
+            submitted_at: old.submitted_at,
+            last_result_at: old.last_result_at,
+            done: old.done,
+            confirmed: old.confirmed,
+            settled: old.settled,
+            sum: old.sum,
+            micros: old.micros,
+            reviews: old.recounts.into_iter().map(review).collect(),
+            symmetric: old.symmetric,
+            sample: old.sample,
+            history: old.history,
+            ..Self::default()
+        }
+    }
+}

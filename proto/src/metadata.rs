@@ -1,0 +1,39 @@
+//! What a call says beside its message. A new field in a message would break the programs that build one.
+
+use nqueens_search::Method;
+use tonic::Request;
+
+const METHODS: &str = "nqueens-methods";
+/// What a worker counts if it does not say.
+const UNANNOUNCED_METHODS: [Method; 2] = [Method::Join, Method::Dfs];
+
+/// The request, announcing that its sender counts these methods.
+pub fn announce_methods<T>(message: T, methods: &[Method]) -> Request<T> {
+    let names = methods.iter().map(|method| method.name()).collect::<Vec<_>>().join(",");
+    let mut request = Request::new(message);
+    request.metadata_mut().insert(METHODS, names.parse().expect("the names of methods are ASCII"));
+    request
+}
+
+/// The methods that a request's sender counts, of those that this program knows.
+pub fn announced_methods<T>(request: &Request<T>) -> Vec<Method> {
+    let Some(names) = request.metadata().get(METHODS) else { return UNANNOUNCED_METHODS.to_vec() };
+    let is_named = |method: &Method| {
+        names.to_str().unwrap_or_default().split(',').any(|name| name.trim() == method.name())
+    };
+    Method::ALL.iter().copied().filter(is_named).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn silence_means_join_and_dfs_and_unknown_names_mean_nothing() {
+        assert_eq!(announced_methods(&announce_methods((), Method::ALL)), Method::ALL);
+        let mut request = Request::new(());
+        assert_eq!(announced_methods(&request), [Method::Join, Method::Dfs]);
+        request.metadata_mut().insert(METHODS, "guess, dfs".parse().unwrap());
+        assert_eq!(announced_methods(&request), [Method::Dfs]);
+    }
+}
