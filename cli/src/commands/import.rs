@@ -3,7 +3,6 @@
 use std::path::PathBuf;
 
 use anyhow::Context;
-use nqueens_coordinator::ledger::FaultKind;
 use serde_json::json;
 
 use crate::ledger_file::LedgerFile;
@@ -25,22 +24,23 @@ pub struct Args {
 
 pub fn run(args: Args) -> anyhow::Result<()> {
     let mut ledger = args.file.read()?;
-    ledger.restore(&args.state).with_context(|| format!("cannot import {}", args.file))?;
+    let run = ledger.import(&args.state).with_context(|| format!("cannot import {}", args.file))?;
 
-    let (run, survey) = (ledger.header(), ledger.survey());
-    let pending = run.jobs - survey.counted;
-    let conflicts = survey.faults.counts.get(&FaultKind::Conflict).copied().unwrap_or(0);
+    let (jobs, confirmed, conflicts) = (run.jobs, run.audits.confirmed, run.conflicts.open);
+    let struck = ledger.survey().counted - jobs.done;
+    if struck > 0 {
+        logging::note(format_args!("left out {struck} jobs that only names which are shut out have counted"));
+    }
     logging::note(format_args!(
-        "imported {} of {} jobs ({} confirmed, {conflicts} in conflict) and queued {pending}. \
+        "imported {} of {} jobs ({confirmed} confirmed, {conflicts} in conflict) and queued {}. \
          Carry on with: nqueens coordinator --state {}",
-        survey.counted,
-        run.jobs,
-        survey.confirmed,
+        jobs.done,
+        jobs.total,
+        jobs.pending,
         args.state.display()
     ));
-    let jobs = json!({ "total": run.jobs, "done": survey.counted, "pending": pending });
-    let facts = json!({
-        "id": run.id, "n": run.board.n(), "jobs": jobs, "confirmed": survey.confirmed, "conflicts": conflicts,
-    });
+    let jobs = json!({ "total": jobs.total, "done": jobs.done, "pending": jobs.pending });
+    let facts =
+        json!({ "id": run.id, "n": run.n, "jobs": jobs, "confirmed": confirmed, "conflicts": conflicts });
     args.output.print(&run.id, &facts)
 }

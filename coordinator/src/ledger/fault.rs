@@ -49,6 +49,8 @@ pub enum FaultKind {
     AuditDue,
     /// Every job is there, but the balances of a class of them do not sum to 0.
     Unbalanced,
+    /// Only names that are shut out have counted the job.
+    ShutOut,
 }
 
 impl Faults {

@@ -2,8 +2,10 @@
 //!
 //! `header` and `line` define the format, out of the spreadsheet-proof values of `cell`. `export`
 //! streams it out and `backup` keeps a copy beside the store. `reader` streams it in, `survey` finds
-//! its faults, and `recount` counts a sample of it again. Nothing holds a whole ledger in memory.
+//! its faults, and `recount` counts a sample of it again. `accept` says which counts a ledger may hold.
+//! Nothing holds a whole ledger in memory.
 
+mod accept;
 pub(crate) mod backup;
 mod cell;
 mod export;
@@ -21,9 +23,10 @@ mod tests;
 use std::io::{self, Read, Seek};
 use std::path::Path;
 
-use nqueens_proto::status::Check;
+use nqueens_proto::status::{Check, Run};
 use nqueens_search::{Control, Kernel, KernelError, Symmetric};
 
+pub use accept::{ShutOut, Trust, accept};
 pub use export::set_commit;
 pub use fault::{Fault, FaultKind, Faults};
 use reader::Reader;
@@ -64,7 +67,7 @@ impl<R: Read + Seek> Ledger<R> {
     pub fn read(mut input: R) -> Result<Self, LedgerError> {
         input.rewind()?;
         let (header, mut reader) = Reader::open(&mut input)?;
-        let (survey, checks) = Survey::of(&reader.plan.clone(), &mut reader)?;
+        let (survey, checks) = Survey::of(&header, &reader.plan.clone(), &mut reader)?;
         Ok(Self { input, header, survey, checks })
     }
 
@@ -99,6 +102,11 @@ impl<R: Read + Seek> Ledger<R> {
 
     /// Adds the run to a state directory, with its gaps queued. A damaged ledger is refused.
     pub fn restore(&mut self, dir: &Path) -> Result<(), LedgerError> {
+        self.import(dir).map(drop)
+    }
+
+    /// Like [`restore`](Self::restore), and says what the directory has taken of the run.
+    pub fn import(&mut self, dir: &Path) -> Result<Run, LedgerError> {
         if let Some(damage) = self.survey.faults.damage() {
             let way_out =
                 "Export again, or delete the lines that `nqueens verify` names: their jobs are then queued";

@@ -9,8 +9,8 @@ use sha2::{Digest, Sha256};
 
 use super::job_set::JobSet;
 use super::reader::Line;
-use super::{FaultKind, Faults, LedgerError, Record};
-use crate::checks;
+use super::{FaultKind, Faults, LedgerError, Record, ShutOut, accept};
+use crate::{RunHeader, checks};
 
 /// What a ledger's lines add up to. Altered and repeated lines are left out of every figure.
 #[derive(Debug, Default, Serialize)]
@@ -35,6 +35,7 @@ pub struct Survey {
 impl Survey {
     /// Also gives the checks that the lines themselves decide.
     pub(super) fn of(
+        run: &RunHeader,
         plan: &Plan,
         lines: impl Iterator<Item = Result<Line, LedgerError>>,
     ) -> Result<(Self, Vec<Check>), LedgerError> {
@@ -42,6 +43,7 @@ impl Survey {
         let (mut survey, mut hash) = (Self::default(), 0u128);
         let (mut counted, mut mentioned) = (JobSet::default(), JobSet::default());
         let mut balances = vec![0u64; plan.balance_classes() as usize];
+        let shut_out = run.shut_out.iter().cloned().collect();
         for line in lines {
             let Line { number, job, record } = line?;
             if let Some(job) = job {
@@ -62,7 +64,7 @@ impl Survey {
                     if let Some((class, balance)) = plan.balance_class(job).zip(record.tally.balance) {
                         balances[class as usize] = balances[class as usize].wrapping_add(balance);
                     }
-                    survey.add(number, job, &record);
+                    survey.add(number, job, record, &mut ShutOut(&shut_out));
                 }
             }
         }
@@ -82,7 +84,7 @@ impl Survey {
         Ok((survey, balance.into_iter().collect()))
     }
 
-    fn add(&mut self, line: u64, job: u64, record: &Record) {
+    fn add(&mut self, line: u64, job: u64, record: Record, trust: &mut ShutOut) {
         let count = record.tally.count;
         self.counted += 1;
         self.solutions.0 += count;
@@ -93,8 +95,11 @@ impl Survey {
         } else if record.audit_due {
             let message = format_args!("job {job} waits for its second count");
             self.faults.add(FaultKind::AuditDue, Some(line), Some(job), message);
-        } else if record.confirmed_by.is_some() {
-            self.confirmed += 1;
+        } else if let Some(record) = accept([record], trust) {
+            self.confirmed += u64::from(record.confirmed_by.is_some());
+        } else {
+            let message = format_args!("job {job} was counted only by a name that is shut out");
+            self.faults.add(FaultKind::ShutOut, Some(line), Some(job), message);
         }
     }
 

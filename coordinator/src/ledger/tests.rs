@@ -352,3 +352,11 @@ fn format_2_keeps_both_balances_and_guards_every_cell() {
     assert!(refusal(file.replace("# commit: '", "# commit: '1")).contains("check value"));
     assert!(refusal(file.replace("format: 2", "format: 1")).contains("was altered"));
 }
+
+#[test]
+fn a_count_that_rests_on_a_name_that_is_shut_out_is_named() {
+    let (run, mut entries) = finished_run();
+    entries[0].source = source(&run.shut_out[0]);
+    entries[1].confirmed_by = Some(std::mem::replace(&mut entries[1].source, source(&run.shut_out[0])));
+    assert_eq!(faults(&csv(&(run, entries))), ["line 14: job 0 was counted only by a name that is shut out"]);
+}

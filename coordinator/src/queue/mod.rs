@@ -24,6 +24,7 @@ mod status;
 mod stored;
 #[cfg(test)]
 mod tests;
+mod trust;
 mod unissued;
 
 use std::cmp::Reverse;

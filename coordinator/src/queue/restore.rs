@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::path::Path;
 use std::sync::Arc;
 
+use nqueens_proto::status;
 use nqueens_search::Plan;
 
 use super::Queue;
@@ -12,44 +13,50 @@ use super::fleet::{check_source, check_text};
 use super::ids::{JobId, WorkerId};
 use super::run::Run;
 use crate::engine::wall_clock;
-use crate::ledger::Record;
+use crate::ledger::{Record, ShutOut, accept};
 use crate::store::Store;
 use crate::{Config, Entry, Error, RunHeader, Source};
 
 /// Adds a run to a state directory, which is made if need be. The entries may come in any order,
 /// and the jobs that have none are queued. Unless this succeeds, the directory has no such run.
+///
+/// A name that the header or the directory has shut out loses its results, in this run and the others.
 pub fn restore<E: From<Error>>(
     dir: &Path,
     header: &RunHeader,
     entries: impl Iterator<Item = Result<Entry, E>>,
 ) -> Result<(), E> {
-    restore_records(dir, header, entries.map(|entry| entry.map(|entry| (entry.job, entry.into()))))
+    restore_records(dir, header, entries.map(|entry| entry.map(|entry| (entry.job, entry.into())))).map(drop)
 }
 
-/// Like [`restore`], from each job's record. A run whose jobs have a balance needs this.
+/// Like [`restore`], from each job's record, as a run with a balance needs. Gives the run's status.
 pub fn restore_records<E: From<Error>>(
     dir: &Path,
     header: &RunHeader,
     records: impl Iterator<Item = Result<(u64, Record), E>>,
-) -> Result<(), E> {
+) -> Result<status::Run, E> {
     let plan = check_header(header)?;
     let store = Arc::new(Store::open(dir)?);
     let mut queue = Queue::load(Arc::clone(&store), &Config::default(), wall_clock(), rand::random())?;
     let mut run = queue.new_run(header, &plan)?;
     let mut workers = HashMap::new();
+    let shut_out = header.shut_out.iter().chain(&queue.fleet.shut_out).cloned().collect();
     for record in records {
         let (job, record) = record?;
+        let Some(record) = accept([record], &mut ShutOut(&shut_out)) else { continue };
         queue.restore_record(&mut run, JobId(job), record, &mut workers)?;
         if queue.has_many_writes() {
             store.commit(queue.take_writes()?)?;
         }
     }
-    // Only the run's own row makes the others count, and it is in the last batch.
+    // Only the run's own row makes the others count, and it is committed with the names.
+    queue.shut_out(shut_out);
     queue.add(run);
-    for name in &header.shut_out {
-        queue.ban(name);
+    store.commit(queue.take_writes()?)?;
+    while queue.step_review() {
+        store.commit(queue.take_writes()?)?;
     }
-    Ok(store.commit(queue.take_writes()?)?)
+    Ok(queue.run_status(&header.id)?)
 }
 
 /// Returns the run's plan.
@@ -81,7 +88,7 @@ impl Queue {
             return Err(Error::Invalid(format!("job {job} is in the ledger twice, or is not in the plan")));
         }
         run.check_tally(job, record.tally).map_err(Error::Invalid)?;
-        let mut record = record.try_rename(|source| -> Result<WorkerId, Error> {
+        let record = record.try_rename(|source| -> Result<WorkerId, Error> {
             if !workers.contains_key(&source) {
                 check_source(&source)?;
                 let id = self.new_worker_id();
@@ -90,7 +97,6 @@ impl Queue {
             }
             Ok(workers[&source])
         })?;
-        record.audit_due &= record.confirmed_by.is_none() && record.rival.is_none();
         run.set_record(&mut self.rows, job, Some(record));
         run.row_mut().micros += u128::from(record.micros) * (1 + u128::from(record.confirmed_by.is_some()));
         Ok(())

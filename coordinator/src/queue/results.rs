@@ -15,6 +15,7 @@ use super::ledger::Record;
 use super::rows::Key;
 use super::run::Run;
 use super::stored::Table;
+use crate::ledger::accept;
 use crate::{Error, RunHeader, Source, history};
 
 impl Queue {
@@ -51,7 +52,7 @@ impl Queue {
             let tally = Tally { count: result.count.parse().unwrap_or(u128::MAX), balance };
             let run = self.check_lease(worker, lease);
             match run.and_then(|run| run.check_tally(JobId(lease.job), tally).map(|()| run.key)) {
-                Ok(run) => self.accept(run, lease, Record::new(tally, result.micros, worker)),
+                Ok(run) => self.take_result(run, lease, Record::new(tally, result.micros, worker)),
                 Err(reason) => refused.push(v1::Refusal { lease: lease.id, reason }),
             }
         }
@@ -85,7 +86,7 @@ impl Queue {
         }
     }
 
-    fn accept(&mut self, key: RunKey, lease: &v1::Lease, result: Record) {
+    fn take_result(&mut self, key: RunKey, lease: &v1::Lease, result: Record) {
         let Some(record) = self.weigh(key, lease, result) else { return };
         let (job, now, wall) = (JobId(lease.job), self.now, self.wall.as_secs());
         let worker = self.fleet.known(result.source);
@@ -116,7 +117,8 @@ impl Queue {
     fn weigh(&mut self, key: RunKey, lease: &v1::Lease, result: Record) -> Option<Record> {
         let job = JobId(lease.job);
         if !self.runs[&key].has_count(job) {
-            return Some(Record { audit_due: self.picks_for_audit(key, result.source), ..result });
+            let audit_due = self.picks_for_audit(key, result.source);
+            return accept([Record { audit_due, ..result }], &mut self.witnesses(None));
         }
         let (run, rows) = self.run_mut(key);
         let known = rows.record(key, job);
@@ -124,22 +126,12 @@ impl Queue {
         if known.rival.is_some() {
             return None;
         }
-        if known.tally != result.tally {
-            return Some(Record { rival: Some((result.tally, result.source)), audit_due: false, ..known });
-        }
-        let is_recheck = run.open.rechecks.contains(&job);
+        // Only an audit's lease shows that a host has counted a job again, and not sent a report again.
         let is_leased = run.open.lease_mut(job, LeaseId(lease.id)).is_some();
-        let is_other_host = rows.source(known.source).host != self.fleet.known(result.source).row.source.host;
-        if is_recheck && is_leased && !is_other_host {
-            return Some(known);
-        }
-        // A report that is sent twice must not confirm itself. An audit's lease, or another host,
-        // shows that the job was really counted again.
-        ((is_leased || is_other_host) && (known.confirmed_by.is_none() || is_recheck)).then_some(Record {
-            confirmed_by: Some(result.source),
-            audit_due: false,
-            ..known
-        })
+        let confirms = is_leased && run.open.audits.contains(&job) && known.tally == result.tally;
+        let confirmed_by = known.confirmed_by.or(confirms.then_some(result.source));
+        let record = accept([Record { confirmed_by, ..known }, result], &mut self.witnesses(None));
+        record.filter(|&record| is_leased || record != known)
     }
 
     /// The run's share at random, and the first result of each name on each host. A host that is
@@ -190,7 +182,11 @@ impl Queue {
             // Its next result is audited, as its first was.
             self.runs.keys().for_each(|&run| self.rows.remove(audited_key(run, &source)));
             if !(was_sought && self.run_mut(key).0.excuse(job, &source.worker)) {
-                self.shut_out(&source.worker);
+                tracing::error!(
+                    worker = source.worker,
+                    "wrong count: this name is shut out and its results are counted again"
+                );
+                self.shut_out([source.worker].into());
             }
         }
     }

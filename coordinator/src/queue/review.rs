@@ -3,33 +3,18 @@
 //! A ledger can have millions of records, so a *review* goes through it in steps, between other
 //! requests. Its place is stored, and its run has no total until it has reached the end.
 
-use std::collections::BTreeMap;
-
-use rand::Rng;
+use std::collections::BTreeSet;
 
 use super::Queue;
 use super::fleet::check_text;
-use super::ids::{JobId, RunKey, WorkerId};
+use super::ids::{JobId, RunKey};
 use super::ledger::{Record, records};
 use super::stored::{Doubt, Review, Suspect, Table};
-use crate::{Error, Source};
+use crate::Error;
+use crate::ledger::accept;
 
 pub const BLOCKS_PER_STEP: u64 = 32;
 const MAX_RECOUNTS: usize = 8;
-
-impl Suspect {
-    fn fields(&self) -> [Option<&String>; 4] {
-        [&self.worker, &self.host, &self.kernel, &self.program_version].map(Option::as_ref)
-    }
-
-    fn matches(&self, source: &Source) -> bool {
-        let actual = [&source.worker, &source.host, &source.kernel, &source.program_version];
-        self.fields()
-            .into_iter()
-            .zip(actual)
-            .all(|(wanted, actual)| wanted.is_none_or(|wanted| wanted == actual))
-    }
-}
 
 impl Queue {
     /// Starts a recount. Returns the run's id and how many results it has had struck so far.
@@ -63,30 +48,23 @@ impl Queue {
         self.find(name).map(|run| run.row.reviews.is_empty().then_some(run.struck))
     }
 
-    /// Refuses this name from now on, and recounts its results in every run.
-    pub(super) fn shut_out(&mut self, name: &str) {
-        if !self.ban(name) {
+    /// Refuses these names from now on, and strikes their results from every run.
+    pub(super) fn shut_out(&mut self, mut names: BTreeSet<String>) {
+        names.retain(|name| self.fleet.shut_out.insert(name.clone()));
+        if names.is_empty() {
             return;
         }
-        tracing::error!(
-            worker = name,
-            "wrong count: this name is shut out and its results are counted again"
-        );
-        let named = self.fleet.workers.iter().filter(|(_, worker)| worker.row.source.worker == name);
+        for name in &names {
+            self.rows.put(Table::ShutOut.key().text(name), name);
+        }
+        let named = self.fleet.workers.iter().filter(|(_, worker)| names.contains(&worker.row.source.worker));
         for id in named.map(|(&id, _)| id).collect::<Vec<_>>() {
             self.release(id);
             self.fleet.set_active(&mut self.rows, id, false);
         }
-        let suspect = Suspect { worker: Some(name.into()), ..Suspect::default() };
         for run in self.runs.values_mut() {
-            run.row_mut().reviews.push(Review { doubt: Doubt::Suspect(suspect.clone()), next_block: 0 });
+            run.row_mut().reviews.push(Review { doubt: Doubt::ShutOut(names.clone()), next_block: 0 });
         }
-    }
-
-    /// Adds a name to those that are shut out. Returns whether it is new there.
-    pub(super) fn ban(&mut self, name: &str) -> bool {
-        self.rows.put(Table::ShutOut.key().text(name), &name);
-        self.fleet.shut_out.insert(name.into())
     }
 
     pub fn readmit(&mut self, name: &str) -> Result<(), Error> {
@@ -110,45 +88,37 @@ impl Queue {
         is_searching
     }
 
-    fn step_review(&mut self) -> bool {
+    pub(super) fn step_review(&mut self) -> bool {
         let first = self.runs.values().find_map(|run| Some((run.key, run.row.reviews.first()?.clone())));
-        let Some((key, Review { doubt: Doubt::Suspect(suspect), mut next_block })) = first else {
-            return false;
-        };
-        let mut verdicts = BTreeMap::new();
+        let Some((key, Review { doubt, mut next_block })) = first else { return false };
+        let mut found = Vec::new();
         for _ in 0..BLOCKS_PER_STEP {
             if let Some(gap) = self.runs[&key].unissued.range_with(JobId::in_block(next_block, 0)) {
                 next_block = JobId(gap.end).block();
             }
-            for (job, record) in records(next_block, self.rows.block(key, next_block)) {
-                let mut is_suspect = |id: WorkerId| {
-                    *verdicts.entry(id).or_insert_with(|| suspect.matches(&self.rows.source(id)))
-                };
-                let witnesses = [Some(record.source), record.confirmed_by].into_iter().flatten();
-                let trusted: Vec<_> = witnesses.clone().filter(|&id| !is_suspect(id)).collect();
-                // A conflict gets the referee's count in any case.
-                if trusted.len() < witnesses.count() && record.rival.is_none() {
-                    self.strike(key, job, record, trusted.first().copied());
-                }
-            }
+            found.extend(records(next_block, self.rows.block(key, next_block)));
             next_block += 1;
         }
-        let row = self.run_mut(key).0.row_mut();
-        row.reviews[0].next_block = next_block;
-        if JobId::in_block(next_block, 0).0 >= row.jobs {
-            row.reviews.remove(0);
+        self.review(key, &doubt, found);
+        let run = self.run_mut(key).0;
+        run.row_mut().reviews[0].next_block = next_block;
+        if next_block >= run.blocks() {
+            run.row_mut().reviews.remove(0);
             self.news.runs = true;
         }
         true
     }
 
-    /// The count stands, as an unconfirmed one, if a trusted worker has made it too.
-    fn strike(&mut self, key: RunKey, job: JobId, record: Record, trusted: Option<WorkerId>) {
-        let audit_due = self.rng.random_bool(self.runs[&key].row.audit);
-        let left = trusted.map(|source| Record { source, confirmed_by: None, audit_due, ..record });
-        let (run, rows) = self.run_mut(key);
-        run.set_record(rows, job, left);
-        run.struck += u64::from(left.is_none());
-        self.news.jobs = true;
+    fn review(&mut self, key: RunKey, doubt: &Doubt, found: Vec<(JobId, Record)>) {
+        let mut witnesses = self.witnesses(Some(doubt));
+        let verdict = |(job, record)| {
+            Some((job, accept([record], &mut witnesses))).filter(|(_, left)| *left != Some(record))
+        };
+        for (job, left) in found.into_iter().filter_map(verdict).collect::<Vec<_>>() {
+            let (run, rows) = self.run_mut(key);
+            run.set_record(rows, job, left);
+            run.struck += u64::from(left.is_none());
+            self.news.jobs = true;
+        }
     }
 }

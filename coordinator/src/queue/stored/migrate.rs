@@ -6,8 +6,10 @@ use nqueens_proto::status::Throughput;
 use serde::Deserialize;
 
 use super::{Doubt, Review, RunRow, SampleTwin, State, Suspect, Table, ThroughputTwin};
-use crate::queue::RunKey;
+use crate::ledger::{ShutOut, accept};
+use crate::queue::fleet::Fleet;
 use crate::queue::rows::{Rows, Scan, read};
+use crate::queue::{Entries, RunKey};
 use crate::store::{FORMAT_VERSION, Store};
 use crate::{Error, forecast};
 
@@ -36,11 +38,21 @@ pub fn migrate(store: &Arc<Store>) -> Result<(), Error> {
     Ok(())
 }
 
-/// Only the runs' own rows differ.
+/// Only the runs' own rows differ. But a ledger may hold counts that the rules of its day let pass.
 fn from_format_1(rows: &mut Rows) -> Result<(), Error> {
+    let shut_out = Fleet::load(rows)?.shut_out;
     let mut runs = Scan::new(&rows.store, Table::Runs.key());
     while let Some((key, old)) = runs.next::<RunRow1>()? {
-        rows.put(Table::Runs.of_run(RunKey(key)), &RunRow::from(old));
+        let (key, mut row) = (RunKey(key), RunRow::from(old));
+        let mut has_struck_counts = false;
+        for record in Entries::new(&rows.store, key).records() {
+            let (_, record) = record?;
+            has_struck_counts |= accept([record], &mut ShutOut(&shut_out)).is_none();
+        }
+        if has_struck_counts {
+            row.reviews.push(Review { doubt: Doubt::ShutOut(shut_out.clone()), next_block: 0 });
+        }
+        rows.put(Table::Runs.of_run(key), &row);
     }
     Ok(())
 }

@@ -6,7 +6,7 @@
 
 mod migrate;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 pub use migrate::migrate;
@@ -115,6 +115,8 @@ pub struct Review {
 pub enum Doubt {
     /// Those that a suspect made or confirmed.
     Suspect(Suspect),
+    /// Those that a worker of one of these names made or confirmed.
+    ShutOut(BTreeSet<String>),
 }
 
 /// Matches the counts whose source has all of the fields that are given.

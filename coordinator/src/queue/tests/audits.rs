@@ -146,11 +146,33 @@ fn a_run_that_ended_while_paused_runs_when_it_is_reopened() {
 }
 
 #[test]
-fn a_confirmed_count_stands_while_one_of_its_makers_is_trusted() {
+fn a_confirmed_count_that_loses_one_of_its_makers_stands_and_is_audited() {
     let (mut rig, [a, _, b]) = (Rig::new(1, 1e-9), fleet());
     rig.work(&a, 1, 7);
     rig.work(&b, 1, 7);
-    assert_eq!((rig.recount(on_host("a")), rig.total()), (0, Some(7)));
-    assert_eq!((rig.ledger()[0].source.host.as_str(), rig.run().audits.confirmed), ("b", 0));
+    assert_eq!((rig.recount(on_host("a")), rig.total()), (0, None));
+    assert_eq!((rig.ledger()[0].source.host.as_str(), rig.run().audits.open), ("b", 1));
     assert_eq!((rig.recount(on_host("b")), rig.total()), (1, None));
+}
+
+#[test]
+fn the_other_conflicts_of_a_name_that_is_shut_out_need_no_referee() {
+    let (mut rig, [liar, _, b]) = (Rig::new(3, 1.0), fleet());
+    rig.work(&liar, 3, 8);
+    rig.work(&b, 3, 7);
+    rig.settle(7);
+    rig.finish_recounts();
+    assert_eq!((rig.queue.conflict(), rig.run().solutions.0, rig.run().audits.open), (None, 21, 2));
+}
+
+#[test]
+fn an_audit_of_a_count_that_is_about_to_be_struck_does_not_confirm_itself() {
+    let (mut rig, [liar, _, b]) = (Rig::new(2, 1.0), fleet());
+    rig.work(&liar, 2, 8);
+    let audits = rig.lease(&b, 2);
+    rig.report(&b, &audits[..1], 7);
+    rig.settle(7);
+    rig.report(&b, &audits[1..], 8);
+    rig.finish_recounts();
+    assert_eq!((rig.ledger()[1].confirmed_by.clone(), rig.total()), (None, None));
 }

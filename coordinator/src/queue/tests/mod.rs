@@ -3,6 +3,7 @@
 mod audits;
 mod balance;
 mod format;
+mod imports;
 mod leases;
 mod runs;
 

@@ -1,0 +1,70 @@
+//! Whose counts a run takes: the queue's answers to the questions of [`accept`](crate::ledger::accept).
+
+use std::collections::BTreeMap;
+
+use super::Queue;
+use super::fleet::Fleet;
+use super::ids::WorkerId;
+use super::rows::Rows;
+use super::stored::{Doubt, Suspect};
+use crate::Source;
+use crate::ledger::Trust;
+
+impl Suspect {
+    pub(super) fn fields(&self) -> [Option<&String>; 4] {
+        [&self.worker, &self.host, &self.kernel, &self.program_version].map(Option::as_ref)
+    }
+
+    fn matches(&self, source: &Source) -> bool {
+        let actual = [&source.worker, &source.host, &source.kernel, &source.program_version];
+        self.fields()
+            .into_iter()
+            .zip(actual)
+            .all(|(wanted, actual)| wanted.is_none_or(|wanted| wanted == actual))
+    }
+}
+
+impl Doubt {
+    pub(super) fn distrusts(&self, source: &Source) -> bool {
+        match self {
+            Self::Suspect(suspect) => suspect.matches(source),
+            Self::ShutOut(names) => names.contains(&source.worker),
+        }
+    }
+}
+
+pub struct Witnesses<'a> {
+    fleet: &'a Fleet,
+    rows: &'a mut Rows,
+    /// It may be about workers who have been readmitted since.
+    doubt: Option<&'a Doubt>,
+    /// Those that are no longer in the fleet, as they were read from the store.
+    gone: BTreeMap<WorkerId, Source>,
+}
+
+impl Queue {
+    pub(super) fn witnesses<'a>(&'a mut self, doubt: Option<&'a Doubt>) -> Witnesses<'a> {
+        Witnesses { fleet: &self.fleet, rows: &mut self.rows, doubt, gone: BTreeMap::new() }
+    }
+}
+
+impl Witnesses<'_> {
+    fn source(&mut self, id: WorkerId) -> &Source {
+        match self.fleet.workers.get(&id) {
+            Some(worker) => &worker.row.source,
+            None => self.gone.entry(id).or_insert_with(|| self.rows.source(id)),
+        }
+    }
+}
+
+impl Trust<WorkerId> for Witnesses<'_> {
+    fn trusts(&mut self, &id: &WorkerId) -> bool {
+        let (fleet, doubt) = (self.fleet, self.doubt);
+        let source = self.source(id);
+        !fleet.shut_out.contains(&source.worker) && !doubt.is_some_and(|doubt| doubt.distrusts(source))
+    }
+
+    fn share_host(&mut self, &one: &WorkerId, &other: &WorkerId) -> bool {
+        self.source(one).host.clone() == self.source(other).host
+    }
+}
