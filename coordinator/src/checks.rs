@@ -72,6 +72,16 @@ pub fn balance(sums: &[u64]) -> Check {
     Check { name: BALANCE.into(), outcome, detail, proves: proves.into() }
 }
 
+/// Says so if some of the `confirmed` jobs were counted both times by one host.
+pub fn second_host(self_confirmed: u64, confirmed: u64) -> Option<Check> {
+    (self_confirmed > 0).then(|| Check {
+        name: "second host".into(),
+        outcome: CheckOutcome::Skipped,
+        detail: format!("{self_confirmed} of {confirmed} second counts came from the host of the first, and nobody else checked them"),
+        proves: "A host that is always wrong agrees with itself. They are audited again when another host joins.".into(),
+    })
+}
+
 fn published(n: usize, total: u128) -> Check {
     let (outcome, detail, proves) = match (PUBLISHED.get(n - 1), n <= LARGEST_CONFIRMED_N) {
         (None, _) => (

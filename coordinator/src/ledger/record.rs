@@ -49,6 +49,12 @@ impl From<Entry> for Record {
 }
 
 impl Record {
+    /// Whether one host made both of its counts. A host that is always wrong agrees with itself.
+    pub fn is_self_confirmed(&self) -> bool {
+        self.rival.is_none()
+            && self.confirmed_by.as_ref().is_some_and(|second| second.host == self.source.host)
+    }
+
     /// The entry of this job, which leaves out the balances.
     pub fn into_entry(self, job: u64) -> Entry {
         let Self { tally, micros, source, confirmed_by, audit_due, rival } = self;

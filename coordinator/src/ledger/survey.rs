@@ -44,6 +44,7 @@ impl Survey {
         let (mut counted, mut mentioned) = (JobSet::default(), JobSet::default());
         let mut balances = vec![0u64; plan.balance_classes() as usize];
         let shut_out = run.shut_out.iter().cloned().collect();
+        let mut self_confirmed = 0;
         for line in lines {
             let Line { number, job, record } = line?;
             if let Some(job) = job {
@@ -64,7 +65,8 @@ impl Survey {
                     if let Some((class, balance)) = plan.balance_class(job).zip(record.tally.balance) {
                         balances[class as usize] = balances[class as usize].wrapping_add(balance);
                     }
-                    survey.add(number, job, record, &mut ShutOut(&shut_out));
+                    let standing = survey.add(number, job, record, &mut ShutOut(&shut_out));
+                    self_confirmed += u64::from(standing.is_some_and(|record| record.is_self_confirmed()));
                 }
             }
         }
@@ -81,10 +83,12 @@ impl Survey {
         }
         survey.hash = format!("{hash:032x}");
         survey.total = (survey.faults.total() == 0).then_some(survey.solutions);
-        Ok((survey, balance.into_iter().collect()))
+        let second_host = checks::second_host(self_confirmed, survey.confirmed);
+        Ok((survey, balance.into_iter().chain(second_host).collect()))
     }
 
-    fn add(&mut self, line: u64, job: u64, record: Record, trust: &mut ShutOut) {
+    /// Returns what stands of the record, unless it is at fault.
+    fn add(&mut self, line: u64, job: u64, record: Record, trust: &mut ShutOut) -> Option<Record> {
         let count = record.tally.count;
         self.counted += 1;
         self.solutions.0 += count;
@@ -97,10 +101,12 @@ impl Survey {
             self.faults.add(FaultKind::AuditDue, Some(line), Some(job), message);
         } else if let Some(record) = accept([record], trust) {
             self.confirmed += u64::from(record.confirmed_by.is_some());
+            return Some(record);
         } else {
             let message = format_args!("job {job} was counted only by a name that is shut out");
             self.faults.add(FaultKind::ShutOut, Some(line), Some(job), message);
         }
+        None
     }
 
     fn altered(&mut self, line: u64, job: Option<u64>, cause: &str) {

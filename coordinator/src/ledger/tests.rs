@@ -360,3 +360,14 @@ fn a_count_that_rests_on_a_name_that_is_shut_out_is_named() {
     entries[1].confirmed_by = Some(std::mem::replace(&mut entries[1].source, source(&run.shut_out[0])));
     assert_eq!(faults(&csv(&(run, entries))), ["line 14: job 0 was counted only by a name that is shut out"]);
 }
+
+#[test]
+fn a_count_that_only_its_own_host_confirmed_is_said_to_be_so() {
+    let (run, mut entries) = finished_run();
+    entries[0].confirmed_by = Some(source("neighbour"));
+    entries[1].confirmed_by = Some(Source { host: "elsewhere".into(), ..source("ann") });
+    let ledger = read(csv(&(run, entries))).unwrap();
+    let detail = ledger.check().pop().unwrap().detail;
+    assert!(detail.starts_with("1 of 2 second counts") && detail.contains("nobody else checked"), "{detail}");
+    assert_eq!(ledger.survey.total, Some(Count(724)));
+}

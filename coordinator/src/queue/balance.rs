@@ -82,8 +82,8 @@ impl Run {
                 if !self.is_in_doubt(job) || self.open.jobs().contains_key(&job) {
                     continue;
                 }
-                let author = rows.author(&record);
-                if record.confirmed_by.is_none_or(|second| rows.source(second).host == author.host) {
+                if record.confirmed_by.is_none() || rows.self_confirming_host(&record).is_some() {
+                    let author = rows.author(&record);
                     self.change_job(rows, job, |open| open.need = Need::Recheck(author));
                 }
             }

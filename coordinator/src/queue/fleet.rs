@@ -204,20 +204,23 @@ impl Fleet {
     /// Who may audit whom: another host if there is one, else another worker, else the same.
     pub fn may_audit(&self, id: WorkerId, run: &Run) -> impl Fn(&Author) -> bool {
         let host = &self.workers[&id].row.source.host;
-        let other_host = self.has_other_host(host, run);
+        let other_host = self.other_hosts(host, run).next().is_some();
         let mut neighbours = self.active.get(host).into_iter().flatten();
-        let other_worker = neighbours.any(|other| *other != id && self.counts(other, run));
+        let other_worker = neighbours.any(|other| *other != id && self.can_count(*other, run));
         move |author| author.host != *host || !other_host && (author.worker != id || !other_worker)
     }
 
-    pub fn has_other_host(&self, host: &str, run: &Run) -> bool {
-        let elsewhere = self.active.iter().filter(|(other, _)| *other != host);
-        elsewhere.flat_map(|(_, ids)| ids).any(|id| self.counts(id, run))
+    /// The hosts but this one that take jobs, and can count the run's.
+    pub fn other_hosts(&self, host: &str, run: &Run) -> impl Iterator<Item = &String> {
+        let is_able = |ids: &BTreeSet<WorkerId>| ids.iter().any(|&id| self.can_count(id, run));
+        self.active.iter().filter(move |(other, ids)| *other != host && is_able(ids)).map(|(other, _)| other)
     }
 
-    fn counts(&self, id: &WorkerId, run: &Run) -> bool {
-        let worker = &self.workers[id];
-        worker.knows(run.method) && worker.plan_versions().contains(&run.row.plan_version)
+    pub fn can_count(&self, id: WorkerId, run: &Run) -> bool {
+        let worker = &self.workers[&id];
+        !self.is_shut_out(id)
+            && worker.knows(run.method)
+            && worker.plan_versions().contains(&run.row.plan_version)
     }
 }
 

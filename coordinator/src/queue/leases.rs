@@ -18,7 +18,7 @@ use crate::Error;
 use crate::forecast::Pace;
 
 /// A run with this many open audits issues no new jobs, so a host cannot outrun its auditors for ever.
-const MAX_OPEN_AUDITS: usize = 100_000;
+pub const MAX_OPEN_AUDITS: usize = 100_000;
 /// A copy of a job that is younger than this would save less than it costs.
 const MIN_STRAGGLE: Duration = Duration::from_millis(250);
 
@@ -75,6 +75,7 @@ impl Queue {
             reply.set_idle_reason(IdleReason::NoFreeJob);
             return Ok(reply);
         }
+        self.doubt_self_confirmed(worker);
         let runs = self.runs_for(worker)?;
         match self.pick_jobs(poll, &runs) {
             Some((run, jobs)) => {
@@ -205,6 +206,7 @@ impl Queue {
             }
         }
         if moving {
+            self.doubt_self_confirmed(worker);
             self.fleet.set_active(&mut self.rows, worker, true);
         }
         Ok(v1::HeartbeatResponse { cancelled, lease_millis: self.lease_millis() })

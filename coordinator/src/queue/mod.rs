@@ -2,11 +2,12 @@
 //! replies and writes come out. Whoever drives it commits [`Queue::take_writes`] before it sends any
 //! reply, and that one rule is what makes every promise durable.
 //!
-//! The events are in `leases` (lend, renew, lapse), `results` (count, audit, conflict), `review` (doubt
-//! about stored counts), `balance`, `admin` and `restore`. The state is a [`Run`] for each run and the
-//! [`Fleet`]. It reaches the store through [`Rows`], in the types of `stored`.
+//! The events are in `leases` (lend, renew, lapse), `results` (count, conflict), `audits`,
+//! `review` (doubt about stored counts), `balance`, `admin` and `restore`. The state is a [`Run`] for each
+//! run and the [`Fleet`]. It reaches the store through [`Rows`], in the types of `stored`.
 
 mod admin;
+mod audits;
 mod balance;
 mod fleet;
 mod ids;

@@ -6,15 +6,12 @@ use std::time::Duration;
 use nqueens_proto::limits::MAX_BATCH;
 use nqueens_proto::v1;
 use nqueens_search::Tally;
-use rand::Rng;
 
 use super::Queue;
 use super::ids::{JobId, LeaseId, RunKey, WorkerId};
 use super::leases::version_refusal;
 use super::ledger::Record;
-use super::rows::Key;
 use super::run::Run;
-use super::stored::Table;
 use crate::ledger::accept;
 use crate::{Error, RunHeader, Source, history};
 
@@ -61,6 +58,7 @@ impl Queue {
             tracing::warn!(worker, results = refused.len(), reason = first.reason, "results refused");
         }
         if refused.len() < reported {
+            self.doubt_self_confirmed(worker);
             self.fleet.set_active(&mut self.rows, worker, true);
             self.fleet.save(&mut self.rows, worker);
         }
@@ -87,6 +85,8 @@ impl Queue {
     }
 
     fn take_result(&mut self, key: RunKey, lease: &v1::Lease, result: Record) {
+        let host = &self.fleet.workers[&result.source].row.source.host;
+        self.runs.get_mut(&key).map(|run| run.failed_auditors.remove(host));
         let Some(record) = self.weigh(key, lease, result) else { return };
         let (job, now, wall) = (JobId(lease.job), self.now, self.wall.as_secs());
         let worker = self.fleet.known(result.source);
@@ -128,27 +128,11 @@ impl Queue {
         }
         // Only an audit's lease shows that a host has counted a job again, and not sent a report again.
         let is_leased = run.open.lease_mut(job, LeaseId(lease.id)).is_some();
-        let confirms = is_leased && run.open.audits.contains(&job) && known.tally == result.tally;
+        let agrees = is_leased && run.open.audits.contains(&job) && known.tally == result.tally;
+        let confirms = agrees && self.may_self_confirm(key, job, result.source);
         let confirmed_by = known.confirmed_by.or(confirms.then_some(result.source));
         let record = accept([Record { confirmed_by, ..known }, result], &mut self.witnesses(None));
         record.filter(|&record| is_leased || record != known)
-    }
-
-    /// The run's share at random, and the first result of each name on each host. A host that is
-    /// always wrong agrees with itself, so its first result in company is picked too.
-    fn picks_for_audit(&mut self, key: RunKey, id: WorkerId) -> bool {
-        let run = &self.runs[&key];
-        if run.row.audit == 0.0 {
-            return false;
-        }
-        let source = &self.fleet.workers[&id].row.source;
-        let (marker, in_company) = (audited_key(key, source), self.fleet.has_other_host(&source.host, run));
-        let is_first =
-            self.rows.get::<bool>(&marker).is_none_or(|was_in_company| in_company && !was_in_company);
-        if is_first {
-            self.rows.put(marker, &in_company);
-        }
-        is_first || self.rng.random_bool(run.row.audit)
     }
 
     /// A job that has two different counts, for the referee.
@@ -179,8 +163,7 @@ impl Queue {
         row.micros += u128::from(micros);
         for (_, worker) in wrong {
             let source = self.rows.source(worker);
-            // Its next result is audited, as its first was.
-            self.runs.keys().for_each(|&run| self.rows.remove(audited_key(run, &source)));
+            self.audit_next_result(&source);
             if !(was_sought && self.run_mut(key).0.excuse(job, &source.worker)) {
                 tracing::error!(
                     worker = source.worker,
@@ -190,8 +173,4 @@ impl Queue {
             }
         }
     }
-}
-
-fn audited_key(run: RunKey, source: &Source) -> Key {
-    Table::Audited.of_run(run).text(&source.host).text(&source.worker)
 }

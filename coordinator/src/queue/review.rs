@@ -1,4 +1,4 @@
-//! Withdrawing trust: shutting out a name, and striking the counts of a suspect from the ledger.
+//! Withdrawing trust: shutting out a name, striking the counts of a suspect, and auditing stored counts.
 //!
 //! A ledger can have millions of records, so a *review* goes through it in steps, between other
 //! requests. Its place is stored, and its run has no total until it has reached the end.
@@ -8,13 +8,23 @@ use std::collections::BTreeSet;
 use super::Queue;
 use super::fleet::check_text;
 use super::ids::{JobId, RunKey};
+use super::leases::MAX_OPEN_AUDITS;
 use super::ledger::{Record, records};
+use super::run::Run;
 use super::stored::{Doubt, Review, Suspect, Table};
 use crate::Error;
 use crate::ledger::accept;
 
 pub const BLOCKS_PER_STEP: u64 = 32;
 const MAX_RECOUNTS: usize = 8;
+
+impl Run {
+    /// The first review that can go on. One that only opens audits waits while too many are open.
+    pub fn next_review(&self) -> Option<usize> {
+        let strikes = |review: &Review| matches!(review.doubt, Doubt::Suspect(_) | Doubt::ShutOut(_));
+        self.row.reviews.iter().position(|review| strikes(review) || self.open.audits.len() < MAX_OPEN_AUDITS)
+    }
+}
 
 impl Queue {
     /// Starts a recount. Returns the run's id and how many results it has had struck so far.
@@ -45,7 +55,7 @@ impl Queue {
 
     /// How many results a run has had struck, once its recounts have gone through the ledger.
     pub fn struck(&self, name: &str) -> Result<Option<u64>, Error> {
-        self.find(name).map(|run| run.row.reviews.is_empty().then_some(run.struck))
+        self.find(name).map(|run| run.next_review().is_none().then_some(run.struck))
     }
 
     /// Refuses these names from now on, and strikes their results from every run.
@@ -89,8 +99,9 @@ impl Queue {
     }
 
     pub(super) fn step_review(&mut self) -> bool {
-        let first = self.runs.values().find_map(|run| Some((run.key, run.row.reviews.first()?.clone())));
-        let Some((key, Review { doubt, mut next_block })) = first else { return false };
+        let first = self.runs.values().find_map(|run| Some((run.key, run.next_review()?)));
+        let Some((key, index)) = first else { return false };
+        let Review { doubt, mut next_block } = self.runs[&key].row.reviews[index].clone();
         let mut found = Vec::new();
         for _ in 0..BLOCKS_PER_STEP {
             if let Some(gap) = self.runs[&key].unissued.range_with(JobId::in_block(next_block, 0)) {
@@ -101,20 +112,32 @@ impl Queue {
         }
         self.review(key, &doubt, found);
         let run = self.run_mut(key).0;
-        run.row_mut().reviews[0].next_block = next_block;
+        run.row_mut().reviews[index].next_block = next_block;
         if next_block >= run.blocks() {
-            run.row_mut().reviews.remove(0);
-            self.news.runs = true;
+            run.row_mut().reviews.remove(index);
         }
+        self.news.runs |= run.next_review().is_none();
         true
     }
 
-    fn review(&mut self, key: RunKey, doubt: &Doubt, found: Vec<(JobId, Record)>) {
-        let mut witnesses = self.witnesses(Some(doubt));
-        let verdict = |(job, record)| {
-            Some((job, accept([record], &mut witnesses))).filter(|(_, left)| *left != Some(record))
+    fn review(&mut self, key: RunKey, doubt: &Doubt, mut found: Vec<(JobId, Record)>) {
+        let audited = |(job, record)| (job, Some(Record { confirmed_by: None, audit_due: true, ..record }));
+        let verdicts: Vec<_> = match doubt {
+            Doubt::Suspect(_) | Doubt::ShutOut(_) => {
+                let mut witnesses = self.witnesses(Some(doubt));
+                let verdict = |(job, record)| {
+                    Some((job, accept([record], &mut witnesses))).filter(|(_, left)| *left != Some(record))
+                };
+                found.into_iter().filter_map(verdict).collect()
+            }
+            Doubt::SelfConfirmed { except } => {
+                found.retain(|(_, record)| {
+                    self.rows.self_confirming_host(record).is_some_and(|host| host != *except)
+                });
+                found.into_iter().map(audited).collect()
+            }
         };
-        for (job, left) in found.into_iter().filter_map(verdict).collect::<Vec<_>>() {
+        for (job, left) in verdicts {
             let (run, rows) = self.run_mut(key);
             run.set_record(rows, job, left);
             run.struck += u64::from(left.is_none());

@@ -1,6 +1,7 @@
 //! One run. Each of its jobs is unissued, open without a count, or in the ledger, and only the
 //! methods here move a job between those, so the sums always match the ledger.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use nqueens_proto::status::RunState;
@@ -29,6 +30,9 @@ pub struct Run {
     pub forecast: Forecast,
     /// How many results recounts have struck from the ledger since the queue was loaded.
     pub struck: u64,
+    /// The hosts that kept dropping an audit until its author made it, and have sent no result since.
+    /// Asking them again would keep the run from ending.
+    pub failed_auditors: BTreeSet<String>,
     /// Whether `row` differs from the store's.
     pub unsaved: bool,
 }
@@ -69,6 +73,7 @@ impl Run {
             open,
             forecast,
             struck: 0,
+            failed_auditors: BTreeSet::new(),
             unsaved: true,
         }
     }
@@ -107,6 +112,7 @@ impl Run {
             open,
             forecast,
             struck: 0,
+            failed_auditors: BTreeSet::new(),
             unsaved: false,
         })
     }
@@ -236,6 +242,7 @@ impl Run {
         row.sum = row.sum - count(old) + count(new);
         row.done = row.done - u64::from(old.is_some()) + u64::from(new.is_some());
         row.confirmed = row.confirmed - confirmed(old) + confirmed(new);
+        self.count_self_confirmed(rows, old, new);
         self.forecast.correct(job.0, count(old), count(new));
 
         self.open.remove(job);

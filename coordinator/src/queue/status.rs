@@ -81,7 +81,7 @@ impl Queue {
     /// The ledger, unless a recount has yet to strike some of it.
     pub fn entries(&self, name: &str) -> Result<Option<(RunHeader, Entries)>, Error> {
         let run = self.find(name)?;
-        Ok(run.row.reviews.is_empty().then(|| (self.header_of(run), Entries::new(self.store(), run.key))))
+        Ok(run.next_review().is_none().then(|| (self.header_of(run), Entries::new(self.store(), run.key))))
     }
 
     pub(super) fn header_of(&self, run: &Run) -> RunHeader {
@@ -180,7 +180,8 @@ impl Queue {
 
 fn checks_of(run: &Run) -> Vec<Check> {
     let of_total = run.total().map(|total| checks::check(&run.board, total, run.symmetric()));
-    of_total.into_iter().flatten().chain(run.balance_check()).collect()
+    let second_host = checks::second_host(run.row.self_confirmed.values().sum(), run.row.confirmed);
+    of_total.into_iter().flatten().chain(run.balance_check()).chain(second_host).collect()
 }
 
 fn state_of(run: &Run, checks: &[Check]) -> RunState {

@@ -29,6 +29,7 @@ impl Doubt {
         match self {
             Self::Suspect(suspect) => suspect.matches(source),
             Self::ShutOut(names) => names.contains(&source.worker),
+            Self::SelfConfirmed { .. } => false,
         }
     }
 }

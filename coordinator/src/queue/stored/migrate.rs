@@ -47,6 +47,9 @@ fn from_format_1(rows: &mut Rows) -> Result<(), Error> {
         let mut has_struck_counts = false;
         for record in Entries::new(&rows.store, key).records() {
             let (_, record) = record?;
+            if record.is_self_confirmed() {
+                *row.self_confirmed.entry(record.source.host.clone()).or_default() += 1;
+            }
             has_struck_counts |= accept([record], &mut ShutOut(&shut_out)).is_none();
         }
         if has_struck_counts {

@@ -25,8 +25,7 @@ pub const BLOCK_JOBS: u64 = 32;
 #[derive(Clone, Copy)]
 #[repr(u8)]
 pub enum Table {
-    /// Run, host and name, once a result of theirs has been picked for an audit: whether another host
-    /// was there to make it.
+    /// Run, host and name, once a result of theirs has been picked for an audit: a `bool` that is not used.
     Audited = b'a',
     /// Nothing: the format of the rows. It is written with the first run, and format 1 has none.
     Format = b'f',
@@ -62,7 +61,10 @@ pub struct RunRow {
     pub submitted_at: u64,
     pub last_result_at: Option<u64>,
     pub done: u64,
+    /// The jobs whose two counts agreed.
     pub confirmed: u64,
+    /// Those of them that one host counted both times, by that host.
+    pub self_confirmed: BTreeMap<String, u64>,
     pub settled: u64,
     pub sum: u128,
     /// The sum of the balances of each class of jobs. Empty for a method that has no balance.
@@ -117,6 +119,8 @@ pub enum Doubt {
     Suspect(Suspect),
     /// Those that a worker of one of these names made or confirmed.
     ShutOut(BTreeSet<String>),
+    /// Those that a host confirmed for itself, unless it is the one that has come to audit them.
+    SelfConfirmed { except: String },
 }
 
 /// Matches the counts whose source has all of the fields that are given.

@@ -65,12 +65,56 @@ fn each_host_is_audited_at_once_and_then_at_the_share() {
 }
 
 #[test]
-fn a_host_that_has_only_audited_itself_is_audited_again_when_another_comes() {
-    let (mut rig, [a, _, b]) = (Rig::new(9, 1e-9), fleet());
-    assert_eq!([(); 3].map(|()| rig.work(&a, 1, 8)), [[0], [0], [1]]);
+fn what_a_host_confirmed_for_itself_is_audited_when_another_comes_even_after_it_has_left() {
+    for (share, jobs_done) in [(1e-9, 2), (1.0, 2), (1e-9, 9), (1.0, 9)] {
+        let (mut rig, [liar, _, b]) = (Rig::new(9, share), fleet());
+        rig.work(&liar, jobs_done, 8);
+        let audits = rig.run().audits.open;
+        rig.work(&liar, audits as u32, 8);
+        assert_eq!(rig.total().is_some(), jobs_done == 9, "a lone host finishes");
+        assert!(rig.run().checks.last().unwrap().detail.contains("nobody else checked"));
+        rig.leave(&liar);
+        rig.restart();
+
+        rig.work(&b, 9, 7);
+        assert_eq!(rig.total(), None);
+        rig.finish_recounts();
+        rig.work(&b, 9, 7);
+        rig.settle(7);
+        while rig.total().is_none() {
+            rig.finish_recounts();
+            assert!(!rig.work(&b, 9, 7).is_empty());
+        }
+        assert_eq!((rig.total(), rig.queue.status().shut_out), (Some(63), vec!["a".into()]));
+    }
+}
+
+#[test]
+fn a_host_does_not_confirm_itself_once_it_has_company() {
+    let (mut rig, [a, _, b]) = (Rig::new(1, 1.0), fleet());
+    rig.work(&a, 1, 7);
+    let own_audit = rig.lease(&a, 1);
     rig.lease(&b, 1);
-    assert_eq!(rig.work(&a, 2, 8), [3, 4]);
-    assert_eq!(jobs(&rig.lease(&b, 2)), [3, 5]);
+    rig.report(&a, &own_audit, 7);
+    assert_eq!((rig.total(), rig.lease(&a, 1), rig.work(&b, 1, 7)), (None, vec![], vec![0]));
+    assert!(rig.total().is_some() && rig.run().checks.iter().all(|check| check.name != "second host"));
+}
+
+#[test]
+fn a_host_that_keeps_dropping_an_audit_does_not_keep_the_run_from_ending() {
+    let (mut rig, [a, _, hung]) = (Rig::new(1, 1.0), fleet());
+    rig.work(&a, 1, 7);
+    while rig.run().flagged == 0 {
+        rig.lease(&hung, 1);
+        rig.pass(TERM / 2);
+    }
+    rig.pass(TERM * 2);
+    let audit = rig.lease(&a, 1);
+    rig.lease(&hung, 1);
+    rig.report(&a, &audit, 7);
+    assert_eq!((rig.idle_reason(&hung), rig.total()), (IdleReason::Done, Some(7)));
+    rig.lease(&worker(9, "c", "c"), 1);
+    assert_eq!(rig.total(), None);
 }
 
 #[test]

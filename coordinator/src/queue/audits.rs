@@ -1,0 +1,100 @@
+//! Which jobs are counted twice, and by whom. Only another host confirms a count: a lone host audits
+//! itself so that its run can finish, and those audits are made again once it has company.
+
+use std::collections::btree_map::Entry;
+
+use rand::Rng;
+
+use super::Queue;
+use super::ids::{JobId, RunKey, WorkerId};
+use super::ledger::Record;
+use super::rows::{Key, Rows};
+use super::run::Run;
+use super::stored::{Doubt, Need, Review, Table};
+use crate::Source;
+
+impl Rows {
+    /// The host that made both of a record's counts, if one did.
+    pub fn self_confirming_host(&mut self, record: &Record) -> Option<String> {
+        let second = record.confirmed_by.filter(|_| record.rival.is_none())?;
+        Some(self.source(record.source).host).filter(|host| *host == self.source(second).host)
+    }
+}
+
+impl Run {
+    /// Follows a change of a job's record.
+    pub(super) fn count_self_confirmed(&mut self, rows: &mut Rows, old: Option<Record>, new: Option<Record>) {
+        let by_host = &mut self.row_mut().self_confirmed;
+        if let Some(host) = new.and_then(|new| rows.self_confirming_host(&new)) {
+            *by_host.entry(host).or_default() += 1;
+        }
+        if let Some(Entry::Occupied(mut jobs)) =
+            old.and_then(|old| rows.self_confirming_host(&old)).map(|host| by_host.entry(host))
+        {
+            *jobs.get_mut() -= 1;
+            if *jobs.get() == 0 {
+                jobs.remove();
+            }
+        }
+    }
+}
+
+impl Queue {
+    /// The run's share at random, and the first result of each name on each host.
+    pub(super) fn picks_for_audit(&mut self, key: RunKey, id: WorkerId) -> bool {
+        let share = self.runs[&key].row.audit;
+        if share == 0.0 {
+            return false;
+        }
+        let marker = audited_key(key, &self.fleet.workers[&id].row.source);
+        let is_first = self.rows.get::<bool>(&marker).is_none();
+        if is_first {
+            self.rows.put(marker, &true);
+        }
+        is_first || self.rng.random_bool(share)
+    }
+
+    /// Has this worker's next result in each run audited, as its first was.
+    pub(super) fn audit_next_result(&mut self, source: &Source) {
+        self.runs.keys().for_each(|&run| self.rows.remove(audited_key(run, source)));
+    }
+
+    /// Whether an audit of this job ends with this worker's count even if its own host made the first.
+    pub(super) fn may_self_confirm(&mut self, key: RunKey, job: JobId, id: WorkerId) -> bool {
+        let run = self.runs.get_mut(&key).expect("runs are never removed");
+        let host = &self.fleet.workers[&id].row.source.host;
+        let is_authors = matches!(&run.open.jobs()[&job].need, Need::Audit(author) if author.host == *host);
+        if run.open.flagged.contains(&job) && is_authors {
+            let others: Vec<_> = self.fleet.other_hosts(host, run).cloned().collect();
+            run.failed_auditors.extend(others);
+            return true;
+        }
+        self.fleet.other_hosts(host, run).next().is_none()
+    }
+
+    /// Now that this worker takes jobs, what other hosts have confirmed for themselves is audited again.
+    pub(super) fn doubt_self_confirmed(&mut self, id: WorkerId) {
+        let host = &self.fleet.workers[&id].row.source.host;
+        for run in
+            self.runs.values_mut().filter(|run| run.row.self_confirmed.keys().any(|other| other != host))
+        {
+            let is_under_way =
+                run.row.reviews.iter().any(|review| matches!(review.doubt, Doubt::SelfConfirmed { .. }));
+            if self.fleet.can_count(id, run)
+                && !(is_under_way || run.is_cancelled() || run.failed_auditors.contains(host))
+            {
+                tracing::info!(
+                    run = run.row.id,
+                    host,
+                    "another host has come, so self-made audits are made again"
+                );
+                let doubt = Doubt::SelfConfirmed { except: host.clone() };
+                run.row_mut().reviews.push(Review { doubt, next_block: 0 });
+            }
+        }
+    }
+}
+
+fn audited_key(run: RunKey, source: &Source) -> Key {
+    Table::Audited.of_run(run).text(&source.host).text(&source.worker)
+}
