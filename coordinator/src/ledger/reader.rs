@@ -13,6 +13,9 @@ use crate::RunHeader;
 const SEPARATORS: [u8; 4] = *b",;\t|";
 /// Far more than a line of the longest names takes.
 const MAX_LINE: usize = 64 << 10;
+/// The most that may come before the row of columns. Only names that are shut out make a header long.
+const MAX_HEADER_LINES: u64 = 100_000;
+const MAX_HEADER_BYTES: usize = 16 << 20;
 /// How far into a file the header is looked for.
 const MAX_TITLE_LINES: u64 = 100;
 
@@ -41,9 +44,16 @@ impl<R: Read> Reader<R> {
     pub fn open(input: R) -> Result<(RunHeader, Self), LedgerError> {
         let mut lines = Lines::new(input);
         let mut fields = Fields::default();
-        let mut table = None;
+        let (mut table, mut bytes) = (None, 0);
         while table.is_none() && (fields.is_a_ledger() || lines.number < MAX_TITLE_LINES) {
             let Some(line) = lines.next()? else { break };
+            bytes += line.len();
+            if lines.number > MAX_HEADER_LINES || bytes > MAX_HEADER_BYTES {
+                return Err(LedgerError::Invalid(format!(
+                    "the header is over {MAX_HEADER_LINES} lines or {} MiB long, or the row that names the columns is missing",
+                    MAX_HEADER_BYTES >> 20
+                )));
+            }
             match bare(&line).strip_prefix('#') {
                 Some(comment) => fields.add(comment),
                 None => table = column_row(&line),

@@ -239,6 +239,14 @@ fn a_file_that_cannot_be_used_is_refused_with_the_cause() {
     for (file, cause) in [
         (String::new(), "this is no ledger"),
         (FIXTURE[FIXTURE.find("job,").unwrap()..].into(), "its header was removed"),
+        (
+            FIXTURE.replace("# check", &("# shut out: 'a\n".repeat(100_000) + "# check")),
+            "header is over 100000 lines",
+        ),
+        (
+            FIXTURE.replace("# check", &(format!("#{}\n", "x".repeat(60_000)).repeat(300) + "# check")),
+            "or 16 MiB long",
+        ),
         ("x".repeat(100_000), "line 1 is over 65536 bytes long"),
         ("# nqueens ledger format: 3\nall,else,differs\n".into(), "reads formats 1 and 2: upgrade nqueens"),
         (only(RunHeader { plan_version: 999, ..run.clone() }), "plan version 999 is unknown"),

@@ -21,6 +21,7 @@ mod rows;
 mod run;
 #[cfg(test)]
 mod simulation;
+mod sort;
 mod status;
 mod stored;
 #[cfg(test)]

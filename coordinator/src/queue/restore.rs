@@ -11,10 +11,10 @@ use super::Queue;
 use super::admin::check_audit;
 use super::fleet::{check_source, check_text};
 use super::ids::{JobId, WorkerId};
-use super::run::Run;
+use super::sort::Sorter;
 use crate::engine::wall_clock;
 use crate::ledger::{Record, ShutOut, accept};
-use crate::store::Store;
+use crate::store::{Store, io_error};
 use crate::{Config, Entry, Error, RunHeader, Source};
 
 /// Adds a run to a state directory, which is made if need be. The entries may come in any order,
@@ -41,13 +41,27 @@ pub fn restore_records<E: From<Error>>(
     let mut run = queue.new_run(header, &plan)?;
     let mut workers = HashMap::new();
     let shut_out = header.shut_out.iter().chain(&queue.fleet.shut_out).cloned().collect();
+    let failed = |error| io_error(dir, error);
+    let mut sorter = Sorter::new(dir).map_err(failed)?;
     for record in records {
         let (job, record) = record?;
-        let Some(record) = accept([record], &mut ShutOut(&shut_out)) else { continue };
-        queue.restore_record(&mut run, JobId(job), record, &mut workers)?;
-        if queue.has_many_writes() {
-            store.commit(queue.take_writes()?)?;
+        if let Some(record) = accept([record], &mut ShutOut(&shut_out)) {
+            let record = record.try_rename(|source| queue.id_of(source, &mut workers))?;
+            sorter.push(JobId(job), record).map_err(failed)?;
         }
+        queue.commit_if_many_writes()?;
+    }
+    for sorted in sorter.sorted().map_err(failed)? {
+        let (job, record) = sorted.map_err(failed)?;
+        if job.0 >= run.row.jobs || run.has_count(job) {
+            return Err(
+                Error::Invalid(format!("job {job} is in the ledger twice, or is not in the plan")).into()
+            );
+        }
+        run.check_tally(job, record.tally).map_err(Error::Invalid)?;
+        run.set_record(&mut queue.rows, job, Some(record));
+        run.row_mut().micros += u128::from(record.micros) * (1 + u128::from(record.confirmed_by.is_some()));
+        queue.commit_if_many_writes()?;
     }
     // Only the run's own row makes the others count, and it is committed with the names.
     queue.shut_out(shut_out);
@@ -77,28 +91,22 @@ pub(crate) fn check_header(header: &RunHeader) -> Result<Plan, Error> {
 }
 
 impl Queue {
-    fn restore_record(
-        &mut self,
-        run: &mut Run,
-        job: JobId,
-        record: Record,
-        workers: &mut HashMap<Source, WorkerId>,
-    ) -> Result<(), Error> {
-        if job.0 >= run.row.jobs || run.has_count(job) {
-            return Err(Error::Invalid(format!("job {job} is in the ledger twice, or is not in the plan")));
+    fn id_of(&mut self, source: Source, known: &mut HashMap<Source, WorkerId>) -> Result<WorkerId, Error> {
+        if let Some(&id) = known.get(&source) {
+            return Ok(id);
         }
-        run.check_tally(job, record.tally).map_err(Error::Invalid)?;
-        let record = record.try_rename(|source| -> Result<WorkerId, Error> {
-            if !workers.contains_key(&source) {
-                check_source(&source)?;
-                let id = self.new_worker_id();
-                self.rows.put_source(id, &source);
-                workers.insert(source.clone(), id);
-            }
-            Ok(workers[&source])
-        })?;
-        run.set_record(&mut self.rows, job, Some(record));
-        run.row_mut().micros += u128::from(record.micros) * (1 + u128::from(record.confirmed_by.is_some()));
-        Ok(())
+        check_source(&source)?;
+        let id = self.new_worker_id();
+        self.rows.put_source(id, &source);
+        known.insert(source, id);
+        Ok(id)
+    }
+
+    fn commit_if_many_writes(&mut self) -> Result<(), Error> {
+        if !self.has_many_writes() {
+            return Ok(());
+        }
+        let writes = self.take_writes()?;
+        self.store().commit(writes)
     }
 }

@@ -127,7 +127,7 @@ pub(super) fn with_patience<T, E>(mut attempt: impl FnMut() -> Result<T, E>) -> 
     attempt()
 }
 
-pub(super) fn io_error(dir: &Path, error: io::Error) -> Error {
+pub(crate) fn io_error(dir: &Path, error: io::Error) -> Error {
     let remedy = match error.kind() {
         ErrorKind::StorageFull | ErrorKind::QuotaExceeded => "free some space and start again to resume",
         ErrorKind::AlreadyExists | ErrorKind::NotADirectory => "give a directory, not a file",

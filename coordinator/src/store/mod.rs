@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-pub(crate) use directory::FORMAT_VERSION;
+pub(crate) use directory::{FORMAT_VERSION, io_error};
 pub use directory::{holds_state, remove_state};
 use disk::Disk;
 
