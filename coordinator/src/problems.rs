@@ -29,6 +29,14 @@ pub fn miscounts<'a>(run: &str, found: impl ExactSizeIterator<Item = (u64, &'a s
     serious(format!("{run} had {} replaced: {which}.", plural(count, "wrong count")), advice)
 }
 
+/// What recounts have barred from a run: of each, the host, kernel or version that was named.
+pub fn suspects(run: &str, named: impl ExactSizeIterator<Item = Vec<String>>) -> Problem {
+    let count = named.len() as u64;
+    let which = some_of(named.map(|names| names.join(" with ")), count);
+    let advice = "Once the fault is mended, `nqueens readmit` with that name lets it back in.";
+    minor(format!("{run} gives no jobs to {which}, after a recount."), advice)
+}
+
 /// The workers that sit a run out, if there are any.
 pub fn too_old<'a>(run: &str, method: Method, workers: impl Iterator<Item = &'a str>) -> Option<Problem> {
     let names: BTreeSet<_> = workers.collect();

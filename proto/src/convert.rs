@@ -68,7 +68,9 @@ impl fmt::Display for v1::IdleReason {
             Self::NoFreeJob => "every job that is left is taken or waits to be retried",
             Self::Paused => "every unfinished run is paused; continue one with `nqueens resume`",
             Self::Done => "every run has ended",
-            Self::ShutOut => "this name is shut out after a wrong count; undo that with `nqueens readmit`",
+            Self::ShutOut => {
+                "this worker is shut out after a wrong count or a recount; undo that with `nqueens readmit`"
+            }
         })
     }
 }

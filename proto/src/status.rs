@@ -273,7 +273,7 @@ pub enum Trouble {
     Stuck,
     /// It has not been heard from when it should have been.
     Silent,
-    /// It gave a wrong count.
+    /// It gave a wrong count, or a recount has barred it from every running run.
     ShutOut,
 }
 

@@ -219,6 +219,7 @@ impl Fleet {
     pub fn can_count(&self, id: WorkerId, run: &Run) -> bool {
         let worker = &self.workers[&id];
         !self.is_shut_out(id)
+            && !run.suspects(&worker.row.source)
             && worker.knows(run.method)
             && worker.plan_versions().contains(&run.row.plan_version)
     }

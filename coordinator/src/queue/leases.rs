@@ -108,7 +108,7 @@ impl Queue {
 
     fn pick_jobs(&self, poll: Poll, runs: &[RunKey]) -> Option<(RunKey, Vec<JobId>)> {
         let worker = poll.worker;
-        if runs.is_empty() || self.fleet.is_shut_out(worker) {
+        if runs.is_empty() {
             return None;
         }
         let held: usize =
@@ -116,7 +116,7 @@ impl Queue {
         let room = |run: &Run| poll.max_jobs_of(run.key).min(MAX_HELD.saturating_sub(held));
         // A copy helps only if it starts at once.
         let idle_threads = (self.fleet.workers[&worker].row.threads as usize).saturating_sub(held);
-        let runs = runs.iter().map(|key| &self.runs[key]);
+        let runs = runs.iter().map(|key| &self.runs[key]).filter(|run| self.fleet.can_count(worker, run));
         let free = runs.clone().map(|run| (run.key, self.free_jobs(worker, run, room(run))));
         let copies = runs.map(|run| (run.key, self.stragglers(worker, run, room(run).min(idle_threads))));
         free.chain(copies).find(|(_, jobs)| !jobs.is_empty())
@@ -165,7 +165,7 @@ impl Queue {
             IdleReason::NoRuns
         } else if self.runs.values().all(Run::has_ended) {
             IdleReason::Done
-        } else if self.fleet.is_shut_out(worker) {
+        } else if self.is_barred(&self.fleet.workers[&worker].row.source) {
             IdleReason::ShutOut
         } else if self.runs.values().any(Run::is_running) {
             IdleReason::NoFreeJob

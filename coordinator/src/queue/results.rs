@@ -77,7 +77,7 @@ impl Queue {
             Err(format!("run {} is cancelled", run.row.id))
         } else if !worker.plan_versions().contains(&run.row.plan_version) {
             Err(version_refusal(run, worker))
-        } else if self.fleet.is_shut_out(id) {
+        } else if self.fleet.is_shut_out(id) || run.suspects(&worker.row.source) {
             Err(v1::IdleReason::ShutOut.to_string())
         } else {
             Ok(run)

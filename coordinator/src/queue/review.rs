@@ -17,6 +17,7 @@ use crate::ledger::accept;
 
 pub const BLOCKS_PER_STEP: u64 = 32;
 const MAX_RECOUNTS: usize = 8;
+const MAX_SUSPECTS: usize = 1000;
 
 impl Run {
     /// The first review that can go on. One that only opens audits waits while too many are open.
@@ -27,7 +28,8 @@ impl Run {
 }
 
 impl Queue {
-    /// Starts a recount. Returns the run's id and how many results it has had struck so far.
+    /// Starts a recount, and bars the suspect from the run. Returns the run's id and how many results
+    /// it has had struck so far.
     pub fn recount(&mut self, name: &str, suspect: Suspect) -> Result<(String, u64), Error> {
         if suspect == Suspect::default() {
             return Err(Error::Invalid("name the host, kernel or program version to count again".into()));
@@ -38,16 +40,30 @@ impl Queue {
             .flatten()
             .try_for_each(|text| check_text("what is to be counted again", text))?;
         let key = self.find(name)?.key;
-        let run = self.run_mut(key).0;
+        let run = self.runs.get_mut(&key).expect("it was just found");
         if run.is_cancelled() {
             return Err(Error::Refused(format!(
                 "run {} is cancelled, so nothing of it is counted",
                 run.row.id
             )));
         }
-        if run.row.reviews.len() >= MAX_RECOUNTS {
+        if run.row.reviews.iter().filter(|review| matches!(review.doubt, Doubt::Suspect(_))).count()
+            >= MAX_RECOUNTS
+        {
             return Err(Error::Full(format!("{MAX_RECOUNTS} recounts are under way: wait for them to end")));
         }
+        if !run.row.suspects.contains(&suspect) {
+            if run.row.suspects.len() >= MAX_SUSPECTS {
+                return Err(Error::Full(format!("the run has {MAX_SUSPECTS} suspects: readmit some first")));
+            }
+            run.row_mut().suspects.push(suspect.clone());
+        }
+        for (&id, worker) in &self.fleet.workers {
+            if run.suspects(&worker.row.source) {
+                run.release(&mut self.rows, id);
+            }
+        }
+        self.news.jobs = true;
         tracing::warn!(run = run.row.id, ?suspect, "recount asked for");
         run.row_mut().reviews.push(Review { doubt: Doubt::Suspect(suspect), next_block: 0 });
         Ok((run.row.id.clone(), run.struck))
@@ -77,9 +93,16 @@ impl Queue {
         }
     }
 
+    /// Undoes a shutting out of this name, and the bar of each recount that named it.
     pub fn readmit(&mut self, name: &str) -> Result<(), Error> {
         check_text("a worker's name", name)?;
-        if !self.fleet.shut_out.remove(name) {
+        let mut was_out = self.fleet.shut_out.remove(name);
+        let is_named = |suspect: &Suspect| suspect.fields().into_iter().flatten().any(|field| field == name);
+        for run in self.runs.values_mut().filter(|run| run.row.suspects.iter().any(is_named)) {
+            run.row_mut().suspects.retain(|suspect| !is_named(suspect));
+            was_out = true;
+        }
+        if !was_out {
             return Err(Error::NotFound(format!("{name:?} is not shut out: `nqueens status` lists who is")));
         }
         tracing::info!(worker = name, "name readmitted");

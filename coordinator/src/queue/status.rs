@@ -50,6 +50,14 @@ impl Queue {
                 run.row.miscounts.iter().map(|it| (it.job.0, it.worker.as_str())),
             ));
         }
+        if !run.has_ended() && !run.row.suspects.is_empty() {
+            let named = run
+                .row
+                .suspects
+                .iter()
+                .map(|suspect| suspect.fields().into_iter().flatten().cloned().collect());
+            found.push(problems::suspects(&name, named));
+        }
         if run.is_running() {
             let present = self.fleet.workers.values().filter(|worker| !worker.is_silent(self.now, self.term));
             let too_old = present.filter(|worker| !worker.knows(run.method));
@@ -168,7 +176,7 @@ impl Queue {
     }
 
     fn trouble(&self, worker: &Worker) -> Option<Trouble> {
-        if self.fleet.shut_out.contains(&worker.row.source.worker) {
+        if self.is_barred(&worker.row.source) {
             Some(Trouble::ShutOut)
         } else if worker.is_silent(self.now, self.term) {
             Some(Trouble::Silent)

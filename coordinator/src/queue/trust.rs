@@ -6,6 +6,7 @@ use super::Queue;
 use super::fleet::Fleet;
 use super::ids::WorkerId;
 use super::rows::Rows;
+use super::run::Run;
 use super::stored::{Doubt, Suspect};
 use crate::Source;
 use crate::ledger::Trust;
@@ -21,6 +22,13 @@ impl Suspect {
             .into_iter()
             .zip(actual)
             .all(|(wanted, actual)| wanted.is_none_or(|wanted| wanted == actual))
+    }
+}
+
+impl Run {
+    /// Whether a recount has barred this worker from the run.
+    pub fn suspects(&self, source: &Source) -> bool {
+        self.row.suspects.iter().any(|suspect| suspect.matches(source))
     }
 }
 
@@ -44,6 +52,13 @@ pub struct Witnesses<'a> {
 }
 
 impl Queue {
+    /// Whether this worker is shut out, by its name or by a recount of every run that has jobs.
+    pub(super) fn is_barred(&self, source: &Source) -> bool {
+        let mut running = self.runs.values().filter(|run| run.is_running()).peekable();
+        self.fleet.shut_out.contains(&source.worker)
+            || running.peek().is_some() && running.all(|run| run.suspects(source))
+    }
+
     pub(super) fn witnesses<'a>(&'a mut self, doubt: Option<&'a Doubt>) -> Witnesses<'a> {
         Witnesses { fleet: &self.fleet, rows: &mut self.rows, doubt, gone: BTreeMap::new() }
     }

@@ -237,6 +237,9 @@ impl World {
     fn calm_down(&mut self) {
         self.faults = Faults::default();
         self.workers.push(Worker::new(&mut self.rng, None));
+        for host in HOSTS {
+            drop(self.queue.readmit(host));
+        }
         self.commit();
         for run in self.queue.headers() {
             drop(self.queue.set_paused(&run.id, false));

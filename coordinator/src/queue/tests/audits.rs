@@ -181,12 +181,12 @@ fn a_recount_strikes_what_matches_all_of_its_fields() {
 
 #[test]
 fn a_run_that_ended_while_paused_runs_when_it_is_reopened() {
-    let (mut rig, [a, ..]) = (Rig::new(1, 0.0), fleet());
+    let (mut rig, [a, _, b]) = (Rig::new(1, 0.0), fleet());
     let last = rig.lease(&a, 1);
     rig.event(|queue| queue.set_paused("", true)).unwrap();
     rig.report(&a, &last, 7);
     rig.recount(on_host("a"));
-    assert_eq!(rig.work(&a, 1, 7), [0]);
+    assert_eq!(rig.work(&b, 1, 7), [0]);
 }
 
 #[test]
@@ -219,4 +219,19 @@ fn an_audit_of_a_count_that_is_about_to_be_struck_does_not_confirm_itself() {
     rig.report(&b, &audits[1..], 8);
     rig.finish_recounts();
     assert_eq!((rig.ledger()[1].confirmed_by.clone(), rig.total()), (None, None));
+}
+
+#[test]
+fn a_suspect_gets_no_job_of_that_run_and_gives_it_no_result_until_it_is_readmitted() {
+    let (mut rig, [a, ..]) = (Rig::new(3, 0.0), fleet());
+    rig.work(&a, 1, 8);
+    let held = rig.lease(&a, 1);
+    assert_eq!(rig.recount(on_host("a")), 1);
+    rig.restart();
+    assert!(rig.report(&a, &held, 8)[0].contains("shut out"));
+    assert_eq!((rig.idle_reason(&a), rig.run().jobs.pending), (IdleReason::ShutOut, 3));
+    assert!(rig.problems()[0].contains("gives no jobs to a,"), "{:?}", rig.problems());
+
+    rig.event(|queue| queue.readmit("a")).unwrap();
+    assert_eq!((rig.work(&a, 3, 7).len(), rig.total()), (3, Some(21)));
 }
