@@ -29,6 +29,15 @@ pub fn miscounts<'a>(run: &str, found: impl ExactSizeIterator<Item = (u64, &'a s
     serious(format!("{run} had {} replaced: {which}.", plural(count, "wrong count")), advice)
 }
 
+pub fn unsettled(run: &str, job: u64, cause: &str) -> Problem {
+    let advice =
+        "It keeps trying. Suspect the coordinator's machine or its program, and move the run if need be.";
+    serious(
+        format!("{run} has a conflict over job {job}, which the coordinator cannot count: {cause}."),
+        advice,
+    )
+}
+
 /// What recounts have barred from a run: of each, the host, kernel or version that was named.
 pub fn suspects(run: &str, named: impl ExactSizeIterator<Item = Vec<String>>) -> Problem {
     let count = named.len() as u64;

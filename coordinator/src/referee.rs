@@ -1,15 +1,19 @@
 //! Settles conflicts by counting the job on the coordinator itself.
 
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use nqueens_search::{Control, Counter, Kernel, Tally};
+use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
+use crate::queue::Queue;
 use crate::{Coordinator, Error, RunHeader, Source};
 
 /// The slowest kernel, but the one least likely to share a fault with a worker's.
 const KERNEL: Kernel = Kernel::Portable;
+/// No news announces that a job which could not be counted is due for another try.
+const LOOK_AGAIN: Duration = Duration::from_secs(10);
 
 pub(crate) async fn settle_conflicts(coordinator: Coordinator, closing: CancellationToken) {
     closing.run_until_cancelled(settle_for_ever(&coordinator)).await;
@@ -18,28 +22,36 @@ pub(crate) async fn settle_conflicts(coordinator: Coordinator, closing: Cancella
 async fn settle_for_ever(coordinator: &Coordinator) -> Result<(), Error> {
     let mut changes = coordinator.changes();
     loop {
-        if let Some((run, job)) = coordinator.call(|queue| Ok(queue.conflict())).await? {
-            let started = Instant::now();
-            if let Some(tally) = count(run.clone(), job).await {
-                let micros = started.elapsed().as_micros() as u64;
-                let settle = move |queue: &mut crate::queue::Queue| {
-                    queue.settle(&run.id, job, tally, micros, &source());
-                    Ok(())
-                };
-                coordinator.call(settle).await?;
-                continue;
+        let Some((run, job)) = coordinator.call(|queue| Ok(queue.conflict())).await? else {
+            if let Ok(Err(_)) = timeout(LOOK_AGAIN, changes.changed()).await {
+                return Err(Error::Closed);
             }
-            tracing::error!(run = run.id, job, "this program cannot count the job in conflict: upgrade it");
-        }
-        changes.changed().await.map_err(|_| Error::Closed)?;
+            continue;
+        };
+        let started = Instant::now();
+        let outcome = count(run.clone(), job).await;
+        let micros = started.elapsed().as_micros() as u64;
+        let settle = move |queue: &mut Queue| {
+            match outcome {
+                Ok(tally) => queue.settle(&run.id, job, tally, micros, &source()),
+                Err(cause) => queue.fail_to_settle(&run.id, job, cause),
+            }
+            Ok(())
+        };
+        coordinator.call(settle).await?;
     }
 }
 
-async fn count(run: RunHeader, job: u64) -> Option<Tally> {
+/// The error says why there is no count, with the message of a panic.
+async fn count(run: RunHeader, job: u64) -> Result<Tally, String> {
     let stop = StopOnDrop(Arc::default());
     let control = Arc::clone(&stop.0);
-    let count = move || Counter::new(KERNEL).ok()?.tally(&run.plan().ok()?.job(job)?, &control).ok();
-    tokio::task::spawn_blocking(count).await.ok()?
+    let count = move || -> Result<Tally, Box<dyn std::error::Error + Send + Sync>> {
+        let job = run.plan()?.job(job).ok_or("its plan has no such job")?;
+        Ok(Counter::new(KERNEL)?.tally(&job, &control)?)
+    };
+    let counted = tokio::task::spawn_blocking(count).await.map_err(|panic| panic.to_string())?;
+    counted.map_err(|error| error.to_string())
 }
 
 /// Ends a count when nobody waits for it any more.

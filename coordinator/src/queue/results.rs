@@ -135,10 +135,23 @@ impl Queue {
         record.filter(|&record| is_leased || record != known)
     }
 
-    /// A job that has two different counts, for the referee.
+    /// A job that has two different counts, for the referee. One that it failed to count waits for a term.
     pub fn conflict(&self) -> Option<(RunHeader, u64)> {
         let mut runs = self.order.iter().map(|key| &self.runs[key]).filter(|run| !run.is_cancelled());
-        runs.find_map(|run| run.open.conflicts.first().map(|&job| (self.header_of(run), job.0)))
+        runs.find_map(|run| {
+            let is_due =
+                |job: &&JobId| run.unsettled.get(job).is_none_or(|(at, _)| self.now - *at >= self.term);
+            run.open.conflicts.iter().find(is_due).map(|job| (self.header_of(run), job.0))
+        })
+    }
+
+    /// Notes why the referee could not count a job. The conflict stays open.
+    pub fn fail_to_settle(&mut self, id: &str, job: u64, cause: String) {
+        tracing::error!(run = id, job, "the coordinator cannot count the job in conflict: {cause}");
+        let run = self.keys.get(id).and_then(|key| self.runs.get_mut(key));
+        if let Some(run) = run.filter(|run| run.open.conflicts.contains(&JobId(job))) {
+            run.unsettled.insert(JobId(job), (self.now, cause));
+        }
     }
 
     /// Takes the referee's count of a job, and shuts out whoever said otherwise, unless that is a lone

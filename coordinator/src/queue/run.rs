@@ -1,7 +1,7 @@
 //! One run. Each of its jobs is unissued, open without a count, or in the ledger, and only the
 //! methods here move a job between those, so the sums always match the ledger.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use nqueens_proto::status::RunState;
@@ -33,6 +33,8 @@ pub struct Run {
     /// The hosts that kept dropping an audit until its author made it, and have sent no result since.
     /// Asking them again would keep the run from ending.
     pub failed_auditors: BTreeSet<String>,
+    /// The conflicts that the referee has failed to count: when it last tried, and why.
+    pub unsettled: BTreeMap<JobId, (Duration, String)>,
     /// Whether `row` differs from the store's.
     pub unsaved: bool,
 }
@@ -74,6 +76,7 @@ impl Run {
             forecast,
             struck: 0,
             failed_auditors: BTreeSet::new(),
+            unsettled: BTreeMap::new(),
             unsaved: true,
         }
     }
@@ -113,6 +116,7 @@ impl Run {
             forecast,
             struck: 0,
             failed_auditors: BTreeSet::new(),
+            unsettled: BTreeMap::new(),
             unsaved: false,
         })
     }
@@ -246,6 +250,7 @@ impl Run {
         self.forecast.correct(job.0, count(old), count(new));
 
         self.open.remove(job);
+        self.unsettled.remove(&job);
         self.rebalance(job, old, new);
         let Some(record) = new else { return self.unissued.insert(rows, job) };
         self.forecast.job_done(job.0, record.tally.count, Duration::from_micros(record.micros));

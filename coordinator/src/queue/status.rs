@@ -50,6 +50,9 @@ impl Queue {
                 run.row.miscounts.iter().map(|it| (it.job.0, it.worker.as_str())),
             ));
         }
+        if let Some((job, (_, cause))) = run.unsettled.first_key_value().filter(|_| !run.is_cancelled()) {
+            found.push(problems::unsettled(&name, job.0, cause));
+        }
         if !run.has_ended() && !run.row.suspects.is_empty() {
             let named = run
                 .row

@@ -235,3 +235,20 @@ fn a_suspect_gets_no_job_of_that_run_and_gives_it_no_result_until_it_is_readmitt
     rig.event(|queue| queue.readmit("a")).unwrap();
     assert_eq!((rig.work(&a, 3, 7).len(), rig.total()), (3, Some(21)));
 }
+
+#[test]
+fn a_conflict_that_the_referee_cannot_count_is_reported_and_holds_up_no_other() {
+    let (mut rig, [a, _, b]) = (Rig::new(2, 1.0), fleet());
+    rig.work(&a, 2, 8);
+    rig.work(&b, 2, 7);
+    let id = rig.run().id;
+    for job in 0..2 {
+        assert_eq!(rig.queue.conflict().unwrap().1, job);
+        rig.event(|queue| queue.fail_to_settle(&id, job, "it panicked".into()));
+    }
+    assert!(rig.queue.conflict().is_none() && rig.problems()[1].ends_with("cannot count: it panicked."));
+    rig.pass(TERM);
+    rig.settle(7);
+    rig.finish_recounts();
+    assert_eq!(rig.problems()[0], "Shut out for a wrong count: a.");
+}
