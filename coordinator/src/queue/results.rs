@@ -15,6 +15,9 @@ use super::run::Run;
 use crate::ledger::accept;
 use crate::{Error, RunHeader, Source, history};
 
+/// Allows for clocks that differ, and for a job that was begun before its run was imported.
+const TIME_SLACK: Duration = Duration::from_secs(60);
+
 impl Queue {
     /// Takes counts that have no balance.
     pub fn report(&mut self, request: &v1::ReportRequest) -> Result<v1::ReportResponse, Error> {
@@ -49,7 +52,11 @@ impl Queue {
             let tally = Tally { count: result.count.parse().unwrap_or(u128::MAX), balance };
             let run = self.check_lease(worker, lease);
             match run.and_then(|run| run.check_tally(JobId(lease.job), tally).map(|()| run.key)) {
-                Ok(run) => self.take_result(run, lease, Record::new(tally, result.micros, worker)),
+                Ok(run) => self.take_result(
+                    run,
+                    lease,
+                    Record::new(tally, result.micros.min(self.most_micros(run)), worker),
+                ),
                 Err(reason) => refused.push(v1::Refusal { lease: lease.id, reason }),
             }
         }
@@ -82,6 +89,13 @@ impl Queue {
         } else {
             Ok(run)
         }
+    }
+
+    /// No job has taken longer than its run has lasted. One absurd time would spoil the mean for good, and
+    /// with it the forecast and the copies of stragglers.
+    fn most_micros(&self, run: RunKey) -> u64 {
+        let age = self.wall.saturating_sub(Duration::from_secs(self.runs[&run].row.submitted_at));
+        (age.max(self.now) + TIME_SLACK).as_micros().try_into().unwrap_or(u64::MAX)
     }
 
     fn take_result(&mut self, key: RunKey, lease: &v1::Lease, result: Record) {

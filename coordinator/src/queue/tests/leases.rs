@@ -250,3 +250,14 @@ fn a_restarted_worker_takes_the_place_of_one_dead_one() {
     let silent = Some(Trouble::Silent);
     assert_eq!(workers, [("a".into(), None, 2), ("a".into(), silent, 2), ("b".into(), silent, 2)]);
 }
+
+#[test]
+fn an_absurd_time_does_not_end_the_copies_of_stragglers() {
+    let (mut rig, [a, _, b]) = (Rig::new(9, 0.0), fleet());
+    rig.lease(&a, 1);
+    let results = vec![v1::JobResult { lease: rig.lease(&b, 1).pop(), count: "7".into(), micros: u64::MAX }];
+    rig.event(|queue| queue.report(&v1::ReportRequest { worker: Some(b.clone()), results })).unwrap();
+    rig.work(&b, 7, 7);
+    rig.pass(TERM * 2 / 3);
+    assert_eq!((rig.run().jobs.leased, jobs(&rig.lease(&b, 1))), (1, vec![0]));
+}
