@@ -15,6 +15,8 @@ use crate::Error;
 
 /// The key of the number of commits. It sorts after every key of the queue.
 const COMMITS: &[u8] = b"~commits";
+/// Where sled puts a page that is too large for its log.
+const BLOBS: &str = "blobs";
 const CACHE_BYTES: u64 = 16 << 20;
 
 pub(crate) struct Disk {
@@ -125,8 +127,10 @@ impl Disk {
         }
         in_sled(self.dir(), || self.db.apply_batch(batch).and_then(|()| self.db.flush()))?;
         let mut tally = &self.tally;
-        let synced =
-            self.log.sync_data().and_then(|()| tally.rewind()).and_then(|()| tally.write_all(&commits));
+        let synced = sync_blobs(&self.directory.path.join(STORE).join(BLOBS))
+            .and_then(|()| self.log.sync_data())
+            .and_then(|()| tally.rewind())
+            .and_then(|()| tally.write_all(&commits));
         synced.map_err(|error| io_error(self.dir(), error))
     }
 }
@@ -175,6 +179,19 @@ fn clear_leftovers(store: &Path, is_new: bool) -> io::Result<()> {
         }
     }
     Ok(())
+}
+
+/// sled never syncs these files. Nearly always there are none: it takes many rows of long names.
+fn sync_blobs(dir: &Path) -> io::Result<()> {
+    // sled removes a file once it is done with it.
+    let unless_gone = |synced: io::Result<()>| {
+        synced.or_else(|error| if error.kind() == io::ErrorKind::NotFound { Ok(()) } else { Err(error) })
+    };
+    let names = file_names(dir)?;
+    names
+        .iter()
+        .try_for_each(|name| unless_gone(File::open(dir.join(name)).and_then(|file| file.sync_data())))?;
+    if names.is_empty() { Ok(()) } else { File::open(dir)?.sync_all() }
 }
 
 /// Makes the names of the store, of its files and of the state directory survive a power cut.
