@@ -2,8 +2,10 @@
 
 use nqueens_search::Method;
 use tonic::Request;
+use tonic::metadata::MetadataValue;
 
 const METHODS: &str = "nqueens-methods";
+const PRIORITY_GIVEN: &str = "nqueens-priority-given";
 /// What a worker counts if it does not say.
 const UNANNOUNCED_METHODS: [Method; 2] = [Method::Join, Method::Dfs];
 
@@ -22,6 +24,16 @@ pub fn announced_methods<T>(request: &Request<T>) -> Vec<Method> {
         names.to_str().unwrap_or_default().split(',').any(|name| name.trim() == method.name())
     };
     Method::ALL.iter().copied().filter(is_named).collect()
+}
+
+/// Says that a submission's priority was chosen, even if it is 0.
+pub fn mark_priority_as_given<T>(request: &mut Request<T>) {
+    request.metadata_mut().insert(PRIORITY_GIVEN, MetadataValue::from_static("true"));
+}
+
+/// Whether [`mark_priority_as_given`] has marked the request.
+pub fn is_priority_given<T>(request: &Request<T>) -> bool {
+    request.metadata().contains_key(PRIORITY_GIVEN)
 }
 
 #[cfg(test)]

@@ -13,6 +13,7 @@ pub const MAX_RUNS: usize = 1000;
 
 impl Queue {
     /// Returns the id of the run that makes this count, and whether it is new. `plan` is the submission's.
+    /// A run that is there takes the audit share if one is given, and the priority unless it is 0.
     pub fn submit(&mut self, wanted: &Submission, plan: &Plan) -> Result<(String, bool), Error> {
         let audit = wanted.audit.unwrap_or(self.default_audit);
         check_audit(audit)?;
@@ -27,8 +28,14 @@ impl Queue {
             };
             !run.has_ended() && run.board == wanted.board && same_method && wanted.jobs.is_none_or(has_jobs)
         });
-        if let Some(run) = same {
-            return Ok((run.row.id.clone(), false));
+        if let Some(id) = same.map(|run| run.row.id.clone()) {
+            if wanted.audit.is_some() {
+                self.set_audit(&id, audit)?;
+            }
+            if wanted.priority != 0 {
+                self.set_priority(&id, wanted.priority)?;
+            }
+            return Ok((id, false));
         }
         let header = RunHeader {
             id: format!("q{}-{:010x}", wanted.board.n(), self.rng.random_range(0..1u64 << 40)),
@@ -112,6 +119,14 @@ impl Queue {
         row.state = if paused { State::Paused } else { State::Running };
         tracing::info!(run = row.id, "run {}", if paused { "paused" } else { "resumed" });
         Ok(row.id.clone())
+    }
+
+    /// Returns the run's id.
+    pub fn set_priority(&mut self, name: &str, priority: i32) -> Result<String, Error> {
+        let key = self.find(name)?.key;
+        self.run_mut(key).0.row_mut().priority = priority;
+        self.sort_runs();
+        Ok(self.runs[&key].row.id.clone())
     }
 
     /// Returns the run's id.

@@ -6,12 +6,13 @@ use std::collections::btree_map::Entry;
 use rand::Rng;
 
 use super::Queue;
+use super::admin::check_audit;
 use super::ids::{JobId, RunKey, WorkerId};
 use super::ledger::Record;
 use super::rows::{Key, Rows};
 use super::run::Run;
 use super::stored::{Doubt, Need, Review, Table};
-use crate::Source;
+use crate::{Error, Source};
 
 impl Rows {
     /// The host that made both of a record's counts, if one did.
@@ -40,13 +41,30 @@ impl Run {
 }
 
 impl Queue {
-    /// The run's share at random, and the first result of each name on each host.
+    /// Changes a run's audit share. A higher one covers its finished jobs too. Returns the run's id.
+    pub fn set_audit(&mut self, name: &str, share: f64) -> Result<String, Error> {
+        check_audit(share)?;
+        let key = self.find(name)?.key;
+        let run = self.run_mut(key).0;
+        let before = std::mem::replace(&mut run.row_mut().audit, share);
+        if share > before && run.row.done > 0 && !run.is_cancelled() {
+            let doubt = Doubt::Unaudited { share: (share - before) / (1.0 - before) };
+            run.row_mut().reviews.push(Review { doubt, next_block: 0 });
+        }
+        Ok(run.row.id.clone())
+    }
+
     pub(super) fn picks_for_audit(&mut self, key: RunKey, id: WorkerId) -> bool {
         let share = self.runs[&key].row.audit;
-        if share == 0.0 {
-            return false;
-        }
-        let marker = audited_key(key, &self.fleet.workers[&id].row.source);
+        share > 0.0 && self.picks_at(share, key, id)
+    }
+
+    /// Picks this share of results at random, and the first of each name on each host.
+    pub(super) fn picks_at(&mut self, share: f64, key: RunKey, id: WorkerId) -> bool {
+        let marker = match self.fleet.workers.get(&id) {
+            Some(worker) => audited_key(key, &worker.row.source),
+            None => audited_key(key, &self.rows.source(id)),
+        };
         let is_first = self.rows.get::<bool>(&marker).is_none();
         if is_first {
             self.rows.put(marker, &true);

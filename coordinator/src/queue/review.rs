@@ -159,6 +159,14 @@ impl Queue {
                 });
                 found.into_iter().map(audited).collect()
             }
+            &Doubt::Unaudited { share } => {
+                found.retain(|(_, record)| {
+                    let is_single =
+                        record.confirmed_by.is_none() && record.rival.is_none() && !record.audit_due;
+                    is_single && self.picks_at(share, key, record.source)
+                });
+                found.into_iter().map(audited).collect()
+            }
         };
         for (job, left) in verdicts {
             let (run, rows) = self.run_mut(key);

@@ -37,7 +37,7 @@ impl Doubt {
         match self {
             Self::Suspect(suspect) => suspect.matches(source),
             Self::ShutOut(names) => names.contains(&source.worker),
-            Self::SelfConfirmed { .. } => false,
+            Self::SelfConfirmed { .. } | Self::Unaudited { .. } => false,
         }
     }
 }

@@ -1,7 +1,7 @@
 //! The calls that steer runs.
 
 use nqueens_proto::v1::admin_service_server::AdminService;
-use nqueens_proto::{ConvertError, v1};
+use nqueens_proto::{ConvertError, metadata, v1};
 use nqueens_search::Board;
 use tonic::{Request, Response, Status};
 
@@ -12,9 +12,18 @@ use crate::queue::Suspect;
 #[tonic::async_trait]
 impl AdminService for Service {
     async fn submit(&self, request: Request<v1::SubmitRequest>) -> Reply<v1::SubmitResponse> {
+        let priority = metadata::is_priority_given(&request).then_some(request.get_ref().priority);
         let wanted =
             submission(request.into_inner()).map_err(|error| Status::invalid_argument(error.to_string()))?;
-        let (run, created) = self.0.submit(wanted).await?;
+        let (mut run, created) = self.0.submit(wanted).await?;
+        if let Some(priority) = priority.filter(|&priority| priority != run.priority) {
+            run = self
+                .0
+                .about(&run.id, move |queue, id| {
+                    queue.set_priority(id, priority).and_then(|id| queue.run_status(&id))
+                })
+                .await?;
+        }
         Ok(Response::new(v1::SubmitResponse { run: self.message(run).await?, created }))
     }
 

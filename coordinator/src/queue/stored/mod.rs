@@ -123,6 +123,8 @@ pub enum Doubt {
     ShutOut(BTreeSet<String>),
     /// Those that a host confirmed for itself, unless it is the one that has come to audit them.
     SelfConfirmed { except: String },
+    /// This share of those that have only one count, after the audit share was raised.
+    Unaudited { share: f64 },
 }
 
 /// Matches the counts whose source has all of the fields that are given.

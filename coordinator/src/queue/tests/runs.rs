@@ -105,3 +105,35 @@ fn submissions_past_a_limit_are_refused() {
     }
     assert!(matches!(rig.queue.submit(&wanted, &plan), Err(Error::Full(_))));
 }
+
+#[test]
+fn a_higher_audit_share_covers_the_finished_jobs_and_each_host_among_them() {
+    let (mut rig, [a, _, b]) = (Rig::empty(), fleet());
+    rig.submit(submission(24, 2002));
+    rig.work(&a, 1000, 7);
+    rig.work(&b, 1, 7);
+    rig.work(&a, 1000, 7);
+    rig.leave(&b);
+    for (audit, open) in [
+        (Some(1e-9), 2..3),
+        (Some(0.5), 900..1100),
+        (None, 900..1100),
+        (Some(0.75), 1400..1600),
+        (Some(1.0), 2001..2002),
+    ] {
+        assert!(!rig.submit(Submission { audit, ..submission(24, 2002) }).1);
+        rig.restart();
+        rig.finish_recounts();
+        assert!(open.contains(&rig.run().audits.open), "{:?}", rig.run().audits);
+    }
+}
+
+#[test]
+fn a_new_priority_moves_a_run_up_and_none_leaves_it() {
+    let (mut rig, [a, ..]) = (Rig::new(9, 0.0), fleet());
+    let (second, _) = rig.submit(submission(13, 9));
+    for priority in [5, 0] {
+        rig.submit(Submission { priority, ..submission(13, 9) });
+        assert_eq!(rig.lease(&a, 1)[0].run, second);
+    }
+}
