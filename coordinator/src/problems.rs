@@ -38,11 +38,10 @@ pub fn unsettled(run: &str, job: u64, cause: &str) -> Problem {
     )
 }
 
-/// What recounts have barred from a run: of each, the host, kernel or version that was named.
-pub fn suspects(run: &str, named: impl ExactSizeIterator<Item = Vec<String>>) -> Problem {
-    let count = named.len() as u64;
-    let which = some_of(named.map(|names| names.join(" with ")), count);
-    let advice = "Once the fault is mended, `nqueens readmit` with that name lets it back in.";
+/// The hosts that recounts have barred from a run.
+pub fn suspects(run: &str, hosts: BTreeSet<String>) -> Problem {
+    let which = some_of(hosts.iter().cloned(), hosts.len() as u64);
+    let advice = "Once the fault is mended, `nqueens readmit HOST` lets it back in.";
     minor(format!("{run} gives no jobs to {which}, after a recount."), advice)
 }
 

@@ -11,8 +11,11 @@ use super::ids::{JobId, RunKey, WorkerId};
 use super::ledger::Record;
 use super::rows::{Key, Rows};
 use super::run::Run;
-use super::stored::{Doubt, Need, Review, Table};
+use super::stored::{Doubt, Review, Table};
 use crate::{Error, Source};
+
+/// A host that keeps taking audits and never finishes one must not keep a run from ending.
+const MAX_UNANSWERED: u32 = 3;
 
 impl Rows {
     /// The host that made both of a record's counts, if one did.
@@ -78,16 +81,9 @@ impl Queue {
     }
 
     /// Whether an audit of this job ends with this worker's count even if its own host made the first.
-    pub(super) fn may_self_confirm(&mut self, key: RunKey, job: JobId, id: WorkerId) -> bool {
-        let run = self.runs.get_mut(&key).expect("runs are never removed");
-        let host = &self.fleet.workers[&id].row.source.host;
-        let is_authors = matches!(&run.open.jobs()[&job].need, Need::Audit(author) if author.host == *host);
-        if run.open.flagged.contains(&job) && is_authors {
-            let others: Vec<_> = self.fleet.other_hosts(host, run).cloned().collect();
-            run.failed_auditors.extend(others);
-            return true;
-        }
-        self.fleet.other_hosts(host, run).next().is_none()
+    pub(super) fn may_self_confirm(&self, key: RunKey, job: JobId, id: WorkerId) -> bool {
+        let (run, host) = (&self.runs[&key], &self.fleet.workers[&id].row.source.host);
+        run.open.flagged.contains(&job) || self.fleet.other_hosts(host, run).next().is_none()
     }
 
     /// Now that this worker takes jobs, what other hosts have confirmed for themselves is audited again.
@@ -98,9 +94,9 @@ impl Queue {
         {
             let is_under_way =
                 run.row.reviews.iter().any(|review| matches!(review.doubt, Doubt::SelfConfirmed { .. }));
-            if self.fleet.can_count(id, run)
-                && !(is_under_way || run.is_cancelled() || run.failed_auditors.contains(host))
-            {
+            let is_hopeless = run.unanswered.get(host) == Some(&MAX_UNANSWERED);
+            if self.fleet.can_count(id, run) && !(is_under_way || run.is_cancelled() || is_hopeless) {
+                *run.unanswered.entry(host.clone()).or_default() += 1;
                 tracing::info!(
                     run = run.row.id,
                     host,

@@ -100,7 +100,7 @@ impl Queue {
 
     fn take_result(&mut self, key: RunKey, lease: &v1::Lease, result: Record) {
         let host = &self.fleet.workers[&result.source].row.source.host;
-        self.runs.get_mut(&key).map(|run| run.failed_auditors.remove(host));
+        self.runs.get_mut(&key).map(|run| run.unanswered.remove(host));
         let Some(record) = self.weigh(key, lease, result) else { return };
         let (job, now, wall) = (JobId(lease.job), self.now, self.wall.as_secs());
         let worker = self.fleet.known(result.source);

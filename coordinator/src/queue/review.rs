@@ -28,7 +28,7 @@ impl Run {
 }
 
 impl Queue {
-    /// Starts a recount, and bars the suspect from the run. Returns the run's id and how many results
+    /// Starts a recount, and bars a suspect host from the run. Returns the run's id and how many results
     /// it has had struck so far.
     pub fn recount(&mut self, name: &str, suspect: Suspect) -> Result<(String, u64), Error> {
         if suspect == Suspect::default() {
@@ -52,7 +52,8 @@ impl Queue {
         {
             return Err(Error::Full(format!("{MAX_RECOUNTS} recounts are under way: wait for them to end")));
         }
-        if !run.row.suspects.contains(&suspect) {
+        // A mended program may keep its kernel's name and its version, so those alone bar nobody.
+        if suspect.host.is_some() && !run.row.suspects.contains(&suspect) {
             if run.row.suspects.len() >= MAX_SUSPECTS {
                 return Err(Error::Full(format!("the run has {MAX_SUSPECTS} suspects: readmit some first")));
             }
@@ -93,11 +94,11 @@ impl Queue {
         }
     }
 
-    /// Undoes a shutting out of this name, and the bar of each recount that named it.
+    /// Undoes a shutting out of this name, and the bar of each recount of this host.
     pub fn readmit(&mut self, name: &str) -> Result<(), Error> {
         check_text("a worker's name", name)?;
         let mut was_out = self.fleet.shut_out.remove(name);
-        let is_named = |suspect: &Suspect| suspect.fields().into_iter().flatten().any(|field| field == name);
+        let is_named = |suspect: &Suspect| suspect.host.as_deref() == Some(name);
         for run in self.runs.values_mut().filter(|run| run.row.suspects.iter().any(is_named)) {
             run.row_mut().suspects.retain(|suspect| !is_named(suspect));
             was_out = true;

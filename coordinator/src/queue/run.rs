@@ -1,7 +1,7 @@
 //! One run. Each of its jobs is unissued, open without a count, or in the ledger, and only the
 //! methods here move a job between those, so the sums always match the ledger.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use nqueens_proto::status::RunState;
@@ -30,9 +30,8 @@ pub struct Run {
     pub forecast: Forecast,
     /// How many results recounts have struck from the ledger since the queue was loaded.
     pub struck: u64,
-    /// The hosts that kept dropping an audit until its author made it, and have sent no result since.
-    /// Asking them again would keep the run from ending.
-    pub failed_auditors: BTreeSet<String>,
+    /// How often each host has had self-made audits reopened for it since its last result.
+    pub unanswered: BTreeMap<String, u32>,
     /// The conflicts that the referee has failed to count: when it last tried, and why.
     pub unsettled: BTreeMap<JobId, (Duration, String)>,
     /// Whether `row` differs from the store's.
@@ -75,7 +74,7 @@ impl Run {
             open,
             forecast,
             struck: 0,
-            failed_auditors: BTreeSet::new(),
+            unanswered: BTreeMap::new(),
             unsettled: BTreeMap::new(),
             unsaved: true,
         }
@@ -115,7 +114,7 @@ impl Run {
             open,
             forecast,
             struck: 0,
-            failed_auditors: BTreeSet::new(),
+            unanswered: BTreeMap::new(),
             unsettled: BTreeMap::new(),
             unsaved: false,
         })

@@ -54,12 +54,10 @@ impl Queue {
             found.push(problems::unsettled(&name, job.0, cause));
         }
         if !run.has_ended() && !run.row.suspects.is_empty() {
-            let named = run
-                .row
-                .suspects
-                .iter()
-                .map(|suspect| suspect.fields().into_iter().flatten().cloned().collect());
-            found.push(problems::suspects(&name, named));
+            found.push(problems::suspects(
+                &name,
+                run.row.suspects.iter().flat_map(|it| it.host.clone()).collect(),
+            ));
         }
         if run.is_running() {
             let present = self.fleet.workers.values().filter(|worker| !worker.is_silent(self.now, self.term));

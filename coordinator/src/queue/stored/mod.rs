@@ -75,7 +75,7 @@ pub struct RunRow {
     /// The time spent on all counts, audits and struck results included.
     pub micros: u128,
     pub reviews: Vec<Review>,
-    /// Those whose counts a recount has struck. They get no job of this run until they are readmitted.
+    /// The hosts whose counts a recount has struck. They get no job of this run until they are readmitted.
     pub suspects: Vec<Suspect>,
     /// The solutions that a half turn and a quarter turn leave unchanged.
     pub symmetric: Option<(u128, u128)>,

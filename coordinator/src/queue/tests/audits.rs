@@ -104,14 +104,14 @@ fn a_host_does_not_confirm_itself_once_it_has_company() {
 fn a_host_that_keeps_dropping_an_audit_does_not_keep_the_run_from_ending() {
     let (mut rig, [a, _, hung]) = (Rig::new(1, 1.0), fleet());
     rig.work(&a, 1, 7);
-    while rig.run().flagged == 0 {
+    rig.work(&a, 1, 7);
+    for _ in 0..3 {
+        assert_eq!((rig.idle_reason(&hung), rig.total()), (IdleReason::NoFreeJob, None));
+        rig.finish_recounts();
         rig.lease(&hung, 1);
-        rig.pass(TERM / 2);
+        rig.pass(TERM * 2);
+        assert_eq!(rig.work(&a, 1, 7), [0]);
     }
-    rig.pass(TERM * 2);
-    let audit = rig.lease(&a, 1);
-    rig.lease(&hung, 1);
-    rig.report(&a, &audit, 7);
     assert_eq!((rig.idle_reason(&hung), rig.total()), (IdleReason::Done, Some(7)));
     rig.lease(&worker(9, "c", "c"), 1);
     assert_eq!(rig.total(), None);
