@@ -21,6 +21,38 @@ tests:
             exp_annotations: { summary: "c has work and workers, but gets no results" }
       - { alertname: NqueensNoWorkers, eval_time: 55m }
 
+  - name: a run starts after 30 minutes, and gets no result
+    interval: 1m
+    input_series:
+      - series: 'nqueens_last_result_timestamp_seconds{job="nqueens",instance="c"}'
+        values: 0x60
+      - series: 'nqueens_runs{job="nqueens",instance="c",state="running"}'
+        values: 0x29 1x30
+      - series: 'nqueens_workers{job="nqueens",instance="c",condition="ok"}'
+        values: 3x60
+    alert_rule_test:
+      - { alertname: NqueensStalled, eval_time: 49m }
+      - alertname: NqueensStalled
+        eval_time: 51m
+        exp_alerts:
+          - exp_labels: { job: nqueens, instance: c, severity: warning }
+            exp_annotations: { summary: "c has work and workers, but gets no results" }
+
+  - name: one certificate has 21 days and 5 minutes left, and another coordinator has none
+    interval: 1m
+    input_series:
+      - series: 'nqueens_certificate_expiry_timestamp_seconds{job="nqueens",instance="c"}'
+        values: 1814700x10
+      - series: 'nqueens_certificate_expiry_timestamp_seconds{job="nqueens",instance="plain"}'
+        values: 0x10
+    alert_rule_test:
+      - { alertname: NqueensCertificateExpiring, eval_time: 4m }
+      - alertname: NqueensCertificateExpiring
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: { job: nqueens, instance: c, severity: warning }
+            exp_annotations: { summary: "c has a TLS certificate with under 21 days left" }
+
   - name: the workers leave after 10 minutes
     interval: 1m
     input_series:

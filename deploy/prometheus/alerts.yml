@@ -1,13 +1,14 @@
 groups:
   - name: nqueens
     rules:
-      # Where one job takes over ten minutes and the fleet is small, raise the 600.
+      # Where one job takes over 20 minutes and the fleet is small, raise the 20m. The wait is in `for`,
+      # because the timestamp is already old when a run starts.
       - alert: NqueensStalled
         expr: |
-          time() - nqueens_last_result_timestamp_seconds > 600
+          time() - nqueens_last_result_timestamp_seconds > 120
           and ignoring (state) nqueens_runs{state="running"} > 0
           and ignoring (condition) nqueens_workers{condition="ok"} > 0
-        for: 10m
+        for: 20m
         labels:
           severity: warning
         annotations:
@@ -47,6 +48,14 @@ groups:
           severity: warning
         annotations:
           summary: "{{ $labels.instance }} cannot write a ledger file"
+
+      # The metric is 0 without TLS.
+      - alert: NqueensCertificateExpiring
+        expr: (nqueens_certificate_expiry_timestamp_seconds > 0) - time() < 21 * 86400
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.instance }} has a TLS certificate with under 21 days left"
 
       - alert: NqueensDown
         expr: up{job="nqueens"} == 0

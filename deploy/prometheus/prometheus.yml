@@ -8,6 +8,10 @@ scrape_configs:
     scrape_interval: 30s
     static_configs:
       - targets: ["127.0.0.1:7092"]
+    # For a coordinator with --tls-cert. The target must be a name in its certificate.
+    # scheme: https
+    # tls_config:
+    #   ca_file: /etc/prometheus/nqueens-tls.pem
     # For a coordinator with --private:
     # authorization:
     #   credentials_file: /etc/prometheus/nqueens-token

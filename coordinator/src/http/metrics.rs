@@ -10,11 +10,13 @@ use nqueens_search::Kernel;
 
 pub(super) const CONTENT_TYPE: &str = "text/plain; version=0.0.4; charset=utf-8";
 
-pub(super) fn render(status: &Status, failed_backups: usize) -> String {
+pub(super) fn render(status: &Status, failed_backups: usize, certificate_expiry: Option<u64>) -> String {
     let mut out = Exposition::default();
     of_coordinator(&mut out, status);
     out.gauge("failed_backups", "Runs whose ledger file could not be written at the last attempt.");
     out.sample(&[], failed_backups);
+    out.gauge("certificate_expiry_timestamp_seconds", "When the TLS certificate expires, or 0.");
+    out.sample(&[], certificate_expiry.unwrap_or(0));
     of_workers(&mut out, &status.workers);
     of_runs(&mut out, &status.runs.iter().filter(|run| run.state.is_open()).collect::<Vec<_>>());
     out.text
@@ -128,8 +130,8 @@ mod tests {
             |i| Worker { name: format!("w{i}"), kernel: format!("k{i}"), threads: 2, ..Worker::default() };
         let run = |i| Run { id: format!("r{i}"), state: RunState::Done, ..Run::default() };
         let (workers, runs) = ((0..100).map(worker).collect(), (0..100).map(run).collect());
-        let text = render(&Status { workers, runs, ..Status::default() }, 0);
-        assert_eq!(text.lines().count(), render(&Status::default(), 0).lines().count());
+        let text = render(&Status { workers, runs, ..Status::default() }, 0, None);
+        assert_eq!(text.lines().count(), render(&Status::default(), 0, None).lines().count());
         assert!(text.contains("nqueens_threads{kernel=\"other\"} 200\n"), "{text}");
         assert!(text.contains("nqueens_runs{state=\"done\"} 100\n"), "{text}");
     }
@@ -137,7 +139,7 @@ mod tests {
     #[test]
     fn an_imported_id_cannot_leave_its_label() {
         let runs = vec![Run { id: "a\"} 1\n\\".into(), ..Run::default() }];
-        let text = render(&Status { runs, ..Status::default() }, 0);
+        let text = render(&Status { runs, ..Status::default() }, 0, None);
         assert!(text.contains(r#"nqueens_run_flagged_jobs{run="a\"} 1\n\\"} 0"#), "{text}");
     }
 }

@@ -82,7 +82,8 @@ async fn status(State(coordinator): State<Coordinator>) -> Result<Response, Fail
 }
 
 async fn metrics(State(coordinator): State<Coordinator>) -> Result<Response, Failure> {
-    let text = metrics::render(&coordinator.status().await?, coordinator.backups.problems().len());
+    let expiry = coordinator.certificate.get().and_then(|certificate| certificate.expires_at());
+    let text = metrics::render(&coordinator.status().await?, coordinator.backups.problems().len(), expiry);
     Ok(([(CONTENT_TYPE, metrics::CONTENT_TYPE)], text).into_response())
 }
 
