@@ -4,7 +4,7 @@ use std::num::NonZeroUsize;
 use std::str::FromStr;
 
 use bytesize::ByteSize;
-use nqueens_search::{Board, Kernel, MAX_JOBS, Method};
+use nqueens_search::{Board, Kernel, MAX_JOBS, Method, Pool};
 
 use crate::exit;
 
@@ -50,10 +50,15 @@ pub struct MachineOptions {
     #[arg(long, env = "NQUEENS_THREADS", value_name = "T", allow_negative_numbers = true)]
     #[arg(value_parser = clap::value_parser!(u16).range(1..=MAX_THREADS))]
     threads: Option<u16>,
-    /// auto, avx512, avx2, neon or portable. auto takes the fastest that this processor runs.
+    /// auto, avx512, avx2, neon or portable. auto takes each method's fastest on this processor.
     #[arg(long, env = "NQUEENS_KERNEL", default_value = "auto")]
     kernel: Auto<Kernel>,
+    /// Keep all threads together within this much memory, such as 2GiB. The cgroup's limit applies too.
+    #[arg(long, env = "NQUEENS_MEMORY", value_name = "SIZE", value_parser = parse_memory)]
+    memory: Option<u64>,
 }
+
+pub type WorkOptions = MachineOptions;
 
 impl MachineOptions {
     /// The threads that were asked for, or else one for each usable core.
@@ -62,27 +67,42 @@ impl MachineOptions {
         self.threads.map_or_else(cores, usize::from)
     }
 
-    /// The kernel that was asked for, if this processor runs it, or else the fastest.
-    pub fn kernel(&self) -> anyhow::Result<Kernel> {
-        let kernel = self.kernel.0.unwrap_or_else(Kernel::best);
-        kernel.check().map_err(exit::usage)?;
-        Ok(kernel)
+    pub fn has_no_threads(&self) -> bool {
+        self.threads == Some(0)
     }
 
-    /// The kernel that was asked for, or else all that this processor runs.
-    pub fn kernels(&self) -> anyhow::Result<Vec<Kernel>> {
-        Ok(if self.kernel.0.is_some() { vec![self.kernel()?] } else { Kernel::available().collect() })
+    /// The pool for one method's jobs, if this processor runs the kernel that was asked for.
+    pub fn pool(&self, method: Method) -> anyhow::Result<Pool> {
+        let kernel = self.kernel.0.unwrap_or_else(|| Kernel::best_for(method));
+        kernel.check_for(method).map_err(exit::usage)?;
+        Ok(Pool::new(self.threads(), self.memory)?.with_kernel(kernel))
     }
-}
 
-/// What a worker may use of this machine.
-#[derive(clap::Args, Clone, Copy)]
-pub struct WorkOptions {
-    #[command(flatten)]
-    machine: MachineOptions,
-    /// Keep all threads together within this much memory, such as 2GiB. The cgroup's limit applies too.
-    #[arg(long, env = "NQUEENS_MEMORY", value_name = "SIZE", value_parser = parse_memory)]
-    memory: Option<u64>,
+    /// A pool for each method on the kernel that was asked for, or else on each that runs it here.
+    pub fn pools(&self) -> anyhow::Result<Vec<(Method, Pool)>> {
+        let (pool, asked) = (Pool::new(self.threads(), self.memory)?, self.kernel.0);
+        let pools = Method::ALL.iter().flat_map(|&method| {
+            let kernels = Kernel::available_for(method)
+                .filter(move |&kernel| asked.is_none_or(|asked| asked == kernel));
+            kernels.map(move |kernel| (method, pool.with_kernel(kernel)))
+        });
+        let pools: Vec<_> = pools.collect();
+        if let (Some(kernel), true) = (asked, pools.is_empty()) {
+            kernel.check().map_err(exit::usage)?;
+        }
+        Ok(pools)
+    }
+
+    /// For a worker, which may be given a job of any method.
+    pub fn config(&self) -> anyhow::Result<nqueens_worker::Config> {
+        let mut config = match self.kernel.0 {
+            Some(kernel) => nqueens_worker::Config::new(self.threads(), kernel),
+            None => nqueens_worker::Config::fastest(self.threads()),
+        };
+        config.kernel.check().map_err(exit::usage)?;
+        config.memory = self.memory;
+        Ok(config)
+    }
 }
 
 /// Lets `--threads` be 0, for a command that can leave the counting to others.
@@ -90,18 +110,6 @@ pub fn or_no_threads(threads: clap::Arg) -> clap::Arg {
     threads
         .value_parser(clap::value_parser!(u16).range(0..=MAX_THREADS))
         .help("Counting threads; 0 only coordinates [default: every core that the cgroup and affinity allow]")
-}
-
-impl WorkOptions {
-    pub fn has_no_threads(&self) -> bool {
-        self.machine.threads == Some(0)
-    }
-
-    pub fn config(&self) -> anyhow::Result<nqueens_worker::Config> {
-        let mut config = nqueens_worker::Config::new(self.machine.threads(), self.machine.kernel()?);
-        config.memory = self.memory;
-        Ok(config)
-    }
 }
 
 fn parse_memory(text: &str) -> Result<u64, String> {

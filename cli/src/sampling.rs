@@ -1,12 +1,13 @@
 //! Counts a fair sample of a board's jobs for a fixed time.
 
-use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::mpsc;
+use std::collections::BTreeMap;
+use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use anyhow::Context;
-use nqueens_search::{Board, Control, Counter, Kernel, MAX_JOBS, Method, Plan, Sample};
+use nqueens_search::{Board, Control, Counted, Kernel, MAX_JOBS, Method, Plan, Pool, PoolError, Sample};
+
+use crate::progress::{Progress, REFRESH};
 
 /// Jobs are cut so that each thread should finish this many, if the plan can be that fine.
 /// For odd n most of the jobs of join are empty, and an interval needs a few hundred.
@@ -16,8 +17,7 @@ const JOBS_PER_THREAD: f64 = 1000.0;
 #[derive(Clone, Copy)]
 pub struct Sampler {
     pub method: Method,
-    pub kernel: Kernel,
-    pub threads: usize,
+    pub pool: Pool,
     pub time: Duration,
     /// Chooses where among the plan's shuffled ids the sample starts.
     pub seed: u64,
@@ -34,56 +34,56 @@ pub struct Sampled {
     pub seconds: Sample,
 }
 
-struct Finished {
-    place: u64,
-    count: u128,
-    time: Duration,
-}
-
 impl Sampler {
+    pub fn kernel(&self) -> Kernel {
+        self.pool.kernel(self.method)
+    }
+
     /// Counts until the time is up or the plan is done.
     pub fn sample(&self, board: Board) -> anyhow::Result<Sampled> {
         let wanted = self.method.rough_seconds(&board) / self.time.as_secs_f64() * JOBS_PER_THREAD;
         let jobs = (wanted as u64).max(Plan::new(board, self.method).len()).min(MAX_JOBS);
         let plan = Plan::with_jobs(board, self.method, jobs)?;
 
-        let mut finished = self.count(&plan)?;
-        finished.sort_unstable_by_key(|job| job.place);
-        // Quick jobs finish first, so only an unbroken run of them is fair.
-        let mut sampled = Sampled { jobs: plan.len(), ..Sampled::default() };
-        for (job, _) in finished.iter().zip(0..).take_while(|(job, place)| job.place == *place) {
-            sampled.solutions += job.count;
-            sampled.counts.add(job.count as f64);
-            sampled.seconds.add(job.time.as_secs_f64());
-        }
-        Ok(sampled)
-    }
-
-    fn count(&self, plan: &Plan) -> anyhow::Result<Vec<Finished>> {
-        let (next, control) = (&AtomicU64::new(0), &Control::default());
         // Multiplying by a large odd number sends neighbouring seeds far apart.
         let first_id = (self.seed.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 16) % plan.len();
-        let work = move |mut counter: Counter, results: mpsc::Sender<Finished>| -> Option<()> {
-            loop {
-                let place = Some(next.fetch_add(1, Ordering::Relaxed)).filter(|&place| place < plan.len())?;
-                let started = Instant::now();
-                let count = counter.count(&plan.job((first_id + place) % plan.len())?, control).ok()?;
-                results.send(Finished { place, count, time: started.elapsed() }).ok()?;
+        let ids = (first_id..plan.len()).chain(0..first_id);
+
+        let mut sampled = Sampled { jobs: plan.len(), ..Sampled::default() };
+        let mut early = BTreeMap::new();
+        let finished = |counted: Counted| {
+            early.insert(counted.job, counted);
+            // Quick jobs finish first, so only an unbroken run of them is fair.
+            while let Some(Counted { tally, time, .. }) =
+                early.remove(&((first_id + sampled.counts.len) % plan.len()))
+            {
+                sampled.solutions += tally.count;
+                sampled.counts.add(tally.count as f64);
+                sampled.seconds.add(time.as_secs_f64());
             }
         };
+        match self.in_time(|control| self.pool.count(&plan, ids, control, finished)) {
+            Ok(()) | Err(PoolError::Stopped(_)) => Ok(sampled),
+            Err(error) => Err(error.into()),
+        }
+    }
+
+    /// Shows the time passing while `count` runs, and stops it when the time is up.
+    fn in_time<T>(&self, count: impl FnOnce(&Control) -> T) -> T {
+        let (control, started) = (&Control::default(), Instant::now());
         thread::scope(|scope| {
-            let deadline = Instant::now() + self.time;
-            let (results, inbox) = mpsc::channel();
-            let start = |results| -> anyhow::Result<()> {
-                let counter = Counter::new(self.kernel)?;
-                let thread = thread::Builder::new().spawn_scoped(scope, move || work(counter, results));
-                thread.map(drop).context("cannot start that many threads: lower --threads")
-            };
-            let started = std::iter::repeat_n(results, self.threads).try_for_each(start);
-            let receive = || inbox.recv_timeout(deadline.checked_duration_since(Instant::now())?).ok();
-            let finished = started.map(|()| std::iter::from_fn(receive).collect());
-            control.stop();
-            finished
+            let (_counting, ended) = mpsc::channel::<()>();
+            scope.spawn(move || {
+                let mut progress = Progress::new();
+                while let Some(left) = self.time.checked_sub(started.elapsed())
+                    && ended.recv_timeout(left.min(REFRESH)) == Err(RecvTimeoutError::Timeout)
+                {
+                    let seconds = self.time.as_secs_f64().ceil() as u64;
+                    progress.update_task("sampling", started.elapsed().as_secs(), seconds, "seconds");
+                }
+                control.stop();
+            });
+            count(control)
         })
     }
 }

@@ -2,16 +2,19 @@
 //! commits their writes as one batch, and only then sends their replies.
 
 use std::collections::VecDeque;
+use std::ops::ControlFlow;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::mpsc::{self, RecvTimeoutError};
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Duration, SystemTime};
 use std::{iter, mem, thread};
 
 use nqueens_proto::limits::MAX_POLL;
 use nqueens_proto::v1;
 use nqueens_search::Method;
 use tokio::sync::{oneshot, watch};
+// Unlike the standard one, this clock can be simulated.
+use tokio::time::Instant;
 
 use crate::Error;
 use crate::queue::{Poll, Queue};
@@ -48,12 +51,13 @@ struct Waiting {
     answer: Answer<v1::LeaseJobsResponse>,
 }
 
-struct Engine {
+pub(crate) struct Engine {
     queue: Queue,
     /// Whether time passes. In a stopped state directory no lease lapses.
     live: bool,
     waiting: VecDeque<Waiting>,
     next_tick: Instant,
+    is_recounting: bool,
     replies: Vec<Reply>,
     changes: watch::Sender<()>,
 }
@@ -71,41 +75,64 @@ pub(crate) fn start(queue: Queue, live: bool) -> Link {
     let (commands, inbox) = mpsc::channel();
     let (changed, changes) = watch::channel(());
     let (ended, ending) = watch::channel(None);
-    let (waiting, replies) = Default::default();
-    let engine = Engine { queue, live, waiting, next_tick: Instant::now(), replies, changes: changed };
+    let engine = Engine::new(queue, live, changed);
     thread::spawn(move || ended.send(Some(engine.run(inbox))));
     Link { commands, changes, ending }
 }
 
 impl Engine {
+    pub fn new(queue: Queue, live: bool, changes: watch::Sender<()>) -> Self {
+        let (waiting, replies) = Default::default();
+        Self { queue, live, waiting, next_tick: Instant::now(), is_recounting: false, replies, changes }
+    }
+
     fn run(mut self, inbox: mpsc::Receiver<Command>) -> Result<(), Error> {
-        let mut recounting = false;
         loop {
-            let patience = if recounting { Duration::ZERO } else { self.next_tick - Instant::now() };
-            let first = match inbox.recv_timeout(patience) {
+            let first = match inbox.recv_timeout(self.next_turn() - Instant::now()) {
                 Ok(command) => Some(command),
                 Err(RecvTimeoutError::Timeout) => None,
                 Err(RecvTimeoutError::Disconnected) => Some(Command::Close),
             };
-            if self.live {
-                self.queue.advance(wall_clock());
+            let commands = first.into_iter().chain(iter::from_fn(|| inbox.try_recv().ok()));
+            if self.turn(commands, wall_clock())?.is_break() {
+                return Ok(());
             }
-            for command in first.into_iter().chain(iter::from_fn(|| inbox.try_recv().ok())).take(MAX_COMMANDS)
-            {
-                match command {
-                    Command::Call(call) => self.replies.push(call(&mut self.queue)),
-                    Command::Lease(request, methods, answer) => self.lease(&request, &methods, answer),
-                    Command::Checkpoint(dir, answer) => self.checkpoint(dir, answer)?,
-                    Command::Close => return self.commit(),
-                }
-                if self.queue.has_many_writes() {
-                    break;
-                }
-            }
-            recounting = self.queue.step_recount();
-            self.commit()?;
-            self.spread_news()?;
         }
+    }
+
+    /// When it needs a turn even if no command comes.
+    pub fn next_turn(&self) -> Instant {
+        if self.is_recounting { Instant::now() } else { self.next_tick }
+    }
+
+    /// Takes some of the commands, commits, and replies. It breaks once it is told to close.
+    pub fn turn(
+        &mut self,
+        commands: impl Iterator<Item = Command>,
+        wall: Duration,
+    ) -> Result<ControlFlow<()>, Error> {
+        if self.live {
+            self.queue.advance(wall);
+        }
+        for command in commands.take(MAX_COMMANDS) {
+            match command {
+                Command::Call(call) => self.replies.push(call(&mut self.queue)),
+                Command::Lease(request, methods, answer) => self.lease(&request, &methods, answer),
+                Command::Checkpoint(dir, answer) => self.checkpoint(dir, answer)?,
+                Command::Close => return self.commit().map(ControlFlow::Break),
+            }
+            if self.queue.has_many_writes() {
+                break;
+            }
+        }
+        self.is_recounting = self.queue.step_recount();
+        self.commit()?;
+        self.spread_news().map(ControlFlow::Continue)
+    }
+
+    #[cfg(test)]
+    pub fn queue(&self) -> &Queue {
+        &self.queue
     }
 
     fn commit(&mut self) -> Result<(), Error> {

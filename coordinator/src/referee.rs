@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use nqueens_search::{Control, Counter, Kernel, Tally};
+use nqueens_search::{Control, Kernel, Pool, Tally};
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
@@ -12,6 +12,8 @@ use crate::{Coordinator, Error, RunHeader, Source};
 
 /// The slowest kernel, but the one least likely to share a fault with a worker's.
 const KERNEL: Kernel = Kernel::Portable;
+/// Counting in more would be a little quicker, but the coordinator needs memory of its own.
+const MEMORY: u64 = 128 << 20;
 /// No news announces that a job which could not be counted is due for another try.
 const LOOK_AGAIN: Duration = Duration::from_secs(10);
 
@@ -47,8 +49,9 @@ async fn count(run: RunHeader, job: u64) -> Result<Tally, String> {
     let stop = StopOnDrop(Arc::default());
     let control = Arc::clone(&stop.0);
     let count = move || -> Result<Tally, Box<dyn std::error::Error + Send + Sync>> {
-        let job = run.plan()?.job(job).ok_or("its plan has no such job")?;
-        Ok(Counter::new(KERNEL)?.tally(&job, &control)?)
+        let (pool, mut tally) = (Pool::new(1, Some(MEMORY))?.with_kernel(KERNEL), None);
+        pool.count(&run.plan()?, [job].into_iter(), &control, |counted| tally = Some(counted.tally))?;
+        Ok(tally.expect("the pool has counted its one job"))
     };
     let counted = tokio::task::spawn_blocking(count).await.map_err(|panic| panic.to_string())?;
     counted.map_err(|error| error.to_string())

@@ -4,25 +4,23 @@ use std::sync::Arc;
 use std::thread;
 use std::time::Instant;
 
-use nqueens_search::{Counter, Kernel};
+use nqueens_search::{Counter, Method, Pool};
 use tracing::{Span, debug};
 
 use crate::Error;
 use crate::hand::Hand;
-use crate::memory::Shares;
 
 /// Closes the hand when dropped, which ends the threads. Nothing waits for them.
 pub struct Threads(Arc<Hand>);
 
 impl Threads {
-    pub fn start(hand: &Arc<Hand>, kernel: Kernel, shares: Shares) -> Result<Self, Error> {
+    pub fn start(hand: &Arc<Hand>, pool: Pool) -> Result<Self, Error> {
         let all = Self(Arc::clone(hand));
-        for number in 0..shares.threads {
-            let counter = Counter::with_memory(kernel, shares.bytes)?;
+        for number in 0..pool.threads() {
             // A thread that panics closes the hand too, and the dialogue sees that.
             let (own, span) = (Self(Arc::clone(hand)), Span::current());
             let thread = thread::Builder::new().name(format!("count-{number}"));
-            thread.spawn(move || span.in_scope(|| count(&own.0, counter))).map_err(Error::Thread)?;
+            thread.spawn(move || span.in_scope(|| count(&own.0, pool))).map_err(Error::Thread)?;
         }
         Ok(all)
     }
@@ -34,8 +32,13 @@ impl Drop for Threads {
     }
 }
 
-fn count(hand: &Hand, mut counter: Counter) {
+fn count(hand: &Hand, pool: Pool) {
+    let mut kept: Option<(Method, Counter)> = None;
     while let Some(task) = hand.take() {
+        let method = task.job.method();
+        kept.take_if(|(last, _)| *last != method);
+        let new = || (method, pool.counter(method).expect("the self-check has run on this kernel"));
+        let (_, counter) = kept.get_or_insert_with(new);
         let start = Instant::now();
         let tally = counter.tally(&task.job, &task.control).ok();
         let time = start.elapsed();

@@ -5,15 +5,15 @@ use std::time::Duration;
 
 use nqueens_proto::v1::{self, IdleReason, Lease};
 use nqueens_proto::{ConvertError, metadata};
-use nqueens_search::{Method, Plan};
+use nqueens_search::{Job, Method, Plan};
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 use tokio_util::sync::CancellationToken;
 use tonic::{Code, Response, Status};
 use tracing::{debug, info, warn};
 
+use crate::Error;
 use crate::hand::Hand;
 use crate::link::{Client, Link};
-use crate::{Error, off_runtime};
 
 /// The least time between two reports while jobs run, and between two fruitless calls for jobs.
 const CALL_GAP: Duration = Duration::from_millis(100);
@@ -21,26 +21,35 @@ const CALL_GAP: Duration = Duration::from_millis(100);
 const LONGEST_HEARTBEAT: Duration = Duration::from_secs(10);
 const FAREWELL: Duration = Duration::from_millis(1500);
 
+/// A worker's side of the calls.
 pub struct Dialogue<'a> {
     link: &'a Link,
     hand: &'a Hand,
     exit_when_done: bool,
 }
 
+#[doc(hidden)]
 impl<'a> Dialogue<'a> {
     pub fn new(link: &'a Link, hand: &'a Hand, exit_when_done: bool) -> Self {
         Self { link, hand, exit_when_done }
     }
 
-    pub async fn run(&self, stop: &CancellationToken) -> Result<(), Error> {
+    /// `prepare` is given a run's id and its plan's message, and makes the plan.
+    pub async fn run<P: Future<Output = Result<Plan, Error>>>(
+        &self,
+        prepare: impl Fn(String, v1::Plan) -> P,
+        stop: &CancellationToken,
+    ) -> Result<(), Error> {
         let Some(greeting) = stop.run_until_cancelled(self.link.greet()).await else { return Ok(()) };
         greeting?;
         let outcome = tokio::select! {
-            outcome = self.pull() => outcome,
+            // A fixed order lets a simulation replay.
+            biased;
+            () = stop.cancelled() => Ok(()),
+            outcome = self.pull(prepare) => outcome,
             Err(error) = self.report() => Err(error),
             Err(error) = self.heartbeat() => Err(error),
             () = self.hand.until(|needs| needs.is_closed) => Err(Error::Crashed),
-            () = stop.cancelled() => Ok(()),
         };
         self.hand.close();
         match timeout(FAREWELL, self.farewell()).await {
@@ -51,22 +60,37 @@ impl<'a> Dialogue<'a> {
     }
 
     /// Keeps the hand filled. Returns when there is nothing more to wait for.
-    async fn pull(&self) -> Result<(), Error> {
-        let mut current = None;
+    async fn pull<P: Future<Output = Result<Plan, Error>>>(
+        &self,
+        prepare: impl Fn(String, v1::Plan) -> P,
+    ) -> Result<(), Error> {
+        // This saves making the plan anew for each batch.
+        let mut current: Option<(String, Plan)> = None;
         let (mut known, mut logged) = (IdleReason::Unspecified, IdleReason::Unspecified);
         loop {
             self.hand.until(|needs| needs.wants_jobs).await;
             let asked_at = Instant::now();
             let reply = tokio::select! {
+                biased;
                 reply = self.link.call(|client| self.ask_for_jobs(client, known)) => reply?,
                 never = self.log_idleness(known, &mut logged) => match never {},
             };
             self.link.set_lease(reply.lease_millis);
             let (reason, was_held) = (reply.idle_reason(), known != IdleReason::Unspecified);
-            if let Some(plan) = reply.plan.filter(|_| !reply.leases.is_empty()) {
+            if let Some(message) = reply.plan.filter(|_| !reply.leases.is_empty()) {
                 let round_trip = (!was_held).then(|| asked_at.elapsed());
-                let was_idle = logged != IdleReason::Unspecified;
-                self.accept(reply.leases, plan, round_trip, was_idle, &mut current).await?;
+                let run = reply.leases[0].run.clone();
+                let kept = current.take().filter(|(id, plan)| *id == run && v1::Plan::from(plan) == message);
+                let is_news = kept.is_none() || logged != IdleReason::Unspecified;
+                let plan = match kept {
+                    Some((_, plan)) => plan,
+                    None => prepare(run.clone(), message).await?,
+                };
+                if is_news {
+                    info!(run, n = plan.board().n(), method = %plan.method(), "counting");
+                }
+                self.hand.add(&run, jobs(reply.leases, &plan)?, round_trip);
+                current = Some((run, plan));
                 logged = IdleReason::Unspecified;
             } else if reason == IdleReason::Done && self.exit_when_done {
                 info!("{reason}");
@@ -101,35 +125,6 @@ impl<'a> Dialogue<'a> {
             *logged = reason;
         }
         std::future::pending().await
-    }
-
-    /// Turns leases into jobs. `current` saves making the plan anew for each batch.
-    async fn accept(
-        &self,
-        leases: Vec<Lease>,
-        message: v1::Plan,
-        round_trip: Option<Duration>,
-        was_idle: bool,
-        current: &mut Option<(String, Plan)>,
-    ) -> Result<(), Error> {
-        let run = leases[0].run.clone();
-        let (plan, is_new) =
-            match current.take().filter(|(id, plan)| *id == run && v1::Plan::from(plan) == message) {
-                Some((_, plan)) => (plan, false),
-                None => (make_plan(run.clone(), message).await?, true),
-            };
-        if is_new || was_idle {
-            info!(run, n = plan.board().n(), method = %plan.method(), "counting");
-        }
-        let jobs = leases.into_iter().map(|lease| match plan.job(lease.job) {
-            Some(job) => Ok((lease, job)),
-            None => {
-                Err(Error::Plan { run: lease.run, cause: ConvertError::Jobs(lease.job.saturating_add(1)) })
-            }
-        });
-        self.hand.add(&run, jobs.collect::<Result<_, _>>()?, round_trip);
-        *current = Some((run, plan));
-        Ok(())
     }
 
     /// Hands in results: at once when they are rare or the last, and in batches otherwise.
@@ -210,6 +205,10 @@ impl<'a> Dialogue<'a> {
     }
 }
 
-async fn make_plan(run: String, message: v1::Plan) -> Result<Plan, Error> {
-    off_runtime(move || Plan::try_from(&message).map_err(|cause| Error::Plan { run, cause })).await
+fn jobs(leases: Vec<Lease>, plan: &Plan) -> Result<Vec<(Lease, Job)>, Error> {
+    let with_job = |lease: Lease| match plan.job(lease.job) {
+        Some(job) => Ok((lease, job)),
+        None => Err(Error::Plan { run: lease.run, cause: ConvertError::Jobs(lease.job.saturating_add(1)) }),
+    };
+    leases.into_iter().map(with_job).collect()
 }

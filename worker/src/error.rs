@@ -12,10 +12,10 @@ pub enum Error {
     /// The processor does not run the kernel.
     #[error(transparent)]
     Kernel(#[from] KernelError),
-    /// The kernel miscounted a small board.
+    /// The kernel miscounted a test board.
     #[error(
-        "self-check failed: {method} on the {kernel} kernel counts {counted} solutions for n = {n}, not \
-         {known}: suspect this machine or this build, or try another kernel"
+        "self-check failed: {method} on the {kernel} kernel counts {counted} solutions on a test board of \
+         n = {n}, not {known}: suspect this machine or this build, or try another kernel"
     )]
     SelfCheck {
         /// The kernel.

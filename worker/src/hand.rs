@@ -31,6 +31,7 @@ pub struct Needs {
 }
 
 /// A job as a thread takes it.
+#[doc(hidden)]
 pub struct Task {
     pub lease: Lease,
     pub job: Job,
@@ -47,6 +48,7 @@ struct Held {
     is_closed: bool,
 }
 
+#[doc(hidden)]
 impl Hand {
     pub fn new(threads: usize) -> Self {
         let held = Held { threads, ..Held::default() };
@@ -79,7 +81,18 @@ impl Hand {
     pub fn take(&self) -> Option<Task> {
         let waited =
             self.has_waiting.wait_while(self.lock(), |held| held.waiting.is_empty() && !held.is_closed);
-        let mut held = waited.ok().filter(|held| !held.is_closed)?;
+        self.start(waited.ok()?)
+    }
+
+    /// A job to count, if one is waiting.
+    pub fn try_take(&self) -> Option<Task> {
+        self.start(self.lock())
+    }
+
+    fn start(&self, mut held: MutexGuard<'_, Held>) -> Option<Task> {
+        if held.is_closed {
+            return None;
+        }
         let (lease, job) = held.waiting.pop_front()?;
         let control = Arc::<Control>::default();
         held.running.push((lease.clone(), Arc::clone(&control)));

@@ -8,34 +8,42 @@
 //!
 //! The `hand` is all that the plain counting threads share with the async `dialogue`, so they never
 //! wait on the network. `pace` says how many jobs to hold. The `link` retries calls through an outage.
-//! Before any of that, `memory` shares out the memory and `self_check` tries the kernel.
+//! Before the first job of a run, `self_check` tries the kernel of its method.
 
 mod counting;
 mod dialogue;
 mod error;
 mod hand;
 mod link;
-mod memory;
 mod pace;
 mod self_check;
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use nqueens_proto::v1;
-use nqueens_search::{Kernel, PLAN_VERSIONS};
+use nqueens_proto::{kernels, v1};
+use nqueens_search::{Kernel, PLAN_VERSIONS, Plan, Pool};
 use tokio_util::sync::CancellationToken;
-use tracing::{Instrument, error_span, info};
+use tracing::{Instrument, error_span, info, warn};
 
+use crate::dialogue::Dialogue;
 pub use crate::error::Error;
 use crate::hand::Hand;
 // For the scale benchmark, whose workers must back off as real ones do.
-use crate::dialogue::Dialogue;
 #[doc(hidden)]
 pub use crate::link::Link;
 pub use crate::link::Route;
-pub use crate::memory::MIN_MEMORY;
-use crate::memory::Shares;
+
+/// For the coordinator's simulation, which runs all of a worker but its threads.
+#[doc(hidden)]
+pub mod parts {
+    pub use crate::dialogue::Dialogue;
+    pub use crate::hand::{Hand, Task};
+    pub use crate::link::Link;
+}
+
+/// The bytes that a worker with one thread needs.
+pub const MIN_MEMORY: u64 = Pool::MIN_MEMORY;
 
 /// How a worker behaves.
 #[derive(Clone, Debug)]
@@ -53,12 +61,40 @@ pub struct Config {
     pub exit_when_done: bool,
     /// Fail once the coordinator has been out of reach for this long. By default never.
     pub give_up_after: Option<Duration>,
+    /// Whether a method may take a faster kernel than the best that all methods share.
+    picks_kernels: bool,
 }
 
 impl Config {
     /// A worker that runs until it is stopped.
     pub fn new(threads: usize, kernel: Kernel) -> Self {
-        Self { name: None, threads, kernel, memory: None, exit_when_done: false, give_up_after: None }
+        Self {
+            name: None,
+            threads,
+            kernel,
+            memory: None,
+            exit_when_done: false,
+            give_up_after: None,
+            picks_kernels: false,
+        }
+    }
+
+    /// The same, with each method on its fastest kernel, unless [`kernel`](Self::kernel) is changed.
+    pub fn fastest(threads: usize) -> Self {
+        Self { picks_kernels: true, ..Self::new(threads, Kernel::best()) }
+    }
+
+    fn pool(&self) -> Result<Pool, Error> {
+        self.kernel.check()?;
+        let pool = Pool::new(self.threads, self.memory).map_err(|_| Error::Memory)?;
+        if pool.threads() < self.threads {
+            warn!("the memory allowed holds only {} of {} threads", pool.threads(), self.threads);
+        }
+        Ok(if self.picks_kernels && self.kernel == Kernel::best() {
+            pool
+        } else {
+            pool.with_kernel(self.kernel)
+        })
     }
 }
 
@@ -66,30 +102,37 @@ impl Config {
 ///
 /// Once `stop` is cancelled, it reports what is finished, hands back the rest and returns within 2 s.
 pub async fn work(config: &Config, route: Route, stop: &CancellationToken) -> Result<(), Error> {
-    let shares = Shares::new(config.threads, config.memory)?;
-    let identity = identity(config, shares.threads);
+    let pool = config.pool()?;
+    let identity = identity(config, pool);
+    let kernel = identity.kernel.clone();
     // At this level the field stays on every line, whatever the filter.
     let span = error_span!("worker", worker = identity.name);
     let link = Link::new(route, identity, config.give_up_after);
     let work = async {
-        let kernel = config.kernel;
-        off_runtime(move || self_check::run(kernel)).await?;
-        info!(threads = shares.threads, %kernel, "starting");
-        let hand = Arc::new(Hand::new(shares.threads));
-        let _threads = counting::Threads::start(&hand, kernel, shares)?;
-        Dialogue::new(&link, &hand, config.exit_when_done).run(stop).await
+        info!(threads = pool.threads(), %kernel, "starting");
+        let hand = Arc::new(Hand::new(pool.threads()));
+        let _threads = counting::Threads::start(&hand, pool)?;
+        let prepare = |run, message| off_runtime(move || prepare(pool, run, &message));
+        Dialogue::new(&link, &hand, config.exit_when_done).run(prepare, stop).await
     };
     work.instrument(span).await
 }
 
-fn identity(config: &Config, threads: usize) -> v1::Worker {
+/// Makes a run's plan, and checks the kernel that will count it.
+fn prepare(pool: Pool, run: String, message: &v1::Plan) -> Result<Plan, Error> {
+    let plan = Plan::try_from(message).map_err(|cause| Error::Plan { run, cause })?;
+    self_check::run(plan.method(), pool.kernel(plan.method()), plan.board())?;
+    Ok(plan)
+}
+
+fn identity(config: &Config, pool: Pool) -> v1::Worker {
     let host = gethostname::gethostname().to_string_lossy().into_owned();
     v1::Worker {
         id: rand::random_range(1..=u64::MAX),
         name: config.name.clone().unwrap_or_else(|| host.clone()),
         host,
-        kernel: config.kernel.to_string(),
-        threads: threads as u32,
+        kernel: kernels::describe(config.kernel, |method| pool.kernel(method)),
+        threads: pool.threads() as u32,
         program_version: env!("CARGO_PKG_VERSION").to_owned(),
         oldest_plan_version: *PLAN_VERSIONS.start(),
         newest_plan_version: *PLAN_VERSIONS.end(),

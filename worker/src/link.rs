@@ -10,6 +10,8 @@ use nqueens_proto::limits::MAX_POLL;
 use nqueens_proto::v1::tally_service_client::TallyServiceClient;
 use nqueens_proto::v1::worker_service_client::WorkerServiceClient;
 use nqueens_proto::v1::{HelloRequest, Worker};
+use rand::rngs::SmallRng;
+use rand::{Rng, SeedableRng};
 use tokio::sync::Mutex;
 use tokio::time::{Instant, sleep, timeout};
 use tonic::{Code, Response, Status};
@@ -51,9 +53,15 @@ pub struct Link {
     worker: Worker,
     give_up_after: Duration,
     lease_millis: AtomicU64,
-    /// When a hello was last answered. Whoever holds the lock probes for all, so an outage costs the
-    /// coordinator one call for each back-off.
-    greeted_at: Mutex<Option<Instant>>,
+    /// Whoever holds the lock probes for all, so an outage costs the coordinator one call for each back-off.
+    probe: Mutex<Probe>,
+}
+
+struct Probe {
+    /// When a hello was last answered.
+    greeted_at: Option<Instant>,
+    /// Seeded by the worker's id, which is random.
+    jitter: SmallRng,
 }
 
 #[doc(hidden)]
@@ -66,10 +74,10 @@ impl Link {
         Self {
             transport,
             route,
+            probe: Mutex::new(Probe { greeted_at: None, jitter: SmallRng::seed_from_u64(worker.id) }),
             worker,
             give_up_after: give_up_after.unwrap_or(Duration::MAX),
             lease_millis: FIRST_LEASE_MILLIS.into(),
-            greeted_at: Mutex::default(),
         }
     }
 
@@ -134,14 +142,14 @@ impl Link {
         let failed_at = Instant::now();
         let patience = self.give_up_after.saturating_sub(since.elapsed());
         let probing = async {
-            let mut greeted_at = self.greeted_at.lock().await;
+            let Probe { greeted_at, jitter } = &mut *self.probe.lock().await;
             let mut next_warning = failed_at;
             while greeted_at.is_none_or(|at| at < failed_at) {
                 if Instant::now() >= next_warning {
                     warn!("{reason}; still trying");
                     next_warning = Instant::now() + WARN_EVERY;
                 }
-                sleep(back_off(since.elapsed(), self.lease()).mul_f64(rand::random_range(0.5..1.0))).await;
+                sleep(back_off(since.elapsed(), self.lease()).mul_f64(jitter.random_range(0.5..1.0))).await;
                 match self.hello().await {
                     Ok(()) => *greeted_at = Some(Instant::now()),
                     Err(failure) => reason = self.passing_reason(&failure)?,

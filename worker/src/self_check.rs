@@ -1,40 +1,118 @@
-//! Tries a kernel on small boards, so that a bad build or machine never reports a count.
+//! Tries a method's kernel on known counts before its first job, so that a bad build or machine never
+//! reports a count.
+//!
+//! The cases were chosen by `-C instrument-coverage`: on each x86 kernel they reach all the code that
+//! the jobs of boards of their size were seen to reach. A change to a kernel calls for choosing again.
 
 use std::sync::{Mutex, PoisonError};
 
-use nqueens_search::{Board, Control, Counter, Kernel, Method, Plan};
+use nqueens_search::{Board, Control, Counter, Kernel, MAX_JOBS, Method, Plan, construct};
 
 use crate::Error;
+use Work::{FullBoard, Job, RowSplit};
 
-/// An odd and an even board with enough work to fill the vectors, and one without. Larger ones would
-/// slow the start.
-const KNOWN_TOTALS: [(usize, u128); 3] = [(5, 10), (9, 352), (10, 724)];
+#[derive(Clone, Copy, PartialEq)]
+enum Work {
+    FullBoard,
+    /// The board with these white rows.
+    RowSplit(u64),
+    /// A job of the finest plan of version 1, with the queens of [`construct`] fixed in some rows.
+    Job {
+        fixed_rows: u32,
+        id: u64,
+    },
+}
 
-/// A process that starts a worker for each of many small boards pays for the check once.
-static PASSED: Mutex<Vec<Kernel>> = Mutex::new(Vec::new());
+#[derive(Clone, Copy, PartialEq)]
+struct Case {
+    /// Boards with fewer rows to fill do not need it, and would start later for it.
+    from_open_rows: usize,
+    n: usize,
+    work: Work,
+    count: u128,
+}
 
-pub fn run(kernel: Kernel) -> Result<(), Error> {
+const fn case(from_open_rows: usize, n: usize, work: Work, count: u128) -> Case {
+    Case { from_open_rows, n, work, count }
+}
+
+const FOR_EVERY_METHOD: &[Case] =
+    &[case(0, 5, FullBoard, 10), case(0, 9, FullBoard, 352), case(0, 10, FullBoard, 724)];
+
+/// Looking ahead in a tall tree, and a search that is long enough to be asked to stop.
+const FOR_DFS: &[Case] = &[case(11, 18, RowSplit(0x4e0c), 1165)];
+
+/// Stems of every depth, several tiles and batches, and the scans' unrolled copies. Fixed queens make
+/// the quarters lopsided, which reaches the copies for short tails.
+const FOR_JOIN: &[Case] = &[
+    case(11, 11, FullBoard, 2680),
+    case(11, 12, FullBoard, 14_200),
+    case(11, 16, RowSplit(0x31ef), 104),
+    case(11, 28, Job { fixed_rows: 0xa2a_00a8, id: 317_255 }, 141),
+    case(13, 14, FullBoard, 365_596),
+    case(13, 16, RowSplit(0x9c84), 228),
+    case(13, 17, RowSplit(0xcb56), 11_784),
+    case(13, 18, RowSplit(0xc86d), 15_031),
+    case(13, 22, Job { fixed_rows: 0x15_1000, id: 20_320 }, 291),
+    case(13, 24, Job { fixed_rows: 0x11_1440, id: 64_343 }, 418),
+    case(13, 24, Job { fixed_rows: 0x45_5000, id: 50_243 }, 64),
+    case(13, 24, Job { fixed_rows: 0x50_5400, id: 4816 }, 54),
+    case(16, 22, RowSplit(0x5_12b2), 427_884),
+    case(17, 23, RowSplit(0x37_7a43), 15_326_952),
+    case(19, 24, RowSplit(0x8_fff4), 1_697_360),
+    case(25, 27, Job { fixed_rows: 0, id: 640 }, 1_379_764),
+];
+
+/// A process that starts a worker for each of many boards pays for each case once.
+static PASSED: Mutex<Vec<(Method, Kernel, Case)>> = Mutex::new(Vec::new());
+
+/// Checks as much of the kernel as the method's jobs on this board use.
+pub fn run(method: Method, kernel: Kernel, board: &Board) -> Result<(), Error> {
     let mut passed = PASSED.lock().unwrap_or_else(PoisonError::into_inner);
-    if !passed.contains(&kernel) {
-        against(&KNOWN_TOTALS, kernel)?;
-        passed.push(kernel);
+    let mut counter = Counter::for_method(method, kernel, Counter::MIN_MEMORY)?;
+    for case in cases(method, board) {
+        if !passed.contains(&(method, kernel, case)) {
+            case.check(method, &mut counter)?;
+            passed.push((method, kernel, case));
+        }
     }
     Ok(())
 }
 
-fn against(totals: &[(usize, u128)], kernel: Kernel) -> Result<(), Error> {
-    let mut counter = Counter::with_memory(kernel, Counter::MIN_MEMORY)?;
-    let control = Control::default();
-    for &(n, known) in totals {
-        for &method in Method::ALL {
-            let plan = Plan::new(Board::full(n).expect("a small n"), method);
-            let counted = plan.jobs().map(|job| counter.count(&job, &control).expect("no stop")).sum();
-            if counted != known {
-                return Err(Error::SelfCheck { kernel, method, n, counted, known });
-            }
-        }
+fn cases(method: Method, board: &Board) -> impl Iterator<Item = Case> {
+    let own = match method {
+        Method::Dfs => FOR_DFS,
+        Method::Join => FOR_JOIN,
+        _ => &[],
+    };
+    let open_rows = board.rows().iter().filter(|row| row.count_ones() > 1).count();
+    FOR_EVERY_METHOD.iter().chain(own).copied().filter(move |case| open_rows >= case.from_open_rows)
+}
+
+impl Case {
+    fn check(self, method: Method, counter: &mut Counter) -> Result<(), Error> {
+        let job = self.job(method).expect("every case names a job");
+        let counted = counter.count(&job, &Control::default()).expect("nothing stops it");
+        let (kernel, Self { n, count: known, .. }) = (counter.kernel(), self);
+        if counted == known { Ok(()) } else { Err(Error::SelfCheck { kernel, method, n, counted, known }) }
     }
-    Ok(())
+
+    fn job(self, method: Method) -> Option<nqueens_search::Job> {
+        let full = Board::full(self.n).ok()?;
+        let (board, jobs, id) = match self.work {
+            FullBoard => (full, 1, 0),
+            RowSplit(white_rows) => (full.with_white_rows(white_rows).ok()?, 1, 0),
+            Job { fixed_rows, id } => {
+                let mut fixed = construct(self.n)?.enumerate().filter(|(row, _)| fixed_rows >> row & 1 == 1);
+                (
+                    fixed.try_fold(full, |board, (row, column)| board.with_queen(row, column)).ok()?,
+                    MAX_JOBS,
+                    id,
+                )
+            }
+        };
+        Plan::with_version(board, method, jobs, 1).ok()?.job(id)
+    }
 }
 
 #[cfg(test)]
@@ -43,10 +121,24 @@ mod tests {
 
     #[test]
     fn every_kernel_passes_and_a_difference_is_named() {
-        for kernel in Kernel::available() {
-            run(kernel).unwrap();
-            let error = against(&[(8, 93)], kernel).unwrap_err().to_string();
-            assert!(error.contains("counts 92 solutions for n = 8, not 93"), "{error}");
+        for &method in Method::ALL {
+            for kernel in Kernel::available_for(method) {
+                run(method, kernel, &Board::full(32).unwrap()).unwrap();
+                let mut counter = Counter::for_method(method, kernel, 0).unwrap();
+                let error = case(0, 8, FullBoard, 93).check(method, &mut counter).unwrap_err().to_string();
+                assert!(error.contains("counts 92 solutions on a test board of n = 8, not 93"), "{error}");
+            }
+        }
+    }
+
+    #[test]
+    fn a_board_with_few_rows_to_fill_gets_only_the_small_cases() {
+        let queens = construct(32).unwrap().enumerate().take(24);
+        let full = |n| Board::full(n).unwrap();
+        let nearly_solved =
+            queens.fold(full(32), |board, (row, column)| board.with_queen(row, column).unwrap());
+        for board in [full(8), nearly_solved] {
+            assert!(Method::ALL.iter().flat_map(|&method| cases(method, &board)).all(|case| case.n <= 10));
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use nqueens_search::{Board, Method};
+use nqueens_search::Board;
 use serde::Serialize;
 
 use crate::options::MachineOptions;
@@ -40,7 +40,7 @@ struct Speed {
 }
 
 pub fn run(args: Args) -> anyhow::Result<()> {
-    let (kernels, threads) = (args.machine.kernels()?, args.machine.threads());
+    let pools = args.machine.pools()?;
     let print = |[method, kernel, threads, speed, seconds]: [&str; 5]| match args.output.json {
         true => Ok(()),
         false => {
@@ -49,28 +49,25 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     };
     print(["method", "kernel", "threads", "solutions/s", &format!("seconds for n = {N}")])?;
     let mut speeds = Vec::new();
-    for &method in Method::ALL {
-        for &kernel in &kernels {
-            let speed = measure(&Sampler { method, kernel, threads, time: args.seconds, seed: 0 })?;
-            let [pace, seconds] =
-                [speed.solutions_per_second, speed.seconds].map(|value| value.map_or("-".into(), figure));
-            print([speed.method, speed.kernel, &threads.to_string(), &pace, &seconds])?;
-            speeds.push(speed);
-        }
+    for (method, pool) in pools {
+        let speed = measure(&Sampler { method, pool, time: args.seconds, seed: 0 })?;
+        let [pace, seconds] =
+            [speed.solutions_per_second, speed.seconds].map(|value| value.map_or("-".into(), figure));
+        print([speed.method, speed.kernel, &speed.threads.to_string(), &pace, &seconds])?;
+        speeds.push(speed);
     }
     if args.output.json { output::json(&speeds) } else { Ok(()) }
 }
 
 fn measure(sampler: &Sampler) -> anyhow::Result<Speed> {
-    let sampled = sampler.sample(Board::full(N)?)?;
-    let seconds = sampled.seconds.total(sampled.jobs).map(|cost| cost.estimate / sampler.threads as f64);
+    let (sampled, threads) = (sampler.sample(Board::full(N)?)?, sampler.pool.threads());
+    let seconds = sampled.seconds.total(sampled.jobs).map(|cost| cost.estimate / threads as f64);
     Ok(Speed {
         n: N,
         method: sampler.method.name(),
-        kernel: sampler.kernel.name(),
-        threads: sampler.threads,
-        solutions_per_second: seconds
-            .map(|_| sampled.counts.sum / sampled.seconds.sum * sampler.threads as f64),
+        kernel: sampler.kernel().name(),
+        threads,
+        solutions_per_second: seconds.map(|_| sampled.counts.sum / sampled.seconds.sum * threads as f64),
         seconds,
     })
 }

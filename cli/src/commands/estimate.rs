@@ -67,10 +67,10 @@ struct Bounds<T> {
 pub fn run(args: Args) -> anyhow::Result<()> {
     let board = args.board.board()?;
     args.method.check(&board)?;
+    let method = args.method.0.unwrap_or_else(|| Method::best_for(&board));
     let sampler = Sampler {
-        method: args.method.0.unwrap_or_else(|| Method::best_for(&board)),
-        kernel: args.machine.kernel()?,
-        threads: args.machine.threads(),
+        method,
+        pool: args.machine.pool(method)?,
         time: args.seconds,
         seed: args.seed.unwrap_or_else(|| RandomState::new().hash_one(())),
     };
@@ -83,12 +83,12 @@ impl Estimate {
         let exact = sampled.counts.len == sampled.jobs;
         let digits = |total: f64| if exact { sampled.solutions } else { total as u128 }.to_string();
         let (projected, cost) = (sampled.counts.total(sampled.jobs), sampled.seconds.total(sampled.jobs));
-        let busy_threads = sampled.jobs.min(sampler.threads as u64) as f64;
+        let busy_threads = sampled.jobs.min(sampler.pool.threads() as u64) as f64;
         Self {
             n,
             method: sampler.method.name(),
-            kernel: sampler.kernel.name(),
-            threads: sampler.threads,
+            kernel: sampler.kernel().name(),
+            threads: sampler.pool.threads(),
             jobs: sampled.jobs,
             sampled_jobs: sampled.counts.len,
             sampled_solutions: sampled.solutions.to_string(),

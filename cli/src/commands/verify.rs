@@ -48,16 +48,16 @@ struct Report<'a> {
 }
 
 pub fn run(args: Args) -> anyhow::Result<()> {
-    let kernel = args.machine.kernel()?;
     let mut ledger = args.file.read()?;
-    let board = ledger.header().board;
+    let (board, method) = (ledger.header().board, ledger.header().method);
+    let pool = args.machine.pool(method)?;
     if board.is_full() && board.n() >= SLOW_SYMMETRIC_N && ledger.survey().total.is_some() {
         logging::note("counting the symmetric solutions for the mod-8 identity");
     }
     let mut checks = ledger.check();
     if args.recount > 0 {
         announce_recount(args.recount as u64, ledger.survey());
-        checks.push(ledger.recount(args.recount, kernel, args.machine.threads())?);
+        checks.push(ledger.recount(args.recount, pool.kernel(method), pool.threads())?);
     }
 
     let failed = checks.iter().find(|check| check.outcome == CheckOutcome::Failed);

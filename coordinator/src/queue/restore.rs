@@ -36,41 +36,9 @@ pub fn restore_records<E: From<Error>>(
     records: impl Iterator<Item = Result<(u64, Record), E>>,
 ) -> Result<status::Run, E> {
     let plan = check_header(header)?;
-    let store = Arc::new(Store::open(dir)?);
-    let mut queue = Queue::load(Arc::clone(&store), &Config::default(), wall_clock(), rand::random())?;
-    let mut run = queue.new_run(header, &plan)?;
-    let mut workers = HashMap::new();
-    let shut_out = header.shut_out.iter().chain(&queue.fleet.shut_out).cloned().collect();
-    let failed = |error| io_error(dir, error);
-    let mut sorter = Sorter::new(dir).map_err(failed)?;
-    for record in records {
-        let (job, record) = record?;
-        if let Some(record) = accept([record], &mut ShutOut(&shut_out)) {
-            let record = record.try_rename(|source| queue.id_of(source, &mut workers))?;
-            sorter.push(JobId(job), record).map_err(failed)?;
-        }
-        queue.commit_if_many_writes()?;
-    }
-    for sorted in sorter.sorted().map_err(failed)? {
-        let (job, record) = sorted.map_err(failed)?;
-        if job.0 >= run.row.jobs || run.has_count(job) {
-            return Err(
-                Error::Invalid(format!("job {job} is in the ledger twice, or is not in the plan")).into()
-            );
-        }
-        run.check_tally(job, record.tally).map_err(Error::Invalid)?;
-        run.set_record(&mut queue.rows, job, Some(record));
-        run.row_mut().micros += u128::from(record.micros) * (1 + u128::from(record.confirmed_by.is_some()));
-        queue.commit_if_many_writes()?;
-    }
-    // Only the run's own row makes the others count, and it is committed with the names.
-    queue.shut_out(shut_out);
-    queue.add(run);
-    store.commit(queue.take_writes()?)?;
-    while queue.step_review() {
-        store.commit(queue.take_writes()?)?;
-    }
-    Ok(queue.run_status(&header.id)?)
+    let mut queue =
+        Queue::load(Arc::new(Store::open(dir)?), &Config::default(), wall_clock(), rand::random())?;
+    queue.restore(dir, header, &plan, records)
 }
 
 /// Returns the run's plan.
@@ -91,6 +59,51 @@ pub(crate) fn check_header(header: &RunHeader) -> Result<Plan, Error> {
 }
 
 impl Queue {
+    /// Adds the run and commits it, sorting its records in `dir`. `plan` is what [`check_header`] gave.
+    pub(crate) fn restore<E: From<Error>>(
+        &mut self,
+        dir: &Path,
+        header: &RunHeader,
+        plan: &Plan,
+        records: impl Iterator<Item = Result<(u64, Record), E>>,
+    ) -> Result<status::Run, E> {
+        let mut run = self.new_run(header, plan)?;
+        let mut workers = HashMap::new();
+        let shut_out = header.shut_out.iter().chain(&self.fleet.shut_out).cloned().collect();
+        let failed = |error| io_error(dir, error);
+        let mut sorter = Sorter::new(dir).map_err(failed)?;
+        for record in records {
+            let (job, record) = record?;
+            if let Some(record) = accept([record], &mut ShutOut(&shut_out)) {
+                let record = record.try_rename(|source| self.id_of(source, &mut workers))?;
+                sorter.push(JobId(job), record).map_err(failed)?;
+            }
+            self.commit_if_many_writes()?;
+        }
+        for sorted in sorter.sorted().map_err(failed)? {
+            let (job, record) = sorted.map_err(failed)?;
+            if job.0 >= run.row.jobs || run.has_count(job) {
+                return Err(Error::Invalid(format!(
+                    "job {job} is in the ledger twice, or is not in the plan"
+                ))
+                .into());
+            }
+            run.check_tally(job, record.tally).map_err(Error::Invalid)?;
+            run.set_record(&mut self.rows, job, Some(record));
+            run.row_mut().micros +=
+                u128::from(record.micros) * (1 + u128::from(record.confirmed_by.is_some()));
+            self.commit_if_many_writes()?;
+        }
+        // Only the run's own row makes the others count, and it is committed with the names.
+        self.shut_out(shut_out);
+        self.add(run);
+        self.commit()?;
+        while self.step_review() {
+            self.commit()?;
+        }
+        Ok(self.run_status(&header.id)?)
+    }
+
     fn id_of(&mut self, source: Source, known: &mut HashMap<Source, WorkerId>) -> Result<WorkerId, Error> {
         if let Some(&id) = known.get(&source) {
             return Ok(id);
@@ -103,9 +116,10 @@ impl Queue {
     }
 
     fn commit_if_many_writes(&mut self) -> Result<(), Error> {
-        if !self.has_many_writes() {
-            return Ok(());
-        }
+        if self.has_many_writes() { self.commit() } else { Ok(()) }
+    }
+
+    fn commit(&mut self) -> Result<(), Error> {
         let writes = self.take_writes()?;
         self.store().commit(writes)
     }

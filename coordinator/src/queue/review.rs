@@ -148,7 +148,7 @@ impl Queue {
         let audited = |(job, record)| (job, Some(Record { confirmed_by: None, audit_due: true, ..record }));
         let verdicts: Vec<_> = match doubt {
             Doubt::Suspect(_) | Doubt::ShutOut(_) => {
-                let mut witnesses = self.witnesses(Some(doubt));
+                let mut witnesses = self.witnesses(Some((doubt, self.runs[&key].method)));
                 let verdict = |(job, record)| {
                     Some((job, accept([record], &mut witnesses))).filter(|(_, left)| *left != Some(record))
                 };

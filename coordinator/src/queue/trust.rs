@@ -2,6 +2,9 @@
 
 use std::collections::BTreeMap;
 
+use nqueens_proto::kernels;
+use nqueens_search::Method;
+
 use super::Queue;
 use super::fleet::Fleet;
 use super::ids::WorkerId;
@@ -16,8 +19,13 @@ impl Suspect {
         [&self.worker, &self.host, &self.kernel, &self.program_version].map(Option::as_ref)
     }
 
-    fn matches(&self, source: &Source) -> bool {
-        let actual = [&source.worker, &source.host, &source.kernel, &source.program_version];
+    fn matches(&self, source: &Source, method: Method) -> bool {
+        let actual = [
+            &source.worker,
+            &source.host,
+            kernels::of_method(&source.kernel, method),
+            &source.program_version,
+        ];
         self.fields()
             .into_iter()
             .zip(actual)
@@ -28,14 +36,14 @@ impl Suspect {
 impl Run {
     /// Whether a recount has barred this worker from the run.
     pub fn suspects(&self, source: &Source) -> bool {
-        self.row.suspects.iter().any(|suspect| suspect.matches(source))
+        self.row.suspects.iter().any(|suspect| suspect.matches(source, self.method))
     }
 }
 
 impl Doubt {
-    pub(super) fn distrusts(&self, source: &Source) -> bool {
+    pub(super) fn distrusts(&self, source: &Source, method: Method) -> bool {
         match self {
-            Self::Suspect(suspect) => suspect.matches(source),
+            Self::Suspect(suspect) => suspect.matches(source, method),
             Self::ShutOut(names) => names.contains(&source.worker),
             Self::SelfConfirmed { .. } | Self::Unaudited { .. } => false,
         }
@@ -45,8 +53,8 @@ impl Doubt {
 pub struct Witnesses<'a> {
     fleet: &'a Fleet,
     rows: &'a mut Rows,
-    /// It may be about workers who have been readmitted since.
-    doubt: Option<&'a Doubt>,
+    /// With the method of its run. It may be about workers who have been readmitted since.
+    doubt: Option<(&'a Doubt, Method)>,
     /// Those that are no longer in the fleet, as they were read from the store.
     gone: BTreeMap<WorkerId, Source>,
 }
@@ -59,7 +67,7 @@ impl Queue {
             || running.peek().is_some() && running.all(|run| run.suspects(source))
     }
 
-    pub(super) fn witnesses<'a>(&'a mut self, doubt: Option<&'a Doubt>) -> Witnesses<'a> {
+    pub(super) fn witnesses<'a>(&'a mut self, doubt: Option<(&'a Doubt, Method)>) -> Witnesses<'a> {
         Witnesses { fleet: &self.fleet, rows: &mut self.rows, doubt, gone: BTreeMap::new() }
     }
 }
@@ -77,7 +85,8 @@ impl Trust<WorkerId> for Witnesses<'_> {
     fn trusts(&mut self, &id: &WorkerId) -> bool {
         let (fleet, doubt) = (self.fleet, self.doubt);
         let source = self.source(id);
-        !fleet.shut_out.contains(&source.worker) && !doubt.is_some_and(|doubt| doubt.distrusts(source))
+        !fleet.shut_out.contains(&source.worker)
+            && !doubt.is_some_and(|(doubt, method)| doubt.distrusts(source, method))
     }
 
     fn share_host(&mut self, &one: &WorkerId, &other: &WorkerId) -> bool {
