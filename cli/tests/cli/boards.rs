@@ -194,7 +194,7 @@ fn an_estimate_that_counts_every_job_is_exact() {
 
 #[test]
 fn an_estimate_of_the_largest_board_ends_and_says_that_its_sample_is_too_small() {
-    for method in ["join", "dfs"] {
+    for method in ["join", "dfs", "stars"] {
         let estimate = run(&["estimate", "32", "--seconds", "0.1", "--threads", "1", "--method", method]);
         assert!(estimate.ok().starts_with("total         the sample is too small"), "{estimate:?}");
     }
@@ -204,9 +204,10 @@ fn an_estimate_of_the_largest_board_ends_and_says_that_its_sample_is_too_small()
 fn bench_measures_each_method_on_each_kernel() {
     let speeds = run(&words("bench --seconds 0.05 --threads 1 --json")).json();
     let measured = speeds.as_array().unwrap().iter().map(|s| [&s["method"], &s["kernel"]].map(Clone::clone));
-    let kernels = || nqueens_search::Kernel::available();
-    let expected =
-        ["join", "dfs"].into_iter().flat_map(|m| kernels().map(move |k| [json!(m), json!(k.name())]));
+    let kernels = |method: &str| nqueens_search::Kernel::available_for(method.parse().unwrap());
+    let expected = ["join", "dfs", "stars"]
+        .into_iter()
+        .flat_map(|m| kernels(m).map(move |k| [json!(m), json!(k.name())]));
     assert!(measured.eq(expected), "{speeds}");
 }
 

@@ -5,6 +5,7 @@
 
 use std::fmt::{Display, Write};
 
+use nqueens_proto::kernels;
 use nqueens_proto::status::{Run, RunState, Status, Trouble, Worker};
 use nqueens_search::Kernel;
 
@@ -44,7 +45,7 @@ fn of_workers(out: &mut Exposition, workers: &[Worker]) {
     }
     out.gauge("threads", "Counting threads of the workers that are not in trouble, by kernel.");
     for kernel in Kernel::ALL.iter().copied().map(Some).chain([None]) {
-        let using = having(None).filter(|worker| worker.kernel.parse().ok() == kernel);
+        let using = having(None).filter(|worker| kernels::usual(&worker.kernel).parse().ok() == kernel);
         let name = kernel.map_or("other".into(), |kernel| kernel.to_string());
         out.sample(&[("kernel", &name)], using.map(|worker| u64::from(worker.threads)).sum::<u64>());
     }
