@@ -19,6 +19,7 @@ mod progress;
 mod runtime;
 mod sampling;
 mod shell;
+mod ssh;
 #[cfg(all(target_env = "gnu", target_feature = "crt-static"))]
 mod static_glibc;
 mod text;

@@ -1,42 +1,14 @@
 #!/usr/bin/env bash
-# deploy/ssh against real sshd in three network namespaces on a bridge: an exact count over TLS with one
-# host dead from the start and another cut off midway. Needs root.
+# `--ssh` and deploy/ssh against real sshd in three network namespaces on a bridge: exact counts with hosts
+# that are dead, refuse, or are cut off midway. Needs root.
 # shellcheck source=deploy/tests/lib.sh
 source "$(dirname "$0")/lib.sh"
-need_apt openssh-client openssh-server openssl
+# shellcheck source=deploy/tests/hosts.sh
+source "$ROOT/deploy/tests/hosts.sh"
+need_apt openssl
 isolate
 
 fleet=$ROOT/deploy/ssh/fleet
-
-# The hosts share one home directory, as on a campus.
-make_hosts() {
-    local i
-    mkdir /run/sshd home
-    ssh-keygen -q -t ed25519 -N '' -f key
-    printf '%s\n' "HostKey $SCRATCH/key" "AuthorizedKeysFile $SCRATCH/key.pub" "StrictModes no" "PidFile none" \
-        "Port 22" "Port 2222" "SetEnv HOME=$SCRATCH/home" >sshd.conf
-    echo "* $(<key.pub)" >known_hosts
-    printf '%s\n' "IdentityFile $SCRATCH/key" "UserKnownHostsFile $SCRATCH/known_hosts" \
-        "KexAlgorithms curve25519-sha256" >ssh.conf
-    # Without an address of its own a bridge borrows a port's, and forgets its neighbours when that port goes.
-    ip link add lan address 02:00:00:00:00:10 type bridge
-    ip address add 192.0.2.10/24 dev lan
-    ip link set lan up
-    for i in 1 2 3; do
-        ip netns add "host$i"
-        ip link add "to-host$i" type veth peer name eth0 netns "host$i"
-        ip link set "to-host$i" master lan up
-        ip -n "host$i" address add "192.0.2.$i/24" dev eth0
-        ip -n "host$i" link set eth0 up
-        echo "192.0.2.$i host$i" >>/etc/hosts
-        background "sshd$i.log" ip netns exec "host$i" unshare --uts \
-            sh -c "hostname host$i && exec /usr/sbin/sshd -D -e -f sshd.conf"
-        await 60 "sshd on host$i" ssh -F ssh.conf -o BatchMode=yes "host$i" true
-    done
-    # The dead host: nothing has this hardware address, so connections to it hang.
-    ip neighbour add 192.0.2.4 lladdr 02:00:00:00:00:04 dev lan
-    echo "192.0.2.4 dead" >>/etc/hosts
-}
 
 worker_on() {
     cat "home/.local/state/nqueens-fleet/$1/pid"
@@ -64,17 +36,86 @@ check_hosts_files() {
     expect_failure "UTF-16" "$fleet" list <(echo host1 | iconv -t UTF-16)
 }
 
-make_hosts
+# own_count FILTER: jq on the status of the user's one count, which no option names.
+own_count() {
+    "$NQUEENS" status --json | jq --exit-status "$1"
+}
+
+# has_joined TIMES HOST LOG
+has_joined() {
+    (($(grep -c "^$2: joined" "$3") >= $1))
+}
+
+check_count_over_ssh() {
+    local hosts=dead,host1,root@192.0.2.2,host3:2222,stranger@host1,host1:2223 count copy coordinator host
+    local options=("$n" --jobs 500 --threads 0 --checkpoint-after 0s --ssh-worker '--threads 1')
+    # A host that is cut off is noticed in 4 s.
+    local -x NQUEENS_SSH="$NQUEENS_SSH -o ServerAliveInterval=1"
+
+    step "count --ssh, paused from a second terminal: three hosts join, and three hold up nobody"
+    background count.log "$NQUEENS" count "${options[@]}" --ssh "$hosts"
+    count=$!
+    await 60 "the pause" "$NQUEENS" pause "$n"
+    await 120 "three workers" own_count '[.workers[].name] | sort == ["192.0.2.2", "host1", "host3:2222"]'
+    await 60 "the refusal" grep '^stranger@host1: .*Permission denied.*without a prompt' count.log
+    await 60 "the host that cannot run it" grep '^host1:2223: left out.*Linux.*Permission denied' count.log
+    expect "what listens here" "$(ss -Hltu)" ""
+    expect "what else than sshd listens on a host" "$(ip netns exec host1 ss -Hltuxp | grep -v '"sshd"')" ""
+    copy=$(stat --format='%i %n' home/.cache/nqueens/*)
+    cmp "${copy#* }" "$NQUEENS"
+
+    step "a killed worker is replaced, and the jobs of a host that is cut off are free before their lease ends"
+    kill -KILL "$(tunnelled_worker host1)"
+    await 60 "host1 to be back" has_joined 2 host1 count.log
+    mapfile -t workers < <(tunnelled_worker)
+    kill -STOP "${workers[@]}"
+    "$NQUEENS" resume "$n" >/dev/null
+    await 60 "host3 to hold jobs" own_count 'any(.workers[]; .name == "host3:2222" and .jobs_leased > 0)'
+    "$NQUEENS" pause "$n" >/dev/null
+    ip link set to-host3 nomaster
+    kill -CONT "${workers[@]}"
+    await 40 "its jobs" own_count '(.workers | length) == 2 and .runs[0].jobs.leased == 0'
+    await 60 "the line about it" grep '^host3:2222: Timeout' count.log
+    expect_lines 1 '^stranger@host1: ' "$(<count.log)"
+    expect_lines 1 '^host1:2223: ' "$(<count.log)"
+
+    step "no worker outlives SIGKILL, and the listed command resumes"
+    kill -KILL "$count"
+    wait "$count" 2>/dev/null || true
+    for host in host1 192.0.2.2; do
+        await 60 "the end of $host's worker" has_no_worker "$host"
+    done
+    expect "the total" "$(PATH=${NQUEENS%/*}:$PATH sh -c "$("$NQUEENS" checkpoints --json | jq -r '.[0].command')" 2>resumed.log)" \
+        "$(published_total "$n")"
+    grep -q 'resuming run' resumed.log || fail "the count started over"
+    expect "the copy" "$(stat --format='%i %n' home/.cache/nqueens/*)" "$copy"
+
+    step "the worker that is cut off ends by itself, and a coordinator takes its host when that is back"
+    echo host3 >hosts
+    background ssh-coordinator.log env NQUEENS_SSH="$NQUEENS_SSH -o ConnectTimeout=1" \
+        "$NQUEENS" coordinator 12 --state ssh-state --exit-when-done --ssh-hosts hosts
+    coordinator=$!
+    await 60 "the outage" grep '^host3: .*still trying' ssh-coordinator.log
+    await 60 "the end of host3's worker" has_no_worker
+    ip link set to-host3 master lan
+    await 120 "the total" grep -x "$(published_total 12)" ssh-coordinator.log
+    wait "$coordinator"
+    await 10 "the end of its worker" has_no_worker
+}
+
+make_hosts 3
 n=$(interruptible_n)
 openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 3650 -subj /CN=nqueens \
-    -addext subjectAltName=IP:192.0.2.10 -addext basicConstraints=critical,CA:FALSE \
+    -addext subjectAltName=IP:192.0.2.254 -addext basicConstraints=critical,CA:FALSE \
     -keyout tls.key -out tls.pem 2>openssl.log
 export NQUEENS_BIN=$NQUEENS NQUEENS_SSH="ssh -F $SCRATCH/ssh.conf" CURL_CA_BUNDLE=$SCRATCH/tls.pem
 
-step "hosts files as people save them"
+check_count_over_ssh
+
+step "deploy/ssh/fleet: hosts files as people save them"
 check_hosts_files
 
-background coordinator.log "$NQUEENS" coordinator --state state --listen 192.0.2.10 --lease 5s \
+background coordinator.log "$NQUEENS" coordinator --state state --listen 192.0.2.254 --lease 5s \
     --tls-cert tls.pem --tls-key tls.key
 await 60 "the coordinator" status_of state .runs
 read -ra join < <(sed -n 's/.*add a worker with: nqueens worker //p' coordinator.log)
@@ -106,7 +147,7 @@ step "cutting host3 off, with $(status_of state '.runs[0].jobs | "\(.done) jobs 
 ip link set to-host3 nomaster
 kill -CONT "${workers[@]}"
 expect "the total" "$(timeout 240 "$NQUEENS" wait "$run" "${control[@]}" 2>wait.log)" "$(published_total "$n")"
-await 60 "host3 to notice" grep 'cannot reach.*192.0.2.10:7092' home/.local/state/nqueens-fleet/host3/log
+await 60 "host3 to notice" grep 'cannot reach.*192.0.2.254:7092' home/.local/state/nqueens-fleet/host3/log
 
 ! wait "$list_of_dead" || fail "the dead host was not a failure"
 expect_lines 1 '^dead: FAILED: .*timed out' "$(<dead.log)"
@@ -118,7 +159,7 @@ expect_lines 2 ': stopped' "$("$fleet" stop <(head -2 live))"
 count_through env NQUEENS_STATE=state NQUEENS_TLS_CA=tls.pem "$NQUEENS"
 
 step "a new option restarts a worker, and a wrong token is reported"
-NQUEENS_TOKEN=wrong "$fleet" start <(echo host3) --coordinator 192.0.2.10 --tls-ca tls.pem >/dev/null || true
+NQUEENS_TOKEN=wrong "$fleet" start <(echo host3) --coordinator 192.0.2.254 --tls-ca tls.pem >/dev/null || true
 await 60 "the cause" is_listed host3 'ended: .*the token is wrong'
 expect_lines 3 ': not running' "$("$fleet" stop live)"
 ! pgrep -f 'current/nqueens worker' || fail "a worker is left"

@@ -15,7 +15,7 @@ use crate::options::{PlanOptions, parse_share};
 use crate::outcome::Outcome;
 use crate::output::Output;
 use crate::progress::{self, Progress};
-use crate::{listen, logging, runtime};
+use crate::{listen, logging, runtime, ssh};
 
 /// Hand out jobs to workers and keep their counts. Started again on its state, it resumes.
 #[derive(clap::Args)]
@@ -45,12 +45,15 @@ pub struct Args {
     #[command(flatten)]
     output: Output,
     #[command(flatten)]
+    ssh: ssh::Options,
+    #[command(flatten)]
     listen: listen::Options,
 }
 
 pub fn run(args: Args) -> anyhow::Result<()> {
     let wanted = args.board.optional()?.map(|board| Wanted { board, plan: args.plan });
     wanted.map(|wanted| args.plan.method.check(&wanted.board)).transpose()?;
+    let mut fleet = args.ssh.fleet()?;
     runtime::block_on(async {
         let stop = runtime::stop_signal()?;
         let config = Config { lease: args.lease, audit: args.audit, ..Config::default() };
@@ -63,12 +66,14 @@ pub fn run(args: Args) -> anyhow::Result<()> {
                 return Err(error);
             }
         };
+        fleet.start(&coordinator);
         let outcome = tokio::select! {
             biased;
             error = coordinator.failure() => Err(error.into()),
             outcome = coordinate(&args, own_run, &coordinator) => outcome,
             () = stop.cancelled() => stopped(&args),
         };
+        fleet.stop().await;
         // Workers are told of a failed or cancelled run too, or they would wait for ever.
         if args.exit_when_done && !stop.is_cancelled() {
             stop.run_until_cancelled(coordinator.dismiss_workers()).await;

@@ -6,7 +6,7 @@ use nqueens_proto::limits::MAX_NAME;
 use nqueens_worker::Route;
 
 use crate::options::WorkOptions;
-use crate::{connect, runtime};
+use crate::{connect, runtime, ssh};
 
 /// Count jobs for a coordinator.
 #[derive(clap::Args)]
@@ -23,6 +23,9 @@ pub struct Args {
     /// Fail once the coordinator has been out of reach for this long, such as 30m [default: never].
     #[arg(long, env = "NQUEENS_GIVE_UP_AFTER", value_name = "TIME", value_parser = humantime::parse_duration)]
     give_up_after: Option<Duration>,
+    /// Talk over stdin and stdout, and end when they do. This is how --ssh runs a worker.
+    #[arg(long, hide = true, conflicts_with = "connect")]
+    stdio: bool,
     #[command(flatten)]
     connect: connect::Options,
 }
@@ -30,10 +33,18 @@ pub struct Args {
 pub fn run(args: Args) -> anyhow::Result<()> {
     let mut config = args.work.config()?;
     config.name = args.name;
-    config.exit_when_done = args.exit_when_done;
+    // A host's own variable must not end a worker that --ssh would start again.
+    config.exit_when_done = args.exit_when_done && !args.stdio;
     config.give_up_after = args.give_up_after;
-    let route = Route::Remote(args.connect.remote()?);
-    runtime::block_on(async { Ok(nqueens_worker::work(&config, route, &runtime::stop_signal()?).await?) })
+    runtime::block_on(async {
+        let stop = runtime::stop_signal()?;
+        let route = if args.stdio {
+            Route::InProcess(ssh::stdio::channel(stop.clone())?)
+        } else {
+            Route::Remote(args.connect.remote()?)
+        };
+        Ok(nqueens_worker::work(&config, route, &stop).await?)
+    })
 }
 
 fn parse_name(text: &str) -> Result<String, String> {

@@ -5,6 +5,7 @@ mod support;
 // Counting.
 mod count;
 mod faults;
+mod ssh;
 mod state;
 mod steering;
 mod usage;

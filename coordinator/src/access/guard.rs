@@ -130,6 +130,11 @@ fn is_grpc(request: &Parts) -> bool {
     request.version == Version::HTTP_2 && content_type.starts_with(b"application/grpc")
 }
 
+/// Whether it is one of a worker's calls.
+pub(super) fn is_work(request: &Parts) -> bool {
+    need(request) == Some(Need::Work)
+}
+
 /// `None` for a request that nobody may make. A service that is not named here takes the admin token.
 fn need(request: &Parts) -> Option<Need> {
     let path = request.uri.path();

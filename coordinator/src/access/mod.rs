@@ -4,7 +4,8 @@
 //! an id that shows commands whom they have reached (`holder`).
 //! [`Listener::serve`] accepts connections into a `lobby`, where those without a token cannot crowd
 //! out those with one, and serves each (`connection`), with `tls` if asked. Every request passes the
-//! `guard` before it reaches a route. A process that opens no port can serve a [`Socket`] instead.
+//! `guard` before it reaches a route. A process that opens no port can serve a [`Socket`] instead,
+//! and a worker that it starts itself needs neither ([`serve_tunnel`]).
 
 mod certificate;
 mod connection;
@@ -15,6 +16,7 @@ mod lobby;
 mod socket;
 mod tls;
 mod tokens;
+mod tunnel;
 
 use std::io::{self, Write};
 use std::net::SocketAddr;
@@ -35,6 +37,7 @@ use lobby::Lobby;
 pub use socket::Socket;
 use tls::Tls;
 use tokens::Tokens;
+pub use tunnel::serve_tunnel;
 
 /// Holds a whole fleet that reconnects at once. The system lowers it to its own limit.
 const BACKLOG: u32 = 16_384;

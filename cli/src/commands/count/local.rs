@@ -19,6 +19,7 @@ use crate::hosting::{Server, Wanted, note_found};
 use crate::logging;
 use crate::outcome::Outcome;
 use crate::progress::{self, Progress};
+use crate::ssh::Fleet;
 
 struct Local<'a> {
     args: &'a Args,
@@ -26,6 +27,7 @@ struct Local<'a> {
     coordinator: Coordinator,
     checkpoint: Checkpoint,
     server: Option<Server>,
+    fleet: Fleet,
     /// Whether the run had ended before this command began.
     is_stored: bool,
 }
@@ -37,9 +39,9 @@ pub async fn count(
     stop: &CancellationToken,
 ) -> anyhow::Result<Outcome> {
     let started = Instant::now();
-    let worker = args.work.config()?;
+    let (worker, fleet) = (args.work.config()?, args.ssh.fleet()?);
     let (checkpoint, coordinator) = Checkpoint::open(args, &wanted).await?;
-    let mut local = Local { args, worker, coordinator, checkpoint, server: None, is_stored: false };
+    let mut local = Local { args, worker, coordinator, checkpoint, server: None, fleet, is_stored: false };
     let counted = local.count(wanted, stop).await;
     let closed = local.close(stop).await;
     let (run, symmetric) = counted?;
@@ -118,6 +120,9 @@ impl Local<'_> {
     async fn work(&mut self, id: &str, stop: &CancellationToken) -> anyhow::Result<Run> {
         let (dismissal, config) = (stop.child_token(), self.worker.clone());
         let coordinator = self.coordinator.clone();
+        self.fleet.start(&coordinator);
+        let has_only_hosts = config.threads == 0 && !self.args.listen.is_given();
+        let no_host_left = self.fleet.ended();
         let worker = async {
             if config.threads == 0 {
                 dismissal.cancelled().await;
@@ -129,6 +134,7 @@ impl Local<'_> {
         let ended = tokio::select! {
             biased;
             error = coordinator.failure() => return Err(error.into()),
+            () = no_host_left, if has_only_hosts => bail!("no host can count, and --threads is 0"),
             run = self.follow(id) => Some(run?),
             stopped = &mut worker => stopped.map(|()| None)?,
         };
@@ -164,7 +170,11 @@ impl Local<'_> {
             }
             let run = coordinator.run(id).await?;
             progress.update(&run);
-            if run.jobs.leased == 0 && (run.jobs.pending > 0 || run.audits.open > 0) {
+            // Hosts may be about to join.
+            if !self.args.ssh.is_given()
+                && run.jobs.leased == 0
+                && (run.jobs.pending > 0 || run.audits.open > 0)
+            {
                 require_worker(&coordinator, self.checkpoint.dir()).await?;
             }
         }
@@ -183,6 +193,7 @@ impl Local<'_> {
     }
 
     async fn close(&mut self, stop: &CancellationToken) -> anyhow::Result<()> {
+        self.fleet.stop().await;
         let Some(server) = self.server.take() else { return Ok(self.coordinator.close().await?) };
         if self.args.listen.is_given() {
             stop.run_until_cancelled(self.coordinator.dismiss_workers()).await;

@@ -17,12 +17,13 @@ use crate::board::{BoardOptions, missing_n, parse_n};
 use crate::hosting::Wanted;
 use crate::options::{PlanOptions, WorkOptions, or_no_threads, parse_share};
 use crate::output::Output;
-use crate::{exit, listen, runtime};
+use crate::{exit, listen, runtime, ssh};
 
-/// Count the solutions on this machine. After Ctrl-C or a crash, the same command resumes.
+/// Count the solutions here, and on hosts over ssh. After Ctrl-C or a crash, the same command resumes.
 #[derive(clap::Args)]
 #[command(
-    after_help = "Examples:\n  nqueens count 18\n  nqueens count 1..16\n  nqueens count 12 --queen 0,3"
+    after_help = "Examples:\n  nqueens count 18\n  nqueens count 1..16\n  nqueens count 12 --queen 0,3\n  \
+    nqueens count 24 --ssh lab1,me@lab2:2222"
 )]
 // A variable that is meant for a coordinator must not make `count` open a port.
 #[command(mut_arg("listen", |listen| listen.env(None)))]
@@ -36,7 +37,7 @@ pub struct Args {
     unique: bool,
     /// Count only the solutions that this turn of the board leaves unchanged. It keeps no checkpoint.
     #[arg(long, value_name = "TURN", ignore_case = true)]
-    #[arg(conflicts_with_all = ["unique", "state", "fresh", "audit", "listen"])]
+    #[arg(conflicts_with_all = ["unique", "state", "fresh", "audit", "listen", "hosts"])]
     symmetry: Option<Symmetry>,
     /// Print a range as OEIS's two plain columns: n and the count.
     #[arg(long, conflicts_with = "json")]
@@ -62,6 +63,8 @@ pub struct Args {
     #[command(flatten)]
     board: BoardOptions,
     #[command(flatten)]
+    ssh: ssh::Options,
+    #[command(flatten)]
     listen: listen::Options,
 }
 
@@ -72,8 +75,8 @@ enum Sizes {
 }
 
 pub fn run(args: Args) -> anyhow::Result<()> {
-    if args.work.has_no_threads() && !args.listen.is_given() {
-        return Err(exit::usage("with --threads 0 nobody would count: add --listen"));
+    if args.work.has_no_threads() && !args.listen.is_given() && !args.ssh.is_given() {
+        return Err(exit::usage("with --threads 0 nobody would count: add --ssh or --listen"));
     }
     let n = match args.sizes.clone() {
         Some(Sizes::Range(sizes)) => return count_range(args, sizes),
@@ -99,8 +102,10 @@ pub fn run(args: Args) -> anyhow::Result<()> {
 }
 
 fn count_range(args: Args, sizes: RangeInclusive<usize>) -> anyhow::Result<()> {
-    if args.board.is_given() || args.state.is_some() || args.listen.is_given() {
-        return Err(exit::usage("a range of N takes no board options, --state or --listen: give one N"));
+    if args.board.is_given() || args.state.is_some() || args.listen.is_given() || args.ssh.is_given() {
+        return Err(exit::usage(
+            "a range of N takes no board options, --state, --ssh or --listen: give one N",
+        ));
     }
     args.work.config()?;
     match args.symmetry {

@@ -1,0 +1,154 @@
+//! Hosts as people name them: on the command line, and in a file.
+
+use std::collections::HashSet;
+use std::fmt;
+use std::net::Ipv6Addr;
+use std::num::NonZeroU16;
+use std::path::Path;
+use std::str::FromStr;
+
+use anyhow::{anyhow, bail};
+use nqueens_proto::client::read_text;
+use nqueens_proto::limits::MAX_NAME;
+
+use crate::exit;
+
+/// Each is an `ssh` process on this machine.
+const MAX_HOSTS: usize = 4096;
+
+/// `[USER@]HOST[:PORT]`. It holds no character that ssh, or a shell in its settings, takes for more than text.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Host {
+    user: Option<String>,
+    /// A name or an IP address, without brackets.
+    machine: String,
+    port: Option<NonZeroU16>,
+}
+
+impl Host {
+    /// What names it to `ssh`.
+    pub fn arguments(&self) -> Vec<String> {
+        let port = self.port.into_iter().flat_map(|port| ["-p".into(), port.to_string()]);
+        port.chain(["--".into(), format!("{}{}", self.login(), self.machine)]).collect()
+    }
+
+    /// Its worker's name in the status and the ledger, where the user's has no place.
+    pub fn name(&self) -> String {
+        match self.port {
+            Some(port) if self.machine.contains(':') => format!("[{}]:{port}", self.machine),
+            Some(port) => format!("{}:{port}", self.machine),
+            None => self.machine.clone(),
+        }
+    }
+
+    fn login(&self) -> String {
+        self.user.as_ref().map(|user| format!("{user}@")).unwrap_or_default()
+    }
+}
+
+impl fmt::Display for Host {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}{}", self.login(), self.name())
+    }
+}
+
+impl FromStr for Host {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        const FORM: &str = "write [USER@]HOST[:PORT], with letters, digits, dots, dashes and underscores";
+        let text = text.trim();
+        let (user, place) = text.rsplit_once('@').map_or((None, text), |(user, place)| (Some(user), place));
+        let is_ipv6 = |text: &str| text.parse::<Ipv6Addr>().is_ok();
+        let (machine, port) = match place.rsplit_once(':') {
+            Some((machine, port)) if !is_ipv6(place) && !port.ends_with(']') => {
+                (machine, Some(port.parse().map_err(|_| "a port is a number from 1 to 65535")?))
+            }
+            _ => (place, None),
+        };
+        let machine = machine.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')).unwrap_or(machine);
+        let is_word = |word: &str| {
+            word.starts_with(|c: char| c.is_ascii_alphanumeric() || c == '_')
+                && word.chars().all(|c| c.is_ascii_alphanumeric() || "._-@".contains(c))
+        };
+        let is_valid =
+            text.len() <= MAX_NAME && user.is_none_or(is_word) && (is_word(machine) || is_ipv6(machine));
+        is_valid.then(|| Self { user: user.map(String::from), machine: machine.into(), port }).ok_or(FORM)
+    }
+}
+
+/// Those that are named and those in the file, each once.
+pub fn gather(named: &[Host], file: Option<&Path>) -> anyhow::Result<Vec<Host>> {
+    let mut hosts = named.to_vec();
+    if let Some(file) = file {
+        let listed = parse_list(&read_text("hosts", file)?);
+        hosts.extend(listed.map_err(|cause| anyhow!("{}: {cause}", file.display()))?);
+    }
+    let mut seen = HashSet::new();
+    hosts.retain(|host| seen.insert(host.clone()));
+    if hosts.len() > MAX_HOSTS {
+        return Err(exit::usage(format!("ssh takes up to {MAX_HOSTS} hosts; let more join with --listen")));
+    }
+    Ok(hosts)
+}
+
+fn parse_list(text: &str) -> anyhow::Result<Vec<Host>> {
+    if text.contains('\0') {
+        bail!("it is UTF-16 or not text; save it as UTF-8");
+    }
+    let mut hosts = Vec::new();
+    for (line, number) in text.lines().flat_map(|line| line.trim_end_matches('\r').split('\r')).zip(1..) {
+        // A spreadsheet adds quotes and empty cells, and joining two files leaves a byte order mark.
+        let is_padding = |c: char| c.is_whitespace() || "\",;\u{feff}".contains(c);
+        let entry = line.split('#').next().unwrap_or_default().trim_matches(is_padding);
+        if !entry.is_empty() {
+            let refusal = |cause| anyhow!("line {number} is not one host: {cause}; # starts a comment");
+            hosts.push(entry.parse().map_err(refusal)?);
+        }
+    }
+    if hosts.is_empty() {
+        bail!("it names no host; write one [USER@]HOST[:PORT] a line");
+    }
+    Ok(hosts)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_spelling_gives_its_arguments_and_its_name() {
+        for (typed, arguments, name) in [
+            (" lab1", "-- lab1", "lab1"),
+            ("me@lab2.example.org:2222", "-p 2222 -- me@lab2.example.org", "lab2.example.org:2222"),
+            ("me@campus@192.0.2.1", "-- me@campus@192.0.2.1", "192.0.2.1"),
+            ("2001:db8::80", "-- 2001:db8::80", "2001:db8::80"),
+            ("[2001:db8::1]", "-- 2001:db8::1", "2001:db8::1"),
+            ("me@[2001:db8::1]:22", "-p 22 -- me@2001:db8::1", "[2001:db8::1]:22"),
+        ] {
+            let host: Host = typed.parse().unwrap();
+            assert_eq!((&*host.arguments().join(" "), &*host.name()), (arguments, name));
+        }
+    }
+
+    #[test]
+    fn what_ssh_or_a_shell_could_take_for_more_than_a_name_is_refused() {
+        for typed in
+            ["", "-v", "-l@lab", "me@-v", "@lab", "a b", "a;b", "$a", "`a`", "a%h", "a:0", "a:", "ssh://a"]
+        {
+            assert!(typed.parse::<Host>().is_err(), "{typed}");
+        }
+    }
+
+    #[test]
+    fn a_list_is_read_as_people_save_it() {
+        for text in
+            ["a\nb", "a\r\n\r\n\u{feff}b\r\n", "# lab\n\t a # by the door\nb\u{a0}", "\"a\",\rb,\r,\r"]
+        {
+            assert_eq!(parse_list(text).unwrap(), ["a", "b"].map(|host| host.parse().unwrap()), "{text:?}");
+        }
+        for (text, cause) in [("a\r\nb slots=4", "line 2"), ("# none", "no host"), ("a\0\n\0", "UTF-16")] {
+            assert!(parse_list(text).unwrap_err().to_string().contains(cause), "{text:?}");
+        }
+    }
+}
