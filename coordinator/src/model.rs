@@ -1,10 +1,9 @@
-//! The plain values that go into a coordinator and come out of it.
+//! The plain values that go into a coordinator.
 
 use std::time::Duration;
 
-use nqueens_proto::status::RunState;
-use nqueens_search::{Board, Method, Plan, PlanError, Symmetric};
-use serde::{Deserialize, Serialize};
+pub use nqueens_proto::status::nqueens_ledger::{Entry, RunHeader, Source};
+use nqueens_search::{Board, Method, Plan, PlanError};
 
 /// A coordinator's settings. None of them is stored.
 #[derive(Clone, Debug)]
@@ -52,68 +51,4 @@ impl Submission {
             None => Ok(Plan::new(self.board, method)),
         }
     }
-}
-
-/// Everything about a run but its entries.
-#[derive(Clone, Debug, PartialEq)]
-pub struct RunHeader {
-    /// The run's id, such as `q22-3fa9c0112b`.
-    pub id: String,
-    /// The board that is counted.
-    pub board: Board,
-    /// The method that counts it.
-    pub method: Method,
-    /// The number of jobs.
-    pub jobs: u64,
-    /// The version of the plan.
-    pub plan_version: u32,
-    /// The share of jobs that is counted twice.
-    pub audit: f64,
-    /// Runs of higher priority go first.
-    pub priority: i32,
-    /// Where the run stands.
-    pub state: RunState,
-    /// The symmetric solutions of a full board, once they are counted.
-    pub symmetric: Option<Symmetric>,
-    /// The worker names that the coordinator has shut out.
-    pub shut_out: Vec<String>,
-}
-
-impl RunHeader {
-    /// The run's plan, if this program knows its version.
-    pub fn plan(&self) -> Result<Plan, PlanError> {
-        Plan::with_version(self.board, self.method, self.jobs, self.plan_version)
-    }
-}
-
-/// Who made a count.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct Source {
-    /// The worker's name.
-    pub worker: String,
-    /// Its host.
-    pub host: String,
-    /// Its kernel.
-    pub kernel: String,
-    /// The version of its program.
-    pub program_version: String,
-}
-
-/// What the ledger says of one finished job, but for its balance: a [`Record`](crate::ledger::Record) has that.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Entry {
-    /// The job's id.
-    pub job: u64,
-    /// The solutions that it stands for.
-    pub count: u128,
-    /// The time that one thread spent on it.
-    pub micros: u64,
-    /// Who counted it.
-    pub source: Source,
-    /// Who counted it again and agreed.
-    pub confirmed_by: Option<Source>,
-    /// Whether it waits for its second count.
-    pub audit_due: bool,
-    /// Who counted it again and got something else, while that conflict is open.
-    pub rival: Option<(u128, Source)>,
 }

@@ -4,9 +4,11 @@
 //! since the Unix epoch. Fields are only ever added, and a missing one reads as its default, so a
 //! client and a coordinator of different versions understand each other.
 
-use std::fmt;
 use std::ops::Range;
 
+#[doc(hidden)]
+pub use nqueens_ledger;
+pub use nqueens_ledger::{Check, CheckOutcome, Count, RunState};
 use serde::{Deserialize, Serialize};
 
 /// A coordinator's runs and workers.
@@ -98,23 +100,6 @@ pub struct Run {
 /// The most jobs that a list in the status names.
 pub const LISTED_JOBS: usize = 20;
 
-/// Where a run stands.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum RunState {
-    /// Its jobs are given out, when its turn comes.
-    #[default]
-    Running,
-    /// No jobs are given out until it is resumed.
-    Paused,
-    /// It has its total, and no check failed.
-    Done,
-    /// It was given up.
-    Cancelled,
-    /// A check of its total did not hold.
-    Failed,
-}
-
 /// How many of a run's jobs are where. `done`, `leased` and `pending` add up to `total`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
@@ -128,11 +113,6 @@ pub struct Jobs {
     /// Those that wait for a worker.
     pub pending: u64,
 }
-
-/// A number of solutions, which JSON holds as a decimal string.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(into = "String", try_from = "String")]
-pub struct Count(pub u128);
 
 /// The likely total, with its 95% interval.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -178,37 +158,6 @@ pub struct FlaggedJob {
     pub job: u64,
     /// How many of its leases lapsed.
     pub lapses: u32,
-}
-
-/// A check of a run's total.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Check {
-    /// Which check.
-    pub name: String,
-    /// How it came out.
-    pub outcome: CheckOutcome,
-    /// The figures.
-    pub detail: String,
-    /// What the outcome proves, and what it does not.
-    pub proves: String,
-}
-
-/// How a check came out.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum CheckOutcome {
-    /// It is still being worked out.
-    #[default]
-    Pending,
-    /// It holds.
-    Passed,
-    /// It does not hold, so the total is wrong.
-    Failed,
-    /// The total differs from a value that nobody has confirmed, which is no failure.
-    Differs,
-    /// It does not apply.
-    Skipped,
 }
 
 /// Jobs finished in each of a row of equal periods.
@@ -277,44 +226,10 @@ pub enum Trouble {
     ShutOut,
 }
 
-impl RunState {
-    /// Every state.
-    pub const ALL: [Self; 5] = [Self::Running, Self::Paused, Self::Done, Self::Cancelled, Self::Failed];
-
-    /// The state's name in JSON.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Running => "running",
-            Self::Paused => "paused",
-            Self::Done => "done",
-            Self::Cancelled => "cancelled",
-            Self::Failed => "failed",
-        }
-    }
-
-    /// Whether a run in this state has not ended.
-    pub fn is_open(self) -> bool {
-        matches!(self, Self::Running | Self::Paused)
-    }
-}
-
 impl Run {
     /// Whether it has ended and its checks are made.
     pub fn is_final(&self) -> bool {
         self.ended_at.is_some() && self.checks.iter().all(|check| check.outcome != CheckOutcome::Pending)
-    }
-}
-
-impl CheckOutcome {
-    /// Its name in the JSON.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Pending => "pending",
-            Self::Passed => "passed",
-            Self::Failed => "failed",
-            Self::Differs => "differs",
-            Self::Skipped => "skipped",
-        }
     }
 }
 
@@ -365,26 +280,6 @@ impl JobMap {
             map.leased[cell] += jobs;
         }
         map
-    }
-}
-
-impl fmt::Display for Count {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.fmt(f)
-    }
-}
-
-impl From<Count> for String {
-    fn from(count: Count) -> Self {
-        count.to_string()
-    }
-}
-
-impl TryFrom<String> for Count {
-    type Error = std::num::ParseIntError;
-
-    fn try_from(digits: String) -> Result<Self, Self::Error> {
-        digits.parse().map(Self)
     }
 }
 

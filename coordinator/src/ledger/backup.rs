@@ -8,10 +8,10 @@ use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
+use nqueens_proto::status::nqueens_ledger::chunks;
 use nqueens_proto::status::{Audits, Conflicts, Count, Problem, Run};
 use tokio_util::sync::CancellationToken;
 
-use super::export::chunks;
 use crate::{Coordinator, Entries, Error, RunHeader, files};
 
 const PERIOD_SECONDS: u64 = 3600;

@@ -153,11 +153,5 @@ impl Queue {
 }
 
 pub(super) fn check_audit(share: f64) -> Result<(), Error> {
-    if !(0.0..=1.0).contains(&share) {
-        return Err(Error::Invalid(format!(
-            "the audit share must be from 0% to 100%, not {}%",
-            share * 100.0
-        )));
-    }
-    Ok(())
+    nqueens_proto::status::nqueens_ledger::check_audit(share).map_err(Error::Invalid)
 }

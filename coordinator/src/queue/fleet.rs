@@ -4,7 +4,6 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
-use nqueens_proto::limits::MAX_NAME;
 use nqueens_proto::v1;
 use nqueens_search::Method;
 
@@ -233,10 +232,5 @@ pub fn check_source(source: &Source) -> Result<(), Error> {
 }
 
 pub fn check_text(what: &str, text: &str) -> Result<(), Error> {
-    if !(1..=MAX_NAME).contains(&text.len()) || text.contains(char::is_control) {
-        return Err(Error::Invalid(format!(
-            "{what} must have from 1 to {MAX_NAME} bytes and no control character"
-        )));
-    }
-    Ok(())
+    nqueens_proto::status::nqueens_ledger::check_name(what, text).map_err(Error::Invalid)
 }

@@ -8,8 +8,7 @@ use nqueens_proto::status;
 use nqueens_search::Plan;
 
 use super::Queue;
-use super::admin::check_audit;
-use super::fleet::{check_source, check_text};
+use super::fleet::check_source;
 use super::ids::{JobId, WorkerId};
 use super::sort::Sorter;
 use crate::engine::wall_clock;
@@ -43,19 +42,7 @@ pub fn restore_records<E: From<Error>>(
 
 /// Returns the run's plan.
 pub(crate) fn check_header(header: &RunHeader) -> Result<Plan, Error> {
-    let id = &header.id;
-    // An id goes into file names and URLs, and must not be taken for an n.
-    let plain = id.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-');
-    if !plain || id.len() > 64 || !id.starts_with(char::is_alphabetic) {
-        return Err(Error::Invalid(format!("{id:?} is not a run's id, which looks like q22-3fa9c0112b")));
-    }
-    let plan = header.plan().map_err(|error| Error::Invalid(error.to_string()))?;
-    let jobs = plan.len();
-    if jobs != header.jobs {
-        return Err(Error::Invalid(format!("this board has work for {jobs} jobs, not {}", header.jobs)));
-    }
-    header.shut_out.iter().try_for_each(|name| check_text("a worker's name", name))?;
-    check_audit(header.audit).map(|()| plan)
+    header.check().map_err(Error::Invalid)
 }
 
 impl Queue {

@@ -5,6 +5,8 @@ use std::fmt;
 
 use serde::Serialize;
 
+use crate::LedgerError;
+
 /// The most faults of one kind that are named.
 const NAMED: u64 = 100;
 
@@ -78,9 +80,12 @@ impl Faults {
         self.summary_of(|_| true)
     }
 
-    /// The same for the faults that no export has.
-    pub(super) fn damage(&self) -> Option<String> {
-        self.summary_of(|kind| matches!(kind, FaultKind::Altered | FaultKind::Repeated))
+    /// Fails if there is a fault that no export has.
+    pub(super) fn refuse_damage(&self) -> Result<(), LedgerError> {
+        let damage = self.summary_of(|kind| matches!(kind, FaultKind::Altered | FaultKind::Repeated));
+        let way_out =
+            "Export again, or delete the lines that `nqueens verify` names: their jobs are then queued";
+        damage.map_or(Ok(()), |damage| Err(LedgerError::Invalid(format!("{damage}. {way_out}"))))
     }
 
     fn summary_of(&self, is_wanted: impl Fn(FaultKind) -> bool) -> Option<String> {

@@ -1,15 +1,13 @@
 use std::io::Cursor;
 
-use nqueens_proto::status::{CheckOutcome, Count, RunState};
 use nqueens_search::{Board, Counter, Method, Plan};
 use rand::rngs::StdRng;
 use rand::{Rng, SeedableRng};
 
 use super::*;
-use crate::{Entry, Source};
 
 /// Written by program version 0.1.0. Every later version must read it, and it is never regenerated.
-const FIXTURE: &str = include_str!("../../tests/fixtures/ledger-1.csv");
+const FIXTURE: &str = include_str!("../../coordinator/tests/fixtures/ledger-1.csv");
 
 const FORMAT_1_COLUMNS: usize = 12;
 
@@ -65,7 +63,7 @@ fn finished_run() -> (RunHeader, Vec<Entry>) {
 }
 
 fn csv((run, entries): &(RunHeader, Vec<Entry>)) -> String {
-    export::chunks(run, "0.1.0", entries.iter().map(|entry| Ok((entry.job, entry.clone().into()))))
+    chunks::<LedgerError, _>(run, "0.1.0", entries.iter().map(|entry| Ok((entry.job, entry.clone().into()))))
         .map(Result::unwrap)
         .collect()
 }
@@ -323,7 +321,7 @@ fn stars_csv(change: impl FnOnce(&mut Vec<Record>)) -> String {
     let tallies = plan.jobs().map(|job| counter.tally(&job, &Control::default()).unwrap());
     let mut records = tallies.map(|tally| Record::new(tally, 1500, source("ann"))).collect();
     change(&mut records);
-    export::chunks(&run, "0.1.0", (0..).zip(records).map(Ok)).map(Result::unwrap).collect()
+    chunks::<LedgerError, _>(&run, "0.1.0", (0..).zip(records).map(Ok)).map(Result::unwrap).collect()
 }
 
 #[test]

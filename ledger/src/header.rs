@@ -4,12 +4,10 @@ use std::collections::HashMap;
 use std::fmt::Write;
 use std::str::FromStr;
 
-use nqueens_proto::status::RunState;
 use nqueens_search::{Board, Method, PLAN_VERSIONS, Plan, PlanError};
 
 use super::{LedgerError, cell};
-use crate::RunHeader;
-use crate::queue::check_header;
+use crate::{RunHeader, RunState, line};
 
 pub const FORMAT_KEY: &str = "nqueens ledger format";
 
@@ -34,10 +32,10 @@ pub struct Writer<'a> {
     pub commit: &'a str,
 }
 
-/// The header's lines, with a check value over them all.
-pub fn write(run: &RunHeader, writer: Writer) -> String {
+/// The header's lines, with a check value over them all, and the row that names the columns.
+pub fn head(run: &RunHeader, writer: Writer) -> String {
     let lines = unchecked(run, writer);
-    format!("{lines}# check: {}\n", cell::check_value(&[&lines]))
+    format!("{lines}# check: {}\n{}\n", cell::check_value(&[&lines]), line::column_names(Format::of(run)))
 }
 
 /// The lines that say what a job's number means. Every line's check value covers them too, so that a
@@ -132,7 +130,7 @@ impl Fields {
             let unknown = PlanError::Version(run.plan_version);
             return Err(LedgerError::Invalid(format!("{unknown}: upgrade nqueens")));
         }
-        let plan = check_header(&run).map_err(damaged)?;
+        let plan = run.check().map_err(damaged)?;
         Ok((run, plan))
     }
 

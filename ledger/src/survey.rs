@@ -2,7 +2,6 @@
 
 use std::ops::Range;
 
-use nqueens_proto::status::{Check, CheckOutcome, Count};
 use nqueens_search::Plan;
 use serde::Serialize;
 use sha2::{Digest, Sha256};
@@ -10,7 +9,7 @@ use sha2::{Digest, Sha256};
 use super::job_set::JobSet;
 use super::reader::Line;
 use super::{FaultKind, Faults, LedgerError, Record, ShutOut, accept};
-use crate::{RunHeader, checks};
+use crate::{Check, CheckOutcome, Count, RunHeader, checks};
 
 /// What a ledger's lines add up to. Altered and repeated lines are left out of every figure.
 #[derive(Debug, Default, Serialize)]

@@ -5,12 +5,11 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::thread;
 
-use nqueens_proto::status::{Check, CheckOutcome};
 use nqueens_search::{Control, Counter, Kernel, Plan, Tally};
 
 use super::reader::Line;
 use super::survey::hash_of;
-use super::{FaultKind, LedgerError, Survey, cell};
+use super::{Check, CheckOutcome, FaultKind, LedgerError, Survey, cell};
 
 /// What a line says of its job.
 pub struct Claim {

@@ -1,0 +1,229 @@
+//! The checks of a finished total, and what each outcome proves.
+
+use nqueens_search::{Board, Symmetric};
+use serde::{Deserialize, Serialize};
+
+/// A check of a run's total.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Check {
+    /// Which check.
+    pub name: String,
+    /// How it came out.
+    pub outcome: CheckOutcome,
+    /// The figures.
+    pub detail: String,
+    /// What the outcome proves, and what it does not.
+    pub proves: String,
+}
+
+/// How a check came out.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum CheckOutcome {
+    /// It is still being worked out.
+    #[default]
+    Pending,
+    /// It holds.
+    Passed,
+    /// It does not hold, so the total is wrong.
+    Failed,
+    /// The total differs from a value that nobody has confirmed, which is no failure.
+    Differs,
+    /// It does not apply.
+    Skipped,
+}
+
+impl CheckOutcome {
+    /// Its name in the JSON.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Pending => "pending",
+            Self::Passed => "passed",
+            Self::Failed => "failed",
+            Self::Differs => "differs",
+            Self::Skipped => "skipped",
+        }
+    }
+}
+
+/// Q(1) to Q(27) are OEIS A000170. ColorSplit and pnqueens agree on Q(28). Q(29) is from pnqueens alone.
+const PUBLISHED: [u128; 29] = [
+    1,
+    0,
+    0,
+    2,
+    10,
+    4,
+    40,
+    92,
+    352,
+    724,
+    2_680,
+    14_200,
+    73_712,
+    365_596,
+    2_279_184,
+    14_772_512,
+    95_815_104,
+    666_090_624,
+    4_968_057_848,
+    39_029_188_884,
+    314_666_222_712,
+    2_691_008_701_644,
+    24_233_937_684_440,
+    227_514_171_973_736,
+    2_207_893_435_808_352,
+    22_317_699_616_364_044,
+    234_907_967_154_122_528,
+    2_564_269_152_506_723_832,
+    28_898_919_943_828_158_328,
+];
+const LARGEST_CONFIRMED_N: usize = 28;
+
+/// Checks the total of a full board. Other boards have no checks.
+///
+/// The mod-8 identity is pending until the board's symmetric solutions are counted.
+pub fn check(board: &Board, total: u128, symmetric: Option<Symmetric>) -> Vec<Check> {
+    if board.is_full() { vec![published(board.n(), total), mod_8(total, symmetric)] } else { Vec::new() }
+}
+
+/// The name of the check that [`balance`] makes.
+pub const BALANCE: &str = "balance";
+
+/// Checks the sum of the balances of each class of a run's jobs.
+pub fn balance(sums: &[u64]) -> Check {
+    let wrong: Vec<_> =
+        (0..).zip(sums).filter(|&(_, &sum)| sum != 0).map(|(class, _): (u32, _)| class.to_string()).collect();
+    let (outcome, detail, proves) = match &wrong[..] {
+        [] => (
+            CheckOutcome::Passed,
+            format!("every class of jobs sums to 0 ({} of {0})", sums.len()),
+            "Almost any wrong, lost or doubled piece of work would show. A fault that is the same all over \
+             the board would not, nor one in a job's last additions, nor forgery.",
+        ),
+        _ => (
+            CheckOutcome::Failed,
+            format!(
+                "{} of {} classes of jobs fail to sum to 0 (class {})",
+                wrong.len(),
+                sums.len(),
+                wrong.join(", ")
+            ),
+            "A job of each such class was miscounted, so the sum is no total.",
+        ),
+    };
+    Check { name: BALANCE.into(), outcome, detail, proves: proves.into() }
+}
+
+/// Says so if some of the `confirmed` jobs were counted both times by one host.
+pub fn second_host(self_confirmed: u64, confirmed: u64) -> Option<Check> {
+    (self_confirmed > 0).then(|| Check {
+        name: "second host".into(),
+        outcome: CheckOutcome::Skipped,
+        detail: format!("{self_confirmed} of {confirmed} second counts came from the host of the first, and nobody else checked them"),
+        proves: "A host that is always wrong agrees with itself. They are audited again when another host joins.".into(),
+    })
+}
+
+fn published(n: usize, total: u128) -> Check {
+    let (outcome, detail, proves) = match (PUBLISHED.get(n - 1), n <= LARGEST_CONFIRMED_N) {
+        (None, _) => (
+            CheckOutcome::Skipped,
+            format!("no Q({n}) is published"),
+            "Nothing: only a second count can confirm this total.",
+        ),
+        (Some(&value), true) if value == total => (
+            CheckOutcome::Passed,
+            format!("the total equals the published Q({n})"),
+            "The total is right: independent counts agree with it.",
+        ),
+        (Some(value), true) => (
+            CheckOutcome::Failed,
+            format!("the total is {total}, but the published Q({n}) is {value}"),
+            "The total is wrong. Only counting jobs again can find the wrong ones.",
+        ),
+        (Some(&value), false) if value == total => (
+            CheckOutcome::Passed,
+            format!("the total equals the unconfirmed Q({n}) of pnqueens"),
+            "Two independent counts agree, so this run confirms that value.",
+        ),
+        (Some(value), false) => (
+            CheckOutcome::Differs,
+            format!("the total is {total}, but the unconfirmed Q({n}) of pnqueens is {value}"),
+            "One of the two is wrong, and this check cannot say which. That is no failure.",
+        ),
+    };
+    Check { name: "published value".into(), outcome, detail, proves: proves.into() }
+}
+
+fn mod_8(total: u128, symmetric: Option<Symmetric>) -> Check {
+    let (outcome, detail, proves) = match symmetric.map(|counts| (sum(total, counts), counts.unique(total))) {
+        None => (
+            CheckOutcome::Pending,
+            "the symmetric solutions are not counted yet".into(),
+            "A running coordinator counts them.",
+        ),
+        Some((sum, Some(unique))) => (
+            CheckOutcome::Passed,
+            format!("{sum} = 8 x {unique} unique"),
+            "It tests the symmetry weights and the final sum, and almost no miscount inside a job. \
+             Only recounting finds those.",
+        ),
+        Some((sum, None)) => (
+            CheckOutcome::Failed,
+            format!("{sum} is no multiple of 8"),
+            "The total is wrong, or else the count of symmetric solutions is.",
+        ),
+    };
+    Check { name: "mod-8 identity".into(), outcome, detail, proves: proves.into() }
+}
+
+fn sum(total: u128, Symmetric { n, half_turn, quarter_turn }: Symmetric) -> String {
+    let reflections = if n == 1 { " + 4 reflections" } else { "" };
+    format!("{total} + {half_turn} half-turn + 2 x {quarter_turn} quarter-turn{reflections}")
+}
+
+#[cfg(test)]
+mod tests {
+    use CheckOutcome::{Differs, Failed, Passed, Pending, Skipped};
+
+    use super::*;
+
+    fn outcomes(n: usize, total: u128, turns: Option<(u128, u128)>) -> Vec<CheckOutcome> {
+        let symmetric = turns.map(|(half_turn, quarter_turn)| Symmetric { n, half_turn, quarter_turn });
+        check(&Board::full(n).unwrap(), total, symmetric).iter().map(|check| check.outcome).collect()
+    }
+
+    #[test]
+    fn every_published_total_passes_both_checks() {
+        let rows = include_str!("../../search/tests/data/totals.tsv").lines().filter_map(|line| {
+            let cells: Vec<Option<u128>> = line.split('\t').map(|cell| cell.parse().ok()).collect();
+            Some((cells[0]? as usize, cells[1]?, (cells[3]?, cells[4]?)))
+        });
+        let passed = rows.filter(|&(n, total, turns)| outcomes(n, total, Some(turns)) == [Passed, Passed]);
+        assert_eq!(passed.count(), PUBLISHED.len());
+    }
+
+    #[test]
+    fn a_wrong_total_fails_what_can_see_it() {
+        assert_eq!(outcomes(8, 93, Some((4, 0))), [Failed, Failed]);
+        assert_eq!(outcomes(8, 100, Some((4, 0))), [Failed, Passed]);
+        assert_eq!(outcomes(8, 93, None), [Failed, Pending]);
+        assert_eq!(outcomes(28, 8, None), [Failed, Pending]);
+        assert_eq!(outcomes(30, 1, Some((14_589_438_024, 0))), [Skipped, Failed]);
+    }
+
+    #[test]
+    fn a_difference_from_the_unconfirmed_value_shows_both_figures() {
+        let check = published(29, 28_898_919_943_828_158_336);
+        assert_eq!(check.outcome, Differs);
+        assert!(check.detail.contains("28898919943828158336"), "{check:?}");
+        assert!(check.detail.contains("28898919943828158328"), "{check:?}");
+    }
+
+    #[test]
+    fn other_boards_have_no_checks() {
+        assert_eq!(check(&Board::from_rows(&[0b10, 0b11]).unwrap(), 0, None), []);
+    }
+}
