@@ -3,9 +3,9 @@
 
 need_apt openssh-client openssh-server
 
-# make_hosts COUNT: host1 and on, at 192.0.2.1 and on, for `ssh -F ssh.conf`. This machine is 192.0.2.254, and
-# connections to `dead` hang. The hosts share one home directory, as on a campus. A login on port 2223 gets a
-# cache directory from which no program may run. Call it after `isolate`.
+# make_hosts COUNT: host1 and on, at 192.0.2.1 and on, for `ssh -F ssh.conf`. This machine is 192.0.2.254,
+# connections to `dead` hang, and the key of `unknown` is not on file. The hosts share one home directory, as
+# on a campus. A login on port 2223 gets a cache directory from which no program may run. Call it after `isolate`.
 make_hosts() {
     local i
     mkdir /run/sshd home noexec
@@ -17,7 +17,8 @@ make_hosts() {
         "DisableForwarding yes" "Port 22" "Port 2222" "Port 2223" "SetEnv HOME=$SCRATCH/home" \
         "Match LocalPort 2223" "SetEnv HOME=$SCRATCH/home XDG_CACHE_HOME=$SCRATCH/noexec" >sshd.conf
     echo "* $(<key.pub)" >known_hosts
-    printf '%s\n' "IdentityFile $SCRATCH/key" "UserKnownHostsFile $SCRATCH/known_hosts" \
+    printf '%s\n' "Host unknown" "HostName host1" "UserKnownHostsFile /dev/null" \
+        "Host *" "IdentityFile $SCRATCH/key" "UserKnownHostsFile $SCRATCH/known_hosts" \
         "KexAlgorithms curve25519-sha256" >ssh.conf
     # Without an address of its own a bridge borrows a port's, and forgets its neighbours when that port goes.
     ip link add lan address 02:00:00:00:00:10 type bridge

@@ -47,17 +47,18 @@ has_joined() {
 }
 
 check_count_over_ssh() {
-    local hosts=dead,host1,root@192.0.2.2,host3:2222,stranger@host1,host1:2223 count copy coordinator host
+    local hosts=dead,host1,root@192.0.2.2,host3:2222,stranger@host1,unknown,host1:2223 count copy coordinator host
     local options=("$n" --jobs 500 --threads 0 --checkpoint-after 0s --ssh-worker '--threads 1')
     # A host that is cut off is noticed in 4 s.
     local -x NQUEENS_SSH="$NQUEENS_SSH -o ServerAliveInterval=1"
 
-    step "count --ssh, paused from a second terminal: three hosts join, and three hold up nobody"
+    step "count --ssh, paused from a second terminal: three hosts join, and four hold up nobody"
     background count.log "$NQUEENS" count "${options[@]}" --ssh "$hosts"
     count=$!
     await 60 "the pause" "$NQUEENS" pause "$n"
     await 120 "three workers" own_count '[.workers[].name] | sort == ["192.0.2.2", "host1", "host3:2222"]'
     await 60 "the refusal" grep '^stranger@host1: .*Permission denied.*without a prompt' count.log
+    await 60 "the unknown key" grep '^unknown: Host key verification failed.*10 minutes' count.log
     await 60 "the host that cannot run it" grep '^host1:2223: left out.*Linux.*Permission denied' count.log
     expect "what listens here" "$(ss -Hltu)" ""
     expect "what else than sshd listens on a host" "$(ip netns exec host1 ss -Hltuxp | grep -v '"sshd"')" ""
