@@ -92,7 +92,6 @@ mod tests {
                 threads: 1,
                 oldest_plan_version: *PLAN_VERSIONS.start(),
                 newest_plan_version: *PLAN_VERSIONS.end(),
-                ..Worker::default()
             });
             let mut client = WorkerServiceClient::new(channel);
             client.hello(HelloRequest { worker: worker.clone() }).await.unwrap();
