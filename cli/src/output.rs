@@ -42,9 +42,11 @@ pub fn stream(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> anyhow::R
     }
 }
 
-/// The text with its control characters spelled out, so that it cannot steer a terminal.
+/// The text with its control characters spelled out, so that it can neither steer a terminal nor turn a line around.
 pub fn printable(text: &str) -> String {
-    text.chars()
-        .map(|c| if c.is_control() { c.escape_default().collect() } else { String::from(c) })
-        .collect()
+    let sets_direction = |c| matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    let shown = |c: char| {
+        if c.is_control() || sets_direction(c) { c.escape_default().collect() } else { String::from(c) }
+    };
+    text.chars().map(shown).collect()
 }

@@ -1,6 +1,14 @@
 //! Figures as people read them.
 
+use nqueens_proto::detailed::Run;
 use nqueens_proto::status::{Check, CheckOutcome, Jobs};
+
+/// What a run counts, in as many words as tell it from the others.
+pub fn run_name(run: &Run) -> String {
+    let shard = run.shard.map(|shard| format!("shard {}/{}", shard.index, shard.of));
+    let board = (!run.full_board).then(|| run.board.as_deref().unwrap_or("restricted board").into());
+    Vec::from_iter([Some(format!("n = {}", run.n)), shard, board].into_iter().flatten()).join(", ")
+}
 
 /// A length of time in its two largest units, such as `3h 05m`.
 pub fn duration(seconds: f64) -> String {

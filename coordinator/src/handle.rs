@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
+use nqueens_proto::detailed;
 use nqueens_proto::status::{Run, Status};
 use nqueens_search::Symmetric;
 use tokio::sync::{oneshot, watch};
@@ -12,6 +13,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::access::Certificate;
 use crate::engine::{self, Command, Link, reply, wall_clock};
+use crate::http::watchers::Watchers;
 use crate::ledger::backup::Backups;
 use crate::queue::{Queue, Suspect};
 use crate::store::Store;
@@ -31,6 +33,7 @@ pub struct Coordinator {
     pub(crate) needs_token: Arc<AtomicBool>,
     pub(crate) certificate: Arc<OnceLock<Arc<Certificate>>>,
     pub(crate) backups: Arc<Backups>,
+    pub(crate) watchers: Watchers,
 }
 
 impl Coordinator {
@@ -66,6 +69,7 @@ impl Coordinator {
             needs_token: Arc::default(),
             certificate: Arc::default(),
             backups: Arc::default(),
+            watchers: Watchers::default(),
         }
     }
 
@@ -112,6 +116,14 @@ impl Coordinator {
         event: impl FnOnce(&mut Queue) -> Result<T, Error> + Send + 'static,
     ) -> Result<T, Error> {
         self.ask(|answer| Command::Call(Box::new(|queue| reply(answer, event(queue))))).await
+    }
+
+    /// Puts an event to the queue, and does not wait for it.
+    pub(crate) fn tell(&self, event: impl FnOnce(&mut Queue) + Send + 'static) {
+        drop(self.link.commands.send(Command::Call(Box::new(|queue| {
+            event(queue);
+            Box::new(|| {})
+        }))));
     }
 
     /// Asks the queue about a run, again after each change, until it has an answer.
@@ -179,10 +191,20 @@ impl Coordinator {
         self.about(run, |queue, run| queue.run_status(run)).await
     }
 
+    /// One run's status, with all that `/status` says of it.
+    pub async fn run_details(&self, run: &str) -> Result<detailed::Run, Error> {
+        self.about(run, |queue, run| queue.run_details(run)).await
+    }
+
     /// Every run and every worker.
     pub async fn status(&self) -> Result<Status, Error> {
-        let needs_token = self.needs_token.load(Ordering::Relaxed);
-        let mut status = self.call(move |queue| Ok(Status { needs_token, ..queue.status() })).await?;
+        self.detailed_status().await.map(Status::from)
+    }
+
+    /// All that `/status` says.
+    pub async fn detailed_status(&self) -> Result<detailed::Status, Error> {
+        let mut status = self.call(|queue| Ok(queue.status())).await?;
+        status.needs_token = self.needs_token.load(Ordering::Relaxed);
         status.problems.extend(self.backups.problems());
         status.problems.extend(self.certificate.get().and_then(|certificate| certificate.problem()));
         Ok(status)
@@ -267,6 +289,7 @@ impl Coordinator {
     /// Finishes the background tasks, writes the ledgers, ends the calls that are held open, and unlocks
     /// the state directory.
     pub async fn close(&self) -> Result<(), Error> {
+        self.watchers.dismiss().await;
         self.closing.cancel();
         self.tasks.closed().await;
         let last_caller = Self { closing: CancellationToken::new(), ..self.clone() };

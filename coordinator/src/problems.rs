@@ -3,7 +3,8 @@
 use std::collections::BTreeSet;
 use std::fmt::Display;
 
-use nqueens_proto::status::{CheckOutcome, Problem, Run, RunState, Status, Trouble};
+use nqueens_proto::detailed::{Connection, Run, Status, Worker, shortened};
+use nqueens_proto::status::{CheckOutcome, Problem, RunState, Trouble};
 use nqueens_search::Method;
 
 use crate::checks;
@@ -75,6 +76,11 @@ fn of_run(run: &Run) -> Vec<Problem> {
         problems
             .push(serious(what, "The coordinator counts such a job itself. Until then there is no total."));
     }
+    if run.waits_for_silent > 0 {
+        let what =
+            format!("{name} waits for {} that silent workers hold.", plural(run.waits_for_silent, "job"));
+        problems.push(minor(what, "Others take them over when their leases lapse, if not before."));
+    }
     if run.flagged > 0 {
         let ids = some_of(run.flagged_jobs.iter().map(|flagged| flagged.job.to_string()), run.flagged);
         let what = format!("{name} keeps losing the lease of {}: {ids}.", plural(run.flagged, "job"));
@@ -86,30 +92,56 @@ fn of_run(run: &Run) -> Vec<Problem> {
 fn of_workers(status: &Status) -> Vec<Problem> {
     let mut problems = Vec::new();
     if !status.shut_out.is_empty() {
-        let names = some_of(status.shut_out.iter().cloned(), status.shut_out.len() as u64);
+        let names = some_of(status.shut_out.iter().map(|name| shortened(name)), status.shut_out.len() as u64);
         let advice = "Check the hardware, then run `nqueens readmit NAME`.";
         problems.push(serious(format!("Shut out for a wrong count: {names}."), advice));
     }
     if !status.runs.iter().any(|run| run.state == RunState::Running) {
+        if status.runs.iter().any(|run| run.state == RunState::Paused) {
+            problems
+                .push(minor("Every unfinished run is paused.".into(), "Go on with `nqueens resume RUN`."));
+        }
         return problems;
     }
     let waiting = |run: &Run| run.state == RunState::Running && run.total.is_none();
     if status.runs.iter().any(waiting) && status.workers.iter().all(|worker| worker.trouble.is_some()) {
         problems.push(minor("No worker is counting.".into(), "Start one with `nqueens worker`."));
     }
-    for (trouble, how, advice) in [
-        (Trouble::Silent, "gone silent", "Their jobs go to others. Check the machines and the network."),
-        (Trouble::Stuck, "made no progress", "Their jobs go to others. Check the machines' load and memory."),
+    let network = "Their jobs go to others. Check the machines and the network.";
+    for (trouble, connection, how, advice) in [
+        (Trouble::Silent, Connection::Dropped, "disconnected", network),
+        (Trouble::Silent, Connection::Open, "gone silent", network),
+        (
+            Trouble::Silent,
+            Connection::None,
+            "not called since the restart",
+            "Those that still run call within a third of a lease.",
+        ),
+        (
+            Trouble::Stuck,
+            Connection::Open,
+            "made no progress",
+            "Their jobs go to others. Check the machines' load and memory.",
+        ),
     ] {
-        let troubled = || status.workers.iter().filter(|worker| worker.trouble == Some(trouble));
+        let troubled = || {
+            status
+                .workers
+                .iter()
+                .filter(|worker| (worker.trouble, worker.connection) == (Some(trouble), connection))
+        };
         let count = troubled().count() as u64;
         if count > 0 {
-            let names = some_of(troubled().map(|worker| worker.name.clone()), count);
+            let names = some_of(troubled().map(|worker| name_among(worker, &status.workers)), count);
             let verb = if count == 1 { "has" } else { "have" };
             problems.push(minor(format!("{} {verb} {how}: {names}.", plural(count, "worker")), advice));
         }
     }
     problems
+}
+
+fn name_among(worker: &Worker, all: &[Worker]) -> String {
+    worker.label(all.iter().filter(|other| other.name == worker.name).count() > 1)
 }
 
 fn serious(what: String, advice: &str) -> Problem {
@@ -135,17 +167,16 @@ fn some_of(items: impl Iterator<Item = String>, count: u64) -> String {
 
 #[cfg(test)]
 mod tests {
-    use nqueens_proto::status::{Conflicts, FlaggedJob, Worker};
+    use nqueens_proto::status::{Conflicts, FlaggedJob, Run, Worker};
 
     use super::*;
 
     fn said(runs: Vec<Run>, troubles: &[Option<Trouble>]) -> Vec<String> {
-        let worker = |(i, &trouble)| Worker { name: format!("w{i}"), trouble, ..Worker::default() };
-        let workers = troubles.iter().enumerate().map(worker).collect();
-        find(&Status { runs, workers, ..Status::default() }, [])
-            .into_iter()
-            .map(|problem| problem.what)
-            .collect()
+        let worker = |(i, &trouble)| Worker { name: format!("w{i}"), trouble, ..Worker::default() }.into();
+        let mut status = Status::default();
+        status.workers = troubles.iter().enumerate().map(worker).collect();
+        status.runs = runs.into_iter().map(Run::into).collect();
+        find(&status, []).into_iter().map(|problem| problem.what).collect()
     }
 
     #[test]
@@ -153,7 +184,7 @@ mod tests {
         assert_eq!(said(vec![Run::default()], &[]), ["No worker is counting."]);
         assert!(said(vec![Run::default()], &[None]).is_empty());
         let paused = Run { state: RunState::Paused, ..Run::default() };
-        assert!(said(vec![paused], &[Some(Trouble::Silent)]).is_empty());
+        assert_eq!(said(vec![paused], &[Some(Trouble::Silent)]), ["Every unfinished run is paused."]);
     }
 
     #[test]

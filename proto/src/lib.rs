@@ -7,6 +7,7 @@
 
 pub mod client;
 mod convert;
+pub mod detailed;
 pub mod kernels;
 pub mod metadata;
 pub mod status;

@@ -4,7 +4,8 @@ use std::path::Path;
 
 use anyhow::Context;
 use nqueens_coordinator::Coordinator;
-use nqueens_proto::status::{Run, RunState};
+use nqueens_proto::detailed::Run;
+use nqueens_proto::status::RunState;
 use serde::Serialize;
 
 use super::count::resume;
@@ -85,10 +86,10 @@ impl Listed {
             (RunState::Cancelled, false) => (run.state.name().into(), "restart"),
             (state, false) => (state.name().into(), "show"),
         };
-        let board = if run.full_board { "" } else { ", restricted board" };
+
         let jobs = format!("{} ({} of {} jobs)", text::percent(&run.jobs), run.jobs.done, run.jobs.total);
         let lines = [
-            format!("n = {}{board}, {}: {jobs}, {state}", run.n, run.method),
+            format!("{}, {}: {jobs}, {state}", text::run_name(run), run.method),
             format!("  {:<8}{}", "in", self.dir),
             format!("  {action:<8}{command}"),
         ];
@@ -97,7 +98,7 @@ impl Listed {
 }
 
 async fn read_stopped(stopped: &Coordinator, dir: &Path) -> anyhow::Result<(Run, String)> {
-    let run = latest(stopped.status().await?.runs)?;
+    let run = latest(stopped.detailed_status().await?.runs)?;
     let header = stopped.header(&run.id).await?;
     Ok((run, resume::command(dir, &header)))
 }

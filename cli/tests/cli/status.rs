@@ -68,6 +68,24 @@ fn the_time_left_is_null_unless_a_worker_works() {
 }
 
 #[test]
+fn several_runs_open_with_a_line_each() {
+    let dir = tempfile::tempdir().unwrap();
+    let coordinator = Coordinator::start(dir.path(), &["12", "--queen", "0,3", "--audit", "0.00001%"]);
+    coordinator.run(&["submit", "12", "--queen", "0,4"]).ok();
+    let status = coordinator.run(&["status"]);
+    let lines: Vec<&str> = status.ok().split("\n\n").nth(1).unwrap().lines().collect();
+    assert!(
+        lines[0].starts_with("n = 12, queen on 0,3  running") && lines[0].ends_with("waiting for a worker"),
+        "{lines:?}"
+    );
+    assert!(
+        lines[1].starts_with("n = 12, queen on 0,4  queued") && lines[1].ends_with("behind another run"),
+        "{lines:?}"
+    );
+    assert!(status.ok().contains(" 0.00001% of jobs"), "{status:?}");
+}
+
+#[test]
 fn colour_is_for_terminals() {
     let dir = tempfile::tempdir().unwrap();
     let coordinator = Coordinator::start(dir.path(), &ENDLESS);
@@ -125,12 +143,14 @@ fn fields(value: impl serde::Serialize) -> Vec<String> {
 
 #[test]
 fn the_manual_lists_every_field() {
-    use nqueens_proto::status::{Run, Status, Worker};
+    use nqueens_proto::detailed::{Run, Status, Worker};
 
-    let status = Status { problems: vec![Default::default()], ..Status::default() };
+    let mut status = Status::default();
+    status.problems = vec![Default::default()];
     assert_eq!(documented("/status"), fields(status));
-    let (checks, flagged_jobs) = (vec![Default::default()], vec![Default::default()]);
-    let run = Run { projected: Some(Default::default()), checks, flagged_jobs, ..Run::default() };
+    let mut run = Run::default();
+    (run.basics.checks, run.basics.flagged_jobs) = (vec![Default::default()], vec![Default::default()]);
+    (run.basics.projected, run.shard) = (Some(Default::default()), Some(Default::default()));
     assert_eq!(documented("A run"), fields(run));
     assert_eq!(documented("A worker"), fields(Worker::default()));
 }

@@ -22,6 +22,7 @@ use tower::ServiceExt;
 use super::guard::{Caller, Guard};
 use super::lobby::Seat;
 use super::tls::Tls;
+use crate::service::Callers;
 
 /// For the first byte, the TLS handshake, and the head of each HTTP/1.1 request.
 const SILENCE_TIMEOUT: Duration = Duration::from_secs(20);
@@ -97,7 +98,11 @@ impl Server {
     where
         Stream: AsyncRead + AsyncWrite + Unpin + 'static,
     {
-        let service = service_fn(|request| self.answer(request, seat, lacks_tls));
+        let callers = Callers::default();
+        let service = service_fn(|mut request: Request<Incoming>| {
+            request.extensions_mut().insert(callers.clone());
+            self.answer(request, seat, lacks_tls)
+        });
         let mut connection = pin!(self.http.serve_connection(TokioIo::new(stream), service));
         if let Some(outcome) = self.stop.run_until_cancelled(connection.as_mut()).await {
             return outcome;

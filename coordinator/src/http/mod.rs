@@ -3,12 +3,13 @@
 
 mod metrics;
 mod page;
+pub(crate) mod watchers;
 
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use axum::body::Body;
-use axum::extract::{Path, State};
+use axum::extract::{Path, Query, State};
 use axum::http::header::{CACHE_CONTROL, CONTENT_DISPOSITION, CONTENT_TYPE};
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::{IntoResponse, Response};
@@ -19,6 +20,7 @@ use nqueens_proto::v1::{
     ExportLedgerRequest, admin_service_server, status_service_server, tally_service_server,
     worker_service_server,
 };
+use serde::Deserialize;
 use tokio_stream::StreamExt;
 use tonic::Code;
 use tonic::service::Routes;
@@ -76,8 +78,21 @@ async fn health(State(coordinator): State<Coordinator>) -> (StatusCode, &'static
     }
 }
 
-async fn status(State(coordinator): State<Coordinator>) -> Result<Response, Failure> {
-    let status = coordinator.status().await?;
+#[derive(Deserialize)]
+struct StatusQuery {
+    /// In seconds.
+    wait: Option<f64>,
+}
+
+async fn status(
+    State(coordinator): State<Coordinator>,
+    Query(query): Query<StatusQuery>,
+) -> Result<Response, Failure> {
+    let status = match query.wait {
+        None => coordinator.detailed_status().await?,
+        Some(seconds @ 0.0..=60.0) => coordinator.status_after(Duration::from_secs_f64(seconds)).await?,
+        Some(_) => return Err(Error::Invalid("wait must be from 0 to 60 seconds".into()).into()),
+    };
     Ok(([(CACHE_CONTROL, "no-store")], Json(status)).into_response())
 }
 

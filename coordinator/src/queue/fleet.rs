@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
+use nqueens_proto::detailed::Connection;
 use nqueens_proto::v1;
 use nqueens_search::Method;
 
@@ -17,6 +18,8 @@ use crate::{Error, Source};
 
 pub const MAX_WORKERS: usize = 50_000;
 const MAX_THREADS: u32 = 1 << 16;
+/// A worker whose connection has closed gets this long to call on another, before the status says so.
+const TIME_TO_RECONNECT: Duration = Duration::from_secs(2);
 /// A silent worker is forgotten after this many lease terms.
 pub const REMEMBERED_TERMS: u32 = 60;
 
@@ -36,6 +39,8 @@ pub struct Worker {
     pub methods: Option<Vec<Method>>,
     /// None if it has not been heard from since the restart.
     pub last_contact: Option<Duration>,
+    /// When its last connection closed, unless it has called since.
+    pub disconnected_at: Option<Duration>,
     last_active: Option<Duration>,
     /// When it joined, unless it has since been taken for the restart of another.
     new_since: Option<Duration>,
@@ -64,6 +69,14 @@ impl Worker {
 
     pub fn silence(&self, now: Duration) -> Duration {
         now - self.last_contact.unwrap_or_default()
+    }
+
+    pub fn connection(&self, now: Duration) -> Connection {
+        match (self.last_contact, self.disconnected_at) {
+            (None, _) => Connection::None,
+            (_, Some(then)) if now - then >= TIME_TO_RECONNECT => Connection::Dropped,
+            _ => Connection::Open,
+        }
     }
 
     /// A worker calls every third of a term. This one has missed two calls.
@@ -106,7 +119,7 @@ impl Fleet {
             if known.row.source != source {
                 return Err(Error::Invalid("another worker has this id: choose one at random".into()));
             }
-            known.last_contact = Some(now);
+            (known.last_contact, known.disconnected_at) = (Some(now), None);
             return Ok(id);
         }
         check_source(&source)?;

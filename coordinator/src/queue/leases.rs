@@ -228,6 +228,13 @@ impl Queue {
         Ok(v1::LeaveResponse {})
     }
 
+    /// Notes that a worker's connection has closed. It keeps its leases, since it may be counting still.
+    pub fn disconnect(&mut self, worker: u64) {
+        if let Some(worker) = self.fleet.workers.get_mut(&WorkerId(worker)) {
+            worker.disconnected_at = Some(self.now);
+        }
+    }
+
     /// Takes back a worker's leases, without holding it against the jobs.
     pub(super) fn release(&mut self, worker: WorkerId) {
         for run in self.runs.values_mut() {

@@ -108,7 +108,10 @@ impl Queue {
             self.rows.put_source(result.source, &worker.row.source);
         }
         worker.row.jobs_done += 1;
-        worker.pace.job_done(now, Duration::from_micros(result.micros), worker.row.threads);
+        // The jobs of another run may be of quite another size.
+        if worker.run == Some(key) {
+            worker.pace.job_done(now, Duration::from_micros(result.micros), worker.row.threads);
+        }
         (worker.stuck, worker.reported_since_heartbeat) = (false, true);
         let (run, name) = (&lease.run, &worker.row.source.worker);
         if record.rival.is_some() {

@@ -1,19 +1,24 @@
 //! What the queue says about itself. The cost grows with the workers and the open jobs, never with
 //! the finished ones.
 
+mod board_summary;
+
 use std::collections::BTreeMap;
 
+use nqueens_proto::detailed::{self, Connection, Status};
 use nqueens_proto::status::{
     self, Audits, Check, CheckOutcome, Conflicts, Count, FlaggedJob, JobMap, Jobs, LISTED_JOBS, Problem,
-    RunState, Status, Trouble,
+    RunState, Trouble,
 };
 use nqueens_proto::v1;
+use sha2::{Digest, Sha256};
 
 use super::fleet::Worker;
+use super::ids::WorkerId;
 use super::run::Run;
 use super::stored::{Need, State};
 use super::{Entries, Queue};
-use crate::forecast::Outlook;
+use crate::forecast::{Outlook, Pace};
 use crate::{Error, RunHeader, checks, problems};
 
 impl Queue {
@@ -24,20 +29,15 @@ impl Queue {
                 holdings.entry(worker).or_insert((&run.row.id, 0)).1 += jobs.len() as u64;
             }
         }
-        let workers =
-            self.fleet.workers.iter().map(|(id, worker)| self.describe_worker(worker, holdings.get(id)));
-        let status = Status {
-            version: crate::VERSION.into(),
-            taken_at: self.wall.as_secs(),
-            runs: self.runs.values().map(|run| self.describe(run)).collect(),
-            workers: workers.collect(),
-            shut_out: self.fleet.shut_out.iter().cloned().collect(),
-            ..Status::default()
-        };
-        Status {
-            problems: problems::find(&status, self.runs.values().flat_map(|run| self.own_problems(run))),
-            ..status
-        }
+        let describe = |(&id, worker)| self.worker_details(id, worker, holdings.get(&id));
+        let mut status = Status::default();
+        status.version = crate::VERSION.into();
+        status.taken_at = self.wall.as_secs();
+        status.runs = self.runs.values().map(|run| self.details(run)).collect();
+        status.workers = self.fleet.workers.iter().map(describe).collect();
+        status.shut_out = self.fleet.shut_out.iter().cloned().collect();
+        status.problems = problems::find(&status, self.runs.values().flat_map(|run| self.own_problems(run)));
+        status
     }
 
     /// The problems of a run that cannot be read off the rest of the status.
@@ -75,6 +75,10 @@ impl Queue {
         self.find(name).map(|run| self.describe(run))
     }
 
+    pub fn run_details(&self, name: &str) -> Result<detailed::Run, Error> {
+        self.find(name).map(|run| self.details(run))
+    }
+
     pub fn plan_message(&self, name: &str) -> Result<v1::Plan, Error> {
         self.find(name).map(Run::plan_message)
     }
@@ -106,6 +110,25 @@ impl Queue {
             symmetric: run.symmetric(),
             shut_out: self.fleet.shut_out.iter().cloned().collect(),
         }
+    }
+
+    fn details(&self, run: &Run) -> detailed::Run {
+        let mut details = detailed::Run::from(self.describe(run));
+        details.board = board_summary::of(&run.board);
+        details.confirmed_by_other_host =
+            Some(run.row.confirmed - run.row.self_confirmed.values().sum::<u64>());
+        let gives_jobs = |run: &Run| run.is_running() && run.unissued.first().is_some();
+        let mut ahead = self.order.iter().take_while(|&&key| key != run.key);
+        details.queued =
+            run.is_running() && run.open.held.is_empty() && ahead.any(|key| gives_jobs(&self.runs[key]));
+        if run.is_running() && !gives_jobs(run) {
+            let is_silent = |id| {
+                self.fleet.workers.get(id).is_some_and(|worker| self.trouble(worker) == Some(Trouble::Silent))
+            };
+            let held = run.open.held.iter().filter(|(id, _)| is_silent(id));
+            details.waits_for_silent = held.map(|(_, jobs)| jobs.len() as u64).sum();
+        }
+        details
     }
 
     fn describe(&self, run: &Run) -> status::Run {
@@ -149,18 +172,25 @@ impl Queue {
 
     fn outlook(&self, run: &Run) -> Option<Outlook> {
         let holders = run.open.held.keys().filter_map(|id| self.fleet.workers.get(id));
-        let working =
-            holders.filter(|worker| worker.last_contact.is_some() && self.trouble(worker).is_none());
+        let working = holders.filter(|worker| self.trouble(worker).is_none());
+        // A worker's pace is for the run of its latest lease.
+        let unknown = Pace::default();
+        let paces = working.map(|worker| {
+            (if worker.run == Some(run.key) { &worker.pace } else { &unknown }, worker.row.threads)
+        });
         let left = (run.row.jobs - run.row.done) as f64 * (1.0 + run.row.audit)
             + (run.open.audits.len() + run.open.rechecks.len()) as f64;
-        run.forecast
-            .outlook(left, working.map(|worker| (&worker.pace, worker.row.threads)))
-            .filter(|_| run.is_running())
+        run.forecast.outlook(left, paces).filter(|_| run.is_running())
     }
 
-    fn describe_worker(&self, worker: &Worker, holding: Option<&(&String, u64)>) -> status::Worker {
+    fn worker_details(
+        &self,
+        id: WorkerId,
+        worker: &Worker,
+        holding: Option<&(&String, u64)>,
+    ) -> detailed::Worker {
         let source = &worker.row.source;
-        status::Worker {
+        let mut details = detailed::Worker::from(status::Worker {
             name: source.worker.clone(),
             host: source.host.clone(),
             version: source.program_version.clone(),
@@ -173,13 +203,17 @@ impl Queue {
             last_contact_seconds: worker.silence(self.now).as_millis() as f64 / 1e3,
             lapses: worker.row.lapses,
             trouble: self.trouble(worker),
-        }
+        });
+        // The id itself would let any reader pass for the worker.
+        details.id = format!("{:.12x}", Sha256::digest(id.0.to_le_bytes()));
+        details.connection = worker.connection(self.now);
+        details
     }
 
     fn trouble(&self, worker: &Worker) -> Option<Trouble> {
         if self.is_barred(&worker.row.source) {
             Some(Trouble::ShutOut)
-        } else if worker.is_silent(self.now, self.term) {
+        } else if worker.is_silent(self.now, self.term) || worker.connection(self.now) != Connection::Open {
             Some(Trouble::Silent)
         } else {
             (worker.stuck && !worker.heard_done).then_some(Trouble::Stuck)

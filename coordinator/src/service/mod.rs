@@ -1,6 +1,7 @@
 //! The gRPC services. Each call is one event for the queue.
 
 mod admin;
+mod presence;
 mod status;
 mod worker;
 
@@ -14,7 +15,10 @@ use serde::Serialize;
 use tonic::service::Routes;
 use tonic::{Response, Status};
 
+pub(crate) use self::presence::Callers;
+use self::presence::Connected;
 use crate::Coordinator;
+use crate::queue::Queue;
 
 type Reply<T> = Result<Response<T>, Status>;
 
@@ -23,12 +27,12 @@ const MAX_REQUEST_BYTES: usize = 1 << 20;
 
 /// Keeps the services' traits off the public handle.
 #[derive(Clone)]
-struct Service(Coordinator);
+struct Service(Coordinator, Connected);
 
 impl Coordinator {
     /// The worker, tally, admin and status services, without any check of who calls.
     pub fn routes(&self) -> Routes {
-        let service = Service(self.clone());
+        let service = Service(self.clone(), Connected::default());
         Routes::new(WorkerServiceServer::new(service.clone()).max_decoding_message_size(MAX_REQUEST_BYTES))
             .add_service(
                 AdminServiceServer::new(service.clone()).max_decoding_message_size(MAX_REQUEST_BYTES),
@@ -47,12 +51,15 @@ impl Coordinator {
 
 impl Service {
     async fn message(&self, run: Run) -> Result<Option<v1::Run>, Status> {
+        let question = |queue: &mut Queue, id: &str| Ok((queue.plan_message(id)?, queue.run_details(id)?));
+        let (plan, mut details) = self.0.about(&run.id, question).await?;
+        details.basics = run;
         Ok(Some(v1::Run {
-            plan: Some(self.0.about(&run.id, |queue, id| queue.plan_message(id)).await?),
-            state: run.state.name().into(),
-            total: run.total.map(String::from),
-            json: json(&run)?,
-            id: run.id,
+            plan: Some(plan),
+            state: details.state.name().into(),
+            total: details.total.map(String::from),
+            json: json(&details)?,
+            id: details.basics.id,
         }))
     }
 }

@@ -11,7 +11,7 @@ use super::{Reply, Service, json};
 #[tonic::async_trait]
 impl StatusService for Service {
     async fn get_status(&self, _: Request<v1::GetStatusRequest>) -> Reply<v1::GetStatusResponse> {
-        Ok(Response::new(v1::GetStatusResponse { json: json(&self.0.status().await?)? }))
+        Ok(Response::new(v1::GetStatusResponse { json: json(&self.0.detailed_status().await?)? }))
     }
 
     async fn get_run(&self, request: Request<v1::GetRunRequest>) -> Reply<v1::GetRunResponse> {

@@ -9,7 +9,8 @@ use console::Term;
 use nqueens_coordinator::Coordinator;
 use nqueens_proto::Transport;
 use nqueens_proto::client::{Failure, Remote};
-use nqueens_proto::status::{RunState, Status};
+use nqueens_proto::detailed::Status;
+use nqueens_proto::status::RunState;
 use nqueens_proto::v1::GetStatusRequest;
 use nqueens_proto::v1::status_service_client::StatusServiceClient;
 
@@ -40,7 +41,7 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     runtime::block_on(async {
         if let Some(dir) = control.stopped().await? {
             let stopped = Coordinator::inspect(&dir)?;
-            let status = stopped.status().await;
+            let status = stopped.detailed_status().await;
             let status = stopped.close().await.and(status)?;
             logging::note(format_args!("no coordinator is running on {}", dir.display()));
             return args.output.print(report::stopped(&status), &status);
@@ -111,7 +112,8 @@ fn redraw(text: &str) -> anyhow::Result<()> {
 
 fn plain_lines(status: &Status) -> String {
     let problems = status.problems.iter().map(|problem| printable(&problem.what));
-    let running = status.runs.iter().filter(|run| run.state == RunState::Running).map(progress::line);
+    let running =
+        status.runs.iter().filter(|run| run.state == RunState::Running).map(|run| progress::line(run));
     let lines: Vec<String> = problems.chain(running).collect();
     if lines.is_empty() { "Nothing is running.".into() } else { lines.join("\n") }
 }

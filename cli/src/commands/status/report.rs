@@ -1,17 +1,18 @@
 //! The status as text. Every string in it comes from another machine, so each is made printable.
 
 use std::cmp::Reverse;
+use std::collections::HashMap;
 use std::time::{Duration, UNIX_EPOCH};
 
-use console::{Alignment, Style, measure_text_width, pad_str, style, truncate_str};
-use nqueens_proto::status::{CheckOutcome, Problem, Run, RunState, Status, Throughput, Worker};
+use console::{Alignment, Style, measure_text_width, pad_str, style};
+use nqueens_proto::detailed::{Connection, Run, Status, Worker, shortened};
+use nqueens_proto::status::{CheckOutcome, Jobs, Problem, RunState, Throughput, Trouble};
 
 use crate::output::printable;
 use crate::{progress, text};
 
 /// The width of the bar and of the chart.
 const WIDTH: usize = 40;
-const LONGEST_NAME: usize = 32;
 
 /// Problems, runs and workers.
 pub fn live(status: &Status) -> String {
@@ -23,14 +24,47 @@ pub fn stopped(status: &Status) -> String {
     problems(status.problems.iter().filter(|problem| problem.serious)) + &runs(status)
 }
 
-/// Open runs come first, so that a screen that holds only some shows those.
+/// Open runs come first, so that a screen that holds only some shows those. Several get a line each above.
 fn runs(status: &Status) -> String {
     let mut runs: Vec<&Run> = status.runs.iter().collect();
     runs.sort_by_key(|run| {
         (run.state != RunState::Running, run.ended_at.map(Reverse), Reverse(run.priority))
     });
-    let runs: Vec<String> = runs.into_iter().map(|run| self::run(run, status.taken_at)).collect();
-    if runs.is_empty() { "No runs. Add one with `nqueens submit N`.".into() } else { runs.join("\n\n") }
+    let lines = (runs.len() > 1).then(|| table(&Vec::from_iter(runs.iter().map(|run| line(run))), 4));
+    let parts: Vec<String> =
+        lines.into_iter().chain(runs.iter().map(|run| self::run(run, status.taken_at))).collect();
+    if parts.is_empty() { "No runs. Add one with `nqueens submit N`.".into() } else { parts.join("\n\n") }
+}
+
+fn line(run: &Run) -> [String; 4] {
+    let figure = match run.total {
+        Some(total) if run.state == RunState::Done => total.to_string(),
+        _ if run.state == RunState::Running => format!("{}, {}", text::percent(&run.jobs), outlook(run)),
+        _ => text::percent(&run.jobs),
+    };
+    [
+        printable(&text::run_name(run)),
+        tone(run).apply_to(run.state_name()).to_string(),
+        printable(&run.id),
+        figure,
+    ]
+}
+
+fn tone(run: &Run) -> Style {
+    match run.state {
+        RunState::Running => Style::new().cyan(),
+        RunState::Done => Style::new().green(),
+        RunState::Failed => Style::new().red(),
+        RunState::Paused | RunState::Cancelled => Style::new().yellow(),
+    }
+}
+
+fn outlook(run: &Run) -> String {
+    match run.eta_seconds {
+        None if run.queued => "behind another run".into(),
+        None if run.waits_for_silent > 0 => "waiting for a silent worker".into(),
+        _ => progress::outlook(run),
+    }
 }
 
 fn problems<'a>(problems: impl Iterator<Item = &'a Problem>) -> String {
@@ -43,19 +77,13 @@ fn problems<'a>(problems: impl Iterator<Item = &'a Problem>) -> String {
 }
 
 fn run(run: &Run, now: u64) -> String {
-    let tone = match run.state {
-        RunState::Running => Style::new().cyan(),
-        RunState::Done => Style::new().green(),
-        RunState::Failed => Style::new().red(),
-        RunState::Paused | RunState::Cancelled => Style::new().yellow(),
-    };
-    let name =
-        style(format!("n = {}{}", run.n, if run.full_board { "" } else { ", restricted board" })).bold();
+    let (name, tone) = (style(printable(&text::run_name(run))).bold(), tone(run));
     let priority = if run.priority == 0 { String::new() } else { format!(", priority {}", run.priority) };
     let about = printable(&format!("run {}, {}{priority}", run.id, run.method));
-    let head = format!("{name}  {}  {about}", tone.apply_to(run.state.name()));
-    let facts = if run.total.is_some() { result(run) } else { under_way(run, now, &tone) };
-    let facts = facts.into_iter().chain(costs(run, now));
+    let head = format!("{name}  {}  {about}", tone.apply_to(run.state_name()));
+    let is_counted = run.total.is_some() || run.state == RunState::Done;
+    let facts = if is_counted { result(run) } else { under_way(run, now, &tone) };
+    let facts = facts.into_iter().chain(checks(run)).chain(costs(run, now));
     facts.fold(head, |text, (label, value)| {
         format!("{text}\n  {} {value}", style(format!("{label:<11}")).dim())
     })
@@ -67,13 +95,14 @@ fn under_way(run: &Run, now: u64, tone: &Style) -> Facts {
     let jobs = run.jobs;
     let filled = (WIDTH as f64 * jobs.done.min(jobs.total) as f64 / jobs.total as f64) as usize;
     let bar = format!("{}{}", tone.apply_to("█".repeat(filled)), style("░".repeat(WIDTH - filled)).dim());
-    let places = format!("{} done, {} leased, {} waiting", jobs.done, jobs.leased, jobs.pending);
+    let pending = if run.state == RunState::Cancelled { "not counted" } else { "waiting" };
+    let places = format!("{} done, {} leased, {} {pending}", jobs.done, jobs.leased, jobs.pending);
     let mut facts = vec![
         ("progress", format!("{bar} {}", text::percent(&jobs))),
         ("jobs", format!("{}: {places}", jobs.total)),
     ];
     if run.state == RunState::Running {
-        facts.push(("pace", progress::outlook(run)));
+        facts.push(("pace", outlook(run)));
     }
     facts.extend(run.eta_seconds.map(|eta| ("ends about", moment(now.saturating_add(eta as u64)))));
     facts.push(("sum so far", run.solutions.to_string()));
@@ -85,20 +114,27 @@ fn under_way(run: &Run, now: u64, tone: &Style) -> Facts {
 }
 
 fn result(run: &Run) -> Facts {
-    let mut facts: Facts =
-        run.total.map(|total| ("total", style(total).bold().to_string())).into_iter().collect();
-    for check in &run.checks {
-        let tone = if check.outcome == CheckOutcome::Failed { Style::new().red() } else { Style::new() };
-        facts.push(("", tone.apply_to(printable(&text::check(check))).to_string()));
-    }
-    facts.push(("jobs", run.jobs.total.to_string()));
+    let no_total = || "none, as this is a shard: `nqueens merge` joins the ledgers of all".into();
+    let total = run.total.map_or_else(no_total, |total| style(total).bold().to_string());
+    let mut facts = vec![("total", total), ("jobs", run.jobs.total.to_string())];
     facts.extend(run.ended_at.map(|at| ("ended", moment(at))));
     facts
 }
 
+fn checks(run: &Run) -> impl Iterator<Item = (&'static str, String)> {
+    run.checks.iter().map(|check| {
+        let tone = if check.outcome == CheckOutcome::Failed { Style::new().red() } else { Style::new() };
+        ("", tone.apply_to(printable(&text::check(check))).to_string())
+    })
+}
+
 fn costs(run: &Run, now: u64) -> Facts {
     let (audits, conflicts) = (run.audits, run.conflicts);
-    let share = (audits.share * 1e6).round() / 1e4;
+    let share = (audits.share * 100.0) as f32;
+    let elsewhere = run.confirmed_by_other_host.map(|jobs| {
+        let part = text::percent(&Jobs { done: jobs, ..run.jobs });
+        ("other host", format!("has confirmed {jobs} of {} jobs ({part})", run.jobs.total))
+    });
     let chart = chart(&run.history, run.ended_at.unwrap_or(now)).map(|chart| ("throughput", chart));
     let hours = run.core_seconds / 3600.0;
     let rest = [
@@ -106,7 +142,7 @@ fn costs(run: &Run, now: u64) -> Facts {
         ("audits", format!("{share}% of jobs: {} confirmed, {} open", audits.confirmed, audits.open)),
         ("conflicts", format!("{} open, {} settled", conflicts.open, conflicts.settled)),
     ];
-    chart.into_iter().chain(rest).collect()
+    chart.into_iter().chain(rest).chain(elsewhere).collect()
 }
 
 /// The history up to `end` as a row of bars, each for the same number of whole periods.
@@ -137,59 +173,73 @@ fn workers(workers: &[Worker]) -> String {
     workers.sort_by_key(|worker| (Reverse(worker.trouble), &worker.name));
     let head = ["WORKER", "CONDITION", "HOST", "KERNEL", "THREADS", "SPEED", "DONE", "HEARD"];
     let head = head.map(|title| style(title).dim().to_string());
-    let rows: Vec<_> = [head].into_iter().chain(workers.into_iter().map(row)).collect();
-    let widths: [usize; 8] = std::array::from_fn(|column| {
+    let mut namesakes = HashMap::<&str, usize>::new();
+    workers.iter().for_each(|worker| *namesakes.entry(&worker.name).or_default() += 1);
+    let rows = workers.iter().map(|worker| row(worker, namesakes[worker.name.as_str()] > 1));
+    table(&Vec::from_iter([head].into_iter().chain(rows)), 4)
+}
+
+/// The first `text_columns` are set to the left, and the others to the right.
+fn table<const N: usize>(rows: &[[String; N]], text_columns: usize) -> String {
+    let widths: [usize; N] = std::array::from_fn(|column| {
         rows.iter().map(|row| measure_text_width(&row[column])).max().unwrap_or(0)
     });
-    let line = |row: &[String; 8]| {
-        let side = |column| if column < 4 { Alignment::Left } else { Alignment::Right };
-        (0..8)
-            .map(|column| pad_str(&row[column], widths[column], side(column), None))
-            .collect::<Vec<_>>()
-            .join("  ")
+    let line = |row: &[String; N]| {
+        let side = |column| if column < text_columns { Alignment::Left } else { Alignment::Right };
+        let cells = (0..N).map(|column| pad_str(&row[column], widths[column], side(column), None));
+        Vec::from_iter(cells).join("  ").trim_end().to_owned()
     };
     rows.iter().map(line).collect::<Vec<_>>().join("\n")
 }
 
-fn row(worker: &Worker) -> [String; 8] {
-    let given = |text: &str| truncate_str(&printable(text), LONGEST_NAME, "…").into_owned();
-    let condition = match worker.trouble {
-        Some(trouble) => style(trouble.name().replace('_', " ")).red().to_string(),
+fn row(worker: &Worker, shares_name: bool) -> [String; 8] {
+    let trouble = worker.trouble.map(|trouble| match (trouble, worker.connection) {
+        (Trouble::Silent, Connection::Dropped) => "disconnected".into(),
+        (Trouble::Silent, Connection::None) => "awaited".into(),
+        _ => trouble.name().replace('_', " "),
+    });
+    let condition = match trouble {
+        Some(trouble) => style(trouble).red().to_string(),
         None if worker.jobs_leased > 0 => "counting".into(),
         None => "idle".into(),
     };
+    let heard = match worker.connection {
+        Connection::None => "-".into(),
+        _ => format!("{} ago", text::duration(worker.last_contact_seconds)),
+    };
     [
-        given(&worker.name),
+        printable(&worker.label(shares_name)),
         condition,
-        given(&worker.host),
-        given(&worker.kernel),
+        printable(&shortened(&worker.host)),
+        printable(&shortened(&worker.kernel)),
         worker.threads.to_string(),
         worker.jobs_per_second.map_or("-".into(), text::pace),
         worker.jobs_done.to_string(),
-        format!("{} ago", text::duration(worker.last_contact_seconds)),
+        heard,
     ]
 }
 
 #[cfg(test)]
 mod tests {
-    use nqueens_proto::status::{Check, Count};
+    use nqueens_proto::status::{Check, Count, Run, Worker};
 
     use super::*;
 
     #[test]
     fn no_string_of_the_status_can_steer_a_terminal() {
-        let evil = || "a\x1b]0;b\x07\r\u{9b}2J\x08".to_owned();
+        let evil = || "a\x1b]0;b\x07\r\u{9b}2J\x08\u{202e}".to_owned();
         let checks = vec![Check { name: evil(), detail: evil(), proves: evil(), ..Check::default() }];
-        let status = Status {
-            problems: vec![Problem { serious: true, what: evil(), advice: evil() }],
-            runs: vec![Run { id: evil(), method: evil(), total: Some(Count(1)), checks, ..Run::default() }],
-            workers: vec![Worker { name: evil(), host: evil(), kernel: evil(), ..Worker::default() }],
-            ..Status::default()
-        };
+        let mut status = Status::default();
+        status.problems = vec![Problem { serious: true, what: evil(), advice: evil() }];
+        status.runs =
+            vec![Run { id: evil(), method: evil(), total: Some(Count(1)), checks, ..Run::default() }.into()];
+        status.runs[0].board = Some(evil());
+        status.workers =
+            vec![Worker { name: evil(), host: evil(), kernel: evil(), ..Worker::default() }.into()];
         console::set_colors_enabled(false);
         let text = live(&status);
-        assert!(!text.contains(|c: char| c.is_control() && c != '\n'), "{text:?}");
-        assert_eq!(text.matches(r"a\u{1b}]0;b").count(), 10);
+        assert!(!text.contains(|c: char| c.is_control() && c != '\n' || c == '\u{202e}'), "{text:?}");
+        assert_eq!(text.matches(r"a\u{1b}]0;b").count(), 11);
     }
 
     #[test]
@@ -202,6 +252,6 @@ mod tests {
     #[test]
     fn an_end_beyond_the_calendar_is_still_printed() {
         let run = Run { eta_seconds: Some(1e30), ..Run::default() };
-        assert!(self::run(&run, 1).contains("9999-12-31"));
+        assert!(self::run(&run.into(), 1).contains("9999-12-31"));
     }
 }

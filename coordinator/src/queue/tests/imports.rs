@@ -34,6 +34,6 @@ fn no_order_of_imports_brings_back_the_results_of_a_name_that_is_shut_out() {
         let status = Rig::with(Store::open(dir.path()).unwrap()).queue.status();
         assert_eq!(status.shut_out, ["bad"]);
         let brief = |run: &Run| (run.total, run.solutions.0, run.jobs.pending, run.audits.open);
-        assert_eq!(status.runs.iter().map(brief).collect::<Vec<_>>(), [(None, 14, 1, 1); 2]);
+        assert_eq!(status.runs.iter().map(|run| brief(run)).collect::<Vec<_>>(), [(None, 14, 1, 1); 2]);
     }
 }

@@ -245,7 +245,7 @@ fn a_restarted_worker_takes_the_place_of_one_dead_one() {
         rig.pass(TERM / 4);
     }
     let mut workers: Vec<_> =
-        rig.queue.status().workers.into_iter().map(|it| (it.name, it.trouble, it.lapses)).collect();
+        rig.queue.status().workers.into_iter().map(|it| (it.name.clone(), it.trouble, it.lapses)).collect();
     workers.sort();
     let silent = Some(Trouble::Silent);
     assert_eq!(workers, [("a".into(), None, 2), ("a".into(), silent, 2), ("b".into(), silent, 2)]);

@@ -6,6 +6,7 @@ mod format;
 mod imports;
 mod leases;
 mod runs;
+mod status;
 
 use std::sync::Arc;
 use std::time::Duration;
