@@ -1,4 +1,4 @@
-//! The ledger that `import` and `verify` read.
+//! The ledger that `import`, `merge` and `verify` read.
 
 use std::fmt;
 use std::fs::File;
@@ -8,9 +8,9 @@ use std::path::PathBuf;
 use anyhow::Context;
 use nqueens_coordinator::ledger::Ledger;
 
-#[derive(clap::Args)]
+#[derive(clap::Args, Clone)]
 pub struct LedgerFile {
-    /// A file that `nqueens export` wrote, or - for stdin.
+    /// A file that `nqueens export` wrote, or - for stdin. It may be gzipped.
     ledger: PathBuf,
 }
 
@@ -29,8 +29,19 @@ impl LedgerFile {
         if file.rewind().is_ok() { Ok(file) } else { spool(file) }
     }
 
-    fn is_stdin(&self) -> bool {
+    /// Its bytes, to be read once.
+    pub fn stream(&self) -> io::Result<Box<dyn io::Read>> {
+        Ok(if self.is_stdin() { Box::new(io::stdin().lock()) } else { Box::new(File::open(&self.ledger)?) })
+    }
+
+    pub fn is_stdin(&self) -> bool {
         self.ledger.as_os_str() == "-"
+    }
+}
+
+impl From<PathBuf> for LedgerFile {
+    fn from(ledger: PathBuf) -> Self {
+        Self { ledger }
     }
 }
 

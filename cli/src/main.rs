@@ -77,6 +77,7 @@ enum Command {
     // Ledgers.
     Export(commands::export::Args),
     Import(commands::import::Args),
+    Merge(commands::merge::Args),
     Verify(commands::verify::Args),
 
     // The shell.
@@ -107,7 +108,8 @@ impl Command {
             Self::Readmit(args) => commands::steer::readmit(args),
             Self::Export(args) => runtime::interruptible(|| commands::export::run(args)),
             Self::Import(args) => runtime::interruptible(|| commands::import::run(args)),
-            Self::Verify(args) => runtime::interruptible(|| commands::verify::run(args)),
+            Self::Merge(args) => runtime::interruptible(|| commands::merge::run(args)),
+            Self::Verify(args) => commands::verify::run(args),
             Self::Completions(args) => commands::completions::run(args),
             Self::ManPages(args) => commands::man_pages::run(args),
         }

@@ -1,3 +1,3 @@
 //! The checks of a finished total.
 
-pub use nqueens_proto::status::nqueens_ledger::checks::*;
+pub use nqueens_ledger::checks::*;

@@ -1,4 +1,5 @@
-//! Counts each full board's symmetric solutions in the background, for the mod-8 check.
+//! Counts each full board's symmetric solutions in the background, for the mod-8 check. The
+//! largest boards take published counts instead.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
@@ -9,14 +10,14 @@ use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
 use crate::referee::StopOnDrop;
-use crate::{Coordinator, Error, RunHeader};
+use crate::{Coordinator, Error, RunHeader, checks};
 
 /// Runs until the coordinator closes or fails.
 pub async fn supply(coordinator: Coordinator, closing: CancellationToken) {
     closing.run_until_cancelled(supply_runs(&coordinator)).await;
 }
 
-/// Each n has its own thread, because n = 32 takes hours and must not hold up the check of n = 8.
+/// Each n has its own thread, so that n = 25 does not hold up the check of n = 8.
 async fn supply_runs(coordinator: &Coordinator) -> Result<(), Error> {
     let mut changes = coordinator.changes();
     let (sender, mut found) = mpsc::unbounded_channel();
@@ -27,8 +28,8 @@ async fn supply_runs(coordinator: &Coordinator) -> Result<(), Error> {
         known.extend(runs.iter().filter_map(|run| run.symmetric).map(|counts| (counts.n, counts)));
         let mut wanted = HashSet::new();
         for run in runs.iter().filter(|run| is_waiting(run)) {
-            match known.get(&run.board.n()) {
-                Some(&counts) => coordinator.set_symmetric(&run.id, counts).await?,
+            match known.get(&run.board.n()).copied().or_else(|| checks::published_symmetric(run.board.n())) {
+                Some(counts) => coordinator.set_symmetric(&run.id, counts).await?,
                 None => _ = wanted.insert(run.board.n()),
             }
         }

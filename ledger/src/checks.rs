@@ -81,6 +81,23 @@ const PUBLISHED: [u128; 29] = [
 ];
 const LARGEST_CONFIRMED_N: usize = 28;
 
+/// The solutions that a half and a quarter turn leave unchanged, OEIS A032522 and A033148, for the n at
+/// which counting them takes long.
+const PUBLISHED_SYMMETRIC: [Symmetric; 7] = [
+    Symmetric { n: 26, half_turn: 115_718_268, quarter_turn: 0 },
+    Symmetric { n: 27, half_turn: 320_403_024, quarter_turn: 0 },
+    Symmetric { n: 28, half_turn: 1_250_901_440, quarter_turn: 32_896 },
+    Symmetric { n: 29, half_turn: 3_600_075_088, quarter_turn: 43_776 },
+    Symmetric { n: 30, half_turn: 14_589_438_024, quarter_turn: 0 },
+    Symmetric { n: 31, half_turn: 43_266_334_696, quarter_turn: 0 },
+    Symmetric { n: 32, half_turn: 181_254_386_312, quarter_turn: 406_784 },
+];
+
+/// The published counts of symmetric solutions, from the n at which a check should not wait for its own.
+pub fn published_symmetric(n: usize) -> Option<Symmetric> {
+    PUBLISHED_SYMMETRIC.into_iter().find(|counts| counts.n == n)
+}
+
 /// Checks the total of a full board. Other boards have no checks.
 ///
 /// The mod-8 identity is pending until the board's symmetric solutions are counted.
@@ -126,7 +143,7 @@ pub fn second_host(self_confirmed: u64, confirmed: u64) -> Option<Check> {
     })
 }
 
-fn published(n: usize, total: u128) -> Check {
+pub(crate) fn published(n: usize, total: u128) -> Check {
     let (outcome, detail, proves) = match (PUBLISHED.get(n - 1), n <= LARGEST_CONFIRMED_N) {
         (None, _) => (
             CheckOutcome::Skipped,
@@ -176,6 +193,8 @@ fn mod_8(total: u128, symmetric: Option<Symmetric>) -> Check {
             "The total is wrong, or else the count of symmetric solutions is.",
         ),
     };
+    let is_published = symmetric.is_some_and(|counts| published_symmetric(counts.n) == Some(counts));
+    let detail = if is_published { detail + ", with the published symmetric counts" } else { detail };
     Check { name: "mod-8 identity".into(), outcome, detail, proves: proves.into() }
 }
 
@@ -203,6 +222,16 @@ mod tests {
         });
         let passed = rows.filter(|&(n, total, turns)| outcomes(n, total, Some(turns)) == [Passed, Passed]);
         assert_eq!(passed.count(), PUBLISHED.len());
+    }
+
+    #[test]
+    fn the_published_symmetric_counts_are_those_of_the_table() {
+        for Symmetric { n, half_turn, quarter_turn } in PUBLISHED_SYMMETRIC {
+            let is_its_row = |row: &str| {
+                row.starts_with(&format!("{n}\t")) && row.ends_with(&format!("\t{half_turn}\t{quarter_turn}"))
+            };
+            assert!(include_str!("../../search/tests/data/totals.tsv").lines().any(is_its_row), "{n}");
+        }
     }
 
     #[test]

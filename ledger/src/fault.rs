@@ -70,6 +70,17 @@ impl Faults {
         }
     }
 
+    pub(super) fn add_altered(&mut self, line: u64, job: Option<u64>, cause: &str) {
+        let what = job.map_or("the line".to_owned(), |job| format!("job {job}"));
+        self.add(FaultKind::Altered, Some(line), job, format_args!("{what} is altered: {cause}"));
+    }
+
+    /// One for each that is named, and one for all the others.
+    pub fn lines(&self) -> impl Iterator<Item = String> {
+        let unnamed = self.total() - self.named.len() as u64;
+        self.named.iter().map(Fault::to_string).chain((unnamed > 0).then(|| format!("and {unnamed} more")))
+    }
+
     /// How many there are.
     pub fn total(&self) -> u64 {
         self.counts.values().sum()

@@ -42,16 +42,19 @@ pub fn head(run: &RunHeader, writer: Writer) -> String {
 /// line from another run does not pass.
 pub fn identity(run: &RunHeader) -> String {
     let RunHeader { id, board, method, plan_version, jobs, .. } = run;
-    let squares = if board.is_full() {
-        "full".to_owned()
-    } else {
-        board.rows().iter().map(|row| format!("{row:#x}")).collect::<Vec<_>>().join(" ")
-    };
+    let squares = squares(board);
     format!(
         "# run: {id}\n# n: {}\n# board: {squares}\n# method: {method}\n# plan version: {plan_version}\n\
          # jobs: {jobs}\n",
         board.n()
     )
+}
+
+pub fn squares(board: &Board) -> String {
+    if board.is_full() {
+        return "full".to_owned();
+    }
+    board.rows().iter().map(|row| format!("{row:#x}")).collect::<Vec<_>>().join(" ")
 }
 
 fn unchecked(run: &RunHeader, writer: Writer) -> String {
@@ -99,8 +102,8 @@ impl Fields {
         }
     }
 
-    /// The run, and its plan.
-    pub fn into_header(self) -> Result<(RunHeader, Plan), LedgerError> {
+    /// The run, its plan, and the commit if the format has one.
+    pub fn into_header(self) -> Result<(RunHeader, Plan, Option<String>), LedgerError> {
         let shut_out = self.0.get("shut out").into_iter().flatten();
         let run = RunHeader {
             id: self.value("run")?,
@@ -119,10 +122,11 @@ impl Fields {
         }
         let version: String = self.value("program version")?;
         let commit = match Format::of(&run) {
-            Format::Plain => String::new(),
-            Format::WithBalances => cell::unescape(cell::text(&self.value::<String>("commit")?)),
+            Format::Plain => None,
+            Format::WithBalances => Some(cell::unescape(cell::text(&self.value::<String>("commit")?))),
         };
-        let lines = unchecked(&run, Writer { version: &version, commit: &commit });
+        let lines =
+            unchecked(&run, Writer { version: &version, commit: commit.as_deref().unwrap_or_default() });
         if !cell::check_value(&[&lines]).eq_ignore_ascii_case(&self.value::<String>("check")?) {
             return Err(damaged("its lines do not match its check value, so one was altered"));
         }
@@ -131,7 +135,7 @@ impl Fields {
             return Err(LedgerError::Invalid(format!("{unknown}: upgrade nqueens")));
         }
         let plan = run.check().map_err(damaged)?;
-        Ok((run, plan))
+        Ok((run, plan, commit))
     }
 
     fn board(&self) -> Result<Board, LedgerError> {

@@ -3,8 +3,8 @@
 //!
 //! `header` and `line` define the format, out of the spreadsheet-proof values of `cell`. `writer`
 //! streams it out and `reader` streams it in. [`accept`] says which counts it may hold, `survey` finds
-//! its faults, [`checks`] judges its total, and `recount` counts some of it again. Nothing holds a whole
-//! ledger in memory.
+//! its faults, [`checks`] judges its total, and `recount` holds second counts against it. `merge` makes one
+//! of several, which `spill` sorts. Nothing holds a whole ledger in memory.
 
 mod accept;
 mod cell;
@@ -13,10 +13,12 @@ mod fault;
 mod header;
 mod job_set;
 mod line;
+mod merge;
 mod model;
 mod reader;
 mod record;
 mod recount;
+mod spill;
 mod survey;
 #[cfg(test)]
 mod tests;
@@ -24,14 +26,16 @@ mod writer;
 
 use std::io::{self, Read, Seek};
 
-use nqueens_search::{Control, Kernel, KernelError, Symmetric};
+use nqueens_search::{Control, Plan, Symmetric};
 
 pub use accept::{ShutOut, Trust, accept};
 pub use checks::{Check, CheckOutcome};
 pub use fault::{Fault, FaultKind, Faults};
+pub use merge::{Merged, Merger};
 pub use model::{Count, Entry, MAX_NAME, RunHeader, RunState, Source, check_audit, check_name};
 use reader::Reader;
 pub use record::Record;
+pub use recount::{Choice, Recount};
 pub use survey::Survey;
 pub use writer::{chunks, set_commit};
 
@@ -39,6 +43,8 @@ pub use writer::{chunks, set_commit};
 pub struct Ledger<R> {
     input: R,
     header: RunHeader,
+    plan: Plan,
+    commit: Option<String>,
     survey: Survey,
     /// Those that were made as the lines were read.
     checks: Vec<Check>,
@@ -54,9 +60,6 @@ pub enum LedgerError {
     /// The file is no ledger, or is damaged.
     #[error("{0}")]
     Invalid(String),
-    /// The kernel cannot count here.
-    #[error(transparent)]
-    Kernel(#[from] KernelError),
 }
 
 impl<R: Read + Seek> Ledger<R> {
@@ -64,8 +67,9 @@ impl<R: Read + Seek> Ledger<R> {
     pub fn read(mut input: R) -> Result<Self, LedgerError> {
         input.rewind()?;
         let (header, mut reader) = Reader::open(&mut input)?;
-        let (survey, checks) = Survey::of(&header, &reader.plan.clone(), &mut reader)?;
-        Ok(Self { input, header, survey, checks })
+        let (plan, commit) = (reader.plan.clone(), reader.commit.take());
+        let (survey, checks) = Survey::of(&header, &plan, reader)?;
+        Ok(Self { input, header, plan, commit, survey, checks })
     }
 
     /// The run that it belongs to.
@@ -73,28 +77,48 @@ impl<R: Read + Seek> Ledger<R> {
         &self.header
     }
 
+    /// The plan whose jobs it lists.
+    pub fn plan(&self) -> &Plan {
+        &self.plan
+    }
+
+    /// The commit of the program that wrote it, if its format records one. A merged ledger may have several.
+    pub fn commit(&self) -> Option<&str> {
+        self.commit.as_deref()
+    }
+
     /// What its lines add up to, and what is wrong with them.
     pub fn survey(&self) -> &Survey {
         &self.survey
     }
 
-    /// Checks the total, if there is one, and the balance, if every job has one. This counts the symmetric solutions afresh.
+    /// Checks the total, if there is one, and the balance, if every job has one. This counts the symmetric
+    /// solutions afresh, unless [that takes long](checks::published_symmetric).
     pub fn check(&self) -> Vec<Check> {
-        let board = &self.header.board;
+        let (board, n) = (&self.header.board, self.header.board.n());
+        let symmetric =
+            || checks::published_symmetric(n).or_else(|| Symmetric::count(n, &Control::default()).ok());
         let total = self.survey.total.filter(|_| board.is_full());
-        let of_total = total.map(|total| {
-            checks::check(board, total.0, Symmetric::count(board.n(), &Control::default()).ok())
-        });
+        let of_total = total.map(|total| checks::check(board, total.0, symmetric()));
         of_total.into_iter().flatten().chain(self.checks.iter().cloned()).collect()
     }
 
-    /// Counts `jobs` of its jobs again, chosen from its hash. Each wrong count joins the survey's faults.
-    pub fn recount(&mut self, jobs: usize, kernel: Kernel, threads: usize) -> Result<Check, LedgerError> {
-        let plan = self.header.plan().expect("the header was checked when it was read");
+    /// Chooses jobs to count again. The caller counts them, and has the ledger [`judge`](Self::judge)d.
+    pub fn choose(&mut self, choice: &Choice) -> Result<Recount, LedgerError> {
+        if let Some(job) = choice.jobs.last().filter(|&&job| job >= self.plan.len()) {
+            let last = self.plan.len() - 1;
+            return Err(LedgerError::Invalid(format!("its plan has no job {job}: they go from 0 to {last}")));
+        }
+        if choice.sample == 0 && choice.jobs.is_empty() {
+            return Ok(Recount::default());
+        }
         let hash = self.survey.hash.clone();
-        let sample = recount::choose(self.reread()?, &hash, jobs)?;
-        let counts = recount::count(&plan, &sample, kernel, threads)?;
-        Ok(recount::compare(&sample, &counts, &mut self.survey))
+        Recount::choose(self.reread()?, &hash, choice)
+    }
+
+    /// Says what a recount proves, finished or not. Each wrong count joins the survey's faults.
+    pub fn judge(&mut self, recount: &Recount) -> Check {
+        recount.judge(&mut self.survey)
     }
 
     /// Each job's record, in the file's order. A ledger with altered or repeated lines is refused.

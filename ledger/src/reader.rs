@@ -1,8 +1,9 @@
 //! Reads a ledger line by line, as it was written or as a spreadsheet or Windows saved it.
 
-use std::io::{BufRead, BufReader, Read};
+use std::io::{self, BufRead, BufReader, Read};
 
 use encoding_rs_io::DecodeReaderBytes;
+use flate2::bufread::MultiGzDecoder;
 use nqueens_search::Plan;
 
 use super::header::{self, FORMAT_KEY, Fields, Format};
@@ -37,12 +38,13 @@ pub struct Reader<R> {
     format: Format,
     identity: String,
     pub plan: Plan,
+    pub commit: Option<String>,
 }
 
 impl<R: Read> Reader<R> {
     /// Reads as far as the row that names the columns.
     pub fn open(input: R) -> Result<(RunHeader, Self), LedgerError> {
-        let mut lines = Lines::new(input);
+        let mut lines = Lines::new(input)?;
         let mut fields = Fields::default();
         let (mut table, mut bytes) = (None, 0);
         while table.is_none() && (fields.is_a_ledger() || lines.number < MAX_TITLE_LINES) {
@@ -74,8 +76,8 @@ impl<R: Read> Reader<R> {
             let found = names.iter().position(|name| name == column);
             *position = Some(found.ok_or_else(|| lacks(&format!("the column `{column}`")))?);
         }
-        let (run, plan) = fields.into_header()?;
-        let reader = Self { lines, cells, positions, format, identity: header::identity(&run), plan };
+        let (run, plan, commit) = fields.into_header()?;
+        let reader = Self { lines, cells, positions, format, identity: header::identity(&run), plan, commit };
         Ok((run, reader))
     }
 
@@ -136,16 +138,46 @@ fn column_row(line: &str) -> Option<(Cells, Vec<String>)> {
     })
 }
 
+/// The bytes of a file, which may be gzipped.
+enum Input<R> {
+    Plain(BufReader<R>),
+    Gzip(Box<MultiGzDecoder<BufReader<R>>>),
+}
+
+impl<R: Read> Input<R> {
+    fn new(input: R) -> io::Result<Self> {
+        let mut input = BufReader::new(input);
+        // gzip's first byte is a control character, with which no text begins.
+        let is_gzip = input.fill_buf()?.starts_with(&[0x1f]);
+        Ok(if is_gzip { Self::Gzip(Box::new(MultiGzDecoder::new(input))) } else { Self::Plain(input) })
+    }
+}
+
+impl<R: Read> Read for Input<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        match self {
+            Self::Plain(input) => input.read(buffer),
+            Self::Gzip(input) => input
+                .read(buffer)
+                .map_err(|error| io::Error::new(error.kind(), format!("it cannot be unzipped: {error}"))),
+        }
+    }
+}
+
 /// Numbered lines of bounded length, ended by LF, CRLF or CR.
 struct Lines<R> {
-    input: BufReader<DecodeReaderBytes<R, Vec<u8>>>,
+    input: BufReader<DecodeReaderBytes<Input<R>, Vec<u8>>>,
     number: u64,
     after_cr: bool,
 }
 
 impl<R: Read> Lines<R> {
-    fn new(input: R) -> Self {
-        Self { input: BufReader::new(DecodeReaderBytes::new(input)), number: 0, after_cr: false }
+    fn new(input: R) -> io::Result<Self> {
+        Ok(Self {
+            input: BufReader::new(DecodeReaderBytes::new(Input::new(input)?)),
+            number: 0,
+            after_cr: false,
+        })
     }
 
     fn next(&mut self) -> Result<Option<String>, LedgerError> {

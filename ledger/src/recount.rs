@@ -1,97 +1,131 @@
-//! Counts a sample of a ledger's jobs again.
+//! Chooses jobs of a ledger to count again, and judges it by what they give.
 
-use std::collections::BTreeMap;
-use std::sync::OnceLock;
-use std::sync::atomic::{AtomicUsize, Ordering};
-use std::thread;
+use std::collections::{BTreeMap, BTreeSet};
 
-use nqueens_search::{Control, Counter, Kernel, Plan, Tally};
+use nqueens_search::Tally;
 
-use super::reader::Line;
-use super::survey::hash_of;
-use super::{Check, CheckOutcome, FaultKind, LedgerError, Survey, cell};
+use crate::reader::Line;
+use crate::survey::{hash_of, tell_apart};
+use crate::{Check, CheckOutcome, FaultKind, LedgerError, Survey};
 
-/// What a line says of its job.
-pub struct Claim {
-    line: u64,
-    job: u64,
-    tally: Tally,
+/// Which jobs to count again.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Choice {
+    /// The size of a random sample. It follows from the ledger's hash, so changing a count draws another.
+    pub sample: usize,
+    /// Any text. It draws a sample that the ledger's author cannot have known.
+    pub seed: Option<String>,
+    /// These jobs too.
+    pub jobs: BTreeSet<u64>,
 }
 
-/// The `size` jobs that the ledger's hash ranks first. Changing any count draws a new sample.
-pub fn choose(
-    lines: impl Iterator<Item = Result<Line, LedgerError>>,
-    hash: &str,
-    size: usize,
-) -> Result<Vec<Claim>, LedgerError> {
-    let mut ranked = BTreeMap::new();
-    for line in lines {
-        if let Line { number, record: Ok((job, record)), .. } = line? {
-            let claim = Claim { line: number, job, tally: record.tally };
-            ranked.entry(hash_of(hash.as_bytes(), job.into())).or_insert(claim);
-            if ranked.len() > size {
+/// Some of a ledger's jobs, with what it says of them and what a second count has found so far.
+#[derive(Debug, Default)]
+pub struct Recount {
+    claims: BTreeMap<u64, Claim>,
+    /// How many were drawn at random. Only those say anything of the other jobs.
+    drawn: usize,
+}
+
+#[derive(Debug)]
+struct Claim {
+    line: u64,
+    tally: Tally,
+    found: Option<Tally>,
+}
+
+impl Recount {
+    pub(crate) fn choose(
+        lines: impl Iterator<Item = Result<Line, LedgerError>>,
+        hash: &str,
+        choice: &Choice,
+    ) -> Result<Self, LedgerError> {
+        let key = choice.seed.as_ref().map_or(hash.to_owned(), |seed| format!("{hash}:{seed}"));
+        let (mut ranked, mut claims) = (BTreeMap::new(), BTreeMap::new());
+        for line in lines {
+            let Line { number, record: Ok((job, record)), .. } = line? else { continue };
+            let claim = || Claim { line: number, tally: record.tally, found: None };
+            if choice.jobs.contains(&job) {
+                claims.entry(job).or_insert_with(claim);
+            }
+            ranked.entry(hash_of(key.as_bytes(), job.into())).or_insert_with(|| (job, claim()));
+            if ranked.len() > choice.sample {
                 ranked.pop_last();
             }
         }
+        if let Some(job) = choice.jobs.iter().find(|job| !claims.contains_key(job)) {
+            return Err(LedgerError::Invalid(format!("it has no sound line for job {job} to compare with")));
+        }
+        let drawn = ranked.len();
+        claims.extend(ranked.into_values());
+        Ok(Self { claims, drawn })
     }
-    let mut sample: Vec<Claim> = ranked.into_values().collect();
-    sample.sort_by_key(|claim| claim.job);
-    Ok(sample)
-}
 
-/// This machine's count of each job of the sample.
-pub fn count(
-    plan: &Plan,
-    sample: &[Claim],
-    kernel: Kernel,
-    threads: usize,
-) -> Result<Vec<Tally>, LedgerError> {
-    let counts = vec![OnceLock::new(); sample.len()];
-    let next = AtomicUsize::new(0);
-    let count_some = |mut counter: Counter| {
-        let indices = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
-        for index in indices.take_while(|&index| index < sample.len()) {
-            let job = plan.job(sample[index].job).expect("the reader passes only the plan's jobs");
-            counts[index].get_or_init(|| counter.tally(&job, &Control::default()).expect("nothing stops it"));
-        }
-    };
-    thread::scope(|scope| {
-        (0..threads.max(1).min(sample.len())).try_for_each(|_| {
-            let counter = Counter::new(kernel)?;
-            thread::Builder::new().spawn_scoped(scope, || count_some(counter))?;
-            Ok::<_, LedgerError>(())
-        })
-    })?;
-    Ok(counts.into_iter().filter_map(OnceLock::into_inner).collect())
-}
-
-/// Adds a fault for each claim that is wrong, and says what the sample proves.
-pub fn compare(sample: &[Claim], counts: &[Tally], survey: &mut Survey) -> Check {
-    let mut wrong = 0;
-    for (Claim { line, job, tally }, found) in sample.iter().zip(counts) {
-        if tally != found {
-            let [count, found] = match tally.count == found.count {
-                true => [tally, found].map(|tally| format!("the balance {}", cell::balance(tally.balance))),
-                false => [tally, found].map(|tally| tally.count.to_string()),
-            };
-            let message = format_args!("job {job} is wrong: the ledger says {count}, and a recount {found}");
-            survey.faults.add(FaultKind::Wrong, Some(*line), Some(*job), message);
-            survey.total = None;
-            wrong += 1;
-        }
+    /// The jobs that are yet to be counted, in order.
+    pub fn jobs_left(&self) -> Vec<u64> {
+        self.jobs(false)
     }
-    let (size, all) = (sample.len() as u64, survey.counted);
-    let (outcome, proves) = match (size, wrong) {
-        (0, _) => (CheckOutcome::Skipped, "Nothing.".to_owned()),
-        (_, 1..) => (CheckOutcome::Failed, "The ledger is wrong, or else this machine is.".to_owned()),
-        _ if size >= all => (CheckOutcome::Passed, "Every count is what this program gives.".to_owned()),
-        _ => {
-            // The share of wrong jobs at which a clean sample has a chance of 1 in 20, rounded up.
-            let percent = ((1.0 - 0.05f64.powf(1.0 / size as f64)) * 1000.0).ceil() / 10.0;
-            let proves = format!("With 95% confidence, under {percent}% of the counts are wrong.");
-            (CheckOutcome::Passed, format!("{proves} A rare wrong count would escape."))
+
+    /// The jobs that have been counted, in order.
+    pub fn jobs_done(&self) -> Vec<u64> {
+        self.jobs(true)
+    }
+
+    fn jobs(&self, is_done: bool) -> Vec<u64> {
+        self.claims
+            .iter()
+            .filter(|(_, claim)| claim.found.is_some() == is_done)
+            .map(|(&job, _)| job)
+            .collect()
+    }
+
+    /// Takes a second count. Returns whether the job is one of the chosen.
+    pub fn take(&mut self, job: u64, tally: Tally) -> bool {
+        self.claims.get_mut(&job).map(|claim| claim.found = Some(tally)).is_some()
+    }
+
+    /// Adds a fault for each line that is wrong, and says what the counts prove.
+    pub(crate) fn judge(&self, survey: &mut Survey) -> Check {
+        let (mut done, mut wrong) = (0, 0);
+        for (&job, &Claim { line, tally, found }) in &self.claims {
+            done += u64::from(found.is_some());
+            if let Some(found) = found.filter(|&found| found != tally) {
+                let [said, found] = tell_apart([tally, found]);
+                let message =
+                    format_args!("job {job} is wrong: the ledger says {said}, and a recount {found}");
+                survey.faults.add(FaultKind::Wrong, Some(line), Some(job), message);
+                survey.total = None;
+                wrong += 1;
+            }
         }
-    };
-    let detail = format!("{size} of {all} jobs counted again: {} agree, {wrong} differ", size - wrong);
-    Check { name: "recount".into(), outcome, detail, proves }
+        let (left, all) = (self.claims.len() as u64 - done, survey.counted);
+        let (outcome, proves) = match self.drawn {
+            _ if wrong > 0 => (CheckOutcome::Failed, "The ledger is wrong, or else this machine is.".into()),
+            // Short jobs end first, so those that are done are no fair sample.
+            _ if left > 0 => {
+                (CheckOutcome::Pending, format!("Nothing of the other jobs, while {left} are left to count."))
+            }
+            _ if done == 0 => (
+                CheckOutcome::Skipped,
+                "Check values show accidents, not miscounts or forgery. Use --recount K.".into(),
+            ),
+            _ if done >= all => (CheckOutcome::Passed, "Every count is what this program gives.".into()),
+            0 => (
+                CheckOutcome::Passed,
+                "These counts are what this program gives. No other was tested.".into(),
+            ),
+            drawn => {
+                // The share of wrong jobs at which a clean sample has a chance of 1 in 20, rounded up.
+                let percent = ((1.0 - 0.05f64.powf(1.0 / drawn as f64)) * 1000.0).ceil() / 10.0;
+                let proves = format!("With 95% confidence, under {percent}% of the counts are wrong.");
+                (CheckOutcome::Passed, format!("{proves} A rare wrong count would escape."))
+            }
+        };
+        let detail = match done {
+            0 => "no count was tested".into(),
+            _ => format!("{done} of {all} jobs counted again: {} agree, {wrong} differ", done - wrong),
+        };
+        Check { name: "recount".into(), outcome, detail, proves }
+    }
 }

@@ -2,14 +2,14 @@
 
 use std::ops::Range;
 
-use nqueens_search::Plan;
+use nqueens_search::{Plan, Tally};
 use serde::Serialize;
 use sha2::{Digest, Sha256};
 
 use super::job_set::JobSet;
 use super::reader::Line;
 use super::{FaultKind, Faults, LedgerError, Record, ShutOut, accept};
-use crate::{Check, CheckOutcome, Count, RunHeader, checks};
+use crate::{Check, CheckOutcome, Count, RunHeader, cell, checks};
 
 /// What a ledger's lines add up to. Altered and repeated lines are left out of every figure.
 #[derive(Debug, Default, Serialize)]
@@ -50,13 +50,13 @@ impl Survey {
                 mentioned.insert(job);
             }
             match record {
-                Err(cause) => survey.altered(number, job, &cause),
+                Err(cause) => survey.faults.add_altered(number, job, &cause),
                 Ok((job, _)) if counted.contains(job) => {
                     let message = format_args!("job {job} is repeated");
                     survey.faults.add(FaultKind::Repeated, Some(number), Some(job), message);
                 }
                 Ok((_, record)) if record.tally.count > most_solutions - survey.solutions.0 => {
-                    survey.altered(number, job, "with its count the sum exceeds n!");
+                    survey.faults.add_altered(number, job, "with its count the sum exceeds n!");
                 }
                 Ok((job, record)) => {
                     counted.insert(job);
@@ -93,7 +93,8 @@ impl Survey {
         self.solutions.0 += count;
         self.core_seconds += record.micros as f64 / 1e6;
         if let Some((rival, _)) = record.rival {
-            let message = format_args!("job {job} has an open conflict: {count} or {}", rival.count);
+            let [own, rival] = tell_apart([record.tally, rival]);
+            let message = format_args!("job {job} has an open conflict: {own} or {rival}");
             self.faults.add(FaultKind::Conflict, Some(line), Some(job), message);
         } else if record.audit_due {
             let message = format_args!("job {job} waits for its second count");
@@ -108,16 +109,19 @@ impl Survey {
         None
     }
 
-    fn altered(&mut self, line: u64, job: Option<u64>, cause: &str) {
-        let what = job.map_or("the line".to_owned(), |job| format!("job {job}"));
-        self.faults.add(FaultKind::Altered, Some(line), job, format_args!("{what} is altered: {cause}"));
-    }
-
     fn missing(&mut self, jobs: Range<u64>) {
         let (first, last) = (jobs.start, jobs.end - 1);
         let which =
             if first == last { format!("job {first} is") } else { format!("jobs {first} to {last} are") };
         self.faults.add(FaultKind::Missing, None, Some(first), format_args!("{which} missing"));
+    }
+}
+
+/// The figures in which two tallies differ.
+pub(super) fn tell_apart(tallies: [Tally; 2]) -> [String; 2] {
+    match tallies[0].count == tallies[1].count {
+        true => tallies.map(|tally| format!("the balance {}", cell::balance(tally.balance))),
+        false => tallies.map(|tally| tally.count.to_string()),
     }
 }
 

@@ -6,8 +6,6 @@
 
 use std::ops::Range;
 
-#[doc(hidden)]
-pub use nqueens_ledger;
 pub use nqueens_ledger::{Check, CheckOutcome, Count, RunState};
 use serde::{Deserialize, Serialize};
 

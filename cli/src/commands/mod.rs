@@ -10,6 +10,7 @@ pub mod export;
 pub mod import;
 pub mod list;
 pub mod man_pages;
+pub mod merge;
 pub mod slurm;
 pub mod solve;
 pub mod status;

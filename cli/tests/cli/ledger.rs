@@ -259,11 +259,11 @@ fn a_difference_from_the_unconfirmed_q29_is_no_failure() {
 }
 
 #[test]
-fn a_stop_does_not_wait_hours_for_the_symmetric_counts() {
+fn nothing_waits_hours_for_the_symmetric_counts() {
     let state = one_job_run(32, None, Entry { count: 8, ..Entry::default() });
-    let coordinator = Coordinator::start(state.path(), &[]);
-    assert_eq!(coordinator.status()["runs"][0]["checks"][1]["outcome"], "pending");
-    coordinator.process.end_with(Signal::TERM).ok();
+    assert_eq!(finish(state.path()).ok(), "8");
+    let verified = run(&["verify", arg(&ledger_beside(state.path()).unwrap())]);
+    assert!(verified.ok().contains("unique, with the published symmetric counts"), "{verified:#?}");
 }
 
 #[test]

@@ -20,6 +20,7 @@ mod status;
 mod watch;
 
 // Ledgers.
+mod evidence;
 mod ledger;
 
 // Access.

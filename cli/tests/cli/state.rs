@@ -151,7 +151,11 @@ fn a_limit_on_the_size_of_files_gets_a_message() {
     let state = tempdir().unwrap();
     let count =
         [env!("CARGO_BIN_EXE_nqueens"), "count", "13", "--jobs", "3000", "--state", arg(state.path())];
-    shell(r#"ulimit -f 20; exec "$@""#, &count).fails(1, arg(state.path()));
+    let limited = shell(r#"ulimit -f 20; exec "$@""#, &count);
+    assert!(
+        limited.code == Some(1) && limited.stderr.lines().last().unwrap().contains(arg(state.path())),
+        "{limited:#?}"
+    );
     assert_eq!(run(&count[1..]).ok(), total(13));
 }
 

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use nqueens_proto::status::nqueens_ledger::chunks;
+use nqueens_ledger::chunks;
 use nqueens_proto::status::{Audits, Conflicts, Count, Problem, Run};
 use tokio_util::sync::CancellationToken;
 

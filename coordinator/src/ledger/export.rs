@@ -1,6 +1,6 @@
 //! Streams a run's ledger out as CSV.
 
-use nqueens_proto::status::nqueens_ledger::chunks;
+use nqueens_ledger::chunks;
 use tokio::sync::mpsc;
 use tokio_stream::Stream;
 use tokio_stream::wrappers::ReceiverStream;

@@ -8,16 +8,15 @@ use std::io::{self, Read, Seek};
 use std::ops::{Deref, DerefMut};
 use std::path::Path;
 
-pub use nqueens_proto::status::nqueens_ledger::{
-    Fault, FaultKind, Faults, Record, ShutOut, Survey, Trust, accept, set_commit,
-};
+use nqueens_ledger::Choice;
+pub use nqueens_ledger::{Fault, FaultKind, Faults, Record, ShutOut, Survey, Trust, accept, set_commit};
 use nqueens_proto::status::{Check, Run};
-use nqueens_search::{Kernel, KernelError};
+use nqueens_search::{Control, Kernel, KernelError, Pool, PoolError};
 
 use crate::RunHeader;
 
 /// A ledger file that has been read through once, and can be put into a state directory.
-pub struct Ledger<R>(nqueens_proto::status::nqueens_ledger::Ledger<R>);
+pub struct Ledger<R>(nqueens_ledger::Ledger<R>);
 
 /// Why a ledger cannot be used at all.
 #[derive(Debug, thiserror::Error)]
@@ -40,7 +39,7 @@ pub enum LedgerError {
 impl<R: Read + Seek> Ledger<R> {
     /// Reads every line. Faults after the header are no error: the [`Survey`] names them.
     pub fn read(input: R) -> Result<Self, LedgerError> {
-        Ok(Self(nqueens_proto::status::nqueens_ledger::Ledger::read(input)?))
+        Ok(Self(nqueens_ledger::Ledger::read(input)?))
     }
 
     /// The run that it belongs to.
@@ -60,7 +59,18 @@ impl<R: Read + Seek> Ledger<R> {
 
     /// Counts `jobs` of its jobs again, chosen from its hash. Each wrong count joins the survey's faults.
     pub fn recount(&mut self, jobs: usize, kernel: Kernel, threads: usize) -> Result<Check, LedgerError> {
-        Ok(self.0.recount(jobs, kernel, threads)?)
+        let mut choice = Choice::default();
+        choice.sample = jobs;
+        let mut recount = self.0.choose(&choice)?;
+        Pool::new(threads.max(1), None)?.with_kernel(kernel).count(
+            self.0.plan(),
+            recount.jobs_left().into_iter(),
+            &Control::default(),
+            |counted| {
+                recount.take(counted.job, counted.tally);
+            },
+        )?;
+        Ok(self.0.judge(&recount))
     }
 
     /// Adds the run to a state directory, with its gaps queued. A damaged ledger is refused.
@@ -77,7 +87,7 @@ impl<R: Read + Seek> Ledger<R> {
 }
 
 impl<R> Deref for Ledger<R> {
-    type Target = nqueens_proto::status::nqueens_ledger::Ledger<R>;
+    type Target = nqueens_ledger::Ledger<R>;
 
     fn deref(&self) -> &Self::Target {
         &self.0
@@ -90,12 +100,20 @@ impl<R> DerefMut for Ledger<R> {
     }
 }
 
-impl From<nqueens_proto::status::nqueens_ledger::LedgerError> for LedgerError {
-    fn from(error: nqueens_proto::status::nqueens_ledger::LedgerError) -> Self {
+impl From<nqueens_ledger::LedgerError> for LedgerError {
+    fn from(error: nqueens_ledger::LedgerError) -> Self {
         match error {
-            nqueens_proto::status::nqueens_ledger::LedgerError::Io(error) => Self::Io(error),
-            nqueens_proto::status::nqueens_ledger::LedgerError::Kernel(error) => Self::Kernel(error),
+            nqueens_ledger::LedgerError::Io(error) => Self::Io(error),
             other => Self::Invalid(other.to_string()),
+        }
+    }
+}
+
+impl From<PoolError> for LedgerError {
+    fn from(error: PoolError) -> Self {
+        match error {
+            PoolError::Kernel(error) => Self::Kernel(error),
+            other => Self::Io(io::Error::other(other)),
         }
     }
 }

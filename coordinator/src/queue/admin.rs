@@ -153,5 +153,5 @@ impl Queue {
 }
 
 pub(super) fn check_audit(share: f64) -> Result<(), Error> {
-    nqueens_proto::status::nqueens_ledger::check_audit(share).map_err(Error::Invalid)
+    nqueens_ledger::check_audit(share).map_err(Error::Invalid)
 }

@@ -245,5 +245,5 @@ pub fn check_source(source: &Source) -> Result<(), Error> {
 }
 
 pub fn check_text(what: &str, text: &str) -> Result<(), Error> {
-    nqueens_proto::status::nqueens_ledger::check_name(what, text).map_err(Error::Invalid)
+    nqueens_ledger::check_name(what, text).map_err(Error::Invalid)
 }

@@ -1,13 +1,15 @@
 use std::io::Cursor;
 
-use nqueens_search::{Board, Counter, Method, Plan};
+use nqueens_search::{Board, Counter, Kernel, Method, Plan};
 use rand::rngs::StdRng;
 use rand::{Rng, SeedableRng};
 
 use super::*;
 
+mod merge;
+
 /// Written by program version 0.1.0. Every later version must read it, and it is never regenerated.
-const FIXTURE: &str = include_str!("../../coordinator/tests/fixtures/ledger-1.csv");
+const FIXTURE: &str = include_str!("../../../coordinator/tests/fixtures/ledger-1.csv");
 
 const FORMAT_1_COLUMNS: usize = 12;
 
@@ -78,6 +80,15 @@ fn contents(file: impl Into<Vec<u8>>) -> (RunHeader, Vec<Entry>) {
     let mut entries: Vec<Entry> = records.map(|(job, record)| record.into_entry(job)).collect();
     entries.sort_by_key(|entry| entry.job);
     (ledger.header, entries)
+}
+
+fn recount(ledger: &mut Ledger<Cursor<Vec<u8>>>, sample: usize) -> Check {
+    let mut recount = ledger.choose(&Choice { sample, ..Choice::default() }).unwrap();
+    let mut counter = Counter::new(Kernel::Portable).unwrap();
+    for job in recount.jobs_left() {
+        recount.take(job, counter.tally(&ledger.plan.job(job).unwrap(), &Control::default()).unwrap());
+    }
+    ledger.judge(&recount)
 }
 
 fn faults(file: &str) -> Vec<String> {
@@ -288,7 +299,7 @@ fn only_a_recount_finds_two_errors_that_cancel() {
         [CheckOutcome::Passed; 2]
     );
 
-    let check = ledger.recount(100, Kernel::best(), 2).unwrap();
+    let check = recount(&mut ledger, 100);
     assert_eq!(check.detail, "12 of 12 jobs counted again: 10 agree, 2 differ");
     assert_eq!((check.outcome, ledger.survey.total), (CheckOutcome::Failed, None));
     assert!(ledger.survey.faults.named.iter().any(|fault| fault.job == Some(rich as u64)));
@@ -303,7 +314,7 @@ fn the_sample_follows_from_the_counts_and_reaches_every_job() {
             entries.reverse();
         }
         let mut ledger = read(csv(&(header(Board::full(10).unwrap(), 12), entries))).unwrap();
-        ledger.recount(3, Kernel::best(), 1).unwrap();
+        recount(&mut ledger, 3);
         ledger.survey.faults.named.iter().filter_map(|fault| fault.job).collect::<Vec<_>>()
     };
     assert_eq!(sample(1000, false).len(), 3);
@@ -339,7 +350,7 @@ fn a_ledger_that_does_not_balance_has_no_total() {
     let flipped = stars_csv(|records| records[0].tally.balance = records[0].tally.balance.map(|it| it ^ 1));
     assert_eq!(verdict(flipped.clone()), (None, Some(("balance".into(), CheckOutcome::Failed))));
     let mut ledger = read(flipped).unwrap();
-    ledger.recount(12, Kernel::Portable, 1).unwrap();
+    recount(&mut ledger, 12);
     assert!(
         ledger.survey.faults.summary().unwrap().contains("job 0 is wrong: the ledger says the balance b")
     );
@@ -376,4 +387,42 @@ fn a_count_that_only_its_own_host_confirmed_is_said_to_be_so() {
     let detail = ledger.check().pop().unwrap().detail;
     assert!(detail.starts_with("1 of 2 second counts") && detail.contains("nobody else checked"), "{detail}");
     assert_eq!(ledger.survey.total, Some(Count(724)));
+}
+
+#[test]
+fn a_seed_draws_another_sample_and_named_jobs_prove_nothing_of_the_rest() {
+    let (run, entries) = finished_run();
+    let mut ledger = read(csv(&(run, entries.clone()))).unwrap();
+    let mut sample = |seed: Option<&str>| {
+        ledger
+            .choose(&Choice { sample: 4, seed: seed.map(Into::into), ..Choice::default() })
+            .unwrap()
+            .jobs_left()
+    };
+    let samples = [None, Some(""), Some("ann"), Some("bob")].map(&mut sample);
+    assert_eq!(std::collections::BTreeSet::from(samples.clone()).len(), 4);
+    assert_eq!(sample(Some("ann")), samples[2]);
+
+    let mut recount = ledger.choose(&Choice { jobs: [3, 7].into(), ..Choice::default() }).unwrap();
+    let mut judge_with = |job: u64| {
+        recount.take(job, Record::from(entries[job as usize].clone()).tally);
+        ledger.judge(&recount)
+    };
+    assert_eq!(judge_with(0).detail, "no count was tested");
+    assert_eq!(judge_with(3).outcome, CheckOutcome::Pending);
+    let check = judge_with(7);
+    assert!(check.outcome == CheckOutcome::Passed && check.proves.contains("No other"), "{check:?}");
+}
+
+#[test]
+fn a_gzipped_ledger_reads_the_same_unless_it_is_cut() {
+    let gzip = |text: &str| {
+        let mut bytes = Vec::new();
+        flate2::read::GzEncoder::new(text.as_bytes(), Default::default()).read_to_end(&mut bytes).unwrap();
+        bytes
+    };
+    let whole = gzip(FIXTURE);
+    assert_eq!(contents(whole.clone()), troubled_run());
+    assert_eq!(contents([gzip(&FIXTURE[..500]), gzip(&FIXTURE[500..])].concat()), troubled_run());
+    assert!(refusal(&whole[..whole.len() - 4]).contains("cannot be unzipped"));
 }

@@ -1,0 +1,98 @@
+//! `nqueens merge`: one ledger from several, to stdout.
+
+use std::io::{self, BufWriter, ErrorKind, Write};
+use std::path::PathBuf;
+
+use anyhow::{Context, bail};
+use nqueens_ledger::{CheckOutcome, FaultKind, Merged, Merger};
+
+use crate::ledger_file::LedgerFile;
+use crate::output::printable;
+use crate::{exit, logging, text};
+
+const CARRY_ON: &str =
+    "`nqueens import MERGED --state DIR`, then `nqueens coordinator --state DIR` with workers";
+
+/// Join ledgers of one plan into one: shards, partial runs, or whole runs to compare.
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  nqueens merge shard-*.csv > q26.csv")]
+pub struct Args {
+    /// Files that `nqueens export` wrote, or - for stdin. They may be gzipped.
+    #[arg(value_name = "LEDGER", required = true)]
+    ledgers: Vec<PathBuf>,
+}
+
+pub fn run(args: Args) -> anyhow::Result<()> {
+    let files: Vec<_> = args.ledgers.into_iter().map(LedgerFile::from).collect();
+    if files.iter().filter(|file| file.is_stdin()).count() > 1 {
+        return Err(exit::usage("stdin can be read only once: give - at most once"));
+    }
+    let mut merger: Option<Merger> = None;
+    for file in &files {
+        let add = || {
+            let input = file.stream()?;
+            anyhow::Ok(match merger.take() {
+                Some(merger) => merger.and(input)?,
+                None => Merger::new(input)?,
+            })
+        };
+        merger = Some({ add }().with_context(|| format!("cannot merge {file}"))?);
+    }
+    let mut out = Stdout(Some(BufWriter::new(io::stdout().lock())));
+    let merged = merger
+        .expect("clap requires a ledger")
+        .write(|lines| out.with(|out| out.write_all(lines.as_bytes())));
+    let merged = merged.and_then(|merged| Ok(out.with(Write::flush).map(|()| merged)?));
+    report(&merged.context("cannot write the merged ledger")?)
+}
+
+/// Drops what follows a closed pipe, which must not turn a conflict further on into status 0.
+struct Stdout<W>(Option<W>);
+
+impl<W> Stdout<W> {
+    fn with(&mut self, write: impl FnOnce(&mut W) -> io::Result<()>) -> io::Result<()> {
+        match self.0.as_mut().map_or(Ok(()), write) {
+            Err(error) if error.kind() == ErrorKind::BrokenPipe => self.0 = None,
+            outcome => outcome?,
+        }
+        Ok(())
+    }
+}
+
+fn report(Merged { header, survey, checks, struck, .. }: &Merged) -> anyhow::Result<()> {
+    logging::note(format_args!(
+        "merged as run {}: {} of {} jobs, {} confirmed by a second count",
+        header.id, survey.counted, header.jobs, survey.confirmed
+    ));
+    if *struck > 0 {
+        logging::note(format_args!("left out {struck} lines by names that a ledger has shut out"));
+    }
+    survey.faults.lines().for_each(|fault| logging::note(printable(&fault)));
+    checks
+        .iter()
+        .filter(|check| check.outcome != CheckOutcome::Skipped)
+        .for_each(|check| logging::note(text::check(check)));
+
+    let faults = &survey.faults.counts;
+    if let Some(jobs) = faults.get(&FaultKind::Conflict) {
+        bail!(
+            "the ledgers differ on {jobs} of the jobs. Both counts are kept; to settle them, run {CARRY_ON}"
+        );
+    }
+    if let Some(fault) = survey
+        .faults
+        .named
+        .iter()
+        .find(|fault| !matches!(fault.kind, FaultKind::Missing | FaultKind::AuditDue))
+    {
+        bail!("{fault}. To count those jobs again, run {CARRY_ON}");
+    }
+    if let Some(failed) = checks.iter().find(|check| check.outcome == CheckOutcome::Failed) {
+        bail!("{}: find the wrong counts with `nqueens verify --recount`", failed.detail);
+    }
+    logging::note(match survey.total {
+        Some(_) => "it is complete: `nqueens verify MERGED` checks and prints its total".into(),
+        None => format!("it has no total yet. Merge it with the ledgers that are missing, or run {CARRY_ON}"),
+    });
+    Ok(())
+}

@@ -1,0 +1,87 @@
+//! The counts that `verify` has made, kept on disk so that an interrupted recount carries on.
+
+use std::fs::{self, File};
+use std::io::{self, BufRead, BufReader, Write};
+use std::path::PathBuf;
+
+use nqueens_ledger::Recount;
+use nqueens_search::{Kernel, Plan, Tally};
+use sha2::{Digest, Sha256};
+
+use crate::{logging, user_counts};
+
+/// A line for each job. It holds nothing from the ledger, so it serves any ledger of the plan.
+pub struct Journal {
+    path: PathBuf,
+    file: File,
+    /// Whether it also has jobs of another sample, whose recount is unfinished.
+    has_others: bool,
+}
+
+impl Journal {
+    /// Opens that of this plan, kernel and program, and gives `recount` the counts that it has.
+    pub fn resume(plan: &Plan, kernel: Kernel, recount: &mut Recount) -> io::Result<Self> {
+        let home = user_counts::home().ok_or_else(|| io::Error::other(user_counts::NO_HOME))?;
+        let (board, program) = (plan.board(), env!("VERSION_AND_COMMIT"));
+        let name = format!(
+            "{:?} {} {} {} {kernel} {program}",
+            board.rows(),
+            plan.method(),
+            plan.version(),
+            plan.len()
+        );
+        let path = home.join(format!("recount-q{}-{:.16x}", board.n(), Sha256::digest(name)));
+        user_counts::make_home();
+        let file = File::options().read(true).append(true).create(true).open(&path)?;
+        let mut has_others = false;
+        for line in BufReader::new(&file).split(b'\n') {
+            if let Some((job, tally)) = parse(&String::from_utf8_lossy(&line?)) {
+                has_others |= !recount.take(job, tally);
+            }
+        }
+        Ok(Self { path, file, has_others })
+    }
+
+    pub fn add(&mut self, job: u64, tally: Tally) -> io::Result<()> {
+        // The line break comes first, to end a line that a crash has cut short.
+        self.file.write_all(format!("\n{}", line(job, tally)).as_bytes())
+    }
+
+    /// Removes it once it has served, so that asking again counts again.
+    pub fn end(self, is_finished: bool) {
+        if !is_finished {
+            logging::note(format_args!("stopped; the same command resumes from {}", self.path.display()));
+        } else if !self.has_others {
+            let _ = fs::remove_file(self.path);
+        }
+    }
+}
+
+/// It ends in a check value, since a damaged count would be held against the ledger.
+fn line(job: u64, Tally { count, balance }: Tally) -> String {
+    let values = format!("{job} {count} {}", balance.map_or("-".into(), |balance| balance.to_string()));
+    format!("{values} {:.12x}", Sha256::digest(&values))
+}
+
+fn parse(text: &str) -> Option<(u64, Tally)> {
+    let mut words = text.split(' ');
+    let job = words.next()?.parse().ok()?;
+    let tally = Tally { count: words.next()?.parse().ok()?, balance: words.next()?.parse().ok() };
+    (line(job, tally) == text).then_some((job, tally))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_whole_line_is_read() {
+        for balance in [None, Some(u64::MAX)] {
+            let tally = Tally { count: u128::MAX, balance };
+            let line = line(7, tally);
+            assert_eq!(parse(&line), Some((7, tally)));
+            assert!((0..line.len()).all(|end| parse(&line[..end]).is_none()));
+            assert_eq!(parse(&line.replacen('7', "8", 1)), None);
+        }
+    }
+}

@@ -1,0 +1,86 @@
+//! `nqueens verify`: whether a ledger proves its total.
+
+mod journal;
+mod recount;
+mod report;
+
+use std::sync::Arc;
+
+use anyhow::{Context, bail};
+use nqueens_ledger::{CheckOutcome, Choice};
+use nqueens_search::Control;
+use tokio::task::spawn_blocking;
+
+use crate::exit::{ClosedPipe, Interrupted};
+use crate::ledger_file::LedgerFile;
+use crate::options::MachineOptions;
+use crate::output::{self, Output};
+use crate::runtime;
+use report::{Recounted, Report};
+
+/// Check a ledger without a coordinator: every job there once and unaltered, and its total.
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  nqueens verify q24.csv --recount 100 --seed 'my own words'")]
+pub struct Args {
+    #[command(flatten)]
+    file: LedgerFile,
+    /// Also count this many jobs again, chosen from the ledger's hash.
+    #[arg(long, value_name = "K", default_value_t = 0, allow_negative_numbers = true)]
+    recount: usize,
+    /// Choose them from this text too, which the ledger's author cannot have known.
+    #[arg(long, value_name = "TEXT", requires = "recount", allow_hyphen_values = true)]
+    seed: Option<String>,
+    /// Also count this job again. Repeat it, or give a list such as 3,17.
+    #[arg(long, value_name = "J", value_delimiter = ',', allow_negative_numbers = true)]
+    job: Vec<u64>,
+    #[command(flatten)]
+    machine: MachineOptions,
+    #[command(flatten)]
+    output: Output,
+}
+
+pub fn run(args: Args) -> anyhow::Result<()> {
+    let mut choice = Choice::default();
+    (choice.sample, choice.seed, choice.jobs) =
+        (args.recount, args.seed.clone(), args.job.into_iter().collect());
+    let (file, machine) = (args.file.clone(), args.machine);
+    let read = move || {
+        let mut ledger = file.read()?;
+        let pool = machine.pool(ledger.header().method)?;
+        let recount = ledger.choose(&choice).with_context(|| format!("cannot recount {file}"))?;
+        anyhow::Ok((ledger.check(), ledger, recount, pool))
+    };
+    let (mut checks, mut ledger, recount, pool) = runtime::block_on(async {
+        let stop = runtime::stop_signal()?;
+        let (checks, ledger, mut recount, pool) =
+            stop.run_until_cancelled(spawn_blocking(read)).await.ok_or(Interrupted)???;
+        // From here on a signal ends only the counting, so that what has been checked is reported.
+        let control = Arc::new(Control::default());
+        let on_signal = Arc::clone(&control);
+        tokio::spawn(async move {
+            stop.cancelled().await;
+            on_signal.stop();
+        });
+        if !recount.jobs_left().is_empty() {
+            let job_seconds = ledger.survey().core_seconds / ledger.survey().counted.max(1) as f64;
+            recount::count(&mut recount, ledger.plan(), &pool, job_seconds, &control)?;
+        }
+        Ok((checks, ledger, recount, pool))
+    })?;
+    checks.push(ledger.judge(&recount));
+
+    let failed = checks.iter().find(|check| check.outcome == CheckOutcome::Failed);
+    let failure = ledger.survey().faults.summary().or(failed.map(|check| check.detail.clone()));
+    let is_finished = recount.jobs_left().is_empty();
+    let recounted = Recounted::new(&recount, args.seed, pool.kernel(ledger.header().method));
+    let report = Report::new(&ledger, &checks, recounted, failure.is_none() && is_finished);
+    let printed =
+        if args.output.json { output::json(&report) } else { output::stream(|out| report.write(out)) };
+    // A closed pipe must not turn a failure into status 0.
+    match (failure, printed) {
+        (_, Err(error)) if !error.is::<ClosedPipe>() => Err(error),
+        (Some(failure), _) => bail!("{} does not verify: {failure}", args.file),
+        (None, _) if !is_finished => Err(Interrupted.into()),
+        (None, _) => Ok(()),
+    }
+}

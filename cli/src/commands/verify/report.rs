@@ -1,0 +1,108 @@
+//! What `verify` has found, as text or JSON.
+
+use std::fs::File;
+use std::io::{self, Write};
+
+use nqueens_ledger::{Check, Count, Ledger, Recount, Survey};
+use nqueens_search::Kernel;
+use serde::Serialize;
+
+use crate::output::printable;
+
+#[derive(Serialize)]
+pub struct Report<'a> {
+    verified: bool,
+    total: Option<Count>,
+    id: &'a str,
+    n: usize,
+    full_board: bool,
+    method: &'a str,
+    plan_version: u32,
+    jobs: u64,
+    /// The one that the ledger records.
+    commit: Option<&'a str>,
+    #[serde(flatten)]
+    survey: &'a Survey,
+    checks: &'a [Check],
+    recount: Option<Recounted>,
+}
+
+/// All that it takes to repeat a recount.
+#[derive(Serialize)]
+pub struct Recounted {
+    jobs: Vec<u64>,
+    seed: Option<String>,
+    kernel: &'static str,
+    commit: &'static str,
+}
+
+impl Recounted {
+    pub fn new(recount: &Recount, seed: Option<String>, kernel: Kernel) -> Option<Self> {
+        let jobs = recount.jobs_done();
+        (!jobs.is_empty()).then(|| Self { jobs, seed, kernel: kernel.name(), commit: env!("COMMIT") })
+    }
+}
+
+impl<'a> Report<'a> {
+    pub fn new(
+        ledger: &'a Ledger<File>,
+        checks: &'a [Check],
+        recount: Option<Recounted>,
+        verified: bool,
+    ) -> Self {
+        let (run, survey) = (ledger.header(), ledger.survey());
+        Self {
+            verified,
+            total: survey.total.filter(|_| verified),
+            id: &run.id,
+            n: run.board.n(),
+            full_board: run.board.is_full(),
+            method: run.method.name(),
+            plan_version: run.plan_version,
+            jobs: run.jobs,
+            commit: ledger.commit(),
+            survey,
+            checks,
+            recount,
+        }
+    }
+
+    pub fn write(&self, out: &mut dyn Write) -> io::Result<()> {
+        let Self { id, n, method, plan_version, jobs, survey, .. } = self;
+        let board = if self.full_board { "" } else { " with fewer allowed squares" };
+        writeln!(out, "run      {id}: n = {n}{board}, {method}, plan version {plan_version}")?;
+        if let Some(commit) = self.commit {
+            writeln!(out, "commit   {}", printable(commit))?;
+        }
+        writeln!(
+            out,
+            "jobs     {} of {jobs}, {} confirmed by a second count",
+            survey.counted, survey.confirmed
+        )?;
+        writeln!(out, "hash     {}", survey.hash)?;
+        for fault in survey.faults.lines() {
+            writeln!(out, "fault    {}", printable(&fault))?;
+        }
+        for Check { name, outcome, detail, proves } in self.checks {
+            writeln!(out, "{:<8} {name}: {detail}\n         {proves}", outcome.name())?;
+        }
+        if let Some(Recounted { jobs, seed, kernel, commit }) = &self.recount {
+            let seed = seed.as_ref().map(|seed| format!(", seed {seed:?}")).unwrap_or_default();
+            writeln!(out, "tested   with kernel {kernel}, commit {commit}{seed}")?;
+            writeln!(out, "         jobs {}", ranges(jobs))?;
+        }
+        match self.total {
+            Some(total) => writeln!(out, "total    {total}"),
+            None => writeln!(out, "sum      {}, which is not a verified total", survey.solutions),
+        }
+    }
+}
+
+/// Ascending ids, as in `2, 5-9`.
+fn ranges(jobs: &[u64]) -> String {
+    let range = |jobs: &[u64]| match jobs {
+        [first, _, .., last] => format!("{first}-{last}"),
+        _ => jobs.iter().map(u64::to_string).collect::<Vec<_>>().join(", "),
+    };
+    jobs.chunk_by(|one, next| one + 1 == *next).map(range).collect::<Vec<_>>().join(", ")
+}

@@ -1,0 +1,168 @@
+//! `merge`, and the recount of a referee.
+
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use nqueens_ledger::{Ledger, LedgerError, Record, RunHeader, chunks};
+use rustix::process::Signal;
+use serde_json::json;
+use tempfile::{TempDir, tempdir};
+
+use crate::support::{Coordinator, Process, arg, logged_jobs, nqueens, run, total};
+
+/// A finished count, of which a test writes parts and variations.
+struct Counted {
+    dir: TempDir,
+    header: RunHeader,
+    records: Vec<(u64, Record)>,
+}
+
+impl Counted {
+    fn new(args: &[&str]) -> Self {
+        let dir = tempdir().unwrap();
+        let id =
+            run(&[&["count", "--json", "--state", arg(dir.path())], args].concat()).json()["run"].clone();
+        let file = File::open(dir.path().join(format!("ledger-{}.csv", id.as_str().unwrap())));
+        let mut ledger = Ledger::read(file.unwrap()).unwrap();
+        let records = ledger.records().unwrap().map(Result::unwrap).collect();
+        Self { dir, header: ledger.header().clone(), records }
+    }
+
+    /// The ledger of a run on the host `site`, with the jobs for which `keep` holds.
+    fn at_site(&self, site: &str, keep: impl Fn(u64, &mut Record) -> bool) -> PathBuf {
+        let mut records = self.records.clone();
+        records.retain_mut(|(job, record)| {
+            (record.source.worker, record.source.host) = (site.into(), site.into());
+            keep(*job, record)
+        });
+        let header = RunHeader { id: site.into(), ..self.header.clone() };
+        let text: Result<String, LedgerError> =
+            chunks(&header, "0.1.0", records.into_iter().map(Ok)).collect();
+        self.save(site, &text.unwrap())
+    }
+
+    fn save(&self, name: &str, text: &str) -> PathBuf {
+        let path = self.dir.path().join(name);
+        fs::write(&path, text).unwrap();
+        path
+    }
+
+    /// Follows the advice of `merge`.
+    fn carry_on(&self, merged: &str) -> String {
+        let state = tempdir().unwrap();
+        run(&["import", arg(&self.save("merged", merged)), "--state", arg(state.path())]).ok();
+        let coordinator = Coordinator::start(state.path(), &["--exit-when-done", "--lease", "1s"]);
+        let _worker = coordinator.worker(&["--exit-when-done"]);
+        coordinator.process.finish().ok().into()
+    }
+}
+
+fn stars() -> Counted {
+    Counted::new(&["12", "--method", "stars", "--jobs", "12"])
+}
+
+#[test]
+fn parts_merge_to_a_ledger_that_verifies_and_what_is_missing_is_counted() {
+    let count = stars();
+    let [east, west] = [("east", 0..7), ("west", 5..12)]
+        .map(|(site, jobs)| count.at_site(site, |job, _| jobs.contains(&job)));
+    let merged =
+        Process::spawn(nqueens(&["merge", arg(&east), "-"]).stdin(File::open(west).unwrap())).finish();
+    assert!(
+        merged.stderr.contains("2 confirmed") && merged.stderr.contains("balance check passed"),
+        "{merged:#?}"
+    );
+    let report = run(&["verify", arg(&count.save("all", merged.ok())), "--recount", "12", "--json"]).json();
+    assert_eq!((&report["total"], &report["confirmed"]), (&total(12).into(), &2.into()));
+
+    let part = run(&["merge", arg(&east)]);
+    assert!(part.stderr.contains("jobs 7 to 11 are missing"), "{part:#?}");
+    assert_eq!(count.carry_on(part.ok()), total(12));
+}
+
+#[test]
+fn a_conflict_or_a_class_that_fails_is_status_1_and_the_advice_leads_to_the_total() {
+    let count = stars();
+    let sound = count.at_site("east", |_, _| true);
+    let faulty = count.at_site("west", |job, record| {
+        record.tally.count += 8 * u128::from(job == 11);
+        record.tally.balance = record.tally.balance.map(|balance| balance ^ u64::from(job == 11));
+        true
+    });
+    for (files, cause) in [(&[&sound, &faulty][..], "job 11 has an open conflict"), (&[&faulty], "(class ")] {
+        let merged = Process::spawn(nqueens(&["merge"]).args(files)).finish();
+        assert!(merged.code == Some(1) && merged.stderr.contains(cause), "{merged:#?}");
+        assert!(merged.stderr.lines().last().unwrap().contains("`nqueens import MERGED"), "{merged:#?}");
+        assert_eq!(count.carry_on(&merged.stdout), total(12));
+    }
+    let (reader, writer) = std::io::pipe().unwrap();
+    drop(reader);
+    let unread = nqueens(&["merge", arg(&sound), arg(&faulty)]).stdout(writer).output().unwrap();
+    assert_eq!(unread.status.code(), Some(1), "a closed pipe hides no conflict");
+}
+
+#[test]
+fn merge_writes_nothing_when_it_refuses() {
+    let (count, other) = (stars(), Counted::new(&["11", "--jobs", "12"]));
+    let good = count.at_site("east", |_, _| true);
+    let altered = count.save("altered", &fs::read_to_string(&good).unwrap().replace("\n3,", "\n3,1"));
+    run(&["merge", arg(&good), arg(&altered)]).fails(1, "job 3 is altered");
+    run(&["merge", arg(&good), arg(&other.at_site("west", |_, _| true))]).fails(1, "its n is 11, not 12");
+    run(&["merge", arg(&good), "absent.csv"]).fails(1, "absent.csv");
+    run(&["merge", "-", "-"]).fails(2, "stdin");
+}
+
+#[test]
+fn a_referee_chooses_the_jobs_and_is_told_what_was_tested() {
+    let count = stars();
+    let file = count.at_site("east", |_, _| true);
+    Process::spawn(Command::new("gzip").arg(&file)).finish().ok();
+    let file = file.with_extension("gz");
+    let verify = |args: &[&str]| run(&[&["verify", arg(&file)], args].concat());
+    assert!(verify(&[]).ok().contains("recount: no count was tested"));
+
+    let tested = |args: &[&str]| {
+        verify(&[args, &["--json", "--kernel", "portable"]].concat()).json()["recount"].clone()
+    };
+    let named = tested(&["--job", "7,2", "--job", "3"]);
+    assert_eq!((&named["jobs"], &named["kernel"]), (&json!([2, 3, 7]), &"portable".into()));
+    let version = run(&["--version"]).stdout;
+    assert!(named["commit"] == "unknown" || version.contains(&named["commit"].as_str().unwrap()[..7]));
+    assert_ne!(tested(&["--recount", "6"])["jobs"], tested(&["--recount", "6", "--seed", "mine"])["jobs"]);
+    assert!(verify(&["--job", "1,2,3,5"]).ok().contains("jobs 1-3, 5\n"));
+
+    verify(&["--job", "12"]).fails(1, "from 0 to 11");
+    verify(&["--seed", "mine"]).fails(2, "--recount");
+}
+
+#[test]
+fn an_interrupted_recount_reports_what_it_has_and_resumes() {
+    let count = Counted::new(&["16", "--method", "dfs", "--jobs", "200"]);
+    let (file, home) = (count.at_site("east", |_, _| true), tempdir().unwrap());
+    let start = |file: &Path| {
+        let mut verify =
+            nqueens(&["verify", arg(file), "--recount", "200", "--threads", "1", "--kernel", "portable"]);
+        verify.args(["--json", "--log-format", "json"]).env("RUST_LOG", "nqueens=debug");
+        Process::spawn(verify.env("XDG_STATE_HOME", home.path()))
+    };
+    let first = start(&file);
+    first.logs(r#""message":"counted""#);
+    let first = first.end_with(Signal::INT);
+    let (report, done) = (
+        serde_json::from_str::<serde_json::Value>(&first.stdout).unwrap(),
+        logged_jobs(&first.stderr, "counted"),
+    );
+    assert_eq!((first.code, &report["verified"], &report["total"]), (Some(130), &false.into(), &json!(null)));
+    assert_eq!(report["recount"]["jobs"], json!(done));
+
+    // What is kept is this machine's count, so it still shows a line that has changed since.
+    let forged = count.at_site("forged", |job, record| {
+        record.tally.count += 8 * u128::from(job == done[0]);
+        true
+    });
+    let second = start(&forged).finish();
+    assert!(second.code == Some(1) && second.stdout.contains("199 agree, 1 differ"), "{second:#?}");
+    assert_eq!(logged_jobs(&second.stderr, "counted").len(), 200 - done.len());
+    assert_eq!(fs::read_dir(home.path().join("nqueens")).unwrap().count(), 0);
+}
