@@ -79,6 +79,7 @@ enum Command {
     Import(commands::import::Args),
     Merge(commands::merge::Args),
     Verify(commands::verify::Args),
+    Explain(commands::explain::Args),
 
     // The shell.
     Completions(commands::completions::Args),
@@ -110,6 +111,7 @@ impl Command {
             Self::Import(args) => runtime::interruptible(|| commands::import::run(args)),
             Self::Merge(args) => runtime::interruptible(|| commands::merge::run(args)),
             Self::Verify(args) => commands::verify::run(args),
+            Self::Explain(args) => runtime::interruptible(|| commands::explain::run(args)),
             Self::Completions(args) => commands::completions::run(args),
             Self::ManPages(args) => commands::man_pages::run(args),
         }

@@ -6,6 +6,7 @@ pub mod completions;
 pub mod coordinator;
 pub mod count;
 pub mod estimate;
+pub mod explain;
 pub mod export;
 pub mod import;
 pub mod list;

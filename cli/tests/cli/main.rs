@@ -21,6 +21,7 @@ mod watch;
 
 // Ledgers.
 mod evidence;
+mod explain;
 mod ledger;
 
 // Access.

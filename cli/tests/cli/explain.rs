@@ -1,0 +1,177 @@
+//! `explain`, and the checker in C that reads its listings.
+
+use std::fs::{self, File};
+use std::path::PathBuf;
+use std::process::Command;
+
+use nqueens_search::{Board, Control, Counter, Kernel, Method, Plan};
+use serde_json::{Value, json};
+use tempfile::{TempDir, tempdir};
+
+use crate::support::*;
+
+struct Checker(TempDir);
+
+impl Checker {
+    fn compile() -> Self {
+        let dir = tempdir().unwrap();
+        let mut cc = Command::new("cc");
+        cc.args(["-std=c99", "-O2", "-Wall", "-Wextra", "-Werror", "-o"]).arg(dir.path().join("check-job"));
+        Process::spawn(cc.arg(concat!(env!("CARGO_MANIFEST_DIR"), "/../checker/check-job.c"))).finish().ok();
+        Self(dir)
+    }
+
+    fn check(&self, listing: &str) -> Finished {
+        let file = self.0.path().join("listing");
+        fs::write(&file, listing).unwrap();
+        Process::spawn(Command::new(self.0.path().join("check-job")).stdin(File::open(file).unwrap()))
+            .finish()
+    }
+}
+
+struct Ledger {
+    file: PathBuf,
+    text: String,
+    _dir: TempDir,
+}
+
+impl Ledger {
+    fn counted(plan: &[&str]) -> Self {
+        let dir = tempdir().unwrap();
+        let state = dir.path().join("state");
+        run(&[&["count", "--state", arg(&state)], plan].concat()).ok();
+        Self::new(run(&["export", "--state", arg(&state)]).ok(), dir)
+    }
+
+    fn not_begun(plan: &[&str]) -> Self {
+        let dir = tempdir().unwrap();
+        let coordinator = Coordinator::start(&dir.path().join("state"), plan);
+        Self::new(coordinator.run(&["export"]).ok(), dir)
+    }
+
+    fn new(text: &str, dir: TempDir) -> Self {
+        let (file, text) = (dir.path().join("ledger.csv"), format!("{text}\n"));
+        fs::write(&file, &text).unwrap();
+        Self { file, text, _dir: dir }
+    }
+
+    /// Each line's job, count and balance.
+    fn rows(&self) -> Vec<[&str; 3]> {
+        let lines = self.text.lines().filter(|line| !line.starts_with('#'));
+        let mut rows = lines.map(|line| line.split(',').collect::<Vec<_>>());
+        let names = rows.next().unwrap();
+        let columns = ["job", "count", "balance"].map(|column| names.iter().position(|&name| name == column));
+        rows.map(|row| columns.map(|column| row[column.unwrap()])).collect()
+    }
+
+    fn explain(&self, args: &[&str]) -> Finished {
+        run(&[&["explain", arg(&self.file)], args].concat())
+    }
+}
+
+#[test]
+fn the_checker_gets_every_line_of_small_ledgers_and_their_totals() {
+    let checker = Checker::compile();
+    let mut tilted = 0;
+    for n in [1, 2, 3, 4, 7, 8, 12, 13] {
+        let ledger = Ledger::counted(&[&n.to_string(), "--method", "stars", "--jobs", "7"]);
+        let mut sum = 0;
+        for [job, count, balance] in ledger.rows() {
+            let listing = ledger.explain(&["--job", job]).stdout;
+            let figures = format!("count {count} balance {balance}");
+            assert_eq!(checker.check(&listing).ok(), figures, "{listing}");
+            assert!(listing.contains(&format!("\n# ledger: {figures}\n")), "{listing}");
+            sum += count.parse::<u64>().unwrap();
+            tilted += usize::from(balance != "b0000000000000000");
+        }
+        assert_eq!(sum.to_string(), total(n));
+    }
+    assert!(tilted > 0, "every balance was 0");
+}
+
+#[test]
+fn the_checker_agrees_on_single_jobs_of_larger_boards() {
+    const JOBS: u64 = 10_000;
+    let checker = Checker::compile();
+    let mut counter = Counter::new(Kernel::best()).unwrap();
+    for n in [20, 21] {
+        let ledger = Ledger::not_begun(&[&n.to_string(), "--method", "stars", "--jobs", &JOBS.to_string()]);
+        let plan = Plan::with_jobs(Board::full(n).unwrap(), Method::Stars, JOBS).unwrap();
+        let mut solutions = 0;
+        for (id, job) in plan.jobs().enumerate().take(5) {
+            let tally = counter.tally(&job, &Control::default()).unwrap();
+            let listing = ledger.explain(&["--job", &id.to_string()]).stdout;
+            assert!(listing.contains("\n# the ledger has no count for this job\n"), "{listing}");
+            let figures = format!("count {} balance b{:016x}", tally.count, tally.balance.unwrap());
+            assert_eq!(checker.check(&listing).ok(), figures, "{listing}");
+            solutions += tally.count;
+        }
+        assert!(solutions > 0);
+    }
+}
+
+#[test]
+fn the_checker_refuses_a_malformed_listing() {
+    let checker = Checker::compile();
+    let clean = checker.check("n 9\npivot 28 white 45 141 black a 22\n");
+    assert_eq!(checker.check("# a\r\n\r\n n\t9\r\npivot 28 white 45  141 black A 22 ").ok(), clean.ok());
+    for (listing, cause) in [
+        ("", "is empty"),
+        ("{\"n\":9}\n", "line 1: expected `n N`"),
+        ("n 33\n", "from 1 to 32"),
+        ("n -9\n", "in decimal"),
+        ("n 9\nn 9\n", "line 2: a block is"),
+        (&"#".repeat(2000), "too long"),
+        ("n 9\npivot 28 white 45\n", "a block is"),
+        ("n 9\npivot 28 white black a\n", "expected a star's member"),
+        ("n 9\npivot 0x28 white 45 black a\n", "expected the pivot"),
+        ("n 9\npivot 10000000000000028 white 45 black a\n", "odd columns of the board"),
+        ("n 9\npivot 28 white 405 black a\n", "even rows of the board"),
+        ("n 9\npivot 28 white 5 black a\n", "size"),
+        ("n 9\npivot 28 white 45 45 black a\n", "distinct"),
+        ("n 9\npivot 28 white 45 black a black 22\n", "one black star"),
+        (
+            "n 13\npivot 2 white 5 11 14 41 44 50 101 104 110 140 401 404 410 440 500 1001 1004\n",
+            "at most 16",
+        ),
+    ] {
+        checker.check(listing).fails(1, cause);
+    }
+}
+
+#[test]
+fn json_holds_what_the_text_does() {
+    let ledger = Ledger::counted(&["11", "--method", "stars", "--jobs", "5"]);
+    let [job, count, balance] = ledger.rows()[2];
+    let listing = ledger.explain(&["--job", job, "--json"]).json();
+    assert_eq!((&listing["n"], listing["job"].to_string()), (&json!(11), job.to_owned()));
+    assert_eq!(listing["ledger"], json!({ "count": count, "balance": balance }));
+
+    let set = |set: &Value| set.as_str().unwrap().to_owned();
+    let star = |star: &Value| star.as_array().unwrap().iter().map(set).collect::<Vec<_>>().join(" ");
+    let lines = listing["blocks"].as_array().unwrap().iter().map(|block| {
+        format!(
+            "pivot {} white {} black {}",
+            set(&block["pivot"]),
+            star(&block["white"]),
+            star(&block["black"])
+        )
+    });
+    let text = ledger.explain(&["--job", job]);
+    assert_eq!(text.ok().split_once("\nn 11\n").unwrap().1, lines.collect::<Vec<_>>().join("\n"));
+}
+
+#[test]
+fn an_altered_count_is_refused() {
+    let ledger = Ledger::counted(&["9", "--method", "stars", "--jobs", "1"]);
+    fs::write(&ledger.file, ledger.text.replace("\n0,352,", "\n0,360,")).unwrap();
+    ledger.explain(&["--job", "0"]).fails(1, "does not match its check value");
+}
+
+#[test]
+fn another_method_or_a_job_out_of_range_is_refused() {
+    let join = Ledger::counted(&["9", "--method", "join"]);
+    join.explain(&["--job", "0"]).fails(1, "is a ledger of join, and only jobs of stars");
+    let stars = Ledger::counted(&["11", "--method", "stars", "--jobs", "5"]);
+    stars.explain(&["--job", "5"]).fails(2, "has no job 5: its jobs are 0 to 4");
+}
