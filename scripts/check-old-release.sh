@@ -97,6 +97,20 @@ for process in "$veteran" "$worker" "$coordinator"; do stop_child "$process"; do
 refuses "upgrade nqueens" "$OLD" verify stars.csv
 refuses "upgrade nqueens" "$OLD" status --state stars
 
+echo "what the old program let pass is doubted once its directory is migrated"
+"$NEW" status --state old --json | jq -e '.runs[0].checks[-1].name == "second host"' >/dev/null ||
+    fail "the audits of a lone host are not known as such"
+header=$(sed '/^# check:/,$d' old-dfs.csv && echo "# shut out: 'other")
+{
+    echo "$header"
+    echo "# check: k$(sha256sum <<<"$header" | head -c 12)"
+    grep -v '^#' old-dfs.csv
+} >struck.csv
+"$OLD" import struck.csv --state struck &>>import.log
+serve "$NEW" struck
+await 30 "the results of a name that is shut out to be struck" status_says struck '.runs[0].jobs.done == 0'
+stop_child "$coordinator"
+
 echo "a run that the old program began, and was killed in, resumes as join with every result"
 serve "$OLD" upgraded 23 --jobs 100000
 work "$OLD" upgraded veteran

@@ -11,7 +11,7 @@ use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
 
 use crate::logging;
-use crate::options::PlanOptions;
+use crate::options::{PlanOptions, percent};
 
 /// A count as the arguments ask for it. What they leave open, a stored run decides.
 #[derive(Clone, Copy)]
@@ -49,6 +49,26 @@ impl Wanted {
             dir.display()
         )
     }
+}
+
+/// Gives a run that was found the audit share that was asked for, and says so if that is a change.
+pub async fn apply_audit(
+    coordinator: &Coordinator,
+    run: &RunHeader,
+    share: Option<f64>,
+) -> anyhow::Result<()> {
+    let Some(share) = share.filter(|&share| share != run.audit && run.state != RunState::Cancelled) else {
+        return Ok(());
+    };
+    coordinator.set_audit(&run.id, share).await?;
+    let reach = if share > run.audit { "its finished jobs too" } else { "the jobs still to come" };
+    logging::note(format!(
+        "run {} now audits {}, not {}, of {reach}",
+        run.id,
+        percent(share),
+        percent(run.audit)
+    ));
+    Ok(())
 }
 
 /// Says what became of a run that was found in `dir`.

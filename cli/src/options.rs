@@ -58,8 +58,6 @@ pub struct MachineOptions {
     memory: Option<u64>,
 }
 
-pub type WorkOptions = MachineOptions;
-
 impl MachineOptions {
     /// The threads that were asked for, or else one for each usable core.
     pub fn threads(&self) -> usize {
@@ -125,4 +123,9 @@ pub fn parse_share(text: &str) -> Result<f64, &'static str> {
     share
         .filter(|share| (0.0..=1.0).contains(share))
         .ok_or("give a share from 0% to 100%, such as 1% or 0.01")
+}
+
+/// A share as [`parse_share`] reads it.
+pub fn percent(share: f64) -> String {
+    format!("{}%", (share * 100.0) as f32)
 }

@@ -51,6 +51,8 @@ pub const MIN_MEMORY: u64 = Pool::MIN_MEMORY;
 pub struct Config {
     /// The name in the status and the ledger. By default the host's.
     pub name: Option<String>,
+    /// The machine that it runs on, which may not audit itself. By default the system's host name.
+    pub host: Option<String>,
     /// The counting threads. Fewer run if the memory does not suffice for all.
     pub threads: usize,
     /// The kernel that counts.
@@ -70,6 +72,7 @@ impl Config {
     pub fn new(threads: usize, kernel: Kernel) -> Self {
         Self {
             name: None,
+            host: None,
             threads,
             kernel,
             memory: None,
@@ -126,7 +129,8 @@ fn prepare(pool: Pool, run: String, message: &v1::Plan) -> Result<Plan, Error> {
 }
 
 fn identity(config: &Config, pool: Pool) -> v1::Worker {
-    let host = gethostname::gethostname().to_string_lossy().into_owned();
+    let host =
+        config.host.clone().unwrap_or_else(|| gethostname::gethostname().to_string_lossy().into_owned());
     v1::Worker {
         id: rand::random_range(1..=u64::MAX),
         name: config.name.clone().unwrap_or_else(|| host.clone()),

@@ -10,8 +10,8 @@ use tokio::time::{sleep, timeout};
 
 use crate::board::BoardArgs;
 use crate::exit::Interrupted;
-use crate::hosting::{Server, Wanted, note_found};
-use crate::options::{PlanOptions, parse_share};
+use crate::hosting::{Server, Wanted, apply_audit, note_found};
+use crate::options::{PlanOptions, parse_share, percent};
 use crate::outcome::Outcome;
 use crate::output::Output;
 use crate::progress::{self, Progress};
@@ -33,9 +33,10 @@ pub struct Args {
     /// How long a silent or hung worker keeps its jobs.
     #[arg(long, env = "NQUEENS_LEASE", default_value = "60s", value_name = "TIME", value_parser = parse_lease)]
     lease: Duration,
-    /// The share of a new run's jobs that is counted twice.
-    #[arg(long, env = "NQUEENS_AUDIT", default_value = "1%", value_name = "P", value_parser = parse_share)]
-    audit: f64,
+    /// The share of jobs that is counted twice. It sets that of the run of N, and raises that of other
+    /// unfinished runs [default: 1% for a new run].
+    #[arg(long, env = "NQUEENS_AUDIT", value_name = "P", value_parser = parse_share)]
+    audit: Option<f64>,
     /// Print the total and exit once every run has ended.
     #[arg(long, env = "NQUEENS_EXIT_WHEN_DONE", value_parser = clap::builder::BoolishValueParser::new())]
     exit_when_done: bool,
@@ -56,7 +57,8 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     let mut fleet = args.ssh.fleet()?;
     runtime::block_on(async {
         let stop = runtime::stop_signal()?;
-        let config = Config { lease: args.lease, audit: args.audit, ..Config::default() };
+        let audit = args.audit.unwrap_or(Config::default().audit);
+        let config = Config { lease: args.lease, audit, ..Config::default() };
         let Some(opened) = stop.run_until_cancelled(open(&args, config)).await else { return stopped(&args) };
         let coordinator = opened?;
         let (server, own_run) = match start(&args, wanted, &coordinator).await {
@@ -114,6 +116,12 @@ async fn start(
     }
     let listener = args.listen.bind(&args.state).await?;
     for run in runs.iter().filter(|run| run.state.is_open() || Some(&run.id) == own_run.as_ref()) {
+        // A share that was submitted for one run outlasts the restarts of a service with a lower default.
+        if Some(&run.id) != own_run.as_ref() && args.audit.is_some_and(|share| share < run.audit) {
+            logging::note(format!("run {} keeps its audit share of {}", run.id, percent(run.audit)));
+        } else {
+            apply_audit(coordinator, run, args.audit).await?;
+        }
         note_found(&coordinator.run(&run.id).await?, &args.state);
     }
     match wanted {

@@ -4,14 +4,14 @@ use anyhow::Context;
 use nqueens_coordinator::{Config, Coordinator, holds_state};
 use nqueens_proto::client::Holder;
 use nqueens_proto::v1::admin_service_client::AdminServiceClient;
-use nqueens_proto::{Transport, status, v1};
+use nqueens_proto::{Transport, metadata, status, v1};
 use nqueens_search::Kernel;
 use serde_json::json;
-use tonic::{Response, Status};
+use tonic::{Request, Response, Status};
 
 use crate::board::BoardArgs;
 use crate::connect::ControlOptions;
-use crate::options::{PlanOptions, parse_share};
+use crate::options::{PlanOptions, parse_share, percent};
 use crate::output::{Output, printable};
 use crate::{logging, runtime};
 
@@ -23,12 +23,12 @@ pub struct Submit {
     board: BoardArgs,
     #[command(flatten)]
     plan: PlanOptions,
-    /// The share of jobs that is counted twice, such as 1% [default: the coordinator's].
+    /// The share of jobs that is counted twice, finished ones included [default: the coordinator's, for a new run].
     #[arg(long, value_name = "P", value_parser = parse_share)]
     audit: Option<f64>,
-    /// Runs of higher priority go first, and equal ones in order of submission.
-    #[arg(long, default_value_t = 0, allow_negative_numbers = true)]
-    priority: i32,
+    /// Runs of higher priority go first, and equal ones in order of submission [default: 0 for a new run].
+    #[arg(long, allow_negative_numbers = true)]
+    priority: Option<i32>,
     #[command(flatten)]
     admin: Admin,
 }
@@ -47,7 +47,7 @@ pub struct OneRun {
 #[command(after_help = "Example:\n  nqueens recount 23 --host node17")]
 #[command(group = clap::ArgGroup::new("suspect").required(true).multiple(true))]
 pub struct Recount {
-    /// The results that this host counted.
+    /// The results that this host counted. It then gets no job of the run until it is readmitted.
     #[arg(long, group = "suspect")]
     host: Option<String>,
     /// The results that this kernel counted.
@@ -60,11 +60,11 @@ pub struct Recount {
     target: OneRun,
 }
 
-/// Let workers that were shut out after a wrong count take jobs again.
+/// Let workers that were shut out after a wrong count or a recount take jobs again.
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  nqueens readmit node17")]
 pub struct Readmit {
-    /// The workers' name, as the status shows it.
+    /// The workers' name, or the host of a recount, as the status shows it.
     name: String,
     #[command(flatten)]
     admin: Admin,
@@ -81,17 +81,31 @@ struct Admin {
 pub fn submit(args: Submit) -> anyhow::Result<()> {
     let board = args.board.board()?;
     args.plan.method.check(&board)?;
-    let request = v1::SubmitRequest {
+    let mut request = Request::new(v1::SubmitRequest {
         board: Some((&board).into()),
         method: args.plan.method.0.map(|method| method.to_string()),
         jobs: args.plan.jobs,
         audit: args.audit,
-        priority: args.priority,
-    };
+        priority: args.priority.unwrap_or(0),
+    });
+    if args.priority.is_some() {
+        metadata::mark_priority_as_given(&mut request);
+    }
     let reply = args.admin.call(async |client| client.submit(request).await)?;
     let run = read_run(reply.run)?;
     if !reply.created {
-        logging::note(format!("this count is already {}, as run {}", run.state.name(), run.id));
+        let verb = |is_given: bool| if is_given { "is now" } else { "stays" };
+        let (audit, priority) = (run.audits.share, run.priority);
+        let settings = format!(
+            "its audit share {} {}, and its priority {} {priority}",
+            verb(args.audit == Some(audit)),
+            percent(audit),
+            verb(args.priority == Some(priority))
+        );
+        logging::note(format!("this count is already {}, as run {}: {settings}", run.state.name(), run.id));
+        if args.audit.is_some_and(|it| it != audit) || args.priority.is_some_and(|it| it != priority) {
+            logging::note("this coordinator is too old to change those of a run: upgrade it");
+        }
     }
     args.admin.output.print(printable(&run.id), &run)
 }

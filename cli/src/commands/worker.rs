@@ -5,7 +5,7 @@ use std::time::Duration;
 use nqueens_proto::limits::MAX_NAME;
 use nqueens_worker::Route;
 
-use crate::options::WorkOptions;
+use crate::options::MachineOptions;
 use crate::{connect, runtime, ssh};
 
 /// Count jobs for a coordinator.
@@ -13,10 +13,14 @@ use crate::{connect, runtime, ssh};
 #[command(after_help = "Example:\n  nqueens worker --coordinator big-server --token-file token")]
 pub struct Args {
     #[command(flatten)]
-    work: WorkOptions,
-    /// The name in the status and the ledger [default: this machine's].
+    work: MachineOptions,
+    /// The name in the status and the ledger [default: the host's].
     #[arg(long, env = "NQUEENS_NAME", value_parser = parse_name)]
     name: Option<String>,
+    /// The machine that it runs on, since only another one can confirm its counts. Give it in a container
+    /// [default: the system's host name].
+    #[arg(long, env = "NQUEENS_HOST", value_name = "NAME", value_parser = parse_name)]
+    host: Option<String>,
     /// Exit once every run has ended, instead of waiting for the next.
     #[arg(long, env = "NQUEENS_EXIT_WHEN_DONE", value_parser = clap::builder::BoolishValueParser::new())]
     exit_when_done: bool,
@@ -33,6 +37,7 @@ pub struct Args {
 pub fn run(args: Args) -> anyhow::Result<()> {
     let mut config = args.work.config()?;
     config.name = args.name;
+    config.host = args.host;
     // A host's own variable must not end a worker that --ssh would start again.
     config.exit_when_done = args.exit_when_done && !args.stdio;
     config.give_up_after = args.give_up_after;

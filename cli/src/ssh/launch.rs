@@ -12,7 +12,7 @@ use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::UnixStream;
 
 use super::hosts::Host;
-use crate::options::WorkOptions;
+use crate::options::MachineOptions;
 use crate::{exit, shell};
 
 const HOST_SCRIPT: &str = include_str!("host.sh");
@@ -33,7 +33,7 @@ impl FromStr for WorkerOptions {
 
     fn from_str(text: &str) -> Result<Self, String> {
         let words = shlex::split(text).ok_or("a quote is not closed")?;
-        let parser = WorkOptions::augment_args(clap::Command::new("worker").no_binary_name(true));
+        let parser = MachineOptions::augment_args(clap::Command::new("worker").no_binary_name(true));
         match parser.disable_help_flag(true).mut_args(|arg| arg.env(None)).try_get_matches_from(&words) {
             Ok(_) => Ok(Self(words)),
             Err(error) => {

@@ -39,7 +39,8 @@ fn a_restricted_board_is_refused_with_the_way_out() {
     let state = tempdir().unwrap();
     let dir = state.path().join("new");
     for command in [
-        &["estimate"][..],
+        &["count"][..],
+        &["estimate"],
         &["submit", "--state", arg(&dir)],
         &["coordinator", "--state", arg(&dir), "--listen", "127.0.0.1:0"],
     ] {

@@ -109,3 +109,45 @@ fn a_name_that_was_shut_out_works_again_once_readmitted() {
     assert_eq!(coordinator.run(&["readmit", "liar"]).ok(), "liar is readmitted");
     assert_eq!(coordinator.run(&["wait", "8"]).ok(), "92");
 }
+
+#[test]
+fn an_audit_share_or_priority_that_is_given_reaches_a_run_that_is_there() {
+    let state = tempdir().unwrap();
+    let count = |audit: &[&str]| {
+        run(&[&["count", "10", "--jobs", "5", "--state", arg(state.path())], audit].concat())
+    };
+    count(&[]).ok();
+    let audited = count(&["--audit", "100%"]);
+    assert!(audited.stderr.contains("now audits 100%, not 0%"), "{audited:?}");
+    let coordinator = Coordinator::start(state.path(), &[]);
+    assert_eq!(coordinator.status()["runs"][0]["audits"]["confirmed"], 5);
+
+    let submit = |options: &[&str]| {
+        let submitted = coordinator.run(&[&["submit", "11", "--json"], options].concat());
+        let run = submitted.json();
+        (run["audits"]["share"].as_f64().unwrap(), run["priority"].as_i64().unwrap(), submitted.stderr)
+    };
+    submit(&[]);
+    assert!(
+        matches!(submit(&["--audit", "50%", "--priority", "9"]), (0.5, 9, said) if said.contains("is now 50%"))
+    );
+    assert!(matches!(submit(&[]), (0.5, 9, said) if said.contains("priority stays 9")));
+    assert!(matches!(submit(&["--priority", "0"]), (0.5, 0, _)));
+    coordinator.process.end_with(Signal::TERM).ok();
+    for (audit, share) in [("10%", 0.5), ("75%", 0.75)] {
+        let coordinator = Coordinator::start(state.path(), &["--audit", audit]);
+        assert_eq!(coordinator.status()["runs"][1]["audits"]["share"], share);
+        coordinator.process.end_with(Signal::TERM).ok();
+    }
+}
+
+#[test]
+fn a_second_host_audits_what_the_first_confirmed_for_itself() {
+    let state = tempdir().unwrap();
+    let coordinator = Coordinator::start(state.path(), &["10", "--jobs", "3", "--audit", "100%"]);
+    for (host, is_alone) in [("one", true), ("two", false)] {
+        coordinator.worker(&["--host", host, "--exit-when-done"]).finish().ok();
+        assert_eq!(coordinator.run(&["wait"]).ok(), total(10));
+        assert_eq!(coordinator.run(&["status"]).stdout.contains("nobody else checked"), is_alone);
+    }
+}

@@ -1,13 +1,29 @@
 //! The calls that steer runs.
 
 use nqueens_proto::v1::admin_service_server::AdminService;
-use nqueens_proto::{ConvertError, metadata, v1};
+use nqueens_proto::{ConvertError, metadata, status, v1};
 use nqueens_search::Board;
 use tonic::{Request, Response, Status};
 
 use super::{Reply, Service};
-use crate::Submission;
 use crate::queue::Suspect;
+use crate::{Coordinator, Error, Submission};
+
+impl Coordinator {
+    /// Changes the share of the run's jobs that is counted twice. A higher one covers its finished jobs too.
+    pub async fn set_audit(&self, run: &str, share: f64) -> Result<status::Run, Error> {
+        self.about(run, move |queue, run| queue.set_audit(run, share).and_then(|id| queue.run_status(&id)))
+            .await
+    }
+
+    /// Changes the run's place among those that wait for workers.
+    pub async fn set_priority(&self, run: &str, priority: i32) -> Result<status::Run, Error> {
+        self.about(run, move |queue, run| {
+            queue.set_priority(run, priority).and_then(|id| queue.run_status(&id))
+        })
+        .await
+    }
+}
 
 #[tonic::async_trait]
 impl AdminService for Service {
@@ -17,12 +33,7 @@ impl AdminService for Service {
             submission(request.into_inner()).map_err(|error| Status::invalid_argument(error.to_string()))?;
         let (mut run, created) = self.0.submit(wanted).await?;
         if let Some(priority) = priority.filter(|&priority| priority != run.priority) {
-            run = self
-                .0
-                .about(&run.id, move |queue, id| {
-                    queue.set_priority(id, priority).and_then(|id| queue.run_status(&id))
-                })
-                .await?;
+            run = self.0.set_priority(&run.id, priority).await?;
         }
         Ok(Response::new(v1::SubmitResponse { run: self.message(run).await?, created }))
     }

@@ -34,7 +34,7 @@ pub enum Checkpoint {
 impl Checkpoint {
     /// Opens the count's coordinator: on disk if there is something to resume or others may join.
     pub async fn open(args: &Args, wanted: &Wanted) -> anyhow::Result<(Self, Coordinator)> {
-        let config = || Config { audit: args.audit, keep_leases: false, ..Config::default() };
+        let config = || Config { audit: args.audit.unwrap_or(0.0), keep_leases: false, ..Config::default() };
         if let Some(dir) = &args.state {
             return Ok((Self::Chosen(dir.clone()), Coordinator::open(dir, config())?));
         }

@@ -15,7 +15,7 @@ use tokio_util::sync::CancellationToken;
 use super::Args;
 use super::checkpoint::Checkpoint;
 use crate::exit::Interrupted;
-use crate::hosting::{Server, Wanted, note_found};
+use crate::hosting::{Server, Wanted, apply_audit, note_found};
 use crate::logging;
 use crate::outcome::Outcome;
 use crate::progress::{self, Progress};
@@ -110,6 +110,7 @@ impl Local<'_> {
             }
         }
         let Some(id) = found else { return Ok(coordinator.submit(wanted.submission()).await?.0.id) };
+        apply_audit(coordinator, &coordinator.header(&id).await?, self.args.audit).await?;
         let run = coordinator.run(&id).await?;
         note_found(&run, dir);
         self.is_stored = run.state != RunState::Running;

@@ -15,7 +15,7 @@ use tokio_util::sync::CancellationToken;
 use self::symmetry::Symmetry;
 use crate::board::{BoardOptions, missing_n, parse_n};
 use crate::hosting::Wanted;
-use crate::options::{PlanOptions, WorkOptions, or_no_threads, parse_share};
+use crate::options::{MachineOptions, PlanOptions, or_no_threads, parse_share};
 use crate::output::Output;
 use crate::{exit, listen, runtime, ssh};
 
@@ -45,7 +45,7 @@ pub struct Args {
     #[command(flatten)]
     plan: PlanOptions,
     #[command(flatten)]
-    work: WorkOptions,
+    work: MachineOptions,
     /// Keep the checkpoint here, and for good [default: under XDG_STATE_HOME, while it is worth keeping].
     #[arg(long, value_name = "DIR")]
     state: Option<PathBuf>,
@@ -55,9 +55,9 @@ pub struct Args {
     /// Start over, whatever the checkpoint holds of this count.
     #[arg(long)]
     fresh: bool,
-    /// The share of jobs that is counted twice.
-    #[arg(long, default_value = "0%", value_name = "P", value_parser = parse_share)]
-    audit: f64,
+    /// The share of jobs that is counted twice, finished ones included [default: 0% for a new count].
+    #[arg(long, value_name = "P", value_parser = parse_share)]
+    audit: Option<f64>,
     #[command(flatten)]
     output: Output,
     #[command(flatten)]
@@ -87,6 +87,7 @@ pub fn run(args: Args) -> anyhow::Result<()> {
         return Err(exit::usage("--b-file needs a range of N, such as 0..16"));
     }
     let board = args.board.board(n)?.ok_or_else(missing_n)?;
+    args.plan.method.check(&board)?;
     if (args.unique || args.symmetry.is_some()) && !board.is_full() {
         let option = if args.unique { "--unique" } else { "--symmetry" };
         return Err(exit::usage(format!(
