@@ -123,4 +123,19 @@ serve "$NEW" upgraded 23
 status_says upgraded '[.runs[].method] == ["join"]' >/dev/null || fail "the count was started over"
 work "$NEW" upgraded recruit
 await 120 "more results" status_says upgraded ".runs[0].jobs.done > $(wc -l <before.csv)"
+stop_child "$worker"
+stop_child "$coordinator"
+
+echo "and so does its automatic checkpoint"
+export XDG_STATE_HOME=$SCRATCH/home
+for program in "$OLD" "$NEW"; do
+    rm -f count.log
+    background count.log "$program" count 23 --threads 1
+    counter=$!
+    await 60 "the checkpoint" grep -qE 'keeping a checkpoint|resuming run' count.log
+    stop_child "$counter"
+done
+grep -q 'resuming run' count.log || fail "the count was started over"
+"$NEW" status --state home/nqueens/q23 --json | jq -e '[.runs[].method] == ["join"]' >/dev/null ||
+    fail "the checkpoint has changed its method"
 echo "all passed"
