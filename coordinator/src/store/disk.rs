@@ -46,22 +46,28 @@ impl Disk {
         let mut options = File::options();
         options.read(true).write(true).create(true).truncate(false);
         let tally = fs::read(store.join("commits")).ok().and_then(number);
-        let db = match open_sled(&directory, tally) {
+        let (db, is_rebuilt) = match open_sled(&directory) {
             // The tally will show whether that has lost anything.
             Err(Error::Damaged { .. }) if tally.is_some() && clear_summaries(&store).map_err(failed)? => {
-                let db = open_sled(&directory, tally)?;
-                tracing::warn!("the store was damaged, and is rebuilt from its log with nothing lost");
-                db
+                (open_sled(&directory)?, true)
             }
-            opened => opened?,
+            opened => (opened?, false),
         };
+        let (commits, expected) =
+            (commits_in(&db, dir)?, tally.unwrap_or(0).max(u64::from(!directory.is_new)));
+        if commits < expected {
+            return Err(damaged(dir, format!("it has {commits} of its {expected} commits")));
+        }
+        if is_rebuilt {
+            tracing::warn!("the store was damaged, and is rebuilt from its log with nothing lost");
+        }
         if tally.is_none() && !directory.is_new {
             tracing::warn!(
                 "store/commits was lost, so nothing shows whether the newest results are there; any that are not will be counted again"
             );
         }
         let mut disk = Self {
-            commits: AtomicU64::new(commits_in(&db, dir)?),
+            commits: AtomicU64::new(commits),
             db,
             log: options.open(store.join("db")).map_err(failed)?,
             tally: options.open(store.join("commits")).map_err(failed)?,
@@ -135,17 +141,11 @@ impl Disk {
     }
 }
 
-/// Opens the database, which must have as many commits as the tally.
-fn open_sled(directory: &Directory, tally: Option<u64>) -> Result<sled::Db, Error> {
+fn open_sled(directory: &Directory) -> Result<sled::Db, Error> {
     let (dir, store) = (&directory.path, directory.path.join(STORE));
     clear_leftovers(&store, directory.is_new).map_err(|error| io_error(dir, error))?;
     let config = sled::Config::new().path(&store).cache_capacity(CACHE_BYTES).flush_every_ms(None);
-    let db = in_sled(dir, || config.open())?;
-    let (found, expected) = (commits_in(&db, dir)?, tally.unwrap_or(0).max(u64::from(!directory.is_new)));
-    if found < expected {
-        return Err(damaged(dir, format!("it has {found} of its {expected} commits")));
-    }
-    Ok(db)
+    in_sled(dir, || config.open())
 }
 
 fn commits_in(db: &sled::Db, dir: &Path) -> Result<u64, Error> {
