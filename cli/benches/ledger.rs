@@ -1,4 +1,5 @@
-//! The time and memory that `export`, `verify` and `import` take for 5 million lines. Linux only.
+//! The time and memory that `export`, `verify` and `import` take for 5 million lines, and `merge` for twice
+//! as many. Linux only.
 //!
 //! `cargo bench --bench ledger [-- --small]`. `--small` is a hundredth of the lines.
 
@@ -14,6 +15,7 @@ use nqueens_search::{Board, Method, PLAN_VERSIONS};
 
 /// What a coordinator with as many finished jobs may take.
 const MOST_MEGABYTES: f64 = 400.0;
+const MOST_MERGE_MEGABYTES: f64 = 200.0;
 
 fn main() -> ExitCode {
     let jobs = if std::env::args().any(|arg| arg == "--small") { 50_000 } else { 5_000_000 };
@@ -22,9 +24,10 @@ fn main() -> ExitCode {
 
     let ledger = File::create(dir.path().join("ledger.csv")).expect("a file");
     let held = [
-        measure(dir.path(), "export --state old", ledger.into()),
-        measure(dir.path(), "verify ledger.csv", Stdio::null()),
-        measure(dir.path(), "import ledger.csv --state new", Stdio::null()),
+        measure(dir.path(), "export --state old", ledger.into(), MOST_MEGABYTES),
+        measure(dir.path(), "verify ledger.csv", Stdio::null(), MOST_MEGABYTES),
+        measure(dir.path(), "import ledger.csv --state new", Stdio::null(), MOST_MEGABYTES),
+        measure(dir.path(), "merge ledger.csv ledger.csv", Stdio::null(), MOST_MERGE_MEGABYTES),
     ];
     let bytes = fs::metadata(dir.path().join("ledger.csv")).expect("a ledger").len();
     println!("{jobs} lines, {:.0} MB", bytes as f64 / 1e6);
@@ -61,7 +64,7 @@ fn make_run(state: &Path, jobs: u64) {
 }
 
 /// Prints the command's time and peak memory, and says whether that is within the limit.
-fn measure(dir: &Path, args: &str, stdout: Stdio) -> bool {
+fn measure(dir: &Path, args: &str, stdout: Stdio, most: f64) -> bool {
     let started = Instant::now();
     let mut command = Command::new(env!("CARGO_BIN_EXE_nqueens"));
     let mut child = command.args(args.split(' ')).current_dir(dir).stdout(stdout).spawn().expect("a process");
@@ -71,9 +74,9 @@ fn measure(dir: &Path, args: &str, stdout: Stdio) -> bool {
         thread::sleep(Duration::from_millis(5));
     }
     assert!(child.wait().expect("an exit status").success(), "{args} failed");
-    let held = megabytes <= MOST_MEGABYTES;
+    let held = megabytes <= most;
     let (seconds, verdict) = (started.elapsed().as_secs_f64(), if held { "held" } else { "MISSED" });
-    println!("{args}: {seconds:.1} s, {megabytes:.0} MB (at most {MOST_MEGABYTES}: {verdict})");
+    println!("{args}: {seconds:.1} s, {megabytes:.0} MB (at most {most}: {verdict})");
     held
 }
 

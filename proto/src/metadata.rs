@@ -1,11 +1,14 @@
 //! What a call says beside its message. A new field in a message would break the programs that build one.
 
+use std::num::ParseIntError;
+
 use nqueens_search::Method;
 use tonic::Request;
 use tonic::metadata::MetadataValue;
 
 const METHODS: &str = "nqueens-methods";
 const PRIORITY_GIVEN: &str = "nqueens-priority-given";
+const JOBS: &str = "nqueens-jobs";
 /// What a worker counts if it does not say.
 const UNANNOUNCED_METHODS: [Method; 2] = [Method::Join, Method::Dfs];
 
@@ -34,6 +37,18 @@ pub fn mark_priority_as_given<T>(request: &mut Request<T>) {
 /// Whether [`mark_priority_as_given`] has marked the request.
 pub fn is_priority_given<T>(request: &Request<T>) -> bool {
     request.metadata().contains_key(PRIORITY_GIVEN)
+}
+
+/// Names the jobs that a recount is for.
+pub fn name_jobs<T>(request: &mut Request<T>, jobs: &[u64]) {
+    let ids = jobs.iter().map(u64::to_string).collect::<Vec<_>>().join(",");
+    request.metadata_mut().insert(JOBS, ids.parse().expect("digits are ASCII"));
+}
+
+/// The jobs that [`name_jobs`] has named, if it has.
+pub fn named_jobs<T>(request: &Request<T>) -> Option<Result<Vec<u64>, ParseIntError>> {
+    let ids = request.metadata().get(JOBS)?.to_str().unwrap_or_default();
+    Some(ids.split(',').map(|id| id.trim().parse()).collect())
 }
 
 #[cfg(test)]

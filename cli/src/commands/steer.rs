@@ -3,6 +3,7 @@
 use anyhow::Context;
 use nqueens_coordinator::{Config, Coordinator, holds_state};
 use nqueens_proto::client::Holder;
+use nqueens_proto::limits::MAX_BATCH;
 use nqueens_proto::v1::admin_service_client::AdminServiceClient;
 use nqueens_proto::{Transport, metadata, status, v1};
 use nqueens_search::Kernel;
@@ -13,7 +14,7 @@ use crate::board::BoardArgs;
 use crate::connect::ControlOptions;
 use crate::options::{PlanOptions, parse_share, percent};
 use crate::output::{Output, printable};
-use crate::{logging, runtime};
+use crate::{exit, logging, runtime};
 
 /// Add a count to a running coordinator, and print the run's id.
 #[derive(clap::Args)]
@@ -42,7 +43,7 @@ pub struct OneRun {
     admin: Admin,
 }
 
-/// Count again the results that rest only on a host, kernel or program version found bad.
+/// Count again the results that rest only on a host, kernel or program version found bad, or single jobs.
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  nqueens recount 23 --host node17")]
 #[command(group = clap::ArgGroup::new("suspect").required(true).multiple(true))]
@@ -56,6 +57,10 @@ pub struct Recount {
     /// The results that this version of the program counted.
     #[arg(long, group = "suspect", value_name = "VERSION")]
     program_version: Option<String>,
+    /// This job, whoever counted it. Repeat it, or give a list such as 3,17.
+    #[arg(long, group = "suspect", value_name = "J", value_delimiter = ',', allow_negative_numbers = true)]
+    #[arg(conflicts_with_all = ["host", "kernel", "program_version"])]
+    job: Vec<u64>,
     #[command(flatten)]
     target: OneRun,
 }
@@ -126,10 +131,16 @@ pub fn cancel(OneRun { run, admin }: OneRun) -> anyhow::Result<()> {
 }
 
 pub fn recount(args: Recount) -> anyhow::Result<()> {
-    let Recount { host, kernel, program_version, target: OneRun { run, admin } } = args;
+    let Recount { host, kernel, program_version, job, target: OneRun { run, admin } } = args;
     let admin = admin.or_own_count(&run)?;
     let request =
         v1::RecountRequest { run, host, kernel: kernel.map(|kernel| kernel.to_string()), program_version };
+    let mut request = tonic::Request::new(request);
+    if job.len() > MAX_BATCH {
+        return Err(exit::usage(format!("--job takes at most {MAX_BATCH} jobs at a time")));
+    } else if !job.is_empty() {
+        metadata::name_jobs(&mut request, &job);
+    }
     let reply = admin.call(async |client| client.recount(request).await)?;
     let (id, jobs) = (read_run(reply.run)?.id, reply.jobs);
     let text = format!("jobs of run {id} that will be counted again: {jobs}");

@@ -137,6 +137,25 @@ fn a_referee_chooses_the_jobs_and_is_told_what_was_tested() {
 }
 
 #[test]
+fn a_coordinator_counts_a_named_job_again() {
+    let count = Counted::new(&["10", "--jobs", "5"]);
+    let wrong = count.at_site("east", |job, record| {
+        record.tally.count += 8 * u128::from(job == 3);
+        true
+    });
+    assert!(run(&["verify", arg(&wrong), "--job", "3"]).stderr.contains("job 3 is wrong"));
+    let state = tempdir().unwrap();
+    run(&["import", arg(&wrong), "--state", arg(state.path())]).ok();
+    let coordinator = Coordinator::start(state.path(), &[]);
+    coordinator.run(&["recount", "10", "--job", "3,5"]).fails(1, "from 0 to 4");
+    coordinator.run(&["recount", "10", "--job", "3", "--host", "east"]).fails(2, "--job");
+    assert_eq!(coordinator.run(&["recount", "10", "--job", "3,1", "--job", "3", "--json"]).json()["jobs"], 2);
+    assert_eq!(coordinator.status()["runs"][0]["jobs"]["done"], 3);
+    let _worker = coordinator.worker(&[]);
+    assert_eq!(coordinator.run(&["wait"]).ok(), total(10));
+}
+
+#[test]
 fn an_interrupted_recount_reports_what_it_has_and_resumes() {
     let count = Counted::new(&["16", "--method", "dfs", "--jobs", "200"]);
     let (file, home) = (count.at_site("east", |_, _| true), tempdir().unwrap());

@@ -5,6 +5,8 @@
 
 use std::collections::BTreeSet;
 
+use nqueens_proto::limits::MAX_BATCH;
+
 use super::Queue;
 use super::fleet::check_text;
 use super::ids::{JobId, RunKey};
@@ -39,14 +41,8 @@ impl Queue {
             .into_iter()
             .flatten()
             .try_for_each(|text| check_text("what is to be counted again", text))?;
-        let key = self.find(name)?.key;
+        let key = self.find_to_recount(name)?;
         let run = self.runs.get_mut(&key).expect("it was just found");
-        if run.is_cancelled() {
-            return Err(Error::Refused(format!(
-                "run {} is cancelled, so nothing of it is counted",
-                run.row.id
-            )));
-        }
         if run.row.reviews.iter().filter(|review| matches!(review.doubt, Doubt::Suspect(_))).count()
             >= MAX_RECOUNTS
         {
@@ -68,6 +64,40 @@ impl Queue {
         tracing::warn!(run = run.row.id, ?suspect, "recount asked for");
         run.row_mut().reviews.push(Review { doubt: Doubt::Suspect(suspect), next_block: 0 });
         Ok((run.row.id.clone(), run.struck))
+    }
+
+    /// Strikes these jobs' results, whoever counted or confirmed them. Returns the run's id and how many
+    /// there were. A job in conflict is left to the referee.
+    pub fn recount_jobs(&mut self, name: &str, jobs: &[u64]) -> Result<(String, u64), Error> {
+        let key = self.find_to_recount(name)?;
+        let (run, rows) = self.run_mut(key);
+        if jobs.len() > MAX_BATCH {
+            return Err(Error::Invalid(format!("name at most {MAX_BATCH} jobs at a time")));
+        }
+        if let Some(job) = jobs.iter().find(|&&job| job >= run.row.jobs) {
+            let (id, last) = (&run.row.id, run.row.jobs - 1);
+            return Err(Error::Invalid(format!("run {id} has no job {job}: they go from 0 to {last}")));
+        }
+        tracing::warn!(run = run.row.id, ?jobs, "recount asked for");
+        let before = run.struck;
+        for job in jobs.iter().copied().map(JobId) {
+            if rows.record(key, job).is_some_and(|record| record.rival.is_none()) {
+                run.set_record(rows, job, None);
+                run.struck += 1;
+            }
+        }
+        let outcome = (run.row.id.clone(), run.struck - before);
+        (self.news.jobs, self.news.runs) = (true, true);
+        Ok(outcome)
+    }
+
+    fn find_to_recount(&self, name: &str) -> Result<RunKey, Error> {
+        match self.find(name)? {
+            run if run.is_cancelled() => {
+                Err(Error::Refused(format!("run {} is cancelled, so nothing of it is counted", run.row.id)))
+            }
+            run => Ok(run.key),
+        }
     }
 
     /// How many results a run has had struck, once its recounts have gone through the ledger.

@@ -54,9 +54,18 @@ impl AdminService for Service {
     }
 
     async fn recount(&self, request: Request<v1::RecountRequest>) -> Reply<v1::RecountResponse> {
+        let named = metadata::named_jobs(&request);
         let v1::RecountRequest { run, host, kernel, program_version } = request.into_inner();
-        let (run, jobs) =
-            self.0.recount(&run, Suspect { worker: None, host, kernel, program_version }).await?;
+        let suspect = Suspect { worker: None, host, kernel, program_version };
+        let (run, jobs) = match named {
+            None => self.0.recount(&run, suspect).await?,
+            Some(Ok(jobs)) if suspect == Suspect::default() => {
+                let (id, struck) =
+                    self.0.about(&run, move |queue, run| queue.recount_jobs(run, &jobs)).await?;
+                (self.0.run(&id).await?, struck)
+            }
+            Some(_) => return Err(Status::invalid_argument("name either jobs, by their ids, or a suspect")),
+        };
         Ok(Response::new(v1::RecountResponse { run: self.message(run).await?, jobs }))
     }
 
