@@ -98,7 +98,7 @@ refuses "upgrade nqueens" "$OLD" verify stars.csv
 refuses "upgrade nqueens" "$OLD" status --state stars
 
 echo "what the old program let pass is doubted once its directory is migrated"
-"$NEW" status --state old --json | jq -e '.runs[0].checks[-1].name == "second host"' >/dev/null ||
+"$NEW" status --state old --json 2>>status.log | jq -e '.runs[0].checks[-1].name == "second host"' >/dev/null ||
     fail "the audits of a lone host are not known as such"
 header=$(sed '/^# check:/,$d' old-dfs.csv && echo "# shut out: 'other")
 {
@@ -128,14 +128,14 @@ stop_child "$coordinator"
 
 echo "and so does its automatic checkpoint"
 export XDG_STATE_HOME=$SCRATCH/home
-for program in "$OLD" "$NEW"; do
-    rm -f count.log
-    background count.log "$program" count 23 --threads 1
-    counter=$!
-    await 60 "the checkpoint" grep -qE 'keeping a checkpoint|resuming run' count.log
-    stop_child "$counter"
-done
-grep -q 'resuming run' count.log || fail "the count was started over"
-"$NEW" status --state home/nqueens/q23 --json | jq -e '[.runs[].method] == ["join"]' >/dev/null ||
+background count.log "$OLD" count 23 --threads 1
+counter=$!
+await 60 "the checkpoint" test -s home/nqueens/q23/format
+stop_child "$counter"
+background count.log "$NEW" count 23 --threads 1
+counter=$!
+await 60 "the count to resume" grep -q 'resuming run' count.log
+stop_child "$counter"
+"$NEW" status --state home/nqueens/q23 --json 2>>status.log | jq -e '[.runs[].method] == ["join"]' >/dev/null ||
     fail "the checkpoint has changed its method"
 echo "all passed"

@@ -49,7 +49,7 @@ stop_child() {
     # Once a child has ended, its id may be another process's.
     is_child "$1" || return 0
     kill -TERM "$1"
-    kill -CONT "$1"
+    kill -CONT "$1" 2>/dev/null || true
     timeout 5 tail --pid="$1" --sleep-interval=0.05 -f /dev/null || kill -KILL "$1"
     wait "$1" || true
 }
