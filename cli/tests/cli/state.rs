@@ -50,7 +50,9 @@ fn job_lines(ledger: &str) -> usize {
 #[test]
 fn a_coordinator_on_the_old_port_of_a_directory_is_not_taken_for_its_own() {
     let (mine, other) = (tempdir().unwrap(), tempdir().unwrap());
-    let Coordinator { process, address } = Coordinator::start(mine.path(), &["9"]);
+    let first = Coordinator::start(mine.path(), &["9"]);
+    assert_eq!(first.status()["runs"][0]["n"], 9);
+    let Coordinator { process, address } = first;
     process.end_with(Signal::KILL);
     let stranger = Coordinator::start_at(&address, other.path(), &["9", "--queen", "0,3"]);
     let waiter = start_on(mine.path(), &["wait"]);

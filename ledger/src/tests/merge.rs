@@ -83,7 +83,7 @@ fn other_plans_and_altered_lines_are_refused_with_the_cause() {
     let only = |run| csv(&(run, Vec::new()));
     for (file, cause) in [
         (only(header(Board::full(11).unwrap(), 12)), "its n is 11, not 10"),
-        (only(header(run.board.with_blocked(0, 0).unwrap(), 12)), "its board is 0x3fe"),
+        (only(header(run.board.with_blocked(0, 0).unwrap(), 2)), "its board is 0x3fe"),
         (only(RunHeader { method: Method::Join, jobs: 2, ..run.clone() }), "its method is join, not dfs"),
         (only(RunHeader { jobs: 11, ..run }), "its number of jobs is 11, not 12"),
         (with_cell(&good, 5, 1, "9"), "line 19: job 5 is altered"),
