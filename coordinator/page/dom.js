@@ -1,6 +1,8 @@
 // Builds and updates elements. Strings only ever become text nodes, never markup.
 
 const SVG_TAGS = new Set(["svg", "path", "rect", "title"]);
+/** Characters that turn the text after them around. A name may hold them. */
+const DIRECTION_MARKS = /\p{Bidi_Control}/gu;
 
 /**
  * An element. `h("p.big.quiet", {}, "text")` is a paragraph with two classes.
@@ -22,7 +24,8 @@ export function h(selector, attributes, ...children) {
 
 /**
  * Gives the element with this id these children. What is unchanged is left in place, so an update
- * takes away neither a selection nor the focus.
+ * takes away neither a selection nor the focus. An element with a `data-key` is only ever updated
+ * from one with the same key, so that neither passes to another run, worker or count.
  * @param {string} id
  * @param {Child[]} children
  */
@@ -41,7 +44,8 @@ export function byId(id) {
  */
 function flatten(child) {
   if (Array.isArray(child)) return child.flatMap(flatten);
-  return child ? [child] : [];
+  if (typeof child !== "string") return child ? [child] : [];
+  return child ? [child.replace(DIRECTION_MARKS, (mark) => `\\u{${mark.charCodeAt(0).toString(16)}}`)] : [];
 }
 
 /**
@@ -49,22 +53,42 @@ function flatten(child) {
  * @param {Node} wanted
  */
 function patchChildren(shown, wanted) {
-  const [old, fresh] = [[...shown.childNodes], [...wanted.childNodes]];
-  fresh.forEach((node, i) => (old[i] ? patch(old[i], node) : shown.appendChild(node)));
-  for (const node of old.slice(fresh.length)) node.remove();
+  /** @type {Map<string | null, ChildNode[]>} */
+  const unmatched = new Map();
+  for (const node of shown.childNodes) {
+    if (!unmatched.get(keyOf(node))?.push(node)) unmatched.set(keyOf(node), [node]);
+  }
+  const nodes = [...wanted.childNodes].map((node) => patch(unmatched.get(keyOf(node))?.shift(), node));
+  for (const node of [...unmatched.values()].flat()) node.remove();
+
+  // Moving a node ends its selection and focus, so the others move around the one that has them.
+  const inUse = (/** @type {Node | null | undefined} */ part) => nodes.find((node) => node.contains(part ?? null));
+  const fixed = (!getSelection()?.isCollapsed && inUse(getSelection()?.anchorNode)) || inUse(document.activeElement);
+  let next = shown.firstChild;
+  for (const node of nodes) {
+    if (node === next || node === fixed) next = node.nextSibling;
+    else shown.insertBefore(node, next);
+  }
+}
+
+/** @param {Node} node */
+function keyOf(node) {
+  return node instanceof Element ? node.getAttribute("data-key") : null;
 }
 
 /**
- * @param {ChildNode} shown
+ * Makes `shown` like `wanted` if it can, and gives the one of the two that is to be on the page.
+ * @param {ChildNode | undefined} shown
  * @param {ChildNode} wanted
  */
 function patch(shown, wanted) {
-  if (shown.isEqualNode(wanted)) return;
+  if (shown?.isEqualNode(wanted)) return shown;
   if (!(shown instanceof Element && wanted instanceof Element && shown.tagName === wanted.tagName)) {
-    shown.replaceWith(wanted);
-    return;
+    shown?.remove();
+    return wanted;
   }
   for (const { name } of [...shown.attributes]) if (!wanted.hasAttribute(name)) shown.removeAttribute(name);
   for (const { name, value } of wanted.attributes) shown.setAttribute(name, value);
   patchChildren(shown, wanted);
+  return shown;
 }

@@ -14,7 +14,7 @@ const MAP_COLUMNS = 40;
  */
 export function throughput(run, now) {
   const { start_at: start, jobs } = run.history;
-  if (!jobs.length) return figure("Throughput", "", h("p.blank", {}, "No results yet"));
+  if (!jobs.length) return figure("Throughput", "", h("p.blank", {}, run.ended_at ? "No results" : "No results yet"));
   const end = Math.max(run.ended_at ?? now, start) + 1;
   const { bars, step } = toBars(run.history, end);
   const peak = Math.max(...bars);
@@ -71,25 +71,26 @@ function roundUp(value) {
 }
 
 /** @param {Run} run */
-export function jobMap({ map, jobs }) {
+export function jobMap({ map, jobs, shard, state }) {
+  const pending = state === "cancelled" ? "not counted" : "waiting";
   const cells = map.done.map((done, i) => {
-    const first = i * map.cell_jobs;
-    const size = Math.min(map.cell_jobs, jobs.total - first);
+    const first = (shard?.first_job ?? 0) + i * map.cell_jobs;
+    const size = Math.min(map.cell_jobs, jobs.total - i * map.cell_jobs);
     const leased = map.leased[i];
     const kind = leased ? "leased" : done === size ? "done" : done ? "partly" : "waiting";
     const ids = size === 1 ? `Job ${first}` : `Jobs ${first} to ${first + size - 1}`;
-    const tip = `${ids}: ${number(done)} done, ${number(leased)} leased, ${number(size - done - leased)} waiting`;
+    const tip = `${ids}: ${number(done)} done, ${number(leased)} leased, ${number(size - done - leased)} ${pending}`;
     const place = { x: i % MAP_COLUMNS, y: Math.floor(i / MAP_COLUMNS), width: 0.82, height: 0.82, rx: 0.16 };
     return h(`rect.${kind}`, place, h("title", {}, tip));
   });
   const viewBox = `0 0 ${MAP_COLUMNS - 0.18} ${Math.ceil(cells.length / MAP_COLUMNS)}`;
-  const key = (/** @type {string} */ kind, /** @type {number} */ count) =>
-    h(`li.${kind}`, {}, h("b", {}, number(count)), ` ${kind}`);
+  const key = (/** @type {string} */ kind, /** @type {number} */ count, label = kind) =>
+    h(`li.${kind}`, {}, h("b", {}, number(count)), ` ${label}`);
   return figure(
     "Jobs",
     map.cell_jobs > 1 ? `${number(map.cell_jobs)} to a square` : "one to a square",
     h("svg.map", { viewBox, role: "img", "aria-label": "Map of the jobs" }, cells),
-    h("ul.key", {}, key("done", jobs.done), key("leased", jobs.leased), key("waiting", jobs.pending)),
+    h("ul.key", {}, key("done", jobs.done), key("leased", jobs.leased), key("waiting", jobs.pending, pending)),
   );
 }
 

@@ -1,41 +1,72 @@
 // Polls /status and draws the page from it.
 
 import { byId, h, show } from "./dom.js";
-import { hasEnded, inOrder, runCard } from "./runs.js";
+import { inOrder, overview } from "./overview.js";
+import { runCard, stateOf } from "./runs.js";
 import { duration, moment, number, percent, plural, prose } from "./text.js";
 import { sortBy, threads, workerTable } from "./workers.js";
 
 const POLL_MS = 2000;
-const TIMEOUT_MS = 15000;
+/** A reply that is this late is missed, though it is still taken until the timeout. */
+const LATE_MS = 3000;
+const TIMEOUT_MS = 30_000;
 /** The page's own address, less any password in it, which `fetch` would refuse. */
 const HERE = location.origin + location.pathname;
 
 /** @type {import("./workers.js").View} */
 const view = { sort: "trouble", descending: false, filter: "", rows: 50 };
-let runsShown = 5;
+let endedRunsShown = 5;
+/** The id of the run whose card the reader chose or is using. */
+let chosenRun = "";
 /** @type {Status | null} */
 let status = null;
 let heardAt = 0;
 /** Why the latest poll failed, if it did. */
 let lost = "";
+let wantsToken = false;
 
-async function poll() {
+/**
+ * The coordinator does the waiting between polls, and cuts it short when it stops. So the page sees
+ * the end of a run, even from a hidden tab, whose timers the browser slows down.
+ * @param {number} waitMs
+ */
+async function poll(waitMs) {
+  const askedAt = Date.now();
+  const late = setTimeout(miss, waitMs + LATE_MS, "It does not answer.");
   try {
-    const reply = await fetch(new URL("status", HERE), { signal: AbortSignal.timeout(TIMEOUT_MS) });
+    const reply = await fetch(new URL(`status?wait=${waitMs / 1000}`, HERE), { signal: AbortSignal.timeout(waitMs + TIMEOUT_MS) });
+    wantsToken = reply.status === 401 || reply.status === 403;
     if (reply.ok) [status, heardAt] = [await reply.json(), Date.now() / 1000];
     lost = reply.ok ? "" : `It answers with HTTP ${reply.status}.`;
   } catch {
     lost = "It does not answer.";
   }
+  clearTimeout(late);
+  // Whatever answers early does not know how to wait, and must not be flooded.
+  const hasWaited = Date.now() - askedAt >= waitMs / 2;
   // A large fleet makes a large reply, so it is asked for less often.
-  setTimeout(poll, POLL_MS + (lost ? 0 : (status?.workers.length ?? 0) / 2));
+  if (!lost && !status?.stopping && hasWaited) poll(POLL_MS + (status?.workers.length ?? 0) / 2);
+  else if (!wantsToken) setTimeout(poll, POLL_MS, 0);
   draw();
 }
 
+/** @param {string} why */
+function miss(why) {
+  lost = why;
+  draw();
+}
+
+/** How the page stands with its coordinator. */
+function link() {
+  if (wantsToken) return "Signed out";
+  if (!status?.stopping) return lost ? "Offline" : "Live";
+  return status.runs.length && status.runs.every((run) => run.ended_at !== null) ? "Finished" : "Stopped";
+}
+
 function draw() {
-  document.body.classList.toggle("lost", Boolean(lost));
-  show("link", lost ? "Offline" : "Live");
-  show("lost", lost && lostNotice());
+  document.body.dataset.link = link();
+  show("link", link());
+  show("lost", linkNotice());
   document.title = title();
   if (!status) return;
   show("health", health(status));
@@ -45,24 +76,37 @@ function draw() {
 }
 
 function title() {
-  if (lost || !status) return "Offline · nqueens";
+  if (!status || !["Live", "Finished"].includes(link())) return `${link()} · nqueens`;
   const [run] = inOrder(status.runs);
   if (!run) return "nqueens";
-  const state = run.state === "running" ? percent(run) : run.state;
+  const state = stateOf(run) === "running" ? percent(run) : stateOf(run);
   const left = run.eta_seconds === null ? "" : `, ${duration(run.eta_seconds)} left`;
   return `${status.problems.length ? "⚠ " : ""}n = ${run.n}: ${state}${left} · nqueens`;
 }
 
-function lostNotice() {
+function linkNotice() {
   const age = heardAt ? ` The figures below are from ${moment(heardAt, { seconds: true })}.` : "";
-  return notice("serious", "Lost the coordinator.", `${lost}${age} This page keeps trying.`);
+  switch (link()) {
+    case "Signed out":
+      return notice("minor", "The coordinator wants another token.", `Reload this page, and give it as the password.${age}`);
+    case "Offline":
+      return notice("serious", "Lost the coordinator.", `${lost}${age} This page keeps trying.`);
+    case "Stopped":
+      return notice("minor", "The coordinator was stopped.", `This page goes on when it is started again.${age}`);
+    case "Finished": {
+      const tone = status?.runs.some((run) => run.state === "failed") ? "minor" : "well";
+      return notice(tone, "Every run has ended, and the coordinator has stopped.", "The figures below are final.");
+    }
+    default:
+      return null;
+  }
 }
 
 /** @param {Status} status */
 function health({ problems, runs, workers }) {
-  if (lost) return null;
-  if (problems.length) {
-    return problems.map(({ serious, what, advice }) => notice(serious ? "serious" : "minor", what, advice));
+  const current = problems.filter(({ serious }) => serious || link() === "Live");
+  if (current.length || link() !== "Live") {
+    return current.map(({ serious, what, advice }) => notice(serious ? "serious" : "minor", what, advice));
   }
   const busy = workers.filter((worker) => worker.jobs_leased > 0);
   const running = runs.some((run) => run.state === "running");
@@ -80,35 +124,27 @@ function notice(kind, what, advice) {
 }
 
 /**
- * Open runs, or else the latest, go above the workers, and the other ended ones below.
+ * A line for each run, and the card of the chosen one, or else of the first.
  * @param {Status} status
  */
 function drawRuns(status) {
   const runs = inOrder(status.runs);
-  const cards = runs.slice(0, runsShown).map((run) => runCard(run, status));
-  const above = Math.max(runs.filter((run) => !hasEnded(run)).length, 1);
-  const hidden = runs.length - cards.length;
-  const more = h("button.button", { "data-more": "runs" }, "Show more");
+  const run = runs.find(({ id }) => id === chosenRun) ?? runs[0];
+  if (run) return show("runs", overview(runs, run, endedRunsShown), runCard(run, status));
   const submit = command("submit 22", status.needs_token && "admin-token");
-  const none = h("section.card.empty", {}, h("h2", {}, "No runs yet"), h("p", {}, "Submit a count with:"), submit);
-  show("runs", runs.length ? cards.slice(0, above) : none);
-  show("past", cards.slice(above), hidden > 0 && h("p.more", {}, plural(hidden, "more run"), more));
+  show("runs", h("section.card.empty", {}, h("h2", {}, "No runs yet"), h("p", {}, "Submit a count with:"), submit));
 }
 
 /** @param {Status} status */
 function drawFleet({ workers, needs_token }) {
-  byId("fleet").hidden = false;
+  byId("fleet").hidden = link() === "Finished";
   byId("filter").hidden = workers.length < 10 && !view.filter;
-  show("fleet-summary", workers.length ? `${number(workers.length)} with ${threads(workers)}` : "None connected");
-  const invitation = h(
-    "div.empty",
-    {},
-    h("p", {}, "Add one with:"),
-    command("worker", needs_token && "token"),
-    needs_token && h("p.note", {}, "Copy the token's file from the coordinator's state directory."),
-  );
-  const noneWorks = workers.every((worker) => worker.trouble);
-  show("workers", workers.length > 0 && workerTable(workers, view), noneWorks && invitation);
+  const working = workers.filter((worker) => !worker.trouble);
+  const troubled = workers.length - working.length;
+  const summary = `${number(working.length)} with ${threads(working)}${troubled ? `, and ${number(troubled)} in trouble` : ""}`;
+  show("fleet-summary", workers.length ? summary : "None connected");
+  const invitation = h("div.empty", {}, h("p", {}, "Add one with:"), command("worker", needs_token && "token"));
+  show("workers", workers.length > 0 && workerTable(workers, view), !working.length && invitation);
 }
 
 /**
@@ -119,14 +155,41 @@ function drawFleet({ workers, needs_token }) {
 function command(words, tokenFile) {
   const port = location.port || (location.protocol === "https:" ? 443 : 80);
   const token = tokenFile ? ` --token-file ${tokenFile}` : "";
-  return h("pre", {}, `nqueens ${words} --coordinator ${location.protocol}//${location.hostname}:${port}${token}`);
+  const place = `The file \`${tokenFile}\` is in the coordinator's state directory. Run this there, or beside a copy of the file.`;
+  return [
+    h("pre", {}, `nqueens ${words} --coordinator ${location.protocol}//${location.hostname}:${port}${token}`),
+    tokenFile && h("p.note", {}, prose(place)),
+  ];
 }
 
-document.addEventListener("click", ({ target }) => {
-  if (!(target instanceof HTMLButtonElement)) return;
-  if (target.dataset.sort) sortBy(view, target.dataset.sort);
-  if (target.dataset.more === "workers") view.rows *= 4;
-  if (target.dataset.more === "runs") runsShown *= 2;
+/**
+ * Shows more of a list. The focus goes to the first new item, since the button may be gone.
+ * @param {string} items
+ * @param {() => void} lengthen
+ */
+function showMore(items, lengthen) {
+  const before = document.querySelectorAll(items).length;
+  lengthen();
+  draw();
+  /** @type {HTMLElement | undefined} */ (document.querySelectorAll(items)[before])?.focus();
+}
+
+/**
+ * A card stays while it is in use, whatever becomes of the order of the runs.
+ * @param {Event} event
+ */
+function chooseRun({ target }) {
+  if (target instanceof Element) chosenRun = target.closest("[data-run]")?.getAttribute("data-run") ?? chosenRun;
+}
+
+byId("runs").addEventListener("focusin", (event) => event.target instanceof HTMLAnchorElement && chooseRun(event));
+
+document.addEventListener("click", (event) => {
+  chooseRun(event);
+  const { sort, more } = event.target instanceof HTMLButtonElement ? event.target.dataset : {};
+  if (sort) sortBy(view, sort);
+  if (more === "workers") showMore("tbody tr", () => (view.rows *= 4));
+  if (more === "runs") showMore(".overview li button", () => (endedRunsShown *= 4));
   draw();
 });
 
@@ -135,4 +198,4 @@ byId("filter").addEventListener("input", ({ target }) => {
   draw();
 });
 
-poll();
+poll(0);

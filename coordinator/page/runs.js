@@ -1,26 +1,37 @@
-// A card for each run.
+// The card of one run.
 
 import { h } from "./dom.js";
 import { jobMap, throughput } from "./figures.js";
-import { ago, digits, duration, moment, number, pace, percent, plural } from "./text.js";
+import { ago, digits, duration, moment, number, pace, percent, plural, prose, share } from "./text.js";
 
 /** @type {Record<string, string>} */
 const MARKS = { passed: "✓", failed: "✕", differs: "≠", pending: "…" };
 
 /**
- * Open runs in the order that they get workers, then ended ones from the latest.
- * @param {Run[]} runs
+ * What the run counts, in as many words as tell it from the others.
+ * @param {Run} run
  */
-export function inOrder(runs) {
-  const open = (/** @type {string} */ state) =>
-    runs.filter((run) => run.state === state).sort((a, b) => b.priority - a.priority);
-  const ended = runs.filter(hasEnded).reverse().sort((a, b) => (b.ended_at ?? 0) - (a.ended_at ?? 0));
-  return [...open("running"), ...open("paused"), ...ended];
+export function runName({ n, board, shard }) {
+  const narrowing = [shard && `shard ${shard.index} of ${shard.of}`, board].filter(Boolean).join(", ");
+  return [plural(n, "queen"), narrowing && h("span.note", {}, ` ${narrowing}`)];
 }
 
 /** @param {Run} run */
-export function hasEnded(run) {
-  return run.state !== "running" && run.state !== "paused";
+export function stateOf(run) {
+  return run.queued ? "queued" : run.state;
+}
+
+/**
+ * Why a run that has no time left has none.
+ * @param {Run} run
+ */
+export function whyNoTimeLeft(run) {
+  if (run.state !== "running") return `The run ${run.state === "failed" ? "failed" : `is ${run.state}`}`;
+  if (run.queued) return "Behind another run";
+  if (run.conflicts.open && run.jobs.done === run.jobs.total) return "Settling a conflict";
+  if (run.waits_for_silent) return "Waiting for a silent worker";
+  if (run.jobs.done === run.jobs.total) return "Checking";
+  return run.jobs.leased ? "Waiting for the first results" : "Nothing is working on it";
 }
 
 /**
@@ -29,21 +40,23 @@ export function hasEnded(run) {
  */
 export function runCard(run, status) {
   const about = [`run ${run.id}`, run.method, run.priority && `priority ${run.priority}`];
-  const wasInstant = run.total !== null && run.history.jobs.length < 3;
+  const isCounted = run.total !== null || run.state === "done";
+  const wasInstant = isCounted && run.history.jobs.length < 3;
   return h(
-    `article.card.run.is-${run.state}`,
-    {},
+    `article.card.run.is-${stateOf(run)}`,
+    { "data-key": run.id, "data-run": run.id },
     h(
       "header.card-head",
       {},
-      h("h2", {}, plural(run.n, "queen"), !run.full_board && h("span.note", {}, " on a restricted board")),
-      h("span.badge", {}, run.state),
+      h("h2", {}, runName(run)),
+      h("span.badge", {}, stateOf(run)),
       h("p.meta", {}, about.filter(Boolean).join(" · ")),
       h("a.button", { href: `runs/${encodeURIComponent(run.id)}/ledger.csv`, download: "" }, "Ledger"),
     ),
-    run.total === null ? underWay(run, status) : result(run, run.total),
-    !wasInstant && h("div.figures", {}, throughput(run, status.taken_at), jobMap(run)),
-    h("dl.facts", {}, facts(run, status.taken_at)),
+    isCounted ? result(run) : underWay(run, status),
+    run.checks.length > 0 && h("ul.checks", { "data-key": "checks" }, run.checks.map(check)),
+    !wasInstant && h("div.figures", { "data-key": "figures" }, throughput(run, status.taken_at), jobMap(run)),
+    h("dl.facts", { "data-key": "facts" }, facts(run, status.taken_at)),
   );
 }
 
@@ -61,7 +74,7 @@ function underWay(run, status) {
       timeLeft(run, status),
     ),
     h("progress", { value: done, max: total, "aria-label": "Jobs done" }),
-    h("dl.pair.counts", {}, fact("Sum so far", digits(run.solutions)), projected(run)),
+    h("dl.pair.counts", {}, fact(run.shard ? "Sum of this shard so far" : "Sum so far", digits(run.solutions)), projected(run)),
   ];
 }
 
@@ -70,42 +83,35 @@ function underWay(run, status) {
  * @param {Status} status
  */
 function timeLeft(run, status) {
-  const none = (/** @type {string} */ why) => fact("Time left", h("span.none", {}, "–"), why);
-  if (run.state !== "running") return none(`The run is ${run.state}`);
-  if (run.jobs.done === run.jobs.total) return none(run.conflicts.open ? "Settling a conflict" : "Checking");
-  if (run.eta_seconds !== null) {
-    const end = moment(status.taken_at + run.eta_seconds, { day: true });
-    return fact("Time left", duration(run.eta_seconds), `Ends about ${end}`);
-  }
-  if (run.jobs.leased && !run.jobs.done) return none("Waiting for the first results");
-  const behind = status.runs.some((other) => other !== run && other.eta_seconds !== null);
-  return none(behind ? "Queued behind another run" : "Nothing is working on it");
+  if (run.eta_seconds === null) return fact("Time left", h("span.none", {}, "–"), whyNoTimeLeft(run));
+  const end = moment(status.taken_at + run.eta_seconds, { day: true });
+  return fact("Time left", duration(run.eta_seconds), `Ends about ${end}`);
 }
 
 /** @param {Run} run */
-function projected({ projected }) {
+function projected({ projected, shard }) {
   if (!projected) return fact("Projected total", h("span.none", {}, "–"), "No fair sample to project from");
   const { total, low, high } = projected;
   const margin = (50 * (Number(high) - Number(low))) / (Number(total) || 1);
-  const label = `Projected total, ± ${margin.toLocaleString("en", { maximumSignificantDigits: 2 })}%`;
+  const label = `Projected total${shard ? " of all shards" : ""}, ± ${margin.toLocaleString("en", { maximumSignificantDigits: 2 })}%`;
   return fact(label, digits(total), ["95% interval: ", digits(low), " to ", digits(high)]);
 }
 
-/**
- * @param {Run} run
- * @param {string} total
- */
-function result(run, total) {
-  const checks = run.checks.map((check) =>
-    h(
-      `li.${check.outcome}`,
-      {},
-      h("span.mark", { "aria-hidden": "true" }, MARKS[check.outcome] ?? "–"),
-      h("p", {}, h("b", {}, `${check.name} ${check.outcome}:`), check.detail, h("span.note", {}, check.proves)),
-    ),
+/** @param {Run} run */
+function result({ total, state, shard }) {
+  if (total !== null) return h("dl.total", {}, fact(state === "failed" ? "Total, which failed a check" : "Total", digits(total)));
+  const advice = `A shard has no total. Bring the ledgers of all ${shard?.of} together, and run \`nqueens merge\` on them.`;
+  return h("dl.counts", {}, fact("Result", "This shard is counted", prose(advice)));
+}
+
+/** @param {Run["checks"][number]} check */
+function check({ name, outcome, detail, proves }) {
+  return h(
+    `li.${outcome}`,
+    {},
+    h("span.mark", { "aria-hidden": "true" }, MARKS[outcome] ?? "–"),
+    h("p", {}, h("b", {}, `${name} ${outcome}:`), detail, h("span.note", {}, prose(proves))),
   );
-  const label = run.state === "failed" ? "Total, which failed a check" : "Total";
-  return [h("dl.total", {}, fact(label, digits(total))), checks.length > 0 && h("ul.checks", {}, checks)];
 }
 
 /**
@@ -125,7 +131,12 @@ function facts(run, now) {
     fact(
       "Audits",
       audits.share || audits.confirmed ? `${number(audits.confirmed)} confirmed` : "Off",
-      `${number(audits.share * 100)}% of jobs${audits.open ? `, ${number(audits.open)} open` : ""}`,
+      `${share(audits.share)} of jobs${audits.open ? `, ${number(audits.open)} open` : ""}`,
+    ),
+    fact(
+      "Another host",
+      `${number(run.confirmed_by_other_host)} confirmed`,
+      `${share(run.confirmed_by_other_host / run.jobs.total)} of jobs`,
     ),
     fact(
       "Conflicts",

@@ -7,14 +7,18 @@ interface Status {
   runs: Run[];
   workers: WorkerStatus[];
   needs_token: boolean;
+  stopping: boolean;
 }
 
 interface Run {
   id: string;
   n: number;
-  full_board: boolean;
+  board: string | null;
+  shard: { index: number; of: number; first_job: number } | null;
   method: string;
   state: "running" | "paused" | "done" | "cancelled" | "failed";
+  queued: boolean;
+  waits_for_silent: number;
   priority: number;
   submitted_at: number;
   ended_at: number | null;
@@ -27,6 +31,7 @@ interface Run {
   projected: { total: string; low: string; high: string } | null;
   core_seconds: number;
   audits: { share: number; confirmed: number; open: number };
+  confirmed_by_other_host: number;
   conflicts: { open: number; settled: number };
   checks: { name: string; outcome: string; detail: string; proves: string }[];
   history: { start_at: number; step_seconds: number; jobs: number[] };
@@ -34,6 +39,7 @@ interface Run {
 }
 
 interface WorkerStatus {
+  id: string;
   name: string;
   host: string;
   version: string;
@@ -43,6 +49,7 @@ interface WorkerStatus {
   jobs_done: number;
   jobs_per_second: number | null;
   last_contact_seconds: number;
+  connection: "open" | "dropped" | "none";
   lapses: number;
   trouble: "stuck" | "silent" | "shut_out" | null;
 }

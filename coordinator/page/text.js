@@ -21,7 +21,8 @@ export function plural(count, noun) {
  */
 export function digits(count) {
   const groups = count.split(/(?=(?:\d{3})+$)/);
-  return h("span.digits", {}, groups.map((group) => h("span", {}, group)));
+  const selector = groups.length > 4 ? "span.digits.long" : "span.digits";
+  return h(selector, { "data-key": count }, groups.map((group) => h("span", {}, group)));
 }
 
 /**
@@ -83,6 +84,25 @@ export function pace(jobsPerSecond, [name, seconds] = paceUnit(jobsPerSecond)) {
  */
 export function percent({ jobs }) {
   return jobs.done === jobs.total ? "100%" : `${(Math.floor((jobs.done * 1000) / jobs.total) / 10).toFixed(1)}%`;
+}
+
+/**
+ * A share from 0 to 1, which is 0% only if it is 0.
+ * @param {number} value
+ */
+export function share(value) {
+  return value.toLocaleString("en", { style: "percent", maximumSignificantDigits: 4 });
+}
+
+/**
+ * A name that a worker gave. One that is longer than any Kubernetes pod's loses its middle.
+ * @param {string} name
+ */
+export function given(name) {
+  const letters = [...name];
+  const shown = letters.length > 63 ? [...letters.slice(0, 40), "…", ...letters.slice(-22)].join("") : name;
+  // `bdi` keeps a name's writing direction from turning the text around it.
+  return h("bdi", { title: name }, shown);
 }
 
 /**

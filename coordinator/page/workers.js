@@ -1,11 +1,14 @@
 // The table of workers. All of them are sorted and filtered, but only the first rows are drawn.
 
 import { h } from "./dom.js";
-import { ago, number, pace, paceUnit, plural } from "./text.js";
+import { ago, given, number, pace, paceUnit, plural } from "./text.js";
 
 /** @typedef {{ sort: string, descending: boolean, filter: string, rows: number }} View */
 
 const TROUBLES = { stuck: "stuck", silent: "silent", shut_out: "shut out" };
+
+/** Why a silent worker is silent, where more is known than that it is late. */
+const SILENCES = { dropped: "disconnected", none: "awaited", open: "silent" };
 
 /** @type {Record<string, { title: string, key: (worker: WorkerStatus) => string | number, numeric?: true }>} */
 const COLUMNS = {
@@ -51,9 +54,12 @@ export function workerTable(workers, view) {
     const button = h("button", { "data-sort": id }, title);
     return h(numeric ? "th.right" : "th", { scope: "col", "aria-sort": order }, button);
   });
-  const rows = found.slice(0, view.rows).map((worker) => row(worker, unit));
+  /** @type {Map<string, number>} */
+  const namesakes = new Map();
+  for (const { name } of workers) namesakes.set(name, (namesakes.get(name) ?? 0) + 1);
+  const rows = found.slice(0, view.rows).map((worker) => row(worker, unit, namesakes.get(worker.name) !== 1));
   return [
-    h("div.scroll", {}, h("table", {}, h("thead", {}, h("tr", {}, heads)), h("tbody", {}, rows))),
+    h("div.scroll", { "data-key": "table" }, h("table", {}, h("thead", {}, h("tr", {}, heads)), h("tbody", {}, rows))),
     found.length === 0 && h("p.more", {}, "No worker matches the filter."),
     found.length > rows.length &&
       h(
@@ -72,8 +78,8 @@ export function workerTable(workers, view) {
 function chosen(workers, { sort, descending, filter }) {
   const wanted = filter.trim().toLowerCase();
   const matches = (/** @type {WorkerStatus} */ worker) =>
-    [worker.name, worker.host, worker.kernel, worker.version, worker.trouble && TROUBLES[worker.trouble]].some(
-      (text) => text?.toLowerCase().includes(wanted),
+    [worker.name, worker.host, worker.kernel, worker.version, worker.id, condition(worker)].some(
+      (text) => text.toLowerCase().includes(wanted),
     );
   const { key } = COLUMNS[sort];
   return workers.filter(matches).sort((a, b) => {
@@ -83,26 +89,29 @@ function chosen(workers, { sort, descending, filter }) {
   });
 }
 
+/** @param {WorkerStatus} worker */
+function condition({ trouble, connection, jobs_leased }) {
+  if (trouble) return trouble === "silent" ? SILENCES[connection] : TROUBLES[trouble];
+  return jobs_leased ? "counting" : "idle";
+}
+
 /**
  * @param {WorkerStatus} worker
  * @param {[string, number]} unit
+ * @param {boolean} sharesName
  */
-function row(worker, unit) {
-  // `bdi` keeps a name's writing direction from turning the text around it.
-  const given = (/** @type {string} */ text) => h("bdi", { title: text }, text);
+function row(worker, unit, sharesName) {
   const lapses = worker.lapses > 0 && h("span.note", {}, ` ${plural(worker.lapses, "lapse")}`);
-  const trouble = worker.trouble
-    ? h(`span.badge.${worker.trouble}`, {}, TROUBLES[worker.trouble])
-    : h("span.note", {}, worker.jobs_leased ? "counting" : "idle");
+  const state = h(worker.trouble ? `span.badge.${worker.trouble}` : "span.note", {}, condition(worker));
   return h(
     "tr",
-    {},
-    h("th", { scope: "row" }, given(worker.name)),
-    h("td.condition", {}, trouble, lapses),
-    [worker.host, worker.kernel, worker.version].map((text) => h("td", {}, given(text))),
+    { "data-key": worker.id, tabindex: -1 },
+    h("th.given", { scope: "row" }, given(worker.name), sharesName && h("span.note", {}, ` #${worker.id.slice(0, 6)}`)),
+    h("td.condition", {}, state, lapses),
+    [worker.host, worker.kernel, worker.version].map((text) => h("td.given", {}, given(text))),
     h("td.right", { "data-unit": worker.threads === 1 ? "thread" : "threads" }, number(worker.threads)),
     h("td.right", {}, worker.jobs_per_second === null ? "–" : pace(worker.jobs_per_second, unit)),
     h("td.right", { "data-unit": "done" }, number(worker.jobs_done)),
-    h("td.right", {}, ago(worker.last_contact_seconds)),
+    h("td.right", {}, worker.connection === "none" ? "before the restart" : ago(worker.last_contact_seconds)),
   );
 }

@@ -1,143 +1,145 @@
 // One page, never reloaded, follows a real coordinator through its life. Run by check-page.sh.
 
 import assert from "node:assert/strict";
-import { execFileSync, spawn } from "node:child_process";
-import { once } from "node:events";
-import { readFileSync } from "node:fs";
-import { createInterface } from "node:readline";
+import { readFileSync, rmSync } from "node:fs";
 import { after, before, test } from "node:test";
 
-import { chromium } from "playwright-core";
+import { end, endAll, looksRight, nqueens, open, start, startCoordinator } from "./rig.js";
 
-const { CHROMIUM, NQUEENS, SCRATCH, SCREENSHOTS } = process.env;
-const STATE = `${SCRATCH}/state`;
-const EVIL = "<img src=x onerror=alert(1)>";
-const WIDE = { width: 1200, height: 600 };
-const PHONE = { width: 360, height: 600 };
+const STATE = `${process.env.SCRATCH}/${process.env.BROWSER}`;
+const EVIL = "<img src=x onerror=alert(1)>\u202e";
+const EVIL_SHOWN = "<img src=x onerror=alert(1)>\\u{202e}";
+const POD = "nqueens-worker-7d9f8b6c5d-x2k4q.gpu-node-rack12-01";
 
-const children = [];
-/** Dialogs, errors and requests to elsewhere. */
-const surprises = [];
-let browser, page, coordinator, url, evil, steady;
+let page, coordinator, evil, steady;
 
-function start(...args) {
-  const child = spawn(NQUEENS, args, { env: {}, stdio: ["ignore", "ignore", "pipe"] });
-  children.push(child);
-  child.stderr.resume();
-  return child;
-}
-
-async function startCoordinator(listen, ...args) {
-  coordinator = start("coordinator", "--state", STATE, "--listen", listen, "--lease", "3s", ...args);
-  const lines = [];
-  for await (const line of createInterface(coordinator.stderr)) {
-    lines.push(line);
-    if (line.includes("listening on ")) break;
-  }
-  coordinator.stderr.resume();
-  url = lines.at(-1)?.match(/listening on (\S+)/)?.[1] ?? assert.fail(lines.join("\n"));
-}
-
-async function kill(child) {
-  child.kill("SIGKILL");
-  if (child.exitCode === null && child.signalCode === null) await once(child, "exit");
-}
-
-const nqueens = (...args) => execFileSync(NQUEENS, args, { env: {}, encoding: "utf8", stdio: "pipe" }).trim();
+const steer = (words) => nqueens(...words.split(" "), "--state", STATE);
+const startWorker = (name) => start("worker", "--coordinator", coordinator.url, "--threads", "1", "--name", name);
 const sees = (selector, hasText) => page.locator(selector, { hasText }).first().waitFor();
 const fact = (label) => page.locator(`.run div:has(> dt:text-matches("^${label}")) .value`).first();
+const line = (hasText) => page.locator(".overview li", { hasText });
 const names = () => page.locator("tbody th").allTextContents();
 const sortBy = (name) => page.getByRole("button", { name }).click();
 
-/** Checks that the page fits both screens, and takes its pictures. */
-async function looksRight(state) {
-  for (const [screen, viewport] of Object.entries({ narrow: PHONE, wide: WIDE })) {
-    await page.setViewportSize(viewport);
-    assert.equal(await page.evaluate(() => document.documentElement.scrollWidth), viewport.width, screen);
-    for (const colorScheme of SCREENSHOTS ? ["dark", "light"] : []) {
-      await page.emulateMedia({ colorScheme });
-      await page.screenshot({ path: `${SCREENSHOTS}/${state}-${screen}-${colorScheme}.png`, fullPage: true });
-    }
-  }
-  assert.deepEqual(surprises, []);
+async function restart(...args) {
+  coordinator = await startCoordinator(STATE, new URL(coordinator.url).host, ...args);
 }
 
 before(async () => {
-  await startCoordinator("127.0.0.1:0");
-  browser = await chromium.launch({ executablePath: CHROMIUM });
-  page = await browser.newPage({ viewport: WIDE, locale: "en-GB" });
-  page.setDefaultTimeout(90_000);
-  page.on("dialog", (dialog) => surprises.push(`dialog: ${dialog.message()}`) && dialog.dismiss());
-  page.on("pageerror", (error) => surprises.push(String(error)));
-  page.on("console", (message) => message.text().includes("Policy") && surprises.push(message.text()));
-  page.on("request", (request) => request.url().startsWith(url) || surprises.push(request.url()));
-  await page.goto(url);
+  coordinator = await startCoordinator(STATE, "127.0.0.1:0", "--lease", "4s");
+  page = await open(coordinator.url);
 });
 
-after(async () => {
-  await Promise.all(children.map(kill));
-  await browser?.close();
-});
+after(endAll);
 
 test("an empty coordinator shows commands that work", async () => {
   await sees("h2", "No runs yet");
-  await looksRight("empty");
+  await looksRight(page, "empty");
   const [, ...submit] = (await page.locator("#runs pre").textContent()).split(" ");
   nqueens(...submit.map((word) => (word === "22" ? "12" : word)));
   await sees(".notice", "No worker is counting");
   assert.equal(await fact("Progress").textContent(), "0.0%");
   assert.equal(await fact("Time left").textContent(), "–");
   const [, ...join] = (await page.locator("#workers pre").textContent()).split(" ");
-  steady = start(...join, "--threads", "1", "--name", "steady");
-  await sees("tbody th", "steady");
+  steady = start(...join, "--threads", "1", "--name", POD);
+  await sees("tbody th", POD);
 });
 
 test("a finished run shows its total, its checks and its ledger", async () => {
   await sees(".checks .passed", "mod-8");
   await sees(".checks .passed", "published");
   assert.equal(await fact("Total").textContent(), "14200");
-  const [download] = await Promise.all([page.waitForEvent("download"), page.getByText("Ledger").click()]);
+  const [download] = await Promise.all([page.waitForEvent("download"), page.locator("a.button").click()]);
   assert.match(download.suggestedFilename(), /^ledger-q12-\w+\.csv$/);
   assert.match(nqueens("verify", await download.path()), /14200/);
-  await looksRight("done");
+  await looksRight(page, "done");
 });
 
-test("a running run shows its forecast, and names stay text", async () => {
-  evil = start("worker", "--coordinator", url, "--threads", "1", "--name", EVIL);
-  nqueens("submit", "22", "--method", "dfs", "--jobs", "1000000", "--state", STATE);
-  await sees(".run", "95% interval");
+test("a selection and the focus stay with their run when another finishes", async () => {
+  await line("12 queens").locator(".digits").click();
+  await page.locator("a.button").focus();
+  await line("12 queens").locator(".digits").evaluate((digits) => getSelection().selectAllChildren(digits));
+  steer("submit 13 --method stars");
+  await sees(".overview li:first-child .digits", "73712");
+  assert.equal(await page.evaluate(() => String(getSelection())), "14200");
+  assert.match(await page.evaluate(() => document.activeElement.href), /q12-/);
+  await line("13 queens").getByRole("button").click();
+  await sees(".checks .passed", "balance");
+});
+
+test("each run has a line, a running one has its forecast, and names stay text", async () => {
+  evil = startWorker(EVIL);
+  steer("submit 22 --method dfs --jobs 1000000 --audit 0.001%");
+  ["0,3", "0,4"].forEach((square) => steer(`submit 20 --queen ${square}`));
+  await line("22 queens").getByRole("button").click();
   await sees(".run", "Ends about");
   await sees(".notice.well", "2 threads of 2 workers");
   await sees(".map .leased");
+  await sees(".facts", "0.001% of jobs");
   assert.match(await page.title(), /^n = 22: \d+\.\d%, .* left/);
-  assert.deepEqual(await names(), [EVIL, "steady"]);
+  assert.deepEqual((await page.locator(".overview li button").allTextContents()).slice(1, 3), [
+    "20 queens queen on 0,3",
+    "20 queens queen on 0,4",
+  ]);
+  const badges = await page.locator(".overview .badge").allTextContents();
+  assert.deepEqual(badges, ["running", "queued", "queued", "done", "done"]);
+  assert.deepEqual(await names(), [EVIL_SHOWN, POD]);
   assert.equal(await page.locator("main img").count(), 0);
-  await looksRight("running");
+  await looksRight(page, "running");
 });
 
-test("a silent worker is named", async () => {
+test("a silent worker is named, and its threads are not counted", async () => {
   evil.kill("SIGSTOP");
-  await sees(".notice", `gone silent: ${EVIL}`);
+  await sees(".notice", `gone silent: ${EVIL_SHOWN}`);
   await sees("tbody tr:first-child .badge", "silent");
+  assert.equal(await page.locator("#fleet-summary").textContent(), "1 with 1 thread, and 1 in trouble");
   assert.equal(await page.locator("main img").count(), 0);
-  await looksRight("trouble");
-  await Promise.all([evil, steady].map(kill));
+  await looksRight(page, "trouble");
 });
 
-test("the page says when it has lost the coordinator, and the chart survives the restart", async () => {
+test("a stop is told from a loss, and a restart revives the chart but no dead worker", async () => {
   const chartStart = () => page.locator(".x-axis span").first().textContent();
   const started = await chartStart();
-  coordinator.kill("SIGTERM");
-  await once(coordinator, "exit");
-  await sees("#lost", "Lost the coordinator");
-  await looksRight("lost");
-  await startCoordinator(new URL(url).host);
+  await Promise.all([end(evil), end(steady), end(coordinator, "SIGTERM")]);
+  await sees("#lost", "The coordinator was stopped");
+  await looksRight(page, "stopped");
+  await restart();
   await sees("#link", "Live");
   assert.equal(await page.locator("#lost").textContent(), "");
   assert.equal(await chartStart(), started);
+  assert.match(await page.locator("#health").textContent(), /^No worker is counting.*not called since the restart/);
+  await sees("tbody .badge", "awaited");
 });
 
-test("dark mode is dark", async () => {
+// The lease is now a minute, so only the end of its connection can tell of the worker's death in time.
+test("a killed worker leaves the time left, and is told from its namesake", async () => {
+  steady = startWorker(POD);
+  await sees(".run", "Ends about");
+  await end(steady);
+  await page.locator("tbody .badge", { hasText: "disconnected" }).waitFor({ timeout: 30_000 });
+  assert.equal(await fact("Time left").textContent(), "–");
+  const [name] = await page.locator("tbody tr:has-text('disconnected') th").allTextContents();
+  assert.match(name, / #[0-9a-f]{6}$/);
+  await sees(".notice", name);
+});
+
+test("paused and cancelled runs say so", async () => {
+  const open = JSON.parse(steer("status --json")).runs.filter((run) => run.state === "running");
+  open.forEach(({ id }, place) => steer(`${place === 2 ? "cancel" : "pause"} ${id}`));
+  await sees(".notice", "Every unfinished run is paused");
+  await line("cancelled").getByRole("button").click();
+  assert.match(await page.locator(".run").textContent(), /No results(?! yet).*not counted/);
+});
+
+test("a frozen coordinator is missed", async () => {
+  coordinator.kill("SIGSTOP");
+  await sees("#lost", "Lost the coordinator");
+  await looksRight(page, "lost");
+  coordinator.kill("SIGCONT");
+  await sees("#link", "Live");
+});
+
+test("dark mode is dark", { skip: process.env.BROWSER === "firefox" && "Playwright cannot set its scheme" }, async () => {
   const red = async (colorScheme) => {
     await page.emulateMedia({ colorScheme });
     return Number(await page.evaluate(() => getComputedStyle(document.body).backgroundColor.match(/\d+/)[0]));
@@ -145,45 +147,70 @@ test("dark mode is dark", async () => {
   assert.ok((await red("dark")) < 40 && (await red("light")) > 215);
 });
 
-// No test can count this far or start this many processes, so the real reply is enlarged on its way.
+// No test can count this far or start this many processes, so a real reply is enlarged.
 test("10,000 workers can be sorted and filtered, and a count keeps its 23 digits", async () => {
   const huge = "98765432109876543210987";
-  const worker = { host: "h".repeat(255), version: "1", kernel: "avx2", threads: 8, jobs_leased: 9, lapses: 0 };
-  await page.route("**/status", async (route) => {
-    const status = await (await route.fetch()).json();
-    status.runs.at(-1).solutions = huge;
-    status.workers = Array.from({ length: 10_000 }, (_, i) => ({
-      ...worker,
-      name: `node-${i}`,
-      jobs_done: i,
-      jobs_per_second: ((i + 500) % 10_000) / 1000,
-      last_contact_seconds: 3,
-      trouble: i === 7777 ? "stuck" : null,
-    }));
-    await route.fulfill({ json: status });
+  const status = JSON.parse(steer("status --json"));
+  status.runs.forEach((run) => Object.assign(run, { solutions: huge, total: run.total && huge }));
+  const [worker] = status.workers;
+  status.workers = Array.from({ length: 10_000 }, (_, i) => ({
+    ...worker,
+    id: String(i),
+    name: `node-${i}`,
+    host: "h".repeat(255),
+    threads: 8,
+    jobs_per_second: ((i + 500) % 10_000) / 1000,
+    trouble: i === 7777 ? "stuck" : null,
+  }));
+  let answered = false;
+  await page.route("**/status?*", async (route) => {
+    // The next poll is left waiting, as it would be by the coordinator.
+    if (!answered) await route.fulfill({ json: ((answered = true), status) });
   });
-  await sees("#fleet-summary", "10,000 with 80,000 threads");
+  await sees("#fleet-summary", "9,999 with 79,992 threads");
   assert.equal(await fact("Sum so far").textContent(), huge);
   assert.deepEqual((await names()).slice(0, 2), ["node-7777", "node-0"]);
-  await looksRight("crowd");
+  await looksRight(page, "crowd");
+  await line("12 queens").getByRole("button").click();
+  await looksRight(page, "huge");
   await sortBy("Speed");
   assert.equal((await names())[0], "node-9499");
   await sortBy("Speed");
   assert.equal((await names())[0], "node-9500");
-  await page.getByRole("button", { name: "Show more" }).click();
-  assert.equal((await names()).length, 200);
-  await page.getByRole("searchbox").fill("NODE-4242");
-  assert.deepEqual(await names(), ["node-4242"]);
-  await page.unrouteAll({ behavior: "ignoreErrors" });
+  await page.getByRole("searchbox").fill("NODE-42");
+  await page.getByRole("button", { name: "Show more" }).press("Enter");
+  assert.equal((await names()).length, 111);
+  assert.equal(await page.evaluate(() => document.activeElement.sectionRowIndex), 50);
+  await page.close();
 });
 
-test("a private page takes the token as a password", async () => {
-  await kill(coordinator);
-  await startCoordinator("127.0.0.1:0", "--private");
+test("a private page takes the token as a password, and asks for the next one", async () => {
+  await end(coordinator);
+  await restart("--private");
   const password = readFileSync(`${STATE}/token`, "utf8").trim();
-  assert.equal((await fetch(url)).status, 401);
-  page = await browser.newPage({ httpCredentials: { username: "anyone", password } });
-  await page.goto(url);
+  assert.equal((await fetch(coordinator.url)).status, 401);
+  page = await open(coordinator.url, { httpCredentials: { username: "anyone", password } });
   await sees("h2", "22 queens");
   await sees("#workers pre", "--token-file");
+  await sees("#workers .note", "state directory");
+  await end(coordinator);
+  rmSync(`${STATE}/token`);
+  await restart("--private");
+  await sees("#lost", "wants another token");
+  await page.close();
 });
+
+for (const [what, args, result] of [
+  ["its total", ["10"], /^Total724$/],
+]) {
+  test(`a coordinator that exits when done leaves the page with ${what}`, async () => {
+    coordinator = await startCoordinator(`${STATE}-${args.length}`, "127.0.0.1:0", "--exit-when-done", ...args);
+    page = await open(coordinator.url);
+    await sees("#link", "Live");
+    startWorker("last");
+    await sees("#lost .well", "Every run has ended");
+    assert.match(await page.locator(".run > dl").first().textContent(), result);
+    await looksRight(page, args.length > 1 ? "shard" : "finished");
+    await page.close();
+  });
+}

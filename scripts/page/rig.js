@@ -1,0 +1,88 @@
+// Real processes and a real browser, for the tests of the page.
+
+import assert from "node:assert/strict";
+import { execFileSync, spawn } from "node:child_process";
+import { once } from "node:events";
+import { createInterface } from "node:readline";
+
+import { chromium, firefox } from "playwright-core";
+
+const { BROWSER, BROWSER_BIN, NQUEENS, SCREENSHOTS } = process.env;
+const WIDE = { width: 1200, height: 600 };
+const PHONE = { width: 320, height: 600 };
+const SCHEMES = BROWSER === "firefox" ? ["light"] : ["dark", "light"];
+
+const children = [];
+/** Dialogs, errors and requests to elsewhere. */
+const surprises = [];
+let browser;
+
+export const nqueens = (...args) => execFileSync(NQUEENS, args, { env: {}, encoding: "utf8", stdio: "pipe" }).trim();
+
+export function start(...args) {
+  const child = spawn(NQUEENS, args, { env: {}, stdio: ["ignore", "ignore", "pipe"] });
+  children.push(child);
+  child.stderr.resume();
+  return child;
+}
+
+/** The process, with the `url` that it listens on. */
+export async function startCoordinator(state, listen, ...args) {
+  const child = start("coordinator", "--state", state, "--listen", listen, ...args);
+  const lines = [];
+  for await (const line of createInterface(child.stderr)) {
+    lines.push(line);
+    if (line.includes("listening on ")) break;
+  }
+  child.stderr.resume();
+  return Object.assign(child, { url: lines.at(-1)?.match(/listening on (\S+)/)?.[1] ?? assert.fail(lines.join("\n")) });
+}
+
+export async function end(child, signal = "SIGKILL") {
+  child.kill(signal);
+  if (child.exitCode === null && child.signalCode === null) await once(child, "exit");
+}
+
+export async function endAll() {
+  await Promise.all(children.map((child) => end(child)));
+  await browser?.close();
+}
+
+export async function open(url, options = {}) {
+  // The channel has Playwright drive an unpatched Firefox, through WebDriver BiDi.
+  browser ??= await (BROWSER === "firefox"
+    ? firefox.launch({ channel: "moz-firefox", executablePath: BROWSER_BIN })
+    : chromium.launch({ executablePath: BROWSER_BIN }));
+  const page = await browser.newPage({ viewport: WIDE, locale: "en-GB", ...options });
+  page.setDefaultTimeout(45_000);
+  page.on("dialog", (dialog) => surprises.push(`dialog: ${dialog.message()}`) && dialog.dismiss());
+  page.on("pageerror", (error) => surprises.push(String(error)));
+  page.on("console", (message) => message.text().includes("Policy") && surprises.push(message.text()));
+  page.on("request", (request) => request.url().startsWith(url) || surprises.push(request.url()));
+  await page.goto(url);
+  return page;
+}
+
+/** Checks that the page fits both screens, with every count and name whole, and takes its pictures. */
+export async function looksRight(page, state) {
+  for (const [screen, viewport] of Object.entries({ narrow: PHONE, wide: WIDE })) {
+    await page.setViewportSize(viewport);
+    assert.equal(await page.evaluate(pageOverflow), 0, screen);
+    assert.deepEqual(await page.evaluate(overflowingTexts), [], screen);
+    for (const colorScheme of SCREENSHOTS ? SCHEMES : []) {
+      await page.emulateMedia({ colorScheme });
+      await page.screenshot({ path: `${SCREENSHOTS}/${BROWSER}-${state}-${screen}-${colorScheme}.png`, fullPage: true });
+    }
+  }
+  assert.deepEqual(surprises, []);
+}
+
+function pageOverflow() {
+  return document.documentElement.scrollWidth - document.documentElement.clientWidth;
+}
+
+function overflowingTexts() {
+  const right = (element) => element.getBoundingClientRect().right;
+  const overflows = (element) => right(element) > right(element.closest("dd, .amount, th")) + 1;
+  return [...document.querySelectorAll(".digits, th bdi")].filter(overflows).map((element) => element.textContent);
+}
