@@ -1,10 +1,13 @@
 //! What `count` and `coordinator` share: finding a count in a state directory, and serving the port.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use anyhow::anyhow;
 use nqueens_coordinator::access::{Listener, Socket};
 use nqueens_coordinator::{Coordinator, RunHeader, Submission, http};
+use nqueens_ledger::Shard;
+use nqueens_proto::detailed;
 use nqueens_proto::status::{Run, RunState};
 use nqueens_search::{Board, Plan};
 use tokio::task::JoinHandle;
@@ -20,32 +23,45 @@ pub struct Wanted {
     pub plan: PlanOptions,
 }
 
+/// The shard of each run that counts only one, by the run's id.
+pub type Shards = BTreeMap<String, Shard>;
+
 impl Wanted {
     pub fn submission(&self) -> Submission {
         Submission { method: self.plan.method.0, jobs: self.plan.jobs, ..Submission::new(self.board) }
     }
 
+    /// Whether the run counts the same solutions, by whatever plan.
+    pub fn has_same_goal(&self, run: &RunHeader, shards: &Shards) -> bool {
+        run.board == self.board && shards.get(&run.id) == self.plan.shard.as_ref()
+    }
+
     /// The latest of the runs that makes this count.
-    pub fn find<'a>(&self, runs: &'a [RunHeader]) -> Option<&'a RunHeader> {
+    pub fn find<'a>(&self, runs: &'a [RunHeader], shards: &Shards) -> Option<&'a RunHeader> {
         let has_jobs = |run: &RunHeader, jobs| {
             // A plan has fewer jobs than were asked for when there is no work for more.
             Plan::with_version(run.board, run.method, jobs, run.plan_version)
                 .is_ok_and(|plan| plan.len() == run.jobs)
         };
         runs.iter().rfind(|run| {
-            run.board == self.board
+            self.has_same_goal(run, shards)
                 && self.plan.method.0.is_none_or(|method| method == run.method)
                 && self.plan.jobs.is_none_or(|jobs| has_jobs(run, jobs))
         })
     }
 
     /// The error for a directory that holds `other` instead of this count.
-    pub fn refusal(&self, dir: &Path, other: &RunHeader, way_out: &str) -> anyhow::Error {
+    pub fn refusal(&self, dir: &Path, other: &RunHeader, shards: &Shards, way_out: &str) -> anyhow::Error {
         let RunHeader { id, method, jobs, .. } = other;
         let n = other.board.n();
+        let shard = match (shards.get(id), self.plan.shard) {
+            (Some(shard), _) => format!(", --shard {shard}"),
+            (None, Some(_)) => ", not a shard".into(),
+            (None, None) => String::new(),
+        };
         let board = if n == self.board.n() && other.board != self.board { " with other squares" } else { "" };
         anyhow!(
-            "{} belongs to another count (run {id}: n = {n}{board}, --method {method}, --jobs {jobs}): {way_out}",
+            "{} belongs to another count (run {id}: n = {n}{board}, --method {method}, --jobs {jobs}{shard}): {way_out}",
             dir.display()
         )
     }
@@ -71,12 +87,22 @@ pub async fn apply_audit(
     Ok(())
 }
 
+/// A run that has ended, with the rest of its status.
+pub async fn with_details(coordinator: &Coordinator, run: Run) -> anyhow::Result<detailed::Run> {
+    let mut details = coordinator.run_details(&run.id).await?;
+    details.basics = run;
+    Ok(details)
+}
+
 /// Says what became of a run that was found in `dir`.
 pub fn note_found(run: &Run, dir: &Path) {
     let (id, dir, jobs) = (&run.id, dir.display(), run.jobs);
     logging::note(match run.state {
         RunState::Running => {
             format!("resuming run {id} from {dir}: {} of {} jobs are done", jobs.done, jobs.total)
+        }
+        RunState::Done if run.total.is_none() => {
+            format!("the shard is counted already, as run {id} in {dir}")
         }
         RunState::Done | RunState::Failed => format!("the answer is the stored one, of run {id} in {dir}"),
         RunState::Paused | RunState::Cancelled => format!("run {id} in {dir} is {}", run.state.name()),

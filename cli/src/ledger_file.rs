@@ -7,6 +7,7 @@ use std::path::PathBuf;
 
 use anyhow::Context;
 use nqueens_coordinator::ledger::Ledger;
+use nqueens_ledger::RowSets;
 
 #[derive(clap::Args, Clone)]
 pub struct LedgerFile {
@@ -14,9 +15,27 @@ pub struct LedgerFile {
     ledger: PathBuf,
 }
 
+/// What `verify` takes.
+pub enum Evidence {
+    Ledger(Box<Ledger<File>>),
+    RowSets(Box<RowSets<File>>),
+}
+
 impl LedgerFile {
     pub fn read(&self) -> anyhow::Result<Ledger<File>> {
         let read = || anyhow::Ok(Ledger::read(self.open()?)?);
+        read().with_context(|| format!("cannot read {self}"))
+    }
+
+    /// Also takes a file of pnqueens.
+    pub fn read_either(&self) -> anyhow::Result<Evidence> {
+        let read = || {
+            let mut file = self.open()?;
+            anyhow::Ok(match RowSets::is_in(&mut file) {
+                true => Evidence::RowSets(Box::new(RowSets::read(file)?)),
+                false => Evidence::Ledger(Box::new(Ledger::read(file)?)),
+            })
+        };
         read().with_context(|| format!("cannot read {self}"))
     }
 

@@ -4,6 +4,7 @@ use std::num::NonZeroUsize;
 use std::str::FromStr;
 
 use bytesize::ByteSize;
+use nqueens_ledger::Shard;
 use nqueens_search::{Board, Kernel, MAX_JOBS, Method, Pool};
 
 use crate::exit;
@@ -41,6 +42,9 @@ pub struct PlanOptions {
     #[arg(long, env = "NQUEENS_JOBS", value_name = "J", allow_negative_numbers = true)]
     #[arg(value_parser = clap::value_parser!(u64).range(1..=MAX_JOBS))]
     pub jobs: Option<u64>,
+    /// Count only part I of K equal parts, from 1. It has no total: `nqueens merge` joins the parts' ledgers.
+    #[arg(long, value_name = "I/K")]
+    pub shard: Option<Shard>,
 }
 
 /// How much of this machine counts.

@@ -1,11 +1,14 @@
 //! What is said of a run that has ended: its checks on stderr, then its total on stdout.
 
-use anyhow::{anyhow, bail};
+use std::path::Path;
+
+use anyhow::bail;
+use nqueens_proto::detailed;
 use nqueens_proto::status::{Check, CheckOutcome, Count, Run, RunState};
 use serde::Serialize;
 
 use crate::logging;
-use crate::output::Output;
+use crate::output::{self, Output};
 
 /// The JSON of `count`, `coordinator` and `wait`.
 #[derive(Default, Serialize)]
@@ -15,7 +18,10 @@ pub struct Outcome {
     pub n: u32,
     method: Option<String>,
     jobs: u64,
-    pub total: Count,
+    /// None for a shard, whose sum must never look like a total.
+    pub total: Option<Count>,
+    #[serde(flatten)]
+    shard: Option<CountedShard>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub unique: Option<Count>,
     /// The solutions that a half turn leaves unchanged.
@@ -31,27 +37,41 @@ pub struct Outcome {
     checks: Vec<Check>,
 }
 
+#[derive(Serialize)]
+struct CountedShard {
+    /// As `--shard` takes it.
+    shard: String,
+    /// The file, if its directory is known.
+    ledger: Option<String>,
+}
+
 impl Outcome {
     /// Fails unless the run has a total that passed its checks. Only such a total reaches stdout.
-    pub fn of(run: Run) -> anyhow::Result<Self> {
-        let Run { id, n, method, jobs, state, total, solutions, core_seconds, checks, .. } = run;
+    /// A shard that is done needs none. `state_dir` is where its ledger is.
+    pub fn of(run: detailed::Run, state_dir: Option<&Path>) -> anyhow::Result<Self> {
+        let shard = run.shard.map(|shard| CountedShard {
+            shard: format!("{}/{}", shard.index, shard.of),
+            ledger: state_dir.map(|dir| dir.join(format!("ledger-{}.csv", run.id)).to_string_lossy().into()),
+        });
+        let Run { id, n, method, jobs, state, total, solutions, core_seconds, checks, .. } = run.basics;
         if state == RunState::Failed {
             note_checks(&checks);
             bail!(
                 "run {id} adds up to {solutions}, which fails a check: find the bad counts with `nqueens verify --recount`"
             );
         }
-        let total = total.filter(|_| state == RunState::Done);
-        let total = total.ok_or_else(|| anyhow!("run {id} is {}, so it has no total", state.name()))?;
+        if state != RunState::Done || total.is_some() == shard.is_some() {
+            bail!("run {id} is {}, so it has no total", state.name());
+        }
         let (run, method) = (Some(id), Some(method));
-        Ok(Self { run, n, method, jobs: jobs.total, total, core_seconds, checks, ..Self::default() })
+        Ok(Self { run, n, method, jobs: jobs.total, total, shard, core_seconds, checks, ..Self::default() })
     }
 
     /// For n = 0. Its one solution places no queen, so every symmetry leaves it unchanged.
     pub fn of_no_squares() -> Self {
         let one = Some(Count(1));
         Self {
-            total: Count(1),
+            total: one,
             unique: one,
             half_turn: one,
             quarter_turn: one,
@@ -63,7 +83,21 @@ impl Outcome {
     /// Prints the checks, and the unique solutions if they were asked for, or else the total.
     pub fn print(&self, output: Output) -> anyhow::Result<()> {
         note_checks(&self.checks);
-        output.print(self.unique.unwrap_or(self.total), self)
+        if let (Some(CountedShard { shard, ledger }), Some(run)) = (&self.shard, &self.run) {
+            let place = match ledger {
+                Some(file) => format!("its ledger is {file}"),
+                None => format!("`nqueens export {run}` writes its ledger"),
+            };
+            logging::note(format!("shard {shard} is counted, and {place}"));
+            logging::note(
+                "for the total, gather the ledgers of all shards and run: nqueens merge ledger-*.csv > all.csv && nqueens verify all.csv",
+            );
+        }
+        match self.unique.or(self.total) {
+            Some(count) => output.print(count, self),
+            None if output.json => output::json(self),
+            None => Ok(()),
+        }
     }
 }
 

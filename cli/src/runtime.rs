@@ -22,7 +22,9 @@ pub fn block_on<T>(command: impl Future<Output = anyhow::Result<T>>) -> anyhow::
 }
 
 /// Runs a command that has nothing to save, so that a signal ends it at once.
-pub fn interruptible(command: impl FnOnce() -> anyhow::Result<()> + Send + 'static) -> anyhow::Result<()> {
+pub fn interruptible<T: Send + 'static>(
+    command: impl FnOnce() -> anyhow::Result<T> + Send + 'static,
+) -> anyhow::Result<T> {
     block_on(async {
         let stop = stop_signal()?;
         let outcome = stop.run_until_cancelled(tokio::task::spawn_blocking(command)).await;

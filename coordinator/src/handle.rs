@@ -1,10 +1,12 @@
 //! The handle through which everything else reaches the queue.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
+use nqueens_ledger::Shard;
 use nqueens_proto::detailed;
 use nqueens_proto::status::{Run, Status};
 use nqueens_search::Symmetric;
@@ -166,11 +168,20 @@ impl Coordinator {
 
     /// Starts a count, or finds the unfinished run that makes it. Also says whether the run is new.
     pub async fn submit(&self, submission: Submission) -> Result<(Run, bool), Error> {
+        self.submit_shard(submission, None).await
+    }
+
+    /// The same for one shard of the count's plan, or with `None` for all of it.
+    pub async fn submit_shard(
+        &self,
+        submission: Submission,
+        shard: Option<Shard>,
+    ) -> Result<(Run, bool), Error> {
         let planning = submission.clone();
         let plan = tokio::task::spawn_blocking(move || planning.plan()).await.map_err(|_| Error::Closed)?;
         let plan = plan.map_err(|error| Error::Invalid(error.to_string()))?;
         self.call(move |queue| {
-            let (id, created) = queue.submit(&submission, &plan)?;
+            let (id, created) = queue.submit_shard(&submission, &plan, shard)?;
             Ok((queue.run_status(&id)?, created))
         })
         .await
@@ -179,6 +190,11 @@ impl Coordinator {
     /// Every run's header, in order of submission.
     pub async fn runs(&self) -> Result<Vec<RunHeader>, Error> {
         self.call(|queue| Ok(queue.headers())).await
+    }
+
+    /// The shard of each run that counts only one, by the run's id.
+    pub async fn shards(&self) -> Result<BTreeMap<String, Shard>, Error> {
+        self.call(|queue| Ok(queue.shards())).await
     }
 
     /// One run's header.

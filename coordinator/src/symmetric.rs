@@ -26,8 +26,10 @@ async fn supply_runs(coordinator: &Coordinator) -> Result<(), Error> {
     loop {
         let runs = coordinator.runs().await?;
         known.extend(runs.iter().filter_map(|run| run.symmetric).map(|counts| (counts.n, counts)));
+        // A shard has no total to check.
+        let shards = coordinator.shards().await?;
         let mut wanted = HashSet::new();
-        for run in runs.iter().filter(|run| is_waiting(run)) {
+        for run in runs.iter().filter(|run| is_waiting(run) && !shards.contains_key(&run.id)) {
             match known.get(&run.board.n()).copied().or_else(|| checks::published_symmetric(run.board.n())) {
                 Some(counts) => coordinator.set_symmetric(&run.id, counts).await?,
                 None => _ = wanted.insert(run.board.n()),

@@ -98,6 +98,13 @@ pub fn published_symmetric(n: usize) -> Option<Symmetric> {
     PUBLISHED_SYMMETRIC.into_iter().find(|counts| counts.n == n)
 }
 
+/// The same checks as [`check`], for a file that gives no symmetric counts. They are counted here, unless that takes long.
+pub(crate) fn of_stated_total(board: &Board, total: Option<crate::Count>) -> Vec<Check> {
+    let Some(total) = total.filter(|_| board.is_full()) else { return Vec::new() };
+    let counted = || Symmetric::count(board.n(), &nqueens_search::Control::default()).ok();
+    check(board, total.0, published_symmetric(board.n()).or_else(counted))
+}
+
 /// Checks the total of a full board. Other boards have no checks.
 ///
 /// The mod-8 identity is pending until the board's symmetric solutions are counted.

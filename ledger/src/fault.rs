@@ -8,7 +8,7 @@ use serde::Serialize;
 use crate::LedgerError;
 
 /// The most faults of one kind that are named.
-const NAMED: u64 = 100;
+pub const NAMED: u64 = 100;
 
 /// The first faults of each kind, and how many there are in all.
 #[derive(Debug, Default, Serialize)]

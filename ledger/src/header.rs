@@ -7,7 +7,7 @@ use std::str::FromStr;
 use nqueens_search::{Board, Method, PLAN_VERSIONS, Plan, PlanError};
 
 use super::{LedgerError, cell};
-use crate::{RunHeader, RunState, line};
+use crate::{RunHeader, RunState, Shard, line};
 
 pub const FORMAT_KEY: &str = "nqueens ledger format";
 
@@ -33,9 +33,15 @@ pub struct Writer<'a> {
 }
 
 /// The header's lines, with a check value over them all, and the row that names the columns.
-pub fn head(run: &RunHeader, writer: Writer) -> String {
+/// The check leaves out the shard, so that a program that knows of none takes it for a comment.
+pub fn head(run: &RunHeader, shard: Option<Shard>, writer: Writer) -> String {
+    let shard = shard.map(|shard| format!("# shard: {shard}\n")).unwrap_or_default();
     let lines = unchecked(run, writer);
-    format!("{lines}# check: {}\n{}\n", cell::check_value(&[&lines]), line::column_names(Format::of(run)))
+    format!(
+        "{lines}# check: {}\n{shard}{}\n",
+        cell::check_value(&[&lines]),
+        line::column_names(Format::of(run))
+    )
 }
 
 /// The lines that say what a job's number means. Every line's check value covers them too, so that a
@@ -100,6 +106,10 @@ impl Fields {
                 "the ledger has format {format}, and this program reads formats 1 and 2: upgrade nqueens"
             ))),
         }
+    }
+
+    pub fn shard(&self) -> Result<Option<Shard>, LedgerError> {
+        self.0.contains_key("shard").then(|| self.value("shard")).transpose()
     }
 
     /// The run, its plan, and the commit if the format has one.

@@ -4,9 +4,10 @@
 //! `header` and `line` define the format, out of the spreadsheet-proof values of `cell`. `writer`
 //! streams it out and `reader` streams it in. [`accept`] says which counts it may hold, `survey` finds
 //! its faults, [`checks`] judges its total, and `recount` holds second counts against it. `merge` makes one
-//! of several, which `spill` sorts. Nothing holds a whole ledger in memory.
+//! of several, which `spill` sorts. Nothing holds a whole ledger in memory. `row_sets` reads the files of pnqueens.
 
 mod accept;
+mod by_colour;
 mod cell;
 pub mod checks;
 mod fault;
@@ -18,6 +19,8 @@ mod model;
 mod reader;
 mod record;
 mod recount;
+mod row_sets;
+mod shard;
 mod spill;
 mod survey;
 #[cfg(test)]
@@ -26,16 +29,19 @@ mod writer;
 
 use std::io::{self, Read, Seek};
 
-use nqueens_search::{Control, Plan, Symmetric};
+use nqueens_search::Plan;
 
 pub use accept::{ShutOut, Trust, accept};
+pub use by_colour::ByColour;
 pub use checks::{Check, CheckOutcome};
 pub use fault::{Fault, FaultKind, Faults};
 pub use merge::{Merged, Merger};
 pub use model::{Count, Entry, MAX_NAME, RunHeader, RunState, Source, check_audit, check_name};
-use reader::Reader;
+use reader::{Line, Reader};
 pub use record::Record;
 pub use recount::{Choice, Recount};
+pub use row_sets::RowSets;
+pub use shard::{InvalidShard, Shard};
 pub use survey::Survey;
 pub use writer::{chunks, set_commit};
 
@@ -45,6 +51,8 @@ pub struct Ledger<R> {
     header: RunHeader,
     plan: Plan,
     commit: Option<String>,
+    shard: Option<Shard>,
+    by_colour: Option<ByColour>,
     survey: Survey,
     /// Those that were made as the lines were read.
     checks: Vec<Check>,
@@ -68,8 +76,19 @@ impl<R: Read + Seek> Ledger<R> {
         input.rewind()?;
         let (header, mut reader) = Reader::open(&mut input)?;
         let (plan, commit) = (reader.plan.clone(), reader.commit.take());
-        let (survey, checks) = Survey::of(&header, &plan, reader)?;
-        Ok(Self { input, header, plan, commit, survey, checks })
+        let (shard, mut by_colour) = (reader.shard, Some(ByColour::default()));
+        let lines = reader.inspect(|line| {
+            if let Ok(Line { record: Ok((job, record)), .. }) = line {
+                match (&mut by_colour, plan.crowded_colour_queens(*job)) {
+                    (Some(sums), Some(queens)) => sums.add(queens, record.tally.count),
+                    _ => by_colour = None,
+                }
+            }
+        });
+        let (survey, checks) = Survey::of(&header, &plan, lines)?;
+        // It is a fair breakdown only of lines that are each there once.
+        let by_colour = by_colour.filter(|_| survey.faults.refuse_damage().is_ok());
+        Ok(Self { input, header, plan, commit, shard, by_colour, survey, checks })
     }
 
     /// The run that it belongs to.
@@ -87,6 +106,16 @@ impl<R: Read + Seek> Ledger<R> {
         self.commit.as_deref()
     }
 
+    /// The shard that its run counts, if that is not the whole plan.
+    pub fn shard(&self) -> Option<Shard> {
+        self.shard
+    }
+
+    /// The sum of its counts, broken down, if each of its jobs has one number of queens on the more crowded colour.
+    pub fn by_colour(&self) -> Option<&ByColour> {
+        self.by_colour.as_ref()
+    }
+
     /// What its lines add up to, and what is wrong with them.
     pub fn survey(&self) -> &Survey {
         &self.survey
@@ -95,12 +124,8 @@ impl<R: Read + Seek> Ledger<R> {
     /// Checks the total, if there is one, and the balance, if every job has one. This counts the symmetric
     /// solutions afresh, unless [that takes long](checks::published_symmetric).
     pub fn check(&self) -> Vec<Check> {
-        let (board, n) = (&self.header.board, self.header.board.n());
-        let symmetric =
-            || checks::published_symmetric(n).or_else(|| Symmetric::count(n, &Control::default()).ok());
-        let total = self.survey.total.filter(|_| board.is_full());
-        let of_total = total.map(|total| checks::check(board, total.0, symmetric()));
-        of_total.into_iter().flatten().chain(self.checks.iter().cloned()).collect()
+        let of_total = checks::of_stated_total(&self.header.board, self.survey.total);
+        of_total.into_iter().chain(self.checks.iter().cloned()).collect()
     }
 
     /// Chooses jobs to count again. The caller counts them, and has the ledger [`judge`](Self::judge)d.
@@ -118,7 +143,7 @@ impl<R: Read + Seek> Ledger<R> {
 
     /// Says what a recount proves, finished or not. Each wrong count joins the survey's faults.
     pub fn judge(&mut self, recount: &Recount) -> Check {
-        recount.judge(&mut self.survey)
+        recount.judge(&mut self.survey, "job", |job| job.to_string())
     }
 
     /// Each job's record, in the file's order. A ledger with altered or repeated lines is refused.

@@ -96,7 +96,8 @@ impl Merger {
         let plan = header.check().map_err(LedgerError::Invalid)?;
         // This program has counted nothing, so the ledger names those that have.
         let commit = Vec::from_iter(commits).join(" ");
-        let head = header::head(&header, Writer { version: env!("CARGO_PKG_VERSION"), commit: &commit });
+        let head =
+            header::head(&header, None, Writer { version: env!("CARGO_PKG_VERSION"), commit: &commit });
         write(&head)?;
 
         let (identity, mut text) = (header::identity(&header), String::new());

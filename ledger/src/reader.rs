@@ -9,7 +9,7 @@ use nqueens_search::Plan;
 use super::header::{self, FORMAT_KEY, Fields, Format};
 use super::line::{self, COLUMNS};
 use super::{LedgerError, Record, cell};
-use crate::RunHeader;
+use crate::{RunHeader, Shard};
 
 const SEPARATORS: [u8; 4] = *b",;\t|";
 /// Far more than a line of the longest names takes.
@@ -18,7 +18,7 @@ const MAX_LINE: usize = 64 << 10;
 const MAX_HEADER_LINES: u64 = 100_000;
 const MAX_HEADER_BYTES: usize = 16 << 20;
 /// How far into a file the header is looked for.
-const MAX_TITLE_LINES: u64 = 100;
+pub const MAX_TITLE_LINES: u64 = 100;
 
 /// A line after the header that is neither blank nor a comment.
 pub struct Line {
@@ -39,6 +39,7 @@ pub struct Reader<R> {
     identity: String,
     pub plan: Plan,
     pub commit: Option<String>,
+    pub shard: Option<Shard>,
 }
 
 impl<R: Read> Reader<R> {
@@ -58,7 +59,7 @@ impl<R: Read> Reader<R> {
             }
             match bare(&line).strip_prefix('#') {
                 Some(comment) => fields.add(comment),
-                None => table = column_row(&line),
+                None => table = column_row(&line, &COLUMNS[..2]),
             }
         }
         if !fields.is_a_ledger() {
@@ -76,8 +77,10 @@ impl<R: Read> Reader<R> {
             let found = names.iter().position(|name| name == column);
             *position = Some(found.ok_or_else(|| lacks(&format!("the column `{column}`")))?);
         }
+        let shard = fields.shard()?;
         let (run, plan, commit) = fields.into_header()?;
-        let reader = Self { lines, cells, positions, format, identity: header::identity(&run), plan, commit };
+        let reader =
+            Self { lines, cells, positions, format, identity: header::identity(&run), plan, commit, shard };
         Ok((run, reader))
     }
 
@@ -119,7 +122,7 @@ fn lacks(part: &str) -> LedgerError {
 }
 
 /// The line without the quotes and empty cells that a spreadsheet puts around a comment.
-fn bare(line: &str) -> &str {
+pub fn bare(line: &str) -> &str {
     line.trim_matches(|c: char| is_blank(c) || c == '"' || SEPARATORS.map(char::from).contains(&c))
 }
 
@@ -128,13 +131,12 @@ fn is_blank(c: char) -> bool {
 }
 
 /// The separator and the names of the columns, if this is their row.
-fn column_row(line: &str) -> Option<(Cells, Vec<String>)> {
+pub fn column_row(line: &str, required: &[&str]) -> Option<(Cells, Vec<String>)> {
     SEPARATORS.into_iter().find_map(|separator| {
         let mut cells = Cells::new(separator);
         let names: Vec<_> =
             cells.split(line).iter().map(|name| name.to_lowercase().replace(' ', "_")).collect();
-        let has = |column| names.iter().any(|name| name == column);
-        (has(COLUMNS[0]) && has(COLUMNS[1])).then_some((cells, names))
+        required.iter().all(|column| names.iter().any(|name| name == column)).then_some((cells, names))
     })
 }
 
@@ -165,14 +167,14 @@ impl<R: Read> Read for Input<R> {
 }
 
 /// Numbered lines of bounded length, ended by LF, CRLF or CR.
-struct Lines<R> {
+pub struct Lines<R> {
     input: BufReader<DecodeReaderBytes<Input<R>, Vec<u8>>>,
-    number: u64,
+    pub number: u64,
     after_cr: bool,
 }
 
 impl<R: Read> Lines<R> {
-    fn new(input: R) -> io::Result<Self> {
+    pub fn new(input: R) -> io::Result<Self> {
         Ok(Self {
             input: BufReader::new(DecodeReaderBytes::new(Input::new(input)?)),
             number: 0,
@@ -180,7 +182,7 @@ impl<R: Read> Lines<R> {
         })
     }
 
-    fn next(&mut self) -> Result<Option<String>, LedgerError> {
+    pub fn next(&mut self) -> Result<Option<String>, LedgerError> {
         if self.after_cr && self.input.fill_buf()?.starts_with(b"\n") {
             self.input.consume(1);
         }
@@ -205,7 +207,7 @@ impl<R: Read> Lines<R> {
 }
 
 /// Splits one line at a time, so that a stray quote damages no other.
-struct Cells {
+pub struct Cells {
     parser: csv_core::Reader,
     bytes: Vec<u8>,
     ends: Vec<usize>,
@@ -217,7 +219,7 @@ impl Cells {
         Self { parser, bytes: Vec::new(), ends: Vec::new() }
     }
 
-    fn split(&mut self, line: &str) -> Vec<&str> {
+    pub fn split(&mut self, line: &str) -> Vec<&str> {
         self.bytes.resize(line.len() + 1, 0);
         self.ends.resize(line.len() + 1, 0);
         self.parser.reset();

@@ -85,15 +85,17 @@ impl Recount {
         self.claims.get_mut(&job).map(|claim| claim.found = Some(tally)).is_some()
     }
 
-    /// Adds a fault for each line that is wrong, and says what the counts prove.
-    pub(crate) fn judge(&self, survey: &mut Survey) -> Check {
+    /// Adds a fault for each line that is wrong, and says what the counts prove. `noun` and `name` word a job.
+    pub(crate) fn judge(&self, survey: &mut Survey, noun: &str, name: fn(u64) -> String) -> Check {
         let (mut done, mut wrong) = (0, 0);
         for (&job, &Claim { line, tally, found }) in &self.claims {
             done += u64::from(found.is_some());
             if let Some(found) = found.filter(|&found| found != tally) {
                 let [said, found] = tell_apart([tally, found]);
-                let message =
-                    format_args!("job {job} is wrong: the ledger says {said}, and a recount {found}");
+                let message = format_args!(
+                    "{noun} {} is wrong: the ledger says {said}, and a recount {found}",
+                    name(job)
+                );
                 survey.faults.add(FaultKind::Wrong, Some(line), Some(job), message);
                 survey.total = None;
                 wrong += 1;
@@ -124,7 +126,7 @@ impl Recount {
         };
         let detail = match done {
             0 => "no count was tested".into(),
-            _ => format!("{done} of {all} jobs counted again: {} agree, {wrong} differ", done - wrong),
+            _ => format!("{done} of {all} {noun}s counted again: {} agree, {wrong} differ", done - wrong),
         };
         Check { name: "recount".into(), outcome, detail, proves }
     }

@@ -3,7 +3,7 @@
 use std::sync::OnceLock;
 
 use crate::header::{self, Writer};
-use crate::{Record, RunHeader, line};
+use crate::{Record, RunHeader, Shard, line};
 
 /// A chunk ends with the line that takes it past this many bytes.
 const CHUNK: usize = 64 << 10;
@@ -18,11 +18,12 @@ pub fn set_commit(commit: &'static str) {
 /// The file, in pieces of whole lines.
 pub fn chunks<E, I: Iterator<Item = Result<(u64, Record), E>>>(
     run: &RunHeader,
+    shard: Option<Shard>,
     program_version: &str,
     records: I,
 ) -> impl Iterator<Item = Result<String, E>> + use<E, I> {
     let writer = Writer { version: program_version, commit: COMMIT.get().unwrap_or(&"unknown") };
-    let head = header::head(run, writer);
+    let head = header::head(run, shard, writer);
     let (identity, mut records) = (header::identity(run), records.fuse());
     let body = std::iter::from_fn(move || {
         let mut chunk = String::new();

@@ -21,6 +21,18 @@ const line = (hasText) => page.locator(".overview li", { hasText });
 const names = () => page.locator("tbody th").allTextContents();
 const sortBy = (name) => page.getByRole("button", { name }).click();
 
+let hasFailed = false;
+
+/** A test that builds on those before it. After a failure it would only wait for its timeouts. */
+function step(name, body) {
+  test(name, async (context) => {
+    if (hasFailed) return context.skip("an earlier step failed");
+    hasFailed = true;
+    await body(context);
+    hasFailed = false;
+  });
+}
+
 async function restart(...args) {
   coordinator = await startCoordinator(STATE, new URL(coordinator.url).host, ...args);
 }
@@ -32,7 +44,7 @@ before(async () => {
 
 after(endAll);
 
-test("an empty coordinator shows commands that work", async () => {
+step("an empty coordinator shows commands that work", async () => {
   await sees("h2", "No runs yet");
   await looksRight(page, "empty");
   const [, ...submit] = (await page.locator("#runs pre").textContent()).split(" ");
@@ -45,7 +57,7 @@ test("an empty coordinator shows commands that work", async () => {
   await sees("tbody th", POD);
 });
 
-test("a finished run shows its total, its checks and its ledger", async () => {
+step("a finished run shows its total, its checks and its ledger", async () => {
   await sees(".checks .passed", "mod-8");
   await sees(".checks .passed", "published");
   assert.equal(await fact("Total").textContent(), "14200");
@@ -55,7 +67,7 @@ test("a finished run shows its total, its checks and its ledger", async () => {
   await looksRight(page, "done");
 });
 
-test("a selection and the focus stay with their run when another finishes", async () => {
+step("a selection and the focus stay with their run when another finishes", async () => {
   await line("12 queens").locator(".digits").click();
   await page.locator("a.button").focus();
   await line("12 queens").locator(".digits").evaluate((digits) => getSelection().selectAllChildren(digits));
@@ -67,7 +79,7 @@ test("a selection and the focus stay with their run when another finishes", asyn
   await sees(".checks .passed", "balance");
 });
 
-test("each run has a line, a running one has its forecast, and names stay text", async () => {
+step("each run has a line, a running one has its forecast, and names stay text", async () => {
   evil = startWorker(EVIL);
   steer("submit 22 --method dfs --jobs 1000000 --audit 0.001%");
   ["0,3", "0,4"].forEach((square) => steer(`submit 20 --queen ${square}`));
@@ -88,7 +100,7 @@ test("each run has a line, a running one has its forecast, and names stay text",
   await looksRight(page, "running");
 });
 
-test("a silent worker is named, and its threads are not counted", async () => {
+step("a silent worker is named, and its threads are not counted", async () => {
   evil.kill("SIGSTOP");
   await sees(".notice", `gone silent: ${EVIL_SHOWN}`);
   await sees("tbody tr:first-child .badge", "silent");
@@ -97,7 +109,7 @@ test("a silent worker is named, and its threads are not counted", async () => {
   await looksRight(page, "trouble");
 });
 
-test("a stop is told from a loss, and a restart revives the chart but no dead worker", async () => {
+step("a stop is told from a loss, and a restart revives the chart but no dead worker", async () => {
   const chartStart = () => page.locator(".x-axis span").first().textContent();
   const started = await chartStart();
   await Promise.all([end(evil), end(steady), end(coordinator, "SIGTERM")]);
@@ -112,7 +124,7 @@ test("a stop is told from a loss, and a restart revives the chart but no dead wo
 });
 
 // The lease is now a minute, so only the end of its connection can tell of the worker's death in time.
-test("a killed worker leaves the time left, and is told from its namesake", async () => {
+step("a killed worker leaves the time left, and is told from its namesake", async () => {
   steady = startWorker(POD);
   await sees(".run", "Ends about");
   await end(steady);
@@ -123,7 +135,7 @@ test("a killed worker leaves the time left, and is told from its namesake", asyn
   await sees(".notice", name);
 });
 
-test("paused and cancelled runs say so", async () => {
+step("paused and cancelled runs say so", async () => {
   const open = JSON.parse(steer("status --json")).runs.filter((run) => run.state === "running");
   open.forEach(({ id }, place) => steer(`${place === 2 ? "cancel" : "pause"} ${id}`));
   await sees(".notice", "Every unfinished run is paused");
@@ -131,7 +143,7 @@ test("paused and cancelled runs say so", async () => {
   assert.match(await page.locator(".run").textContent(), /No results(?! yet).*not counted/);
 });
 
-test("a frozen coordinator is missed", async () => {
+step("a frozen coordinator is missed", async () => {
   coordinator.kill("SIGSTOP");
   await sees("#lost", "Lost the coordinator");
   await looksRight(page, "lost");
@@ -139,7 +151,8 @@ test("a frozen coordinator is missed", async () => {
   await sees("#link", "Live");
 });
 
-test("dark mode is dark", { skip: process.env.BROWSER === "firefox" && "Playwright cannot set its scheme" }, async () => {
+step("dark mode is dark", async (context) => {
+  if (process.env.BROWSER === "firefox") return context.skip("Playwright cannot set its scheme");
   const red = async (colorScheme) => {
     await page.emulateMedia({ colorScheme });
     return Number(await page.evaluate(() => getComputedStyle(document.body).backgroundColor.match(/\d+/)[0]));
@@ -148,7 +161,7 @@ test("dark mode is dark", { skip: process.env.BROWSER === "firefox" && "Playwrig
 });
 
 // No test can count this far or start this many processes, so a real reply is enlarged.
-test("10,000 workers can be sorted and filtered, and a count keeps its 23 digits", async () => {
+step("10,000 workers can be sorted and filtered, and a count keeps its 23 digits", async () => {
   const huge = "98765432109876543210987";
   const status = JSON.parse(steer("status --json"));
   status.runs.forEach((run) => Object.assign(run, { solutions: huge, total: run.total && huge }));
@@ -184,7 +197,7 @@ test("10,000 workers can be sorted and filtered, and a count keeps its 23 digits
   await page.close();
 });
 
-test("a private page takes the token as a password, and asks for the next one", async () => {
+step("a private page takes the token as a password, and asks for the next one", async () => {
   await end(coordinator);
   await restart("--private");
   const password = readFileSync(`${STATE}/token`, "utf8").trim();
@@ -202,8 +215,9 @@ test("a private page takes the token as a password, and asks for the next one", 
 
 for (const [what, args, result] of [
   ["its total", ["10"], /^Total724$/],
+  ["a counted shard and no total", ["10", "--shard", "2/3"], /This shard is counted.*nqueens merge/],
 ]) {
-  test(`a coordinator that exits when done leaves the page with ${what}`, async () => {
+  step(`a coordinator that exits when done leaves the page with ${what}`, async () => {
     coordinator = await startCoordinator(`${STATE}-${args.length}`, "127.0.0.1:0", "--exit-when-done", ...args);
     page = await open(coordinator.url);
     await sees("#link", "Live");

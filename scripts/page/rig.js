@@ -57,7 +57,9 @@ export async function open(url, options = {}) {
   page.setDefaultTimeout(45_000);
   page.on("dialog", (dialog) => surprises.push(`dialog: ${dialog.message()}`) && dialog.dismiss());
   page.on("pageerror", (error) => surprises.push(String(error)));
-  page.on("console", (message) => message.text().includes("Policy") && surprises.push(message.text()));
+  // To take a picture Playwright adds a style, which the page's policy refuses.
+  const isBreach = (text) => text.includes("Policy") && !(SCREENSHOTS && text.includes("style-src-elem"));
+  page.on("console", (message) => isBreach(message.text()) && surprises.push(message.text()));
   page.on("request", (request) => request.url().startsWith(url) || surprises.push(request.url()));
   await page.goto(url);
   return page;
@@ -71,7 +73,8 @@ export async function looksRight(page, state) {
     assert.deepEqual(await page.evaluate(overflowingTexts), [], screen);
     for (const colorScheme of SCREENSHOTS ? SCHEMES : []) {
       await page.emulateMedia({ colorScheme });
-      await page.screenshot({ path: `${SCREENSHOTS}/${BROWSER}-${state}-${screen}-${colorScheme}.png`, fullPage: true });
+      const path = `${SCREENSHOTS}/${BROWSER}-${state}-${screen}-${colorScheme}.png`;
+      await page.screenshot({ path, fullPage: true });
     }
   }
   assert.deepEqual(surprises, []);

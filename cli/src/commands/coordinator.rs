@@ -5,12 +5,13 @@ use std::sync::Once;
 use std::time::Duration;
 
 use nqueens_coordinator::{Config, Coordinator, Error};
-use nqueens_proto::status::{Run, RunState};
+use nqueens_proto::detailed::Run;
+use nqueens_proto::status::RunState;
 use tokio::time::{sleep, timeout};
 
 use crate::board::BoardArgs;
 use crate::exit::Interrupted;
-use crate::hosting::{Server, Wanted, apply_audit, note_found};
+use crate::hosting::{Server, Wanted, apply_audit, note_found, with_details};
 use crate::options::{PlanOptions, parse_share, percent};
 use crate::outcome::Outcome;
 use crate::output::Output;
@@ -55,6 +56,9 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     let wanted = args.board.optional()?.map(|board| Wanted { board, plan: args.plan });
     wanted.map(|wanted| args.plan.method.check(&wanted.board)).transpose()?;
     let mut fleet = args.ssh.fleet()?;
+    if wanted.is_none() && args.plan.shard.is_some() {
+        return Err(crate::board::missing_n());
+    }
     runtime::block_on(async {
         let stop = runtime::stop_signal()?;
         let audit = args.audit.unwrap_or(Config::default().audit);
@@ -109,10 +113,11 @@ async fn start(
     coordinator: &Coordinator,
 ) -> anyhow::Result<(Server, Option<String>)> {
     let runs = coordinator.runs().await?;
-    let mut own_run = wanted.and_then(|wanted| wanted.find(&runs)).map(|run| run.id.clone());
+    let shards = coordinator.shards().await?;
+    let mut own_run = wanted.and_then(|wanted| wanted.find(&runs, &shards)).map(|run| run.id.clone());
     if let (Some(wanted), None, Some(other)) = (wanted, &own_run, runs.last()) {
         let way_out = "give another --state, or leave N out and add this count with `nqueens submit`";
-        return Err(wanted.refusal(&args.state, other, way_out));
+        return Err(wanted.refusal(&args.state, other, &shards, way_out));
     }
     let listener = args.listen.bind(&args.state).await?;
     for run in runs.iter().filter(|run| run.state.is_open() || Some(&run.id) == own_run.as_ref()) {
@@ -126,7 +131,7 @@ async fn start(
     }
     match wanted {
         Some(wanted) if own_run.is_none() => {
-            own_run = Some(coordinator.submit(wanted.submission()).await?.0.id)
+            own_run = Some(coordinator.submit_shard(wanted.submission(), wanted.plan.shard).await?.0.id)
         }
         None if runs.is_empty() => logging::note("there is no run yet; start one with `nqueens submit N`"),
         _ => {}
@@ -144,7 +149,8 @@ async fn coordinate(args: &Args, own_run: Option<String>, coordinator: &Coordina
         Some(id) => run.id == *id,
         None => all_cancelled || run.state != RunState::Cancelled,
     };
-    let printed = runs.into_iter().filter(is_shown).map(|run| Outcome::of(run)?.print(args.output));
+    let printed =
+        runs.into_iter().filter(is_shown).map(|run| Outcome::of(run, Some(&args.state))?.print(args.output));
     printed.collect::<Vec<_>>().into_iter().collect()
 }
 
@@ -160,7 +166,7 @@ async fn follow(coordinator: &Coordinator, until_done: bool) -> anyhow::Result<V
         } else if until_done && !headers.is_empty() && !headers.iter().any(|run| run.state.is_open()) {
             let mut runs = Vec::new();
             for header in headers {
-                runs.push(coordinator.wait(&header.id).await?);
+                runs.push(with_details(coordinator, coordinator.wait(&header.id).await?).await?);
             }
             return Ok(runs);
         } else {

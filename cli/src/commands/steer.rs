@@ -5,7 +5,8 @@ use nqueens_coordinator::{Config, Coordinator, holds_state};
 use nqueens_proto::client::Holder;
 use nqueens_proto::limits::MAX_BATCH;
 use nqueens_proto::v1::admin_service_client::AdminServiceClient;
-use nqueens_proto::{Transport, metadata, status, v1};
+use nqueens_proto::v1::shard_service_client::ShardServiceClient;
+use nqueens_proto::{Transport, detailed, metadata, v1};
 use nqueens_search::Kernel;
 use serde_json::json;
 use tonic::{Request, Response, Status};
@@ -96,7 +97,18 @@ pub fn submit(args: Submit) -> anyhow::Result<()> {
     if args.priority.is_some() {
         metadata::mark_priority_as_given(&mut request);
     }
-    let reply = args.admin.call(async |client| client.submit(request).await)?;
+    let reply = match args.plan.shard {
+        None => args.admin.call(async |client| client.submit(request).await)?,
+        Some(shard) => {
+            let request = request.map(|count| v1::SubmitShardRequest {
+                count: Some(count),
+                index: shard.index(),
+                of: shard.of(),
+            });
+            let call = async |channel| ShardServiceClient::new(channel).submit_shard(request).await;
+            args.admin.call_on(call)?.submitted.unwrap_or_default()
+        }
+    };
     let run = read_run(reply.run)?;
     if !reply.created {
         let verb = |is_given: bool| if is_given { "is now" } else { "stays" };
@@ -142,7 +154,7 @@ pub fn recount(args: Recount) -> anyhow::Result<()> {
         metadata::name_jobs(&mut request, &job);
     }
     let reply = admin.call(async |client| client.recount(request).await)?;
-    let (id, jobs) = (read_run(reply.run)?.id, reply.jobs);
+    let (id, jobs) = (read_run(reply.run)?.basics.id, reply.jobs);
     let text = format!("jobs of run {id} that will be counted again: {jobs}");
     admin.output.print(printable(&text), &json!({ "run": id, "jobs": jobs }))
 }
@@ -164,7 +176,7 @@ pub fn readmit(Readmit { name, admin }: Readmit) -> anyhow::Result<()> {
 }
 
 /// The run in a reply, as the status describes it.
-pub fn read_run(run: Option<v1::Run>) -> anyhow::Result<status::Run> {
+pub fn read_run(run: Option<v1::Run>) -> anyhow::Result<detailed::Run> {
     serde_json::from_str(&run.unwrap_or_default().json).context("cannot read the coordinator's reply")
 }
 
@@ -177,9 +189,16 @@ impl Admin {
         &self,
         call: impl AsyncFnOnce(&mut AdminServiceClient<Transport>) -> Result<Response<T>, Status>,
     ) -> anyhow::Result<T> {
+        self.call_on(async |channel| call(&mut AdminServiceClient::new(channel)).await)
+    }
+
+    fn call_on<T>(
+        &self,
+        call: impl AsyncFnOnce(Transport) -> Result<Response<T>, Status>,
+    ) -> anyhow::Result<T> {
         let remote = self.control.remote()?;
         runtime::block_on(async {
-            let reply = call(&mut AdminServiceClient::new(remote.channel())).await;
+            let reply = call(remote.channel()).await;
             Ok(reply.map_err(|status| remote.explain(&status))?.into_inner())
         })
     }

@@ -7,8 +7,8 @@ use std::time::Duration;
 use anyhow::bail;
 use nqueens_coordinator::{Coordinator, Error};
 use nqueens_proto::client::{Failure, Holder, Remote};
+use nqueens_proto::detailed::Run;
 use nqueens_proto::limits::MAX_POLL;
-use nqueens_proto::status::Run;
 use nqueens_proto::v1::status_service_client::StatusServiceClient;
 use nqueens_proto::{Transport, v1};
 use tokio::time::{sleep, timeout};
@@ -44,7 +44,7 @@ pub fn run(args: Args) -> anyhow::Result<()> {
         let watcher = Watcher { client: StatusServiceClient::new(remote.channel()), remote };
         stop.run_until_cancelled(watcher.wait(name, control.state().as_deref())).await.ok_or(Interrupted)?
     })?;
-    Outcome::of(run)?.print(args.output)
+    Outcome::of(run, control.state().as_deref())?.print(args.output)
 }
 
 struct Watcher {
@@ -68,7 +68,7 @@ impl Watcher {
             return Ok(run);
         }
         // From now on the id stands, whatever else is submitted.
-        let id = run.id;
+        let id = run.basics.id;
         tracing::debug!("waiting for run {id}");
         tokio::select! {
             run = self.ended(&id, state) => run,
@@ -124,6 +124,6 @@ impl Watcher {
 
 async fn stored(dir: &Path, run: &str) -> Result<Run, Error> {
     let stopped = Coordinator::inspect(dir)?;
-    let run = stopped.run(run).await;
+    let run = stopped.run_details(run).await;
     stopped.close().await.and(run)
 }

@@ -38,7 +38,7 @@ impl Counted {
         });
         let header = RunHeader { id: site.into(), ..self.header.clone() };
         let text: Result<String, LedgerError> =
-            chunks(&header, "0.1.0", records.into_iter().map(Ok)).collect();
+            chunks(&header, None, "0.1.0", records.into_iter().map(Ok)).collect();
         self.save(site, &text.unwrap())
     }
 

@@ -5,6 +5,7 @@ mod support;
 // Counting.
 mod count;
 mod faults;
+mod shards;
 mod ssh;
 mod state;
 mod steering;
@@ -23,6 +24,7 @@ mod watch;
 mod evidence;
 mod explain;
 mod ledger;
+mod row_sets;
 
 // Access.
 mod access;

@@ -17,8 +17,8 @@ use axum::routing::get;
 use axum::{Json, Router};
 use nqueens_proto::v1::status_service_client::StatusServiceClient;
 use nqueens_proto::v1::{
-    ExportLedgerRequest, admin_service_server, status_service_server, tally_service_server,
-    worker_service_server,
+    ExportLedgerRequest, admin_service_server, shard_service_server, status_service_server,
+    tally_service_server, worker_service_server,
 };
 use serde::Deserialize;
 use tokio_stream::StreamExt;
@@ -49,6 +49,7 @@ async fn with_health(routes: Routes) -> Routes {
     let (reporter, health) = tonic_health::server::health_reporter();
     for service in [
         admin_service_server::SERVICE_NAME,
+        shard_service_server::SERVICE_NAME,
         status_service_server::SERVICE_NAME,
         tally_service_server::SERVICE_NAME,
         worker_service_server::SERVICE_NAME,

@@ -190,13 +190,13 @@ fn fill(
     entries: Entries,
     give_up: &CancellationToken,
 ) -> io::Result<(u64, u128)> {
-    let (mut jobs, mut sum) = (0, 0u128);
+    let (shard, mut jobs, mut sum) = (entries.shard(), 0, 0u128);
     let entries = entries.records().inspect(|entry| {
         if let Ok((_, record)) = entry {
             (jobs, sum) = (jobs + 1, sum.saturating_add(record.tally.count));
         }
     });
-    for chunk in chunks(header, crate::VERSION, entries) {
+    for chunk in chunks(header, shard, crate::VERSION, entries) {
         if give_up.is_cancelled() {
             return Err(io::ErrorKind::Interrupted.into());
         }

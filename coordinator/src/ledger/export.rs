@@ -14,7 +14,7 @@ impl Coordinator {
         run: &str,
     ) -> Result<impl Stream<Item = Result<String, Error>> + Unpin + use<>, Error> {
         let (header, entries) = self.entries(run).await?;
-        let mut chunks = chunks(&header, crate::VERSION, entries.records());
+        let mut chunks = chunks(&header, entries.shard(), crate::VERSION, entries.records());
         let (sender, receiver) = mpsc::channel(2);
         // A thread is taken for each chunk and not for them all, so that slow readers hold none.
         tokio::spawn(async move {

@@ -82,7 +82,7 @@ impl<R: Read + Seek> Ledger<R> {
     pub fn import(&mut self, dir: &Path) -> Result<Run, LedgerError> {
         let header = self.header().clone();
         crate::queue::check_header(&header)?;
-        crate::restore_records(dir, &header, self.0.records()?.map(|record| Ok(record?)))
+        crate::restore_records(dir, &header, self.0.shard(), self.0.records()?.map(|record| Ok(record?)))
     }
 }
 

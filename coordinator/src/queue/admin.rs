@@ -1,5 +1,6 @@
 //! Starting, naming and steering runs.
 
+use nqueens_ledger::Shard;
 use nqueens_proto::status::RunState;
 use nqueens_search::{Plan, Symmetric};
 use rand::Rng;
@@ -14,7 +15,12 @@ pub const MAX_RUNS: usize = 1000;
 impl Queue {
     /// Returns the id of the run that makes this count, and whether it is new. `plan` is the submission's.
     /// A run that is there takes the audit share if one is given, and the priority unless it is 0.
-    pub fn submit(&mut self, wanted: &Submission, plan: &Plan) -> Result<(String, bool), Error> {
+    pub fn submit_shard(
+        &mut self,
+        wanted: &Submission,
+        plan: &Plan,
+        shard: Option<Shard>,
+    ) -> Result<(String, bool), Error> {
         let audit = wanted.audit.unwrap_or(self.default_audit);
         check_audit(audit)?;
         let same = self.runs.values().find(|run| {
@@ -26,7 +32,10 @@ impl Queue {
                     Plan::with_jobs(run.board, run.method, jobs).is_ok_and(|plan| plan.len() == run.row.jobs)
                 }
             };
-            !run.has_ended() && run.board == wanted.board && same_method && wanted.jobs.is_none_or(has_jobs)
+            !run.has_ended()
+                && (run.board, run.shard) == (wanted.board, shard)
+                && same_method
+                && wanted.jobs.is_none_or(has_jobs)
         });
         if let Some(id) = same.map(|run| run.row.id.clone()) {
             if wanted.audit.is_some() {
@@ -37,8 +46,10 @@ impl Queue {
             }
             return Ok((id, false));
         }
+        // Only for people, who will have the ledgers of all shards side by side.
+        let suffix = shard.map_or(String::new(), |shard| format!("-{}of{}", shard.index(), shard.of()));
         let header = RunHeader {
-            id: format!("q{}-{:010x}", wanted.board.n(), self.rng.random_range(0..1u64 << 40)),
+            id: format!("q{}-{:010x}{suffix}", wanted.board.n(), self.rng.random_range(0..1u64 << 40)),
             board: wanted.board,
             method: plan.method(),
             jobs: plan.len(),
@@ -49,13 +60,29 @@ impl Queue {
             symmetric: None,
             shut_out: Vec::new(),
         };
-        let run = self.new_run(&header, plan)?;
+        let run = self.new_run(&header, plan, shard)?;
         self.add(run);
         tracing::info!(run = header.id, method = %header.method, jobs = header.jobs, "run started");
         Ok((header.id, true))
     }
 
-    pub(super) fn new_run(&mut self, header: &RunHeader, plan: &Plan) -> Result<Run, Error> {
+    #[cfg(test)]
+    pub fn submit(&mut self, wanted: &Submission, plan: &Plan) -> Result<(String, bool), Error> {
+        self.submit_shard(wanted, plan, None)
+    }
+
+    pub(super) fn new_run(
+        &mut self,
+        header: &RunHeader,
+        plan: &Plan,
+        shard: Option<Shard>,
+    ) -> Result<Run, Error> {
+        if let Some(shard) = shard.filter(|shard| shard.of() > header.jobs) {
+            let (jobs, of) = (header.jobs, shard.of());
+            return Err(Error::Invalid(format!(
+                "the plan has {jobs} jobs, which are too few for {of} shards: give fewer shards, or more --jobs"
+            )));
+        }
         if self.keys.contains_key(&header.id) {
             return Err(Error::Refused(format!(
                 "run {} is there already: use another state directory",
@@ -67,7 +94,7 @@ impl Queue {
                 "a state directory holds at most {MAX_RUNS} runs: start a new one"
             )));
         }
-        Ok(Run::new(&mut self.rows, header, plan, self.wall.as_secs()))
+        Ok(Run::new(&mut self.rows, header, plan, shard, self.wall.as_secs()))
     }
 
     /// The run with this id, or with this n, or the only one if the name is empty. A cancelled run

@@ -24,8 +24,9 @@ impl Run {
         self.balance_plan.is_some()
     }
 
+    /// A shard has only part of each class, so nothing tells against it.
     pub fn is_balanced(&self) -> bool {
-        self.row.balances.iter().all(|&sum| sum == 0)
+        self.shard.is_some() || self.row.balances.iter().all(|&sum| sum == 0)
     }
 
     /// Whether the search has ended without finding what is wrong.
@@ -105,7 +106,11 @@ impl Run {
 
     /// The check, once every job has a count. It is pending for as long as the search may mend it.
     pub fn balance_check(&self) -> Option<Check> {
-        if !self.has_balance() || self.is_cancelled() || !self.is_counted() && self.row.search.is_none() {
+        if !self.has_balance()
+            || self.shard.is_some()
+            || self.is_cancelled()
+            || !self.is_counted() && self.row.search.is_none()
+        {
             return None;
         }
         let mut check = checks::balance(&self.row.balances);

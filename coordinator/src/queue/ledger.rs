@@ -3,6 +3,8 @@
 use std::collections::{HashMap, btree_map};
 use std::sync::Arc;
 
+use nqueens_ledger::Shard;
+
 use super::ids::{JobId, RunKey, WorkerId};
 use super::rows::{Rows, Scan, read};
 use super::stored::{Author, Block, SourceRow, Table};
@@ -61,6 +63,7 @@ fn no_source(store: &Store) -> Error {
 /// A run's entries in the order of their jobs. It reads the store as it goes, so it blocks, and a
 /// job that finishes meanwhile may or may not be among them.
 pub struct Entries {
+    shard: Option<Shard>,
     blocks: Scan,
     number: u64,
     block: btree_map::IntoIter<u8, Record>,
@@ -70,9 +73,14 @@ pub struct Entries {
 impl Entries {
     const MAX_CACHED_SOURCES: usize = 1 << 16;
 
-    pub(super) fn new(store: &Arc<Store>, run: RunKey) -> Self {
+    pub(super) fn new(store: &Arc<Store>, run: RunKey, shard: Option<Shard>) -> Self {
         let blocks = Scan::new(store, Table::Ledger.of_run(run));
-        Self { blocks, number: 0, block: Default::default(), sources: HashMap::new() }
+        Self { shard, blocks, number: 0, block: Default::default(), sources: HashMap::new() }
+    }
+
+    /// The shard that the run counts, if it is not the whole plan.
+    pub fn shard(&self) -> Option<Shard> {
+        self.shard
     }
 
     /// The same jobs as records, which have the balances too.

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::path::Path;
 use std::sync::Arc;
 
+use nqueens_ledger::Shard;
 use nqueens_proto::status;
 use nqueens_search::Plan;
 
@@ -25,19 +26,21 @@ pub fn restore<E: From<Error>>(
     header: &RunHeader,
     entries: impl Iterator<Item = Result<Entry, E>>,
 ) -> Result<(), E> {
-    restore_records(dir, header, entries.map(|entry| entry.map(|entry| (entry.job, entry.into())))).map(drop)
+    restore_records(dir, header, None, entries.map(|entry| entry.map(|entry| (entry.job, entry.into()))))
+        .map(drop)
 }
 
 /// Like [`restore`], from each job's record, as a run with a balance needs. Gives the run's status.
 pub fn restore_records<E: From<Error>>(
     dir: &Path,
     header: &RunHeader,
+    shard: Option<Shard>,
     records: impl Iterator<Item = Result<(u64, Record), E>>,
 ) -> Result<status::Run, E> {
     let plan = check_header(header)?;
     let mut queue =
         Queue::load(Arc::new(Store::open(dir)?), &Config::default(), wall_clock(), rand::random())?;
-    queue.restore(dir, header, &plan, records)
+    queue.restore(dir, header, &plan, shard, records)
 }
 
 /// Returns the run's plan.
@@ -52,9 +55,10 @@ impl Queue {
         dir: &Path,
         header: &RunHeader,
         plan: &Plan,
+        shard: Option<Shard>,
         records: impl Iterator<Item = Result<(u64, Record), E>>,
     ) -> Result<status::Run, E> {
-        let mut run = self.new_run(header, plan)?;
+        let mut run = self.new_run(header, plan, shard)?;
         let mut workers = HashMap::new();
         let shut_out = header.shut_out.iter().chain(&self.fleet.shut_out).cloned().collect();
         let failed = |error| io_error(dir, error);
@@ -69,6 +73,10 @@ impl Queue {
         }
         for sorted in sorter.sorted().map_err(failed)? {
             let (job, record) = sorted.map_err(failed)?;
+            if let Some(shard) = shard.filter(|_| !run.ids().contains(&job.0)) {
+                let way_out = "delete the line `# shard:` to import it as a part of the whole plan";
+                return Err(Error::Invalid(format!("job {job} is not in shard {shard}: {way_out}")).into());
+            }
             if job.0 >= run.row.jobs || run.has_count(job) {
                 return Err(Error::Invalid(format!(
                     "job {job} is in the ledger twice, or is not in the plan"

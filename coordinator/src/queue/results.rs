@@ -78,7 +78,7 @@ impl Queue {
             return Err("this coordinator has no such run: it may have another state directory now".into());
         };
         let worker = &self.fleet.workers[&id];
-        if lease.job >= run.row.jobs {
+        if !run.ids().contains(&lease.job) {
             Err(format!("run {} has no job {}", run.row.id, lease.job))
         } else if run.is_cancelled() {
             Err(format!("run {} is cancelled", run.row.id))

@@ -74,9 +74,9 @@ impl Queue {
         if jobs.len() > MAX_BATCH {
             return Err(Error::Invalid(format!("name at most {MAX_BATCH} jobs at a time")));
         }
-        if let Some(job) = jobs.iter().find(|&&job| job >= run.row.jobs) {
-            let (id, last) = (&run.row.id, run.row.jobs - 1);
-            return Err(Error::Invalid(format!("run {id} has no job {job}: they go from 0 to {last}")));
+        if let Some(job) = jobs.iter().find(|job| !run.ids().contains(job)) {
+            let (id, first, last) = (&run.row.id, run.ids().start, run.ids().end - 1);
+            return Err(Error::Invalid(format!("run {id} has no job {job}: they go from {first} to {last}")));
         }
         tracing::warn!(run = run.row.id, ?jobs, "recount asked for");
         let before = run.struck;
@@ -157,6 +157,7 @@ impl Queue {
         let Some((key, index)) = first else { return false };
         let Review { doubt, mut next_block } = self.runs[&key].row.reviews[index].clone();
         let mut found = Vec::new();
+        next_block = next_block.max(JobId(self.runs[&key].ids().start).block());
         for _ in 0..BLOCKS_PER_STEP {
             if let Some(gap) = self.runs[&key].unissued.range_with(JobId::in_block(next_block, 0)) {
                 next_block = JobId(gap.end).block();

@@ -2,8 +2,10 @@
 //! methods here move a job between those, so the sums always match the ledger.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::time::Duration;
 
+use nqueens_ledger::Shard;
 use nqueens_proto::status::RunState;
 use nqueens_proto::v1;
 use nqueens_search::{Board, Method, Plan, Symmetric, Tally};
@@ -22,11 +24,13 @@ pub struct Run {
     pub key: RunKey,
     pub board: Board,
     pub method: Method,
+    pub shard: Option<Shard>,
     /// The plan, if its jobs have a balance. It knows the class of each.
     pub balance_plan: Option<Plan>,
     pub row: RunRow,
     pub unissued: Unissued,
     pub open: OpenJobs,
+    /// It numbers the jobs from the first of [`ids`](Self::ids).
     pub forecast: Forecast,
     /// How many results recounts have struck from the ledger since the queue was loaded.
     pub struck: u64,
@@ -40,7 +44,7 @@ pub struct Run {
 
 impl Run {
     /// A run with no results. It is not in the store until it is saved.
-    pub fn new(rows: &mut Rows, header: &RunHeader, plan: &Plan, now: u64) -> Self {
+    pub fn new(rows: &mut Rows, header: &RunHeader, plan: &Plan, shard: Option<Shard>, now: u64) -> Self {
         let key = RunKey(rows.get(&Table::NextRun.key()).unwrap_or(0));
         rows.put(Table::NextRun.key(), &(key.0 + 1));
         rows.put(Table::Format.key(), &FORMAT_VERSION);
@@ -49,6 +53,7 @@ impl Run {
             board: header.board.rows().to_vec(),
             method: header.method.to_string(),
             jobs: header.jobs,
+            shard: shard.map(|shard| (shard.index(), shard.of())),
             plan_version: header.plan_version,
             audit: header.audit,
             priority: header.priority,
@@ -62,12 +67,13 @@ impl Run {
             symmetric: header.symmetric.map(|counts| (counts.half_turn, counts.quarter_turn)),
             ..RunRow::default()
         };
-        let unissued = Unissued::new(rows, key, header.jobs);
+        let unissued = Unissued::new(rows, key, ids(shard, header.jobs));
         let (open, forecast) = Default::default();
         Self {
             key,
             board: header.board,
             method: header.method,
+            shard,
             balance_plan: (plan.balance_classes() > 0).then(|| plan.clone()),
             row,
             unissued,
@@ -91,16 +97,27 @@ impl Run {
         };
         let balance_plan = (!row.balances.is_empty()).then(plan).transpose()?;
         let (unissued, open) = (Unissued::load(rows, key)?, OpenJobs::load(rows, key)?);
+        let shard = row
+            .shard
+            .map(|(index, of)| Shard::new(index, of))
+            .transpose()
+            .map_err(|error| rows.store.damaged(error))?;
+        let ids = ids(shard, row.jobs);
         let mut forecast = Forecast::resume(row.sample);
-        let mut beyond =
-            Scan::new(&rows.store, Table::Ledger.of_run(key)).starting_at(row.sample.jobs() / BLOCK_JOBS);
+        let mut beyond = Scan::new(&rows.store, Table::Ledger.of_run(key))
+            .starting_at((ids.start + row.sample.jobs()) / BLOCK_JOBS);
         while let Some((number, block)) = beyond.next()? {
             for (job, record) in records(number, block) {
-                forecast.job_done(job.0, record.tally.count, Duration::from_micros(record.micros));
+                forecast.job_done(
+                    job.0 - ids.start,
+                    record.tally.count,
+                    Duration::from_micros(record.micros),
+                );
             }
         }
         let uncounted = open.jobs().values().filter(|job| job.need == Need::Count).count() as u64;
-        if unissued.ranges().map(|jobs| jobs.end - jobs.start).sum::<u64>() + uncounted + row.done != row.jobs
+        if unissued.ranges().map(|jobs| jobs.end - jobs.start).sum::<u64>() + uncounted + row.done
+            != ids.end - ids.start
         {
             return Err(rows.store.damaged(format!("the jobs of run {} do not add up", row.id)));
         }
@@ -108,6 +125,7 @@ impl Run {
             key,
             board,
             method,
+            shard,
             balance_plan,
             row,
             unissued,
@@ -139,13 +157,28 @@ impl Run {
         &mut self.row
     }
 
-    /// Whether every job is counted, and no second count, conflict or review is open.
-    pub fn is_counted(&self) -> bool {
-        self.row.done == self.row.jobs && self.open.jobs().is_empty() && self.row.reviews.is_empty()
+    /// The jobs that it counts: the plan's, or its shard's.
+    pub fn ids(&self) -> Range<u64> {
+        ids(self.shard, self.row.jobs)
     }
 
+    pub fn job_count(&self) -> u64 {
+        self.ids().end - self.ids().start
+    }
+
+    /// Whether every job is counted, and no second count, conflict or review is open.
+    pub fn is_counted(&self) -> bool {
+        self.row.done == self.job_count() && self.open.jobs().is_empty() && self.row.reviews.is_empty()
+    }
+
+    /// Whether its sum is beyond doubt.
+    pub fn is_complete(&self) -> bool {
+        self.is_counted() && self.is_balanced() && !self.is_cancelled()
+    }
+
+    /// A shard never has one.
     pub fn total(&self) -> Option<u128> {
-        (self.is_counted() && self.is_balanced() && !self.is_cancelled()).then_some(self.row.sum)
+        (self.is_complete() && self.shard.is_none()).then_some(self.row.sum)
     }
 
     pub fn is_cancelled(&self) -> bool {
@@ -153,7 +186,7 @@ impl Run {
     }
 
     pub fn has_ended(&self) -> bool {
-        self.is_cancelled() || self.total().is_some() || self.never_balances()
+        self.is_cancelled() || self.is_complete() || self.never_balances()
     }
 
     pub fn is_running(&self) -> bool {
@@ -162,7 +195,7 @@ impl Run {
 
     /// How many blocks its ledger can have.
     pub fn blocks(&self) -> u64 {
-        self.row.jobs.div_ceil(BLOCK_JOBS)
+        self.ids().end.div_ceil(BLOCK_JOBS)
     }
 
     pub fn symmetric(&self) -> Option<Symmetric> {
@@ -246,13 +279,14 @@ impl Run {
         row.done = row.done - u64::from(old.is_some()) + u64::from(new.is_some());
         row.confirmed = row.confirmed - confirmed(old) + confirmed(new);
         self.count_self_confirmed(rows, old, new);
-        self.forecast.correct(job.0, count(old), count(new));
+        let place = job.0 - self.ids().start;
+        self.forecast.correct(place, count(old), count(new));
 
         self.open.remove(job);
         self.unsettled.remove(&job);
         self.rebalance(job, old, new);
         let Some(record) = new else { return self.unissued.insert(rows, job) };
-        self.forecast.job_done(job.0, record.tally.count, Duration::from_micros(record.micros));
+        self.forecast.job_done(place, record.tally.count, Duration::from_micros(record.micros));
         self.unissued.remove(rows, job);
         if record.rival.is_some() {
             self.change_job(rows, job, |open| open.need = Need::Referee);
@@ -261,4 +295,8 @@ impl Run {
             self.change_job(rows, job, |open| open.need = Need::Audit(author));
         }
     }
+}
+
+fn ids(shard: Option<Shard>, plan_jobs: u64) -> Range<u64> {
+    shard.map_or(0..plan_jobs, |shard| shard.jobs(plan_jobs))
 }

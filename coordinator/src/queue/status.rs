@@ -5,6 +5,7 @@ mod board_summary;
 
 use std::collections::BTreeMap;
 
+use nqueens_ledger::Shard;
 use nqueens_proto::detailed::{self, Connection, Status};
 use nqueens_proto::status::{
     self, Audits, Check, CheckOutcome, Conflicts, Count, FlaggedJob, JobMap, Jobs, LISTED_JOBS, Problem,
@@ -87,6 +88,10 @@ impl Queue {
         self.runs.values().map(|run| self.header_of(run)).collect()
     }
 
+    pub fn shards(&self) -> BTreeMap<String, Shard> {
+        self.runs.values().filter_map(|run| Some((run.row.id.clone(), run.shard?))).collect()
+    }
+
     pub fn header(&self, name: &str) -> Result<RunHeader, Error> {
         self.find(name).map(|run| self.header_of(run))
     }
@@ -94,7 +99,10 @@ impl Queue {
     /// The ledger, unless a recount has yet to strike some of it.
     pub fn entries(&self, name: &str) -> Result<Option<(RunHeader, Entries)>, Error> {
         let run = self.find(name)?;
-        Ok(run.next_review().is_none().then(|| (self.header_of(run), Entries::new(self.store(), run.key))))
+        Ok(run
+            .next_review()
+            .is_none()
+            .then(|| (self.header_of(run), Entries::new(self.store(), run.key, run.shard))))
     }
 
     pub(super) fn header_of(&self, run: &Run) -> RunHeader {
@@ -114,6 +122,11 @@ impl Queue {
 
     fn details(&self, run: &Run) -> detailed::Run {
         let mut details = detailed::Run::from(self.describe(run));
+        details.shard = run.shard.map(|shard| detailed::Shard {
+            index: shard.index(),
+            of: shard.of(),
+            first_job: run.ids().start,
+        });
         details.board = board_summary::of(&run.board);
         details.confirmed_by_other_host =
             Some(run.row.confirmed - run.row.self_confirmed.values().sum::<u64>());
@@ -138,7 +151,8 @@ impl Queue {
         let flagged =
             open.flagged.iter().map(|&job| FlaggedJob { job: job.0, lapses: open.jobs()[&job].lapses });
         // A struck job stays in the sample, as a count of 0, until it is counted again.
-        let sample_is_whole = run.unissued.first().is_none_or(|job| job >= run.forecast.sample().jobs());
+        let sample_is_whole =
+            run.unissued.first().is_none_or(|job| job >= run.ids().start + run.forecast.sample().jobs());
         status::Run {
             id: row.id.clone(),
             n: run.board.n() as u32,
@@ -153,12 +167,20 @@ impl Queue {
                 State::Running | State::Paused => self.wall.as_secs(),
             }),
             last_result_at: row.last_result_at,
-            jobs: Jobs { total: row.jobs, done: row.done, leased, pending: row.jobs - row.done - leased },
+            jobs: Jobs {
+                total: run.job_count(),
+                done: row.done,
+                leased,
+                pending: run.job_count() - row.done - leased,
+            },
             solutions: Count(row.sum),
             total: run.total().map(Count),
             eta_seconds: outlook.map(|outlook| outlook.eta_seconds),
             jobs_per_second: outlook.map(|outlook| outlook.jobs_per_second),
-            projected: run.forecast.projection(row.jobs, row.sum).filter(|_| sample_is_whole),
+            projected: run
+                .forecast
+                .projection(row.jobs, row.sum)
+                .filter(|_| sample_is_whole && !run.is_complete()),
             core_seconds: row.micros as f64 / 1e6,
             audits: Audits { share: row.audit, confirmed: row.confirmed, open: open.audits.len() as u64 },
             conflicts: Conflicts { open: open.conflicts.len() as u64, settled: row.settled },
@@ -178,7 +200,7 @@ impl Queue {
         let paces = working.map(|worker| {
             (if worker.run == Some(run.key) { &worker.pace } else { &unknown }, worker.row.threads)
         });
-        let left = (run.row.jobs - run.row.done) as f64 * (1.0 + run.row.audit)
+        let left = (run.job_count() - run.row.done) as f64 * (1.0 + run.row.audit)
             + (run.open.audits.len() + run.open.rechecks.len()) as f64;
         run.forecast.outlook(left, paces).filter(|_| run.is_running())
     }
@@ -231,7 +253,7 @@ fn state_of(run: &Run, checks: &[Check]) -> RunState {
     match run.row.state {
         State::Cancelled { .. } => RunState::Cancelled,
         _ if checks.iter().any(|check| check.outcome == CheckOutcome::Failed) => RunState::Failed,
-        _ if run.total().is_some() => RunState::Done,
+        _ if run.is_complete() => RunState::Done,
         State::Paused => RunState::Paused,
         State::Running | State::Finished { .. } => RunState::Running,
     }
@@ -244,5 +266,7 @@ fn map_of(run: &Run) -> JobMap {
             .map(|(job, _)| job.0)
     };
     let waiting = uncounted(false).map(|job| job..job + 1).chain(run.unissued.ranges());
-    JobMap::new(run.row.jobs, run.row.jobs, uncounted(true), waiting)
+    let first = run.ids().start;
+    let waiting = waiting.map(|ids| ids.start - first..ids.end - first);
+    JobMap::new(run.job_count(), run.job_count(), uncounted(true).map(|job| job - first), waiting)
 }

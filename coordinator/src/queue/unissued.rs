@@ -16,9 +16,9 @@ pub struct Unissued {
 }
 
 impl Unissued {
-    pub fn new(rows: &mut Rows, run: RunKey, jobs: u64) -> Self {
+    pub fn new(rows: &mut Rows, run: RunKey, jobs: Range<u64>) -> Self {
         let mut unissued = Self { run, starts: BTreeMap::new() };
-        unissued.set(rows, 0..jobs);
+        unissued.set(rows, jobs);
         unissued
     }
 

@@ -1,6 +1,8 @@
 //! The calls that steer runs.
 
+use nqueens_ledger::Shard;
 use nqueens_proto::v1::admin_service_server::AdminService;
+use nqueens_proto::v1::shard_service_server::ShardService;
 use nqueens_proto::{ConvertError, metadata, status, v1};
 use nqueens_search::Board;
 use tonic::{Request, Response, Status};
@@ -28,14 +30,7 @@ impl Coordinator {
 #[tonic::async_trait]
 impl AdminService for Service {
     async fn submit(&self, request: Request<v1::SubmitRequest>) -> Reply<v1::SubmitResponse> {
-        let priority = metadata::is_priority_given(&request).then_some(request.get_ref().priority);
-        let wanted =
-            submission(request.into_inner()).map_err(|error| Status::invalid_argument(error.to_string()))?;
-        let (mut run, created) = self.0.submit(wanted).await?;
-        if let Some(priority) = priority.filter(|&priority| priority != run.priority) {
-            run = self.0.set_priority(&run.id, priority).await?;
-        }
-        Ok(Response::new(v1::SubmitResponse { run: self.message(run).await?, created }))
+        self.start(request, None).await.map(Response::new)
     }
 
     async fn pause(&self, request: Request<v1::PauseRequest>) -> Reply<v1::PauseResponse> {
@@ -72,6 +67,34 @@ impl AdminService for Service {
     async fn readmit(&self, request: Request<v1::ReadmitRequest>) -> Reply<v1::ReadmitResponse> {
         self.0.call(move |queue| queue.readmit(&request.get_ref().name)).await?;
         Ok(Response::new(v1::ReadmitResponse {}))
+    }
+}
+
+#[tonic::async_trait]
+impl ShardService for Service {
+    async fn submit_shard(&self, request: Request<v1::SubmitShardRequest>) -> Reply<v1::SubmitShardResponse> {
+        let v1::SubmitShardRequest { index, of, .. } = *request.get_ref();
+        let shard = Shard::new(index, of).map_err(|error| Status::invalid_argument(error.to_string()))?;
+        let submitted =
+            self.start(request.map(|request| request.count.unwrap_or_default()), Some(shard)).await?;
+        Ok(Response::new(v1::SubmitShardResponse { submitted: Some(submitted) }))
+    }
+}
+
+impl Service {
+    async fn start(
+        &self,
+        request: Request<v1::SubmitRequest>,
+        shard: Option<Shard>,
+    ) -> Result<v1::SubmitResponse, Status> {
+        let priority = metadata::is_priority_given(&request).then_some(request.get_ref().priority);
+        let wanted =
+            submission(request.into_inner()).map_err(|error| Status::invalid_argument(error.to_string()))?;
+        let (mut run, created) = self.0.submit_shard(wanted, shard).await?;
+        if let Some(priority) = priority.filter(|&priority| priority != run.priority) {
+            run = self.0.set_priority(&run.id, priority).await?;
+        }
+        Ok(v1::SubmitResponse { run: self.message(run).await?, created })
     }
 }
 

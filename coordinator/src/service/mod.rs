@@ -7,6 +7,7 @@ mod worker;
 
 use nqueens_proto::status::Run;
 use nqueens_proto::v1::admin_service_server::AdminServiceServer;
+use nqueens_proto::v1::shard_service_server::ShardServiceServer;
 use nqueens_proto::v1::status_service_server::StatusServiceServer;
 use nqueens_proto::v1::tally_service_server::TallyServiceServer;
 use nqueens_proto::v1::worker_service_server::WorkerServiceServer;
@@ -30,7 +31,7 @@ const MAX_REQUEST_BYTES: usize = 1 << 20;
 struct Service(Coordinator, Connected);
 
 impl Coordinator {
-    /// The worker, tally, admin and status services, without any check of who calls.
+    /// The worker, tally, admin, shard and status services, without any check of who calls.
     pub fn routes(&self) -> Routes {
         let service = Service(self.clone(), Connected::default());
         Routes::new(WorkerServiceServer::new(service.clone()).max_decoding_message_size(MAX_REQUEST_BYTES))
@@ -39,6 +40,9 @@ impl Coordinator {
             )
             .add_service(
                 TallyServiceServer::new(service.clone()).max_decoding_message_size(MAX_REQUEST_BYTES),
+            )
+            .add_service(
+                ShardServiceServer::new(service.clone()).max_decoding_message_size(MAX_REQUEST_BYTES),
             )
             .add_service(StatusServiceServer::new(service).max_decoding_message_size(MAX_REQUEST_BYTES))
     }

@@ -1,6 +1,6 @@
 use std::io::Cursor;
 
-use nqueens_search::{Board, Counter, Kernel, Method, Plan};
+use nqueens_search::{Board, Control, Counter, Kernel, Method, Plan};
 use rand::rngs::StdRng;
 use rand::{Rng, SeedableRng};
 
@@ -65,9 +65,14 @@ fn finished_run() -> (RunHeader, Vec<Entry>) {
 }
 
 fn csv((run, entries): &(RunHeader, Vec<Entry>)) -> String {
-    chunks::<LedgerError, _>(run, "0.1.0", entries.iter().map(|entry| Ok((entry.job, entry.clone().into()))))
-        .map(Result::unwrap)
-        .collect()
+    chunks::<LedgerError, _>(
+        run,
+        None,
+        "0.1.0",
+        entries.iter().map(|entry| Ok((entry.job, entry.clone().into()))),
+    )
+    .map(Result::unwrap)
+    .collect()
 }
 
 fn read(file: impl Into<Vec<u8>>) -> Result<Ledger<Cursor<Vec<u8>>>, LedgerError> {
@@ -332,7 +337,7 @@ fn stars_csv(change: impl FnOnce(&mut Vec<Record>)) -> String {
     let tallies = plan.jobs().map(|job| counter.tally(&job, &Control::default()).unwrap());
     let mut records = tallies.map(|tally| Record::new(tally, 1500, source("ann"))).collect();
     change(&mut records);
-    chunks::<LedgerError, _>(&run, "0.1.0", (0..).zip(records).map(Ok)).map(Result::unwrap).collect()
+    chunks::<LedgerError, _>(&run, None, "0.1.0", (0..).zip(records).map(Ok)).map(Result::unwrap).collect()
 }
 
 #[test]

@@ -32,13 +32,13 @@ pub enum Checkpoint {
 }
 
 impl Checkpoint {
-    /// Opens the count's coordinator: on disk if there is something to resume or others may join.
+    /// Opens the count's coordinator: on disk if there is something to resume, others may join, or its result is its ledger.
     pub async fn open(args: &Args, wanted: &Wanted) -> anyhow::Result<(Self, Coordinator)> {
         let config = || Config { audit: args.audit.unwrap_or(0.0), keep_leases: false, ..Config::default() };
         if let Some(dir) = &args.state {
             return Ok((Self::Chosen(dir.clone()), Coordinator::open(dir, config())?));
         }
-        let needs_dir = args.listen.is_given();
+        let needs_dir = args.listen.is_given() || wanted.plan.shard.is_some();
         let home = user_counts::home();
         if let Some(home) = &home
             && let Some(dir) = find(home, wanted).await
@@ -118,8 +118,9 @@ impl Checkpoint {
 
     /// Removes an automatic checkpoint that is not worth keeping, or says where it is.
     pub fn end(&self, run: &Run, threads: usize) {
-        let is_slight =
-            run.state == RunState::Done && run.core_seconds / (threads.max(1) as f64) < WORTH_KEEPING_SECONDS;
+        let is_slight = run.state == RunState::Done
+            && run.total.is_some()
+            && run.core_seconds / (threads.max(1) as f64) < WORTH_KEEPING_SECONDS;
         match self {
             Self::Automatic(dir) if is_slight && remove_state(dir).is_ok() => {}
             Self::Automatic(dir) => logging::note(format!("the count is kept in {}", dir.display())),
@@ -144,7 +145,7 @@ async fn find(home: &Path, wanted: &Wanted) -> Option<PathBuf> {
     if holds_state(&own) {
         return Some(own);
     }
-    let board = board_name(&wanted.board);
+    let board = goal_name(wanted);
     let is_of_board = |name: &str| {
         let is_option = |part: &str| part.parse::<Method>().is_ok() || part.starts_with('j');
         let options = name.strip_prefix(&board).and_then(|rest| rest.strip_prefix('-'));
@@ -184,10 +185,15 @@ fn holds_plan(runs: &[RunHeader], Wanted { board, plan }: &Wanted) -> bool {
 }
 
 /// Holds only what the arguments fix, so that the same command finds it whatever the defaults become.
-fn name(Wanted { board, plan }: &Wanted) -> String {
+fn name(wanted @ Wanted { plan, .. }: &Wanted) -> String {
     let method = plan.method.0.map(|method| method.to_string());
-    let parts = [Some(board_name(board)), method, plan.jobs.map(|jobs| format!("j{jobs}"))];
+    let parts = [Some(goal_name(wanted)), method, plan.jobs.map(|jobs| format!("j{jobs}"))];
     parts.into_iter().flatten().collect::<Vec<_>>().join("-")
+}
+
+fn goal_name(Wanted { board, plan }: &Wanted) -> String {
+    let shard = plan.shard.map(|shard| format!("-shard{}of{}", shard.index(), shard.of()));
+    board_name(board) + &shard.unwrap_or_default()
 }
 
 fn board_name(board: &Board) -> String {
@@ -213,7 +219,8 @@ mod tests {
             (Checkpoint::Chosen(dir.clone()), RunState::Done, 1.0, true),
         ] {
             fs::create_dir_all(&dir).unwrap();
-            checkpoint.end(&Run { state, core_seconds, ..Run::default() }, 2);
+            checkpoint
+                .end(&Run { state, core_seconds, total: Some(Default::default()), ..Run::default() }, 2);
             assert_eq!(fs::read_dir(home.path()).unwrap().count(), usize::from(is_kept));
         }
     }

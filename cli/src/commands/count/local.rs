@@ -6,6 +6,7 @@ use std::time::Instant;
 use anyhow::{Context, bail};
 use nqueens_coordinator::Coordinator;
 use nqueens_coordinator::access::Socket;
+use nqueens_proto::detailed;
 use nqueens_proto::status::{Count, Run, RunState, Trouble};
 use nqueens_search::Symmetric;
 use nqueens_worker::Route;
@@ -15,7 +16,7 @@ use tokio_util::sync::CancellationToken;
 use super::Args;
 use super::checkpoint::Checkpoint;
 use crate::exit::Interrupted;
-use crate::hosting::{Server, Wanted, apply_audit, note_found};
+use crate::hosting::{Server, Wanted, apply_audit, note_found, with_details};
 use crate::logging;
 use crate::outcome::Outcome;
 use crate::progress::{self, Progress};
@@ -49,12 +50,12 @@ pub async fn count(
     if !local.is_stored {
         local.checkpoint.end(&run, local.worker.threads);
     }
-    let mut outcome = Outcome::of(run)?;
+    let mut outcome = Outcome::of(run, local.checkpoint.source())?;
     outcome.seconds = Some(started.elapsed().as_secs_f64());
     outcome.half_turn = symmetric.map(|counts| Count(counts.half_turn));
     outcome.quarter_turn = symmetric.map(|counts| Count(counts.quarter_turn));
     if unique {
-        let unique = symmetric.and_then(|counts| counts.unique(outcome.total.0));
+        let unique = symmetric.zip(outcome.total).and_then(|(counts, total)| counts.unique(total.0));
         outcome.unique = Some(Count(unique.context("the symmetric solutions were not counted")?));
     }
     Ok(outcome)
@@ -66,7 +67,7 @@ impl Local<'_> {
         &mut self,
         wanted: Wanted,
         stop: &CancellationToken,
-    ) -> anyhow::Result<(Run, Option<Symmetric>)> {
+    ) -> anyhow::Result<(detailed::Run, Option<Symmetric>)> {
         let id = self.start(wanted).await?;
         let run = if self.is_stored {
             // Its checks may still be under way.
@@ -74,25 +75,27 @@ impl Local<'_> {
         } else {
             self.work(&id, stop).await?
         };
-        Ok((run, self.coordinator.header(&id).await?.symmetric))
+        Ok((with_details(&self.coordinator, run).await?, self.coordinator.header(&id).await?.symmetric))
     }
 
     /// Opens the port if asked to, and gives the id of the run, be it new or found.
     async fn start(&mut self, wanted: Wanted) -> anyhow::Result<String> {
         let coordinator = &self.coordinator;
         let Some(dir) = self.checkpoint.source() else {
-            return Ok(coordinator.submit(wanted.submission()).await?.0.id);
+            return Ok(coordinator.submit_shard(wanted.submission(), wanted.plan.shard).await?.0.id);
         };
         let mut runs = coordinator.runs().await?;
-        if let Some(other) = runs.iter().find(|run| run.board != wanted.board) {
-            return Err(wanted.refusal(dir, other, "give another --state"));
+        let shards = coordinator.shards().await?;
+        if let Some(other) = runs.iter().find(|run| !wanted.has_same_goal(run, &shards)) {
+            return Err(wanted.refusal(dir, other, &shards, "give another --state"));
         }
         runs.retain(|run| run.state != RunState::Cancelled);
-        let found = wanted.find(&runs).filter(|_| !self.args.fresh).map(|run| run.id.clone());
+        let found = wanted.find(&runs, &shards).filter(|_| !self.args.fresh).map(|run| run.id.clone());
         if let (None, Some(other), false) = (&found, runs.last(), self.args.fresh) {
             return Err(wanted.refusal(
                 dir,
                 other,
+                &shards,
                 "ask for that, give another --state, or start over with --fresh",
             ));
         }
@@ -109,7 +112,9 @@ impl Local<'_> {
                 coordinator.resume(&run.id).await?;
             }
         }
-        let Some(id) = found else { return Ok(coordinator.submit(wanted.submission()).await?.0.id) };
+        let Some(id) = found else {
+            return Ok(coordinator.submit_shard(wanted.submission(), wanted.plan.shard).await?.0.id);
+        };
         apply_audit(coordinator, &coordinator.header(&id).await?, self.args.audit).await?;
         let run = coordinator.run(&id).await?;
         note_found(&run, dir);

@@ -28,6 +28,7 @@ use crate::{exit, listen, runtime, ssh};
 // A variable that is meant for a coordinator must not make `count` open a port.
 #[command(mut_arg("listen", |listen| listen.env(None)))]
 #[command(mut_arg("threads", or_no_threads))]
+#[command(mut_arg("shard", |shard| shard.conflicts_with_all(["unique", "symmetry"])))]
 pub struct Args {
     /// The board's size, from 1 to 32, or a range such as 0..16 for a table. A board file makes it optional.
     #[arg(value_name = "N", value_parser = parse_sizes, allow_negative_numbers = true)]
@@ -103,9 +104,14 @@ pub fn run(args: Args) -> anyhow::Result<()> {
 }
 
 fn count_range(args: Args, sizes: RangeInclusive<usize>) -> anyhow::Result<()> {
-    if args.board.is_given() || args.state.is_some() || args.listen.is_given() || args.ssh.is_given() {
+    if args.board.is_given()
+        || args.state.is_some()
+        || args.plan.shard.is_some()
+        || args.listen.is_given()
+        || args.ssh.is_given()
+    {
         return Err(exit::usage(
-            "a range of N takes no board options, --state, --ssh or --listen: give one N",
+            "a range of N takes no board options, --shard, --state, --ssh or --listen: give one N",
         ));
     }
     args.work.config()?;

@@ -40,7 +40,7 @@ pub async fn count(
             0 => Outcome::of_no_squares(),
             _ => local::count(args, Wanted { board: Board::full(n)?, plan: args.plan }, true, stop).await?,
         };
-        let row = Row { c: constant(n, outcome.total.0), outcome };
+        let row = Row { c: outcome.total.and_then(|total| constant(n, total.0)), outcome };
         print(row.cells().each_ref().map(String::as_str))?;
         rows.push(row);
     }
@@ -51,7 +51,7 @@ impl Row {
     fn cells(&self) -> [String; 5] {
         let cells = [
             Some(self.outcome.n.to_string()),
-            Some(self.outcome.total.to_string()),
+            self.outcome.total.map(|total| total.to_string()),
             self.outcome.unique.map(|unique| unique.to_string()),
             self.outcome.seconds.map(|seconds| format!("{seconds:.3}")),
             self.c.map(|c| format!("{c:.4}")),

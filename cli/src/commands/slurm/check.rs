@@ -41,6 +41,11 @@ pub fn options(coordinator: &[OsString], worker: &[OsString]) -> anyhow::Result<
     }
     let board = BoardArgs::from_arg_matches(&coordinator)?.board()?;
     let wanted = Wanted { board, plan: PlanOptions::from_arg_matches(&coordinator)? };
+    if wanted.plan.shard.is_some() {
+        return Err(exit::usage(
+            "this job ends with a total, which a shard lacks: submit `nqueens count --shard` with sbatch",
+        ));
+    }
     if let Some(method) = wanted.plan.method.0 {
         Plan::with_jobs(board, method, wanted.plan.jobs.unwrap_or(1)).map_err(exit::usage)?;
     }
@@ -78,10 +83,10 @@ pub fn state(dir: &Path, wanted: &Wanted) -> anyhow::Result<()> {
             Err(Error::NoState(_) | Error::Locked(_)) => return Ok(()),
             stopped => stopped?,
         };
-        let runs = stopped.runs().await;
-        let runs = stopped.close().await.and(runs)?;
-        match (wanted.find(&runs), runs.last()) {
-            (None, Some(other)) => Err(wanted.refusal(dir, other, "give another directory")),
+        let (runs, shards) = (stopped.runs().await, stopped.shards().await);
+        let (runs, shards) = (stopped.close().await.and(runs)?, shards?);
+        match (wanted.find(&runs, &shards), runs.last()) {
+            (None, Some(other)) => Err(wanted.refusal(dir, other, &shards, "give another directory")),
             _ => Ok(()),
         }
     })

@@ -3,22 +3,25 @@
 mod journal;
 mod recount;
 mod report;
+mod row_sets;
 
+use std::fs::File;
 use std::sync::Arc;
 
 use anyhow::{Context, bail};
-use nqueens_ledger::{CheckOutcome, Choice};
+use nqueens_coordinator::ledger::Ledger;
+use nqueens_ledger::{Check, CheckOutcome, Choice, Survey};
 use nqueens_search::Control;
 use tokio::task::spawn_blocking;
 
 use crate::exit::{ClosedPipe, Interrupted};
-use crate::ledger_file::LedgerFile;
+use crate::ledger_file::{Evidence, LedgerFile};
 use crate::options::MachineOptions;
 use crate::output::{self, Output};
 use crate::runtime;
 use report::{Recounted, Report};
 
-/// Check a ledger without a coordinator: every job there once and unaltered, and its total.
+/// Check a ledger without a coordinator: every job there once and unaltered, and its total. It takes pnqueens' rowsets_N.csv too.
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  nqueens verify q24.csv --recount 100 --seed 'my own words'")]
 pub struct Args {
@@ -42,10 +45,17 @@ pub struct Args {
 pub fn run(args: Args) -> anyhow::Result<()> {
     let mut choice = Choice::default();
     (choice.sample, choice.seed, choice.jobs) =
-        (args.recount, args.seed.clone(), args.job.into_iter().collect());
+        (args.recount, args.seed.clone(), args.job.iter().copied().collect());
+    let file = args.file.clone();
+    match runtime::interruptible(move || file.read_either())? {
+        Evidence::Ledger(ledger) => verify(&args, *ledger, choice),
+        Evidence::RowSets(file) => runtime::interruptible(move || row_sets::run(&args, *file, &choice)),
+    }
+}
+
+fn verify(args: &Args, mut ledger: Ledger<File>, choice: Choice) -> anyhow::Result<()> {
     let (file, machine) = (args.file.clone(), args.machine);
     let read = move || {
-        let mut ledger = file.read()?;
         let pool = machine.pool(ledger.header().method)?;
         let recount = ledger.choose(&choice).with_context(|| format!("cannot recount {file}"))?;
         anyhow::Ok((ledger.check(), ledger, recount, pool))
@@ -69,18 +79,33 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     })?;
     checks.push(ledger.judge(&recount));
 
-    let failed = checks.iter().find(|check| check.outcome == CheckOutcome::Failed);
-    let failure = ledger.survey().faults.summary().or(failed.map(|check| check.detail.clone()));
+    let as_shard = |cause| match ledger.shard() {
+        Some(shard) => format!(
+            "{cause}. It is shard {shard}, which has a total only with the others: see `nqueens merge`"
+        ),
+        None => cause,
+    };
+    let failure = failure(ledger.survey(), &checks).map(as_shard);
     let is_finished = recount.jobs_left().is_empty();
-    let recounted = Recounted::new(&recount, args.seed, pool.kernel(ledger.header().method));
+    let recounted = Recounted::new(&recount, args.seed.clone(), pool.kernel(ledger.header().method));
     let report = Report::new(&ledger, &checks, recounted, failure.is_none() && is_finished);
     let printed =
         if args.output.json { output::json(&report) } else { output::stream(|out| report.write(out)) };
-    // A closed pipe must not turn a failure into status 0.
+    conclude(args, failure, printed)?;
+    if is_finished { Ok(()) } else { Err(Interrupted.into()) }
+}
+
+fn failure(survey: &Survey, checks: &[Check]) -> Option<String> {
+    let failed = checks.iter().find(|check| check.outcome == CheckOutcome::Failed);
+    survey.faults.summary().or(failed.map(|check| check.detail.clone()))
+}
+
+/// A closed pipe must not turn a failure into status 0.
+fn conclude(args: &Args, failure: Option<String>, printed: anyhow::Result<()>) -> anyhow::Result<()> {
     match (failure, printed) {
         (_, Err(error)) if !error.is::<ClosedPipe>() => Err(error),
         (Some(failure), _) => bail!("{} does not verify: {failure}", args.file),
-        (None, _) if !is_finished => Err(Interrupted.into()),
+
         (None, _) => Ok(()),
     }
 }

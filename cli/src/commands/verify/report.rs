@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::io::{self, Write};
 
-use nqueens_ledger::{Check, Count, Ledger, Recount, Survey};
+use nqueens_ledger::{ByColour, Check, Count, Ledger, Recount, Survey};
 use nqueens_search::Kernel;
 use serde::Serialize;
 
@@ -23,6 +23,8 @@ pub struct Report<'a> {
     commit: Option<&'a str>,
     #[serde(flatten)]
     survey: &'a Survey,
+    shard: Option<String>,
+    by_crowded_colour: Option<&'a ByColour>,
     checks: &'a [Check],
     recount: Option<Recounted>,
 }
@@ -61,6 +63,8 @@ impl<'a> Report<'a> {
             plan_version: run.plan_version,
             jobs: run.jobs,
             commit: ledger.commit(),
+            shard: ledger.shard().map(|shard| shard.to_string()),
+            by_crowded_colour: ledger.by_colour(),
             survey,
             checks,
             recount,
@@ -71,6 +75,9 @@ impl<'a> Report<'a> {
         let Self { id, n, method, plan_version, jobs, survey, .. } = self;
         let board = if self.full_board { "" } else { " with fewer allowed squares" };
         writeln!(out, "run      {id}: n = {n}{board}, {method}, plan version {plan_version}")?;
+        if let Some(shard) = &self.shard {
+            writeln!(out, "shard    {shard}")?;
+        }
         if let Some(commit) = self.commit {
             writeln!(out, "commit   {}", printable(commit))?;
         }
@@ -79,22 +86,40 @@ impl<'a> Report<'a> {
             "jobs     {} of {jobs}, {} confirmed by a second count",
             survey.counted, survey.confirmed
         )?;
-        writeln!(out, "hash     {}", survey.hash)?;
-        for fault in survey.faults.lines() {
-            writeln!(out, "fault    {}", printable(&fault))?;
-        }
-        for Check { name, outcome, detail, proves } in self.checks {
-            writeln!(out, "{:<8} {name}: {detail}\n         {proves}", outcome.name())?;
-        }
+        write_findings(out, survey, self.checks)?;
         if let Some(Recounted { jobs, seed, kernel, commit }) = &self.recount {
             let seed = seed.as_ref().map(|seed| format!(", seed {seed:?}")).unwrap_or_default();
             writeln!(out, "tested   with kernel {kernel}, commit {commit}{seed}")?;
             writeln!(out, "         jobs {}", ranges(jobs))?;
         }
-        match self.total {
-            Some(total) => writeln!(out, "total    {total}"),
-            None => writeln!(out, "sum      {}, which is not a verified total", survey.solutions),
-        }
+        write_sums(out, survey, self.by_crowded_colour, self.total)
+    }
+}
+
+pub fn write_findings(out: &mut dyn Write, survey: &Survey, checks: &[Check]) -> io::Result<()> {
+    writeln!(out, "hash     {}", survey.hash)?;
+    for fault in survey.faults.lines() {
+        writeln!(out, "fault    {}", printable(&fault))?;
+    }
+    for Check { name, outcome, detail, proves } in checks {
+        writeln!(out, "{:<8} {name}: {detail}\n         {proves}", outcome.name())?;
+    }
+    Ok(())
+}
+
+pub fn write_sums(
+    out: &mut dyn Write,
+    survey: &Survey,
+    by_colour: Option<&ByColour>,
+    total: Option<Count>,
+) -> io::Result<()> {
+    if let Some(by_colour) = by_colour {
+        writeln!(out, "colours  solutions by the number of queens on the more crowded colour")?;
+        by_colour.iter().try_for_each(|(queens, solutions)| writeln!(out, "{queens:>11}  {solutions}"))?;
+    }
+    match total {
+        Some(total) => writeln!(out, "total    {total}"),
+        None => writeln!(out, "sum      {}, which is not a verified total", survey.solutions),
     }
 }
 

@@ -45,7 +45,7 @@ fn from_format_1(rows: &mut Rows) -> Result<(), Error> {
     while let Some((key, old)) = runs.next::<RunRow1>()? {
         let (key, mut row) = (RunKey(key), RunRow::from(old));
         let mut has_struck_counts = false;
-        for record in Entries::new(&rows.store, key).records() {
+        for record in Entries::new(&rows.store, key, None).records() {
             let (_, record) = record?;
             if record.is_self_confirmed() {
                 *row.self_confirmed.entry(record.source.host.clone()).or_default() += 1;

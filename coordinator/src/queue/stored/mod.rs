@@ -54,6 +54,8 @@ pub struct RunRow {
     pub board: Vec<u32>,
     pub method: String,
     pub jobs: u64,
+    /// I and K, if it counts only shard I of K of those jobs.
+    pub shard: Option<(u64, u64)>,
     pub plan_version: u32,
     pub audit: f64,
     pub priority: i32,

@@ -22,7 +22,7 @@ fn import(dir: &Path, id: &str, shut_out: &[&str]) {
         Record::new(plain(7), 1, by("good")),
         Record { confirmed_by: Some(by("good")), ..Record::new(plain(7), 1, by("bad")) },
     ];
-    restore_records::<Error>(dir, &header, (0..).zip(records).map(Ok)).unwrap();
+    restore_records::<Error>(dir, &header, None, (0..).zip(records).map(Ok)).unwrap();
 }
 
 #[test]
