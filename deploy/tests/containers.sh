@@ -83,5 +83,6 @@ expect "the workers' hosts" "$(status_of "$volume" '[.workers[].host] | unique |
 step "a ledger from stdin"
 "${inside[@]}" nqueens export >ledger.csv
 "${inside[@]}" nqueens import - --state /state/restored <ledger.csv
-expect "the restored total" "$("${inside[@]}" nqueens wait --state /state/restored)" "$(published_total 12)"
+"${inside[@]}" nqueens export --state /state/restored | "${inside[@]}" nqueens verify - --json >verified.json
+expect "the restored total" "$(jq -r .total verified.json)" "$(published_total 12)"
 step ok

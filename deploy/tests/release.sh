@@ -15,13 +15,17 @@ done
 # Fetched but not installed, which would change how this machine looks up names.
 if [[ -z ${NQUEENS_TEST_IS_ISOLATED:-} ]]; then
     (cd "$SCRATCH" && apt-get download -qq libnss-myhostname 2>apt.log && dpkg --extract libnss-*.deb nss)
-    NSS_MODULES=$SCRATCH/nss/lib/x86_64-linux-gnu
+    NSS_MODULES=$(find "$SCRATCH/nss" -name "libnss_*.so.2" -printf %h)
     export NSS_MODULES
 fi
 NQUEENS_BIN=$SCRATCH/x86_64/bin/nqueens
 isolate
 
-step "each program needs no other file"
+step "each program needs no other file, but the random devices"
+for architecture in x86_64 aarch64; do
+    mkdir "$architecture/dev"
+    cp -a /dev/{random,urandom} "$architecture/dev"
+done
 cp "$(command -v qemu-aarch64-static)" aarch64/qemu
 expect "the total on x86-64" "$(chroot x86_64 /bin/nqueens count 12)" "$(published_total 12)"
 expect "the total on Arm" "$(chroot aarch64 /qemu /bin/nqueens count 12 --kernel neon)" "$(published_total 12)"
