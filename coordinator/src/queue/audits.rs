@@ -7,7 +7,7 @@ use rand::Rng;
 
 use super::Queue;
 use super::admin::check_audit;
-use super::ids::{JobId, RunKey, WorkerId};
+use super::ids::{JobId, LeaseId, RunKey, WorkerId};
 use super::ledger::Record;
 use super::rows::{Key, Rows};
 use super::run::Run;
@@ -80,10 +80,24 @@ impl Queue {
         self.runs.keys().for_each(|&run| self.rows.remove(audited_key(run, source)));
     }
 
-    /// Whether an audit of this job ends with this worker's count even if its own host made the first.
-    pub(super) fn may_self_confirm(&self, key: RunKey, job: JobId, id: WorkerId) -> bool {
+    /// Whether this worker's count ends the job's audit. One from the author's own host does so only
+    /// if no other host is there, or the others keep dropping the job.
+    pub(super) fn may_confirm(&mut self, key: RunKey, job: JobId, known: &Record, id: WorkerId) -> bool {
         let (run, host) = (&self.runs[&key], &self.fleet.workers[&id].row.source.host);
-        run.open.flagged.contains(&job) || self.fleet.other_hosts(host, run).next().is_none()
+        self.rows.source(known.source).host != *host
+            || run.open.flagged.contains(&job)
+            || self.fleet.other_hosts(host, run).next().is_none()
+    }
+
+    /// Ends a lease whose count could not confirm. That is held against the job as a lapse is, or a hung
+    /// host that comes and goes would have the author count it for ever.
+    pub(super) fn hand_on_audit(&mut self, key: RunKey, job: JobId, lease: LeaseId) {
+        let (run, rows) = self.run_mut(key);
+        run.change_job(rows, job, |open| {
+            open.leases.retain(|other| other.id != lease);
+            open.lapses += 1;
+        });
+        self.news.jobs = true;
     }
 
     /// Now that this worker takes jobs, what other hosts have confirmed for themselves is audited again.

@@ -146,8 +146,11 @@ impl Queue {
         // Only an audit's lease shows that a host has counted a job again, and not sent a report again.
         let is_leased = run.open.lease_mut(job, LeaseId(lease.id)).is_some();
         let agrees = is_leased && run.open.audits.contains(&job) && known.tally == result.tally;
-        let confirms = agrees && self.may_self_confirm(key, job, result.source);
-        let confirmed_by = known.confirmed_by.or(confirms.then_some(result.source));
+        if agrees && !self.may_confirm(key, job, &known, result.source) {
+            self.hand_on_audit(key, job, LeaseId(lease.id));
+            return None;
+        }
+        let confirmed_by = known.confirmed_by.or(agrees.then_some(result.source));
         let record = accept([Record { confirmed_by, ..known }, result], &mut self.witnesses(None));
         record.filter(|&record| is_leased || record != known)
     }

@@ -252,3 +252,17 @@ fn a_conflict_that_the_referee_cannot_count_is_reported_and_holds_up_no_other() 
     rig.finish_recounts();
     assert_eq!(rig.problems()[0], "Shut out for a wrong count: a.");
 }
+
+#[test]
+fn a_host_that_comes_only_while_the_author_counts_does_not_void_its_audit_for_ever() {
+    let (mut rig, [a, _, b]) = (Rig::new(1, 1.0), fleet());
+    rig.work(&a, 1, 7);
+    let ends = [(); 4].map(|()| {
+        let own_audit = rig.lease(&a, 1);
+        rig.lease(&b, 1);
+        rig.report(&a, &own_audit, 7);
+        rig.leave(&b);
+        rig.total()
+    });
+    assert_eq!(ends, [None, None, None, Some(7)]);
+}
