@@ -88,6 +88,11 @@ impl Outcome {
                 Some(file) => format!("its ledger is {file}"),
                 None => format!("`nqueens export {run}` writes its ledger"),
             };
+            if self.jobs == 0 {
+                logging::note(
+                    "this shard has no job, since the plan has fewer jobs than shards: --jobs cuts it finer",
+                );
+            }
             logging::note(format!("shard {shard} is counted, and {place}"));
             logging::note(
                 "for the total, gather the ledgers of all shards and run: nqueens merge ledger-*.csv > all.csv && nqueens verify all.csv",

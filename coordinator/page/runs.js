@@ -136,7 +136,7 @@ function facts(run, now) {
     fact(
       "Another host",
       `${number(run.confirmed_by_other_host)} confirmed`,
-      `${share(run.confirmed_by_other_host / run.jobs.total)} of jobs`,
+      `${share(run.confirmed_by_other_host / (run.jobs.total || 1))} of jobs`,
     ),
     fact(
       "Conflicts",

@@ -215,7 +215,7 @@ step("a private page takes the token as a password, and asks for the next one", 
 
 for (const [what, args, result] of [
   ["its total", ["10"], /^Total724$/],
-  ["a counted shard and no total", ["10", "--shard", "2/3"], /This shard is counted.*nqueens merge/],
+  ["a counted shard and no total", ["12", "--jobs", "9", "--shard", "2/3"], /This shard is counted.*nqueens merge/],
 ]) {
   step(`a coordinator that exits when done leaves the page with ${what}`, async () => {
     coordinator = await startCoordinator(`${STATE}-${args.length}`, "127.0.0.1:0", "--exit-when-done", ...args);

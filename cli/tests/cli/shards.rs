@@ -55,6 +55,18 @@ fn the_shards_hold_each_job_once_and_none_prints_a_total() {
 }
 
 #[test]
+fn a_plan_with_fewer_jobs_than_shards_leaves_some_empty() {
+    let home = tempdir().unwrap();
+    let shards = ["1/3", "2/3", "3/3"].map(|shard| {
+        let mut command = nqueens(&["count", "6", "--jobs", "1", "--shard", shard, "--json"]);
+        Process::spawn(command.env("XDG_STATE_HOME", home.path())).finish().json()
+    });
+    assert_eq!(shards.each_ref().map(|shard| shard["jobs"].as_u64().unwrap()), [0, 0, 1]);
+    let files = shards.each_ref().map(|shard| shard["ledger"].as_str().unwrap());
+    assert_eq!(counts(Process::spawn(nqueens(&["merge"]).args(files)).finish().ok()), [(0, 4)]);
+}
+
+#[test]
 fn a_killed_shard_resumes_and_an_import_keeps_it_a_shard() {
     let (first, second) = (tempdir().unwrap(), tempdir().unwrap());
     let count = |state: &Path| {
@@ -127,7 +139,7 @@ fn what_cannot_be_a_shard_is_refused() {
     with_state("count 10 --shard 1/3 --unique").fails(2, "--unique");
     with_state("coordinator --shard 1/3").fails(2, "give N");
     run(&["count", "8..10", "--shard", "1/3"]).fails(2, "give one N");
-    with_state("count 10 --method dfs --jobs 2 --shard 1/3").fails(1, "too few for 3 shards");
+
     with_state("count 10 --method dfs --jobs 9 --shard 1/3").ok();
     for other in [
         "count 10",

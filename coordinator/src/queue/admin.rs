@@ -77,12 +77,6 @@ impl Queue {
         plan: &Plan,
         shard: Option<Shard>,
     ) -> Result<Run, Error> {
-        if let Some(shard) = shard.filter(|shard| shard.of() > header.jobs) {
-            let (jobs, of) = (header.jobs, shard.of());
-            return Err(Error::Invalid(format!(
-                "the plan has {jobs} jobs, which are too few for {of} shards: give fewer shards, or more --jobs"
-            )));
-        }
         if self.keys.contains_key(&header.id) {
             return Err(Error::Refused(format!(
                 "run {} is there already: use another state directory",

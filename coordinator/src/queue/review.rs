@@ -75,7 +75,7 @@ impl Queue {
             return Err(Error::Invalid(format!("name at most {MAX_BATCH} jobs at a time")));
         }
         if let Some(job) = jobs.iter().find(|job| !run.ids().contains(job)) {
-            let (id, first, last) = (&run.row.id, run.ids().start, run.ids().end - 1);
+            let (id, first, last) = (&run.row.id, run.ids().start, run.ids().end.saturating_sub(1));
             return Err(Error::Invalid(format!("run {id} has no job {job}: they go from {first} to {last}")));
         }
         tracing::warn!(run = run.row.id, ?jobs, "recount asked for");
