@@ -23,6 +23,8 @@ mod problems;
 mod queue;
 mod referee;
 mod service;
+#[cfg(test)]
+mod simulation;
 mod store;
 mod symmetric;
 

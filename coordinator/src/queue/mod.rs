@@ -19,8 +19,6 @@ mod results;
 mod review;
 mod rows;
 mod run;
-#[cfg(test)]
-mod simulation;
 mod sort;
 mod status;
 mod stored;

@@ -3,6 +3,8 @@
 mod copy;
 mod directory;
 mod disk;
+#[cfg(test)]
+pub(crate) mod planted;
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -66,6 +68,8 @@ impl Store {
     }
 
     pub fn get(&self, key: &[u8]) -> Result<Option<Vec<u8>>, Error> {
+        #[cfg(test)]
+        planted::fault()?;
         match self {
             Self::Memory(table) => Ok(lock(table).get(key).cloned()),
             Self::Disk(disk) => disk.get(key),
@@ -74,6 +78,8 @@ impl Store {
 
     /// The first row whose key is not below `from`.
     pub fn first_from(&self, from: &[u8]) -> Result<Option<Row>, Error> {
+        #[cfg(test)]
+        planted::fault()?;
         match self {
             Self::Memory(table) => {
                 Ok(lock(table).range(from.to_vec()..).next().map(|(key, value)| (key.clone(), value.clone())))
@@ -85,6 +91,8 @@ impl Store {
     /// Makes all of the changes or none. Once it returns, they survive a power cut. After a read has
     /// met damage even an empty batch fails, which ends the engine within a tick.
     pub fn commit(&self, batch: Batch) -> Result<(), Error> {
+        #[cfg(test)]
+        planted::fault()?;
         if let Self::Disk(disk) = self {
             disk.check()?;
         }
@@ -101,6 +109,8 @@ impl Store {
             }
             Self::Disk(disk) => disk.commit(batch)?,
         }
+        #[cfg(test)]
+        planted::fault()?;
         Ok(())
     }
 

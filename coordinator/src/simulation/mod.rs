@@ -1,0 +1,196 @@
+//! The real engine, queue and recovery among real workers, on a simulated network, store and clock.
+//!
+//! A seed picks the runs, the fleet and every fault, and then three phases pass:
+//!
+//! 1. Faults strike the `network`, the `server` and each `machine`, and the `operator` interferes.
+//! 2. The faults stop and a sound host joins. Every run must end.
+//! 3. A host that has seen nothing joins, so that no count has an excuse to rest on one host.
+//!
+//! The `checker` holds the invariants throughout. Only counting is faked: see `boards`.
+//!
+//! `NQUEENS_SEEDS=0..100000` chooses the seeds, and `NQUEENS_SEEDS=7..8` replays one.
+
+mod boards;
+mod checker;
+mod faults;
+mod machine;
+mod network;
+mod operator;
+mod server;
+
+use std::collections::BTreeSet;
+use std::ops::Range;
+use std::sync::{Arc, Mutex, MutexGuard};
+use std::time::Duration;
+use std::{env, panic, thread};
+
+use checker::Checker;
+use faults::Faults;
+use machine::Machine;
+use operator::Backups;
+use rand::rngs::SmallRng;
+use rand::seq::IndexedRandom;
+use rand::{Rng, SeedableRng};
+use server::Server;
+use tokio::task::JoinSet;
+use tokio::time::{Instant, sleep};
+
+use crate::Config;
+
+/// How long a lease lasts.
+const TERM: Duration = Duration::from_secs(2);
+/// How often faults may strike and counts move.
+const STEP: Duration = Duration::from_millis(250);
+/// Far longer than the longest delay of a job that keeps lapsing.
+const PATIENCE: Duration = TERM.saturating_mul(500);
+
+const FIXED_SEEDS: Range<u64> = 0..200;
+
+/// Everything that the tasks of one seed share. They all run on one thread.
+struct World {
+    rng: SmallRng,
+    faults: Faults,
+    server: Server,
+    machines: Vec<Machine>,
+    backups: Backups,
+    checker: Checker,
+    tasks: JoinSet<()>,
+}
+
+#[derive(Clone)]
+struct Shared(Arc<Mutex<World>>);
+
+impl Shared {
+    fn new(seed: u64) -> Self {
+        let mut rng = SmallRng::seed_from_u64(seed);
+        let audit = *[0.0, 0.2, 1.0].choose(&mut rng).unwrap();
+        let server = Server::new(Config { lease: TERM, audit, keep_leases: true });
+        let faults = Faults::pick(&mut rng);
+        let (machines, backups, checker, tasks) = Default::default();
+        Self(Arc::new(Mutex::new(World { rng, faults, server, machines, backups, checker, tasks })))
+    }
+
+    fn lock(&self) -> MutexGuard<'_, World> {
+        self.0.lock().expect("another task has failed")
+    }
+
+    /// Lets time pass, and fails if any task has.
+    async fn wait(&self, time: Duration) {
+        sleep(time).await;
+        while let Some(ended) = self.lock().tasks.try_join_next() {
+            assert!(ended.err().is_none_or(|error| error.is_cancelled()), "a task has failed");
+        }
+    }
+
+    async fn wait_until(&self, what: &str, holds: impl Fn(&mut World) -> bool) {
+        let deadline = Instant::now() + PATIENCE;
+        while !holds(&mut self.lock()) {
+            assert!(
+                Instant::now() < deadline,
+                "the faults have stopped, but not {what}: {:#?}",
+                self.lock().look()
+            );
+            self.wait(STEP).await;
+        }
+    }
+
+    async fn run(&self) {
+        self.start_server();
+        let steps = {
+            let mut world = self.lock();
+            world.start_runs();
+            (0..world.rng.random_range(1..=3)).for_each(|_| world.join_any(self));
+            world.rng.random_range(4..48)
+        };
+        for _ in 0..steps {
+            self.wait(STEP).await;
+            let mut world = self.lock();
+            world.trouble_machines(self);
+            world.trouble_server();
+            world.operate(self);
+        }
+
+        self.lock().faults = Faults::default();
+        self.lock().join(self, "sound", "sound");
+        self.resume_every_run().await;
+        self.wait_until("every run ends", World::has_ended).await;
+
+        self.lock().stop_ailing_machines();
+        self.lock().join(self, checker::LAST_HOST, checker::LAST_HOST);
+        let is_over = |world: &mut World| world.checker.last_host_has_come && world.has_ended();
+        self.wait_until("every run ends again", is_over).await;
+
+        let mut world = self.lock();
+        world.crash();
+        world.restart();
+        assert!(world.has_ended(), "the end of a run was not durable");
+    }
+}
+
+impl World {
+    fn happens(&mut self, chance: impl FnOnce(&Faults) -> f64) -> bool {
+        self.rng.random_bool(chance(&self.faults))
+    }
+
+    fn has_ended(&mut self) -> bool {
+        self.look().is_some_and(|status| status.runs.iter().all(|run| run.ended_at.is_some()))
+    }
+}
+
+/// Returns all that the checker has seen.
+fn simulate(seed: u64) -> Checker {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build();
+    runtime.unwrap().block_on(async {
+        let world = Shared::new(seed);
+        world.run().await;
+        std::mem::take(&mut world.lock().checker)
+    })
+}
+
+/// Runs the seeds on every core. Returns the situations that they have met.
+fn simulate_all(seeds: Range<u64>) -> BTreeSet<&'static str> {
+    let (seeds, met, failed) = (Mutex::new(seeds), Mutex::new(BTreeSet::new()), Mutex::new(BTreeSet::new()));
+    let next_seed = || seeds.lock().unwrap().next().filter(|_| failed.lock().unwrap().is_empty());
+    let work = || {
+        while let Some(seed) = next_seed() {
+            match panic::catch_unwind(|| simulate(seed)) {
+                Ok(checker) => met.lock().unwrap().extend(checker.met),
+                Err(_) => drop(failed.lock().unwrap().insert(seed)),
+            }
+        }
+    };
+    let cores = thread::available_parallelism().map_or(1, usize::from);
+    thread::scope(|scope| (0..cores).for_each(|_| drop(scope.spawn(work))));
+    if let Some(seed) = failed.into_inner().unwrap().first() {
+        panic!("replay this with NQUEENS_SEEDS={seed}..{}", seed + 1);
+    }
+    met.into_inner().unwrap()
+}
+
+#[test]
+fn no_total_rests_on_a_count_that_the_rules_doubt() {
+    let Ok(seeds) = env::var("NQUEENS_SEEDS") else {
+        let met = simulate_all(FIXED_SEEDS);
+        let missed: Vec<_> =
+            checker::SITUATIONS.iter().filter(|&situation| !met.contains(situation)).collect();
+        return assert!(missed.is_empty(), "no seed has met {missed:?}");
+    };
+    let (first, end) = seeds.split_once("..").expect("NQUEENS_SEEDS looks like 0..1000");
+    simulate_all(first.parse().unwrap()..end.parse().unwrap());
+}
+
+/// `.ci/run` gives the commit, so that each one tries seeds of its own.
+#[test]
+fn the_same_holds_for_the_seeds_of_this_commit() {
+    let commit = env::var("NQUEENS_SEED_COMMIT").unwrap_or_default();
+    let first =
+        commit.get(..12).and_then(|hash| u64::from_str_radix(hash, 16).ok()).unwrap_or(FIXED_SEEDS.end);
+    simulate_all(first..first + 50);
+}
+
+#[test]
+fn a_seed_replays_the_same_history() {
+    for seed in 0..10 {
+        assert!(simulate(seed) == simulate(seed), "seed {seed}");
+    }
+}

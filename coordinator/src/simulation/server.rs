@@ -1,0 +1,187 @@
+//! The coordinator's process: the real engine, which crashes, loses its store's answers and restarts.
+
+use std::collections::VecDeque;
+use std::iter;
+use std::sync::Arc;
+use std::time::Duration;
+
+use nqueens_proto::status::Status;
+use rand::Rng;
+use rand::seq::IndexedRandom;
+use tokio::sync::{Notify, oneshot, watch};
+use tokio::time::{Instant, sleep, timeout_at};
+
+use super::boards::Known;
+use super::{STEP, Shared, TERM, World, checker};
+use crate::engine::{Command, Engine, reply};
+use crate::queue::Queue;
+use crate::store::{Store, planted};
+use crate::{Config, Error};
+
+/// A turn takes this long, so that others can act in the middle of a review.
+const TURN: Duration = Duration::from_millis(20);
+
+pub struct Server {
+    pub config: Config,
+    pub store: Arc<Store>,
+    engine: Option<Engine>,
+    inbox: VecDeque<Command>,
+    has_mail: Arc<Notify>,
+    changes: watch::Sender<()>,
+    restart_at: Instant,
+    started: Instant,
+    /// What the wall clock would have shown at the start.
+    epoch: Duration,
+}
+
+impl Server {
+    pub fn new(config: Config) -> Self {
+        let (store, now, epoch) =
+            (Arc::new(Store::in_memory()), Instant::now(), Duration::from_secs(1 << 30));
+        let (engine, inbox, has_mail, changes) = Default::default();
+        Self { config, store, engine, inbox, has_mail, changes, restart_at: now, started: now, epoch }
+    }
+
+    fn wall(&self) -> Duration {
+        self.epoch + self.started.elapsed()
+    }
+
+    pub fn queue(&self) -> Option<&Queue> {
+        self.engine.as_ref().map(Engine::queue)
+    }
+
+    /// A command that is dropped, now or in a crash, goes unanswered.
+    pub fn send(&mut self, command: Command) {
+        if self.engine.is_some() {
+            self.inbox.push_back(command);
+            self.has_mail.notify_one();
+        }
+    }
+
+    /// Puts one event to the queue. The answer comes once it is committed.
+    pub fn call<T: Send + 'static>(
+        &mut self,
+        event: impl FnOnce(&mut Queue) -> Result<T, Error> + Send + 'static,
+    ) -> oneshot::Receiver<Result<T, Error>> {
+        let (answer, answered) = oneshot::channel();
+        self.send(Command::Call(Box::new(|queue| reply(answer, event(queue)))));
+        answered
+    }
+}
+
+impl Shared {
+    pub fn start_server(&self) {
+        let (world, has_mail) = (self.clone(), Arc::clone(&self.lock().server.has_mail));
+        self.lock().tasks.spawn(async move {
+            loop {
+                let due = world.lock().next_turn();
+                timeout_at(due, has_mail.notified()).await.ok();
+                let is_slow = world.lock().happens(|faults| faults.slow_sync);
+                sleep(if is_slow { STEP } else { TURN }).await;
+                world.lock().turn();
+            }
+        });
+    }
+}
+
+impl World {
+    fn next_turn(&self) -> Instant {
+        match &self.server.engine {
+            Some(engine) if self.server.inbox.is_empty() => engine.next_turn(),
+            Some(_) => Instant::now(),
+            None => self.server.restart_at,
+        }
+    }
+
+    fn turn(&mut self) {
+        let Some(mut engine) = self.server.engine.take() else {
+            if Instant::now() >= self.server.restart_at {
+                self.restart();
+            }
+            return;
+        };
+        let changes = self.server.changes.subscribe();
+        let turned = self.with_store_faults(|server| {
+            let wall = server.wall();
+            engine.turn(iter::from_fn(|| server.inbox.pop_front()), wall)
+        });
+        // A review lasts a few turns, so chance alone would hardly ever crash one.
+        let is_busy = engine.next_turn() <= Instant::now();
+        if turned.is_none() || is_busy && self.happens(|faults| 6.0 * faults.crash) {
+            return self.crash();
+        }
+        self.server.engine = Some(engine);
+        self.referee();
+        // Every total that appears is such a change.
+        if changes.has_changed().unwrap() || self.rng.random_bool(0.03) {
+            self.look();
+        }
+    }
+
+    /// Perhaps fails one read or commit of the work, which must then fail too, and only then.
+    pub fn with_store_faults<T>(&mut self, work: impl FnOnce(&mut Server) -> Result<T, Error>) -> Option<T> {
+        if self.happens(|faults| faults.store) {
+            planted::fail_after(self.rng.random_range(0..12));
+        }
+        let outcome = work(&mut self.server);
+        let has_struck = planted::take_back();
+        assert_eq!(
+            outcome.is_err(),
+            has_struck,
+            "a fault of the store was missed: {:?}",
+            outcome.as_ref().err()
+        );
+        self.checker.meet(has_struck, checker::STORE_FAULT);
+        outcome.ok()
+    }
+
+    fn referee(&mut self) {
+        let Some((run, job)) = self.server.queue().and_then(Queue::conflict) else { return };
+        if self.rng.random_bool(0.3) {
+            let tally = Known::of_run(&run.id).tallies[job as usize];
+            drop(self.server.call(move |queue| {
+                queue.settle(&run.id, job, tally, 1, &checker::referee());
+                Ok(())
+            }));
+        }
+    }
+
+    /// Shows the checker what a client would see, unless the coordinator is down.
+    pub fn look(&mut self) -> Option<Status> {
+        Some(self.checker.check(self.server.queue()?))
+    }
+
+    /// Drops the engine with every write and reply that was not committed.
+    pub fn crash(&mut self) {
+        self.server.engine = None;
+        self.server.inbox.clear();
+        self.server.restart_at = Instant::now() + TERM.mul_f64(self.rng.random_range(0.0..1.5));
+    }
+
+    pub fn load_queue(&mut self) -> Option<Queue> {
+        let seed = self.rng.random();
+        self.with_store_faults(|server| {
+            Queue::load(Arc::clone(&server.store), &server.config, server.wall(), seed)
+        })
+    }
+
+    pub fn restart(&mut self) {
+        let Some(queue) = self.load_queue() else { return self.crash() };
+        let is_reviewing =
+            queue.headers().iter().any(|run| queue.struck(&run.id) == Ok(None) && run.jobs > 1024);
+        self.checker.meet(is_reviewing, checker::RESTART_IN_LONG_REVIEW);
+        self.server.engine = Some(Engine::new(queue, true, self.server.changes.clone()));
+        self.look();
+    }
+
+    pub fn trouble_server(&mut self) {
+        if self.happens(|faults| faults.clock_jump) {
+            let jump = Duration::from_secs(*[1, 60, 1 << 20].choose(&mut self.rng).unwrap());
+            let epoch = &mut self.server.epoch;
+            *epoch = if self.rng.random() { *epoch + jump } else { *epoch - jump };
+        }
+        if self.happens(|faults| faults.crash) {
+            self.crash();
+        }
+    }
+}
