@@ -6,10 +6,9 @@
 //! and background tasks such as the `referee`, which counts the jobs that workers disagree about.
 //! [`http`] adds the page and the metrics to the services. [`access`] owns the socket and decides who
 //! may call.
-//! `checks` judges a total, with the counts that `symmetric` makes. [`ledger`] is a run as a CSV file.
+//! `symmetric` makes counts for the check of a total, and [`ledger`] moves a run to and from a CSV file.
 
 pub mod access;
-mod checks;
 mod engine;
 mod error;
 mod files;
@@ -30,7 +29,9 @@ mod symmetric;
 
 pub use error::Error;
 pub use handle::Coordinator;
-pub use model::{Config, Entry, RunHeader, Source, Submission};
+pub use model::{Config, Submission};
+use nqueens_ledger::checks;
+pub use nqueens_ledger::{Entry, RunHeader, Source};
 pub use queue::{Entries, restore, restore_records};
 pub use store::{holds_state, remove_state};
 

@@ -2,7 +2,6 @@
 
 use std::time::Duration;
 
-pub use nqueens_ledger::{Entry, RunHeader, Source};
 use nqueens_search::{Board, Method, Plan, PlanError};
 
 /// A coordinator's settings. None of them is stored.

@@ -31,7 +31,7 @@ pub mod limits {
     /// The most leases that one worker holds.
     pub const MAX_HELD: usize = 8192;
     /// The most bytes in a worker's name, host, kernel or program version.
-    pub const MAX_NAME: usize = 255;
+    pub const MAX_NAME: usize = nqueens_ledger::MAX_NAME;
     /// The longest that a request for jobs is held open.
     pub const MAX_POLL: Duration = Duration::from_secs(20);
 }

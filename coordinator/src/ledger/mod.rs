@@ -81,7 +81,6 @@ impl<R: Read + Seek> Ledger<R> {
     /// Like [`restore`](Self::restore), and says what the directory has taken of the run.
     pub fn import(&mut self, dir: &Path) -> Result<Run, LedgerError> {
         let header = self.header().clone();
-        crate::queue::check_header(&header)?;
         crate::restore_records(dir, &header, self.0.shard(), self.0.records()?.map(|record| Ok(record?)))
     }
 }

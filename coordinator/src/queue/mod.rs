@@ -39,7 +39,6 @@ pub use leases::Poll;
 pub use ledger::Entries;
 use rand::rngs::SmallRng;
 use rand::{Rng, SeedableRng};
-pub(crate) use restore::check_header;
 pub use restore::{restore, restore_records};
 use rows::{Rows, Scan};
 use run::Run;

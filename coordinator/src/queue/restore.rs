@@ -37,19 +37,14 @@ pub fn restore_records<E: From<Error>>(
     shard: Option<Shard>,
     records: impl Iterator<Item = Result<(u64, Record), E>>,
 ) -> Result<status::Run, E> {
-    let plan = check_header(header)?;
+    let plan = header.check().map_err(Error::Invalid)?;
     let mut queue =
         Queue::load(Arc::new(Store::open(dir)?), &Config::default(), wall_clock(), rand::random())?;
     queue.restore(dir, header, &plan, shard, records)
 }
 
-/// Returns the run's plan.
-pub(crate) fn check_header(header: &RunHeader) -> Result<Plan, Error> {
-    header.check().map_err(Error::Invalid)
-}
-
 impl Queue {
-    /// Adds the run and commits it, sorting its records in `dir`. `plan` is what [`check_header`] gave.
+    /// Adds the run and commits it, sorting its records in `dir`. `plan` is what [`RunHeader::check`] gave.
     pub(crate) fn restore<E: From<Error>>(
         &mut self,
         dir: &Path,

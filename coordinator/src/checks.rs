@@ -1,3 +1,0 @@
-//! The checks of a finished total.
-
-pub use nqueens_ledger::checks::*;
