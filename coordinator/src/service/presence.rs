@@ -13,7 +13,10 @@ const MAX_CALLERS: usize = 1024;
 
 /// The workers that have called on one connection. Whoever serves it puts a clone in each request.
 #[derive(Clone, Default)]
-pub(crate) struct Callers(Arc<Mutex<Option<HashMap<u64, Arc<Presence>>>>>);
+pub(crate) struct Callers(Arc<Mutex<Option<Presences>>>);
+
+/// By the workers' ids.
+type Presences = HashMap<u64, Arc<Presence>>;
 
 /// The workers that have a connection, by their ids.
 #[derive(Clone, Default)]
