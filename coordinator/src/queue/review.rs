@@ -15,7 +15,7 @@ use super::ledger::{Record, records};
 use super::run::Run;
 use super::stored::{Doubt, Review, Suspect, Table};
 use crate::Error;
-use crate::ledger::accept;
+use crate::ledger::{Trust, accept};
 
 pub const BLOCKS_PER_STEP: u64 = 32;
 const MAX_RECOUNTS: usize = 8;
@@ -183,7 +183,15 @@ impl Queue {
                 let verdict = |(job, record)| {
                     Some((job, accept([record], &mut witnesses))).filter(|(_, left)| *left != Some(record))
                 };
-                found.into_iter().filter_map(verdict).collect()
+                let verdicts = found.iter().copied().filter_map(verdict).collect();
+                // The audit of a name's first result may be among what is struck, and then proves nothing.
+                let mut authors: BTreeSet<_> = found.iter().map(|(_, record)| record.source).collect();
+                authors.retain(|author| !witnesses.trusts(author));
+                for author in authors {
+                    let source = self.rows.source(author);
+                    self.audit_next_result(&source);
+                }
+                verdicts
             }
             Doubt::SelfConfirmed { except } => {
                 found.retain(|(_, record)| {

@@ -90,6 +90,16 @@ fn what_a_host_confirmed_for_itself_is_audited_when_another_comes_even_after_it_
 }
 
 #[test]
+fn a_name_whose_first_result_is_struck_has_its_next_one_audited() {
+    let (mut rig, [liar, ..]) = (Rig::new(1, 1e-9), fleet());
+    rig.work(&liar, 1, 8);
+    assert_eq!(rig.recount(Suspect { host: Some(liar.host.clone()), ..Suspect::default() }), 1);
+    rig.event(|queue| queue.readmit(&liar.host)).unwrap();
+    assert_eq!(rig.work(&liar, 1, 8), [0]);
+    assert_eq!((rig.total(), rig.run().audits.open), (None, 1));
+}
+
+#[test]
 fn a_host_does_not_confirm_itself_once_it_has_company() {
     let (mut rig, [a, _, b]) = (Rig::new(1, 1.0), fleet());
     rig.work(&a, 1, 7);
