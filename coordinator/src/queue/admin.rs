@@ -88,7 +88,9 @@ impl Queue {
                 "a state directory holds at most {MAX_RUNS} runs: start a new one"
             )));
         }
-        Ok(Run::new(&mut self.rows, header, plan, shard, self.wall.as_secs()))
+        let run = Run::new(&mut self.rows, header, plan, shard, self.wall.as_secs());
+        // After a failed read it may have been given the key of another run.
+        self.rows.check().map(|()| run)
     }
 
     /// The run with this id, or with this n, or the only one if the name is empty. A cancelled run

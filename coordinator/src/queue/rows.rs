@@ -104,6 +104,11 @@ impl Rows {
         None
     }
 
+    /// Fails if a read has spoiled the batch.
+    pub fn check(&self) -> Result<(), Error> {
+        self.fault.clone().map_or(Ok(()), Err)
+    }
+
     pub fn put(&mut self, key: Key, value: &impl Serialize) {
         let value = postcard::to_stdvec(value).expect("rows hold only what postcard can encode");
         self.writes.insert(key.0, Some(value));
@@ -122,6 +127,6 @@ impl Rows {
         for ((run, number), block) in mem::take(&mut self.blocks) {
             self.put(Table::Ledger.of_run(run).number(number), &block);
         }
-        self.fault.clone().map_or_else(|| Ok(mem::take(&mut self.writes)), Err)
+        self.check().map(|()| mem::take(&mut self.writes))
     }
 }

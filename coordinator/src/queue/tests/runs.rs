@@ -137,3 +137,11 @@ fn a_new_priority_moves_a_run_up_and_none_leaves_it() {
         assert_eq!(rig.lease(&a, 1)[0].run, second);
     }
 }
+
+#[test]
+fn no_run_is_made_from_a_failed_read_of_the_next_key() {
+    let (mut rig, wanted) = (Rig::new(1, 0.0), submission(13, 5));
+    crate::store::planted::fail_after(0);
+    let refused = rig.queue.submit(&wanted, &wanted.plan().unwrap());
+    assert!(crate::store::planted::take_back() && refused.is_err(), "{refused:?}");
+}
