@@ -49,8 +49,12 @@ impl Queue {
         check_audit(share)?;
         let key = self.find(name)?.key;
         let run = self.run_mut(key).0;
+        // Its ledger may be imported, and must not claim a share that its counts never had.
+        if run.is_cancelled() {
+            return Err(Error::Refused(format!("run {} is cancelled, so its audit share stays", run.row.id)));
+        }
         let before = std::mem::replace(&mut run.row_mut().audit, share);
-        if share > before && run.row.done > 0 && !run.is_cancelled() {
+        if share > before && run.row.done > 0 {
             let doubt = Doubt::Unaudited { share: (share - before) / (1.0 - before) };
             run.row_mut().reviews.push(Review { doubt, next_block: 0 });
         }

@@ -100,6 +100,14 @@ fn a_name_whose_first_result_is_struck_has_its_next_one_audited() {
 }
 
 #[test]
+fn a_cancelled_run_keeps_its_audit_share() {
+    let mut rig = Rig::new(2, 0.0);
+    rig.event(|queue| queue.cancel("")).unwrap();
+    assert!(matches!(rig.event(|queue| queue.set_audit("", 1.0)), Err(Error::Refused(_))));
+    assert_eq!(rig.run().audits.share, 0.0);
+}
+
+#[test]
 fn a_host_does_not_confirm_itself_once_it_has_company() {
     let (mut rig, [a, _, b]) = (Rig::new(1, 1.0), fleet());
     rig.work(&a, 1, 7);
