@@ -151,7 +151,7 @@ impl Lists {
     #[cfg(test)]
     pub(super) fn flip_bit(&mut self, choice: usize) {
         let len = self.starts.last().map_or(0, |&end| end as usize * LANES);
-        let diagonals = if choice % 2 == 0 { &mut self.rising } else { &mut self.falling };
+        let diagonals = if choice.is_multiple_of(2) { &mut self.rising } else { &mut self.falling };
         Lanes::flatten(diagonals)[choice / 64 % len.max(1)] ^= 1 << (choice / 2 % 32);
     }
 }

@@ -8,6 +8,7 @@ use std::collections::BinaryHeap;
 
 use super::effort;
 use super::lines::{Half, Lines, pairs};
+use super::tighten::tighten;
 use crate::board::bits;
 
 /// The most members that a star has.
@@ -62,12 +63,11 @@ impl Family {
                     worth[member as usize] = 0;
                     worth[twin(member) as usize] = 0;
                 }
-                members.sort_unstable();
                 stars.push(Star { stem, members: members.clone() });
             }
             stems.push((value, stem, costs));
         }
-        stars
+        tighten(stars, self.lines.all(self.parity))
     }
 
     /// Fills `members` with the best star on this stem, and gives its worth for its cost.

@@ -11,6 +11,7 @@ mod cover;
 mod effort;
 mod lines;
 mod symmetry;
+mod tighten;
 mod tilt;
 
 use std::ops::Range;
