@@ -1,102 +1,109 @@
 #!/usr/bin/env bash
-# Times whole processes against the yardsticks: alternating, best of three. Use an idle machine.
+# Compares speeds as ratios, each from turns taken side by side. Use an idle machine.
 #
-#   bench/speed.sh [PATTERN]    only the rows whose name matches the regular expression
+#   bench/speed.sh methods [N...]         stars against join and dfs
+#   bench/speed.sh kernels [N...]         each kernel against the fastest, for each method
+#   bench/speed.sh threads [N...]         two threads against two separate processes
+#   bench/speed.sh commit COMMIT [N...]   this checkout against an older one
 #
-# The yardsticks are the single-file prototypes of both methods, which need AVX-512, and the
-# textbook search. They are never tuned. A row that this processor cannot run is skipped.
-# shellcheck disable=SC2317 # A row's commands are called through eval.
+# Each side takes ROUNDS turns (default 3) of SAMPLE_SECONDS (default 5). A turn is `nqueens estimate`
+# on one thread, which counts a small board whole and samples a large one. NQUEENS_METHOD and
+# NQUEENS_KERNEL fix what is not being compared. NQUEENS_BIN and OLD_BIN name builds to use.
 # shellcheck source=scripts/lib.sh
 source "$(dirname "$0")/../scripts/lib.sh"
 
-pattern=${1:-.}
+need_apt jq
 [[ ${NQUEENS_BIN:-} ]] || (cd "$ROOT" && cargo build --quiet --locked --release)
 NQUEENS_BIN=${NQUEENS_BIN:-${CARGO_TARGET_DIR:-$ROOT/target}/release/nqueens} find_nqueens
-export XDG_STATE_HOME=$SCRATCH/state
-missed=0
 
-has_kernel() {
-    "$NQUEENS" count 1 --kernel "$1" >/dev/null 2>&1
+# sample PROGRAM N SEED OPTION...: one turn, as JSON.
+sample() {
+    "$1" estimate "$2" --seed "$3" --seconds "${SAMPLE_SECONDS:-5}" --json "${@:4}"
 }
 
-yardstick() {
-    "$SCRATCH/$1" "${@:2}"
+# side WHAT N SEED: a turn of one side of a comparison.
+side() {
+    case $1 in
+    old) sample "$OLD_BIN" "$2" "$3" --threads 1 ;;
+    new) sample "$NQUEENS" "$2" "$3" --threads 1 ;;
+    threads) sample "$NQUEENS" "$2" "$3" --threads 2 ;;
+    processes) side new "$2" "$3" & side new "$2" "$3" && wait $! ;;
+    */*) sample "$NQUEENS" "$2" "$3" --threads 1 --method "${1%/*}" --kernel "${1#*/}" ;;
+    *) sample "$NQUEENS" "$2" "$3" --threads 1 --method "$1" ;;
+    esac
 }
 
-count() {
-    "$NQUEENS" count --fresh "$@"
+# cost FILE: the core-seconds of the whole count, and their 95% margin as a share, from a side's turns.
+cost() {
+    jq -rs '(map(.sampled_core_seconds / ([.sampled_jobs, 1] | max) * .jobs) | add / length) as $seconds
+        | map(.core_hours | if . then (.high - .low) / 2 / .estimate else 1 end | . * .)
+        | "\($seconds) \(add | sqrt) \(length)"' "$1" | awk '{ print $1, $2 / $3 }'
 }
 
-# fleet N: a coordinator and two workers of one thread, on loopback.
-fleet() {
-    local state workers=()
-    state=$(mktemp -d -p "$SCRATCH")
-    for _ in 1 2; do
-        "$NQUEENS" worker --coordinator 127.0.0.1:17092 --threads 1 --exit-when-done --give-up-after 1m &
-        workers+=($!)
+# compare N FIRST OTHER...: how many times as fast the first side is as each other.
+compare() {
+    local n=$1 round index sides=("${@:2}")
+    rm -f "$SCRATCH"/side-*
+    for ((round = 1; round <= ${ROUNDS:-3}; round++)); do
+        for index in "${!sides[@]}"; do
+            side "${sides[index]}" "$n" "$round" >>"$SCRATCH/side-$index"
+        done
     done
-    "$NQUEENS" coordinator "$1" --state "$state" --listen 127.0.0.1:17092 --exit-when-done
-    wait "${workers[@]}"
+    for index in "${!sides[@]}"; do
+        echo "${sides[index]} $(cost "$SCRATCH/side-$index")"
+    done | awk -v n="$n" '
+        NR == 1 { name = $1; first = $2 }
+        { printf "n = %d  %-16s %10.4g core-%-7s ±%2.0f%%", n, $1, $2 < 3600 ? $2 : $2 / 3600, $2 < 3600 ? "seconds" : "hours", 100 * $3 }
+        NR > 1 { printf "  %s is %.2f times as fast", name, $2 / first }
+        { print "" }'
 }
 
-# microseconds ANSWER COMMAND: how long the command takes to print that answer.
-microseconds() {
-    local start=${EPOCHREALTIME/[.,]/} output
-    output=$(eval "$2" 2>"$SCRATCH/last.log")
-    echo $((${EPOCHREALTIME/[.,]/} - start))
-    grep -qw "$1" <<<"$output" || fail "$2 printed $output, not $1"
+# build COMMIT: sets OLD_BIN.
+build() {
+    mkdir "$SCRATCH/old"
+    git -C "$ROOT" archive "$1" | tar -x -C "$SCRATCH/old"
+    (cd "$SCRATCH/old" && cargo build --quiet --locked --release --target-dir target)
+    OLD_BIN=$SCRATCH/old/target/release/nqueens
 }
 
-# row NAME KERNEL TARGET ANSWER OURS THEIRS: ours must be TARGET times as fast. Both need KERNEL.
-row() {
-    [[ $1 =~ $pattern ]] || return 0
-    if ! has_kernel "$2"; then
-        printf '%-28s skipped: needs %s\n' "$1" "$2"
-        return
-    fi
-    local ours=0 theirs=0 time
-    for _ in 1 2 3; do
-        time=$(microseconds "$4" "$5")
-        ours=$((ours == 0 || time < ours ? time : ours))
-        time=$(microseconds "$4" "$6")
-        theirs=$((theirs == 0 || time < theirs ? time : theirs))
+case ${1:-} in
+methods)
+    shift
+    (($#)) || set -- 18 20 22 24 26 28
+    for n; do
+        compare "$n" stars join dfs
     done
-    awk -v name="$1" -v target="$3" -v ours="$ours" -v theirs="$theirs" 'BEGIN {
-        missed = theirs / ours < target
-        printf "%-28s %8.2f s against %8.2f s: %5.2f times, target %s%s\n",
-            name, ours / 1e6, theirs / 1e6, theirs / ours, target, missed ? ", MISSED" : ""
-        exit missed
-    }' || missed=1
-}
-
-# against YARDSTICK METHOD KERNEL N TARGET
-against() {
-    local needs=avx512
-    [[ $1 != plain ]] || needs=$3
-    row "$2 $3 $4 / $1" "$needs" "$5" "$(published_total "$4")" \
-        "count $4 --method $2 --kernel $3 --threads 1" "yardstick $1 $4"
-}
-
-for name in plain dfs join; do
-    if [[ $name == plain ]] || has_kernel avx512; then
-        rustc -O -C target-cpu=native --edition 2021 "$ROOT/bench/yardsticks/$name.rs" -o "$SCRATCH/$name"
-    fi
-done
-
-against join join avx512 20 3
-against join join avx512 21 3
-while read -r n rows solutions; do
-    row "join avx512 split $n / join" avx512 3 "$solutions" \
-        "count $n --white-rows $rows --method join --threads 1" "yardstick join $n $rows"
-done < <(grep -E '^2[678]\s' "$ROOT/search/tests/data/row-splits.tsv")
-against join join avx2 20 1
-against join join portable 20 0.4
-against dfs dfs avx512 17 1.3
-against dfs dfs avx512 18 1.3
-against dfs dfs avx2 17 0.5
-against plain dfs portable 16 3
-row "two threads / one" portable 1.85 "$(published_total 21)" "count 21 --threads 2" "count 21 --threads 1"
-row "two workers / two threads" portable 0.95 "$(published_total 21)" "fleet 21" "count 21 --threads 2"
-# A missed target needs no logs to explain it.
-rm -f "$SCRATCH"/*.log
-exit "$missed"
+    ;;
+kernels)
+    shift
+    (($#)) || set -- 25
+    for n; do
+        for method in ${NQUEENS_METHOD:-stars join dfs}; do
+            sides=()
+            for kernel in avx512 avx2 neon portable; do
+                if "$NQUEENS" estimate 1 --method "$method" --kernel "$kernel" >/dev/null 2>&1; then
+                    sides+=("$method/$kernel")
+                fi
+            done
+            compare "$n" "${sides[@]}"
+        done
+    done
+    ;;
+threads)
+    shift
+    (($#)) || set -- 25
+    for n; do
+        compare "$n" threads processes
+    done
+    ;;
+commit)
+    (($# >= 2)) || fail "name the commit to compare with"
+    [[ ${OLD_BIN:-} ]] || build "$2"
+    shift 2
+    (($#)) || set -- {16..26}
+    for n; do
+        compare "$n" new old
+    done
+    ;;
+*) fail "choose methods, kernels, threads or commit; the top of $0 says more" ;;
+esac
