@@ -39,7 +39,7 @@ impl<S: Simd> TailCounter<S> {
     /// The star's members must have at least two rows.
     pub(super) fn new(simd: S, star: &Star, width: usize) -> Self {
         let doubled = star.members.len() <= LANES / 2;
-        let mut tails = Tails { rows: [[0; 2]; LANES], apart: [0; MAX_WIDTH], doubled };
+        let mut tails = Tails { rows: [[0; 2]; LANES], apart: [0; MAX_WIDTH] };
         for lane in 0..LANES {
             if let Some(member) = star.members.get(if doubled { lane % (LANES / 2) } else { lane }) {
                 let tail = member ^ star.stem;

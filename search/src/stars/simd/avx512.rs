@@ -92,7 +92,8 @@ impl Simd for Avx512 {
         let crossing = |first_diagonal: usize| {
             cast::<[u8; 64], _>(array::from_fn(|byte| {
                 let (lane, side, group) = (byte / 4, byte / 2 % 2, byte % 2);
-                let chunk = usize::from(tails.doubled && lane >= LANES / 2);
+                // A permutation of a single chunk ignores the bit that chooses between two.
+                let chunk = lane / (LANES / 2);
                 (64 * chunk + byte_of(first_diagonal + usize::from(tails.rows[lane][side])) + 8 * group) as u8
             }))
         };

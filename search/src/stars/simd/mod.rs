@@ -85,8 +85,6 @@ pub(super) struct Tails {
     pub(super) rows: [[u8; 2]; LANES],
     /// By the distance between two columns: the lanes whose two queens would not attack each other.
     pub(super) apart: [u16; MAX_WIDTH],
-    /// Whether the upper eight lanes read a second chunk.
-    pub(super) doubled: bool,
 }
 
 /// An instruction set. A value of the type proves that the processor runs it.
