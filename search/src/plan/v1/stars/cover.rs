@@ -14,6 +14,10 @@ use crate::board::bits;
 /// The most members that a star has.
 pub(crate) const MAX_MEMBERS: usize = 16;
 
+/// What listing costs for each placement of the last level but one, where the tails of eight members
+/// cost 1 for each of the last level. Measured: any value from 3 to 6 gives covers as quick.
+const LISTING_COST: u64 = 4;
+
 /// Row sets of one size that share all their rows but two.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Star {
@@ -99,7 +103,7 @@ impl Family {
         let placements =
             |rows| effort::placements(self.lines, self.queens, self.lines.spread(self.parity, rows));
         let (listing, tails) = (placements(self.without_outermost(stem)), placements(stem));
-        [listing + tails, listing + 2 * tails]
+        [LISTING_COST * listing + tails, LISTING_COST * listing + 2 * tails]
     }
 
     fn without_outermost(&self, set: Half) -> Half {
