@@ -6,9 +6,9 @@
 
 use std::ops::Range;
 
-use super::layout::{Layout, MAX_TAIL};
-use super::listing::List;
-use super::scan::{LONGEST_GROUP, Mode, pair_share, square_slot};
+use super::layout::{Layout, Mode};
+use super::list::List;
+use super::query::{LONGEST_GROUP, MAX_TAIL, Query, pair_slot_term, square_slot};
 use super::simd::CHUNK;
 use crate::board::bits;
 use crate::plan::v1::join::lines::Half;
@@ -23,7 +23,16 @@ pub(super) struct Queens {
     pub(super) key: u64,
 }
 
+impl Queens {
+    /// As a set, which is empty if there is no queen.
+    pub(super) fn last_column(self) -> Half {
+        self.len.checked_sub(1).map_or(0, |last| 1 << (self.path >> (4 * last) & 15))
+    }
+}
+
+/// A stem, and its ranges of the [`Batch`]'s arrays.
 pub(super) struct Stem {
+    /// As in [`Queens`].
     pub(super) path: u64,
     pub(super) queries: Range<usize>,
     /// Only for a dense scan.
@@ -32,7 +41,7 @@ pub(super) struct Stem {
     pub(super) pairs: Range<usize>,
 }
 
-/// The next few queries.
+/// Queries of one stem that have the same set of columns. They follow those of the group before.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Group {
     pub(super) len: u16,
@@ -40,18 +49,19 @@ pub(super) struct Group {
     pub(super) set: u16,
 }
 
+const _: () = assert!(MAX_TAIL <= 8, "a group's length, at most MAX_TAIL factorial, has 16 bits");
+
 /// Some stems, in depth-first order, and what they point into.
 #[derive(Default)]
 pub(super) struct Batch {
     pub(super) stems: Vec<Stem>,
     pub(super) groups: Vec<Group>,
-    /// Four fields of 16 bits: up to three lookups, and last the index of the column set.
-    pub(super) queries: Vec<u64>,
+    pub(super) queries: Vec<Query>,
     /// The slots of the squares that a stem leaves free.
     pub(super) squares: Vec<u16>,
     /// The slot of a pair of those, and their own two.
     pub(super) pairs: Vec<[u16; 3]>,
-    /// The last stem's groups, each with the place that its queries came from.
+    /// The last stem's groups, each with the index in the stem's list of its first query.
     sorted: Vec<(Group, u32)>,
 }
 
@@ -69,7 +79,7 @@ impl Batch {
         let (first_query, first_group) = (self.queries.len(), self.groups.len());
         match layout.mode {
             Mode::Dense => self.add_groups(queries, groups),
-            Mode::Sparse => self.queries.extend_from_slice(queries.field(0)),
+            Mode::Sparse => self.queries.extend(queries.field(0).iter().copied().map(Query)),
         }
         let (queries, groups) = (first_query..self.queries.len(), first_group..self.groups.len());
         let (squares, pairs) = self.add_free_squares(layout, queens);
@@ -82,15 +92,16 @@ impl Batch {
         self.cut_and_sort(groups);
         self.groups.extend(self.sorted.iter().map(|&(group, _)| group));
         let mut end = self.queries.len();
-        self.queries.resize(end + queries.len() + CHUNK, 0);
+        self.queries.resize(end + queries.len() + CHUNK, Query::default());
         for &(group, source) in &self.sorted {
-            self.queries[end..][..CHUNK].copy_from_slice(queries.chunk(0, source as usize));
+            self.queries[end..][..CHUNK].copy_from_slice(&queries.chunk(0, source as usize).map(Query));
             end += usize::from(group.len);
         }
         self.queries.truncate(end);
     }
 
-    /// With equal lengths together, the processor foresees where each group ends.
+    /// Cuts groups down to [`LONGEST_GROUP`], and sorts them by length with a counting sort. With equal
+    /// lengths together, the processor predicts where each group ends.
     fn cut_and_sort(&mut self, groups: &[Group]) {
         const LONGEST: u16 = LONGEST_GROUP as u16;
         let (mut next, mut end) = ([0; LONGEST_GROUP], 0);
@@ -118,6 +129,7 @@ impl Batch {
         self.sorted.truncate(first_empty);
     }
 
+    /// Adds the slots that a stem's queries can look up, and gives their ranges: squares, then pairs.
     fn add_free_squares(&mut self, layout: &Layout, queens: Queens) -> (Range<usize>, Range<usize>) {
         let starts = (self.squares.len(), self.pairs.len());
         let mut free = [0; MAX_TAIL];
@@ -127,14 +139,14 @@ impl Batch {
         }
         for i in (0..layout.tail.len()).step_by(2) {
             for first in bits(free[i]) {
-                let (pair, square) = (pair_share(i, first), square_slot(i, first));
+                let (pair, square) = (pair_slot_term(i, first), square_slot(i, first));
                 let Some(&next) = layout.tail.get(i + 1) else {
                     self.pairs.push([pair, square, square].map(|slot| slot as u16));
                     continue;
                 };
                 let attacked = layout.quarter.attacked(next, layout.quarter.key(layout.tail[i], first));
                 for second in bits(free[i + 1] & !attacked & !(1 << first)) {
-                    let slots = [pair + pair_share(i + 1, second), square, square_slot(i + 1, second)];
+                    let slots = [pair + pair_slot_term(i + 1, second), square, square_slot(i + 1, second)];
                     self.pairs.push(slots.map(|slot| slot as u16));
                 }
             }

@@ -3,8 +3,10 @@
 //! A *tile* is as many sets of odd columns as a vector has lanes. It has a row of cells for each set
 //! of even columns. A cell stops at `u16::MAX`.
 
+use bytemuck::Zeroable;
+
 use super::simd::{Line, MAX_LANES, Simd};
-use crate::plan::v1::join::lines::Half;
+use crate::plan::v1::join::{EvenColumns, OddColumns};
 
 #[derive(Default)]
 pub(super) struct Cells {
@@ -19,7 +21,7 @@ impl Cells {
     pub(super) fn clear<S: Simd>(&mut self, tiles: usize, even_sets: usize) {
         self.tile_len = even_sets * S::LANES;
         self.lines.clear();
-        self.lines.resize((tiles * self.tile_len).div_ceil(LINE_LEN), Line::ZERO);
+        self.lines.resize((tiles * self.tile_len).div_ceil(LINE_LEN), Line::zeroed());
     }
 
     pub(super) fn tile_len(&self) -> usize {
@@ -27,19 +29,12 @@ impl Cells {
     }
 
     pub(super) fn tile(&self, tile: usize) -> &[u16] {
-        // SAFETY: a line is `LINE_LEN` cells and nothing else.
-        let all =
-            unsafe { std::slice::from_raw_parts(self.lines.as_ptr().cast(), self.lines.len() * LINE_LEN) };
-        &all[tile * self.tile_len..][..self.tile_len]
+        &bytemuck::cast_slice(&self.lines)[tile * self.tile_len..][..self.tile_len]
     }
 
     /// This tile and those after it.
     pub(super) fn tiles_mut(&mut self, first: usize) -> &mut [u16] {
-        // SAFETY: as in `tile`.
-        let all = unsafe {
-            std::slice::from_raw_parts_mut(self.lines.as_mut_ptr().cast(), self.lines.len() * LINE_LEN)
-        };
-        &mut all[first * self.tile_len..]
+        &mut bytemuck::cast_slice_mut(&mut self.lines)[first * self.tile_len..]
     }
 }
 
@@ -47,20 +42,20 @@ impl Cells {
 #[inline(always)]
 pub(super) fn multiply<S: Simd>(
     tiles: [&[u16]; 2],
-    even_sets: &[(Half, bool)],
-    odd_sets: &[(Half, [u8; 2])],
+    even_sets: &[EvenColumns],
+    odd_sets: &[OddColumns],
 ) -> (u128, u16) {
-    // Under 2¹⁴ products of 32 bits go into a sum, and a weight is at most 8.
+    assert!(even_sets.len() < 1 << 24, "a sum of 32-bit products, times an 8-bit weight, has 64 bits");
     let (mut sums, mut largest) = ([[0u64; MAX_LANES]; 2], [0; MAX_LANES]);
     let rows = tiles[0].chunks_exact(S::LANES).zip(tiles[1].chunks_exact(S::LANES));
-    for ((first, second), &(_, tie)) in rows.zip(even_sets) {
-        let sums = &mut sums[usize::from(tie)];
+    for ((first, second), even) in rows.zip(even_sets) {
+        let sums = &mut sums[usize::from(even.tied)];
         for lane in 0..S::LANES {
             sums[lane] = sums[lane].wrapping_add(u64::from(u32::from(first[lane]) * u32::from(second[lane])));
             largest[lane] = largest[lane].max(first[lane]).max(second[lane]);
         }
     }
-    let weighted = |(lane, (_, weights)): (usize, &(Half, [u8; 2]))| {
+    let weighted = |(lane, OddColumns { weights, .. }): (usize, &OddColumns)| {
         u128::from(sums[0][lane] * u64::from(weights[0]) + sums[1][lane] * u64::from(weights[1]))
     };
     (odd_sets.iter().enumerate().map(weighted).sum(), largest.into_iter().fold(0, u16::max))

@@ -2,12 +2,9 @@
 //! no count, and it guesses the cost of a whole board.
 
 use super::quarter::{Quarter, Row, Shape};
-use super::scan::Mode;
+use super::query::MAX_TAIL;
 use super::simd::{CHUNK, Portable, Simd};
 use crate::plan::v1::join::Chain;
-
-/// The most rows in a tail.
-pub(super) const MAX_TAIL: usize = 6;
 
 // Cycles, fitted with AVX2 on Zen 3.
 const PER_STEM: f64 = 3800.0;
@@ -18,6 +15,16 @@ const PER_LOOKUP: f64 = 1.0;
 const PER_SPARSE_PAIR: f64 = 18.0;
 const PER_LISTED_PLACEMENT: f64 = 28.0;
 const PER_CELL: f64 = 0.5;
+
+/// How a scan adds up the pairs that fit.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(super) enum Mode {
+    /// By counting bits, where many fit.
+    #[default]
+    Dense,
+    /// One at a time, where few do.
+    Sparse,
+}
 
 /// Which rows of the even quarter form the stem and which the tail, and how to scan.
 #[derive(Default)]
@@ -55,6 +62,7 @@ impl Layout {
             options.map(|(depth, mode)| (cycles::<S>(shape, &rows[..depth], sizes, mode), depth, mode));
         let (cycles, depth, mode) = costs.min_by(|a, b| a.0.total_cmp(&b.0)).expect("some depth");
         let tail = rows.split_off(depth);
+        assert!(tail.len() <= MAX_TAIL);
         Self { quarter: shape.even.clone(), stem: rows, tail, mode, cycles }
     }
 }

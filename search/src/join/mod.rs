@@ -18,27 +18,48 @@
 //! every set of odd columns. The cell counts the pairs of placements, one from each quarter, that
 //! share no diagonal. The solutions of the row split are the sum of white cell times black cell.
 //!
-//! The [plan](crate::plan::v1::join) says which row splits to count, with what weight.
+//! The [plan](crate::plan::v1::join) says which row splits to count, with what weight. [`reference`] is
+//! that sum in plain code: start there. The kernel gets the same numbers from this nest of loops:
 //!
-//! - [`panel`] takes as many columns as fit in memory, and multiplies the two colours' tables.
-//! - [`table`] fills one table's [`cells`]. [`listing`] lists the placements of a [`quarter`].
-//!   [`queries`] arranges those on even columns by the [`layout`], and a [`sweep`] takes each
-//!   [`batch`] of them across the table: the [`sieve`] thins out those on odd columns, and [`scan`]
-//!   tests the pairs.
-//! - [`simd`] holds all that differs between instruction sets.
-
-#![allow(unsafe_code, reason = "vector instructions, and loads that the hot loops cannot afford to check")]
+//! ```text
+//! for each chain of row splits                                      count_on
+//!   for each panel: the sets of odd columns that fit in memory      panel
+//!     for each split of the chain
+//!       for each colour whose table differs from the last split's   table
+//!         list the placements on odd columns                        listing
+//!         for each batch of queries: placements on even columns     batcher
+//!           for each few tiles: a vector's width of odd sets each   sweep
+//!             for each stem: the first queens of some queries
+//!               keep the placements that fit the stem               stem_filter
+//!               for each pass: up to four blocks, or vectors of     scan
+//!                              placements, with a bit for each
+//!                 make a vector for each pair of free squares       scan::lookup
+//!                 for each query of the stem, and each block
+//!                   AND the vectors of the query's other queens     scan::dense,
+//!                   add the bits that are left to their cells       scan::sparse
+//!       add up the products of the two colours' cells               cells
+//! ```
+//!
+//! Those loops work on a [`quarter`]'s geometry, a [`list`] of placements, and a [`batch`] of
+//! [`query`] values. The [`layout`] chooses the stem's rows and the kind of scan, and [`simd`] holds all
+//! that differs between instruction sets.
 
 mod batch;
+mod batcher;
 mod cells;
 mod layout;
+#[expect(unsafe_code, reason = "loads and stores that the filter cannot afford to check")]
+mod list;
 mod listing;
 mod panel;
 mod quarter;
-mod queries;
+mod query;
+mod reference;
 mod scan;
-mod sieve;
+#[expect(unsafe_code, reason = "vector instructions")]
 mod simd;
+mod stem_filter;
+mod subsets;
 mod sweep;
 mod table;
 

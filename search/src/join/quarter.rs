@@ -1,6 +1,7 @@
 //! The geometry of a quarter: some rows of one parity, crossed with the columns of one parity.
 
 use crate::board::bits;
+use crate::plan::v1::join::QuarterRows;
 use crate::plan::v1::join::lines::{Half, half};
 
 /// Stands for a diagonal that misses the quarter.
@@ -13,7 +14,7 @@ pub(super) struct Row {
     pub(super) allowed: Half,
 }
 
-/// It does not know where on the board it lies, so equal quarters have equal placements.
+/// A quarter does not know where on the board it lies, so equal quarters have equal placements.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(super) struct Quarter {
     pub(super) rows: Vec<Row>,
@@ -35,6 +36,7 @@ impl Quarter {
         let rows: Vec<Row> = bits(rows).map(row).collect();
         let width = (allowed.len() + 1 - parity) as i32 / 2;
         let diagonals = width + rows.last().map_or(0, |last| last.offset / 2);
+        assert!(2 * diagonals <= NO_DIAGONAL.into(), "both directions must fit a key");
         Self { rows, parity: parity as i32, width, diagonals }
     }
 
@@ -101,7 +103,8 @@ pub(super) struct Shape {
 }
 
 impl Shape {
-    pub(super) fn new(allowed: &[u32], [even, odd]: [u32; 2]) -> Self {
+    pub(super) fn new(allowed: &[u32], rows: QuarterRows) -> Self {
+        let QuarterRows { on_even_columns: even, on_odd_columns: odd } = rows;
         let gap = if even == 0 || odd == 0 {
             1
         } else {
@@ -122,8 +125,15 @@ impl Shape {
 
     /// The least [`spread`](crate::plan::v1::join::lines::spread) of columns that can hold this colour's queens.
     ///
-    /// The variances of r + c and of r - c add up to twice those of r and of c. With k queens on
-    /// different diagonals of one colour, each of the first two is at least (k² - 1) / 3.
+    /// Write V(x) for the sum, over the k queens, of the squared distance of x from its mean. Then
+    /// V(r + c) + V(r - c) = 2 V(r) + 2 V(c). The queens' values of r + c differ and have one parity, so
+    /// V(r + c) is at least that of k numbers two apart, k (k² - 1) / 3. The same holds for r - c. So
+    ///
+    /// ```text
+    ///   V(c) >= k (k² - 1) / 3 - V(r),   where V(r) = Σ r² - (Σ r)² / k.
+    /// ```
+    ///
+    /// A spread is at least 4 V(c): it counts in half squares, and from the board's middle, not the mean.
     pub(super) fn least_spread(&self) -> i64 {
         let even = self.even.rows.iter().map(|row| row.offset + self.gap);
         let rows = even.chain(self.odd.rows.iter().map(|row| row.offset)).map(i64::from);

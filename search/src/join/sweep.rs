@@ -6,12 +6,13 @@ use std::ops::Range;
 
 use super::batch::Batch;
 use super::cells::Cells;
-use super::layout::Layout;
-use super::listing::List;
+use super::layout::{Layout, Mode};
+use super::list::List;
 use super::quarter::{NO_DIAGONAL, Row, Shape};
-use super::scan::{Geometry, Mode, Placements, SQUARE_SLOTS, Scanner, Task, square_slot};
-use super::sieve::Sieve;
+use super::query::{SQUARE_SLOTS, square_slot};
+use super::scan::{Geometry, Placements, Scanner, Task, sets_per_scan};
 use super::simd::Simd;
+use super::stem_filter::StemFilter;
 use crate::board::bits;
 use crate::{Control, Stopped};
 
@@ -64,20 +65,21 @@ impl<'a> Sweep<'a> {
         &self,
         simd: S,
         batch: &Batch,
-        (sieve, scanner): (&mut Sieve, &mut Scanner),
+        filter: &mut StemFilter,
+        scanner: &mut Scanner,
         cells: &mut Cells,
         control: &Control,
     ) -> Result<(), Stopped> {
-        let scans = self.tiles.len().div_ceil(self.mode.sets::<S>() / S::LANES);
+        let scans = self.tiles.len().div_ceil(sets_per_scan::<S>(self.mode) / S::LANES);
         let edge = |scan: usize| self.tiles.start + scan * self.tiles.len() / scans;
         for scan in 0..scans {
             let bounds = &self.bounds[edge(scan) * S::LANES..=edge(scan + 1) * S::LANES];
             let whole = Placements { list: self.list, bounds };
-            sieve.forget();
+            filter.forget();
             for stems in batch.stems.chunks(16) {
                 control.step()?;
                 for stem in stems {
-                    let placements = sieve.filter(simd, whole, &self.stem_keys, stem.path);
+                    let placements = filter.apply(simd, whole, &self.stem_keys, stem.path);
                     let task =
                         Task { geometry: &self.geometry, batch, stem, placements, first_tile: edge(scan) };
                     scanner.scan(simd, self.mode, task, cells);

@@ -3,14 +3,16 @@
 use std::ops::Range;
 
 use super::batch::Batch;
+use super::batcher::{Batcher, Sets, UNWANTED};
 use super::cells::Cells;
 use super::layout::{Layout, Sizes};
-use super::listing::{Interrupted, Ladder, List, Lister};
+use super::list::List;
+use super::listing::{Interrupted, Lister};
 use super::quarter::{Quarter, Shape};
-use super::queries::{QueryMaker, Sets, UNWANTED};
 use super::scan::{Placements, Scanner};
-use super::sieve::Sieve;
 use super::simd::Simd;
+use super::stem_filter::StemFilter;
+use super::subsets::Subsets;
 use super::sweep::Sweep;
 use crate::Control;
 use crate::plan::v1::join::lines::{Half, spread};
@@ -19,8 +21,8 @@ use crate::plan::v1::join::lines::{Half, spread};
 #[derive(Default)]
 pub(super) struct Scratch {
     pub(super) lister: Lister<1>,
-    pub(super) query_maker: QueryMaker,
-    sieve: Sieve,
+    pub(super) batcher: Batcher,
+    stem_filter: StemFilter,
     scanner: Scanner,
 }
 
@@ -48,7 +50,7 @@ struct EvenSide {
 #[derive(Default)]
 struct OddSide {
     sets: Vec<Half>,
-    ladder: Ladder,
+    subsets: Subsets,
     spreads: Vec<i64>,
     /// What `list` was made for.
     listed: Option<Quarter>,
@@ -60,18 +62,19 @@ struct OddSide {
 impl Table {
     /// Gives the table a cell for each pair of these column sets.
     pub(super) fn reset(&mut self, n: usize, even: Vec<Half>, odd: Vec<Half>) {
+        assert!(even.len() <= UNWANTED.into(), "an index has 16 bits");
         let mut index = vec![UNWANTED; 1 << n.div_ceil(2)];
         even.iter().zip(0..).for_each(|(&set, i)| index[usize::from(set)] = i);
-        self.even.sets = Sets { ladder: Ladder::new(&even), index };
+        self.even.sets = Sets { subsets: Subsets::new(&even), index };
         self.even.spreads = even.iter().map(|&set| spread(n, set, 0)).collect();
-        self.odd.ladder = Ladder::new(&odd);
+        self.odd.subsets = Subsets::new(&odd);
         self.odd.spreads = odd.iter().map(|&set| spread(n, set, 1)).collect();
         self.odd.sets = odd;
         (self.shape, self.odd.listed, self.even.batch_is_whole) = (None, None, false);
     }
 
     /// The sets of odd columns outside this range leave the queens too crowded for any placement.
-    pub(super) fn hopeful_sets(&self, shape: &Shape) -> Range<usize> {
+    pub(super) fn feasible_sets(&self, shape: &Shape) -> Range<usize> {
         let least = shape.least_spread() - self.even.spreads.iter().max().unwrap_or(&0);
         let mut spreads = self.odd.spreads.iter();
         let end = spreads.clone().rposition(|&spread| spread >= least).map_or(0, |last| last + 1);
@@ -88,7 +91,9 @@ impl Table {
         if self.shape.as_ref() == Some(shape) {
             return Ok(());
         }
-        let hopeful = self.hopeful_sets(shape);
+        let feasible = self.feasible_sets(shape);
+        // Each cache loses its label before it changes, so an early return leaves no stale one.
+        self.shape = None;
         let Self { cells, even, odd, .. } = self;
         odd.list(simd, &shape.odd, &mut scratch.lister, control)?;
         cells.clear::<S>(odd.sets.len().div_ceil(S::LANES), even.spreads.len());
@@ -106,15 +111,20 @@ impl Table {
             shape,
             &even.layout,
             Placements { list: &odd.list, bounds: &odd.bounds },
-            hopeful,
+            feasible,
         );
-        let Scratch { query_maker, sieve, scanner, .. } = scratch;
-        let mut consume = |batch: &Batch| Ok(sweep.run(simd, batch, (sieve, scanner), cells, control)?);
+        let Scratch { batcher, stem_filter, scanner, .. } = scratch;
         if even.batch_is_whole {
-            consume(&even.batch)?;
+            sweep.run(simd, &even.batch, stem_filter, scanner, cells, control)?;
         } else if !sweep.is_empty() {
-            let wanted = (&even.layout, &even.sets);
-            even.batch_is_whole = query_maker.make(simd, wanted, &mut even.batch, &mut consume, control)?;
+            batcher.start(simd, &even.layout, &even.sets, control)?;
+            let mut batches = 0;
+            while !batcher.is_done() {
+                batcher.next_batch(simd, &even.layout, &even.sets, &mut even.batch, control)?;
+                sweep.run(simd, &even.batch, stem_filter, scanner, cells, control)?;
+                batches += 1;
+            }
+            even.batch_is_whole = batches == 1;
         }
         self.shape = Some(shape.clone());
         Ok(())
@@ -130,8 +140,9 @@ impl OddSide {
         control: &Control,
     ) -> Result<(), Interrupted> {
         if self.listed.as_ref() != Some(quarter) {
+            self.listed = None;
             let key = |row: usize, column| [quarter.key(quarter.rows[row], column)];
-            lister.list(simd, (quarter, &quarter.rows), &self.ladder, key, &mut self.list, control)?;
+            lister.list(simd, &quarter.rows, &self.subsets, key, &mut self.list, control)?;
             self.bounds.clear();
             self.bounds.extend(self.sets.iter().map(|&set| lister.span(set).start as u32));
             self.bounds.resize(self.sets.len().next_multiple_of(S::LANES) + 1, self.list.len() as u32);

@@ -1,5 +1,10 @@
+use rand::prelude::*;
+
+use super::quarter::Shape;
 use super::simd::Portable;
+use super::subsets::Subsets;
 use super::*;
+use crate::plan::v1::join::lines::{Half, spread};
 use crate::{Board, Counter, Method, Plan};
 
 const TOTALS: [(usize, u128); 2] = [(11, 2680), (12, 14_200)];
@@ -12,6 +17,64 @@ fn assert_totals(workspace: &mut Workspace) {
             assert_eq!(total, Ok(expected), "{kernel}");
         }
     }
+}
+
+#[test]
+fn random_chains_match_the_reference_on_every_kernel() {
+    let (mut random, mut workspace) = (StdRng::seed_from_u64(1), Workspace::new(usize::MAX));
+    let (control, mut with_solutions) = (Control::default(), 0);
+    for n in 4..=18 {
+        let full = Board::full(n).unwrap();
+        let mut line = || random.random_range(0..n);
+        let restricted = full.with_queen(line(), line()).and_then(|board| board.with_blocked(line(), line()));
+        for prefixes in [Ok(full), restricted].iter().flatten().map(Prefixes::new) {
+            let numbers = (0..prefixes.splits()).choose_multiple(&mut random, 20);
+            for chain in numbers.into_iter().filter_map(|number| prefixes.chain(number, 0..1)).take(4) {
+                let expected = reference::count(&chain, &control);
+                with_solutions += usize::from(expected != Ok(0));
+                for kernel in Kernel::available() {
+                    let counted = with_simd!(kernel, |simd| workspace.count(simd, &chain, &control));
+                    assert_eq!(counted, expected, "n = {n}, {kernel}");
+                }
+            }
+        }
+    }
+    assert!(with_solutions > 30, "{with_solutions}");
+}
+
+#[test]
+fn a_cell_whose_columns_are_less_spread_than_the_least_is_0() {
+    let mut skipped = 0;
+    for n in 4..=13 {
+        let prefixes = Prefixes::new(&Board::full(n).unwrap());
+        for chain in (0..prefixes.splits()).filter_map(|number| prefixes.chain(number, 0..1)) {
+            for (split, colour) in chain.splits.iter().flat_map(|split| [(split, 0), (split, 1)]) {
+                let least = Shape::new(chain.allowed, split[colour]).least_spread();
+                for sets in chain.even.iter().flat_map(|even| chain.odd.iter().map(|odd| [even.set, odd.set]))
+                {
+                    let columns = chain.columns_of(colour, sets);
+                    if spread(n, columns[0], 0) + spread(n, columns[1], 1) < least {
+                        let cell =
+                            reference::cell(chain.allowed, split[colour], columns, &Control::default());
+                        assert_eq!(cell, Ok(0), "n = {n}, {columns:x?}");
+                        skipped += 1;
+                    }
+                }
+            }
+        }
+    }
+    assert!(skipped > 1000, "{skipped}");
+}
+
+#[test]
+fn subsets_are_all_the_sets_within_a_wanted_one() {
+    let wanted: [Half; 3] = [0x8421, 0x00f0, 0x4206];
+    let subsets = Subsets::new(&wanted);
+    for size in 0..4 {
+        let within = |set: &Half| set.count_ones() == size && wanted.iter().any(|wanted| set & !wanted == 0);
+        assert_eq!(subsets.of_size(size as usize), (0..=Half::MAX).filter(within).collect::<Vec<_>>());
+    }
+    assert_eq!(subsets.of_size(4), wanted);
 }
 
 #[test]

@@ -3,12 +3,9 @@
 
 use super::lookup::Lookup;
 use super::packing::Packing;
-use super::{BLOCKS_AT_ONCE, Task, passes, unrolled};
+use super::{Task, passes, unrolled};
 use crate::join::cells::Cells;
-use crate::join::simd::{CHUNK, Simd};
-
-/// The most queries whose sum is sure to fit in a byte.
-pub(in crate::join) const LONGEST_GROUP: usize = u8::MAX as usize / (CHUNK * BLOCKS_AT_ONCE);
+use crate::join::simd::Simd;
 
 /// How many groups early a row of cells is asked into the cache.
 const PREFETCH: usize = 6;
@@ -33,14 +30,15 @@ pub(super) fn scan<S: Simd>(
             |block| packing.lanes::<S>(block),
         );
         let count = unrolled!(count_pairs, blocks.len(), task.geometry.lookups);
-        count(simd, lookup, (packing, blocks.start), task, cells.tiles_mut(task.first_tile));
+        count(simd, lookup, packing, blocks.start, task, cells.tiles_mut(task.first_tile));
     }
 }
 
 fn count_pairs<S: Simd, const BLOCKS: usize, const LOOKUPS: usize>(
     simd: S,
     lookup: &Lookup,
-    (packing, first_block): (&Packing, usize),
+    packing: &Packing,
+    first_block: usize,
     task: Task<'_>,
     tile: &mut [u16],
 ) {

@@ -1,6 +1,6 @@
 //! Which placements of a list form a block.
 
-use crate::join::listing::List;
+use crate::join::list::List;
 use crate::join::simd::{CHUNK, MAX_LANES, Simd};
 
 /// The placements that each lane holds: those from its start, up to eight, and before its end.

@@ -1,69 +1,27 @@
-//! The table in which queries look up their tails.
-//!
-//! A *slot* has a vector for each block of a pass. The slots are those of the diagonals, then of the
-//! squares of the tail's rows, then of the pairs of squares in rows 0 and 1, 2 and 3, 4 and 5.
+//! The table in which queries look up their tails. [`query`](crate::join::query) numbers its slots.
 
 use std::ops::Range;
-use std::slice::from_raw_parts_mut;
 
+use bytemuck::Pod;
+
+use super::Task;
 use super::lanes::Lanes;
-use super::{BLOCKS_AT_ONCE, Task};
-use crate::join::layout::MAX_TAIL;
 use crate::join::quarter::NO_DIAGONAL;
+use crate::join::query::{BLOCKS_AT_ONCE, LONGEST_SLOT, Query, USED_SLOTS, slot_len};
 use crate::join::simd::{Line, Simd};
-use crate::plan::v1::join::lines::Half;
-
-/// One more than there are columns, which spreads the pairs over the cache.
-const ROW_SLOTS: usize = Half::BITS as usize + 1;
-const DIAGONAL_SLOTS: usize = u64::BITS as usize;
-pub(in crate::join) const SQUARE_SLOTS: usize = DIAGONAL_SLOTS + MAX_TAIL * ROW_SLOTS;
-
-const LONGEST_SLOT: usize = BLOCKS_AT_ONCE + 1;
 
 /// Holds the bits that stand for a placement, which is what an empty tail looks up.
 const PRESENT_SLOT: usize = 0;
 
-/// More than any slot, and a power of two, so that a mask keeps an index in bounds.
-const SLOTS: usize = (SQUARE_SLOTS + MAX_TAIL / 2 * ROW_SLOTS * ROW_SLOTS).next_power_of_two();
+/// A power of two, so that a mask keeps an index in bounds.
+const SLOTS: usize = USED_SLOTS.next_power_of_two();
+const LINES: usize = SLOTS * LONGEST_SLOT;
 
-/// The vectors in a slot. Where each is a cache line, an odd number lets a short pass use the whole cache.
-const fn slot_len<S: Simd>() -> usize {
-    if S::LANES == size_of::<Line>() { LONGEST_SLOT } else { BLOCKS_AT_ONCE }
-}
-
-pub(in crate::join) fn square_slot(tail_row: usize, column: usize) -> usize {
-    DIAGONAL_SLOTS + tail_row * ROW_SLOTS + column
-}
-
-/// What a queen adds to the slot of its pair.
-pub(in crate::join) fn pair_share(tail_row: usize, column: usize) -> usize {
-    if tail_row.is_multiple_of(2) {
-        SQUARE_SLOTS + (tail_row / 2 * ROW_SLOTS + column) * ROW_SLOTS
-    } else {
-        column
-    }
-}
-
-/// What a queen adds to a query, which has 16 bits for each pair: its slot's offset in words.
-pub(in crate::join) fn query_share<S: Simd>(tail_row: usize, column: usize) -> u64 {
-    ((pair_share(tail_row, column) * slot_len::<S>() * S::LANES / size_of::<u64>()) as u64)
-        << (16 * (tail_row / 2))
-}
-
-/// What a scan needs to know of the two quarters.
-pub(in crate::join) struct Geometry {
-    /// By square slot: the bits of its diagonals in the keys of the placements.
-    pub(in crate::join) diagonals: [[u8; 2]; SQUARE_SLOTS],
-    pub(in crate::join) key_bytes: usize,
-    /// The pairs of rows in a tail.
-    pub(in crate::join) lookups: usize,
-}
-
-pub(super) struct Lookup(Box<[Line]>);
+pub(super) struct Lookup(Box<[Line; LINES]>);
 
 impl Default for Lookup {
     fn default() -> Self {
-        Self(vec![Line::ZERO; SLOTS * LONGEST_SLOT].into())
+        Self(bytemuck::zeroed_box())
     }
 }
 
@@ -76,12 +34,11 @@ impl Lookup {
         blocks: Range<usize>,
         lanes: impl Fn(usize) -> Lanes,
     ) {
-        let table = &mut *self.0;
+        let table = &mut self.0[..];
         simd.run(
             #[inline(always)]
             || {
-                // SAFETY: the table has room and alignment for this, and any bytes are a vector.
-                let slots = unsafe { from_raw_parts_mut(table.as_mut_ptr().cast(), SLOTS * slot_len::<S>()) };
+                let slots = &mut bytemuck::cast_slice_mut(table)[..SLOTS * slot_len::<S>()];
                 let mut present = [simd.splat(0); BLOCKS_AT_ONCE];
                 for (block, present) in present[..blocks.len()].iter_mut().enumerate() {
                     let lanes = lanes(blocks.start + block);
@@ -106,31 +63,38 @@ impl Lookup {
     pub(super) fn fitting<S: Simd, const LOOKUPS: usize>(
         &self,
         simd: S,
-        query: u64,
+        query: Query,
         block: usize,
     ) -> S::Vector {
         assert!(block < BLOCKS_AT_ONCE);
         let mut free = simd.splat(u8::MAX);
-        for lookup in 0..LOOKUPS {
-            let offset = usize::from((query >> (16 * lookup)) as u16);
-            // SAFETY: a query is a sum of `query_share`s, one for each row, so this is a slot's offset.
-            let slot =
-                unsafe { self.0.as_ptr().cast::<u64>().add(offset).cast::<S::Vector>().add(block).read() };
-            free = simd.and(free, slot);
+        for pair in 0..LOOKUPS {
+            free = simd.and(free, self.read(query.slot_offset(pair), block as u8));
         }
         free
     }
 
     /// One word of [`Self::fitting`], counted over all blocks.
     #[inline(always)]
-    pub(super) fn fitting_word<const LOOKUPS: usize>(&self, query: u64, word: u8) -> u64 {
+    pub(super) fn fitting_word<const LOOKUPS: usize>(&self, query: Query, word: u8) -> u64 {
         let mut free = u64::MAX;
-        for lookup in 0..LOOKUPS {
-            let offset = usize::from((query >> (16 * lookup)) as u16) + usize::from(word);
-            // SAFETY: as in `fitting`, and the table runs over 255 words past the last slot in use.
-            free &= unsafe { self.0.as_ptr().cast::<u64>().add(offset).read() };
+        for pair in 0..LOOKUPS {
+            free &= self.read::<u64>(query.slot_offset(pair), word);
         }
         u64::from_le(free)
+    }
+
+    /// The `index`-th value after so many words. The table is long enough for any arguments.
+    #[inline(always)]
+    fn read<T: Pod>(&self, words: u16, index: u8) -> T {
+        const {
+            let furthest = u16::MAX as usize * size_of::<u64>() + (u8::MAX as usize + 1) * size_of::<T>();
+            assert!(furthest <= LINES * size_of::<Line>());
+        }
+        // SAFETY: it is in bounds by the assertion above, and any bytes are a `T`.
+        unsafe {
+            self.0.as_ptr().cast::<u64>().add(words.into()).cast::<T>().add(index.into()).read_unaligned()
+        }
     }
 }
 

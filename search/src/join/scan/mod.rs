@@ -9,38 +9,25 @@
 
 mod dense;
 mod lanes;
+#[expect(unsafe_code, reason = "loads that the innermost loop cannot afford to check")]
 mod lookup;
 mod packing;
 mod sparse;
 
 use std::ops::Range;
 
-pub(super) use dense::LONGEST_GROUP;
-pub(super) use lookup::{Geometry, SQUARE_SLOTS, pair_share, query_share, square_slot};
-
 use super::batch::{Batch, Stem};
 use super::cells::Cells;
-use super::listing::List;
+use super::layout::Mode;
+use super::list::List;
+use super::query::{BLOCKS_AT_ONCE, SQUARE_SLOTS};
 use super::simd::Simd;
 
-/// Blocks that are scanned together share the work of reading a query and of updating its cells.
-const BLOCKS_AT_ONCE: usize = 4;
-
-/// How the pairs are added up.
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub(super) enum Mode {
-    #[default]
-    Dense,
-    Sparse,
-}
-
-impl Mode {
-    /// The most sets of odd columns that one scan takes.
-    pub(super) fn sets<S: Simd>(self) -> usize {
-        match self {
-            Self::Dense => S::LANES,
-            Self::Sparse => sparse::SETS,
-        }
+/// The most sets of odd columns that one scan takes.
+pub(super) fn sets_per_scan<S: Simd>(mode: Mode) -> usize {
+    match mode {
+        Mode::Dense => S::LANES,
+        Mode::Sparse => sparse::SETS,
     }
 }
 
@@ -58,6 +45,15 @@ impl Placements<'_> {
     }
 }
 
+/// What a scan needs to know of the two quarters.
+pub(super) struct Geometry {
+    /// By square slot: the bits of its diagonals in the keys of the placements.
+    pub(super) diagonals: [[u8; 2]; SQUARE_SLOTS],
+    pub(super) key_bytes: usize,
+    /// The pairs of rows in a tail.
+    pub(super) lookups: usize,
+}
+
 /// One stem's queries, and the placements that fit the stem.
 #[derive(Clone, Copy)]
 pub(super) struct Task<'a> {
@@ -73,7 +69,7 @@ pub(super) struct Task<'a> {
 pub(super) struct Scanner {
     lookup: lookup::Lookup,
     packing: packing::Packing,
-    finds: sparse::Finds,
+    matches: sparse::Matches,
 }
 
 impl Scanner {
@@ -81,7 +77,7 @@ impl Scanner {
     pub(super) fn scan<S: Simd>(&mut self, simd: S, mode: Mode, task: Task<'_>, cells: &mut Cells) {
         match mode {
             Mode::Dense => dense::scan(simd, &mut self.lookup, &mut self.packing, task, cells),
-            Mode::Sparse => sparse::scan(simd, &mut self.lookup, &mut self.finds, task, cells),
+            Mode::Sparse => sparse::scan(simd, &mut self.lookup, &mut self.matches, task, cells),
         }
     }
 }

@@ -17,24 +17,38 @@ use super::lanes::Lanes;
 use crate::join::simd::{CHUNK, MAX_LANES, NO_LANE, Simd};
 
 /// Chunks are written this many at a time, and the next set overwrites the excess.
-const STROKE: usize = 8;
+const WRITE_LEN: usize = 8;
 
 pub(super) struct Packing {
     blocks: usize,
     /// By lane and block: where the chunk starts in the list, and where its set ends.
     chunks: Vec<[u32; 2]>,
-    /// By set: the lane within its stretch and the block at which its chunks start, and end.
-    lanes: [[u32; MAX_LANES]; 2],
-    phases: [[u32; MAX_LANES]; 2],
+    /// By set: where its chunks start, and where those of the next set do.
+    edges: [Places; 2],
+}
+
+/// For each set, a lane within its stretch and a block.
+#[derive(Clone, Copy)]
+struct Places {
+    lanes: [u32; MAX_LANES],
+    blocks: [u32; MAX_LANES],
 }
 
 impl Default for Packing {
     fn default() -> Self {
-        Self { blocks: 0, chunks: vec![], lanes: [[0; MAX_LANES]; 2], phases: [[0; MAX_LANES]; 2] }
+        Self {
+            blocks: 0,
+            chunks: vec![],
+            edges: [Places { lanes: [0; MAX_LANES], blocks: [0; MAX_LANES] }; 2],
+        }
     }
 }
 
-/// A cell is two lanes wide, so a row of cells is two vectors, each with half of a stretch's sets.
+/// Which of a tile's sets is the `member`-th of a stretch.
+///
+/// A cell is two bytes, so a row of cells is two vectors, and a shuffle cannot leave its stretch. So the
+/// first half of a stretch's sets have their cells in that stretch of the first vector, and the others
+/// in that of the second.
 fn set_of<S: Simd>(stretch: usize, member: usize) -> usize {
     let half = S::STRETCH / 2;
     member / half * (S::LANES / 2) + stretch * half + member % half
@@ -60,17 +74,17 @@ impl Packing {
             lens.fill(blocks);
         }
         self.blocks = blocks as usize;
-        self.chunks.resize(self.chunks.len().max(S::LANES * self.blocks + STROKE), [0; 2]);
+        self.chunks.resize(self.chunks.len().max(S::LANES * self.blocks + WRITE_LEN), [0; 2]);
         for stretch in 0..S::LANES / S::STRETCH {
-            let (mut at, mut lane, mut phase) = (stretch * S::STRETCH * self.blocks, 0, 0);
+            let (mut at, mut lane, mut block) = (stretch * S::STRETCH * self.blocks, 0, 0);
             for set in (0..S::STRETCH).map(|member| set_of::<S>(stretch, member)) {
                 self.write(at, lens[set] as usize, [bounds[set], bounds[set + 1]]);
                 at += lens[set] as usize;
-                (self.lanes[0][set], self.phases[0][set]) = (lane, phase);
-                phase += lens[set];
-                let full_lanes = u32::from(phase >= blocks) + u32::from(phase >= 2 * blocks);
-                (lane, phase) = (lane + full_lanes, phase - full_lanes * blocks);
-                (self.lanes[1][set], self.phases[1][set]) = (lane, phase);
+                (self.edges[0].lanes[set], self.edges[0].blocks[set]) = (lane, block);
+                block += lens[set];
+                let full_lanes = u32::from(block >= blocks) + u32::from(block >= 2 * blocks);
+                (lane, block) = (lane + full_lanes, block - full_lanes * blocks);
+                (self.edges[1].lanes[set], self.edges[1].blocks[set]) = (lane, block);
             }
             self.write(at, (stretch + 1) * S::STRETCH * self.blocks - at, [0; 2]);
         }
@@ -81,10 +95,10 @@ impl Packing {
     fn write(&mut self, mut at: usize, len: usize, [mut start, end]: [u32; 2]) {
         let last = at + len;
         loop {
-            for (chunk, i) in self.chunks[at..][..STROKE].iter_mut().zip(0..) {
+            for (chunk, i) in self.chunks[at..][..WRITE_LEN].iter_mut().zip(0..) {
                 *chunk = [start + i * CHUNK as u32, end];
             }
-            (at, start) = (at + STROKE, start + (STROKE * CHUNK) as u32);
+            (at, start) = (at + WRITE_LEN, start + (WRITE_LEN * CHUNK) as u32);
             if at >= last {
                 break;
             }
@@ -105,7 +119,8 @@ impl Packing {
     pub(super) fn routes<S: Simd>(&self, simd: S, block: usize) -> [S::Vector; 2] {
         let mut pairs = [[0; 2]; MAX_LANES];
         for (set, pair) in pairs[..S::LANES].iter_mut().enumerate() {
-            let edge = |i: usize| self.lanes[i][set] + u32::from((block as u32) < self.phases[i][set]);
+            let edge =
+                |i: usize| self.edges[i].lanes[set] + u32::from((block as u32) < self.edges[i].blocks[set]);
             let route = |lane: u32| if lane < edge(1) { lane as u8 } else { NO_LANE };
             *pair = [route(edge(0)), route(edge(0) + 1)];
         }

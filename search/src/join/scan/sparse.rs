@@ -6,8 +6,9 @@
 
 use super::lanes::Lanes;
 use super::lookup::Lookup;
-use super::{BLOCKS_AT_ONCE, Task, passes, unrolled};
+use super::{Task, passes, unrolled};
 use crate::join::cells::Cells;
+use crate::join::query::{BLOCKS_AT_ONCE, Query};
 use crate::join::simd::{CHUNK, MAX_LANES, Simd};
 
 /// As many as a byte tells apart.
@@ -19,7 +20,7 @@ const ROUND: usize = 256;
 const MAX_WORDS: usize = ROUND * BLOCKS_AT_ONCE * MAX_LANES / size_of::<u64>();
 
 /// Sets are written this many placements at a time, and the next set overwrites the excess.
-const STROKE: usize = 32;
+const WRITE_LEN: usize = 32;
 
 /// The placements of a word that fit a query.
 #[derive(Clone, Copy, Default)]
@@ -29,19 +30,19 @@ struct Word {
     even_set: u32,
 }
 
-pub(super) struct Finds {
+pub(super) struct Matches {
     /// By placement: its set of odd columns.
     sets: Vec<u8>,
     /// Queries, each with the mask of the words in which something fits.
-    lucky: Box<[(u64, u32); ROUND]>,
+    hits: Box<[(Query, u32); ROUND]>,
     words: Box<[Word]>,
 }
 
-impl Default for Finds {
+impl Default for Matches {
     fn default() -> Self {
         Self {
             sets: vec![],
-            lucky: Box::new([(0, 0); ROUND]),
+            hits: Box::new([Default::default(); ROUND]),
             words: vec![Word::default(); MAX_WORDS].into(),
         }
     }
@@ -50,17 +51,17 @@ impl Default for Finds {
 pub(super) fn scan<S: Simd>(
     simd: S,
     lookup: &mut Lookup,
-    finds: &mut Finds,
+    matches: &mut Matches,
     task: Task<'_>,
     cells: &mut Cells,
 ) {
     let range = task.placements.range();
     let block_len = CHUNK * S::LANES;
-    finds.sets.resize(finds.sets.len().max(range.len() + STROKE), 0);
+    matches.sets.resize(matches.sets.len().max(range.len() + WRITE_LEN), 0);
     for (set, bounds) in task.placements.bounds.windows(2).enumerate() {
         let (start, end) = (bounds[0] as usize - range.start, bounds[1] as usize - range.start);
-        for at in (start..=end).step_by(STROKE) {
-            finds.sets[at..][..STROKE].fill(set as u8);
+        for at in (start..=end).step_by(WRITE_LEN) {
+            matches.sets[at..][..WRITE_LEN].fill(set as u8);
         }
     }
     for blocks in passes(range.len().div_ceil(block_len)) {
@@ -76,8 +77,8 @@ pub(super) fn scan<S: Simd>(
         );
         let find = unrolled!(find_words, blocks.len(), task.geometry.lookups);
         for queries in task.batch.queries[task.stem.queries.clone()].chunks(ROUND) {
-            let len = find(simd, lookup, queries, finds);
-            let (words, sets) = (&mut finds.words[..len], &finds.sets[blocks.start * block_len..]);
+            let len = find(simd, lookup, queries, matches);
+            let (words, sets) = (&mut matches.words[..len], &matches.sets[blocks.start * block_len..]);
             simd.run(
                 #[inline(always)]
                 || add_to_cells::<S>(words, sets, cells, task.first_tile),
@@ -90,34 +91,34 @@ pub(super) fn scan<S: Simd>(
 fn find_words<S: Simd, const BLOCKS: usize, const LOOKUPS: usize>(
     simd: S,
     lookup: &Lookup,
-    queries: &[u64],
-    finds: &mut Finds,
+    queries: &[Query],
+    matches: &mut Matches,
 ) -> usize {
-    let (lucky, words) = (&mut *finds.lucky, &mut *finds.words);
+    let (hits, words) = (&mut *matches.hits, &mut *matches.words);
     simd.run(
         #[inline(always)]
         move || {
-            let (mut lucky_len, mut words_len) = (0, 0);
+            let (mut hits_len, mut words_len) = (0, 0);
             for &query in queries {
                 let mut fitting = [simd.splat(0); BLOCKS_AT_ONCE];
                 for (block, fitting) in fitting[..BLOCKS].iter_mut().enumerate() {
                     *fitting = lookup.fitting::<S, LOOKUPS>(simd, query, block);
                 }
                 let mask = simd.nonzero_words(fitting);
-                lucky[lucky_len % ROUND] = (query, mask);
-                lucky_len += usize::from(mask != 0);
+                hits[hits_len % ROUND] = (query, mask);
+                hits_len += usize::from(mask != 0);
             }
-            while lucky_len > 0 {
-                for i in 0..std::mem::take(&mut lucky_len) {
-                    let (query, mask) = lucky[i % ROUND];
+            while hits_len > 0 {
+                for i in 0..std::mem::take(&mut hits_len) {
+                    let (query, mask) = hits[i % ROUND];
                     let word = mask.trailing_zeros();
                     let fitting = lookup.fitting_word::<LOOKUPS>(query, word as u8);
                     words[words_len] =
-                        Word { fitting, first_placement: u64::BITS * word, even_set: (query >> 48) as u32 };
+                        Word { fitting, first_placement: u64::BITS * word, even_set: query.set().into() };
                     words_len += 1;
                     let rest = mask & mask.wrapping_sub(1);
-                    lucky[lucky_len % ROUND] = (query, rest);
-                    lucky_len += usize::from(rest != 0);
+                    hits[hits_len % ROUND] = (query, rest);
+                    hits_len += usize::from(rest != 0);
                 }
             }
             words_len

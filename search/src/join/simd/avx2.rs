@@ -15,12 +15,14 @@ impl Avx2 {
     }
 }
 
-/// For each mask of four values, the 32-bit halves of those that it marks.
+/// For each mask of four 64-bit values, the permutation of 32-bit halves that moves the marked values
+/// to the front.
 static COMPRESS: [[u32; 8]; 16] = {
     let mut table = [[0; 8]; 16];
     let mut i = 0;
     while i < 16 * 8 {
         let (mask, half) = (i / 8, i % 8);
+        // A value goes after the marked ones before it. An unmarked one is overwritten by the next.
         let before = (mask & ((1usize << (half / 2)) - 1)).count_ones() as usize;
         table[mask][2 * before + half % 2] = half as u32;
         i += 1;

@@ -9,6 +9,7 @@ mod neon;
 mod portable;
 mod transpose;
 
+use bytemuck::{Pod, Zeroable};
 #[cfg(target_arch = "aarch64")]
 pub(super) use neon::Neon;
 pub(super) use portable::Portable;
@@ -57,14 +58,15 @@ pub(super) type Chunks<'a> = [&'a [u64; CHUNK]; MAX_LANES];
 #[repr(C, align(64))]
 pub(super) struct Line([u8; MAX_LANES]);
 
-impl Line {
-    pub(super) const ZERO: Self = Self([0; MAX_LANES]);
-}
+// SAFETY: it is an array of bytes, and as long as its alignment, so it has no padding.
+unsafe impl Zeroable for Line {}
+// SAFETY: as above.
+unsafe impl Pod for Line {}
 
 /// An instruction set. A value of the type proves that the processor runs it.
 pub(super) trait Simd: Copy {
     /// [`Self::LANES`] bytes.
-    type Vector: Copy;
+    type Vector: Pod;
 
     /// The bytes in a vector: 16, 32 or 64.
     const LANES: usize;
@@ -86,8 +88,7 @@ pub(super) trait Simd: Copy {
     /// The first bytes as a vector.
     #[inline(always)]
     fn load(self, bytes: &[u8]) -> Self::Vector {
-        // SAFETY: the slice is as long as a vector, and any bytes are a vector.
-        unsafe { bytes[..size_of::<Self::Vector>()].as_ptr().cast::<Self::Vector>().read_unaligned() }
+        bytemuck::pod_read_unaligned(&bytes[..size_of::<Self::Vector>()])
     }
 
     /// Adds each byte, and wraps.

@@ -23,7 +23,7 @@ pub(super) fn transpose<S: Pieces>(
     mut plane: impl FnMut(usize, S::Vector),
 ) {
     // Vector `[i][j]` gets byte `j` of every lane's `i`-th placement. Two placements are 16
-    // bytes, and four perfect shuffles transpose 16 by 16 bytes. The first has neighbours 8
+    // bytes, and four rounds of interleaving transpose 16 by 16 bytes. The first has neighbours 8
     // apart; what it leaves takes the other three in two halves, which fit in registers.
     let mut bytes = [[simd.splat(0); 8]; CHUNK];
     for piece in 0..CHUNK / 2 {
@@ -33,7 +33,7 @@ pub(super) fn transpose<S: Pieces>(
                 let [a, b] = [gather(simd, chunks, i, piece), gather(simd, chunks, i + 8, piece)];
                 *vector = simd.zip(a, b)[half];
             }
-            bytes[2 * piece + half] = shuffle(simd, shuffle(simd, shuffle(simd, vectors)));
+            bytes[2 * piece + half] = interleave(simd, interleave(simd, interleave(simd, vectors)));
         }
     }
     for byte in 0..key_bytes.min(8) {
@@ -55,7 +55,7 @@ fn gather<S: Pieces>(simd: S, chunks: &Chunks<'_>, lane: usize, piece: usize) ->
 }
 
 #[inline(always)]
-fn shuffle<S: Pieces>(simd: S, vectors: [S::Vector; 8]) -> [S::Vector; 8] {
+fn interleave<S: Pieces>(simd: S, vectors: [S::Vector; 8]) -> [S::Vector; 8] {
     let mut out = vectors;
     for i in 0..4 {
         [out[2 * i], out[2 * i + 1]] = simd.zip(vectors[i], vectors[i + 4]);

@@ -20,7 +20,7 @@ use crate::board::bits;
 /// From n = 20 a full board has at least this many split numbers, so that it can have as many jobs.
 const LEAST_SPLITS: u64 = 4096;
 
-/// A chain's sets of odd columns are shared among its parts in runs of this many.
+/// A chain's sets of odd columns are shared among its parts in groups of this many.
 const SETS_PER_PART: usize = 64;
 
 const EVEN_LINES: u32 = 0x5555_5555;
@@ -35,10 +35,10 @@ pub(crate) struct Prefixes {
     /// By parity and size: the sets of those columns, the most central first.
     column_sets: [Vec<Vec<Half>>; 2],
     symmetry: Option<Symmetry>,
-    /// Sets of white rows, which the blocks point into.
+    /// Sets of white rows, which the pairings point into.
     halves: Vec<Half>,
-    blocks: Vec<Block>,
-    /// How many split numbers there are. Those past the last block are skipped.
+    pairings: Vec<Pairing>,
+    /// How many split numbers there are. Those past the last pairing are skipped.
     splits: u64,
     /// How many parts each split number has.
     parts: u64,
@@ -47,7 +47,7 @@ pub(crate) struct Prefixes {
 
 /// Every pairing of some sets of even rows with some sets of odd rows.
 #[derive(Debug)]
-struct Block {
+struct Pairing {
     first_split: u64,
     even: Range<usize>,
     odd: Range<usize>,
@@ -56,14 +56,41 @@ struct Block {
 /// The tables to multiply for one prefix, or for several neighbouring parts.
 pub(crate) struct Chain<'a> {
     pub(crate) allowed: &'a [u32],
-    /// For each split and colour, the rows whose queens stand on even columns, and on odd columns.
-    pub(crate) splits: Vec<[[u32; 2]; 2]>,
+    /// The rows of each split, by colour.
+    pub(crate) splits: Vec<[QuarterRows; 2]>,
     /// The columns of each parity that the colours share out.
-    pub(crate) columns: [Half; 2],
-    /// The first colour's sets of even columns, each with the index of the weights that apply.
-    pub(crate) even: Vec<(Half, bool)>,
-    /// Its sets of odd columns, each with its weights.
-    pub(crate) odd: Vec<(Half, [u8; 2])>,
+    columns: [Half; 2],
+    /// The first colour's sets of columns. Each even one meets each odd one.
+    pub(crate) even: Vec<EvenColumns>,
+    pub(crate) odd: Vec<OddColumns>,
+}
+
+/// The rows of one colour's two quarters.
+#[derive(Clone, Copy)]
+pub(crate) struct QuarterRows {
+    pub(crate) on_even_columns: u32,
+    pub(crate) on_odd_columns: u32,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct EvenColumns {
+    pub(crate) set: Half,
+    /// Whether its label equals that of the rows. See [`symmetry`].
+    pub(crate) tied: bool,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct OddColumns {
+    pub(crate) set: Half,
+    /// How often its cells count: with even columns that are not tied, and with those that are.
+    pub(crate) weights: [u8; 2],
+}
+
+impl Chain<'_> {
+    /// A colour's even and odd columns, given the first colour's.
+    pub(crate) fn columns_of(&self, colour: usize, [even, odd]: [Half; 2]) -> [Half; 2] {
+        if colour == 0 { [even, odd] } else { [even ^ self.columns[0], odd ^ self.columns[1]] }
+    }
 }
 
 /// By size: the sets that hold all of `fixed` and any of `free`, in ascending order.
@@ -102,7 +129,7 @@ impl Prefixes {
         let widest = column_sets[1].iter().map(Vec::len).max().unwrap_or(1);
         let sets_per_part = sets_per_part.unwrap_or(widest);
         let parts = widest.div_ceil(sets_per_part) as u64;
-        let (halves, blocks) = (vec![], vec![]);
+        let (halves, pairings) = (vec![], vec![]);
         let mut prefixes = Self {
             allowed,
             rows,
@@ -110,7 +137,7 @@ impl Prefixes {
             column_sets,
             symmetry,
             halves,
-            blocks,
+            pairings,
             splits: 0,
             parts,
             sets_per_part,
@@ -143,8 +170,9 @@ impl Prefixes {
 
     fn number_class(&mut self, even: &[Half], odd: &[Half]) {
         let start = self.halves.len();
-        let blocks = match self.symmetry.as_ref().filter(|_| self.allowed.len().is_multiple_of(2)) {
-            // Only a split whose even half is its label can name a chain.
+        let pairings = match self.symmetry.as_ref().filter(|_| self.allowed.len().is_multiple_of(2)) {
+            // A chain is numbered by the least of its splits and their images. That split's even rows
+            // are their own label, and its odd rows have no lower label, so no others need a number.
             Some(symmetry) => {
                 self.halves.extend(odd);
                 self.halves[start..].sort_by_key(|&set| symmetry.half_label(set));
@@ -157,10 +185,10 @@ impl Prefixes {
                 vec![(start..start + even.len(), start + even.len()..self.halves.len())]
             }
         };
-        for (even, odd) in blocks.into_iter().filter(|(even, odd)| !even.is_empty() && !odd.is_empty()) {
+        for (even, odd) in pairings.into_iter().filter(|(even, odd)| !even.is_empty() && !odd.is_empty()) {
             let first_split = self.splits;
             self.splits += (even.len() * odd.len()) as u64;
-            self.blocks.push(Block { first_split, even, odd });
+            self.pairings.push(Pairing { first_split, even, odd });
         }
     }
 
@@ -195,11 +223,13 @@ impl Prefixes {
 
     fn white_rows(&self, number: u64) -> Option<u32> {
         let split = shuffle(number, self.splits);
-        let block = &self.blocks[self.blocks.partition_point(|block| block.first_split <= split) - 1];
-        let index = (split - block.first_split) as usize;
-        let (even, odd) = (index / block.odd.len(), index % block.odd.len());
-        (even < block.even.len())
-            .then(|| interleave([self.halves[block.even.start + even], self.halves[block.odd.start + odd]]))
+        let pairing =
+            &self.pairings[self.pairings.partition_point(|pairing| pairing.first_split <= split) - 1];
+        let index = (split - pairing.first_split) as usize;
+        let (even, odd) = (index / pairing.odd.len(), index % pairing.odd.len());
+        (even < pairing.even.len()).then(|| {
+            interleave([self.halves[pairing.even.start + even], self.halves[pairing.odd.start + odd]])
+        })
     }
 
     /// What to count for these parts of a split, if anything.
@@ -209,8 +239,8 @@ impl Prefixes {
             Some(symmetry) => self.symmetric_chain(symmetry, white_rows)?,
             None => self.lone_split(white_rows),
         };
-        let runs = chain.odd.len().div_ceil(self.sets_per_part) as u64;
-        let edge = |part: u64| (part * runs / self.parts) as usize * self.sets_per_part;
+        let groups = chain.odd.len().div_ceil(self.sets_per_part) as u64;
+        let edge = |part: u64| (part * groups / self.parts) as usize * self.sets_per_part;
         chain.odd.truncate(edge(parts.end));
         chain.odd.drain(..edge(parts.start).min(chain.odd.len()));
         (!chain.even.is_empty() && !chain.odd.is_empty()).then_some(chain)
@@ -224,11 +254,13 @@ impl Prefixes {
         // mirror image, in which the colours are swapped.
         let swaps = |slides: usize| slides % 2 == 1 && self.allowed.len().is_multiple_of(2);
         let splits = chain.iter().enumerate().map(|(slides, &rows)| self.quarter_rows(rows, swaps(slides)));
-        let even =
-            self.sets(white_rows, 0).filter_map(|set| Some((set, symmetry.even_columns_tie(label, set)?)));
-        let odd = self
-            .sets(white_rows, 1)
-            .filter_map(|set| Some((set, symmetry.odd_columns_weights(label, set)?.map(|own| own * weight))));
+        let even = self
+            .sets(white_rows, 0)
+            .filter_map(|set| Some(EvenColumns { set, tied: symmetry.even_columns_tie(label, set)? }));
+        let odd = self.sets(white_rows, 1).filter_map(|set| {
+            let weights = symmetry.odd_columns_weights(label, set)?;
+            Some(OddColumns { set, weights: weights.map(|own| own * weight) })
+        });
         let (splits, even, odd) = (splits.collect(), even.collect(), odd.collect());
         Some(Chain { allowed: &self.allowed, splits, columns: self.columns, even, odd })
     }
@@ -236,24 +268,26 @@ impl Prefixes {
     fn lone_split(&self, white_rows: u32) -> Chain<'_> {
         let split = self.quarter_rows(white_rows, false);
         let possible = |parity: usize| {
-            let reach =
-                |rows: [u32; 2]| half(bits(rows[parity]).fold(0, |all, row| all | self.allowed[row]), parity);
+            let reach = |rows: QuarterRows| {
+                let rows = [rows.on_even_columns, rows.on_odd_columns][parity];
+                half(bits(rows).fold(0, |all, row| all | self.allowed[row]), parity)
+            };
             let [white, black] = split.map(reach);
             self.sets(white_rows, parity)
                 .filter(move |set| set & !white == 0 && (self.columns[parity] ^ set) & !black == 0)
         };
-        let even = possible(0).map(|set| (set, false)).collect();
-        let odd = possible(1).map(|set| (set, [1; 2])).collect();
+        let even = possible(0).map(|set| EvenColumns { set, tied: false }).collect();
+        let odd = possible(1).map(|set| OddColumns { set, weights: [1; 2] }).collect();
         Chain { allowed: &self.allowed, splits: vec![split], columns: self.columns, even, odd }
     }
 
-    fn quarter_rows(&self, first_colour: u32, swapped: bool) -> [[u32; 2]; 2] {
+    fn quarter_rows(&self, first_colour: u32, swapped: bool) -> [QuarterRows; 2] {
+        let quarters = |rows: u32, on_even_columns: u32| QuarterRows {
+            on_even_columns: rows & on_even_columns,
+            on_odd_columns: rows & !on_even_columns,
+        };
         let on_even_columns = EVEN_LINES << u32::from(swapped);
-        let second_colour = self.rows ^ first_colour;
-        [
-            [first_colour & on_even_columns, first_colour & !on_even_columns],
-            [second_colour & !on_even_columns, second_colour & on_even_columns],
-        ]
+        [quarters(first_colour, on_even_columns), quarters(self.rows ^ first_colour, !on_even_columns)]
     }
 
     fn sets(&self, white_rows: u32, parity: usize) -> impl Iterator<Item = Half> {

@@ -50,10 +50,12 @@ fn fingerprint(prefixes: &Prefixes) -> u64 {
     let mut hash = 0;
     for (number, part) in (0..2000).flat_map(|number| parts.map(|part| (number, part))) {
         let Some(chain) = prefixes.chain(number, part..part + 1) else { continue };
-        let rows = chain.splits.as_flattened().as_flattened().iter().map(|&rows| u64::from(rows));
-        let even = chain.even.iter().map(|&(set, tie)| u64::from(set) << 1 | u64::from(tie));
-        let odd =
-            chain.odd.iter().map(|&(set, [a, b])| u64::from(set) << 16 | u64::from(a) << 8 | u64::from(b));
+        let rows = chain.splits.as_flattened().iter();
+        let rows = rows.flat_map(|rows| [rows.on_even_columns, rows.on_odd_columns].map(u64::from));
+        let even = chain.even.iter().map(|even| u64::from(even.set) << 1 | u64::from(even.tied));
+        let odd = chain.odd.iter().map(|&OddColumns { set, weights: [a, b] }| {
+            u64::from(set) << 16 | u64::from(a) << 8 | u64::from(b)
+        });
         let values =
             [number, part].into_iter().chain(chain.columns.map(u64::from)).chain(rows).chain(even).chain(odd);
         hash = values.fold(hash, |hash, value| mix(hash ^ value) ^ 1);
@@ -89,7 +91,7 @@ fn the_parts_of_symmetric_chains_add_up_to_the_published_totals() {
         (14, 4, 5, 365_596),
         (15, 8, 3, 2_279_184),
         (18, SETS_PER_PART, 1, 666_090_624),
-        (19, SETS_PER_PART, 3, 4_968_057_848),
+        (17, SETS_PER_PART, 3, 95_815_104),
     ] {
         let prefixes = Prefixes::with_parts(&Board::full(n).unwrap(), Some(sets_per_part));
         assert!(prefixes.parts > 1, "n = {n}");

@@ -1,26 +1,40 @@
 //! Filters placements by one stem after another. Neighbouring stems share their first queens' work.
 
-use super::listing::List;
+use super::list::List;
 use super::scan::Placements;
 use super::simd::{CHUNK, Simd};
 
 #[derive(Default)]
-pub(super) struct Sieve {
-    /// By queen: the placements that fit the stem so far, and their bounds.
-    levels: Vec<(List<1>, Vec<u32>)>,
+pub(super) struct StemFilter {
+    /// By queen of the last stem.
+    levels: Vec<Level>,
+    /// The last stem's columns, four bits for each.
     path: Option<u64>,
     /// By chunk of the last filter: where its first survivor went, times 256, plus which survived.
-    notes: Vec<u32>,
+    survivors: Vec<u32>,
 }
 
-impl Sieve {
+/// The placements that fit the first queens of a stem.
+#[derive(Default)]
+struct Level {
+    list: List<1>,
+    bounds: Vec<u32>,
+}
+
+impl Level {
+    fn placements(&self) -> Placements<'_> {
+        Placements { list: &self.list, bounds: &self.bounds }
+    }
+}
+
+impl StemFilter {
     /// Call this before filtering other placements than the last time.
     pub(super) fn forget(&mut self) {
         self.path = None;
     }
 
     /// Those of `whole` that fit a stem. `keys[i][column]` is what its `i`-th queen rules out.
-    pub(super) fn filter<'a, S: Simd>(
+    pub(super) fn apply<'a, S: Simd>(
         &'a mut self,
         simd: S,
         whole: Placements<'a>,
@@ -28,38 +42,40 @@ impl Sieve {
         path: u64,
     ) -> Placements<'a> {
         self.levels.resize_with(self.levels.len().max(keys.len()), Default::default);
-        assert!(whole.range().len() < 1 << 24, "a note has 24 bits for a place");
+        assert!(whole.range().len() < 1 << 24, "`survivors` has 24 bits for an index");
         let shared = self.path.replace(path).map_or(0, |last| (last ^ path).trailing_zeros() as usize / 4);
         for depth in shared..keys.len() {
             let (above, below) = self.levels.split_at_mut(depth);
-            let source = above.last().map_or(whole, |(list, bounds)| Placements { list, bounds });
+            let source = above.last().map_or(whole, Level::placements);
             let taken = keys[depth][(path >> (4 * depth) & 15) as usize];
-            let (range, (list, bounds)) = (source.range(), &mut below[0]);
-            self.notes.resize(self.notes.len().max(range.len() / CHUNK + 1), 0);
+            let (range, Level { list, bounds }) = (source.range(), &mut below[0]);
+            self.survivors.resize(self.survivors.len().max(range.len() / CHUNK + 1), 0);
             bounds.resize(source.bounds.len(), 0);
             list.clear();
-            let notes = &mut self.notes[..=range.len() / CHUNK];
+            let survivors = &mut self.survivors[..=range.len() / CHUNK];
             simd.run(
                 #[inline(always)]
                 move || {
-                    // One loop over all sets has no end of a set to mispredict. The notes give the bounds.
+                    // One loop over all sets has no end of a set to mispredict. A set then starts after
+                    // the survivors of the placements before its old start.
                     list.extend_disjoint(
                         simd,
-                        (source.list, range.clone()),
+                        source.list,
+                        range.clone(),
                         taken,
                         [0],
                         |chunk, landed, kept| {
-                            notes[chunk] = (landed as u32) << 8 | u32::from(kept);
+                            survivors[chunk] = (landed as u32) << 8 | u32::from(kept);
                         },
                     );
                     for (bound, &old) in bounds.iter_mut().zip(source.bounds) {
                         let index = old as usize - range.start;
-                        let note = notes[index / CHUNK];
-                        *bound = (note >> 8) + (note & ((1 << (index % CHUNK)) - 1)).count_ones();
+                        let chunk = survivors[index / CHUNK];
+                        *bound = (chunk >> 8) + (chunk & ((1 << (index % CHUNK)) - 1)).count_ones();
                     }
                 },
             );
         }
-        self.levels[..keys.len()].last().map_or(whole, |(list, bounds)| Placements { list, bounds })
+        self.levels[..keys.len()].last().map_or(whole, Level::placements)
     }
 }
