@@ -7,6 +7,7 @@ use std::process::ExitCode;
 
 use clap::error::ErrorKind;
 
+use crate::output::ClosedPipe;
 use crate::{logging, variables};
 
 /// The arguments ask for something that cannot be.
@@ -18,11 +19,6 @@ struct Usage(String);
 #[derive(Debug, thiserror::Error)]
 #[error("interrupted")]
 pub struct Interrupted;
-
-/// Whoever read stdout has gone, as `head` does. That is no failure.
-#[derive(Debug, thiserror::Error)]
-#[error("stdout is closed")]
-pub struct ClosedPipe;
 
 /// An error that ends the program with status 2.
 pub fn usage(cause: impl Display) -> anyhow::Error {
@@ -36,7 +32,7 @@ pub fn from_outcome(outcome: anyhow::Result<()>) -> ExitCode {
         Err(error) if error.is::<ClosedPipe>() => ExitCode::SUCCESS,
         Err(error) if error.is::<Interrupted>() => ExitCode::from(130),
         Err(error) => {
-            logging::last_words(&one_line(&error));
+            logging::fatal(&one_line(&error));
             ExitCode::from(if error.is::<Usage>() { 2 } else { 1 })
         }
     }
@@ -47,7 +43,7 @@ pub fn from_arguments(error: &clap::Error) -> ExitCode {
     if !error.use_stderr() || error.kind() == ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand {
         error.exit();
     }
-    logging::last_words(&mistake(error));
+    logging::fatal(&mistake(error));
     ExitCode::from(2)
 }
 

@@ -7,8 +7,8 @@ use std::sync::OnceLock;
 use clap::ValueEnum;
 use tracing_subscriber::EnvFilter;
 
-use crate::output::printable;
-use crate::progress;
+use crate::stderr::AboveBar;
+use crate::text::printable;
 
 static FORMAT: OnceLock<Format> = OnceLock::new();
 
@@ -31,7 +31,7 @@ enum Format {
 pub fn start(options: &Options, default_level: &str) {
     let wanted = std::env::var(EnvFilter::DEFAULT_ENV).ok().filter(|wanted| !wanted.is_empty());
     let filter = EnvFilter::new(wanted.unwrap_or_else(|| format!("error,sled=off,nqueens={default_level}")));
-    let logs = tracing_subscriber::fmt().with_env_filter(filter).with_writer(progress::stderr);
+    let logs = tracing_subscriber::fmt().with_env_filter(filter).with_writer(|| AboveBar);
     // Reporting a failed write would panic when stderr is a full disk or a closed pipe.
     let logs = logs.log_internal_errors(false);
     match FORMAT.get_or_init(|| options.log_format) {
@@ -51,7 +51,7 @@ pub fn note(message: impl Display) {
 }
 
 /// Says why the program ends.
-pub fn last_words(message: &str) {
+pub fn fatal(message: &str) {
     say("ERROR", "error: ", message);
 }
 
@@ -63,5 +63,5 @@ fn say(level: &str, prefix: &str, message: &str) {
         format!("{prefix}{}\n", printable(message))
     };
     // With stderr gone there is nowhere left to complain.
-    let _ = progress::stderr().write_all(line.as_bytes());
+    let _ = AboveBar.write_all(line.as_bytes());
 }

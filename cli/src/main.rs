@@ -22,6 +22,7 @@ mod shell;
 mod ssh;
 #[cfg(all(target_env = "gnu", target_feature = "crt-static"))]
 mod static_glibc;
+mod stderr;
 mod text;
 mod user_counts;
 mod variables;

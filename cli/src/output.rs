@@ -6,7 +6,10 @@ use std::io::{self, BufWriter, Write};
 use anyhow::Context;
 use serde::Serialize;
 
-use crate::exit::ClosedPipe;
+/// Whoever read stdout has gone, as `head` does. That is no failure.
+#[derive(Debug, thiserror::Error)]
+#[error("stdout is closed")]
+pub struct ClosedPipe;
 
 /// The choice between text and JSON.
 #[derive(clap::Args, Clone, Copy)]
@@ -40,13 +43,4 @@ pub fn stream(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> anyhow::R
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Err(ClosedPipe.into()),
         outcome => outcome.context("cannot write the result"),
     }
-}
-
-/// The text with its control characters spelled out, so that it can neither steer a terminal nor turn a line around.
-pub fn printable(text: &str) -> String {
-    let sets_direction = |c| matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-    let shown = |c: char| {
-        if c.is_control() || sets_direction(c) { c.escape_default().collect() } else { String::from(c) }
-    };
-    text.chars().map(shown).collect()
 }

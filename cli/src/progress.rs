@@ -1,13 +1,11 @@
 //! Progress on stderr: a bar on a terminal, an occasional plain line anywhere else.
 
-use std::io::{self, Write};
-use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 use nqueens_proto::status::{Run, RunState};
 
-use crate::{logging, text};
+use crate::{logging, stderr, text};
 
 /// How often the progress is worth updating.
 pub const REFRESH: Duration = Duration::from_millis(250);
@@ -16,9 +14,6 @@ const FIRST_BAR: Duration = Duration::from_millis(500);
 /// Plain lines start this far apart. The gap doubles, so that a month's log stays short.
 const FIRST_GAP: Duration = Duration::from_secs(5);
 const LONGEST_GAP: Duration = Duration::from_secs(600);
-
-/// The bar that is on the screen, which log lines must go around.
-static BAR: Mutex<Option<ProgressBar>> = Mutex::new(None);
 
 /// Shows how one run or task is going. Dropping it clears the bar.
 pub struct Progress {
@@ -63,15 +58,12 @@ impl Progress {
 
 impl Drop for Progress {
     fn drop(&mut self) {
-        if let Some(bar) = BAR.lock().unwrap_or_else(PoisonError::into_inner).take() {
-            bar.finish_and_clear();
-        }
+        stderr::clear_bar();
     }
 }
 
 fn draw(prefix: String, done: u64, total: u64, message: String) {
-    let mut shown = BAR.lock().unwrap_or_else(PoisonError::into_inner);
-    let bar = shown.get_or_insert_with(|| {
+    let bar = stderr::bar(|| {
         let style = ProgressStyle::with_template("{prefix:.bold} {wide_bar:.cyan/dim} {msg}");
         ProgressBar::no_length().with_style(style.expect("a valid template").progress_chars("█▌░"))
     });
@@ -102,26 +94,5 @@ pub fn outlook(run: &Run) -> String {
         (RunState::Running, None) if run.jobs.leased > 0 => "time left unknown".into(),
         (RunState::Running, None) => "waiting for a worker".into(),
         (state, _) => state.name().into(),
-    }
-}
-
-/// Stderr for logs and notes: each write goes above the bar instead of through it.
-pub fn stderr() -> impl Write {
-    AboveBar
-}
-
-struct AboveBar;
-
-impl Write for AboveBar {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        let write = || io::stderr().write_all(bytes).map(|()| bytes.len());
-        match &*BAR.lock().unwrap_or_else(PoisonError::into_inner) {
-            Some(bar) => bar.suspend(write),
-            None => write(),
-        }
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        io::stderr().flush()
     }
 }

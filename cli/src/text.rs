@@ -1,4 +1,4 @@
-//! Figures as people read them.
+//! Figures and names as people read them.
 
 use nqueens_proto::detailed::Run;
 use nqueens_proto::status::{Check, CheckOutcome, Jobs};
@@ -42,6 +42,15 @@ pub fn percent(jobs: &Jobs) -> String {
 pub fn check(check: &Check) -> String {
     let outcome = if check.outcome == CheckOutcome::Failed { "FAILED" } else { check.outcome.name() };
     format!("{} check {outcome}: {}. {}", check.name, check.detail, check.proves)
+}
+
+/// The text with its control characters spelled out, so that it can neither steer a terminal nor turn a line around.
+pub fn printable(text: &str) -> String {
+    let sets_direction = |c| matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    let shown = |c: char| {
+        if c.is_control() || sets_direction(c) { c.escape_default().collect() } else { String::from(c) }
+    };
+    text.chars().map(shown).collect()
 }
 
 #[cfg(test)]

@@ -143,11 +143,11 @@ impl Engine {
     }
 
     fn spread_news(&mut self) -> Result<(), Error> {
-        let (news, now) = (self.queue.take_news(), Instant::now());
-        if news.runs {
+        let (changes, now) = (self.queue.take_changes(), Instant::now());
+        if changes.runs {
             self.changes.send_replace(());
         }
-        if news.runs || news.jobs || now >= self.next_tick {
+        if changes.runs || changes.jobs || now >= self.next_tick {
             self.next_tick = now + self.queue.tick();
             for waiting in mem::take(&mut self.waiting) {
                 self.offer(waiting, now);

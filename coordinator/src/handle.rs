@@ -129,7 +129,7 @@ impl Coordinator {
     }
 
     /// Asks the queue about a run, again after each change, until it has an answer.
-    async fn until<T: Send + 'static>(
+    pub(crate) async fn until<T: Send + 'static>(
         &self,
         run: &str,
         question: fn(&Queue, &str) -> Result<Option<T>, Error>,
@@ -251,11 +251,11 @@ impl Coordinator {
         self.about(run, |queue, run| queue.cancel(run).and_then(|id| queue.run_status(&id))).await
     }
 
-    /// Strikes the results that rest only on the suspect, and says how many there were.
-    pub(crate) async fn recount(&self, run: &str, suspect: Suspect) -> Result<(Run, u64), Error> {
+    /// Strikes the results that rest only on the suspect. Gives the run's id, and how many there were.
+    pub(crate) async fn recount(&self, run: &str, suspect: Suspect) -> Result<(String, u64), Error> {
         let (id, before) = self.about(run, |queue, run| queue.recount(run, suspect)).await?;
         let after = self.until(&id, Queue::struck).await?;
-        Ok((self.run(&id).await?, after - before))
+        Ok((id, after - before))
     }
 
     /// Lets workers of a name that was shut out take jobs again.
@@ -325,6 +325,6 @@ impl Coordinator {
     }
 }
 
-fn load(store: Store, config: &Config) -> Result<Queue, Error> {
+pub(crate) fn load(store: Store, config: &Config) -> Result<Queue, Error> {
     Queue::load(Arc::new(store), config, wall_clock(), rand::random())
 }

@@ -1,6 +1,6 @@
 //! The coordinator: it lends jobs to workers, keeps their counts, and trusts none of them blindly.
 //!
-//! At the heart is the `queue`, a state machine with no sockets, disk or clock. The `engine` is the
+//! At the heart is the `queue`, a state machine with no sockets or clock, which only reads the disk. The `engine` is the
 //! one thread that drives it, and commits its writes to the `store` before it sends its replies. A
 //! [`Coordinator`] is a handle on that thread. Everything else uses the handle: the gRPC `service`,
 //! and background tasks such as the `referee`, which counts the jobs that workers disagree about.
@@ -29,10 +29,11 @@ mod symmetric;
 
 pub use error::Error;
 pub use handle::Coordinator;
+pub use ledger::import::{restore, restore_records};
 pub use model::{Config, Submission};
 use nqueens_ledger::checks;
 pub use nqueens_ledger::{Entry, RunHeader, Source};
-pub use queue::{Entries, restore, restore_records};
+pub use queue::Entries;
 pub use store::{holds_state, remove_state};
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");

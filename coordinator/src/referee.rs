@@ -14,7 +14,7 @@ use crate::{Coordinator, Error, RunHeader, Source};
 const KERNEL: Kernel = Kernel::Portable;
 /// Counting in more would be a little quicker, but the coordinator needs memory of its own.
 const MEMORY: u64 = 128 << 20;
-/// No news announces that a job which could not be counted is due for another try.
+/// Nothing announces that a job which could not be counted is due for another try.
 const LOOK_AGAIN: Duration = Duration::from_secs(10);
 
 pub(crate) async fn settle_conflicts(coordinator: Coordinator, closing: CancellationToken) {

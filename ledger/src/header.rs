@@ -4,26 +4,13 @@ use std::collections::HashMap;
 use std::fmt::Write;
 use std::str::FromStr;
 
-use nqueens_search::{Board, Method, PLAN_VERSIONS, Plan, PlanError};
+use nqueens_search::{Board, PLAN_VERSIONS, Plan, PlanError};
 
 use super::{LedgerError, cell};
-use crate::{RunHeader, RunState, Shard, line};
+use crate::line::{self, Format};
+use crate::{RunHeader, RunState, Shard};
 
 pub const FORMAT_KEY: &str = "nqueens ledger format";
-
-/// A ledger has the oldest format that holds its run, so that older programs read all that they can.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Format {
-    Plain = 1,
-    /// It also has the columns `balance` and `rival_balance`, and the line `# commit:`.
-    WithBalances = 2,
-}
-
-impl Format {
-    pub fn of(run: &RunHeader) -> Self {
-        if run.method == Method::Stars { Self::WithBalances } else { Self::Plain }
-    }
-}
 
 /// The program that writes a ledger.
 #[derive(Clone, Copy)]

@@ -2,12 +2,25 @@
 
 use std::fmt::Write;
 
-use nqueens_search::Tally;
+use nqueens_search::{Method, Tally};
 
 use super::Record;
 use super::cell::{self, escape, unescape};
-use super::header::Format;
-use crate::Source;
+use crate::{RunHeader, Source};
+
+/// A ledger has the oldest format that holds its run, so that older programs read all that they can.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Format {
+    Plain = 1,
+    /// It also has the columns `balance` and `rival_balance`, and the line `# commit:`.
+    WithBalances = 2,
+}
+
+impl Format {
+    pub fn of(run: &RunHeader) -> Self {
+        if run.method == Method::Stars { Self::WithBalances } else { Self::Plain }
+    }
+}
 
 pub const COLUMNS: [&str; 14] = [
     "job",

@@ -6,7 +6,8 @@ use encoding_rs_io::DecodeReaderBytes;
 use flate2::bufread::MultiGzDecoder;
 use nqueens_search::Plan;
 
-use super::header::{self, FORMAT_KEY, Fields, Format};
+use super::header::{self, FORMAT_KEY, Fields};
+use super::line::Format;
 use super::line::{self, COLUMNS};
 use super::{LedgerError, Record, cell};
 use crate::{RunHeader, Shard};

@@ -8,17 +8,17 @@ use nqueens_search::{Counter, Method, Pool};
 use tracing::{Span, debug};
 
 use crate::Error;
-use crate::hand::Hand;
+use crate::buffer::JobBuffer;
 
-/// Closes the hand when dropped, which ends the threads. Nothing waits for them.
-pub struct Threads(Arc<Hand>);
+/// Closes the buffer when dropped, which ends the threads. Nothing waits for them.
+pub struct Threads(Arc<JobBuffer>);
 
 impl Threads {
-    pub fn start(hand: &Arc<Hand>, pool: Pool) -> Result<Self, Error> {
-        let all = Self(Arc::clone(hand));
+    pub fn start(buffer: &Arc<JobBuffer>, pool: Pool) -> Result<Self, Error> {
+        let all = Self(Arc::clone(buffer));
         for number in 0..pool.threads() {
-            // A thread that panics closes the hand too, and the dialogue sees that.
-            let (own, span) = (Self(Arc::clone(hand)), Span::current());
+            // A thread that panics closes the buffer too, and the session sees that.
+            let (own, span) = (Self(Arc::clone(buffer)), Span::current());
             let thread = thread::Builder::new().name(format!("count-{number}"));
             thread.spawn(move || span.in_scope(|| count(&own.0, pool))).map_err(Error::Thread)?;
         }
@@ -32,9 +32,9 @@ impl Drop for Threads {
     }
 }
 
-fn count(hand: &Hand, pool: Pool) {
+fn count(buffer: &JobBuffer, pool: Pool) {
     let mut kept: Option<(Method, Counter)> = None;
-    while let Some(task) = hand.take() {
+    while let Some(task) = buffer.take() {
         let method = task.job.method();
         kept.take_if(|(last, _)| *last != method);
         let new = || (method, pool.counter(method).expect("the self-check has run on this kernel"));
@@ -47,6 +47,6 @@ fn count(hand: &Hand, pool: Pool) {
             Some(tally) => debug!(run, job, count = %tally.count, seconds = time.as_secs_f64(), "counted"),
             None => debug!(run, job, "stopped"),
         }
-        hand.finish(task, tally, time);
+        buffer.finish(task, tally, time);
     }
 }

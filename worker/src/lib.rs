@@ -1,22 +1,22 @@
 //! The worker: pull, count, report. It keeps no files and no identity.
 //!
 //! ```text
-//! coordinator ⇄ link ⇄ dialogue: pull ──► hand: waiting ──► counting threads
-//!                                report ◄──     finished ◄──┘
-//!                                heartbeat ◄──  all that is held
+//! coordinator ⇄ link ⇄ session: pull ──► buffer: waiting ──► counting threads
+//!                               report ◄──      finished ◄──┘
+//!                               heartbeat ◄──   all that is held
 //! ```
 //!
-//! The `hand` is all that the plain counting threads share with the async `dialogue`, so they never
-//! wait on the network. `pace` says how many jobs to hold. The `link` retries calls through an outage.
+//! The `buffer` is all that the plain counting threads share with the async `session`, so they never
+//! wait on the network. `prefetch` says how many jobs to hold. The `link` retries calls through an outage.
 //! Before the first job of a run, `self_check` tries the kernel of its method.
 
+mod buffer;
 mod counting;
-mod dialogue;
 mod error;
-mod hand;
 mod link;
-mod pace;
+mod prefetch;
 mod self_check;
+mod session;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -26,9 +26,9 @@ use nqueens_search::{Kernel, PLAN_VERSIONS, Plan, Pool};
 use tokio_util::sync::CancellationToken;
 use tracing::{Instrument, error_span, info, warn};
 
-use crate::dialogue::Dialogue;
+use crate::buffer::JobBuffer;
 pub use crate::error::Error;
-use crate::hand::Hand;
+use crate::session::Session;
 // For the scale benchmark, whose workers must back off as real ones do.
 #[doc(hidden)]
 pub use crate::link::Link;
@@ -37,9 +37,9 @@ pub use crate::link::Route;
 /// For the coordinator's simulation, which runs all of a worker but its threads.
 #[doc(hidden)]
 pub mod parts {
-    pub use crate::dialogue::Dialogue;
-    pub use crate::hand::{Hand, Task};
+    pub use crate::buffer::{JobBuffer, Task};
     pub use crate::link::Link;
+    pub use crate::session::Session;
 }
 
 /// The bytes that a worker with one thread needs.
@@ -113,10 +113,10 @@ pub async fn work(config: &Config, route: Route, stop: &CancellationToken) -> Re
     let link = Link::new(route, identity, config.give_up_after);
     let work = async {
         info!(threads = pool.threads(), %kernel, "starting");
-        let hand = Arc::new(Hand::new(pool.threads()));
-        let _threads = counting::Threads::start(&hand, pool)?;
+        let buffer = Arc::new(JobBuffer::new(pool.threads()));
+        let _threads = counting::Threads::start(&buffer, pool)?;
         let prepare = |run, message| off_runtime(move || prepare(pool, run, &message));
-        Dialogue::new(&link, &hand, config.exit_when_done).run(prepare, stop).await
+        Session::new(&link, &buffer, config.exit_when_done).run(prepare, stop).await
     };
     work.instrument(span).await
 }

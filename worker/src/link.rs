@@ -140,7 +140,7 @@ impl Link {
     async fn ride_out(&self, failure: Status, since: Instant) -> Result<(), Error> {
         let mut reason = self.passing_reason(&failure)?;
         let failed_at = Instant::now();
-        let patience = self.give_up_after.saturating_sub(since.elapsed());
+        let time_left = self.give_up_after.saturating_sub(since.elapsed());
         let probing = async {
             let Probe { greeted_at, jitter } = &mut *self.probe.lock().await;
             let mut next_warning = failed_at;
@@ -157,7 +157,7 @@ impl Link {
             }
             Ok(())
         };
-        let outcome = timeout(patience, probing).await;
+        let outcome = timeout(time_left, probing).await;
         outcome.unwrap_or(Err(Error::GaveUp { after: self.give_up_after, reason }))
     }
 

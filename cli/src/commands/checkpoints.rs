@@ -11,7 +11,8 @@ use serde::Serialize;
 use super::count::resume;
 use super::status::Live;
 use crate::connect::ControlOptions;
-use crate::output::{Output, printable};
+use crate::output::Output;
+use crate::text::printable;
 use crate::user_counts::{self, NO_HOME, UserCount};
 use crate::{progress, runtime, text};
 

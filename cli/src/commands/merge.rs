@@ -7,7 +7,7 @@ use anyhow::{Context, bail};
 use nqueens_ledger::{CheckOutcome, FaultKind, Merged, Merger};
 
 use crate::ledger_file::LedgerFile;
-use crate::output::printable;
+use crate::text::printable;
 use crate::{exit, logging, text};
 
 const CARRY_ON: &str =

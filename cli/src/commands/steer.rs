@@ -14,7 +14,8 @@ use tonic::{Request, Response, Status};
 use crate::board::BoardArgs;
 use crate::connect::ControlOptions;
 use crate::options::{PlanOptions, parse_share, percent};
-use crate::output::{Output, printable};
+use crate::output::Output;
+use crate::text::printable;
 use crate::{exit, logging, runtime};
 
 /// Add a count to a running coordinator, and print the run's id.

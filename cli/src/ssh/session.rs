@@ -65,7 +65,7 @@ pub async fn run(
         }
         Some(Ok(Err(NoWorker::Closed))) => drop(stream),
     }
-    let words = ssh.last_words().await;
+    let words = ssh.fatal().await;
     if REFUSALS.iter().any(|refusal| words.contains(refusal)) {
         Failure::Refused(words)
     } else {
@@ -100,7 +100,7 @@ impl Ssh {
         Ok((Self { process, last_line }, stream))
     }
 
-    async fn last_words(mut self) -> String {
+    async fn fatal(mut self) -> String {
         let _ = timeout(END_TIMEOUT, self.last_line.wait_for(|_| false)).await;
         self.last_line.borrow().trim_start_matches("error: ").trim_end_matches('.').into()
     }

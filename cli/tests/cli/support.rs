@@ -11,7 +11,7 @@ use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
 
 /// Long enough for a badly loaded machine. Only a failing test waits this long.
-const PATIENCE: Duration = Duration::from_secs(180);
+const TIME_LIMIT: Duration = Duration::from_secs(180);
 
 /// The published total for the full board.
 pub fn total(n: usize) -> String {
@@ -50,7 +50,7 @@ pub fn arg(path: &Path) -> &str {
 /// Polls until `probe` gives a value.
 #[track_caller]
 pub fn eventually<T>(what: &str, mut probe: impl FnMut() -> Option<T>) -> T {
-    let deadline = Instant::now() + PATIENCE;
+    let deadline = Instant::now() + TIME_LIMIT;
     loop {
         if let Some(value) = probe() {
             return value;

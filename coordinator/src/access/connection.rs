@@ -20,7 +20,7 @@ use tokio_util::sync::CancellationToken;
 use tower::ServiceExt;
 
 use super::guard::{Caller, Guard};
-use super::lobby::Seat;
+use super::limiter::Slot;
 use super::tls::Tls;
 use crate::service::Callers;
 
@@ -59,21 +59,21 @@ impl Server {
         Self { routes, guard, tls, http, stop }
     }
 
-    pub(super) async fn serve(self: Arc<Self>, stream: TcpStream, seat: Seat) {
+    pub(super) async fn serve(self: Arc<Self>, stream: TcpStream, slot: Slot) {
         let peer = stream.peer_addr().ok();
-        if let Some(Err(error)) = seat.dismissed.run_until_cancelled(self.greet(stream, &seat)).await {
+        if let Some(Err(error)) = slot.dismissed.run_until_cancelled(self.greet(stream, &slot)).await {
             tracing::debug!(?peer, "connection ended: {error}");
         }
     }
 
-    /// Serves a connection that did not come through the port, and so needs no seat.
+    /// Serves a connection that did not come through the port, and so needs no slot.
     pub(super) async fn serve_own(&self, stream: impl AsyncRead + AsyncWrite + Unpin + 'static) {
         if let Err(error) = self.converse(stream, None, false).await {
             tracing::debug!("connection ended: {error}");
         }
     }
 
-    async fn greet(&self, stream: TcpStream, seat: &Seat) -> Result<(), Error> {
+    async fn greet(&self, stream: TcpStream, slot: &Slot) -> Result<(), Error> {
         stream.set_nodelay(true)?;
         let mut first = [0];
         let peek = timeout(SILENCE_TIMEOUT, stream.peek(&mut first));
@@ -82,17 +82,17 @@ impl Server {
         match &self.tls {
             Some(tls) if first == [TLS_HANDSHAKE] => {
                 let stream = Box::pin(timeout(SILENCE_TIMEOUT, tls.acceptor.accept(stream))).await??;
-                Box::pin(self.converse(stream, Some(seat), false)).await
+                Box::pin(self.converse(stream, Some(slot), false)).await
             }
             // A client that forgot `https://` is told so, instead of retrying for ever.
-            tls => Box::pin(self.converse(stream, Some(seat), tls.is_some())).await,
+            tls => Box::pin(self.converse(stream, Some(slot), tls.is_some())).await,
         }
     }
 
     async fn converse<Stream>(
         &self,
         stream: Stream,
-        seat: Option<&Seat>,
+        slot: Option<&Slot>,
         lacks_tls: bool,
     ) -> Result<(), Error>
     where
@@ -101,7 +101,7 @@ impl Server {
         let callers = Callers::default();
         let service = service_fn(|mut request: Request<Incoming>| {
             request.extensions_mut().insert(callers.clone());
-            self.answer(request, seat, lacks_tls)
+            self.answer(request, slot, lacks_tls)
         });
         let mut connection = pin!(self.http.serve_connection(TokioIo::new(stream), service));
         if let Some(outcome) = self.stop.run_until_cancelled(connection.as_mut()).await {
@@ -114,13 +114,13 @@ impl Server {
     fn answer(
         &self,
         request: Request<Incoming>,
-        seat: Option<&Seat>,
+        slot: Option<&Slot>,
         lacks_tls: bool,
     ) -> impl Future<Output = Result<Response, Infallible>> + use<> {
         let (mut head, body) = request.into_parts();
         let verdict = self.guard.check(&head, lacks_tls);
-        if let (Ok(Caller::Member), Some(seat)) = (verdict, seat) {
-            seat.keep();
+        if let (Ok(Caller::Authorized), Some(slot)) = (verdict, slot) {
+            slot.keep();
         }
         // What no route sees, no route can log.
         head.headers.remove(AUTHORIZATION);

@@ -35,8 +35,8 @@ enum Shown {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Caller {
     /// Has a token, or works or steers where none is needed.
-    Member,
-    Stranger,
+    Authorized,
+    Anonymous,
 }
 
 /// Why a request may not pass.
@@ -74,12 +74,12 @@ impl Guard {
         }
         let is_open = need == Need::Health || need == Need::Read && !self.private;
         let Some(digests) = &self.digests else {
-            return Ok(if is_open { Caller::Stranger } else { Caller::Member });
+            return Ok(if is_open { Caller::Anonymous } else { Caller::Authorized });
         };
         match shown(request, digests) {
             Shown::Worker if need == Need::Steer => Err(Refusal::NotAdmin),
-            Shown::Worker | Shown::Admin => Ok(Caller::Member),
-            _ if is_open => Ok(Caller::Stranger),
+            Shown::Worker | Shown::Admin => Ok(Caller::Authorized),
+            _ if is_open => Ok(Caller::Anonymous),
             _ if need == Need::Steer => Err(Refusal::NotAdmin),
             Shown::Wrong => Err(Refusal::WrongToken),
             Shown::Nothing => Err(Refusal::NoToken),

@@ -2,7 +2,7 @@
 //!
 //! [`Listener::bind`] opens the port, settles the tokens (`tokens`) and publishes the address, with
 //! an id that shows commands whom they have reached (`holder`).
-//! [`Listener::serve`] accepts connections into a `lobby`, where those without a token cannot crowd
+//! [`Listener::serve`] accepts connections through a `limiter`, so that those without a token cannot crowd
 //! out those with one, and serves each (`connection`), with `tls` if asked. Every request passes the
 //! `guard` before it reaches a route. A process that opens no port can serve a [`Socket`] instead,
 //! and a worker that it starts itself needs neither ([`serve_tunnel`]).
@@ -12,7 +12,7 @@ mod connection;
 mod files;
 mod guard;
 mod holder;
-mod lobby;
+mod limiter;
 mod socket;
 mod tls;
 mod tokens;
@@ -33,7 +33,7 @@ use connection::Server;
 use files::Published;
 use guard::Guard;
 use holder::HolderId;
-use lobby::Lobby;
+use limiter::Limiter;
 pub use socket::Socket;
 use tls::Tls;
 use tokens::Tokens;
@@ -178,17 +178,17 @@ impl Listener {
 
     /// Serves gRPC and HTTP until `stop`, then gives the replies under way a second to finish.
     pub async fn serve(self, routes: axum::Router, stop: CancellationToken) {
-        let lobby = Lobby::within_open_file_limit();
+        let limiter = Limiter::within_open_file_limit();
         let server = Arc::new(Server::new(self.holder.mark(routes), self.guard, self.tls, stop.clone()));
         let accept = async {
             loop {
                 match self.socket.accept().await {
                     Ok((stream, _)) => {
-                        if let Some(seat) = lobby.admit().await {
-                            tokio::spawn(Arc::clone(&server).serve(stream, seat));
+                        if let Some(slot) = limiter.admit().await {
+                            tokio::spawn(Arc::clone(&server).serve(stream, slot));
                         }
                     }
-                    Err(error) => lobby.recover_from(&error).await,
+                    Err(error) => limiter.recover_from(&error).await,
                 }
             }
         };
@@ -196,7 +196,7 @@ impl Listener {
         // In this order: once the port is free, a restart may publish the same address.
         drop((self.address_file, self.holder));
         drop(self.socket);
-        lobby.close(DRAIN_TIMEOUT).await;
+        limiter.close(DRAIN_TIMEOUT).await;
     }
 }
 

@@ -15,13 +15,11 @@ use axum::http::{HeaderMap, StatusCode};
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 use axum::{Json, Router};
-use nqueens_proto::v1::status_service_client::StatusServiceClient;
 use nqueens_proto::v1::{
-    ExportLedgerRequest, admin_service_server, shard_service_server, status_service_server,
-    tally_service_server, worker_service_server,
+    admin_service_server, shard_service_server, status_service_server, tally_service_server,
+    worker_service_server,
 };
 use serde::Deserialize;
-use tokio_stream::StreamExt;
 use tonic::Code;
 use tonic::service::Routes;
 use tonic_health::ServingStatus;
@@ -115,9 +113,7 @@ async fn ledger(
         (CONTENT_TYPE, "text/csv; charset=utf-8".into()),
         (CONTENT_DISPOSITION, format!("attachment; filename=\"ledger-{file_name}.csv\"")),
     ];
-    let mut client = StatusServiceClient::new(coordinator.transport());
-    let parts = client.export_ledger(ExportLedgerRequest { run }).await.map_err(Failure)?.into_inner();
-    Ok((headers, Body::from_stream(parts.map(|part| part.map(|part| part.csv)))).into_response())
+    Ok((headers, Body::from_stream(coordinator.export(&run).await?)).into_response())
 }
 
 async fn not_found(headers: HeaderMap) -> Response {

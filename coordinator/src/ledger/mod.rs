@@ -3,6 +3,7 @@
 
 pub(crate) mod backup;
 mod export;
+pub(crate) mod import;
 
 use std::io::{self, Read, Seek};
 use std::ops::{Deref, DerefMut};

@@ -132,7 +132,7 @@ impl Queue {
             return Err(Error::Refused(format!("run {id} {how}: `nqueens submit` starts another")));
         }
         let key = run.key;
-        self.news.runs = true;
+        self.changes.runs = true;
         Ok(self.run_mut(key).0)
     }
 
@@ -170,7 +170,7 @@ impl Queue {
     pub fn set_symmetric(&mut self, name: &str, counts: Symmetric) -> Result<(), Error> {
         let key = self.find(name)?.key;
         self.run_mut(key).0.row_mut().symmetric = Some((counts.half_turn, counts.quarter_turn));
-        self.news.runs = true;
+        self.changes.runs = true;
         Ok(())
     }
 }

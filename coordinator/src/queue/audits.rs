@@ -8,7 +8,7 @@ use rand::Rng;
 use super::Queue;
 use super::admin::check_audit;
 use super::ids::{JobId, LeaseId, RunKey, WorkerId};
-use super::ledger::Record;
+use super::records::Record;
 use super::rows::{Key, Rows};
 use super::run::Run;
 use super::stored::{Doubt, Review, Table};
@@ -101,7 +101,7 @@ impl Queue {
             open.leases.retain(|other| other.id != lease);
             open.lapses += 1;
         });
-        self.news.jobs = true;
+        self.changes.jobs = true;
     }
 
     /// Now that this worker takes jobs, what other hosts have confirmed for themselves is audited again.

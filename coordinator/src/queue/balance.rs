@@ -7,7 +7,7 @@
 use nqueens_proto::status::{Check, CheckOutcome};
 
 use super::ids::JobId;
-use super::ledger::{Record, records};
+use super::records::{Record, records};
 use super::review::BLOCKS_PER_STEP;
 use super::rows::Rows;
 use super::run::Run;

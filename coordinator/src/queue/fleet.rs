@@ -197,8 +197,8 @@ impl Fleet {
         }
     }
 
-    /// Pairs workers whose leases have lapsed with ones of their name and host that joined after
-    /// their last call. Nobody needs to look for the first.
+    /// Finds workers that were restarted, and so need not be reported as missing. Each pair is a worker
+    /// whose leases have lapsed, and one of the same name and host that joined after its last call.
     fn restarts(&self, now: Duration, term: Duration) -> Vec<(WorkerId, WorkerId)> {
         let mut gone: BTreeMap<_, BTreeSet<_>> = BTreeMap::new();
         for (&id, worker) in self.workers.iter().filter(|(_, worker)| worker.silence(now) > term) {

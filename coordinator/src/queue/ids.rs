@@ -4,7 +4,9 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::stored::BLOCK_JOBS;
+/// A row for each job would cost sled more than the job's record does, so this many share one. It is part
+/// of the stored format.
+pub const BLOCK_JOBS: u64 = 32;
 
 /// A run's place in the order of submission.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -133,8 +133,9 @@ impl Queue {
 
     /// The jobs that other workers have had for twice the usual time.
     fn stragglers(&self, worker: WorkerId, run: &Run, limit: usize) -> Vec<JobId> {
-        let patience = run.usual_time().map(|usual| usual.saturating_mul(2).max(MIN_STRAGGLE));
-        let Some(leased_by) = patience.and_then(|patience| self.now.checked_sub(patience)) else {
+        let overdue_after = run.usual_time().map(|usual| usual.saturating_mul(2).max(MIN_STRAGGLE));
+        let Some(leased_by) = overdue_after.and_then(|overdue_after| self.now.checked_sub(overdue_after))
+        else {
             return Vec::new();
         };
         let own = run.open.held.get(&worker);
@@ -240,7 +241,7 @@ impl Queue {
         for run in self.runs.values_mut() {
             run.release(&mut self.rows, worker);
         }
-        self.news.jobs = true;
+        self.changes.jobs = true;
     }
 
     pub(super) fn drop_all_workers(&mut self) {
@@ -283,7 +284,7 @@ impl Queue {
             open.leases.retain(|other| other.id != lease.id);
             (open.lapses, open.not_before) = (lapses, not_before);
         });
-        self.news.jobs = true;
+        self.changes.jobs = true;
     }
 
     /// Doubles from one term to 64. The jitter parts a bad job from those that lapsed along with it.

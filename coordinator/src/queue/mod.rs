@@ -12,8 +12,9 @@ mod balance;
 mod fleet;
 mod ids;
 mod leases;
-mod ledger;
+mod migrate;
 mod open;
+mod records;
 mod restore;
 mod results;
 mod review;
@@ -36,10 +37,9 @@ use std::time::Duration;
 use fleet::Fleet;
 use ids::{RunKey, WorkerId};
 pub use leases::Poll;
-pub use ledger::Entries;
 use rand::rngs::SmallRng;
 use rand::{Rng, SeedableRng};
-pub use restore::{restore, restore_records};
+pub use records::Entries;
 use rows::{Rows, Scan};
 use run::Run;
 pub use stored::Suspect;
@@ -50,7 +50,7 @@ use crate::{Config, Error};
 
 /// What has happened that somebody may be waiting for.
 #[derive(Clone, Copy, Default)]
-pub struct News {
+pub struct Changes {
     /// A run was added or changed its state, or has a new conflict or a finished review.
     pub runs: bool,
     /// A job may be free that was not.
@@ -72,13 +72,13 @@ pub struct Queue {
     /// The runs in the order in which they get workers.
     order: Vec<RunKey>,
     fleet: Fleet,
-    news: News,
+    changes: Changes,
 }
 
 impl Queue {
     /// The queue that the store holds, which may be an empty one. An older format is migrated first.
     pub fn load(store: Arc<Store>, config: &Config, wall: Duration, seed: u64) -> Result<Self, Error> {
-        stored::migrate(&store)?;
+        migrate::migrate(&store)?;
         let rows = Rows::new(store);
         let mut queue = Self {
             term: config.lease.clamp(Duration::from_millis(100), Duration::from_secs(u32::MAX.into())),
@@ -92,7 +92,7 @@ impl Queue {
             runs: BTreeMap::new(),
             keys: BTreeMap::new(),
             order: Vec::new(),
-            news: News::default(),
+            changes: Changes::default(),
         };
         let mut runs = Scan::new(&queue.rows.store, Table::Runs.key());
         while let Some((key, row)) = runs.next()? {
@@ -113,7 +113,7 @@ impl Queue {
 
     fn sort_runs(&mut self) {
         self.order.sort_by_key(|key| (Reverse(self.runs[key].row.priority), *key));
-        self.news.runs = true;
+        self.changes.runs = true;
     }
 
     /// A run, with the rows that its changes go to.
@@ -158,7 +158,7 @@ impl Queue {
         for run in self.runs.values_mut() {
             run.open.save(&mut self.rows, run.key);
             if run.unsaved && run.save(&mut self.rows, self.wall.as_secs()) {
-                self.news.runs = true;
+                self.changes.runs = true;
                 if let Some(total) = run.total() {
                     tracing::info!(run = run.row.id, %total, "run counted");
                 }
@@ -167,8 +167,8 @@ impl Queue {
         self.rows.take_writes()
     }
 
-    pub fn take_news(&mut self) -> News {
-        mem::take(&mut self.news)
+    pub fn take_changes(&mut self) -> Changes {
+        mem::take(&mut self.changes)
     }
 
     pub fn store(&self) -> &Arc<Store> {
@@ -178,7 +178,7 @@ impl Queue {
     /// Carries on with a copy of the store. No writes may be pending.
     pub fn move_to(&mut self, store: Arc<Store>) {
         self.rows = Rows::new(store);
-        self.news.runs = true;
+        self.changes.runs = true;
     }
 
     fn new_worker_id(&mut self) -> WorkerId {

@@ -12,11 +12,12 @@ use crate::Error;
 /// A job is flagged once this many of its leases have lapsed.
 pub const FLAGGED_LAPSES: u32 = 3;
 
-/// Jobs sorted by a time. Second counts are kept apart by the author of the first, who should not get them.
+/// Queues of jobs, each sorted by a time such as the start of the lease. Jobs that need a second count
+/// have a queue for each author of the first, so that a worker can skip its own without reading them.
 #[derive(Default)]
-pub struct Lines(BTreeMap<Option<Author>, BTreeSet<(Duration, JobId)>>);
+pub struct JobQueues(BTreeMap<Option<Author>, BTreeSet<(Duration, JobId)>>);
 
-impl Lines {
+impl JobQueues {
     /// The jobs whose time is no later than `until`, of the authors that `suits` accepts.
     pub fn due(&self, until: Duration, suits: impl Fn(&Author) -> bool) -> impl Iterator<Item = JobId> {
         let lines = self.0.iter().filter(move |(author, _)| author.as_ref().is_none_or(&suits));
@@ -28,9 +29,9 @@ impl Lines {
 pub struct OpenJobs {
     jobs: BTreeMap<JobId, OpenJob>,
     /// Those without a lease, by the time from which they may have one.
-    pub free: Lines,
+    pub free: JobQueues,
     /// Those that may get a copy, by the time at which they were leased.
-    pub single: Lines,
+    pub single: JobQueues,
     pub held: BTreeMap<WorkerId, BTreeSet<JobId>>,
     pub audits: BTreeSet<JobId>,
     pub rechecks: BTreeSet<JobId>,

@@ -2,9 +2,8 @@
 
 use std::collections::HashMap;
 use std::path::Path;
-use std::sync::Arc;
 
-use nqueens_ledger::Shard;
+use nqueens_ledger::{Record, Shard, ShutOut, accept};
 use nqueens_proto::status;
 use nqueens_search::Plan;
 
@@ -12,36 +11,8 @@ use super::Queue;
 use super::fleet::check_source;
 use super::ids::{JobId, WorkerId};
 use super::sort::Sorter;
-use crate::engine::wall_clock;
-use crate::ledger::{Record, ShutOut, accept};
-use crate::store::{Store, io_error};
-use crate::{Config, Entry, Error, RunHeader, Source};
-
-/// Adds a run to a state directory, which is made if need be. The entries may come in any order,
-/// and the jobs that have none are queued. Unless this succeeds, the directory has no such run.
-///
-/// A name that the header or the directory has shut out loses its results, in this run and the others.
-pub fn restore<E: From<Error>>(
-    dir: &Path,
-    header: &RunHeader,
-    entries: impl Iterator<Item = Result<Entry, E>>,
-) -> Result<(), E> {
-    restore_records(dir, header, None, entries.map(|entry| entry.map(|entry| (entry.job, entry.into()))))
-        .map(drop)
-}
-
-/// Like [`restore`], from each job's record, as a run with a balance needs. Gives the run's status.
-pub fn restore_records<E: From<Error>>(
-    dir: &Path,
-    header: &RunHeader,
-    shard: Option<Shard>,
-    records: impl Iterator<Item = Result<(u64, Record), E>>,
-) -> Result<status::Run, E> {
-    let plan = header.check().map_err(Error::Invalid)?;
-    let mut queue =
-        Queue::load(Arc::new(Store::open(dir)?), &Config::default(), wall_clock(), rand::random())?;
-    queue.restore(dir, header, &plan, shard, records)
-}
+use crate::store::io_error;
+use crate::{Error, RunHeader, Source};
 
 impl Queue {
     /// Adds the run and commits it, sorting its records in `dir`. `plan` is what [`RunHeader::check`] gave.

@@ -3,6 +3,7 @@
 use std::mem;
 use std::time::Duration;
 
+use nqueens_ledger::accept;
 use nqueens_proto::limits::MAX_BATCH;
 use nqueens_proto::v1;
 use nqueens_search::Tally;
@@ -10,9 +11,8 @@ use nqueens_search::Tally;
 use super::Queue;
 use super::ids::{JobId, LeaseId, RunKey, WorkerId};
 use super::leases::version_refusal;
-use super::ledger::Record;
+use super::records::Record;
 use super::run::Run;
-use crate::ledger::accept;
 use crate::{Error, RunHeader, Source, history};
 
 /// Allows for clocks that differ, and for a job that was begun before its run was imported.
@@ -116,11 +116,11 @@ impl Queue {
         let (run, name) = (&lease.run, &worker.row.source.worker);
         if record.rival.is_some() {
             tracing::error!(run, %job, worker = name, first = %record.tally.count, second = %result.tally.count, "counts differ");
-            self.news.runs = true;
+            self.changes.runs = true;
         } else {
             tracing::debug!(run, %job, worker = name, count = %result.tally.count, "job counted");
         }
-        self.news.jobs |= record.audit_due;
+        self.changes.jobs |= record.audit_due;
 
         let (run, rows) = self.run_mut(key);
         run.set_record(rows, job, Some(record));
@@ -139,7 +139,7 @@ impl Queue {
         }
         let (run, rows) = self.run_mut(key);
         let known = rows.record(key, job);
-        let known = known.or_else(|| rows.spoil(rows.store.damaged("a finished job has no record")))?;
+        let known = known.or_else(|| rows.fail_batch(rows.store.damaged("a finished job has no record")))?;
         if known.rival.is_some() {
             return None;
         }

@@ -5,17 +5,17 @@
 
 use std::collections::BTreeSet;
 
+use nqueens_ledger::{Trust, accept};
 use nqueens_proto::limits::MAX_BATCH;
 
 use super::Queue;
 use super::fleet::check_text;
 use super::ids::{JobId, RunKey};
 use super::leases::MAX_OPEN_AUDITS;
-use super::ledger::{Record, records};
+use super::records::{Record, records};
 use super::run::Run;
 use super::stored::{Doubt, Review, Suspect, Table};
 use crate::Error;
-use crate::ledger::{Trust, accept};
 
 pub const BLOCKS_PER_STEP: u64 = 32;
 const MAX_RECOUNTS: usize = 8;
@@ -60,7 +60,7 @@ impl Queue {
                 run.release(&mut self.rows, id);
             }
         }
-        self.news.jobs = true;
+        self.changes.jobs = true;
         tracing::warn!(run = run.row.id, ?suspect, "recount asked for");
         run.row_mut().reviews.push(Review { doubt: Doubt::Suspect(suspect), next_block: 0 });
         Ok((run.row.id.clone(), run.struck))
@@ -87,7 +87,7 @@ impl Queue {
             }
         }
         let outcome = (run.row.id.clone(), run.struck - before);
-        (self.news.jobs, self.news.runs) = (true, true);
+        (self.changes.jobs, self.changes.runs) = (true, true);
         Ok(outcome)
     }
 
@@ -138,7 +138,7 @@ impl Queue {
         }
         tracing::info!(worker = name, "name readmitted");
         self.rows.remove(Table::ShutOut.key().text(name));
-        self.news.jobs = true;
+        self.changes.jobs = true;
         Ok(())
     }
 
@@ -148,7 +148,7 @@ impl Queue {
             return true;
         }
         let is_searching = self.runs.values_mut().any(|run| run.step_search(&mut self.rows));
-        self.news.jobs |= is_searching;
+        self.changes.jobs |= is_searching;
         is_searching
     }
 
@@ -171,7 +171,7 @@ impl Queue {
         if next_block >= run.blocks() {
             run.row_mut().reviews.remove(index);
         }
-        self.news.runs |= run.next_review().is_none();
+        self.changes.runs |= run.next_review().is_none();
         true
     }
 
@@ -212,7 +212,7 @@ impl Queue {
             let (run, rows) = self.run_mut(key);
             run.set_record(rows, job, left);
             run.struck += u64::from(left.is_none());
-            self.news.jobs = true;
+            self.changes.jobs = true;
         }
     }
 }

@@ -76,7 +76,7 @@ fn decode<T: DeserializeOwned>(store: &Store, value: &[u8]) -> Result<T, Error> 
     postcard::from_bytes(value).map_err(|_| store.damaged("a row cannot be decoded"))
 }
 
-/// Reads see the writes made so far. A read that fails gives nothing and spoils the batch, so that
+/// Reads see the writes made so far. A read that fails gives nothing and fails the batch, so that
 /// no decision made on it is ever committed or sent.
 pub struct Rows {
     pub store: Arc<Store>,
@@ -96,15 +96,15 @@ impl Rows {
             Some(value) => value.as_ref().map(|value| decode(&self.store, value)).transpose(),
             None => read(&self.store, key),
         };
-        value.unwrap_or_else(|error| self.spoil(error))
+        value.unwrap_or_else(|error| self.fail_batch(error))
     }
 
-    pub fn spoil<T>(&mut self, error: Error) -> Option<T> {
+    pub fn fail_batch<T>(&mut self, error: Error) -> Option<T> {
         self.fault.get_or_insert(error);
         None
     }
 
-    /// Fails if a read has spoiled the batch.
+    /// Fails if a read has failed the batch.
     pub fn check(&self) -> Result<(), Error> {
         self.fault.clone().map_or(Ok(()), Err)
     }

@@ -10,11 +10,11 @@ use nqueens_proto::status::RunState;
 use nqueens_proto::v1;
 use nqueens_search::{Board, Method, Plan, Symmetric, Tally};
 
-use super::ids::{JobId, RunKey, WorkerId};
-use super::ledger::{Record, records};
+use super::ids::{BLOCK_JOBS, JobId, RunKey, WorkerId};
 use super::open::OpenJobs;
+use super::records::{Record, records};
 use super::rows::{Rows, Scan};
-use super::stored::{BLOCK_JOBS, Need, OpenJob, RunRow, State, Table};
+use super::stored::{Need, OpenJob, RunRow, State, Table};
 use super::unissued::Unissued;
 use crate::forecast::Forecast;
 use crate::store::FORMAT_VERSION;

@@ -10,7 +10,7 @@ use std::os::unix::fs::FileExt;
 use std::path::Path;
 
 use super::ids::JobId;
-use super::ledger::Record;
+use super::records::Record;
 use super::stored::Block;
 
 /// How many records are sorted in memory at a time.

@@ -1,7 +1,8 @@
-//! Whose counts a run takes: the queue's answers to the questions of [`accept`](crate::ledger::accept).
+//! Whose counts a run takes: the queue's answers to the questions of [`accept`](nqueens_ledger::accept).
 
 use std::collections::BTreeMap;
 
+use nqueens_ledger::Trust;
 use nqueens_proto::kernels;
 use nqueens_search::Method;
 
@@ -12,7 +13,6 @@ use super::rows::Rows;
 use super::run::Run;
 use super::stored::{Doubt, Suspect};
 use crate::Source;
-use crate::ledger::Trust;
 
 impl Suspect {
     pub(super) fn fields(&self) -> [Option<&String>; 4] {

@@ -34,34 +34,32 @@ impl AdminService for Service {
     }
 
     async fn pause(&self, request: Request<v1::PauseRequest>) -> Reply<v1::PauseResponse> {
-        let run = self.0.pause(&request.get_ref().run).await?;
-        Ok(Response::new(v1::PauseResponse { run: self.message(run).await? }))
+        let run = self.change(&request.get_ref().run, |queue, run| queue.set_paused(run, true)).await?;
+        Ok(Response::new(v1::PauseResponse { run }))
     }
 
     async fn resume(&self, request: Request<v1::ResumeRequest>) -> Reply<v1::ResumeResponse> {
-        let run = self.0.resume(&request.get_ref().run).await?;
-        Ok(Response::new(v1::ResumeResponse { run: self.message(run).await? }))
+        let run = self.change(&request.get_ref().run, |queue, run| queue.set_paused(run, false)).await?;
+        Ok(Response::new(v1::ResumeResponse { run }))
     }
 
     async fn cancel(&self, request: Request<v1::CancelRequest>) -> Reply<v1::CancelResponse> {
-        let run = self.0.cancel(&request.get_ref().run).await?;
-        Ok(Response::new(v1::CancelResponse { run: self.message(run).await? }))
+        let run = self.change(&request.get_ref().run, |queue, run| queue.cancel(run)).await?;
+        Ok(Response::new(v1::CancelResponse { run }))
     }
 
     async fn recount(&self, request: Request<v1::RecountRequest>) -> Reply<v1::RecountResponse> {
         let named = metadata::named_jobs(&request);
         let v1::RecountRequest { run, host, kernel, program_version } = request.into_inner();
         let suspect = Suspect { worker: None, host, kernel, program_version };
-        let (run, jobs) = match named {
+        let (id, jobs) = match named {
             None => self.0.recount(&run, suspect).await?,
             Some(Ok(jobs)) if suspect == Suspect::default() => {
-                let (id, struck) =
-                    self.0.about(&run, move |queue, run| queue.recount_jobs(run, &jobs)).await?;
-                (self.0.run(&id).await?, struck)
+                self.0.about(&run, move |queue, run| queue.recount_jobs(run, &jobs)).await?
             }
             Some(_) => return Err(Status::invalid_argument("name either jobs, by their ids, or a suspect")),
         };
-        Ok(Response::new(v1::RecountResponse { run: self.message(run).await?, jobs }))
+        Ok(Response::new(v1::RecountResponse { run: self.describe(&id).await?, jobs }))
     }
 
     async fn readmit(&self, request: Request<v1::ReadmitRequest>) -> Reply<v1::ReadmitResponse> {
@@ -94,7 +92,7 @@ impl Service {
         if let Some(priority) = priority.filter(|&priority| priority != run.priority) {
             run = self.0.set_priority(&run.id, priority).await?;
         }
-        Ok(v1::SubmitResponse { run: self.message(run).await?, created })
+        Ok(v1::SubmitResponse { run: self.describe(&run.id).await?, created })
     }
 }
 

@@ -5,21 +5,20 @@ mod presence;
 mod status;
 mod worker;
 
-use nqueens_proto::status::Run;
 use nqueens_proto::v1::admin_service_server::AdminServiceServer;
 use nqueens_proto::v1::shard_service_server::ShardServiceServer;
 use nqueens_proto::v1::status_service_server::StatusServiceServer;
 use nqueens_proto::v1::tally_service_server::TallyServiceServer;
 use nqueens_proto::v1::worker_service_server::WorkerServiceServer;
-use nqueens_proto::{Transport, transport, v1};
+use nqueens_proto::{Transport, detailed, transport, v1};
 use serde::Serialize;
 use tonic::service::Routes;
 use tonic::{Response, Status};
 
 pub(crate) use self::presence::Callers;
 use self::presence::Connected;
-use crate::Coordinator;
 use crate::queue::Queue;
+use crate::{Coordinator, Error};
 
 type Reply<T> = Result<Response<T>, Status>;
 
@@ -54,10 +53,35 @@ impl Coordinator {
 }
 
 impl Service {
-    async fn message(&self, run: Run) -> Result<Option<v1::Run>, Status> {
-        let question = |queue: &mut Queue, id: &str| Ok((queue.plan_message(id)?, queue.run_details(id)?));
-        let (plan, mut details) = self.0.about(&run.id, question).await?;
-        details.basics = run;
+    /// Puts an event to the queue, which gives a run's id, and describes that run in the same step.
+    async fn change(
+        &self,
+        run: &str,
+        event: impl FnOnce(&mut Queue, &str) -> Result<String, Error> + Send + 'static,
+    ) -> Result<Option<v1::Run>, Status> {
+        let step =
+            |queue: &mut Queue, run: &str| event(queue, run).and_then(|id| Description::of(queue, &id));
+        self.0.about(run, step).await?.message()
+    }
+
+    async fn describe(&self, run: &str) -> Result<Option<v1::Run>, Status> {
+        self.change(run, |_, run| Ok(run.to_owned())).await
+    }
+}
+
+/// All that a reply says of a run. It is encoded outside the engine's thread.
+struct Description {
+    plan: v1::Plan,
+    details: detailed::Run,
+}
+
+impl Description {
+    fn of(queue: &Queue, run: &str) -> Result<Self, Error> {
+        Ok(Self { plan: queue.plan_message(run)?, details: queue.run_details(run)? })
+    }
+
+    fn message(self) -> Result<Option<v1::Run>, Status> {
+        let Self { plan, details } = self;
         Ok(Some(v1::Run {
             plan: Some(plan),
             state: details.state.name().into(),

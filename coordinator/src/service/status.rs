@@ -6,7 +6,8 @@ use tokio_stream::StreamExt;
 use tonic::codegen::BoxStream;
 use tonic::{Request, Response};
 
-use super::{Reply, Service, json};
+use super::{Description, Reply, Service, json};
+use crate::queue::Queue;
 
 #[tonic::async_trait]
 impl StatusService for Service {
@@ -15,13 +16,15 @@ impl StatusService for Service {
     }
 
     async fn get_run(&self, request: Request<v1::GetRunRequest>) -> Reply<v1::GetRunResponse> {
-        let run = self.0.run(&request.get_ref().run).await?;
-        Ok(Response::new(v1::GetRunResponse { run: self.message(run).await? }))
+        Ok(Response::new(v1::GetRunResponse { run: self.describe(&request.get_ref().run).await? }))
     }
 
     async fn wait_run(&self, request: Request<v1::WaitRunRequest>) -> Reply<v1::WaitRunResponse> {
-        let run = self.0.wait(&request.get_ref().run).await?;
-        Ok(Response::new(v1::WaitRunResponse { run: self.message(run).await? }))
+        let ended = |queue: &Queue, id: &str| {
+            Ok(Some(Description::of(queue, id)?).filter(|run| run.details.is_final()))
+        };
+        let run = self.0.until(&request.get_ref().run, ended).await?;
+        Ok(Response::new(v1::WaitRunResponse { run: run.message()? }))
     }
 
     type ExportLedgerStream = BoxStream<v1::ExportLedgerResponse>;

@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 use nqueens_proto::v1;
 use nqueens_search::{Board, Control, Counter, Job, Kernel, Method, PLAN_VERSIONS, Plan, Stopped};
 use nqueens_worker::Route;
-use nqueens_worker::parts::{Dialogue, Hand, Link, Task};
+use nqueens_worker::parts::{JobBuffer, Link, Session, Task};
 use rand::Rng;
 use rand::seq::{IndexedMutRandom, IndexedRandom};
 use tokio::task::AbortHandle;
@@ -104,7 +104,7 @@ impl World {
     }
 
     /// Takes a count one step further. Returns it unless it has ended.
-    fn advance(&mut self, worker: &v1::Worker, hand: &Hand, mut running: Running) -> Option<Running> {
+    fn advance(&mut self, worker: &v1::Worker, buffer: &JobBuffer, mut running: Running) -> Option<Running> {
         let moves = match self.ailment(worker.id) {
             Some(Ailment::Hung) => false,
             Some(Ailment::Slow) => self.rng.random_bool(0.2),
@@ -128,7 +128,7 @@ impl World {
             self.checker.counted(run, *job, (&worker.name, &worker.host), tally);
             tally
         });
-        hand.finish(running.task, tally, running.started.elapsed());
+        buffer.finish(running.task, tally, running.started.elapsed());
         None
     }
 }
@@ -136,27 +136,27 @@ impl World {
 impl Shared {
     async fn work(self, worker: v1::Worker, stop: CancellationToken) {
         let link = Link::new(Route::InProcess(self.transport()), worker.clone(), None);
-        let hand = Hand::new(worker.threads as usize);
+        let buffer = JobBuffer::new(worker.threads as usize);
         let prepare = |run: String, message| {
             let plan = &Known::of_run(&run).plan;
             assert_eq!(v1::Plan::from(plan), message);
             ready(Ok(plan.clone()))
         };
-        let dialogue = Dialogue::new(&link, &hand, false);
+        let session = Session::new(&link, &buffer, false);
         tokio::select! {
             biased;
-            ended = dialogue.run(prepare, &stop) => ended.expect("nothing here ends a worker"),
-            () = self.count(&worker, &hand) => {}
+            ended = session.run(prepare, &stop) => ended.expect("nothing here ends a worker"),
+            () = self.count(&worker, &buffer) => {}
         }
     }
 
     /// Stands for the counting threads.
-    async fn count(&self, worker: &v1::Worker, hand: &Hand) {
+    async fn count(&self, worker: &v1::Worker, buffer: &JobBuffer) {
         let mut running = Vec::new();
         loop {
-            hand.until(|needs| !needs.is_idle).await;
+            buffer.until(|needs| !needs.is_idle).await;
             while running.len() < worker.threads as usize
-                && let Some(task) = hand.try_take()
+                && let Some(task) = buffer.try_take()
             {
                 // A few jobs outlast a lease's term, and so depend on heartbeats.
                 let steps_left = if self.lock().rng.random_bool(0.02) { 12 } else { 1 };
@@ -165,7 +165,7 @@ impl Shared {
             sleep(STEP).await;
             let mut world = self.lock();
             running =
-                running.into_iter().filter_map(|running| world.advance(worker, hand, running)).collect();
+                running.into_iter().filter_map(|running| world.advance(worker, buffer, running)).collect();
         }
     }
 }

@@ -42,7 +42,7 @@ const TERM: Duration = Duration::from_secs(2);
 /// How often faults may strike and counts move.
 const STEP: Duration = Duration::from_millis(250);
 /// Far longer than the longest delay of a job that keeps lapsing.
-const PATIENCE: Duration = TERM.saturating_mul(500);
+const TIME_LIMIT: Duration = TERM.saturating_mul(500);
 
 const FIXED_SEEDS: Range<u64> = 0..200;
 
@@ -83,7 +83,7 @@ impl Shared {
     }
 
     async fn wait_until(&self, what: &str, holds: impl Fn(&mut World) -> bool) {
-        let deadline = Instant::now() + PATIENCE;
+        let deadline = Instant::now() + TIME_LIMIT;
         while !holds(&mut self.lock()) {
             assert!(
                 Instant::now() < deadline,

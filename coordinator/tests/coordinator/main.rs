@@ -16,7 +16,7 @@ use nqueens_search::{Board, Control, Counter, Kernel, Method, PLAN_VERSIONS, Pla
 use tokio_util::sync::CancellationToken;
 
 /// Long enough for a badly loaded machine. Only a failing test waits this long.
-const PATIENCE: Duration = Duration::from_secs(180);
+const TIME_LIMIT: Duration = Duration::from_secs(180);
 const JOBS: u64 = 60;
 const Q10: u128 = 724;
 
@@ -90,7 +90,7 @@ impl Puppet {
 
     async fn work_until(&mut self, end: IdleReason) {
         let mut reason = IdleReason::Unspecified;
-        let deadline = Instant::now() + PATIENCE;
+        let deadline = Instant::now() + TIME_LIMIT;
         while reason != end {
             assert!(Instant::now() < deadline, "the worker is still {reason:?}, and not {end:?}");
             reason = self.work(4, reason).await;
@@ -99,5 +99,5 @@ impl Puppet {
 }
 
 async fn total(coordinator: &Coordinator) -> u128 {
-    tokio::time::timeout(PATIENCE, coordinator.wait("")).await.expect("an end").unwrap().total.unwrap().0
+    tokio::time::timeout(TIME_LIMIT, coordinator.wait("")).await.expect("an end").unwrap().total.unwrap().0
 }

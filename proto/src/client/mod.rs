@@ -90,7 +90,7 @@ impl Remote {
     /// A channel with a connection of its own, which its clones share. Needs a tokio runtime.
     pub fn channel(&self) -> Transport {
         let (Some(state), remote) = (self.state.clone(), self.clone()) else { return self.connection() };
-        // A connection for each call, since one that led to a stranger would stay open.
+        // A connection for each call, since one that led to the wrong process would stay open.
         transport(tower::service_fn(move |request| holder::call(state.clone(), remote.connection(), request)))
     }
 

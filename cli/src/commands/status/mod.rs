@@ -16,7 +16,8 @@ use nqueens_proto::v1::status_service_client::StatusServiceClient;
 
 use crate::connect::ControlOptions;
 use crate::exit::Interrupted;
-use crate::output::{self, Output, printable};
+use crate::output::{self, Output};
+use crate::text::printable;
 use crate::{logging, progress, runtime};
 
 /// The pause between redraws on a terminal, and between lines anywhere else.

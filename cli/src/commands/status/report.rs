@@ -8,7 +8,7 @@ use console::{Alignment, Style, measure_text_width, pad_str, style};
 use nqueens_proto::detailed::{Connection, Run, Status, Worker, shortened};
 use nqueens_proto::status::{CheckOutcome, Jobs, Problem, RunState, Throughput, Trouble};
 
-use crate::output::printable;
+use crate::text::printable;
 use crate::{progress, text};
 
 /// The width of the bar and of the chart.

@@ -14,9 +14,10 @@ use nqueens_ledger::{Check, CheckOutcome, Choice, Survey};
 use nqueens_search::Control;
 use tokio::task::spawn_blocking;
 
-use crate::exit::{ClosedPipe, Interrupted};
+use crate::exit::Interrupted;
 use crate::ledger_file::{Evidence, LedgerFile};
 use crate::options::MachineOptions;
+use crate::output::ClosedPipe;
 use crate::output::{self, Output};
 use crate::runtime;
 use report::{Recounted, Report};

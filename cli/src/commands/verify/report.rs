@@ -7,7 +7,7 @@ use nqueens_ledger::{ByColour, Check, Count, Ledger, Recount, Survey};
 use nqueens_search::Kernel;
 use serde::Serialize;
 
-use crate::output::printable;
+use crate::text::printable;
 
 #[derive(Serialize)]
 pub struct Report<'a> {

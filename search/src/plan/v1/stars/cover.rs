@@ -8,24 +8,13 @@ use std::collections::BinaryHeap;
 
 use super::effort;
 use super::lines::{Half, Lines, pairs};
+use super::star::{MAX_MEMBERS, Star};
 use super::tighten::tighten;
 use crate::board::bits;
-
-/// The most members that a star has.
-pub(crate) const MAX_MEMBERS: usize = 16;
 
 /// What listing costs for each placement of the last level but one, where the tails of eight members
 /// cost 1 for each of the last level. Measured: any value from 3 to 6 gives covers as quick.
 const LISTING_COST: u64 = 4;
-
-/// Row sets of one size that share all their rows but two.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Star {
-    /// The shared rows. It is empty if the members have fewer than two rows.
-    pub(crate) stem: Half,
-    /// Each holds the stem. Its other rows are its *tail*.
-    pub(crate) members: Vec<Half>,
-}
 
 /// What is to be covered.
 pub(super) struct Family {

@@ -10,6 +10,7 @@
 mod cover;
 mod effort;
 mod lines;
+mod star;
 mod symmetry;
 mod tighten;
 mod tilt;
@@ -18,8 +19,8 @@ use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
 use self::cover::Family;
-pub(crate) use self::cover::{MAX_MEMBERS, Star};
 pub(crate) use self::lines::{BLACK, EVEN, Half, Lines, ODD, Split, WHITE, interleaved, reversed};
+pub(crate) use self::star::{MAX_MEMBERS, Star};
 pub(crate) use self::symmetry::Symmetry;
 use self::symmetry::partner;
 pub(crate) use self::tilt::tilt;

@@ -14,8 +14,8 @@
 
 use std::cmp::{Ordering, Reverse};
 
-use super::cover::Star;
 use super::lines::{Half, Lines, ODD, Split, reversed};
+use super::star::Star;
 use crate::board::bits;
 
 #[derive(Debug)]

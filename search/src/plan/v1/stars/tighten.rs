@@ -3,8 +3,8 @@
 //! A star is paid for in steps of eight members. No move here takes a star over a step, so the cost
 //! never rises, and it falls whenever a star drops to eight members or to none.
 
-use super::cover::{MAX_MEMBERS, Star};
 use super::lines::{Half, pairs};
+use super::star::{MAX_MEMBERS, Star};
 
 const STEP: usize = MAX_MEMBERS / 2;
 

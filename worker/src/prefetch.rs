@@ -11,14 +11,14 @@ const WINDOW: u32 = 1024;
 
 /// What is known of one run's jobs and of the way to the coordinator.
 #[derive(Debug, Default)]
-pub struct Pace {
+pub struct Prefetch {
     run: String,
     jobs_seen: u32,
     mean_job: Duration,
     round_trip: Duration,
 }
 
-impl Pace {
+impl Prefetch {
     /// The run that was last leased from.
     pub fn run(&self) -> &str {
         &self.run
@@ -41,7 +41,8 @@ impl Pace {
         self.round_trip = time.max(self.round_trip * 7 / 8);
     }
 
-    /// The jobs to hold beyond those running. Half of them outlast two calls.
+    /// The jobs to hold beyond those running. They last for four round trips, so if more are asked
+    /// for when half are left, those come in time.
     pub fn reserve(&self, threads: usize) -> usize {
         let work = (self.round_trip * 4).clamp(LEAST_RESERVE, MOST_RESERVE) * threads as u32;
         let jobs = work.as_nanos() / self.mean_job.as_nanos().max(1);
@@ -54,15 +55,15 @@ impl Pace {
 mod tests {
     use super::*;
 
-    fn after(jobs: usize, millis: u64) -> Pace {
-        let mut pace = Pace::default();
-        pace.leased_from("a");
-        (0..jobs).for_each(|_| pace.job_took("a", Duration::from_millis(millis)));
-        pace
+    fn after(jobs: usize, millis: u64) -> Prefetch {
+        let mut prefetch = Prefetch::default();
+        prefetch.leased_from("a");
+        (0..jobs).for_each(|_| prefetch.job_took("a", Duration::from_millis(millis)));
+        prefetch
     }
 
     #[test]
-    fn long_jobs_leave_one_in_hand_and_short_ones_many() {
+    fn long_jobs_leave_one_waiting_and_short_ones_many() {
         assert_eq!(after(0, 0).reserve(64), 1);
         assert_eq!(after(500, 60_000).reserve(64), 1);
         assert_eq!(after(500, 1).reserve(2), 200);
@@ -71,16 +72,16 @@ mod tests {
 
     #[test]
     fn a_slow_link_adds_to_the_reserve() {
-        let mut pace = after(500, 10);
-        pace.call_took(Duration::from_millis(150));
-        assert_eq!(pace.reserve(1), 60);
+        let mut prefetch = after(500, 10);
+        prefetch.call_took(Duration::from_millis(150));
+        assert_eq!(prefetch.reserve(1), 60);
     }
 
     #[test]
     fn one_run_says_nothing_of_the_next() {
-        let mut pace = after(500, 1);
-        pace.leased_from("b");
-        pace.job_took("a", Duration::from_millis(1));
-        assert_eq!(pace.reserve(2), 1);
+        let mut prefetch = after(500, 1);
+        prefetch.leased_from("b");
+        prefetch.job_took("a", Duration::from_millis(1));
+        assert_eq!(prefetch.reserve(2), 1);
     }
 }

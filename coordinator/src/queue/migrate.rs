@@ -2,14 +2,14 @@
 
 use std::sync::Arc;
 
+use nqueens_ledger::{ShutOut, accept};
 use nqueens_proto::status::Throughput;
 use serde::Deserialize;
 
-use super::{Doubt, Review, RunRow, SampleTwin, State, Suspect, Table, ThroughputTwin};
-use crate::ledger::{ShutOut, accept};
-use crate::queue::fleet::Fleet;
-use crate::queue::rows::{Rows, Scan, read};
-use crate::queue::{Entries, RunKey};
+use super::fleet::Fleet;
+use super::rows::{Rows, Scan, read};
+use super::stored::{Doubt, Review, RunRow, SampleTwin, State, Suspect, Table, ThroughputTwin};
+use super::{Entries, RunKey};
 use crate::store::{FORMAT_VERSION, Store};
 use crate::{Error, forecast};
 

@@ -1,25 +1,19 @@
 //! Everything that the store holds, in the newest format.
 //!
 //! Values are encoded by postcard, which has no field names. So any change here raises
-//! [`FORMAT_VERSION`](crate::store::FORMAT_VERSION), and needs a step in [`migrate`]. A type from
+//! [`FORMAT_VERSION`](crate::store::FORMAT_VERSION), and needs a step in [`migrate`](super::migrate). A type from
 //! elsewhere is stored through a twin here, which stops compiling when that type changes.
-
-mod migrate;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-pub use migrate::migrate;
+use nqueens_ledger::Record;
 use nqueens_proto::status::Throughput;
 use nqueens_search::Tally;
 use serde::{Deserialize, Deserializer, Serialize};
 
 use super::ids::{JobId, LeaseId, WorkerId};
-use crate::ledger::Record;
 use crate::{Source, forecast};
-
-/// A row for each job would cost sled more than the job's record does, so this many share one.
-pub const BLOCK_JOBS: u64 = 32;
 
 /// A kind of row. Each comment gives the rest of its key, then its value.
 #[derive(Clone, Copy)]
@@ -232,7 +226,7 @@ struct SourceTwin {
 
 #[derive(Serialize, Deserialize)]
 #[serde(remote = "Throughput")]
-struct ThroughputTwin {
+pub struct ThroughputTwin {
     start_at: u64,
     step_seconds: u64,
     jobs: Vec<u64>,
@@ -240,7 +234,7 @@ struct ThroughputTwin {
 
 #[derive(Serialize, Deserialize)]
 #[serde(remote = "forecast::Sample")]
-struct SampleTwin {
+pub struct SampleTwin {
     #[serde(with = "CountsTwin")]
     counts: nqueens_search::Sample,
     seconds: f64,

@@ -1,4 +1,4 @@
-//! The three loops that talk to the coordinator, and the farewell.
+//! The three loops that talk to the coordinator, and the last report.
 
 use std::convert::Infallible;
 use std::time::Duration;
@@ -12,26 +12,26 @@ use tonic::{Code, Response, Status};
 use tracing::{debug, info, warn};
 
 use crate::Error;
-use crate::hand::Hand;
+use crate::buffer::JobBuffer;
 use crate::link::{Client, Link};
 
 /// The least time between two reports while jobs run, and between two fruitless calls for jobs.
 const CALL_GAP: Duration = Duration::from_millis(100);
 /// A cancelled job goes on for at most this long.
 const LONGEST_HEARTBEAT: Duration = Duration::from_secs(10);
-const FAREWELL: Duration = Duration::from_millis(1500);
+const SIGN_OFF_TIMEOUT: Duration = Duration::from_millis(1500);
 
 /// A worker's side of the calls.
-pub struct Dialogue<'a> {
+pub struct Session<'a> {
     link: &'a Link,
-    hand: &'a Hand,
+    buffer: &'a JobBuffer,
     exit_when_done: bool,
 }
 
 #[doc(hidden)]
-impl<'a> Dialogue<'a> {
-    pub fn new(link: &'a Link, hand: &'a Hand, exit_when_done: bool) -> Self {
-        Self { link, hand, exit_when_done }
+impl<'a> Session<'a> {
+    pub fn new(link: &'a Link, buffer: &'a JobBuffer, exit_when_done: bool) -> Self {
+        Self { link, buffer, exit_when_done }
     }
 
     /// `prepare` is given a run's id and its plan's message, and makes the plan.
@@ -49,17 +49,17 @@ impl<'a> Dialogue<'a> {
             outcome = self.pull(prepare) => outcome,
             Err(error) = self.report() => Err(error),
             Err(error) = self.heartbeat() => Err(error),
-            () = self.hand.until(|needs| needs.is_closed) => Err(Error::Crashed),
+            () = self.buffer.until(|needs| needs.is_closed) => Err(Error::Crashed),
         };
-        self.hand.close();
-        match timeout(FAREWELL, self.farewell()).await {
+        self.buffer.close();
+        match timeout(SIGN_OFF_TIMEOUT, self.sign_off()).await {
             Ok(Ok(())) => info!("left the coordinator"),
             _ => info!("left unheard: any job still held goes to another worker when its lease lapses"),
         }
         outcome
     }
 
-    /// Keeps the hand filled. Returns when there is nothing more to wait for.
+    /// Keeps the buffer filled. Returns when there is nothing more to wait for.
     async fn pull<P: Future<Output = Result<Plan, Error>>>(
         &self,
         prepare: impl Fn(String, v1::Plan) -> P,
@@ -68,7 +68,7 @@ impl<'a> Dialogue<'a> {
         let mut current: Option<(String, Plan)> = None;
         let (mut known, mut logged) = (IdleReason::Unspecified, IdleReason::Unspecified);
         loop {
-            self.hand.until(|needs| needs.wants_jobs).await;
+            self.buffer.until(|needs| needs.wants_jobs).await;
             let asked_at = Instant::now();
             let reply = tokio::select! {
                 biased;
@@ -89,7 +89,7 @@ impl<'a> Dialogue<'a> {
                 if is_news {
                     info!(run, n = plan.board().n(), method = %plan.method(), "counting");
                 }
-                self.hand.add(&run, jobs(reply.leases, &plan)?, round_trip);
+                self.buffer.add(&run, jobs(reply.leases, &plan)?, round_trip);
                 current = Some((run, plan));
                 logged = IdleReason::Unspecified;
             } else if reason == IdleReason::Done && self.exit_when_done {
@@ -107,7 +107,7 @@ impl<'a> Dialogue<'a> {
         mut client: Client,
         known: IdleReason,
     ) -> Result<Response<v1::LeaseJobsResponse>, Status> {
-        let (max_jobs, sized_for_run) = self.hand.order();
+        let (max_jobs, sized_for_run) = self.buffer.order();
         let (worker, known_idle_reason) = (self.link.worker(), known.into());
         let request = v1::LeaseJobsRequest { worker, max_jobs, known_idle_reason, sized_for_run };
         client.lease_jobs(metadata::announce_methods(request, Method::ALL)).await
@@ -116,7 +116,7 @@ impl<'a> Dialogue<'a> {
     /// Says why there is no work, once the last job has ended and the lull has lasted a moment.
     async fn log_idleness(&self, reason: IdleReason, logged: &mut IdleReason) -> Infallible {
         if reason != *logged && reason != IdleReason::Unspecified {
-            self.hand.until(|needs| needs.is_idle).await;
+            self.buffer.until(|needs| needs.is_idle).await;
             sleep(CALL_GAP / 2).await;
             match reason {
                 IdleReason::ShutOut => warn!("idle: {reason}"),
@@ -130,12 +130,12 @@ impl<'a> Dialogue<'a> {
     /// Hands in results: at once when they are rare or the last, and in batches otherwise.
     async fn report(&self) -> Result<Infallible, Error> {
         loop {
-            self.hand.until(|needs| needs.has_results).await;
-            let (results, sent_at) = (self.hand.results(), Instant::now());
+            self.buffer.until(|needs| needs.has_results).await;
+            let (results, sent_at) = (self.buffer.results(), Instant::now());
             let reply = self.link.call(|client| self.send(client, &results)).await?;
             self.settle(&results, &reply);
             let gap = CALL_GAP.saturating_sub(sent_at.elapsed());
-            let _ = timeout(gap, self.hand.until(|needs| needs.is_idle || needs.has_full_batch)).await;
+            let _ = timeout(gap, self.buffer.until(|needs| needs.is_idle || needs.has_full_batch)).await;
         }
     }
 
@@ -157,7 +157,7 @@ impl<'a> Dialogue<'a> {
     }
 
     fn settle(&self, results: &[v1::Tally], reply: &v1::ReportResponse) {
-        self.hand.acknowledged(results.len());
+        self.buffer.acknowledged(results.len());
         let leases = results.iter().flat_map(|tally| &tally.result).flat_map(|result| &result.lease);
         for lease in
             leases.clone().filter(|lease| reply.refused.iter().all(|refusal| refusal.lease != lease.id))
@@ -175,22 +175,22 @@ impl<'a> Dialogue<'a> {
     async fn heartbeat(&self) -> Result<Infallible, Error> {
         let beat = |mut client: Client| async move {
             client
-                .heartbeat(v1::HeartbeatRequest { worker: self.link.worker(), held: self.hand.progress() })
+                .heartbeat(v1::HeartbeatRequest { worker: self.link.worker(), held: self.buffer.progress() })
                 .await
         };
         loop {
-            self.hand.until(|needs| !needs.is_idle || needs.has_results).await;
+            self.buffer.until(|needs| !needs.is_idle || needs.has_results).await;
             sleep((self.link.lease() / 4).min(LONGEST_HEARTBEAT)).await;
             let reply = self.link.call(beat).await?;
             self.link.set_lease(reply.lease_millis);
-            self.hand.cancel(&reply.cancelled);
+            self.buffer.cancel(&reply.cancelled);
         }
     }
 
     /// One try at reporting what is finished and handing back the rest.
-    async fn farewell(&self) -> Result<(), Status> {
+    async fn sign_off(&self) -> Result<(), Status> {
         loop {
-            let results = self.hand.results();
+            let results = self.buffer.results();
             if results.is_empty() {
                 return self
                     .link

@@ -9,17 +9,17 @@ use nqueens_proto::v1::{self, JobResult, Lease, Progress};
 use nqueens_search::{Control, Job, Tally};
 use tokio::sync::watch;
 
-use crate::pace::Pace;
+use crate::prefetch::Prefetch;
 
-/// Shared by the counting threads and the dialogue.
-pub struct Hand {
+/// Shared by the counting threads and the session.
+pub struct JobBuffer {
     held: Mutex<Held>,
     has_waiting: Condvar,
-    /// Wakes the dialogue only when it has something to do, not after every job.
+    /// Wakes the session only when it has something to do, not after every job.
     needs: watch::Sender<Needs>,
 }
 
-/// What the dialogue waits for.
+/// What the session waits for.
 #[derive(Clone, Copy, PartialEq)]
 pub struct Needs {
     pub wants_jobs: bool,
@@ -44,12 +44,12 @@ struct Held {
     waiting: VecDeque<(Lease, Job)>,
     running: Vec<(Lease, Arc<Control>)>,
     finished: Vec<v1::Tally>,
-    pace: Pace,
+    prefetch: Prefetch,
     is_closed: bool,
 }
 
 #[doc(hidden)]
-impl Hand {
+impl JobBuffer {
     pub fn new(threads: usize) -> Self {
         let held = Held { threads, ..Held::default() };
         Self { needs: watch::Sender::new(held.needs()), held: Mutex::new(held), has_waiting: Condvar::new() }
@@ -64,20 +64,20 @@ impl Hand {
     pub fn order(&self) -> (u32, String) {
         let held = self.lock();
         let jobs = held.room().clamp(1, MAX_BATCH) as u32;
-        (jobs, if held.reserve() > 1 { held.pace.run().to_owned() } else { String::new() })
+        (jobs, if held.reserve() > 1 { held.prefetch.run().to_owned() } else { String::new() })
     }
 
     /// Adds jobs of one run. `round_trip` is how long they took to come, if that says anything.
     pub fn add(&self, run: &str, jobs: Vec<(Lease, Job)>, round_trip: Option<Duration>) {
         self.change(|held| {
-            held.pace.leased_from(run);
-            held.pace.call_took(round_trip.unwrap_or_default());
+            held.prefetch.leased_from(run);
+            held.prefetch.call_took(round_trip.unwrap_or_default());
             held.waiting.extend(jobs);
         });
         self.has_waiting.notify_all();
     }
 
-    /// Blocks until there is a job to count. `None` once the hand is closed.
+    /// Blocks until there is a job to count. `None` once the buffer is closed.
     pub fn take(&self) -> Option<Task> {
         let waited =
             self.has_waiting.wait_while(self.lock(), |held| held.waiting.is_empty() && !held.is_closed);
@@ -106,14 +106,14 @@ impl Hand {
         self.change(|held| {
             held.running.retain(|(_, control)| !Arc::ptr_eq(control, &task.control));
             if let Some((count, balance)) = tally {
-                held.pace.job_took(&task.lease.run, time);
+                held.prefetch.job_took(&task.lease.run, time);
                 let result = JobResult { lease: Some(task.lease), count, micros: time.as_micros() as u64 };
                 held.finished.push(v1::Tally { result: Some(result), balance });
             }
         });
     }
 
-    /// The oldest results. They stay in the hand until they are [`acknowledged`](Self::acknowledged).
+    /// The oldest results. They stay in the buffer until they are [`acknowledged`](Self::acknowledged).
     pub fn results(&self) -> Vec<v1::Tally> {
         self.lock().finished.iter().take(MAX_BATCH).cloned().collect()
     }
@@ -174,7 +174,7 @@ impl Held {
     }
 
     fn reserve(&self) -> usize {
-        self.pace.reserve(self.threads)
+        self.prefetch.reserve(self.threads)
     }
 
     fn room(&self) -> usize {
@@ -200,56 +200,56 @@ mod tests {
 
     use super::*;
 
-    fn holding(jobs: u64) -> Hand {
+    fn holding(jobs: u64) -> JobBuffer {
         let job = Plan::with_jobs(Board::full(24).unwrap(), Method::Dfs, 1).unwrap().job(0).unwrap();
-        let hand = Hand::new(1);
-        hand.add(
+        let buffer = JobBuffer::new(1);
+        buffer.add(
             "a",
             (0..jobs).map(|id| (Lease { id, run: "a".into(), job: 0 }, job.clone())).collect(),
             None,
         );
-        hand
+        buffer
     }
 
     fn counted(count: u128) -> Option<Tally> {
         Some(Tally { count, balance: None })
     }
 
-    fn listed(hand: &Hand) -> Vec<(u64, bool)> {
-        hand.progress().into_iter().map(|held| (held.lease.unwrap().id, held.steps.is_some())).collect()
+    fn listed(buffer: &JobBuffer) -> Vec<(u64, bool)> {
+        buffer.progress().into_iter().map(|held| (held.lease.unwrap().id, held.steps.is_some())).collect()
     }
 
     #[test]
     fn a_result_is_held_until_it_is_acknowledged() {
-        let hand = holding(3);
-        hand.finish(hand.take().unwrap(), counted(7), Duration::ZERO);
-        let sent = hand.results();
-        hand.finish(hand.take().unwrap(), counted(u128::MAX), Duration::ZERO);
-        let _running = hand.take();
-        assert_eq!(listed(&hand), [(2, true), (0, false), (1, false)]);
-        hand.acknowledged(sent.len());
-        hand.close();
-        let left: Vec<_> = hand.results().into_iter().map(|tally| tally.result.unwrap().count).collect();
+        let buffer = holding(3);
+        buffer.finish(buffer.take().unwrap(), counted(7), Duration::ZERO);
+        let sent = buffer.results();
+        buffer.finish(buffer.take().unwrap(), counted(u128::MAX), Duration::ZERO);
+        let _running = buffer.take();
+        assert_eq!(listed(&buffer), [(2, true), (0, false), (1, false)]);
+        buffer.acknowledged(sent.len());
+        buffer.close();
+        let left: Vec<_> = buffer.results().into_iter().map(|tally| tally.result.unwrap().count).collect();
         assert_eq!(left, [u128::MAX.to_string()]);
     }
 
     #[test]
     fn a_cancelled_job_stops_and_leaves_no_result() {
-        let hand = holding(3);
-        let task = hand.take().unwrap();
-        hand.cancel(&[0, 1]);
+        let buffer = holding(3);
+        let task = buffer.take().unwrap();
+        buffer.cancel(&[0, 1]);
         assert_eq!(Counter::new(Kernel::best()).unwrap().count(&task.job, &task.control), Err(Stopped));
-        hand.finish(task, None, Duration::ZERO);
-        assert_eq!(listed(&hand), [(2, false)]);
+        buffer.finish(task, None, Duration::ZERO);
+        assert_eq!(listed(&buffer), [(2, false)]);
     }
 
     #[test]
     fn no_more_is_asked_for_while_unacknowledged_results_fill_the_hand() {
-        let hand = holding(MAX_HELD as u64);
-        (0..MAX_HELD).for_each(|_| hand.finish(hand.take().unwrap(), counted(0), Duration::ZERO));
-        assert!(!hand.needs.borrow().wants_jobs);
-        hand.acknowledged(hand.results().len());
-        assert!(hand.needs.borrow().wants_jobs);
-        assert_eq!(hand.order(), (1024, "a".to_owned()));
+        let buffer = holding(MAX_HELD as u64);
+        (0..MAX_HELD).for_each(|_| buffer.finish(buffer.take().unwrap(), counted(0), Duration::ZERO));
+        assert!(!buffer.needs.borrow().wants_jobs);
+        buffer.acknowledged(buffer.results().len());
+        assert!(buffer.needs.borrow().wants_jobs);
+        assert_eq!(buffer.order(), (1024, "a".to_owned()));
     }
 }

@@ -9,9 +9,9 @@ use super::ids::{JobId, RunKey, WorkerId};
 use super::rows::{Rows, Scan, read};
 use super::stored::{Author, Block, SourceRow, Table};
 use crate::store::Store;
-use crate::{Entry, Error, Source, ledger};
+use crate::{Entry, Error, Source};
 
-pub type Record = ledger::Record<WorkerId>;
+pub type Record = nqueens_ledger::Record<WorkerId>;
 
 /// A block's records with their job ids.
 pub fn records(number: u64, block: Block) -> impl Iterator<Item = (JobId, Record)> {
@@ -44,7 +44,7 @@ impl Rows {
 
     pub fn source(&mut self, worker: WorkerId) -> Source {
         let source = self.get(&Table::Sources.of_worker(worker)).map(|SourceRow(source)| source);
-        source.or_else(|| self.spoil(no_source(&self.store))).unwrap_or_default()
+        source.or_else(|| self.fail_batch(no_source(&self.store))).unwrap_or_default()
     }
 
     pub fn put_source(&mut self, worker: WorkerId, source: &Source) {
@@ -84,11 +84,11 @@ impl Entries {
     }
 
     /// The same jobs as records, which have the balances too.
-    pub fn records(mut self) -> impl Iterator<Item = Result<(u64, ledger::Record), Error>> {
+    pub fn records(mut self) -> impl Iterator<Item = Result<(u64, nqueens_ledger::Record), Error>> {
         std::iter::from_fn(move || self.read_record().transpose())
     }
 
-    fn read_record(&mut self) -> Result<Option<(u64, ledger::Record)>, Error> {
+    fn read_record(&mut self) -> Result<Option<(u64, nqueens_ledger::Record)>, Error> {
         let (place, record) = loop {
             if let Some(next) = self.block.next() {
                 break next;
