@@ -84,17 +84,17 @@ impl Lookup {
         u64::from_le(free)
     }
 
-    /// The `index`-th value after so many words. The table is long enough for any arguments.
+    /// The `index`-th value after so many words. It is sound for any arguments.
     #[inline(always)]
     fn read<T: Pod>(&self, words: u16, index: u8) -> T {
         const {
             let furthest = u16::MAX as usize * size_of::<u64>() + (u8::MAX as usize + 1) * size_of::<T>();
-            assert!(furthest <= LINES * size_of::<Line>());
+            assert!(furthest <= LINES * size_of::<Line>() && align_of::<T>() <= align_of::<Line>());
         }
-        // SAFETY: it is in bounds by the assertion above, and any bytes are a `T`.
-        unsafe {
-            self.0.as_ptr().cast::<u64>().add(words.into()).cast::<T>().add(index.into()).read_unaligned()
-        }
+        // A slot's offset is aligned already, so this only spares us from trusting the query.
+        let aligned = usize::from(words) * size_of::<u64>() / align_of::<T>() * align_of::<T>();
+        // SAFETY: it is aligned, it is in bounds by the assertion, and any bytes are a `T`.
+        unsafe { self.0.as_ptr().byte_add(aligned).cast::<T>().add(index.into()).read() }
     }
 }
 

@@ -1,5 +1,5 @@
 //! The few vector operations that the star method needs, once for each instruction set.
-//! [`portable`] is the one to read.
+//! [`Simd`] says what each does, and `avx512` is the shortest to read.
 
 #[cfg(target_arch = "x86_64")]
 mod avx2;
@@ -110,7 +110,8 @@ pub(super) trait Simd: Copy {
     fn picks(self, tails: &Tails) -> Self::Picks;
 
     /// The placements that leave each lane's two squares in this column free. The lower eight lanes
-    /// read the first of `planes`, and the upper eight the last.
+    /// read the first of `planes`, and the upper eight the last. If those are two, both halves of the
+    /// lanes must have the same tails.
     fn free<const CHUNKS: usize>(
         self,
         planes: &[Self::Planes; CHUNKS],
@@ -129,7 +130,6 @@ pub(super) trait Simd: Copy {
 }
 
 /// For each set of lanes, the numbers of those lanes side by side.
-#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
 const fn compressions<const WIDTH: usize, const SETS: usize>() -> [[u32; WIDTH]; SETS] {
     let mut table = [[0; WIDTH]; SETS];
     let mut set = 0;

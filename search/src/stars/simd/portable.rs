@@ -2,18 +2,57 @@
 
 use std::array;
 
-use bytemuck::cast;
-use wide::u16x8;
+use bytemuck::{cast, pod_read_unaligned};
+use wide::{u16x8, u32x4, u64x2};
 
-use super::{Chunk, LANES, Lanes, MAX_WIDTH, Simd, Tails};
+use super::{Chunk, LANES, Lanes, MAX_WIDTH, Simd, Tails, compressions};
 
 #[derive(Clone, Copy)]
 pub(in crate::stars) struct Portable;
 
 pub(in crate::stars) struct Picks {
-    rows: [[u8; 2]; LANES],
+    /// By row of the tail, then by half of the lanes.
+    rows: [[[u8; 8]; 2]; 2],
     /// All ones in the lanes that are apart.
     apart: [[u16x8; 2]; MAX_WIDTH],
+}
+
+/// So many placements of a chunk are copied, even if fewer survive. A loop over just the survivors would
+/// have its end mispredicted, and few chunks have more.
+const USUAL_SURVIVORS: usize = 4;
+
+/// For each set of eight lanes: the numbers of those lanes side by side in four bits each, and how many.
+static COMPRESSIONS: [(u32, u32); 256] = {
+    let (lanes, mut table, mut index) = (compressions::<8, 256>(), [(0, 0); 256], 0);
+    while index < 256 * 8 {
+        let (set, place) = (index / 8, index % 8);
+        table[set] = (table[set].0 | lanes[set][place] << (4 * place), set.count_ones());
+        index += 1;
+    }
+    table
+};
+
+/// Two steps in transposing bits. Each swaps the masked bits of one vector with those a distance above
+/// them in another: first between vectors that are two apart, then between neighbours.
+#[inline(always)]
+fn swap_bits(mut vectors: [u32x4; 4], steps: [(u32, u32); 2]) -> [u32x4; 4] {
+    for (pairs, (distance, mask)) in [[(0, 2), (1, 3)], [(0, 1), (2, 3)]].into_iter().zip(steps) {
+        for (first, second) in pairs {
+            let differing = (vectors[first] >> distance ^ vectors[second]) & u32x4::splat(mask);
+            vectors[first] ^= differing << distance;
+            vectors[second] ^= differing;
+        }
+    }
+    vectors
+}
+
+/// Looks up eight rows in a table of pairs. Gives the first of each pair, and the second.
+#[inline(always)]
+fn gather(pairs: &[u32; 16], rows: &[u8; 8]) -> [u16x8; 2] {
+    let one = |lane: usize| -> u16x8 { cast([pairs[usize::from(rows[lane]) % 16], 0, 0, 0]) };
+    let two = |lane: usize| -> u32x4 { cast(one(lane).interleave_low(one(lane + 1))) };
+    let four = |lane: usize| -> u64x2 { cast(two(lane).interleave_low(two(lane + 2))) };
+    cast([four(0).interleave_low(four(4)), four(0).interleave_high(four(4))])
 }
 
 impl Simd for Portable {
@@ -32,30 +71,39 @@ impl Simd for Portable {
 
     #[inline(always)]
     fn add_queen(self, [rising, falling]: Chunk<'_>, square: [u32; 2], out: [&mut [u32; LANES]; 2]) -> usize {
-        let mut len = 0;
-        for (rising, falling) in rising.0.into_iter().zip(falling.0) {
-            out[0][len % LANES] = rising | square[0];
-            out[1][len % LANES] = falling | square[1];
-            len += usize::from(rising & square[0] | falling & square[1] == 0);
+        let quarters: [[u32x4; 4]; 2] = [cast(*rising), cast(*falling)];
+        let mut free = 0;
+        for i in 0..4 {
+            let taken = quarters[0][i] & u32x4::splat(square[0]) | quarters[1][i] & u32x4::splat(square[1]);
+            free |= taken.simd_eq(u32x4::ZERO).to_bitmask() << (4 * i);
         }
+        let [(low, low_len), (high, high_len)] =
+            [free % 256, free / 256 % 256].map(|set| COMPRESSIONS[set as usize]);
+        let lanes = u64::from(low) | u64::from(high | 0x8888_8888) << (4 * low_len);
+        let mut copy = |place: usize| {
+            let lane = (lanes >> (4 * place)) as usize % LANES;
+            out[0][place % LANES] = rising.0[lane] | square[0];
+            out[1][place % LANES] = falling.0[lane] | square[1];
+        };
+        let len = (low_len + high_len) as usize;
+        (0..USUAL_SURVIVORS).for_each(&mut copy);
+        (USUAL_SURVIVORS..len).for_each(copy);
         len
     }
 
     #[inline(always)]
     fn transpose(self, chunk: Chunk<'_>) -> Self::Planes {
         let mut planes = [[0; 32]; 2];
-        for (planes, &Lanes(mut rows)) in planes.iter_mut().zip(chunk) {
-            // Two squares of 16 by 16 bits, side by side. Each step swaps the corners of smaller squares.
-            for (size, mask) in [(8, 0x00ff_00ff), (4, 0x0f0f_0f0f), (2, 0x3333_3333), (1, 0x5555_5555)] {
-                for row in (0..LANES).filter(|row| row & size == 0) {
-                    let differing = (rows[row] >> size ^ rows[row + size]) & mask;
-                    rows[row] ^= differing << size;
-                    rows[row + size] ^= differing;
-                }
-            }
-            for (diagonal, row) in rows.into_iter().enumerate() {
-                (planes[diagonal], planes[diagonal + 16]) = (row as u16, (row >> 16) as u16);
-            }
+        for (planes, &lanes) in planes.iter_mut().zip(chunk) {
+            // Each half of the sixteen numbers is a square of 16 by 16 bits, and is transposed in four steps.
+            let rows = swap_bits(cast(lanes), [(8, 0x00ff_00ff), (4, 0x0f0f_0f0f)]);
+            let rows = swap_bits(u32x4::transpose(rows), [(2, 0x3333_3333), (1, 0x5555_5555)]);
+            // Vector `i` now has diagonals `i`, `i + 16`, `i + 4`, `i + 20`, `i + 8`, ...
+            let [a, b, c, d]: [u16x8; 4] = cast(rows);
+            let zip = |a: u16x8, b: u16x8| [a.interleave_low(b), a.interleave_high(b)];
+            let ([ac0, ac1], [bd0, bd1]) = (zip(a, c), zip(b, d));
+            let fours: [[u64; 2]; 4] = cast([zip(ac0, bd0), zip(ac1, bd1)]);
+            *planes = cast::<[u64; 8], _>(array::from_fn(|four| fours[four % 4][four / 4]));
         }
         planes
     }
@@ -63,7 +111,8 @@ impl Simd for Portable {
     fn picks(self, tails: &Tails) -> Picks {
         let mask =
             |lanes: u16| cast::<[u16; LANES], _>(array::from_fn(|lane| (lanes >> lane & 1) * u16::MAX));
-        Picks { rows: tails.rows, apart: tails.apart.map(mask) }
+        let rows = cast([0, 1].map(|side| tails.rows.map(|rows| rows[side])));
+        Picks { rows, apart: tails.apart.map(mask) }
     }
 
     #[inline(always)]
@@ -74,17 +123,28 @@ impl Simd for Portable {
         column: usize,
     ) -> Self::Word {
         let column = column % MAX_WIDTH;
-        let by_row: [[u16; 16]; CHUNKS] = array::from_fn(|chunk| {
-            let [rising, falling] = &planes[chunk];
-            array::from_fn(|row| !(rising[row + column] | falling[row + 16 - column]))
-        });
-        let mut word = [[0u16; LANES]; 2];
-        for (lane, rows) in picks.rows.iter().enumerate() {
-            for side in 0..2 {
-                word[side][lane] = by_row[lane * CHUNKS / LANES][usize::from(rows[side]) % 16];
+        // The sixteen diagonals that cross the column are neighbours, in the order of the rows.
+        let free_by_row = |[rising, falling]: &Self::Planes, first_row: usize| {
+            let crossing = |plane: &[u16; 32], first: usize| -> u16x8 {
+                pod_read_unaligned(bytemuck::cast_slice(&plane[first + first_row..][..8]))
+            };
+            !(crossing(rising, column) | crossing(falling, 16 - column))
+        };
+        let both_chunks = |first_row: usize| {
+            let (first, last) =
+                (free_by_row(&planes[0], first_row), free_by_row(&planes[CHUNKS - 1], first_row));
+            [first.interleave_low(last), first.interleave_high(last)]
+        };
+        let pairs = cast([both_chunks(0), both_chunks(8)]);
+        let mut word = [[u16x8::ZERO; 2]; 2];
+        for (word, [lower, upper]) in word.iter_mut().zip(&picks.rows) {
+            // With two chunks, the upper lanes have the rows of the lower.
+            *word = gather(&pairs, lower);
+            if CHUNKS == 1 {
+                word[1] = gather(&pairs, upper)[0];
             }
         }
-        cast(word)
+        word
     }
 
     #[inline(always)]
