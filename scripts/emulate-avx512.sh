@@ -43,7 +43,7 @@ fetch_machine() (
 # The guest's files keep their paths, so that tests find their libraries and data.
 write_initramfs() {
     local root=$SCRATCH/root programs program
-    programs=$(test_programs --lib --tests)
+    programs=$(test_programs)
     mkdir -p "$root"/{dev,proc,tmp}
     cp "$machine/busybox" "$root"
     cp -r --parents "$PWD/search/tests" "$root"

@@ -5,10 +5,11 @@
 source "$(dirname "${BASH_SOURCE[0]}")/lib.sh"
 cd "$ROOT" || exit
 
-# Builds the search crate's test programs and prints their paths. Arguments go to cargo.
+# Prints the paths of the search crate's test programs. They are those of `cargo test --workspace`: the
+# crate alone has other features, and would be built once more.
 test_programs() {
-    cargo test --package nqueens-search --no-run --message-format json-render-diagnostics "$@" |
-        sed -n 's/.*"executable":"\([^"]*\)".*/\1/p'
+    cargo test --workspace --no-run --message-format json-render-diagnostics |
+        sed -n '/"manifest_path":"[^"]*\/search\/Cargo.toml"/s/.*"executable":"\([^"]*\)".*/\1/p'
 }
 
 # Fails unless the output of search/tests/processor.rs, in the file $2, shows a count on the kernel $1.

@@ -6,7 +6,7 @@
 source "$(dirname "$0")/emulate-common.sh"
 
 need_apt qemu-user
-program=$(test_programs --test processor)
+program=$(test_programs | grep '/processor-[^/]*$')
 
 for expected in Nehalem:portable Haswell:avx2; do
     echo "== ${expected%:*}"

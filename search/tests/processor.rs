@@ -1,7 +1,7 @@
 //! What the processor under this test is given. The `scripts/emulate-*.sh` run it on processors that
 //! the machine lacks, and read the line that it prints.
 
-use nqueens_search::{Board, Control, Counter, Kernel, Method, Plan};
+use nqueens_search::{Board, Control, Counter, Kernel, MAX_JOBS, Method, Plan, Tally};
 
 const TOTALS: [u128; 13] = [1, 0, 0, 2, 10, 4, 40, 92, 352, 724, 2680, 14_200, 73_712];
 
@@ -37,6 +37,25 @@ fn the_chosen_kernel_counts_row_splits_of_large_boards() {
         let board = Board::full(n).unwrap().with_white_rows(white_rows).unwrap();
         let counts = job_counts(&Plan::new(board, method), Kernel::best_for(method));
         assert_eq!(counts.iter().sum::<u128>(), total, "n = {n}, {method}");
+    }
+}
+
+/// Between them these reach the tail counter's copy for every length of list.
+#[test]
+fn the_chosen_kernel_counts_stars_jobs_of_large_boards() {
+    let mut counter =
+        Counter::for_method(Method::Stars, Kernel::best_for(Method::Stars), usize::MAX).unwrap();
+    for (n, id, count, balance) in [
+        (16, 57, 65_544, 0x0000_0174_8f81_1ec0),
+        (21, 90, 4_967_424, 0x0000_1e7a_3117_8b6c),
+        (23, 13, 54_406_152, 0x0000_a106_3962_3708),
+        (23, 86, 4_257_476, 0xffff_b912_167e_0c9c),
+        (23, 131, 53_491_704, 0xffff_f286_aee8_2448),
+        (25, 9, 407_685_600, 0xfffe_ff5b_d415_4888),
+    ] {
+        let job =
+            Plan::with_version(Board::full(n).unwrap(), Method::Stars, MAX_JOBS, 1).unwrap().job(id).unwrap();
+        assert_eq!(counter.tally(&job, &Control::default()), Ok(Tally { count, balance: Some(balance) }));
     }
 }
 

@@ -29,6 +29,17 @@ pub enum Error {
         /// What is right.
         known: u128,
     },
+    /// The kernel counted a test board right, but not its balance.
+    #[error(
+        "self-check failed: stars on the {kernel} kernel gives a wrong balance on a test board of n = {n}: \
+         suspect this machine or this build, or try another kernel"
+    )]
+    SelfCheckBalance {
+        /// The kernel.
+        kernel: Kernel,
+        /// The board's size.
+        n: usize,
+    },
     /// The memory allowed does not hold one thread.
     #[error("too little memory: allow at least {} MiB", crate::MIN_MEMORY >> 20)]
     Memory,

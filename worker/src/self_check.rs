@@ -1,12 +1,12 @@
 //! Tries a method's kernel on known counts before its first job, so that a bad build or machine never
 //! reports a count.
 //!
-//! The cases were chosen by `-C instrument-coverage`: on each x86 kernel they reach all the code that
+//! The cases were chosen by measuring coverage: on each x86 kernel they reach all the code that
 //! the jobs of boards of their size were seen to reach. A change to a kernel calls for choosing again.
 
 use std::sync::{Mutex, PoisonError};
 
-use nqueens_search::{Board, Control, Counter, Kernel, MAX_JOBS, Method, Plan, construct};
+use nqueens_search::{Board, Control, Counter, Kernel, MAX_JOBS, Method, Plan, Tally, construct};
 
 use crate::Error;
 use Work::{FullBoard, Job, RowSplit};
@@ -30,10 +30,16 @@ struct Case {
     n: usize,
     work: Work,
     count: u128,
+    /// For a method that gives one. That of a whole board is 0.
+    balance: u64,
 }
 
 const fn case(from_open_rows: usize, n: usize, work: Work, count: u128) -> Case {
-    Case { from_open_rows, n, work, count }
+    Case { from_open_rows, n, work, count, balance: 0 }
+}
+
+const fn stars_job(from_open_rows: usize, n: usize, id: u64, count: u128, balance: u64) -> Case {
+    Case { from_open_rows, n, work: Job { fixed_rows: 0, id }, count, balance }
 }
 
 const FOR_EVERY_METHOD: &[Case] =
@@ -63,6 +69,21 @@ const FOR_JOIN: &[Case] = &[
     case(25, 27, Job { fixed_rows: 0, id: 640 }, 1_379_764),
 ];
 
+/// Partners and ties, then the copy of the tail counter for each length of list, for small stars and for
+/// large ones. In the last two the lists, and then the tables, are too large for the least memory.
+const FOR_STARS: &[Case] = &[
+    stars_job(11, 12, 4, 24, 0xffff_ffe7_3801_14e8),
+    stars_job(11, 12, 7, 540, 0x0000_003a_2b13_4c70),
+    stars_job(15, 16, 57, 65_544, 0x0000_0174_8f81_1ec0),
+    stars_job(17, 21, 90, 4_967_424, 0x0000_1e7a_3117_8b6c),
+    stars_job(19, 23, 13, 54_406_152, 0x0000_a106_3962_3708),
+    stars_job(19, 23, 86, 4_257_476, 0xffff_b912_167e_0c9c),
+    stars_job(19, 23, 131, 53_491_704, 0xffff_f286_aee8_2448),
+    stars_job(19, 25, 9, 407_685_600, 0xfffe_ff5b_d415_4888),
+    stars_job(23, 26, 47, 1_155_123_600, 0x0001_0531_5517_0060),
+    stars_job(31, 32, 1, 8_503_814_191_288, 0x008a_3689_3200_e6a0),
+];
+
 /// A process that starts a worker for each of many boards pays for each case once.
 static PASSED: Mutex<Vec<(Method, Kernel, Case)>> = Mutex::new(Vec::new());
 
@@ -83,6 +104,7 @@ fn cases(method: Method, board: &Board) -> impl Iterator<Item = Case> {
     let own = match method {
         Method::Dfs => FOR_DFS,
         Method::Join => FOR_JOIN,
+        Method::Stars => FOR_STARS,
         _ => &[],
     };
     let open_rows = board.rows().iter().filter(|row| row.count_ones() > 1).count();
@@ -92,9 +114,16 @@ fn cases(method: Method, board: &Board) -> impl Iterator<Item = Case> {
 impl Case {
     fn check(self, method: Method, counter: &mut Counter) -> Result<(), Error> {
         let job = self.job(method).expect("every case names a job");
-        let counted = counter.count(&job, &Control::default()).expect("nothing stops it");
+        let Tally { count: counted, balance } =
+            counter.tally(&job, &Control::default()).expect("nothing stops it");
         let (kernel, Self { n, count: known, .. }) = (counter.kernel(), self);
-        if counted == known { Ok(()) } else { Err(Error::SelfCheck { kernel, method, n, counted, known }) }
+        if counted != known {
+            return Err(Error::SelfCheck { kernel, method, n, counted, known });
+        }
+        if balance.is_some_and(|balance| balance != self.balance) {
+            return Err(Error::SelfCheckBalance { kernel, n });
+        }
+        Ok(())
     }
 
     fn job(self, method: Method) -> Option<nqueens_search::Job> {
@@ -129,6 +158,13 @@ mod tests {
                 assert!(error.contains("counts 92 solutions on a test board of n = 8, not 93"), "{error}");
             }
         }
+    }
+
+    #[test]
+    fn a_wrong_balance_is_named() {
+        let mut counter = Counter::for_method(Method::Stars, Kernel::Portable, 0).unwrap();
+        let error = Case { balance: 1, ..FOR_STARS[0] }.check(Method::Stars, &mut counter).unwrap_err();
+        assert!(error.to_string().contains("wrong balance on a test board of n = 12"), "{error}");
     }
 
     #[test]
