@@ -5,6 +5,7 @@
 #   bench/speed.sh kernels [N...]         each kernel against the fastest, for each method
 #   bench/speed.sh threads [N...]         two threads against two separate processes
 #   bench/speed.sh commit COMMIT [N...]   this checkout against an older one
+#   bench/speed.sh costs [N...]           the rows of the table in docs/performance.md
 #
 # Each side takes ROUNDS turns (default 3) of SAMPLE_SECONDS (default 5). A turn is `nqueens estimate`
 # on one thread, which counts a small board whole and samples a large one. NQUEENS_METHOD and
@@ -40,8 +41,8 @@ cost() {
         | "\($seconds) \(add | sqrt) \(length)"' "$1" | awk '{ print $1, $2 / $3 }'
 }
 
-# compare N FIRST OTHER...: how many times as fast the first side is as each other.
-compare() {
+# take_turns N SIDE...: prints a line for each side, with its name and its cost.
+take_turns() {
     local n=$1 round index sides=("${@:2}")
     rm -f "$SCRATCH"/side-*
     for ((round = 1; round <= ${ROUNDS:-3}; round++)); do
@@ -51,11 +52,25 @@ compare() {
     done
     for index in "${!sides[@]}"; do
         echo "${sides[index]} $(cost "$SCRATCH/side-$index")"
-    done | awk -v n="$n" '
+    done
+}
+
+# compare N FIRST OTHER...: how many times as fast the first side is as each other.
+compare() {
+    take_turns "$@" | awk -v n="$1" '
         NR == 1 { name = $1; first = $2 }
         { printf "n = %d  %-16s %10.4g core-%-7s ±%2.0f%%", n, $1, $2 < 3600 ? $2 : $2 / 3600, $2 < 3600 ? "seconds" : "hours", 100 * $3 }
         NR > 1 { printf "  %s is %.2f times as fast", name, $2 / first }
         { print "" }'
+}
+
+# table_row N METHOD...: their costs as a row of Markdown. A board that was counted whole has no margin.
+table_row() {
+    take_turns "$@" | awk -v n="$1" '
+        BEGIN { printf "| %d |", n }
+        { unit = $2 < 3600 ? "s" : "h"; cost = sprintf("%.2g", unit == "s" ? $2 : $2 / 3600) }
+        { printf " %.10g %s%s |", cost, unit, $3 ? sprintf(" ±%.0f%%", 100 * $3) : "" }
+        END { print "" }'
 }
 
 # build COMMIT: sets OLD_BIN.
@@ -72,6 +87,14 @@ methods)
     (($#)) || set -- 18 20 22 24 26 28
     for n; do
         compare "$n" stars join dfs
+    done
+    ;;
+costs)
+    shift
+    (($#)) || set -- {16..30}
+    for n; do
+        # shellcheck disable=SC2086 # a list of words
+        table_row "$n" ${NQUEENS_METHOD:-stars join dfs}
     done
     ;;
 kernels)
@@ -105,5 +128,5 @@ commit)
         compare "$n" new old
     done
     ;;
-*) fail "choose methods, kernels, threads or commit; the top of $0 says more" ;;
+*) fail "choose methods, kernels, threads, commit or costs; the top of $0 says more" ;;
 esac

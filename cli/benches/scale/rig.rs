@@ -27,8 +27,7 @@ impl Coordinator {
         Self { process, dir, address }
     }
 
-    /// One square is blocked, because for a full board the coordinator would spend its first minutes
-    /// counting the symmetric solutions, on a core that the load needs.
+    /// One square is blocked, so that the made-up counts have no published total to be checked against.
     pub fn with_long_run() -> Self {
         Self::start(&["28", "--block", "0,0", "--method", "join", "--jobs", "6000000"])
     }

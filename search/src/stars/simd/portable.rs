@@ -73,8 +73,8 @@ impl Simd for Portable {
     fn add_queen(self, [rising, falling]: Chunk<'_>, square: [u32; 2], out: [&mut [u32; LANES]; 2]) -> usize {
         let quarters: [[u32x4; 4]; 2] = [cast(*rising), cast(*falling)];
         let mut free = 0;
-        for i in 0..4 {
-            let taken = quarters[0][i] & u32x4::splat(square[0]) | quarters[1][i] & u32x4::splat(square[1]);
+        for (i, (rising, falling)) in quarters[0].into_iter().zip(quarters[1]).enumerate() {
+            let taken = rising & u32x4::splat(square[0]) | falling & u32x4::splat(square[1]);
             free |= taken.simd_eq(u32x4::ZERO).to_bitmask() << (4 * i);
         }
         let [(low, low_len), (high, high_len)] =
