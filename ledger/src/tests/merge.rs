@@ -24,8 +24,10 @@ fn at_site(site: &str, (run, entries): &(RunHeader, Vec<Entry>)) -> (RunHeader, 
 
 #[test]
 fn a_ledger_merged_with_itself_is_itself() {
-    assert_eq!(merge(&[FIXTURE]).unwrap().0, FIXTURE);
-    assert_eq!(merge(&[FIXTURE, FIXTURE]).unwrap().0, FIXTURE);
+    // But for the header's program version, which is that of the writer.
+    let rewritten = csv(&contents(FIXTURE));
+    assert_eq!(merge(&[FIXTURE]).unwrap().0, rewritten);
+    assert_eq!(merge(&[FIXTURE, FIXTURE]).unwrap().0, rewritten);
 }
 
 #[test]

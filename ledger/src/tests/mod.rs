@@ -64,15 +64,13 @@ fn finished_run() -> (RunHeader, Vec<Entry>) {
     (run, (0..).zip(counts).map(|(job, count)| entry(job, count)).collect())
 }
 
-fn csv((run, entries): &(RunHeader, Vec<Entry>)) -> String {
-    chunks::<LedgerError, _>(
-        run,
-        None,
-        "0.1.0",
-        entries.iter().map(|entry| Ok((entry.job, entry.clone().into()))),
-    )
-    .map(Result::unwrap)
-    .collect()
+fn csv(ledger: &(RunHeader, Vec<Entry>)) -> String {
+    csv_of_version(env!("CARGO_PKG_VERSION"), ledger)
+}
+
+fn csv_of_version(version: &str, (run, entries): &(RunHeader, Vec<Entry>)) -> String {
+    let records = entries.iter().map(|entry| Ok((entry.job, entry.clone().into())));
+    chunks::<LedgerError, _>(run, None, version, records).map(Result::unwrap).collect()
 }
 
 fn read(file: impl Into<Vec<u8>>) -> Result<Ledger<Cursor<Vec<u8>>>, LedgerError> {
@@ -130,7 +128,7 @@ fn with_cell(file: &str, job: u64, column: usize, value: &str) -> String {
 #[test]
 fn format_1_is_read_and_written_as_it_always_was() {
     assert_eq!(contents(FIXTURE), troubled_run());
-    assert_eq!(csv(&troubled_run()), FIXTURE);
+    assert_eq!(csv_of_version("0.1.0", &troubled_run()), FIXTURE);
 }
 
 #[test]
@@ -337,7 +335,9 @@ fn stars_csv(change: impl FnOnce(&mut Vec<Record>)) -> String {
     let tallies = plan.jobs().map(|job| counter.tally(&job, &Control::default()).unwrap());
     let mut records = tallies.map(|tally| Record::new(tally, 1500, source("ann"))).collect();
     change(&mut records);
-    chunks::<LedgerError, _>(&run, None, "0.1.0", (0..).zip(records).map(Ok)).map(Result::unwrap).collect()
+    chunks::<LedgerError, _>(&run, None, env!("CARGO_PKG_VERSION"), (0..).zip(records).map(Ok))
+        .map(Result::unwrap)
+        .collect()
 }
 
 #[test]
