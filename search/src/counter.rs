@@ -92,6 +92,16 @@ impl Counter {
         };
         Ok(Tally { count, balance: None })
     }
+
+    /// As [`Counter::tally`], but a job of `stars` takes its lists and tables in many parts. That is
+    /// slow. It lets a small board test the code that large ones need when memory is short.
+    pub fn tally_in_parts(&mut self, job: &Job, control: &Control) -> Result<Tally, Stopped> {
+        const FEW_BYTES: usize = 16 << 10;
+        self.stars = Some(stars::Workspace::new(FEW_BYTES));
+        let tally = self.tally(job, control);
+        self.stars = None;
+        tally
+    }
 }
 
 impl Control {

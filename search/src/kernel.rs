@@ -109,7 +109,7 @@ impl Kernel {
                  bmi1 bmi2 popcnt"
             }
             (Self::Avx512, Method::Stars) => {
-                "avx512f avx512bw avx512vl avx512vbmi avx512vpopcntdq gfni bmi1 bmi2 popcnt"
+                "avx512f avx512bw avx512vl avx512vbmi avx512vbmi2 avx512vpopcntdq gfni bmi1 bmi2 popcnt"
             }
             (Self::Avx2, Method::Dfs) => "avx2 popcnt",
             (Self::Avx2, Method::Join | Method::Stars) => "avx2 bmi1 bmi2 popcnt",

@@ -46,12 +46,10 @@ fn the_chosen_kernel_counts_stars_jobs_of_large_boards() {
     let mut counter =
         Counter::for_method(Method::Stars, Kernel::best_for(Method::Stars), usize::MAX).unwrap();
     for (n, id, count, balance) in [
-        (16, 57, 65_544, 0x0000_0174_8f81_1ec0),
-        (21, 90, 4_967_424, 0x0000_1e7a_3117_8b6c),
-        (23, 13, 54_406_152, 0x0000_a106_3962_3708),
-        (23, 86, 4_257_476, 0xffff_b912_167e_0c9c),
-        (23, 131, 53_491_704, 0xffff_f286_aee8_2448),
-        (25, 9, 407_685_600, 0xfffe_ff5b_d415_4888),
+        (16, 7, 6160, 0xffff_ff06_a4fc_0398),
+        (21, 90, 7_805_784, 0xffff_d55e_1bda_fdc8),
+        (23, 13, 156_943_488, 0x0002_cb7e_6d7c_e210),
+        (25, 59, 840_334_936, 0xffff_1f79_d87f_f290),
     ] {
         let job =
             Plan::with_version(Board::full(n).unwrap(), Method::Stars, MAX_JOBS, 1).unwrap().job(id).unwrap();

@@ -32,14 +32,15 @@ struct Case {
     count: u128,
     /// For a method that gives one. That of a whole board is 0.
     balance: u64,
+    in_parts: bool,
 }
 
 const fn case(from_open_rows: usize, n: usize, work: Work, count: u128) -> Case {
-    Case { from_open_rows, n, work, count, balance: 0 }
+    Case { from_open_rows, n, work, count, balance: 0, in_parts: false }
 }
 
 const fn stars_job(from_open_rows: usize, n: usize, id: u64, count: u128, balance: u64) -> Case {
-    Case { from_open_rows, n, work: Job { fixed_rows: 0, id }, count, balance }
+    Case { from_open_rows, n, work: Job { fixed_rows: 0, id }, count, balance, in_parts: false }
 }
 
 const FOR_EVERY_METHOD: &[Case] =
@@ -70,18 +71,16 @@ const FOR_JOIN: &[Case] = &[
 ];
 
 /// Partners and ties, then the copy of the tail counter for each length of list, for small stars and for
-/// large ones. In the last two the lists, and then the tables, are too large for the least memory.
+/// large ones. The last takes its lists and tables in parts, as a large board does in little memory.
 const FOR_STARS: &[Case] = &[
     stars_job(11, 12, 4, 24, 0xffff_ffe7_3801_14e8),
     stars_job(11, 12, 7, 540, 0x0000_003a_2b13_4c70),
-    stars_job(15, 16, 57, 65_544, 0x0000_0174_8f81_1ec0),
-    stars_job(17, 21, 90, 4_967_424, 0x0000_1e7a_3117_8b6c),
-    stars_job(19, 23, 13, 54_406_152, 0x0000_a106_3962_3708),
-    stars_job(19, 23, 86, 4_257_476, 0xffff_b912_167e_0c9c),
-    stars_job(19, 23, 131, 53_491_704, 0xffff_f286_aee8_2448),
-    stars_job(19, 25, 9, 407_685_600, 0xfffe_ff5b_d415_4888),
-    stars_job(23, 26, 47, 1_155_123_600, 0x0001_0531_5517_0060),
-    stars_job(31, 32, 1, 8_503_814_191_288, 0x008a_3689_3200_e6a0),
+    stars_job(15, 16, 7, 6160, 0xffff_ff06_a4fc_0398),
+    stars_job(17, 21, 90, 7_805_784, 0xffff_d55e_1bda_fdc8),
+    stars_job(19, 23, 13, 156_943_488, 0x0002_cb7e_6d7c_e210),
+    stars_job(19, 25, 59, 840_334_936, 0xffff_1f79_d87f_f290),
+    stars_job(23, 26, 54, 348_908_096, 0x0000_14d9_fdab_5c58),
+    Case { in_parts: true, ..stars_job(23, 16, 7, 6160, 0xffff_ff06_a4fc_0398) },
 ];
 
 /// A process that starts a worker for each of many boards pays for each case once.
@@ -114,8 +113,9 @@ fn cases(method: Method, board: &Board) -> impl Iterator<Item = Case> {
 impl Case {
     fn check(self, method: Method, counter: &mut Counter) -> Result<(), Error> {
         let job = self.job(method).expect("every case names a job");
+        let tally = if self.in_parts { Counter::tally_in_parts } else { Counter::tally };
         let Tally { count: counted, balance } =
-            counter.tally(&job, &Control::default()).expect("nothing stops it");
+            tally(counter, &job, &Control::default()).expect("nothing stops it");
         let (kernel, Self { n, count: known, .. }) = (counter.kernel(), self);
         if counted != known {
             return Err(Error::SelfCheck { kernel, method, n, counted, known });

@@ -52,6 +52,15 @@ impl<'a> List<'a> {
         [self.rising, self.falling].map(|diagonals| diagonals.get(index).unwrap_or(&PADDING))
     }
 
+    /// # Safety
+    ///
+    /// `index` must be below the length.
+    #[inline(always)]
+    unsafe fn chunk_unchecked(self, index: usize) -> Chunk<'a> {
+        // SAFETY: the caller's promise, and both directions have one length.
+        unsafe { [self.rising.get_unchecked(index), self.falling.get_unchecked(index)] }
+    }
+
     #[inline(always)]
     pub(super) fn split_at(self, chunks: usize) -> [Self; 2] {
         let (rising, falling) = (self.rising.split_at(chunks), self.falling.split_at(chunks));
@@ -69,6 +78,8 @@ pub(super) struct Lists {
     falling: Vec<Lanes>,
     /// Where each list starts, and where the last one ends, in chunks.
     starts: Vec<u32>,
+    /// The chunks in the longest list.
+    longest: usize,
 }
 
 impl Lists {
@@ -82,6 +93,12 @@ impl Lists {
         (self.rising[0].0[0], self.falling[0].0[0]) = (0, 0);
         self.starts.clear();
         self.starts.extend([0, 1]);
+        self.longest = 1;
+    }
+
+    /// In chunks.
+    pub(super) fn longest(&self) -> usize {
+        self.longest
     }
 
     #[inline(always)]
@@ -101,28 +118,47 @@ impl Lists {
         row: &Row,
         limit: usize,
     ) -> Result<(), TooLong> {
-        let subsets = &*SUBSETS;
+        let ranks = SUBSETS.ranks();
+        let (starts, all) =
+            (&parents.starts[..], List { rising: &parents.rising, falling: &parents.falling });
         self.starts.clear();
         self.starts.push(0);
-        // In placements.
-        let mut len = 0;
+        self.longest = 0;
+        // In chunks.
+        let mut start = 0;
         for &set in sets {
-            for column in bits(set & row.columns) {
-                let parent = parents.list(subsets.rank(set ^ 1 << column));
-                self.make_room(len / LANES + parent.len() + 2, limit)?;
-                let [rising, falling] =
-                    [&mut self.rising, &mut self.falling].map(|lanes| Lanes::flatten(lanes));
-                for (parent_rising, parent_falling) in parent.rising.iter().zip(parent.falling) {
-                    // SAFETY: there is room for all of the parent and a chunk more, and `len` grows
-                    // by at most a chunk for each of the parent's.
-                    let out = unsafe { [chunk_at(rising, len), chunk_at(falling, len)] };
-                    len += simd.add_queen([parent_rising, parent_falling], row.squares[column], out);
+            let columns = set & row.columns;
+            self.make_room(start + columns.count_ones() as usize * parents.longest + 2, limit)?;
+            let [rising, falling] =
+                [&mut self.rising, &mut self.falling].map(|lanes| Lanes::flatten(&mut lanes[start..]));
+            // In placements.
+            let mut len = 0;
+            for column in bits(columns) {
+                let (rank, square) =
+                    (usize::from(ranks[usize::from(set ^ 1 << column)]), row.squares[column]);
+                let (end, mut next) = (starts[rank + 1] as usize, starts[rank] as usize);
+                // SAFETY: `starts` lie within the parents' arrays. `len` grows by at most a chunk for
+                // each that is read, and there is room for a longest parent in each column.
+                unsafe {
+                    while next + 2 <= end {
+                        let chunks = [all.chunk_unchecked(next), all.chunk_unchecked(next + 1)];
+                        len += simd.add_queen_to_two(
+                            chunks,
+                            square,
+                            [room_at(rising, len), room_at(falling, len)],
+                        );
+                        next += 2;
+                    }
+                    if next < end {
+                        let chunk = all.chunk_unchecked(next);
+                        len += simd.add_queen(chunk, square, [room_at(rising, len), room_at(falling, len)]);
+                    }
                 }
             }
-            self.make_room(len / LANES + 2, limit)?;
-            Lanes::flatten(&mut self.rising)[len..][..LANES].copy_from_slice(&PADDING.0);
-            len = len.next_multiple_of(LANES);
-            self.starts.push((len / LANES) as u32);
+            rising[len..][..LANES].copy_from_slice(&PADDING.0);
+            self.longest = self.longest.max(len.div_ceil(LANES));
+            start += len.div_ceil(LANES);
+            self.starts.push(start as u32);
         }
         Ok(())
     }
@@ -158,10 +194,10 @@ impl Lists {
 
 /// # Safety
 ///
-/// `start + LANES` must be within `values`.
+/// `start + LEN` must be within `values`.
 #[inline(always)]
-unsafe fn chunk_at(values: &mut [u32], start: usize) -> &mut [u32; LANES] {
-    debug_assert!(start + LANES <= values.len());
+unsafe fn room_at<const LEN: usize>(values: &mut [u32], start: usize) -> &mut [u32; LEN] {
+    debug_assert!(start + LEN <= values.len());
     // SAFETY: the caller's promise.
     unsafe { &mut *values.as_mut_ptr().add(start).cast() }
 }

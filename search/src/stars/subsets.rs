@@ -34,6 +34,12 @@ impl Subsets {
         &sets[..sets.partition_point(|&set| Half::from(set) >> width == 0)]
     }
 
+    /// By set.
+    #[inline(always)]
+    pub(super) fn ranks(&self) -> &[u16; 1 << MAX_WIDTH] {
+        &self.ranks
+    }
+
     #[inline(always)]
     pub(super) fn rank(&self, set: u16) -> usize {
         self.ranks[usize::from(set)].into()

@@ -53,7 +53,10 @@ impl<S: Simd> Filler<S> {
     ) -> Result<u64, Stopped> {
         let fixed = central_first(self.lines, rows, 1 - self.colour);
         let fixed = fixed.into_iter().map(|row| Row::new(row, bits(columns).map(|column| 2 * column + 1)));
-        table.fill(Lanes::default());
+        self.simd.run(
+            #[inline(always)]
+            || table.fill(Lanes::default()),
+        );
         let mut parts = vec![fixed.collect::<Vec<Row>>()];
         let mut longest_lists = 0;
         while let Some(fixed) = parts.pop() {
@@ -122,11 +125,11 @@ impl<S: Simd> Filler<S> {
                 }
                 None => &*parents,
             };
+            longest = longest.max(lists.longest());
             simd.run(
                 #[inline(always)]
                 || {
                     for (index, &set) in sets.iter().enumerate() {
-                        longest = longest.max(lists.list(index).len());
                         self.tails.add(lists.list(index), set, table);
                     }
                 },

@@ -31,8 +31,16 @@ pub(super) struct TailCounter<S: Simd> {
     doubled: bool,
     /// All even columns.
     columns: u16,
-    /// For each column that is left: its words in the batch at hand.
-    words: Box<[[S::Word; MAX_WORDS]; MAX_WIDTH]>,
+    /// The columns that the batch at hand leaves.
+    left: Box<[Column<S>; MAX_WIDTH]>,
+}
+
+#[derive(Clone, Copy)]
+struct Column<S: Simd> {
+    words: [S::Word; MAX_WORDS],
+    number: usize,
+    /// Of the batch's set with this column added.
+    rank: usize,
 }
 
 impl<S: Simd> TailCounter<S> {
@@ -57,7 +65,7 @@ impl<S: Simd> TailCounter<S> {
             picks: simd.picks(&tails),
             doubled,
             columns,
-            words: Box::new(bytemuck::Zeroable::zeroed()),
+            left: Box::new([Column { words: bytemuck::Zeroable::zeroed(), number: 0, rank: 0 }; MAX_WIDTH]),
         }
     }
 
@@ -108,28 +116,36 @@ impl<S: Simd> TailCounter<S> {
         set: u16,
         table: &mut [Lanes],
     ) {
-        let (simd, subsets) = (self.simd, &*SUBSETS);
+        let simd = self.simd;
         let mut planes = [[bytemuck::Zeroable::zeroed(); CHUNKS]; WORDS];
         for (index, planes) in planes.as_flattened_mut().iter_mut().enumerate() {
             *planes = simd.transpose(batch.chunk(index));
         }
-        let mut earlier = 0u16;
-        for (high_words, high) in (0..MAX_WIDTH).zip(bits(self.columns ^ set)) {
-            let mut swapped = [bytemuck::Zeroable::zeroed(); WORDS];
+        let (picks, columns) = (&self.picks, &mut *self.left);
+        let ranks = SUBSETS.ranks();
+        let rank = |set: u16| usize::from(ranks[usize::from(set)]);
+        let left = self.columns ^ set;
+        let with_first = set | left & left.wrapping_neg();
+        for (index, high) in (0..MAX_WIDTH).zip(bits(left)) {
+            let (earlier, later) = columns.split_at_mut(index);
+            let column = &mut later[0];
+            (column.number, column.rank) = (high, rank(set | 1 << high));
+            let [mut free, mut swapped] = [[bytemuck::Zeroable::zeroed(); WORDS]; 2];
             for word in 0..WORDS {
-                let free = simd.free(&planes[word], &self.picks, high);
-                self.words[high_words][word] = free;
-                swapped[word] = simd.swap(free);
+                free[word] = simd.free(&planes[word], picks, high);
+                swapped[word] = simd.swap(free[word]);
             }
-            for (low_words, low) in self.words.iter().zip(bits(earlier)) {
+            column.words[..WORDS].copy_from_slice(&free);
+            // A column raises the rank by the same amount whichever lower column joins the set too.
+            let rise = rank(with_first | 1 << high).wrapping_sub(rank(with_first));
+            for low in &*earlier {
                 let mut sums = bytemuck::Zeroable::zeroed();
                 for word in 0..WORDS {
-                    sums = simd.add_common(sums, low_words[word], swapped[word]);
+                    sums = simd.add_common(sums, low.words[word], swapped[word]);
                 }
-                let cells = &mut table[subsets.rank(set | 1 << low | 1 << high)];
-                simd.add_to_cells(sums, &self.picks, (high - low) % MAX_WIDTH, cells);
+                let cells = &mut table[low.rank.wrapping_add(rise)];
+                simd.add_to_cells(sums, picks, (high - low.number) % MAX_WIDTH, cells);
             }
-            earlier |= 1 << high;
         }
     }
 }

@@ -76,7 +76,7 @@ fn default_job_counts_stay() {
     for (method, on_full_boards, with_a_queen) in [
         (Method::Dfs, [1, 96, 4442, 31_405_154, 519_965_693, MAX_JOBS], 8636),
         (Method::Join, [2, 164, 4096, 94_042, 402_891, 5_042_653], 4096),
-        (Method::Stars, [18, 344, 4096, 50_841, 341_332, 1_734_006], 4096),
+        (Method::Stars, [18, 347, 4096, 50_601, 341_332, 1_719_490], 4096),
     ] {
         assert_eq!(boards.map(|board| Plan::new(board, method).len()), on_full_boards, "{method}");
         assert_eq!(Plan::new(queen, method).len(), with_a_queen, "{method}");

@@ -38,6 +38,13 @@ fn byte_of(diagonal: usize) -> usize {
     diagonal / 8 * 16 + diagonal % 8
 }
 
+/// The placements of a chunk that take neither diagonal of a square.
+#[inline]
+#[target_feature(enable = "avx512f")]
+fn leaving_free([rising, falling]: [__m512i; 2], square: [__m512i; 2]) -> __mmask16 {
+    _mm512_mask_testn_epi32_mask(_mm512_testn_epi32_mask(rising, square[0]), falling, square[1])
+}
+
 impl Simd for Avx512 {
     type Planes = [__m512i; 2];
     type Picks = Picks;
@@ -49,7 +56,7 @@ impl Simd for Avx512 {
     fn run<R>(self, f: impl FnOnce() -> R) -> R {
         #[inline(never)]
         #[target_feature(
-            enable = "avx512f,avx512bw,avx512vl,avx512vbmi,avx512vpopcntdq,gfni,bmi1,bmi2,popcnt"
+            enable = "avx512f,avx512bw,avx512vl,avx512vbmi,avx512vbmi2,avx512vpopcntdq,gfni,bmi1,bmi2,popcnt"
         )]
         fn enabled<R>(f: impl FnOnce() -> R) -> R {
             f()
@@ -64,12 +71,43 @@ impl Simd for Avx512 {
         // SAFETY: `new` checked the features.
         unsafe {
             let square = [_mm512_set1_epi32(square[0] as i32), _mm512_set1_epi32(square[1] as i32)];
-            let free =
-                _mm512_mask_testn_epi32_mask(_mm512_testn_epi32_mask(rising, square[0]), falling, square[1]);
+            let free = leaving_free([rising, falling], square);
             // Zeroing the other lanes would make Zen 4 wait for the register's old value.
             *out[0] = cast(_mm512_or_si512(_mm512_mask_compress_epi32(rising, free, rising), square[0]));
             *out[1] = cast(_mm512_or_si512(_mm512_mask_compress_epi32(falling, free, falling), square[1]));
             u32::from(free).count_ones() as usize
+        }
+    }
+
+    /// Most often the survivors of both fit one vector, which halves the stores.
+    #[inline(always)]
+    fn add_queen_to_two(
+        self,
+        chunks: [Chunk<'_>; 2],
+        square: [u32; 2],
+        out: [&mut [u32; 2 * LANES]; 2],
+    ) -> usize {
+        let places: __m512i = cast(array::from_fn::<u16, { 2 * LANES }, _>(|place| place as u16));
+        let [first, second]: [[__m512i; 2]; 2] = chunks.map(|chunk| [cast(*chunk[0]), cast(*chunk[1])]);
+        // SAFETY: `new` checked the features.
+        unsafe {
+            let square = [_mm512_set1_epi32(square[0] as i32), _mm512_set1_epi32(square[1] as i32)];
+            let free =
+                _mm512_kunpackw(leaving_free(second, square).into(), leaving_free(first, square).into());
+            let len = free.count_ones() as usize;
+            let survivors: [__m256i; 2] = cast(_mm512_mask_compress_epi16(places, free, places));
+            for half in 0..2 {
+                let survivors = _mm512_cvtepu16_epi32(survivors[half]);
+                for direction in 0..2 {
+                    let kept = _mm512_permutex2var_epi32(first[direction], survivors, second[direction]);
+                    out[direction].as_chunks_mut::<LANES>().0[half] =
+                        cast(_mm512_or_si512(kept, square[direction]));
+                }
+                if len <= LANES {
+                    break;
+                }
+            }
+            len
         }
     }
 

@@ -105,6 +105,24 @@ pub(super) trait Simd: Copy {
     /// `out`, and gives their number, at most [`LANES`]. The rest of `out` may change too.
     fn add_queen(self, chunk: Chunk<'_>, square: [u32; 2], out: [&mut [u32; LANES]; 2]) -> usize;
 
+    /// The same for two chunks in turn.
+    #[inline(always)]
+    fn add_queen_to_two(
+        self,
+        chunks: [Chunk<'_>; 2],
+        square: [u32; 2],
+        out: [&mut [u32; 2 * LANES]; 2],
+    ) -> usize {
+        let [rising, falling] = out;
+        let mut len = 0;
+        for chunk in chunks {
+            let out =
+                [&mut *rising, &mut *falling].map(|out| out[len..].first_chunk_mut().expect("room for both"));
+            len += self.add_queen(chunk, square, out);
+        }
+        len
+    }
+
     fn transpose(self, chunk: Chunk<'_>) -> Self::Planes;
 
     fn picks(self, tails: &Tails) -> Self::Picks;

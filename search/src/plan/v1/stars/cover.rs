@@ -1,7 +1,7 @@
 //! Cuts a family of row sets into stars that are cheap to count.
 //!
-//! A star costs about as much with one member as with eight, or with nine as with sixteen, and more
-//! the further out its stem lies. So the best stars are full, and have their outer rows in the tails.
+//! A star costs nearly as much with one member as with sixteen, and more the further out its stem
+//! lies. So the best stars are full, and have their outer rows in the tails.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
@@ -13,8 +13,11 @@ use super::tighten::tighten;
 use crate::board::bits;
 
 /// What listing costs for each placement of the last level but one, where the tails of eight members
-/// cost 1 for each of the last level. Measured: any value from 3 to 6 gives covers as quick.
-const LISTING_COST: u64 = 4;
+/// cost 1 for each of the last level.
+const LISTING_COST: u64 = 8;
+/// What any star costs, in the same unit. It is large, so few stars matter more than central stems:
+/// by measurement such covers are the quickest.
+const STAR_COST: u64 = 100;
 
 /// What is to be covered.
 pub(super) struct Family {
@@ -92,7 +95,8 @@ impl Family {
         let placements =
             |rows| effort::placements(self.lines, self.queens, self.lines.spread(self.parity, rows));
         let (listing, tails) = (placements(self.without_outermost(stem)), placements(stem));
-        [LISTING_COST * listing + tails, LISTING_COST * listing + 2 * tails]
+        let before_tails = STAR_COST * placements(0) + LISTING_COST * listing;
+        [before_tails + tails, before_tails + 2 * tails]
     }
 
     fn without_outermost(&self, set: Half) -> Half {
