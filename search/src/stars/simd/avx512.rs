@@ -1,7 +1,7 @@
 //! AVX-512 has one instruction for nearly each operation.
 
 use std::arch::x86_64::*;
-use std::array;
+use std::{array, ptr};
 
 use bytemuck::cast;
 
@@ -95,6 +95,13 @@ impl Simd for Avx512 {
             let free =
                 _mm512_kunpackw(leaving_free(second, square).into(), leaving_free(first, square).into());
             let len = free.count_ones() as usize;
+            // The lists of the next sets follow these, and are seldom in the nearest cache.
+            for direction in 0..2 {
+                for chunk in chunks {
+                    _mm_prefetch::<_MM_HINT_T0>(ptr::from_ref(chunk[direction]).wrapping_add(8).cast());
+                }
+                _mm_prefetch::<_MM_HINT_T0>(out[direction].as_ptr().wrapping_add(3 * LANES).cast());
+            }
             let survivors: [__m256i; 2] = cast(_mm512_mask_compress_epi16(places, free, places));
             for half in 0..2 {
                 let survivors = _mm512_cvtepu16_epi32(survivors[half]);
