@@ -9,9 +9,9 @@ use crate::plan::v1::stars::{EVEN, Half, Lines, Star};
 use crate::{Control, Stopped};
 
 /// The last lists are made this many at a time and used at once, while they are in the nearest cache.
-const SETS_AT_ONCE: usize = 4;
+const SETS_AT_ONCE: usize = 12;
 /// The groups of that size between two looks at the [`Control`].
-const GROUPS_PER_STEP: usize = 64;
+const GROUPS_PER_STEP: usize = 16;
 
 /// The lists that a thread keeps between tables.
 #[derive(Default)]
