@@ -140,8 +140,8 @@ impl<S: Simd> TailCounter<S> {
             let rise = rank(with_first | 1 << high).wrapping_sub(rank(with_first));
             for low in &*earlier {
                 let mut sums = bytemuck::Zeroable::zeroed();
-                for word in 0..WORDS {
-                    sums = simd.add_common(sums, low.words[word], swapped[word]);
+                for (&low, &high) in low.words.iter().zip(&swapped) {
+                    sums = simd.add_common(sums, low, high);
                 }
                 let cells = &mut table[low.rank.wrapping_add(rise)];
                 simd.add_to_cells(sums, picks, (high - low.number) % MAX_WIDTH, cells);
