@@ -119,7 +119,9 @@ kill -KILL "$coordinator" "$worker"
 wait "$coordinator" "$worker" 2>/dev/null || true
 "$OLD" export --state upgraded >before.csv
 serve "$NEW" upgraded 23
-"$NEW" export --coordinator-file upgraded/address | cmp - before.csv || fail "the ledger has changed"
+"$NEW" export --coordinator-file upgraded/address >after.csv
+# The header names the program that exported it, and its check value covers that.
+diff -I '^# program version:' -I '^# check:' before.csv after.csv || fail "the ledger has changed"
 status_says upgraded '[.runs[].method] == ["join"]' >/dev/null || fail "the count was started over"
 work "$NEW" upgraded recruit
 await 120 "more results" status_says upgraded ".runs[0].jobs.done > $(wc -l <before.csv)"
