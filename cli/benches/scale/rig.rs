@@ -7,8 +7,8 @@ use std::time::Duration;
 
 use nqueens_proto::client::{Location, Remote};
 use nqueens_proto::status::Status;
-use nqueens_proto::v1;
-use nqueens_search::PLAN_VERSIONS;
+use nqueens_proto::{metadata, v1};
+use nqueens_search::{Method, PLAN_VERSIONS};
 use nqueens_worker::{Link, Route};
 use tempfile::TempDir;
 
@@ -111,7 +111,9 @@ impl Faker {
     pub async fn lease(&self, max_jobs: u32) -> Vec<v1::Lease> {
         let request = || v1::LeaseJobsRequest { worker: self.0.worker(), max_jobs, ..Default::default() };
         self.0
-            .call(|mut client| async move { client.lease_jobs(request()).await })
+            .call(|mut client| async move {
+                client.lease_jobs(metadata::announce_methods(request(), Method::ALL)).await
+            })
             .await
             .expect("leases")
             .leases
