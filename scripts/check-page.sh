@@ -19,16 +19,8 @@ npx tsc --project "$ROOT/coordinator/page"
 export NQUEENS SCRATCH
 
 # The tests mostly wait for the page's next poll, so the browsers run side by side.
-declare -A tests
 for browser in ${BROWSERS:-chromium firefox}; do
     BROWSER=$browser BROWSER_BIN=$(command -v "$browser") \
-        background "$SCRATCH/$browser.out" node --test --test-reporter=spec page.test.js
-    tests[$browser]=$!
+        start_task "the page in $browser" node --test --test-reporter=spec page.test.js
 done
-failed=()
-for browser in "${!tests[@]}"; do
-    wait "${tests[$browser]}" || failed+=("$browser")
-    echo "== $browser"
-    cat "$SCRATCH/$browser.out"
-done
-((${#failed[@]} == 0)) || fail "the page in ${failed[*]}"
+finish_tasks

@@ -9,6 +9,7 @@ set -euo pipefail
 ROOT=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 SCRATCH=$(mktemp -d)
 exit_actions=()
+declare -A task_pids=()
 
 # fail MESSAGE
 fail() {
@@ -42,6 +43,23 @@ background() {
     shift
     "$@" >>"$log" 2>&1 &
     on_exit stop_child $!
+}
+
+# start_task NAME COMMAND...: runs it in the background, and keeps its output for `finish_tasks`.
+start_task() {
+    background "$SCRATCH/$1.out" "${@:2}"
+    task_pids[$1]=$!
+}
+
+# Waits for every task, shows its output, and fails the script if any failed.
+finish_tasks() {
+    local name failed=()
+    for name in "${!task_pids[@]}"; do
+        wait "${task_pids[$name]}" || failed+=("$name")
+        echo "== $name"
+        cat "$SCRATCH/$name.out"
+    done
+    ((${#failed[@]} == 0)) || fail "${failed[*]}"
 }
 
 # stop_child PID: ends a process that `background` started, by force if it takes over 5 s.
