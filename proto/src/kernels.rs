@@ -26,9 +26,9 @@ mod tests {
 
     #[test]
     fn each_method_gets_its_own_kernel_back() {
-        let on_skylake_x = |method| if method == Method::Dfs { Kernel::Avx512 } else { Kernel::Avx2 };
+        let on_skylake_x = |method| if method == Method::Join { Kernel::Avx2 } else { Kernel::Avx512 };
         let text = describe(Kernel::Avx2, on_skylake_x);
-        assert_eq!(text, "avx2 dfs=avx512");
+        assert_eq!(text, "avx2 dfs=avx512 stars=avx512");
         for &method in Method::ALL {
             assert_eq!(of_method(&text, method), on_skylake_x(method).name());
             assert_eq!(of_method("my own kernel", method), "my own kernel");

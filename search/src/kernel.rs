@@ -9,7 +9,7 @@ use crate::Method;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Kernel {
-    /// 512-bit vectors: Intel from Ice Lake (for `dfs`, from Skylake-X), AMD from Zen 4.
+    /// 512-bit vectors: Intel from Skylake-X (for `join`, from Ice Lake), AMD from Zen 4.
     Avx512,
     /// 256-bit vectors: Intel from Haswell, and every AMD Zen.
     Avx2,
@@ -100,7 +100,8 @@ impl Kernel {
         needed.find(|feature| !has(feature))
     }
 
-    /// A method's `target_feature` attributes may name only the features listed for it here.
+    /// A method's `target_feature` attributes may name only the features listed for it here, or those
+    /// that it detects itself.
     fn features(self, method: Method) -> &'static str {
         match (self, method) {
             (Self::Avx512, Method::Dfs) => "avx512f popcnt",
@@ -108,9 +109,7 @@ impl Kernel {
                 "avx512f avx512bw avx512vl avx512vbmi avx512vbmi2 avx512bitalg avx512vpopcntdq gfni \
                  bmi1 bmi2 popcnt"
             }
-            (Self::Avx512, Method::Stars) => {
-                "avx512f avx512bw avx512vl avx512vbmi avx512vbmi2 avx512vpopcntdq gfni bmi1 bmi2 popcnt"
-            }
+            (Self::Avx512, Method::Stars) => "avx512f avx512bw avx512vl bmi1 bmi2 popcnt",
             (Self::Avx2, Method::Dfs) => "avx2 popcnt",
             (Self::Avx2, Method::Join | Method::Stars) => "avx2 bmi1 bmi2 popcnt",
             (Self::Neon, _) => "neon",
@@ -162,7 +161,7 @@ mod tests {
     #[test]
     fn each_processor_gets_the_fastest_kernel_that_it_can_run_for_each_method() {
         let ice_lake = format!("{SKYLAKE_X} avx512vbmi avx512vbmi2 avx512bitalg avx512vpopcntdq gfni");
-        for (features, for_dfs, for_others) in [
+        for (features, for_others, for_join) in [
             ("popcnt", Kernel::Portable, Kernel::Portable),
             (HASWELL, Kernel::Avx2, Kernel::Avx2),
             (SKYLAKE_X, Kernel::Avx512, Kernel::Avx2),
@@ -170,16 +169,16 @@ mod tests {
             ("neon", Kernel::Neon, Kernel::Neon),
         ] {
             for &method in Method::ALL {
-                let expected = if method == Method::Dfs { for_dfs } else { for_others };
+                let expected = if method == Method::Join { for_join } else { for_others };
                 assert_eq!(Kernel::best_with(&[method], having(features)), expected, "{method}, {features}");
             }
-            assert_eq!(Kernel::best_with(Method::ALL, having(features)), for_others, "{features}");
+            assert_eq!(Kernel::best_with(Method::ALL, having(features)), for_join, "{features}");
         }
     }
 
     #[test]
     fn a_kernel_is_refused_only_for_the_methods_that_need_more() {
-        assert_eq!(Kernel::Avx512.check_with(&[Method::Dfs], having(SKYLAKE_X)), Ok(()));
+        assert_eq!(Kernel::Avx512.check_with(&[Method::Dfs, Method::Stars], having(SKYLAKE_X)), Ok(()));
         let refusal = Kernel::Avx512.check_with(&[Method::Join], having(SKYLAKE_X)).unwrap_err();
         assert_eq!(
             refusal.to_string(),

@@ -16,6 +16,12 @@ fn assert_every_kernel_agrees(prefixes: &Prefixes, block: Block<'_>, workspace: 
         let sums = with_simd!(kernel, |simd| workspace.count(simd, prefixes, block.pivots, blocks, &control));
         assert_eq!(sums, Ok(expected), "n = {}, {kernel}, {block:?}", prefixes.lines.n);
     }
+    // A processor with the later AVX-512 never chooses the first, but can test it.
+    #[cfg(target_arch = "x86_64")]
+    if let Some(simd) = simd::Avx512::new().and(simd::Avx512Bw::new()) {
+        let sums = workspace.count(simd, prefixes, block.pivots, std::iter::once(block), &control);
+        assert_eq!(sums, Ok(expected), "n = {}, the first AVX-512, {block:?}", prefixes.lines.n);
+    }
     expected
 }
 

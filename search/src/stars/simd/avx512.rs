@@ -1,4 +1,4 @@
-//! AVX-512 has one instruction for nearly each operation.
+//! From Ice Lake and Zen 4, AVX-512 has one instruction for nearly each operation.
 
 use std::arch::x86_64::*;
 use std::{array, ptr};
@@ -13,7 +13,11 @@ pub(in crate::stars) struct Avx512(());
 
 impl Avx512 {
     pub(in crate::stars) fn new() -> Option<Self> {
-        Kernel::Avx512.check_for(Method::Stars).is_ok().then_some(Self(()))
+        let has_extensions = is_x86_feature_detected!("avx512vbmi")
+            && is_x86_feature_detected!("avx512vbmi2")
+            && is_x86_feature_detected!("avx512vpopcntdq")
+            && is_x86_feature_detected!("gfni");
+        (Kernel::Avx512.check_for(Method::Stars).is_ok() && has_extensions).then_some(Self(()))
     }
 }
 

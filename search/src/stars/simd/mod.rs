@@ -5,6 +5,8 @@
 mod avx2;
 #[cfg(target_arch = "x86_64")]
 mod avx512;
+#[cfg(target_arch = "x86_64")]
+mod avx512bw;
 #[cfg(target_arch = "aarch64")]
 mod neon;
 mod portable;
@@ -14,7 +16,7 @@ use bytemuck::{Pod, Zeroable};
 pub(super) use neon::Neon;
 pub(super) use portable::Portable;
 #[cfg(target_arch = "x86_64")]
-pub(super) use {avx2::Avx2, avx512::Avx512};
+pub(super) use {avx2::Avx2, avx512::Avx512, avx512bw::Avx512Bw};
 
 use super::subsets::MAX_WIDTH;
 
@@ -25,10 +27,13 @@ macro_rules! with_simd {
         let checked = "the processor runs the kernel";
         match $kernel {
             #[cfg(target_arch = "x86_64")]
-            $crate::Kernel::Avx512 => {
-                let $simd = simd::Avx512::new().expect(checked);
-                $body
-            }
+            $crate::Kernel::Avx512 => match simd::Avx512::new() {
+                Some($simd) => $body,
+                None => {
+                    let $simd = simd::Avx512Bw::new().expect(checked);
+                    $body
+                }
+            },
             #[cfg(target_arch = "x86_64")]
             $crate::Kernel::Avx2 => {
                 let $simd = simd::Avx2::new().expect(checked);

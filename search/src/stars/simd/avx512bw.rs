@@ -1,0 +1,156 @@
+//! The first AVX-512, of Skylake-X and Cascade Lake, compresses in one instruction. It counts and
+//! transposes bits as AVX2 does, in vectors twice as wide.
+
+use std::arch::x86_64::*;
+use std::array;
+
+use bytemuck::{bytes_of, cast, pod_read_unaligned};
+
+use super::{BIT_SWAPS, Chunk, LANES, Lanes, MAX_WIDTH, Simd, Tails};
+use crate::{Kernel, Method};
+
+#[derive(Clone, Copy)]
+pub(in crate::stars) struct Avx512Bw(());
+
+impl Avx512Bw {
+    pub(in crate::stars) fn new() -> Option<Self> {
+        Kernel::Avx512.check_for(Method::Stars).is_ok().then_some(Self(()))
+    }
+}
+
+pub(in crate::stars) struct Picks {
+    /// Each lane's two rows. The upper eight lanes add 16, and so read the last chunk.
+    rows: __m512i,
+    /// Both halves are 1 in the lanes that are apart.
+    apart: [__m512i; MAX_WIDTH],
+}
+
+/// A shuffle works within each 16 bytes, so its pattern stands four times.
+#[inline(always)]
+fn repeated(bytes: [u8; 16]) -> __m512i {
+    cast([bytes; 4])
+}
+
+/// Transposes four by four things.
+const FOUR_BY_FOUR: [u8; 16] = [0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15];
+/// Puts a diagonal's byte for the first eight placements beside its byte for the others.
+const BY_DIAGONAL: [u8; 16] = [0, 8, 1, 9, 2, 10, 3, 11, 4, 12, 5, 13, 6, 14, 7, 15];
+
+impl Simd for Avx512Bw {
+    /// By direction: sixteen bits for each diagonal.
+    type Planes = [__m512i; 2];
+    type Picks = Picks;
+    /// Each vector has eight placements, in the low bits of two bytes for each of a lane's rows.
+    type Word = [__m512i; 2];
+    /// Four bytes for each lane.
+    type Sums = __m512i;
+
+    #[inline(always)]
+    fn run<R>(self, f: impl FnOnce() -> R) -> R {
+        #[inline(never)]
+        #[target_feature(enable = "avx512f,avx512bw,avx512vl,bmi1,bmi2,popcnt")]
+        fn enabled<R>(f: impl FnOnce() -> R) -> R {
+            f()
+        }
+        // SAFETY: `new` checked these features.
+        unsafe { enabled(f) }
+    }
+
+    #[inline(always)]
+    fn add_queen(self, chunk: Chunk<'_>, square: [u32; 2], out: [&mut [u32; LANES]; 2]) -> usize {
+        let [rising, falling]: [__m512i; 2] = [cast(*chunk[0]), cast(*chunk[1])];
+        // SAFETY: `new` checked the features.
+        unsafe {
+            let square = [_mm512_set1_epi32(square[0] as i32), _mm512_set1_epi32(square[1] as i32)];
+            // One test, not two: tests and compressions wait for the same port.
+            let taken =
+                _mm512_or_si512(_mm512_and_si512(rising, square[0]), _mm512_and_si512(falling, square[1]));
+            let free = _mm512_testn_epi32_mask(taken, taken);
+            *out[0] = cast(_mm512_or_si512(_mm512_mask_compress_epi32(rising, free, rising), square[0]));
+            *out[1] = cast(_mm512_or_si512(_mm512_mask_compress_epi32(falling, free, falling), square[1]));
+            u32::from(free).count_ones() as usize
+        }
+    }
+
+    #[inline(always)]
+    fn transpose(self, chunk: Chunk<'_>) -> Self::Planes {
+        let mut planes: Self::Planes = [cast(*chunk[0]), cast(*chunk[1])];
+        // SAFETY: `new` checked the features.
+        unsafe {
+            for plane in &mut planes {
+                // Brings together, in each 64 bits, the same byte of eight placements.
+                *plane = _mm512_shuffle_epi8(*plane, repeated(FOUR_BY_FOUR));
+                *plane = _mm512_permutexvar_epi32(cast(FOUR_BY_FOUR.map(u32::from)), *plane);
+                for (distance, mask) in BIT_SWAPS {
+                    let distance = _mm_cvtsi32_si128(distance);
+                    let differing = _mm512_xor_si512(*plane, _mm512_srl_epi64(*plane, distance));
+                    let differing = _mm512_and_si512(differing, _mm512_set1_epi64(mask as i64));
+                    *plane = _mm512_xor_si512(
+                        _mm512_xor_si512(*plane, differing),
+                        _mm512_sll_epi64(differing, distance),
+                    );
+                }
+                *plane = _mm512_shuffle_epi8(*plane, repeated(BY_DIAGONAL));
+            }
+        }
+        planes
+    }
+
+    fn picks(self, tails: &Tails) -> Picks {
+        let rows = array::from_fn(|lane| tails.rows[lane].map(|row| u16::from(row) + lane as u16 / 8 * 16));
+        let factors = |lanes: u16| cast::<[u16; 32], _>(array::from_fn(|half| lanes >> (half / 2) & 1));
+        Picks { rows: cast::<[[u16; 2]; LANES], _>(rows), apart: tails.apart.map(factors) }
+    }
+
+    #[inline(always)]
+    fn free<const CHUNKS: usize>(
+        self,
+        planes: &[Self::Planes; CHUNKS],
+        picks: &Picks,
+        column: usize,
+    ) -> Self::Word {
+        let first_diagonals = [column % MAX_WIDTH, 16 - column % MAX_WIDTH];
+        // SAFETY: `new` checked the features.
+        unsafe {
+            // The sixteen diagonals that cross the column are neighbours, in the order of the rows.
+            let mut taken = _mm512_setzero_si512();
+            for (direction, first) in first_diagonals.into_iter().enumerate() {
+                let crossing = |chunk: usize| -> __m256i {
+                    pod_read_unaligned(&bytes_of(&planes[chunk][direction])[2 * first..][..32])
+                };
+                taken = _mm512_or_si512(taken, cast([crossing(0), crossing(CHUNKS - 1)]));
+            }
+            let (taken, low_bits) = (_mm512_permutexvar_epi16(picks.rows, taken), _mm512_set1_epi8(0x0f));
+            [
+                _mm512_andnot_si512(taken, low_bits),
+                _mm512_andnot_si512(_mm512_srli_epi16::<4>(taken), low_bits),
+            ]
+        }
+    }
+
+    #[inline(always)]
+    fn swap(self, word: Self::Word) -> Self::Word {
+        // SAFETY: `new` checked the features.
+        unsafe { [_mm512_rol_epi32::<16>(word[0]), _mm512_rol_epi32::<16>(word[1])] }
+    }
+
+    #[inline(always)]
+    fn add_common(self, mut sums: __m512i, a: Self::Word, b: Self::Word) -> __m512i {
+        let ones = repeated([0, 1, 1, 2, 1, 2, 2, 3, 1, 2, 2, 3, 2, 3, 3, 4]);
+        for (a, b) in a.into_iter().zip(b) {
+            // SAFETY: `new` checked the features.
+            sums = unsafe { _mm512_add_epi8(sums, _mm512_shuffle_epi8(ones, _mm512_and_si512(a, b))) };
+        }
+        sums
+    }
+
+    #[inline(always)]
+    fn add_to_cells(self, sums: __m512i, picks: &Picks, distance: usize, cells: &mut Lanes) {
+        // SAFETY: `new` checked the features.
+        unsafe {
+            let totals =
+                _mm512_madd_epi16(_mm512_maddubs_epi16(sums, _mm512_set1_epi8(1)), picks.apart[distance]);
+            *cells = cast(_mm512_add_epi32(cast(*cells), totals));
+        }
+    }
+}
