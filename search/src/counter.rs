@@ -1,9 +1,7 @@
 //! Counts jobs, one thread to a counter.
 
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
-
 use crate::plan::Prefixes;
-use crate::{Job, Kernel, KernelError, Method, dfs, join, stars};
+use crate::{Control, Job, Kernel, KernelError, Method, Stopped, Tally, dfs, join, stars};
 
 /// One thread's kernel and working memory. Keep it between jobs: what it holds saves time and never
 /// changes a count.
@@ -15,27 +13,6 @@ pub struct Counter {
     stars: Option<stars::Workspace>,
 }
 
-/// The result of a job.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Tally {
-    /// The solutions that the job stands for, symmetry weight included.
-    pub count: u128,
-    /// The job's share of a checksum, which only `stars` has. See [`Plan::balance_classes`](crate::Plan::balance_classes).
-    pub balance: Option<u64>,
-}
-
-/// Lets other threads stop a count and see that it is moving.
-#[derive(Debug, Default)]
-pub struct Control {
-    stop: AtomicBool,
-    steps: AtomicU64,
-}
-
-/// The count was ended by [`Control::stop`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("the count was stopped")]
-pub struct Stopped;
-
 impl Counter {
     /// The least memory that a counter works in, in bytes.
     pub const MIN_MEMORY: usize = 16 << 20;
@@ -45,8 +22,8 @@ impl Counter {
         Self::with_memory(kernel, usize::MAX)
     }
 
-    /// A counter that keeps to `bytes` of memory (at least [`Counter::MIN_MEMORY`]), where that is
-    /// less than it would take by itself.
+    /// A counter that cuts its work into parts that fit `bytes` of memory (at least [`Counter::MIN_MEMORY`]).
+    /// A part that cannot be cut further takes what it needs, so a very large board can exceed that.
     pub fn with_memory(kernel: Kernel, bytes: usize) -> Result<Self, KernelError> {
         kernel.check()?;
         Ok(Self::unchecked(kernel, bytes))
@@ -86,7 +63,7 @@ impl Counter {
             Prefixes::Stars(prefixes) => {
                 self.join = None;
                 let workspace = self.stars.get_or_insert_with(|| stars::Workspace::new(bytes));
-                let first = job.first_share.get().and_then(Option::as_ref);
+                let first = job.first_pivot.get().and_then(Option::as_ref);
                 return stars::tally(kernel, prefixes, first, range, workspace, control);
             }
         };
@@ -101,23 +78,5 @@ impl Counter {
         let tally = self.tally(job, control);
         self.stars = None;
         tally
-    }
-}
-
-impl Control {
-    /// Ends the counts that use this control, within a fraction of a second.
-    pub fn stop(&self) {
-        self.stop.store(true, Ordering::Relaxed);
-    }
-
-    /// A number that grows many times a second while a count is moving.
-    pub fn steps(&self) -> u64 {
-        self.steps.load(Ordering::Relaxed)
-    }
-
-    /// Kernels call this every few milliseconds.
-    pub(crate) fn step(&self) -> Result<(), Stopped> {
-        self.steps.fetch_add(1, Ordering::Relaxed);
-        if self.stop.load(Ordering::Relaxed) { Err(Stopped) } else { Ok(()) }
     }
 }

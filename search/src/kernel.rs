@@ -9,7 +9,8 @@ use crate::Method;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Kernel {
-    /// 512-bit vectors: Intel from Skylake-X (for `join`, from Ice Lake), AMD from Zen 4.
+    /// 512-bit vectors: Intel from Skylake-X (for `join`, from Ice Lake), AMD from Zen 4. `stars` has
+    /// two implementations under this name, and takes the faster from Ice Lake and on Zen.
     Avx512,
     /// 256-bit vectors: Intel from Haswell, and every AMD Zen.
     Avx2,
@@ -100,11 +101,13 @@ impl Kernel {
         needed.find(|feature| !has(feature))
     }
 
-    /// A method's `target_feature` attributes may name only the features listed for it here, or those
-    /// that it detects itself.
+    /// The features that a method needs on this kernel. Its `target_feature` attributes may name no others,
+    /// unless its module checks for them itself, as the later AVX-512 of `stars` does.
     fn features(self, method: Method) -> &'static str {
         match (self, method) {
             (Self::Avx512, Method::Dfs) => "avx512f popcnt",
+            // `join` uses neither vbmi2 nor vpopcntdq. With them listed, a processor that passes
+            // `check` runs every implementation of every method.
             (Self::Avx512, Method::Join) => {
                 "avx512f avx512bw avx512vl avx512vbmi avx512vbmi2 avx512bitalg avx512vpopcntdq gfni \
                  bmi1 bmi2 popcnt"

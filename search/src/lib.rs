@@ -2,7 +2,7 @@
 //!
 //! A [`Board`] says which squares may hold a queen. A [`Plan`] cuts the search of a board into
 //! numbered [`Job`]s, and a [`Counter`] counts a job on one of the processor's [`Kernel`]s. The
-//! counts of a plan's jobs add up to the total. The three [`Method`]s share no counting code, so each
+//! counts of a plan's jobs add up to the total. The three [`Method`]s share no counting kernel, so each
 //! checks the others.
 //!
 //! A [`Pool`] counts many jobs on several threads, within a memory limit. [`count`] does all that in
@@ -33,6 +33,7 @@
 //! ```
 
 mod board;
+mod control;
 mod cost;
 mod counter;
 mod dfs;
@@ -46,11 +47,13 @@ mod sample;
 mod solutions;
 mod stars;
 mod symmetric;
+mod tally;
 mod total;
 mod tree;
 
 pub use board::{Board, BoardError, MAX_N, Square};
-pub use counter::{Control, Counter, Stopped, Tally};
+pub use control::{Control, Stopped};
+pub use counter::Counter;
 pub use kernel::{Kernel, KernelError};
 pub use method::{Method, UnknownMethod};
 pub use plan::{Block, Job, MAX_JOBS, PLAN_VERSIONS, Plan, PlanError};
@@ -58,5 +61,6 @@ pub use pool::{Counted, Pool, PoolError};
 pub use sample::{Interval, Sample};
 pub use solutions::{Solutions, construct, solutions};
 pub use symmetric::{Symmetric, Turn};
+pub use tally::Tally;
 pub use total::count;
 pub use tree::tree_levels;

@@ -1,27 +1,29 @@
-//! Shares the memory that the process may use among its counting threads.
+//! Budget the memory that the process may use among its counting threads.
 
 use std::fs;
 use std::path::Path;
 
-use crate::{Counter, Pool};
+use crate::Counter;
 
 /// For the program, its connection and its plan.
-pub(crate) const OVERHEAD: u64 = 16 << 20;
+const OVERHEAD: u64 = 16 << 20;
+/// For those and one counting thread.
+pub(crate) const MIN_MEMORY: u64 = OVERHEAD + Counter::MIN_MEMORY as u64;
 
 /// How many threads count, and in how much memory each.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Shares {
+pub(crate) struct Budget {
     pub(crate) threads: usize,
     pub(crate) bytes: usize,
 }
 
-impl Shares {
-    /// The shares under the limit that was asked for and that of the cgroup, if one thread fits.
+impl Budget {
+    /// The budget under the limit that was asked for and that of the cgroup, if one thread fits.
     pub(crate) fn new(threads: usize, asked: Option<u64>) -> Option<Self> {
         let membership = fs::read_to_string("/proc/self/cgroup").unwrap_or_default();
         // Passing the cgroup's limit is fatal, and other processes may share it.
         let allowed = cgroup_limit(&membership, Path::new("/sys/fs/cgroup")).map(|limit| limit / 4 * 3);
-        let allowed = allowed.map(|bytes| bytes.max(Pool::MIN_MEMORY));
+        let allowed = allowed.map(|bytes| bytes.max(MIN_MEMORY));
         Self::within(threads.max(1), asked.into_iter().chain(allowed).min().unwrap_or(u64::MAX))
     }
 
@@ -55,9 +57,9 @@ mod tests {
 
     #[test]
     fn threads_share_the_limit_and_thin_out_when_it_is_small() {
-        assert_eq!(Shares::within(4, 416 << 20).unwrap(), Shares { threads: 4, bytes: 100 << 20 });
-        assert_eq!(Shares::within(64, 56 << 20).unwrap(), Shares { threads: 2, bytes: 20 << 20 });
-        assert_eq!(Shares::within(1, Pool::MIN_MEMORY - 1), None);
+        assert_eq!(Budget::within(4, 416 << 20).unwrap(), Budget { threads: 4, bytes: 100 << 20 });
+        assert_eq!(Budget::within(64, 56 << 20).unwrap(), Budget { threads: 2, bytes: 20 << 20 });
+        assert_eq!(Budget::within(1, MIN_MEMORY - 1), None);
     }
 
     #[test]

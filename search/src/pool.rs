@@ -6,7 +6,7 @@ use std::sync::{Mutex, PoisonError, mpsc};
 use std::time::{Duration, Instant};
 use std::{io, thread};
 
-use crate::memory::{self, Shares};
+use crate::memory::{self, Budget};
 use crate::{Control, Counter, Kernel, KernelError, Method, Plan, Stopped, Tally};
 
 /// What counting may use of this machine: threads, memory and a kernel.
@@ -22,7 +22,7 @@ use crate::{Control, Counter, Kernel, KernelError, Method, Plan, Stopped, Tally}
 /// ```
 #[derive(Clone, Copy, Debug)]
 pub struct Pool {
-    shares: Shares,
+    budget: Budget,
     kernel: Option<Kernel>,
 }
 
@@ -67,12 +67,12 @@ pub enum PoolError {
 
 impl Pool {
     /// The bytes that a process with one counting thread needs.
-    pub const MIN_MEMORY: u64 = memory::OVERHEAD + Counter::MIN_MEMORY as u64;
+    pub const MIN_MEMORY: u64 = memory::MIN_MEMORY;
 
     /// A pool that keeps the whole process to `memory` bytes and to three quarters of its cgroup's
     /// limit. It has fewer threads than asked for if the memory does not hold them all.
     pub fn new(threads: usize, memory: Option<u64>) -> Result<Self, PoolError> {
-        Ok(Self { shares: Shares::new(threads, memory).ok_or(PoolError::Memory)?, kernel: None })
+        Ok(Self { budget: Budget::new(threads, memory).ok_or(PoolError::Memory)?, kernel: None })
     }
 
     /// This pool with one kernel for every method, in place of each method's fastest.
@@ -82,7 +82,7 @@ impl Pool {
 
     /// How many threads count.
     pub fn threads(&self) -> usize {
-        self.shares.threads
+        self.budget.threads
     }
 
     /// The kernel that counts this method's jobs.
@@ -92,7 +92,7 @@ impl Pool {
 
     /// A counter with one thread's share of the memory.
     pub fn counter(&self, method: Method) -> Result<Counter, KernelError> {
-        Counter::for_method(method, self.kernel(method), self.shares.bytes)
+        Counter::for_method(method, self.kernel(method), self.budget.bytes)
     }
 
     /// The plan's total, if it balances. `progress` is told how many jobs are done.

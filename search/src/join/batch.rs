@@ -13,12 +13,33 @@ use super::simd::CHUNK;
 use crate::board::bits;
 use crate::plan::v1::join::lines::Half;
 
+/// The column of each queen of a stem, in four bits, the first queen's lowest.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Path(u64);
+
+impl Path {
+    const COLUMN_BITS: usize = Half::BITS.ilog2() as usize;
+
+    pub(super) fn with(self, queen: usize, column: usize) -> Self {
+        const { assert!(Self::COLUMN_BITS * Half::BITS as usize <= 64, "a stem may have a queen in each column") };
+        Self(self.0 | (column as u64) << (Self::COLUMN_BITS * queen))
+    }
+
+    pub(super) fn column(self, queen: usize) -> usize {
+        (self.0 >> (Self::COLUMN_BITS * queen)) as usize % Half::BITS as usize
+    }
+
+    /// How many first queens two stems of one length share. For equal stems it is at least that length.
+    pub(super) fn common_len(self, other: Self) -> usize {
+        (self.0 ^ other.0).trailing_zeros() as usize / Self::COLUMN_BITS
+    }
+}
+
 /// The queens of a stem, or its first few.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Queens {
     pub(super) len: usize,
-    /// The column of each, in four bits.
-    pub(super) path: u64,
+    pub(super) path: Path,
     pub(super) columns: Half,
     pub(super) key: u64,
 }
@@ -26,14 +47,13 @@ pub(super) struct Queens {
 impl Queens {
     /// As a set, which is empty if there is no queen.
     pub(super) fn last_column(self) -> Half {
-        self.len.checked_sub(1).map_or(0, |last| 1 << (self.path >> (4 * last) & 15))
+        self.len.checked_sub(1).map_or(0, |last| 1 << self.path.column(last))
     }
 }
 
 /// A stem, and its ranges of the [`Batch`]'s arrays.
 pub(super) struct Stem {
-    /// As in [`Queens`].
-    pub(super) path: u64,
+    pub(super) path: Path,
     pub(super) queries: Range<usize>,
     /// Only for a dense scan.
     pub(super) groups: Range<usize>,
@@ -51,6 +71,27 @@ pub(super) struct Group {
 
 const _: () = assert!(MAX_TAIL <= 8, "a group's length, at most MAX_TAIL factorial, has 16 bits");
 
+/// A group, and where its queries start in the stem's list.
+#[derive(Clone, Copy, Default)]
+struct SortedGroup {
+    group: Group,
+    first_query: u32,
+}
+
+/// Where the lookup table holds a pair of free squares, and each of the two by itself.
+#[derive(Clone, Copy)]
+pub(super) struct PairSlots {
+    pub(super) pair: u16,
+    pub(super) first: u16,
+    pub(super) second: u16,
+}
+
+impl PairSlots {
+    fn new(pair: usize, first: usize, second: usize) -> Self {
+        Self { pair: pair as u16, first: first as u16, second: second as u16 }
+    }
+}
+
 /// Some stems, in depth-first order, and what they point into.
 #[derive(Default)]
 pub(super) struct Batch {
@@ -59,10 +100,9 @@ pub(super) struct Batch {
     pub(super) queries: Vec<Query>,
     /// The slots of the squares that a stem leaves free.
     pub(super) squares: Vec<u16>,
-    /// The slot of a pair of those, and their own two.
-    pub(super) pairs: Vec<[u16; 3]>,
-    /// The last stem's groups, each with the index in the stem's list of its first query.
-    sorted: Vec<(Group, u32)>,
+    pub(super) pairs: Vec<PairSlots>,
+    /// The last stem's groups.
+    sorted: Vec<SortedGroup>,
 }
 
 impl Batch {
@@ -90,11 +130,11 @@ impl Batch {
     fn add_groups(&mut self, queries: &List<1>, groups: &[Group]) {
         const { assert!(LONGEST_GROUP <= CHUNK) };
         self.cut_and_sort(groups);
-        self.groups.extend(self.sorted.iter().map(|&(group, _)| group));
+        self.groups.extend(self.sorted.iter().map(|sorted| sorted.group));
         let mut end = self.queries.len();
         self.queries.resize(end + queries.len() + CHUNK, Query::default());
-        for &(group, source) in &self.sorted {
-            self.queries[end..][..CHUNK].copy_from_slice(&queries.chunk(0, source as usize).map(Query));
+        for &SortedGroup { group, first_query } in &self.sorted {
+            self.queries[end..][..CHUNK].copy_from_slice(&queries.chunk(0, first_query as usize).map(Query));
             end += usize::from(group.len);
         }
         self.queries.truncate(end);
@@ -113,18 +153,19 @@ impl Batch {
         for next in next.iter_mut().rev() {
             end += std::mem::replace(next, end);
         }
-        let (first_empty, mut next_longest, mut source) = (next[0], 0, 0);
+        let (first_empty, mut next_longest, mut first_query) = (next[0], 0, 0);
         self.sorted.resize(end, Default::default());
         for &(mut group) in groups {
             while group.len >= LONGEST {
-                self.sorted[next_longest] = (Group { len: LONGEST, ..group }, source);
+                self.sorted[next_longest] =
+                    SortedGroup { group: Group { len: LONGEST, ..group }, first_query };
                 next_longest += 1;
-                (source, group.len) = (source + u32::from(LONGEST), group.len - LONGEST);
+                (first_query, group.len) = (first_query + u32::from(LONGEST), group.len - LONGEST);
             }
             let next = &mut next[usize::from(group.len)];
-            self.sorted[*next] = (group, source);
+            self.sorted[*next] = SortedGroup { group, first_query };
             *next += 1;
-            source += u32::from(group.len);
+            first_query += u32::from(group.len);
         }
         self.sorted.truncate(first_empty);
     }
@@ -141,13 +182,13 @@ impl Batch {
             for first in bits(free[i]) {
                 let (pair, square) = (pair_slot_term(i, first), square_slot(i, first));
                 let Some(&next) = layout.tail.get(i + 1) else {
-                    self.pairs.push([pair, square, square].map(|slot| slot as u16));
+                    self.pairs.push(PairSlots::new(pair, square, square));
                     continue;
                 };
                 let attacked = layout.quarter.attacked(next, layout.quarter.key(layout.tail[i], first));
                 for second in bits(free[i + 1] & !attacked & !(1 << first)) {
-                    let slots = [pair + pair_slot_term(i + 1, second), square, square_slot(i + 1, second)];
-                    self.pairs.push(slots.map(|slot| slot as u16));
+                    let pair = pair + pair_slot_term(i + 1, second);
+                    self.pairs.push(PairSlots::new(pair, square, square_slot(i + 1, second)));
                 }
             }
         }

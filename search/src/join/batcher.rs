@@ -124,7 +124,7 @@ impl Batcher {
         let free = row.allowed & !columns & !layout.quarter.attacked(row, key);
         self.stack.extend(bits(free).map(|column| Queens {
             len: len + 1,
-            path: path | (column as u64) << (4 * len),
+            path: path.with(len, column),
             columns: columns | 1 << column,
             key: key | layout.quarter.key(row, column),
         }));

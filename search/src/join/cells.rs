@@ -38,13 +38,20 @@ impl Cells {
     }
 }
 
-/// The weighted sum of first cell times second cell over a tile, and the largest cell.
+pub(super) struct TileProduct {
+    /// Of first cell times second cell, with their weights.
+    pub(super) sum: u128,
+    /// If this is at the cells' limit, the sum may be too small.
+    pub(super) largest_cell: u16,
+}
+
+/// Multiplies the two colours' cells of a tile.
 #[inline(always)]
 pub(super) fn multiply<S: Simd>(
     tiles: [&[u16]; 2],
     even_sets: &[EvenColumns],
     odd_sets: &[OddColumns],
-) -> (u128, u16) {
+) -> TileProduct {
     assert!(even_sets.len() < 1 << 24, "a sum of 32-bit products, times an 8-bit weight, has 64 bits");
     let (mut sums, mut largest) = ([[0u64; MAX_LANES]; 2], [0; MAX_LANES]);
     let rows = tiles[0].chunks_exact(S::LANES).zip(tiles[1].chunks_exact(S::LANES));
@@ -58,5 +65,8 @@ pub(super) fn multiply<S: Simd>(
     let weighted = |(lane, OddColumns { weights, .. }): (usize, &OddColumns)| {
         u128::from(sums[0][lane] * u64::from(weights[0]) + sums[1][lane] * u64::from(weights[1]))
     };
-    (odd_sets.iter().enumerate().map(weighted).sum(), largest.into_iter().fold(0, u16::max))
+    TileProduct {
+        sum: odd_sets.iter().enumerate().map(weighted).sum(),
+        largest_cell: largest.into_iter().fold(0, u16::max),
+    }
 }

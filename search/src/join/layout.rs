@@ -5,8 +5,10 @@ use super::quarter::{Quarter, Row, Shape};
 use super::query::MAX_TAIL;
 use super::simd::{CHUNK, Portable, Simd};
 use crate::plan::v1::join::Chain;
+use crate::plan::v1::join::lines::Half;
 
-// Cycles, fitted with AVX2 on Zen 3.
+// Cycles, fitted with AVX2 on Zen 3. `cost::join` rests on them too, so a change moves the default number
+// of jobs and the choice of `--method auto`.
 const PER_STEM: f64 = 3800.0;
 const PER_FILTERED_PLACEMENT: f64 = 2.2;
 const PER_FILTERED_SET: f64 = 12.0;
@@ -64,6 +66,31 @@ impl Layout {
         let tail = rows.split_off(depth);
         assert!(tail.len() <= MAX_TAIL);
         Self { quarter: shape.even.clone(), stem: rows, tail, mode, cycles }
+    }
+}
+
+impl Quarter {
+    /// About how many ways there are to fill some of its rows.
+    fn expected_placements(&self, rows: &[Row]) -> f64 {
+        let columns = self.open_columns();
+        let ways = |(row, placed): (&Row, u8)| {
+            let free_column = (1.0 - f64::from(placed) / columns).max(0.0);
+            // A queen takes a random square's diagonal about 0.7 times as often as its column.
+            let free_diagonal = 1.0 - 0.7 * f64::from(placed) / f64::from(self.width.max(1));
+            f64::from(row.allowed.count_ones()) * free_column * free_diagonal * free_diagonal
+        };
+        rows.iter().zip(0..).map(ways).product()
+    }
+
+    /// About how many placements it has on each set of columns.
+    pub(super) fn placements_per_set(&self) -> f64 {
+        let columns = self.open_columns();
+        let sets: f64 = (0..self.rows.len()).map(|i| (columns - i as f64) / (i + 1) as f64).product();
+        self.expected_placements(&self.rows) / sets.max(1.0)
+    }
+
+    fn open_columns(&self) -> f64 {
+        self.rows.iter().fold(0, |all: Half, row| all | row.allowed).count_ones().max(1).into()
     }
 }
 

@@ -30,7 +30,7 @@ impl From<Stopped> for Interrupted {
 pub(super) struct Lister<const FIELDS: usize> {
     shorter: List<FIELDS>,
     /// By column set: where its placements are.
-    spans: Vec<[u32; 2]>,
+    spans: Vec<Range<u32>>,
     /// The most placements that a list may hold.
     pub(super) limit: usize,
 }
@@ -54,8 +54,8 @@ impl<const FIELDS: usize> Lister<FIELDS> {
         control: &Control,
     ) -> Result<(), Interrupted> {
         let largest_set = subsets.of_size(rows.len()).iter().max().map_or(0, |&set| usize::from(set));
-        self.spans.resize(self.spans.len().max(largest_set + 1), [0; 2]);
-        self.spans[0] = [0, 1];
+        self.spans.resize(self.spans.len().max(largest_set + 1), 0..0);
+        self.spans[0] = 0..1;
         out.reset();
         for (i, row) in rows.iter().enumerate() {
             let mut queens = [[0; FIELDS]; Half::BITS as usize];
@@ -95,7 +95,7 @@ impl<const FIELDS: usize> Lister<FIELDS> {
                     |_, _, _| (),
                 );
             }
-            self.spans[usize::from(set)] = [start as u32, out.len() as u32];
+            self.spans[usize::from(set)] = start as u32..out.len() as u32;
             if out.len() > self.limit {
                 return Err(Interrupted::OutOfMemory);
             }
@@ -106,7 +106,7 @@ impl<const FIELDS: usize> Lister<FIELDS> {
     /// Where the last listing put the placements on this set of columns.
     #[inline(always)]
     pub(super) fn span(&self, set: Half) -> Range<usize> {
-        let [start, end] = self.spans[usize::from(set)];
+        let Range { start, end } = self.spans[usize::from(set)];
         start as usize..end as usize
     }
 }

@@ -28,17 +28,20 @@
 //!       for each colour whose table differs from the last split's   table
 //!         list the placements on odd columns                        listing
 //!         for each batch of queries: placements on even columns     batcher
-//!           for each few tiles: a vector's width of odd sets each   sweep
+//!           for each range of tiles                                 sweep
 //!             for each stem: the first queens of some queries
 //!               keep the placements that fit the stem               stem_filter
-//!               for each pass: up to four blocks, or vectors of     scan
-//!                              placements, with a bit for each
+//!               for each pass over up to four blocks                scan
 //!                 make a vector for each pair of free squares       scan::lookup
 //!                 for each query of the stem, and each block
 //!                   AND the vectors of the query's other queens     scan::dense,
 //!                   add the bits that are left to their cells       scan::sparse
 //!       add up the products of the two colours' cells               cells
 //! ```
+//!
+//! In a *chain* of row splits, each shares a table with the one before. A *tile* is as many sets of odd
+//! columns as a vector has bytes, and a *block* as many placements as it has bits. A placement's *key* has
+//! a bit for each diagonal that it takes. A query's *tail* is its queens after the stem.
 //!
 //! Those loops work on a [`quarter`]'s geometry, a [`list`] of placements, and a [`batch`] of
 //! [`query`] values. The [`layout`] chooses the stem's rows and the kind of scan, and [`simd`] holds all

@@ -1,6 +1,6 @@
 //! Counts a chain, one *panel* at a time: as many of its sets of odd columns as fit in memory.
 
-use super::cells::multiply;
+use super::cells::{TileProduct, multiply};
 use super::listing::Interrupted;
 use super::quarter::{Quarter, Shape};
 use super::reference;
@@ -9,7 +9,8 @@ use super::table::{Scratch, Table};
 use crate::plan::v1::join::{Chain, OddColumns, QuarterRows};
 use crate::{Control, Stopped};
 
-/// What a thread takes at most, in bytes. With the rest of its process it stays under 256 MB, or 512 MB.
+/// The bytes that a thread plans for, to n = 28 and from n = 29. They leave room for the rest of a one-thread
+/// process within 256 MiB and 512 MiB.
 const MOST_MEMORY: usize = 224 << 20;
 const MOST_MEMORY_FROM_29: usize = 448 << 20;
 
@@ -78,11 +79,11 @@ impl Workspace {
             }
             for (tile, sets) in panel.chunks(S::LANES).enumerate() {
                 let cells = self.tables.each_ref().map(|table| table.cells.tile(tile));
-                let (sum, largest) = simd.run(
+                let TileProduct { sum, largest_cell } = simd.run(
                     #[inline(always)]
                     || multiply::<S>(cells, &chain.even, sets),
                 );
-                total += if largest < self.cell_limit {
+                total += if largest_cell < self.cell_limit {
                     sum
                 } else {
                     self.multiply_wide::<S>(chain, split, cells, sets, control)?

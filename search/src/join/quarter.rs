@@ -62,29 +62,6 @@ impl Quarter {
         1 << (down + column) | 1 << (self.diagonals + down + self.width - 1 - column)
     }
 
-    /// About how many ways there are to fill some of its rows.
-    pub(super) fn expected_placements(&self, rows: &[Row]) -> f64 {
-        let columns = self.open_columns();
-        let ways = |(row, placed): (&Row, u8)| {
-            let free_column = (1.0 - f64::from(placed) / columns).max(0.0);
-            // A queen takes a random square's diagonal about 0.7 times as often as its column.
-            let free_diagonal = 1.0 - 0.7 * f64::from(placed) / f64::from(self.width.max(1));
-            f64::from(row.allowed.count_ones()) * free_column * free_diagonal * free_diagonal
-        };
-        rows.iter().zip(0..).map(ways).product()
-    }
-
-    /// About how many placements it has on each set of columns.
-    pub(super) fn placements_per_set(&self) -> f64 {
-        let columns = self.open_columns();
-        let sets: f64 = (0..self.rows.len()).map(|i| (columns - i as f64) / (i + 1) as f64).product();
-        self.expected_placements(&self.rows) / sets.max(1.0)
-    }
-
-    fn open_columns(&self) -> f64 {
-        self.rows.iter().fold(0, |all: Half, row| all | row.allowed).count_ones().max(1).into()
-    }
-
     /// The columns of a row that lie on the diagonals of `key`. Bits past the width mean nothing.
     pub(super) fn attacked(&self, row: Row, key: u64) -> Half {
         let down = row.offset / 2;

@@ -1,5 +1,6 @@
 //! Filters placements by one stem after another. Neighbouring stems share their first queens' work.
 
+use super::batch::Path;
 use super::list::List;
 use super::scan::Placements;
 use super::simd::{CHUNK, Simd};
@@ -8,8 +9,8 @@ use super::simd::{CHUNK, Simd};
 pub(super) struct StemFilter {
     /// By queen of the last stem.
     levels: Vec<Level>,
-    /// The last stem's columns, four bits for each.
-    path: Option<u64>,
+    /// The last stem.
+    path: Option<Path>,
     /// By chunk of the last filter: where its first survivor went, times 256, plus which survived.
     survivors: Vec<u32>,
 }
@@ -39,15 +40,15 @@ impl StemFilter {
         simd: S,
         whole: Placements<'a>,
         keys: &[[u64; 16]],
-        path: u64,
+        path: Path,
     ) -> Placements<'a> {
         self.levels.resize_with(self.levels.len().max(keys.len()), Default::default);
         assert!(whole.range().len() < 1 << 24, "`survivors` has 24 bits for an index");
-        let shared = self.path.replace(path).map_or(0, |last| (last ^ path).trailing_zeros() as usize / 4);
+        let shared = self.path.replace(path).map_or(0, |last| last.common_len(path));
         for depth in shared..keys.len() {
             let (above, below) = self.levels.split_at_mut(depth);
             let source = above.last().map_or(whole, Level::placements);
-            let taken = keys[depth][(path >> (4 * depth) & 15) as usize];
+            let taken = keys[depth][path.column(depth)];
             let (range, Level { list, bounds }) = (source.range(), &mut below[0]);
             self.survivors.resize(self.survivors.len().max(range.len() / CHUNK + 1), 0);
             bounds.resize(source.bounds.len(), 0);

@@ -44,7 +44,7 @@ pub struct Job {
     pub(crate) prefixes: Arc<Prefixes>,
     pub(crate) range: Range<u64>,
     /// For `stars`: the blocks of the first pivot, once [`Job::prepare`] has found them.
-    pub(crate) first_share: OnceLock<Option<v1::stars::Share>>,
+    pub(crate) first_pivot: OnceLock<Option<v1::stars::PivotBlocks>>,
 }
 
 /// Why a plan cannot be made.
@@ -123,7 +123,7 @@ impl Plan {
         let edge = |slot| (u128::from(slot) * u128::from(self.prefixes.len()) / u128::from(self.len)) as u64;
         let range =
             self.prefixes.stars().map_or(edge(slot)..edge(slot + 1), |stars| stars.cut(slot, self.len).0);
-        Some(Job { prefixes: Arc::clone(&self.prefixes), range, first_share: OnceLock::new() })
+        Some(Job { prefixes: Arc::clone(&self.prefixes), range, first_pivot: OnceLock::new() })
     }
 
     /// Into how many classes the jobs fall. In each, the jobs' [balances](crate::Tally::balance) add
@@ -164,13 +164,15 @@ impl Job {
     /// Does now what counting would begin with, and what does not grow with the job. A very short
     /// job then takes its fair share of the plan's time, which matters when it is timed as a sample.
     pub fn prepare(&self) {
-        self.first_share.get_or_init(|| self.prefixes.stars()?.shares(self.range.clone()).next());
+        self.first_pivot.get_or_init(|| self.prefixes.stars()?.by_pivot(self.range.clone()).next());
     }
 
     /// What a job of `stars` counts, in terms that need no program. Other methods have no blocks.
     pub fn blocks(&self) -> Option<impl Iterator<Item = Block>> {
-        let shares = self.prefixes.stars()?.shares(self.range.clone());
-        Some(shares.flat_map(|share| share.blocks().flat_map(Block::for_each_pivot).collect::<Vec<_>>()))
+        let pivots = self.prefixes.stars()?.by_pivot(self.range.clone());
+        Some(
+            pivots.flat_map(|of_pivot| of_pivot.blocks().flat_map(Block::for_each_pivot).collect::<Vec<_>>()),
+        )
     }
 }
 

@@ -64,8 +64,8 @@ fn caught(n: usize, fault: Fault, trials: usize) -> usize {
     let mut workspace = Workspace::new(usize::MAX);
     let trial = || {
         let number = random.random_range(0..prefixes.len());
-        let share = prefixes.shares(number..number + 1).next()?;
-        let block = share.blocks().choose(&mut random)?;
+        let of_pivot = prefixes.by_pivot(number..number + 1).next()?;
+        let block = of_pivot.blocks().choose(&mut random)?;
         let sound = count(&mut workspace, &prefixes, block);
         let tables = block.stars.iter().map(|star| star.members.len()).sum::<usize>();
         let flip =

@@ -71,7 +71,7 @@ impl<'a> List<'a> {
 /// The lists would pass their limit.
 pub(super) struct TooLong;
 
-/// The lists of a run of sets, end to end.
+/// The lists of consecutive sets, end to end.
 #[derive(Default)]
 pub(super) struct Lists {
     rising: Vec<Lanes>,

@@ -29,7 +29,7 @@ use std::ops::{AddAssign, Range};
 
 pub(crate) use self::block::Workspace;
 use self::simd::with_simd;
-use crate::plan::v1::stars::{Prefixes, Share};
+use crate::plan::v1::stars::{PivotBlocks, Prefixes};
 use crate::{Control, Kernel, Stopped, Tally};
 
 /// Solutions, and a share of the balance modulo 2^64.
@@ -53,23 +53,24 @@ impl AddAssign for Sums {
     }
 }
 
-/// Counts a range of numbers, whose `first` share may be known already. The processor must run `kernel`.
+/// Counts a range of numbers, the blocks of whose `first` pivot may be known already. The processor must
+/// run `kernel`.
 pub(crate) fn tally(
     kernel: Kernel,
     prefixes: &Prefixes,
-    first: Option<&Share>,
+    first: Option<&PivotBlocks>,
     mut numbers: Range<u64>,
     workspace: &mut Workspace,
     control: &Control,
 ) -> Result<Tally, Stopped> {
     let mut sums = Sums::default();
-    let mut add = |share: &Share| {
+    let mut add = |of_pivot: &PivotBlocks| {
         control.step()?;
         sums += with_simd!(kernel, |simd| workspace.count(
             simd,
             prefixes,
-            &share.pivots,
-            share.blocks(),
+            &of_pivot.pivots,
+            of_pivot.blocks(),
             control
         ))?;
         Ok(())
@@ -78,7 +79,7 @@ pub(crate) fn tally(
         add(first)?;
         numbers.start = prefixes.end_of_pivot(numbers.start);
     }
-    prefixes.shares(numbers).try_for_each(|share| add(&share))?;
+    prefixes.by_pivot(numbers).try_for_each(|of_pivot| add(&of_pivot))?;
     Ok(Tally { count: sums.count, balance: Some(sums.balance) })
 }
 

@@ -1,6 +1,6 @@
 //! Counts the ways to add each member's last two queens to a list of placements.
 //!
-//! Sixteen placements are turned on their side, into a bit for each placement on each diagonal. For
+//! Sixteen placements are transposed, into a bit for each placement on each diagonal. For
 //! one column, a *word* then holds two such sets of bits for each member: the placements that leave
 //! the square in the member's first tail row free, and in its second.
 //!

@@ -16,11 +16,11 @@ fn assert_every_kernel_agrees(prefixes: &Prefixes, block: Block<'_>, workspace: 
         let sums = with_simd!(kernel, |simd| workspace.count(simd, prefixes, block.pivots, blocks, &control));
         assert_eq!(sums, Ok(expected), "n = {}, {kernel}, {block:?}", prefixes.lines.n);
     }
-    // A processor with the later AVX-512 never chooses the first, but can test it.
+    // A processor that runs `Avx512` never chooses `Avx512Bw`, but can test it.
     #[cfg(target_arch = "x86_64")]
     if let Some(simd) = simd::Avx512::new().and(simd::Avx512Bw::new()) {
         let sums = workspace.count(simd, prefixes, block.pivots, std::iter::once(block), &control);
-        assert_eq!(sums, Ok(expected), "n = {}, the first AVX-512, {block:?}", prefixes.lines.n);
+        assert_eq!(sums, Ok(expected), "n = {}, Avx512Bw, {block:?}", prefixes.lines.n);
     }
     expected
 }
@@ -30,8 +30,8 @@ fn check_random_blocks(n: usize, blocks: usize, members: [usize; 2], workspace: 
     let (prefixes, mut random) = (Prefixes::new(n), StdRng::seed_from_u64(n as u64));
     let check = || {
         let number = random.random_range(0..prefixes.len());
-        let share = prefixes.shares(number..number + 1).next()?;
-        let block = share.blocks().choose(&mut random)?;
+        let of_pivot = prefixes.by_pivot(number..number + 1).next()?;
+        let block = of_pivot.blocks().choose(&mut random)?;
         let stars = [0, 1].map(|colour| {
             let star = block.stars[colour];
             Star {
@@ -51,8 +51,10 @@ fn all_blocks_of_small_boards_match_the_reference_on_every_kernel() {
     let mut workspace = Workspace::new(usize::MAX);
     for n in 1..=12 {
         let prefixes = Prefixes::new(n);
-        for share in prefixes.shares(0..prefixes.len()) {
-            share.blocks().for_each(|block| _ = assert_every_kernel_agrees(&prefixes, block, &mut workspace));
+        for of_pivot in prefixes.by_pivot(0..prefixes.len()) {
+            of_pivot
+                .blocks()
+                .for_each(|block| _ = assert_every_kernel_agrees(&prefixes, block, &mut workspace));
         }
     }
 }
@@ -96,8 +98,8 @@ fn little_memory_changes_no_sum() {
 #[test]
 fn a_block_whose_cells_might_overflow_goes_to_the_reference() {
     let (prefixes, mut workspace) = (Prefixes::new(18), Workspace::new(usize::MAX));
-    let share = prefixes.shares(0..1).next().unwrap();
-    let block = share.blocks().next().unwrap();
+    let of_pivot = prefixes.by_pivot(0..1).next().unwrap();
+    let block = of_pivot.blocks().next().unwrap();
     let products = [Product::new(&prefixes, prefixes.shared_colour(block.pivots[0]), block.pivots[0], false)];
     for (limit, fits) in [(workspace.cell_limit, true), (100, false)] {
         workspace.cell_limit = limit;

@@ -6,11 +6,13 @@ use bytemuck::Pod;
 
 use super::Task;
 use super::lanes::Lanes;
+use crate::join::batch::PairSlots;
 use crate::join::quarter::NO_DIAGONAL;
 use crate::join::query::{BLOCKS_AT_ONCE, LONGEST_SLOT, Query, USED_SLOTS, slot_len};
 use crate::join::simd::{Line, Simd};
 
-/// Holds the bits that stand for a placement, which is what an empty tail looks up.
+/// A query with an empty tail looks up slot 0, and must find every placement there. The slot is diagonal
+/// 0's too, so `fill` writes this last, once the diagonals have been read.
 const PRESENT_SLOT: usize = 0;
 
 /// A power of two, so that a mask keeps an index in bounds.
@@ -114,8 +116,8 @@ fn combine<S: Simd, const BLOCKS: usize>(
                 simd.and(present, simd.xor(attacked, simd.splat(u8::MAX)));
         }
     }
-    for pair in &batch.pairs[stem.pairs.clone()] {
-        let [pair, first, second] = pair.map(usize::from);
+    for &PairSlots { pair, first, second } in &batch.pairs[stem.pairs.clone()] {
+        let [pair, first, second] = [pair, first, second].map(usize::from);
         for block in 0..BLOCKS {
             slots[place::<S>(pair, block)] =
                 simd.and(slots[place::<S>(first, block)], slots[place::<S>(second, block)]);

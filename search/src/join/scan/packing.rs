@@ -13,6 +13,8 @@
 //! There are enough blocks that no set has more than two lanes in any. A *route* shuffles the sums
 //! of those two lanes side by side, where they add up to the set's cell.
 
+use std::ops::Range;
+
 use super::lanes::Lanes;
 use crate::join::simd::{CHUNK, MAX_LANES, NO_LANE, Simd};
 
@@ -21,8 +23,8 @@ const WRITE_LEN: usize = 8;
 
 pub(super) struct Packing {
     blocks: usize,
-    /// By lane and block: where the chunk starts in the list, and where its set ends.
-    chunks: Vec<[u32; 2]>,
+    /// By lane and block: from the chunk's start in the list to the end of its set.
+    chunks: Vec<Range<u32>>,
     /// By set: where its chunks start, and where those of the next set do.
     edges: [Places; 2],
 }
@@ -58,7 +60,7 @@ impl Packing {
     /// Packs the sets between these bounds, and returns the number of blocks.
     #[inline(always)]
     pub(super) fn pack<S: Simd>(&mut self, bounds: &[u32]) -> usize {
-        let bounds = &bounds[..=S::LANES];
+        assert!(bounds.len() == S::LANES + 1, "a dense scan takes one tile");
         let mut lens = [0; MAX_LANES];
         for (set, len) in lens[..S::LANES].iter_mut().enumerate() {
             *len = (bounds[set + 1] - bounds[set]).div_ceil(CHUNK as u32);
@@ -74,11 +76,11 @@ impl Packing {
             lens.fill(blocks);
         }
         self.blocks = blocks as usize;
-        self.chunks.resize(self.chunks.len().max(S::LANES * self.blocks + WRITE_LEN), [0; 2]);
+        self.chunks.resize(self.chunks.len().max(S::LANES * self.blocks + WRITE_LEN), 0..0);
         for stretch in 0..S::LANES / S::STRETCH {
             let (mut at, mut lane, mut block) = (stretch * S::STRETCH * self.blocks, 0, 0);
             for set in (0..S::STRETCH).map(|member| set_of::<S>(stretch, member)) {
-                self.write(at, lens[set] as usize, [bounds[set], bounds[set + 1]]);
+                self.write(at, lens[set] as usize, bounds[set]..bounds[set + 1]);
                 at += lens[set] as usize;
                 (self.edges[0].lanes[set], self.edges[0].blocks[set]) = (lane, block);
                 block += lens[set];
@@ -86,17 +88,17 @@ impl Packing {
                 (lane, block) = (lane + full_lanes, block - full_lanes * blocks);
                 (self.edges[1].lanes[set], self.edges[1].blocks[set]) = (lane, block);
             }
-            self.write(at, (stretch + 1) * S::STRETCH * self.blocks - at, [0; 2]);
+            self.write(at, (stretch + 1) * S::STRETCH * self.blocks - at, 0..0);
         }
         self.blocks
     }
 
     #[inline(always)]
-    fn write(&mut self, mut at: usize, len: usize, [mut start, end]: [u32; 2]) {
+    fn write(&mut self, mut at: usize, len: usize, Range { mut start, end }: Range<u32>) {
         let last = at + len;
         loop {
             for (chunk, i) in self.chunks[at..][..WRITE_LEN].iter_mut().zip(0..) {
-                *chunk = [start + i * CHUNK as u32, end];
+                *chunk = start + i * CHUNK as u32..end;
             }
             (at, start) = (at + WRITE_LEN, start + (WRITE_LEN * CHUNK) as u32);
             if at >= last {
@@ -109,7 +111,8 @@ impl Packing {
     pub(super) fn lanes<S: Simd>(&self, block: usize) -> Lanes {
         let mut lanes = Lanes { starts: [0; MAX_LANES], ends: [0; MAX_LANES] };
         for lane in 0..S::LANES {
-            [lanes.starts[lane], lanes.ends[lane]] = self.chunks[lane * self.blocks + block];
+            let Range { start, end } = self.chunks[lane * self.blocks + block];
+            (lanes.starts[lane], lanes.ends[lane]) = (start, end);
         }
         lanes
     }

@@ -30,11 +30,18 @@ struct Word {
     even_set: u32,
 }
 
+/// A query that some placements fit.
+#[derive(Clone, Copy, Default)]
+struct Hit {
+    query: Query,
+    /// A bit for each word that has such a placement.
+    words: u32,
+}
+
 pub(super) struct Matches {
     /// By placement: its set of odd columns.
     sets: Vec<u8>,
-    /// Queries, each with the mask of the words in which something fits.
-    hits: Box<[(Query, u32); ROUND]>,
+    hits: Box<[Hit; ROUND]>,
     words: Box<[Word]>,
 }
 
@@ -55,6 +62,7 @@ pub(super) fn scan<S: Simd>(
     task: Task<'_>,
     cells: &mut Cells,
 ) {
+    assert!(task.placements.bounds.len() <= SETS + 1, "a set's number has 8 bits");
     let range = task.placements.range();
     let block_len = CHUNK * S::LANES;
     matches.sets.resize(matches.sets.len().max(range.len() + WRITE_LEN), 0);
@@ -105,19 +113,19 @@ fn find_words<S: Simd, const BLOCKS: usize, const LOOKUPS: usize>(
                     *fitting = lookup.fitting::<S, LOOKUPS>(simd, query, block);
                 }
                 let mask = simd.nonzero_words(fitting);
-                hits[hits_len % ROUND] = (query, mask);
+                hits[hits_len % ROUND] = Hit { query, words: mask };
                 hits_len += usize::from(mask != 0);
             }
             while hits_len > 0 {
                 for i in 0..std::mem::take(&mut hits_len) {
-                    let (query, mask) = hits[i % ROUND];
+                    let Hit { query, words: mask } = hits[i % ROUND];
                     let word = mask.trailing_zeros();
                     let fitting = lookup.fitting_word::<LOOKUPS>(query, word as u8);
                     words[words_len] =
                         Word { fitting, first_placement: u64::BITS * word, even_set: query.set().into() };
                     words_len += 1;
                     let rest = mask & mask.wrapping_sub(1);
-                    hits[hits_len % ROUND] = (query, rest);
+                    hits[hits_len % ROUND] = Hit { query, words: rest };
                     hits_len += usize::from(rest != 0);
                 }
             }

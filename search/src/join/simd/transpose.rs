@@ -1,4 +1,4 @@
-//! Turns a block of placements on its side with interleaves and shifts, which every processor has.
+//! Transposes a block of placements with interleaves and shifts, which every processor has.
 
 use super::{CHUNK, Chunks, MAX_LANES, PIECE, Simd};
 

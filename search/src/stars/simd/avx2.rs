@@ -34,7 +34,8 @@ fn twice(bytes: [u8; 16]) -> __m256i {
     cast([bytes; 2])
 }
 
-impl Simd for Avx2 {
+// SAFETY: each length is the number of free placements in the chunks.
+unsafe impl Simd for Avx2 {
     /// By direction, then for each eight placements a byte for each diagonal.
     type Planes = [[__m256i; 2]; 2];
     type Picks = Picks;

@@ -49,7 +49,8 @@ fn leaving_free([rising, falling]: [__m512i; 2], square: [__m512i; 2]) -> __mmas
     _mm512_mask_testn_epi32_mask(_mm512_testn_epi32_mask(rising, square[0]), falling, square[1])
 }
 
-impl Simd for Avx512 {
+// SAFETY: each length is the number of free placements in the chunks.
+unsafe impl Simd for Avx512 {
     type Planes = [__m512i; 2];
     type Picks = Picks;
     /// Sixteen bits for each of a lane's rows.

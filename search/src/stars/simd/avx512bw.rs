@@ -1,5 +1,5 @@
-//! The first AVX-512, of Skylake-X and Cascade Lake, compresses in one instruction. It counts and
-//! transposes bits as AVX2 does, in vectors twice as wide.
+//! AVX-512 F, BW and VL, as on Skylake-X and Cascade Lake. They have a compress instruction but no vector
+//! population count or GFNI, so this counts bits by table lookup and transposes them by shifts and masks.
 
 use std::arch::x86_64::*;
 use std::array;
@@ -19,9 +19,11 @@ impl Avx512Bw {
 }
 
 pub(in crate::stars) struct Picks {
-    /// Each lane's two rows. The upper eight lanes add 16, and so read the last chunk.
+    /// For each lane's two rows, the 16 bits that `free` selects: number `row` for lanes 0 to 7, which read
+    /// the first chunk, and `row + 16` for lanes 8 to 15, which read the last.
     rows: __m512i,
-    /// Both halves are 1 in the lanes that are apart.
+    /// By the distance between two columns, a factor for both halves of each lane: 0 where its two queens
+    /// would attack each other, and else 1.
     apart: [__m512i; MAX_WIDTH],
 }
 
@@ -31,16 +33,18 @@ fn repeated(bytes: [u8; 16]) -> __m512i {
     cast([bytes; 4])
 }
 
-/// Transposes four by four things.
+/// The permutation that transposes a 4 by 4 matrix, of bytes or of 32-bit elements.
 const FOUR_BY_FOUR: [u8; 16] = [0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15];
 /// Puts a diagonal's byte for the first eight placements beside its byte for the others.
 const BY_DIAGONAL: [u8; 16] = [0, 8, 1, 9, 2, 10, 3, 11, 4, 12, 5, 13, 6, 14, 7, 15];
 
-impl Simd for Avx512Bw {
+// SAFETY: each length is the number of free placements in the chunks.
+unsafe impl Simd for Avx512Bw {
     /// By direction: sixteen bits for each diagonal.
     type Planes = [__m512i; 2];
     type Picks = Picks;
-    /// Each vector has eight placements, in the low bits of two bytes for each of a lane's rows.
+    /// Sixteen bits for each of a lane's rows, split so that a byte shuffle can count them: the first vector
+    /// has the low four bits of each byte, and the second the high four, shifted down.
     type Word = [__m512i; 2];
     /// Four bytes for each lane.
     type Sums = __m512i;
@@ -62,7 +66,7 @@ impl Simd for Avx512Bw {
         // SAFETY: `new` checked the features.
         unsafe {
             let square = [_mm512_set1_epi32(square[0] as i32), _mm512_set1_epi32(square[1] as i32)];
-            // One test, not two: tests and compressions wait for the same port.
+            // One test, not two: on these processors tests and compressions compete for one execution port.
             let taken =
                 _mm512_or_si512(_mm512_and_si512(rising, square[0]), _mm512_and_si512(falling, square[1]));
             let free = _mm512_testn_epi32_mask(taken, taken);
@@ -136,6 +140,7 @@ impl Simd for Avx512Bw {
 
     #[inline(always)]
     fn add_common(self, mut sums: __m512i, a: Self::Word, b: Self::Word) -> __m512i {
+        // The number of bits in each value from 0 to 15.
         let ones = repeated([0, 1, 1, 2, 1, 2, 2, 3, 1, 2, 2, 3, 2, 3, 3, 4]);
         for (a, b) in a.into_iter().zip(b) {
             // SAFETY: `new` checked the features.

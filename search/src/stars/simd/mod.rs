@@ -54,7 +54,7 @@ macro_rules! with_simd {
 }
 pub(super) use with_simd;
 
-/// The placements in a chunk, and the members in a word.
+/// The 32-bit lanes of a vector. A chunk has a placement in each, and a [`Simd::Word`] a member of the star.
 pub(super) const LANES: usize = 16;
 
 /// The most words whose counts go into one [`Simd::Sums`].
@@ -93,8 +93,13 @@ pub(super) struct Tails {
 }
 
 /// An instruction set. A value of the type proves that the processor runs it.
-pub(super) trait Simd: Copy {
-    /// A chunk on its side: for each diagonal, the placements that take it.
+///
+/// # Safety
+///
+/// `add_queen` must give at most [`LANES`], and `add_queen_to_two` at most twice that. The lists are
+/// written without a bounds check on that promise.
+pub(super) unsafe trait Simd: Copy {
+    /// A chunk, transposed: for each diagonal, a bit for each placement that takes it.
     type Planes: Copy + Zeroable;
     /// [`Tails`] in the form that the instructions want.
     type Picks;
@@ -128,8 +133,10 @@ pub(super) trait Simd: Copy {
         len
     }
 
+    /// Turns a chunk into its bit planes.
     fn transpose(self, chunk: Chunk<'_>) -> Self::Planes;
 
+    /// Prepares a star's tails, once for all its tables.
     fn picks(self, tails: &Tails) -> Self::Picks;
 
     /// The placements that leave each lane's two squares in this column free. The lower eight lanes

@@ -34,7 +34,8 @@ static COMPRESSIONS: [[u32; 4]; 16] = {
     table
 };
 
-impl Simd for Neon {
+// SAFETY: each length is the number of free placements in the chunks.
+unsafe impl Simd for Neon {
     /// By direction, then for each eight placements a byte for each diagonal.
     type Planes = [[[uint64x2_t; 2]; 2]; 2];
     type Picks = Picks;

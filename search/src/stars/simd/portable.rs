@@ -55,7 +55,8 @@ fn gather(pairs: &[u32; 16], rows: &[u8; 8]) -> [u16x8; 2] {
     cast([four(0).interleave_low(four(4)), four(0).interleave_high(four(4))])
 }
 
-impl Simd for Portable {
+// SAFETY: each length is the number of free placements in the chunks.
+unsafe impl Simd for Portable {
     /// By direction and diagonal.
     type Planes = [[u16; 32]; 2];
     type Picks = Picks;

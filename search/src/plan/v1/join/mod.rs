@@ -168,6 +168,8 @@ impl Prefixes {
         }
     }
 
+    /// Numbers the splits whose white rows are one set of `even` and one of `odd`. On a full board of even n
+    /// the two lists are equal, so only `odd` is stored.
     fn number_class(&mut self, even: &[Half], odd: &[Half]) {
         let start = self.halves.len();
         let pairings = match self.symmetry.as_ref().filter(|_| self.allowed.len().is_multiple_of(2)) {

@@ -56,7 +56,7 @@ struct Pivot {
 
 /// The blocks of one pivot that a range of numbers holds.
 #[derive(Clone, Debug)]
-pub(crate) struct Share {
+pub(crate) struct PivotBlocks {
     /// The pivot and, for even n, its partner if that differs. The partner has the same stars.
     pub(crate) pivots: Vec<Half>,
     covers: [Arc<[Star]>; 2],
@@ -176,15 +176,15 @@ impl Prefixes {
     }
 
     /// The blocks that a range of numbers holds, pivot by pivot.
-    pub(crate) fn shares(&self, numbers: Range<u64>) -> impl Iterator<Item = Share> {
+    pub(crate) fn by_pivot(&self, numbers: Range<u64>) -> impl Iterator<Item = PivotBlocks> {
         let first = self.pivots.partition_point(|pivot| pivot.numbers.end <= numbers.start);
         let pivots = self.pivots[first..].iter().take_while(move |pivot| pivot.numbers.start < numbers.end);
         pivots.map(move |pivot| {
-            let mut share = self.whole_share(pivot);
+            let mut of_pivot = self.all_blocks(pivot);
             let Range { start, end } = pivot.numbers;
-            let edge = |number: u64| scale(share.turns.end, number.clamp(start, end) - start, end - start);
-            share.turns = edge(numbers.start)..edge(numbers.end);
-            share
+            let edge = |number: u64| scale(of_pivot.turns.end, number.clamp(start, end) - start, end - start);
+            of_pivot.turns = edge(numbers.start)..edge(numbers.end);
+            of_pivot
         })
     }
 
@@ -194,7 +194,7 @@ impl Prefixes {
         self.pivots.get(pivot).map_or(number, |pivot| pivot.numbers.end)
     }
 
-    fn whole_share(&self, pivot: &Pivot) -> Share {
+    fn all_blocks(&self, pivot: &Pivot) -> PivotBlocks {
         let (lines, class, mut pivots) = (self.lines, &self.classes[pivot.class], vec![pivot.set]);
         let (covers, first_black) = if lines.n % 2 == 1 {
             let cover = |colour| Arc::clone(class.shared_cover(lines, colour));
@@ -209,7 +209,7 @@ impl Prefixes {
             ([WHITE, BLACK].map(cover), 0)
         };
         let blocks = covers[WHITE].len() * (covers[BLACK].len() - first_black);
-        Share { pivots, covers, first_black, turns: 0..blocks as u64 }
+        PivotBlocks { pivots, covers, first_black, turns: 0..blocks as u64 }
     }
 }
 
@@ -229,7 +229,7 @@ impl Class {
     }
 }
 
-impl Share {
+impl PivotBlocks {
     pub(crate) fn blocks(&self) -> impl Iterator<Item = Block<'_>> {
         let (white, black) = (&self.covers[WHITE], &self.covers[BLACK][self.first_black..]);
         self.turns.clone().map(move |turn| {

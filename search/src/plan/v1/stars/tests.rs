@@ -26,9 +26,9 @@ fn images(lines: Lines, split: Split) -> Vec<Split> {
 }
 
 /// The weight with which the blocks of `share` count a split.
-fn weight_in(prefixes: &Prefixes, share: &Share, white: Split) -> u32 {
+fn weight_in(prefixes: &Prefixes, of_pivot: &PivotBlocks, white: Split) -> u32 {
     let rows = [white.rows[EVEN], prefixes.lines.all(ODD) ^ white.rows[ODD]];
-    let stars = [&share.covers[WHITE][..], &share.covers[BLACK][share.first_black..]];
+    let stars = [&of_pivot.covers[WHITE][..], &of_pivot.covers[BLACK][of_pivot.first_black..]];
     let holding =
         |colour: usize| stars[colour].iter().filter(|star| star.members.contains(&rows[colour])).count();
     (holding(WHITE) * holding(BLACK)) as u32 * u32::from(prefixes.symmetry.weight(white))
@@ -71,7 +71,7 @@ fn the_weights_of_a_splits_images_add_up_to_their_number() {
                     .pivots
                     .iter()
                     .filter(meets)
-                    .map(|pivot| weight_in(&prefixes, &prefixes.whole_share(pivot), image))
+                    .map(|pivot| weight_in(&prefixes, &prefixes.all_blocks(pivot), image))
                     .sum()
             };
             assert_eq!(images.iter().map(weight).sum::<u32>() as usize, images.len(), "n = {n}, {images:x?}");
@@ -107,13 +107,13 @@ fn the_numbers_of_a_pivot_hold_each_of_its_blocks_once() {
         for pivot in prefixes.pivots.iter().step_by(prefixes.pivots.len().div_ceil(5)) {
             let mut times = BTreeMap::new();
             for start in pivot.numbers.clone().step_by(17) {
-                for share in prefixes.shares(start..pivot.numbers.end.min(start + 17)) {
-                    share.blocks().for_each(|block| {
+                for of_pivot in prefixes.by_pivot(start..pivot.numbers.end.min(start + 17)) {
+                    of_pivot.blocks().for_each(|block| {
                         *times.entry(block.stars.map(|star| star.members[0])).or_insert(0) += 1
                     });
                 }
             }
-            assert_eq!(times.len() as u64, prefixes.whole_share(pivot).turns.end);
+            assert_eq!(times.len() as u64, prefixes.all_blocks(pivot).turns.end);
             assert!(times.values().all(|&times| times == 1));
         }
     }
