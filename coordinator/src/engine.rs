@@ -57,7 +57,7 @@ pub(crate) struct Engine {
     live: bool,
     waiting: VecDeque<Waiting>,
     next_tick: Instant,
-    is_recounting: bool,
+    has_background_work: bool,
     replies: Vec<Reply>,
     changes: watch::Sender<()>,
 }
@@ -83,7 +83,7 @@ pub(crate) fn start(queue: Queue, live: bool) -> Link {
 impl Engine {
     pub fn new(queue: Queue, live: bool, changes: watch::Sender<()>) -> Self {
         let (waiting, replies) = Default::default();
-        Self { queue, live, waiting, next_tick: Instant::now(), is_recounting: false, replies, changes }
+        Self { queue, live, waiting, next_tick: Instant::now(), has_background_work: false, replies, changes }
     }
 
     fn run(mut self, inbox: mpsc::Receiver<Command>) -> Result<(), Error> {
@@ -102,7 +102,7 @@ impl Engine {
 
     /// When it needs a turn even if no command comes.
     pub fn next_turn(&self) -> Instant {
-        if self.is_recounting { Instant::now() } else { self.next_tick }
+        if self.has_background_work { Instant::now() } else { self.next_tick }
     }
 
     /// Takes some of the commands, commits, and replies. It breaks once it is told to close.
@@ -125,9 +125,9 @@ impl Engine {
                 break;
             }
         }
-        self.is_recounting = self.queue.step_recount();
+        self.has_background_work = self.queue.step_background();
         self.commit()?;
-        self.spread_news().map(ControlFlow::Continue)
+        self.wake_waiters().map(ControlFlow::Continue)
     }
 
     #[cfg(test)]
@@ -142,7 +142,7 @@ impl Engine {
         Ok(())
     }
 
-    fn spread_news(&mut self) -> Result<(), Error> {
+    fn wake_waiters(&mut self) -> Result<(), Error> {
         let (changes, now) = (self.queue.take_changes(), Instant::now());
         if changes.runs {
             self.changes.send_replace(());

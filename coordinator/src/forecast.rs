@@ -1,6 +1,6 @@
 //! The time left and the likely total.
 //!
-//! Quick jobs finish first, so the finished jobs are no fair sample of a plan. The unbroken run of
+//! Quick jobs finish first, so the finished jobs are no fair sample of a plan. The unbroken range of
 //! finished ids from 0 is, because ids are shuffled. That [`Sample`] gives the count and the time of
 //! an average job. A worker is taken to be average until its own [`Pace`] is known, and the time
 //! left is the jobs left over the paces of those who work now.
@@ -52,7 +52,7 @@ impl Forecast {
         Self { stretches: (sample.jobs() > 0).then_some((0, sample)).into_iter().collect() }
     }
 
-    /// The unbroken run of finished ids from 0.
+    /// The unbroken range of finished ids from 0.
     pub fn sample(&self) -> Sample {
         self.stretches.get(&0).copied().unwrap_or_default()
     }

@@ -31,7 +31,8 @@ pub struct Coordinator {
     /// Each background task holds a receiver, so this closes when the last has finished.
     tasks: watch::Sender<()>,
     closing: CancellationToken,
-    /// Whether its port takes a token, once it has one.
+    /// Whether its port takes a token, once it has one. It is kept here and not in the router because
+    /// [`status`](Self::status) and [`routes`](Self::routes) report it too.
     pub(crate) needs_token: Arc<AtomicBool>,
     pub(crate) certificate: Arc<OnceLock<Arc<Certificate>>>,
     pub(crate) backups: Arc<Backups>,
@@ -177,12 +178,22 @@ impl Coordinator {
         submission: Submission,
         shard: Option<Shard>,
     ) -> Result<(Run, bool), Error> {
+        self.submit_then(submission, shard, |queue, id| queue.run_status(id)).await
+    }
+
+    /// Submits a count, and in the same step puts an event about its run to the queue.
+    pub(crate) async fn submit_then<T: Send + 'static>(
+        &self,
+        submission: Submission,
+        shard: Option<Shard>,
+        event: impl FnOnce(&mut Queue, &str) -> Result<T, Error> + Send + 'static,
+    ) -> Result<(T, bool), Error> {
         let planning = submission.clone();
         let plan = tokio::task::spawn_blocking(move || planning.plan()).await.map_err(|_| Error::Closed)?;
         let plan = plan.map_err(|error| Error::Invalid(error.to_string()))?;
         self.call(move |queue| {
             let (id, created) = queue.submit_shard(&submission, &plan, shard)?;
-            Ok((queue.run_status(&id)?, created))
+            Ok((event(queue, &id)?, created))
         })
         .await
     }

@@ -1,6 +1,6 @@
 //! The coordinator: it lends jobs to workers, keeps their counts, and trusts none of them blindly.
 //!
-//! At the heart is the `queue`, a state machine with no sockets or clock, which only reads the disk. The `engine` is the
+//! At the heart is the `queue`, a state machine with no sockets or clock. The `engine` is the
 //! one thread that drives it, and commits its writes to the `store` before it sends its replies. A
 //! [`Coordinator`] is a handle on that thread. Everything else uses the handle: the gRPC `service`,
 //! and background tasks such as the `referee`, which counts the jobs that workers disagree about.

@@ -244,7 +244,7 @@ mod tests {
     }
 
     #[test]
-    fn no_more_is_asked_for_while_unacknowledged_results_fill_the_hand() {
+    fn no_more_is_asked_for_while_unacknowledged_results_fill_the_buffer() {
         let buffer = holding(MAX_HELD as u64);
         (0..MAX_HELD).for_each(|_| buffer.finish(buffer.take().unwrap(), counted(0), Duration::ZERO));
         assert!(!buffer.needs.borrow().wants_jobs);

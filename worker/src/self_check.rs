@@ -1,8 +1,8 @@
 //! Tries a method's kernel on known counts before its first job, so that a bad build or machine never
 //! reports a count.
 //!
-//! The cases were chosen by measuring coverage: on each x86 kernel they reach all the code that
-//! the jobs of boards of their size were seen to reach. A change to a kernel calls for choosing again.
+//! On each x86 kernel the cases cover the code that real jobs of boards of their size reach. After a change
+//! to a kernel, measure that coverage again.
 
 use std::sync::{Mutex, PoisonError};
 

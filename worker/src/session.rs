@@ -81,12 +81,12 @@ impl<'a> Session<'a> {
                 let round_trip = (!was_held).then(|| asked_at.elapsed());
                 let run = reply.leases[0].run.clone();
                 let kept = current.take().filter(|(id, plan)| *id == run && v1::Plan::from(plan) == message);
-                let is_news = kept.is_none() || logged != IdleReason::Unspecified;
+                let should_log = kept.is_none() || logged != IdleReason::Unspecified;
                 let plan = match kept {
                     Some((_, plan)) => plan,
                     None => prepare(run.clone(), message).await?,
                 };
-                if is_news {
+                if should_log {
                     info!(run, n = plan.board().n(), method = %plan.method(), "counting");
                 }
                 self.buffer.add(&run, jobs(reply.leases, &plan)?, round_trip);

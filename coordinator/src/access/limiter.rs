@@ -28,7 +28,7 @@ pub(super) struct Limiter {
     anonymous: Mutex<BTreeMap<u64, CancellationToken>>,
     arrivals: AtomicU64,
     closed: CancellationToken,
-    /// Whether the last arrival was turned away, so that a run of them is logged once.
+    /// Whether the last arrival was turned away, so that a series of them is logged once.
     is_full: AtomicBool,
 }
 

@@ -26,11 +26,11 @@ impl Queue {
         let same = self.runs.values().find(|run| {
             let same_method = wanted.method.is_none_or(|method| method == run.method);
             // A plan has fewer jobs than were asked for when its method has no work for more.
-            let has_jobs = |jobs| match run.method == plan.method() {
+            let has_jobs = |jobs| match (run.method, run.row.plan_version) == (plan.method(), plan.version())
+            {
                 true => plan.len() == run.row.jobs,
-                false => {
-                    Plan::with_jobs(run.board, run.method, jobs).is_ok_and(|plan| plan.len() == run.row.jobs)
-                }
+                false => Plan::with_version(run.board, run.method, jobs, run.row.plan_version)
+                    .is_ok_and(|plan| plan.len() == run.row.jobs),
             };
             !run.has_ended()
                 && (run.board, run.shard) == (wanted.board, shard)
@@ -138,7 +138,7 @@ impl Queue {
 
     /// Returns the run's id.
     pub fn set_paused(&mut self, name: &str, paused: bool) -> Result<String, Error> {
-        let row = self.find_unfinished(name)?.row_mut();
+        let row = self.find_unfinished(name)?.row.edit();
         row.state = if paused { State::Paused } else { State::Running };
         tracing::info!(run = row.id, "run {}", if paused { "paused" } else { "resumed" });
         Ok(row.id.clone())
@@ -147,7 +147,7 @@ impl Queue {
     /// Returns the run's id.
     pub fn set_priority(&mut self, name: &str, priority: i32) -> Result<String, Error> {
         let key = self.find(name)?.key;
-        self.run_mut(key).0.row_mut().priority = priority;
+        self.run_mut(key).0.row.edit().priority = priority;
         self.sort_runs();
         Ok(self.runs[&key].row.id.clone())
     }
@@ -159,7 +159,7 @@ impl Queue {
         }
         let (key, at) = (self.find_unfinished(name)?.key, self.wall.as_secs());
         let (run, rows) = self.run_mut(key);
-        run.row_mut().state = State::Cancelled { at };
+        run.row.edit().state = State::Cancelled { at };
         for worker in run.open.held.keys().copied().collect::<Vec<_>>() {
             run.release(rows, worker);
         }
@@ -169,7 +169,7 @@ impl Queue {
 
     pub fn set_symmetric(&mut self, name: &str, counts: Symmetric) -> Result<(), Error> {
         let key = self.find(name)?.key;
-        self.run_mut(key).0.row_mut().symmetric = Some((counts.half_turn, counts.quarter_turn));
+        self.run_mut(key).0.row.edit().symmetric = Some((counts.half_turn, counts.quarter_turn));
         self.changes.runs = true;
         Ok(())
     }

@@ -1,5 +1,5 @@
 //! Which jobs are counted twice, and by whom. Only another host confirms a count: a lone host audits
-//! itself so that its run can finish, and those audits are made again once it has company.
+//! itself so that its run can finish, and those audits are made again once another host takes jobs.
 
 use std::collections::btree_map::Entry;
 
@@ -28,7 +28,7 @@ impl Rows {
 impl Run {
     /// Follows a change of a job's record.
     pub(super) fn count_self_confirmed(&mut self, rows: &mut Rows, old: Option<Record>, new: Option<Record>) {
-        let by_host = &mut self.row_mut().self_confirmed;
+        let by_host = &mut self.row.edit().self_confirmed;
         if let Some(host) = new.and_then(|new| rows.self_confirming_host(&new)) {
             *by_host.entry(host).or_default() += 1;
         }
@@ -53,10 +53,10 @@ impl Queue {
         if run.is_cancelled() {
             return Err(Error::Refused(format!("run {} is cancelled, so its audit share stays", run.row.id)));
         }
-        let before = std::mem::replace(&mut run.row_mut().audit, share);
+        let before = std::mem::replace(&mut run.row.edit().audit, share);
         if share > before && run.row.done > 0 {
             let doubt = Doubt::Unaudited { share: (share - before) / (1.0 - before) };
-            run.row_mut().reviews.push(Review { doubt, next_block: 0 });
+            run.row.edit().reviews.push(Review { doubt, next_block: 0 });
         }
         Ok(run.row.id.clone())
     }
@@ -93,8 +93,9 @@ impl Queue {
             || self.fleet.other_hosts(host, run).next().is_none()
     }
 
-    /// Ends a lease whose count could not confirm. That is held against the job as a lapse is, or a hung
-    /// host that comes and goes would have the author count it for ever.
+    /// Ends the lease of an audit whose count came from the author's own host, and so confirms nothing. It
+    /// counts as a lapse, so that after three that host may confirm it. Otherwise another host that kept
+    /// joining and hanging would have the author count the job for ever.
     pub(super) fn hand_on_audit(&mut self, key: RunKey, job: JobId, lease: LeaseId) {
         let (run, rows) = self.run_mut(key);
         run.change_job(rows, job, |open| {
@@ -121,7 +122,7 @@ impl Queue {
                     "another host has come, so self-made audits are made again"
                 );
                 let doubt = Doubt::SelfConfirmed { except: host.clone() };
-                run.row_mut().reviews.push(Review { doubt, next_block: 0 });
+                run.row.edit().reviews.push(Review { doubt, next_block: 0 });
             }
         }
     }

@@ -46,7 +46,7 @@ impl Run {
     pub(super) fn rebalance(&mut self, job: JobId, old: Option<Record>, new: Option<Record>) {
         let Some(class) = self.class_of(job) else { return };
         let balance = |record: Option<Record>| record.and_then(|record| record.tally.balance).unwrap_or(0);
-        let sum = &mut self.row_mut().balances[class];
+        let sum = &mut self.row.edit().balances[class];
         *sum = sum.wrapping_sub(balance(old)).wrapping_add(balance(new));
 
         // While a job has no count, the sums say nothing.
@@ -58,7 +58,7 @@ impl Run {
                 }
             }
             if is_struck || self.is_balanced() && self.open.conflicts.is_empty() {
-                self.row_mut().search = None;
+                self.row.edit().search = None;
             }
         }
     }
@@ -89,7 +89,7 @@ impl Run {
                 }
             }
         }
-        self.row_mut().search = Some(end);
+        self.row.edit().search = Some(end);
         true
     }
 
@@ -99,7 +99,7 @@ impl Run {
         let is_lone = known.len() < MAX_MISCOUNTS && known.iter().all(|miscount| miscount.worker != worker);
         if is_lone {
             tracing::error!(run = self.row.id, %job, worker, "a wrong count was found by the balance and replaced");
-            self.row_mut().miscounts.push(Miscount { job, worker: worker.into() });
+            self.row.edit().miscounts.push(Miscount { job, worker: worker.into() });
         }
         is_lone
     }

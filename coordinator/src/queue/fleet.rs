@@ -179,7 +179,7 @@ impl Fleet {
 
     /// Stops waiting for the workers that have gone quiet, and forgets those that are long gone.
     pub fn age(&mut self, rows: &mut Rows, now: Duration, term: Duration) {
-        // In a crowd, the gone make room for the living sooner.
+        // Silent workers are forgotten sooner once the list is half full, to leave room for new ones.
         let memory = if self.workers.len() > MAX_WORKERS / 2 { term * 2 } else { term * REMEMBERED_TERMS };
         let is_gone = |worker: &Worker| worker.silence(now) > memory;
         let is_stale = |worker: &Worker| worker.last_active.is_some_and(|then| now - then > term);
@@ -190,7 +190,7 @@ impl Fleet {
         for (old, new) in self.restarts(now, term) {
             let lapses = self.workers.get(&old).map_or(0, |old| old.row.lapses);
             self.forget(rows, old);
-            // A worker that keeps crashing must not look spotless.
+            // The new process inherits the lapses, so that the status shows a worker that keeps crashing.
             if let Some(new) = self.workers.get_mut(&new) {
                 (new.row.lapses, new.new_since) = (new.row.lapses + lapses, None);
             }

@@ -287,7 +287,8 @@ impl Queue {
         self.changes.jobs = true;
     }
 
-    /// Doubles from one term to 64. The jitter parts a bad job from those that lapsed along with it.
+    /// The wait before a flagged job is leased again: one lease term, doubling with each further lapse up
+    /// to 64. The jitter separates a job that kills its worker from those that were leased with it.
     fn retry_delay(&mut self, lapses: u32) -> Duration {
         let Some(doublings) = lapses.checked_sub(FLAGGED_LAPSES) else { return Duration::ZERO };
         (self.term * (1 << doublings.min(6))).mul_f64(self.rng.random_range(1.0..1.5))

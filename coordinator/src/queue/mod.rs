@@ -1,6 +1,7 @@
 //! The queue: a state machine with no sockets, threads or clock. Requests and the time go in, and
 //! replies and writes come out. Whoever drives it commits [`Queue::take_writes`] before it sends any
-//! reply, and that one rule is what makes every promise durable.
+//! reply, and that one rule is what makes every promise durable. The queue reads stored rows itself. It commits
+//! only before anything drives it: to migrate an older format, and to import a ledger.
 //!
 //! The events are in `leases` (lend, renew, lapse), `results` (count, conflict), `audits`,
 //! `review` (doubt about stored counts), `balance`, `admin` and `restore`. The state is a [`Run`] for each
@@ -25,6 +26,7 @@ mod status;
 mod stored;
 #[cfg(test)]
 mod tests;
+mod tracked;
 mod trust;
 mod unissued;
 
@@ -157,7 +159,7 @@ impl Queue {
     pub fn take_writes(&mut self) -> Result<Batch, Error> {
         for run in self.runs.values_mut() {
             run.open.save(&mut self.rows, run.key);
-            if run.unsaved && run.save(&mut self.rows, self.wall.as_secs()) {
+            if run.row.is_unsaved() && run.save(&mut self.rows, self.wall.as_secs()) {
                 self.changes.runs = true;
                 if let Some(total) = run.total() {
                     tracing::info!(run = run.row.id, %total, "run counted");

@@ -7,19 +7,19 @@ use nqueens_ledger::Shard;
 
 use super::ids::{JobId, RunKey, WorkerId};
 use super::rows::{Rows, Scan, read};
-use super::stored::{Author, Block, SourceRow, Table};
+use super::stored::{Author, LedgerBlock, SourceRow, Table};
 use crate::store::Store;
 use crate::{Entry, Error, Source};
 
 pub type Record = nqueens_ledger::Record<WorkerId>;
 
 /// A block's records with their job ids.
-pub fn records(number: u64, block: Block) -> impl Iterator<Item = (JobId, Record)> {
+pub fn records(number: u64, block: LedgerBlock) -> impl Iterator<Item = (JobId, Record)> {
     block.0.into_iter().map(move |(place, record)| (JobId::in_block(number, place), record))
 }
 
 impl Rows {
-    pub fn block(&mut self, run: RunKey, number: u64) -> Block {
+    pub fn block(&mut self, run: RunKey, number: u64) -> LedgerBlock {
         let changed = self.blocks.get(&(run, number)).cloned();
         changed.or_else(|| self.get(&Table::Ledger.of_run(run).number(number))).unwrap_or_default()
     }
@@ -93,7 +93,7 @@ impl Entries {
             if let Some(next) = self.block.next() {
                 break next;
             }
-            let Some((number, block)) = self.blocks.next::<Block>()? else { return Ok(None) };
+            let Some((number, block)) = self.blocks.next::<LedgerBlock>()? else { return Ok(None) };
             (self.number, self.block) = (number, block.0.into_iter());
         };
         let job = JobId::in_block(self.number, place);

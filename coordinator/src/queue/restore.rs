@@ -51,7 +51,7 @@ impl Queue {
             }
             run.check_tally(job, record.tally).map_err(Error::Invalid)?;
             run.set_record(&mut self.rows, job, Some(record));
-            run.row_mut().micros +=
+            run.row.edit().micros +=
                 u128::from(record.micros) * (1 + u128::from(record.confirmed_by.is_some()));
             self.commit_if_many_writes()?;
         }

@@ -91,7 +91,7 @@ impl Queue {
         }
     }
 
-    /// No job has taken longer than its run has lasted. One absurd time would spoil the mean for good, and
+    /// No job has taken longer than its run has lasted. One absurd time would skew the mean for good, and
     /// with it the forecast and the copies of stragglers.
     fn most_micros(&self, run: RunKey) -> u64 {
         let age = self.wall.saturating_sub(Duration::from_secs(self.runs[&run].row.submitted_at));
@@ -124,7 +124,7 @@ impl Queue {
 
         let (run, rows) = self.run_mut(key);
         run.set_record(rows, job, Some(record));
-        let row = run.row_mut();
+        let row = run.row.edit();
         row.micros += u128::from(result.micros);
         row.last_result_at = Some(wall);
         history::record(&mut row.history, wall, 1);
@@ -191,7 +191,7 @@ impl Queue {
         let was_sought = run.row.search.is_some();
         rows.put_source(record.source, referee);
         run.set_record(rows, job, Some(record));
-        let row = run.row_mut();
+        let row = run.row.edit();
         row.settled += 1;
         row.micros += u128::from(micros);
         for (_, worker) in wrong {

@@ -53,7 +53,7 @@ impl Queue {
             if run.row.suspects.len() >= MAX_SUSPECTS {
                 return Err(Error::Full(format!("the run has {MAX_SUSPECTS} suspects: readmit some first")));
             }
-            run.row_mut().suspects.push(suspect.clone());
+            run.row.edit().suspects.push(suspect.clone());
         }
         for (&id, worker) in &self.fleet.workers {
             if run.suspects(&worker.row.source) {
@@ -62,7 +62,7 @@ impl Queue {
         }
         self.changes.jobs = true;
         tracing::warn!(run = run.row.id, ?suspect, "recount asked for");
-        run.row_mut().reviews.push(Review { doubt: Doubt::Suspect(suspect), next_block: 0 });
+        run.row.edit().reviews.push(Review { doubt: Doubt::Suspect(suspect), next_block: 0 });
         Ok((run.row.id.clone(), run.struck))
     }
 
@@ -120,7 +120,7 @@ impl Queue {
             self.fleet.set_active(&mut self.rows, id, false);
         }
         for run in self.runs.values_mut() {
-            run.row_mut().reviews.push(Review { doubt: Doubt::ShutOut(names.clone()), next_block: 0 });
+            run.row.edit().reviews.push(Review { doubt: Doubt::ShutOut(names.clone()), next_block: 0 });
         }
     }
 
@@ -130,7 +130,7 @@ impl Queue {
         let mut was_out = self.fleet.shut_out.remove(name);
         let is_named = |suspect: &Suspect| suspect.host.as_deref() == Some(name);
         for run in self.runs.values_mut().filter(|run| run.row.suspects.iter().any(is_named)) {
-            run.row_mut().suspects.retain(|suspect| !is_named(suspect));
+            run.row.edit().suspects.retain(|suspect| !is_named(suspect));
             was_out = true;
         }
         if !was_out {
@@ -143,7 +143,7 @@ impl Queue {
     }
 
     /// Takes a review, or else the search for a wrong count, one step further. Returns whether it did.
-    pub fn step_recount(&mut self) -> bool {
+    pub fn step_background(&mut self) -> bool {
         if self.step_review() {
             return true;
         }
@@ -167,9 +167,9 @@ impl Queue {
         }
         self.review(key, &doubt, found);
         let run = self.run_mut(key).0;
-        run.row_mut().reviews[index].next_block = next_block;
+        run.row.edit().reviews[index].next_block = next_block;
         if next_block >= run.blocks() {
-            run.row_mut().reviews.remove(index);
+            run.row.edit().reviews.remove(index);
         }
         self.changes.runs |= run.next_review().is_none();
         true

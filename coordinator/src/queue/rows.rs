@@ -8,7 +8,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::ids::{RunKey, WorkerId};
-use super::stored::{Block, Table};
+use super::stored::{LedgerBlock, Table};
 use crate::Error;
 use crate::store::{Batch, Store};
 
@@ -82,7 +82,7 @@ pub struct Rows {
     pub store: Arc<Store>,
     writes: Batch,
     /// Ledger blocks that have changed. They are encoded once for each batch, not for each result.
-    pub(super) blocks: BTreeMap<(RunKey, u64), Block>,
+    pub(super) blocks: BTreeMap<(RunKey, u64), LedgerBlock>,
     fault: Option<Error>,
 }
 

@@ -15,6 +15,7 @@ use super::open::OpenJobs;
 use super::records::{Record, records};
 use super::rows::{Rows, Scan};
 use super::stored::{Need, OpenJob, RunRow, State, Table};
+use super::tracked::Tracked;
 use super::unissued::Unissued;
 use crate::forecast::Forecast;
 use crate::store::FORMAT_VERSION;
@@ -27,7 +28,7 @@ pub struct Run {
     pub shard: Option<Shard>,
     /// The plan, if its jobs have a balance. It knows the class of each.
     pub balance_plan: Option<Plan>,
-    pub row: RunRow,
+    pub row: Tracked<RunRow>,
     pub unissued: Unissued,
     pub open: OpenJobs,
     /// It numbers the jobs from the first of [`ids`](Self::ids).
@@ -38,8 +39,6 @@ pub struct Run {
     pub unanswered: BTreeMap<String, u32>,
     /// The conflicts that the referee has failed to count: when it last tried, and why.
     pub unsettled: BTreeMap<JobId, (Duration, String)>,
-    /// Whether `row` differs from the store's.
-    pub unsaved: bool,
 }
 
 impl Run {
@@ -75,14 +74,13 @@ impl Run {
             method: header.method,
             shard,
             balance_plan: (plan.balance_classes() > 0).then(|| plan.clone()),
-            row,
+            row: Tracked::new(row),
             unissued,
             open,
             forecast,
             struck: 0,
             unanswered: BTreeMap::new(),
             unsettled: BTreeMap::new(),
-            unsaved: true,
         }
     }
 
@@ -127,34 +125,27 @@ impl Run {
             method,
             shard,
             balance_plan,
-            row,
+            row: Tracked::loaded(row),
             unissued,
             open,
             forecast,
             struck: 0,
             unanswered: BTreeMap::new(),
             unsettled: BTreeMap::new(),
-            unsaved: false,
         })
     }
 
     /// Writes the run's row. Returns whether the run has finished or reopened since the last time.
     pub fn save(&mut self, rows: &mut Rows, now: u64) -> bool {
         let before = self.row.state;
-        self.row.state = match before {
+        self.row.edit().state = match before {
             State::Running | State::Paused if self.has_ended() => State::Finished { at: now },
             State::Finished { .. } if !self.has_ended() => State::Running,
             same => same,
         };
-        self.row.sample = self.forecast.sample();
-        rows.put(Table::Runs.of_run(self.key), &self.row);
-        self.unsaved = false;
+        self.row.edit().sample = self.forecast.sample();
+        rows.put(Table::Runs.of_run(self.key), self.row.take_for_saving());
         self.row.state != before
-    }
-
-    pub fn row_mut(&mut self) -> &mut RunRow {
-        self.unsaved = true;
-        &mut self.row
     }
 
     /// The jobs that it counts: the plan's, or its shard's.
@@ -207,7 +198,7 @@ impl Run {
     }
 
     pub fn plan_message(&self) -> v1::Plan {
-        let RunRow { jobs, plan_version, .. } = self.row;
+        let RunRow { jobs, plan_version, .. } = *self.row;
         v1::Plan {
             board: Some((&self.board).into()),
             method: self.row.method.clone(),
@@ -274,7 +265,7 @@ impl Run {
         let old = rows.replace_record(self.key, job, new);
         let count = |record: Option<Record>| record.map_or(0, |record| record.tally.count);
         let confirmed = |record: Option<Record>| u64::from(record.is_some_and(|r| r.confirmed_by.is_some()));
-        let row = self.row_mut();
+        let row = self.row.edit();
         row.sum = row.sum - count(old) + count(new);
         row.done = row.done - u64::from(old.is_some()) + u64::from(new.is_some());
         row.confirmed = row.confirmed - confirmed(old) + confirmed(new);

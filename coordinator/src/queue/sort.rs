@@ -11,7 +11,7 @@ use std::path::Path;
 
 use super::ids::JobId;
 use super::records::Record;
-use super::stored::Block;
+use super::stored::LedgerBlock;
 
 /// How many records are sorted in memory at a time.
 const PART_RECORDS: usize = if cfg!(test) { 7 } else { 1 << 16 };
@@ -38,8 +38,8 @@ impl Sorter {
         self.part.sort_by_key(|&(job, _)| job);
         let mut bytes = Vec::new();
         for (job, record) in self.part.drain(..) {
-            bytes =
-                postcard::to_extend(&(job, Block([(0, record)].into())), bytes).map_err(io::Error::other)?;
+            bytes = postcard::to_extend(&(job, LedgerBlock([(0, record)].into())), bytes)
+                .map_err(io::Error::other)?;
         }
         let start = self.file.stream_position()?;
         self.written.push(start..start + bytes.len() as u64);
@@ -84,7 +84,7 @@ fn read_record(part: &mut BufReader<Part>) -> io::Result<Option<(JobId, Record)>
     if part.fill_buf()?.is_empty() {
         return Ok(None);
     }
-    let ((job, Block(mut only)), _) = postcard::from_io((part, &mut [])).map_err(io::Error::other)?;
+    let ((job, LedgerBlock(mut only)), _) = postcard::from_io((part, &mut [])).map_err(io::Error::other)?;
     Ok(only.pop_first().map(|(_, record)| (job, record)))
 }
 

@@ -25,7 +25,7 @@ pub enum Table {
     Format = b'f',
     /// Nothing: the next `RunKey`.
     NextRun = b'k',
-    /// Run and block number: a [`Block`].
+    /// Run and block number: a [`LedgerBlock`].
     Ledger = b'l',
     /// Run and block number: an [`OpenBlock`].
     Open = b'o',
@@ -135,7 +135,7 @@ pub struct Suspect {
 /// The finished jobs of one block, by their place in it.
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(from = "BlockRow", into = "BlockRow")]
-pub struct Block(pub BTreeMap<u8, Record<WorkerId>>);
+pub struct LedgerBlock(pub BTreeMap<u8, Record<WorkerId>>);
 
 /// The balances come last, so that millions of records of format 1 are read where they lie.
 #[derive(Default, Serialize, Deserialize)]
@@ -255,8 +255,8 @@ fn default_past_the_end<'a, D: Deserializer<'a>, T: Deserialize<'a> + Default>(
     Ok(T::deserialize(row).unwrap_or_default())
 }
 
-impl From<Block> for BlockRow {
-    fn from(block: Block) -> Self {
+impl From<LedgerBlock> for BlockRow {
+    fn from(block: LedgerBlock) -> Self {
         let mut row = Self::default();
         for (place, Record { tally, micros, source, confirmed_by, audit_due, rival }) in block.0 {
             let rival_balance = rival.and_then(|(tally, _)| tally.balance);
@@ -268,7 +268,7 @@ impl From<Block> for BlockRow {
     }
 }
 
-impl From<BlockRow> for Block {
+impl From<BlockRow> for LedgerBlock {
     fn from(BlockRow { records, balances }: BlockRow) -> Self {
         let record = |(place, RecordRow { count, micros, source, confirmed_by, audit_due, rival })| {
             let (balance, rival_balance) = balances.get(&place).copied().unzip();

@@ -7,8 +7,8 @@ use nqueens_proto::{ConvertError, metadata, status, v1};
 use nqueens_search::Board;
 use tonic::{Request, Response, Status};
 
-use super::{Reply, Service};
-use crate::queue::Suspect;
+use super::{Description, Reply, Service};
+use crate::queue::{Queue, Suspect};
 use crate::{Coordinator, Error, Submission};
 
 impl Coordinator {
@@ -88,11 +88,15 @@ impl Service {
         let priority = metadata::is_priority_given(&request).then_some(request.get_ref().priority);
         let wanted =
             submission(request.into_inner()).map_err(|error| Status::invalid_argument(error.to_string()))?;
-        let (mut run, created) = self.0.submit_shard(wanted, shard).await?;
-        if let Some(priority) = priority.filter(|&priority| priority != run.priority) {
-            run = self.0.set_priority(&run.id, priority).await?;
-        }
-        Ok(v1::SubmitResponse { run: self.describe(&run.id).await?, created })
+        let describe = move |queue: &mut Queue, id: &str| {
+            // To the queue a priority of 0 means that none was given.
+            if let Some(priority) = priority {
+                queue.set_priority(id, priority)?;
+            }
+            Description::of(queue, id)
+        };
+        let (run, created) = self.0.submit_then(wanted, shard, describe).await?;
+        Ok(v1::SubmitResponse { run: run.message()?, created })
     }
 }
 

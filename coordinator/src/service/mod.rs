@@ -1,4 +1,4 @@
-//! The gRPC services. Each call is one event for the queue.
+//! The gRPC services. They turn calls into events for the queue.
 
 mod admin;
 mod presence;

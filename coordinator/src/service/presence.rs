@@ -8,7 +8,8 @@ use tonic::Request;
 
 use crate::Coordinator;
 
-/// Only a proxy has more than one. Those beyond this are missed when their calls are.
+/// The most workers that are tracked on one connection. Only a proxy carries more than one. The loss of any
+/// beyond these is noticed only when their calls stop.
 const MAX_CALLERS: usize = 1024;
 
 /// The workers that have called on one connection. Whoever serves it puts a clone in each request.

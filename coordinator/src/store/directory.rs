@@ -13,7 +13,7 @@ use nqueens_proto::client::{ADDRESS_FILE, FORMAT_FILE, HOLDER_FILE};
 use crate::Error;
 use crate::files::is_at;
 
-/// Goes up with any change to `queue/stored/` or to sled's own format.
+/// Goes up with any change to `queue/stored.rs` or to sled's own format.
 pub(crate) const FORMAT_VERSION: u32 = 2;
 const FORMAT_PREFIX: &str = "nqueens state ";
 pub(super) const STORE: &str = "store";
@@ -80,7 +80,7 @@ fn lock_format(dir: &Path) -> Result<File, Error> {
             .truncate(false)
             .open(&path)
             .map_err(failed)?;
-        with_patience(|| format.try_lock()).map_err(|error| match error {
+        retry_for_a_second(|| format.try_lock()).map_err(|error| match error {
             TryLockError::WouldBlock => Error::Locked(dir.into()),
             TryLockError::Error(error) => failed(error),
         })?;
@@ -116,8 +116,8 @@ pub(super) fn file_names(dir: &Path) -> io::Result<Vec<String>> {
     fs::read_dir(dir)?.map(|entry| Ok(entry?.file_name().to_string_lossy().into_owned())).collect()
 }
 
-/// Tries for a second, because a lock can outlive a killed process for a moment.
-pub(super) fn with_patience<T, E>(mut attempt: impl FnMut() -> Result<T, E>) -> Result<T, E> {
+/// For locks, since one can outlive a killed process for a moment.
+pub(super) fn retry_for_a_second<T, E>(mut attempt: impl FnMut() -> Result<T, E>) -> Result<T, E> {
     for _ in 0..50 {
         if let Ok(value) = attempt() {
             return Ok(value);

@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use tempfile::TempDir;
 
-use super::directory::{Directory, STORE, damaged, file_names, io_error, with_patience};
+use super::directory::{Directory, STORE, damaged, file_names, io_error, retry_for_a_second};
 use super::{Batch, Row};
 use crate::Error;
 
@@ -26,7 +26,7 @@ pub(crate) struct Disk {
     commits: AtomicU64,
     /// Holds the number of commits too, written after each. sled takes damage for a torn write and
     /// drops what follows without a word, which shows as a store that is behind this file.
-    tally: File,
+    commits_file: File,
     /// The first damage that a read has met, on any thread.
     damage: OnceLock<Error>,
     /// After `db`, so that the lock is released once sled has closed.
@@ -45,23 +45,25 @@ impl Disk {
         }
         let mut options = File::options();
         options.read(true).write(true).create(true).truncate(false);
-        let tally = fs::read(store.join("commits")).ok().and_then(number);
+        let recorded_commits = fs::read(store.join("commits")).ok().and_then(number);
         let (db, is_rebuilt) = match open_sled(&directory) {
-            // The tally will show whether that has lost anything.
-            Err(Error::Damaged { .. }) if tally.is_some() && clear_summaries(&store).map_err(failed)? => {
+            // The recorded commits will show whether that has lost anything.
+            Err(Error::Damaged { .. })
+                if recorded_commits.is_some() && clear_summaries(&store).map_err(failed)? =>
+            {
                 (open_sled(&directory)?, true)
             }
             opened => (opened?, false),
         };
         let (commits, expected) =
-            (commits_in(&db, dir)?, tally.unwrap_or(0).max(u64::from(!directory.is_new)));
+            (commits_in(&db, dir)?, recorded_commits.unwrap_or(0).max(u64::from(!directory.is_new)));
         if commits < expected {
             return Err(damaged(dir, format!("it has {commits} of its {expected} commits")));
         }
         if is_rebuilt {
             tracing::warn!("the store was damaged, and is rebuilt from its log with nothing lost");
         }
-        if tally.is_none() && !directory.is_new {
+        if recorded_commits.is_none() && !directory.is_new {
             tracing::warn!(
                 "store/commits was lost, so nothing shows whether the newest results are there; any that are not will be counted again"
             );
@@ -70,7 +72,7 @@ impl Disk {
             commits: AtomicU64::new(commits),
             db,
             log: options.open(store.join("db")).map_err(failed)?,
-            tally: options.open(store.join("commits")).map_err(failed)?,
+            commits_file: options.open(store.join("commits")).map_err(failed)?,
             damage: OnceLock::new(),
             directory,
             original: None,
@@ -132,11 +134,11 @@ impl Disk {
             }
         }
         in_sled(self.dir(), || self.db.apply_batch(batch).and_then(|()| self.db.flush()))?;
-        let mut tally = &self.tally;
+        let mut commits_file = &self.commits_file;
         let synced = sync_blobs(&self.directory.path.join(STORE).join(BLOBS))
             .and_then(|()| self.log.sync_data())
-            .and_then(|()| tally.rewind())
-            .and_then(|()| tally.write_all(&commits));
+            .and_then(|()| commits_file.rewind())
+            .and_then(|()| commits_file.write_all(&commits));
         synced.map_err(|error| io_error(self.dir(), error))
     }
 }
@@ -170,7 +172,7 @@ fn clear_leftovers(store: &Path, is_new: bool) -> io::Result<()> {
     fs::create_dir_all(store)?;
     let log = File::options().write(true).create(true).truncate(false).open(store.join("db"))?;
     // sled's own lock is released by one of its threads, a moment after it is closed.
-    with_patience(|| log.try_lock()).map_err(<io::Error as From<TryLockError>>::from)?;
+    retry_for_a_second(|| log.try_lock()).map_err(<io::Error as From<TryLockError>>::from)?;
     log.unlock()?;
     let is_empty = is_new && log.metadata()?.len() == 0;
     for name in file_names(store)? {

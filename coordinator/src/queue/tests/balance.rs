@@ -79,7 +79,7 @@ fn a_lone_miscount_is_found_replaced_and_reported_and_shuts_nobody_out() {
     rig.count_all(&a, wrong_at(&class[2..3]));
     assert_eq!((rig.total(), rig.run().state), (None, RunState::Running));
     assert!(rig.problems()[0].contains("does not balance"));
-    rig.event(Queue::step_recount);
+    rig.event(Queue::step_background);
     rig.restart();
 
     assert_eq!(rig.search(&a, right), class[..3], "it stops as soon as the class balances");

@@ -156,7 +156,7 @@ impl Rig {
     }
 
     fn finish_recounts(&mut self) {
-        while self.event(Queue::step_recount) {}
+        while self.event(Queue::step_background) {}
     }
 
     fn run(&self) -> Run {
