@@ -44,13 +44,22 @@ impl LedgerFile {
         if self.is_stdin() {
             return spool(io::stdin().lock());
         }
-        let mut file = File::open(&self.ledger)?;
+        let mut file = self.file()?;
         if file.rewind().is_ok() { Ok(file) } else { spool(file) }
     }
 
     /// Its bytes, to be read once.
     pub fn stream(&self) -> io::Result<Box<dyn io::Read>> {
-        Ok(if self.is_stdin() { Box::new(io::stdin().lock()) } else { Box::new(File::open(&self.ledger)?) })
+        Ok(if self.is_stdin() { Box::new(io::stdin().lock()) } else { Box::new(self.file()?) })
+    }
+
+    fn file(&self) -> io::Result<File> {
+        if self.ledger.is_dir() {
+            return Err(io::Error::other(
+                "it is a directory: give its ledger-RUN.csv, or what `nqueens export` writes",
+            ));
+        }
+        File::open(&self.ledger)
     }
 
     pub fn is_stdin(&self) -> bool {

@@ -5,6 +5,7 @@ use std::str::FromStr;
 
 use bytesize::ByteSize;
 use nqueens_ledger::Shard;
+use nqueens_proto::limits::MAX_NAME;
 use nqueens_search::{Board, Kernel, MAX_JOBS, Method, Pool};
 
 use crate::exit;
@@ -35,7 +36,7 @@ impl Auto<Method> {
 /// How a board is cut into jobs.
 #[derive(clap::Args, Clone, Copy)]
 pub struct PlanOptions {
-    /// auto, stars, join or dfs. auto takes the quickest for the board, or the one that its run began with.
+    /// auto, stars, join or dfs. auto takes the likely quickest for the board, or the one that its run began with.
     #[arg(long, env = "NQUEENS_METHOD", default_value = "auto")]
     pub method: Auto<Method>,
     /// Cut the search into this many jobs [default: to suit the board].
@@ -104,6 +105,33 @@ impl MachineOptions {
         config.kernel.check().map_err(exit::usage)?;
         config.memory = self.memory;
         Ok(config)
+    }
+}
+
+/// Who this process's counts are by.
+#[derive(clap::Args)]
+pub struct IdentityOptions {
+    /// The name in the status and the ledger [default: the host's].
+    #[arg(long, env = "NQUEENS_NAME", value_parser = parse_name)]
+    name: Option<String>,
+    /// The machine that it runs on, since only another one can confirm its counts. Give it in a container
+    /// [default: the system's host name].
+    #[arg(long, env = "NQUEENS_HOST", value_name = "NAME", value_parser = parse_name)]
+    host: Option<String>,
+}
+
+impl IdentityOptions {
+    pub fn sign(&self, mut config: nqueens_worker::Config) -> nqueens_worker::Config {
+        (config.name, config.host) = (self.name.clone(), self.host.clone());
+        config
+    }
+}
+
+fn parse_name(text: &str) -> Result<String, String> {
+    if (1..=MAX_NAME).contains(&text.len()) && !text.contains(char::is_control) {
+        Ok(text.to_owned())
+    } else {
+        Err(format!("a name has from 1 to {MAX_NAME} bytes and no control characters"))
     }
 }
 

@@ -53,7 +53,7 @@ impl Sampler {
         let mut early = BTreeMap::new();
         let finished = |counted: Counted| {
             early.insert(counted.job, counted);
-            // Quick jobs finish first, so only an unbroken run of them is fair.
+            // Quick jobs finish first, so only an unbroken range of ids is fair.
             while let Some(Counted { tally, time, .. }) =
                 early.remove(&((first_id + sampled.counts.len) % plan.len()))
             {

@@ -105,12 +105,29 @@ pub(crate) fn of_stated_total(board: &Board, total: Option<crate::Count>) -> Vec
     check(board, total.0, published_symmetric(board.n()).or_else(counted))
 }
 
+/// The same for a file of pnqueens. Where that program is the only source of a value, it cannot confirm it.
+pub(crate) fn of_pnqueens_total(board: &Board, total: Option<crate::Count>) -> Vec<Check> {
+    let mut checks = of_stated_total(board, total);
+    let is_own_value = |check: &&mut Check| {
+        board.n() > LARGEST_CONFIRMED_N
+            && check.name == PUBLISHED_VALUE
+            && check.outcome == CheckOutcome::Passed
+    };
+    if let Some(check) = checks.iter_mut().find(is_own_value) {
+        check.proves =
+            "The file adds up to the value that pnqueens published, which confirms nothing.".into();
+    }
+    checks
+}
+
 /// Checks the total of a full board. Other boards have no checks.
 ///
 /// The mod-8 identity is pending until the board's symmetric solutions are counted.
 pub fn check(board: &Board, total: u128, symmetric: Option<Symmetric>) -> Vec<Check> {
     if board.is_full() { vec![published(board.n(), total), mod_8(total, symmetric)] } else { Vec::new() }
 }
+
+const PUBLISHED_VALUE: &str = "published value";
 
 /// The name of the check that [`balance`] makes.
 pub const BALANCE: &str = "balance";
@@ -123,7 +140,7 @@ pub fn balance(sums: &[u64]) -> Check {
         [] => (
             CheckOutcome::Passed,
             format!("every class of jobs sums to 0 ({} of {0})", sums.len()),
-            "Almost any wrong, lost or doubled piece of work would show. A fault that is the same all over \
+            "Lost or doubled work would show, and most miscounts. A fault that is the same all over \
              the board would not, nor one in a job's last additions, nor forgery.",
         ),
         _ => (
@@ -178,7 +195,7 @@ pub(crate) fn published(n: usize, total: u128) -> Check {
             "One of the two is wrong, and this check cannot say which. That is no failure.",
         ),
     };
-    Check { name: "published value".into(), outcome, detail, proves: proves.into() }
+    Check { name: PUBLISHED_VALUE.into(), outcome, detail, proves: proves.into() }
 }
 
 fn mod_8(total: u128, symmetric: Option<Symmetric>) -> Check {
@@ -191,8 +208,7 @@ fn mod_8(total: u128, symmetric: Option<Symmetric>) -> Check {
         Some((sum, Some(unique))) => (
             CheckOutcome::Passed,
             format!("{sum} = 8 x {unique} unique"),
-            "It tests the symmetry weights and the final sum, and almost no miscount inside a job. \
-             Only recounting finds those.",
+            "It tests the symmetry weights and the final sum, and almost no miscount inside a job.",
         ),
         Some((sum, None)) => (
             CheckOutcome::Failed,
@@ -256,6 +272,16 @@ mod tests {
         assert_eq!(check.outcome, Differs);
         assert!(check.detail.contains("28898919943828158336"), "{check:?}");
         assert!(check.detail.contains("28898919943828158328"), "{check:?}");
+    }
+
+    #[test]
+    fn a_file_of_pnqueens_does_not_confirm_its_own_value() {
+        let proves = |n: usize| {
+            let total = Some(crate::Count(PUBLISHED[n - 1]));
+            of_pnqueens_total(&Board::full(n).unwrap(), total).remove(0).proves
+        };
+        assert!(proves(29).contains("confirms nothing"));
+        assert!(proves(28).contains("The total is right"));
     }
 
     #[test]

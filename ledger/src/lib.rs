@@ -35,7 +35,7 @@ pub use accept::{ShutOut, Trust, accept};
 pub use by_colour::ByColour;
 pub use checks::{Check, CheckOutcome};
 pub use fault::{Fault, FaultKind, Faults};
-pub use merge::{Merged, Merger};
+pub use merge::{Merged, Merger, UnfinishedShards};
 pub use model::{Count, Entry, MAX_NAME, RunHeader, RunState, Source, check_audit, check_name};
 use reader::{Line, Reader};
 pub use record::Record;

@@ -4,13 +4,15 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::convert::Infallible;
 use std::io::{self, Read};
 use std::iter;
+use std::ops::{Range, RangeInclusive};
 
 use crate::header::{self, Writer};
 use crate::reader::{Line, Reader};
 use crate::spill::Spill;
 use crate::survey::hash_of;
 use crate::{
-    Check, Faults, LedgerError, Record, RunHeader, ShutOut, Source, Survey, Trust, accept, checks, line,
+    Check, Faults, LedgerError, Record, RunHeader, Shard, ShutOut, Source, Survey, Trust, accept, checks,
+    line,
 };
 
 /// The ledgers that have been read so far. Each is read once, in any order of its lines, and they
@@ -20,6 +22,8 @@ pub struct Merger {
     header: RunHeader,
     ids: BTreeSet<String>,
     commits: BTreeSet<String>,
+    /// The K of each ledger that is a shard.
+    shard_counts: BTreeSet<u64>,
     workers: Workers,
     spill: Spill,
 }
@@ -36,6 +40,33 @@ pub struct Merged {
     pub checks: Vec<Check>,
     /// The lines that were left out, because only names that a ledger shuts out stand behind them.
     pub struck: u64,
+    /// If the shards among the ledgers all have one K: those that lack a job.
+    pub unfinished_shards: Option<UnfinishedShards>,
+}
+
+/// The shards of a plan that are absent or unfinished.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct UnfinishedShards {
+    /// Each I of `I/K`, ascending.
+    pub indices: Vec<RangeInclusive<u64>>,
+    /// Their K.
+    pub of: u64,
+}
+
+impl UnfinishedShards {
+    /// Notes that these jobs are missing. They must come after those of earlier calls.
+    fn add(&mut self, jobs: Range<u64>, plan_jobs: u64) {
+        if jobs.is_empty() {
+            return;
+        }
+        let [first, last] =
+            [jobs.start, jobs.end - 1].map(|job| Shard::index_holding(job, plan_jobs, self.of));
+        match self.indices.last_mut() {
+            Some(earlier) if first <= earlier.end() + 1 => *earlier = *earlier.start()..=last,
+            _ => self.indices.push(first..=last),
+        }
+    }
 }
 
 /// Numbers the workers, so that a record is small.
@@ -50,8 +81,8 @@ impl Merger {
     /// Begins with the ledger that sets the plan.
     pub fn new(ledger: impl Read) -> Result<Self, LedgerError> {
         let (header, reader) = Reader::open(ledger)?;
-        let (ids, commits, workers, spill) = Default::default();
-        Self { header: header.clone(), ids, commits, workers, spill }.take(header, reader)
+        let (ids, commits, shard_counts, workers, spill) = Default::default();
+        Self { header: header.clone(), ids, commits, shard_counts, workers, spill }.take(header, reader)
     }
 
     /// Adds a ledger of the same plan. One with an altered line is refused, since that line would get
@@ -68,6 +99,7 @@ impl Merger {
 
     fn take(mut self, header: RunHeader, reader: Reader<impl Read>) -> Result<Self, LedgerError> {
         self.commits.extend(reader.commit.iter().flat_map(|commits| commits.split(' ')).map(String::from));
+        self.shard_counts.extend(reader.shard.map(Shard::of));
         let mut faults = Faults::default();
         for line in reader {
             let Line { number, job, record } = line?;
@@ -90,7 +122,7 @@ impl Merger {
 
     /// Hands the merged ledger to `write`, in the order of its jobs and a few whole lines at a time.
     pub fn write(self, mut write: impl FnMut(&str) -> io::Result<()>) -> Result<Merged, LedgerError> {
-        let Self { header, ids, commits, mut workers, mut spill } = self;
+        let Self { header, ids, commits, shard_counts, mut workers, mut spill } = self;
         let shut_out = workers.shut_out.iter().cloned().collect();
         let header = RunHeader { id: merged_id(&header, ids), shut_out, ..header };
         let plan = header.check().map_err(LedgerError::Invalid)?;
@@ -102,13 +134,20 @@ impl Merger {
 
         let (identity, mut text) = (header::identity(&header), String::new());
         let (mut number, mut struck, mut jobs) = (head.lines().count() as u64, 0, BTreeMap::new());
+        let of = shard_counts.first().filter(|_| shard_counts.len() == 1);
+        let mut unfinished_shards = of.map(|&of| UnfinishedShards { indices: Vec::new(), of });
+        let mut expected_job = 0;
         let mut next_line = || -> Result<Option<Line>, LedgerError> {
             while jobs.is_empty()
                 && spill
                     .take_bucket(|job, record| struck += u64::from(!workers.enter(&mut jobs, job, record)))?
             {
             }
+            if let Some(shards) = &mut unfinished_shards {
+                shards.add(expected_job..jobs.keys().next().map_or(plan.len(), |&job| job), plan.len());
+            }
             let Some((job, record)) = jobs.pop_first() else { return Ok(None) };
+            expected_job = job + 1;
             let Ok(record) = record.try_rename(|worker| Ok::<_, Infallible>(workers.source(worker).clone()));
             text.clear();
             line::write(&mut text, &identity, job, &record);
@@ -119,7 +158,7 @@ impl Merger {
         let (survey, mut checks) = Survey::of(&header, &plan, iter::from_fn(|| next_line().transpose()))?;
         let total = survey.total.filter(|_| header.board.is_full());
         checks.extend(total.map(|total| checks::published(header.board.n(), total.0)));
-        Ok(Merged { header, survey, checks, struck })
+        Ok(Merged { header, survey, checks, struck, unfinished_shards })
     }
 }
 

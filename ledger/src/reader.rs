@@ -63,6 +63,11 @@ impl<R: Read> Reader<R> {
                 None => table = column_row(&line, &COLUMNS[..2]),
             }
         }
+        if bytes == 0 {
+            let cause =
+                "this is no ledger: it is empty. A shell empties a file that is also the command's output";
+            return Err(LedgerError::Invalid(cause.into()));
+        }
         if !fields.is_a_ledger() {
             let cause = format!("it has no line `# {FORMAT_KEY}:`. `nqueens export` writes one");
             return Err(LedgerError::Invalid(format!(

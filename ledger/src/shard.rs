@@ -42,6 +42,11 @@ impl Shard {
         self.of
     }
 
+    /// Which of `of` parts holds this job of a plan of `plan_jobs`.
+    pub(crate) fn index_holding(job: u64, plan_jobs: u64, of: u64) -> u64 {
+        (u128::from(job + 1) * u128::from(of)).div_ceil(plan_jobs.into()) as u64
+    }
+
     /// Its ids in a plan of this many jobs. Ledgers depend on the result, so it never changes.
     pub fn jobs(self, plan_jobs: u64) -> Range<u64> {
         let end_of = |index: u64| (u128::from(index) * u128::from(plan_jobs) / u128::from(self.of)) as u64;
@@ -79,6 +84,19 @@ mod tests {
                 next = ids.end;
             }
             assert_eq!(next, jobs);
+        }
+    }
+
+    #[test]
+    fn each_job_leads_back_to_its_shard() {
+        for (jobs, of) in [(1, 1), (10, 3), (7, 7), (3, 10), (187, 4)] {
+            for index in 1..=of {
+                let mut ids = Shard::new(index, of).unwrap().jobs(jobs);
+                assert!(
+                    ids.all(|job| Shard::index_holding(job, jobs, of) == index),
+                    "{index}/{of} of {jobs}"
+                );
+            }
         }
     }
 

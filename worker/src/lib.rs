@@ -87,6 +87,15 @@ impl Config {
         Self { picks_kernels: true, ..Self::new(threads, Kernel::best()) }
     }
 
+    /// The name that the worker goes by, be it given or the default.
+    pub fn name(&self) -> String {
+        self.name.clone().unwrap_or_else(|| self.host())
+    }
+
+    fn host(&self) -> String {
+        self.host.clone().unwrap_or_else(|| gethostname::gethostname().to_string_lossy().into_owned())
+    }
+
     fn pool(&self) -> Result<Pool, Error> {
         self.kernel.check()?;
         let pool = Pool::new(self.threads, self.memory).map_err(|_| Error::Memory)?;
@@ -129,12 +138,10 @@ fn prepare(pool: Pool, run: String, message: &v1::Plan) -> Result<Plan, Error> {
 }
 
 fn identity(config: &Config, pool: Pool) -> v1::Worker {
-    let host =
-        config.host.clone().unwrap_or_else(|| gethostname::gethostname().to_string_lossy().into_owned());
     v1::Worker {
         id: rand::random_range(1..=u64::MAX),
-        name: config.name.clone().unwrap_or_else(|| host.clone()),
-        host,
+        name: config.name(),
+        host: config.host(),
         kernel: kernels::describe(config.kernel, |method| pool.kernel(method)),
         threads: pool.threads() as u32,
         program_version: env!("CARGO_PKG_VERSION").to_owned(),

@@ -27,18 +27,23 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     let run = ledger.import(&args.state).with_context(|| format!("cannot import {}", args.file))?;
 
     let (jobs, confirmed, conflicts) = (run.jobs, run.audits.confirmed, run.conflicts.open);
+    let dir = args.state.display();
     let struck = ledger.survey().counted - jobs.done;
     if struck > 0 {
         logging::note(format_args!("left out {struck} jobs that only names which are shut out have counted"));
     }
     logging::note(format_args!(
         "imported {} of {} jobs ({confirmed} confirmed, {conflicts} in conflict) and queued {}. \
-         Carry on with: nqueens coordinator --state {}",
-        jobs.done,
-        jobs.total,
-        jobs.pending,
-        args.state.display()
+         Carry on with: nqueens coordinator --state {dir}",
+        jobs.done, jobs.total, jobs.pending,
     ));
+    if run.full_board {
+        let shard = ledger.shard().map_or(String::new(), |shard| format!(" --shard {shard}"));
+        logging::note(format_args!(
+            "or, on this machine alone: nqueens count {}{shard} --state {dir}",
+            run.n
+        ));
+    }
     let jobs = json!({ "total": jobs.total, "done": jobs.done, "pending": jobs.pending });
     let facts =
         json!({ "id": run.id, "n": run.n, "jobs": jobs, "confirmed": confirmed, "conflicts": conflicts });

@@ -4,14 +4,13 @@ use std::io::{self, BufWriter, ErrorKind, Write};
 use std::path::PathBuf;
 
 use anyhow::{Context, bail};
-use nqueens_ledger::{CheckOutcome, FaultKind, Merged, Merger};
+use nqueens_ledger::{CheckOutcome, FaultKind, Merged, Merger, UnfinishedShards};
 
 use crate::ledger_file::LedgerFile;
 use crate::text::printable;
 use crate::{exit, logging, text};
 
-const CARRY_ON: &str =
-    "`nqueens import MERGED --state DIR`, then `nqueens coordinator --state DIR` with workers";
+const CARRY_ON: &str = "`nqueens import MERGED --state DIR`, and then a command that it names";
 
 /// Join ledgers of one plan into one: shards, partial runs, or whole runs to compare.
 #[derive(clap::Args)]
@@ -59,7 +58,7 @@ impl<W> Stdout<W> {
     }
 }
 
-fn report(Merged { header, survey, checks, struck, .. }: &Merged) -> anyhow::Result<()> {
+fn report(Merged { header, survey, checks, struck, unfinished_shards, .. }: &Merged) -> anyhow::Result<()> {
     logging::note(format_args!(
         "merged as run {}: {} of {} jobs, {} confirmed by a second count",
         header.id, survey.counted, header.jobs, survey.confirmed
@@ -68,6 +67,13 @@ fn report(Merged { header, survey, checks, struck, .. }: &Merged) -> anyhow::Res
         logging::note(format_args!("left out {struck} lines by names that a ledger has shut out"));
     }
     survey.faults.lines().for_each(|fault| logging::note(printable(&fault)));
+    if let Some(shards) = unfinished_shards.as_ref().filter(|shards| !shards.indices.is_empty()) {
+        logging::note(format_args!(
+            "shards of {} that are absent or unfinished: {}",
+            shards.of,
+            list(shards)
+        ));
+    }
     checks
         .iter()
         .filter(|check| check.outcome != CheckOutcome::Skipped)
@@ -92,7 +98,19 @@ fn report(Merged { header, survey, checks, struck, .. }: &Merged) -> anyhow::Res
     }
     logging::note(match survey.total {
         Some(_) => "it is complete: `nqueens verify MERGED` checks and prints its total".into(),
+        None if survey.counted == header.jobs => {
+            format!("it has no total while an audit is due: run {CARRY_ON}")
+        }
         None => format!("it has no total yet. Merge it with the ledgers that are missing, or run {CARRY_ON}"),
     });
     Ok(())
+}
+
+/// As in `2,5-9`, which `sbatch --array` takes.
+fn list(shards: &UnfinishedShards) -> String {
+    let ranges = shards.indices.iter().map(|range| match (range.start(), range.end()) {
+        (first, last) if first == last => first.to_string(),
+        (first, last) => format!("{first}-{last}"),
+    });
+    ranges.collect::<Vec<_>>().join(",")
 }

@@ -2,10 +2,9 @@
 
 use std::time::Duration;
 
-use nqueens_proto::limits::MAX_NAME;
 use nqueens_worker::Route;
 
-use crate::options::MachineOptions;
+use crate::options::{IdentityOptions, MachineOptions};
 use crate::{connect, runtime, ssh};
 
 /// Count jobs for a coordinator.
@@ -14,13 +13,8 @@ use crate::{connect, runtime, ssh};
 pub struct Args {
     #[command(flatten)]
     work: MachineOptions,
-    /// The name in the status and the ledger [default: the host's].
-    #[arg(long, env = "NQUEENS_NAME", value_parser = parse_name)]
-    name: Option<String>,
-    /// The machine that it runs on, since only another one can confirm its counts. Give it in a container
-    /// [default: the system's host name].
-    #[arg(long, env = "NQUEENS_HOST", value_name = "NAME", value_parser = parse_name)]
-    host: Option<String>,
+    #[command(flatten)]
+    identity: IdentityOptions,
     /// Exit once every run has ended, instead of waiting for the next.
     #[arg(long, env = "NQUEENS_EXIT_WHEN_DONE", value_parser = clap::builder::BoolishValueParser::new())]
     exit_when_done: bool,
@@ -35,9 +29,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> anyhow::Result<()> {
-    let mut config = args.work.config()?;
-    config.name = args.name;
-    config.host = args.host;
+    let mut config = args.identity.sign(args.work.config()?);
     // A host's own variable must not end a worker that --ssh would start again.
     config.exit_when_done = args.exit_when_done && !args.stdio;
     config.give_up_after = args.give_up_after;
@@ -50,12 +42,4 @@ pub fn run(args: Args) -> anyhow::Result<()> {
         };
         Ok(nqueens_worker::work(&config, route, &stop).await?)
     })
-}
-
-fn parse_name(text: &str) -> Result<String, String> {
-    if (1..=MAX_NAME).contains(&text.len()) && !text.contains(char::is_control) {
-        Ok(text.to_owned())
-    } else {
-        Err(format!("a name has from 1 to {MAX_NAME} bytes and no control characters"))
-    }
 }

@@ -55,6 +55,32 @@ fn the_shards_hold_each_job_once_and_none_prints_a_total() {
 }
 
 #[test]
+fn two_sites_confirm_each_other_and_are_told_how_to_finish() {
+    let home = tempdir().unwrap();
+    let ledger = |site: &str, shard: &str| {
+        let state = home.path().join(format!("{site}-{}", &shard[..1]));
+        let plan = ["count", "13", "--method", "stars", "--jobs", "20", "--shard", shard];
+        let counted = run(&[&plan[..], &["--host", site, "--state", arg(&state), "--json"]].concat()).json();
+        counted["ledger"].as_str().unwrap().to_owned()
+    };
+    let (east, west) = (ledger("east", "2/5"), ledger("west", "2/5"));
+    assert!(run(&["verify", &east]).stdout.contains("shard    2/5, which is 4 of the plan's jobs"));
+    let merged = run(&["merge", &east, &west]);
+    assert!(merged.stderr.contains("4 of 20 jobs, 4 confirmed"), "{merged:#?}");
+    assert!(merged.stderr.contains("shards of 5 that are absent or unfinished: 1,3-5\n"), "{merged:#?}");
+
+    let (so_far, later, state) =
+        (home.path().join("a.csv"), home.path().join("b.csv"), home.path().join("rest"));
+    fs::write(&so_far, merged.ok()).unwrap();
+    let merged = run(&["merge", arg(&so_far), &ledger("east", "5/5")]);
+    assert!(merged.stderr.contains("unfinished: 1,3-4\n"), "{merged:#?}");
+    fs::write(&later, merged.ok()).unwrap();
+    let advice = run(&["import", arg(&later), "--state", arg(&state)]).stderr;
+    let command = advice.lines().last().and_then(|line| line.split_once(": nqueens ")).unwrap().1;
+    assert_eq!(run(&command.split(' ').collect::<Vec<_>>()).ok(), total(13));
+}
+
+#[test]
 fn a_plan_with_fewer_jobs_than_shards_leaves_some_empty() {
     let home = tempdir().unwrap();
     let shards = ["1/3", "2/3", "3/3"].map(|shard| {

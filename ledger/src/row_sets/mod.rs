@@ -66,7 +66,7 @@ impl<R: Read + Seek> RowSets<R> {
 
     /// Checks the total, if there is one.
     pub fn check(&self) -> Vec<Check> {
-        checks::of_stated_total(&self.board, self.survey.total)
+        checks::of_pnqueens_total(&self.board, self.survey.total)
     }
 
     /// Draws row sets to count again. Each id is a mask for [`Board::with_white_rows`].

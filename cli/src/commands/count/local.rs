@@ -40,7 +40,7 @@ pub async fn count(
     stop: &CancellationToken,
 ) -> anyhow::Result<Outcome> {
     let started = Instant::now();
-    let (worker, fleet) = (args.work.config()?, args.ssh.fleet()?);
+    let (worker, fleet) = (args.identity.sign(args.work.config()?), args.ssh.fleet()?);
     let (checkpoint, coordinator) = Checkpoint::open(args, &wanted).await?;
     let mut local = Local { args, worker, coordinator, checkpoint, server: None, fleet, is_stored: false };
     let counted = local.count(wanted, stop).await;
@@ -181,7 +181,7 @@ impl Local<'_> {
                 && run.jobs.leased == 0
                 && (run.jobs.pending > 0 || run.audits.open > 0)
             {
-                require_worker(&coordinator, self.checkpoint.dir()).await?;
+                require_worker(&coordinator, &self.worker, self.checkpoint.dir()).await?;
             }
         }
     }
@@ -211,10 +211,14 @@ impl Local<'_> {
 }
 
 /// Fails if this process's worker is shut out, and no other is there to finish the count.
-async fn require_worker(coordinator: &Coordinator, dir: Option<&Path>) -> anyhow::Result<()> {
-    let (workers, own_name) = (coordinator.status().await?.workers, gethostname::gethostname());
+async fn require_worker(
+    coordinator: &Coordinator,
+    config: &nqueens_worker::Config,
+    dir: Option<&Path>,
+) -> anyhow::Result<()> {
+    let (workers, own_name) = (coordinator.status().await?.workers, config.name());
     let own =
-        workers.iter().find(|worker| own_name == *worker.name && worker.trouble == Some(Trouble::ShutOut));
+        workers.iter().find(|worker| own_name == worker.name && worker.trouble == Some(Trouble::ShutOut));
     let Some(own) = own.filter(|_| workers.iter().all(|worker| worker.trouble.is_some())) else {
         return Ok(());
     };

@@ -15,7 +15,7 @@ use tokio_util::sync::CancellationToken;
 use self::symmetry::Symmetry;
 use crate::board::{BoardOptions, missing_n, parse_n};
 use crate::hosting::Wanted;
-use crate::options::{MachineOptions, PlanOptions, or_no_threads, parse_share};
+use crate::options::{IdentityOptions, MachineOptions, PlanOptions, or_no_threads, parse_share};
 use crate::output::Output;
 use crate::{exit, listen, runtime, ssh};
 
@@ -47,6 +47,8 @@ pub struct Args {
     plan: PlanOptions,
     #[command(flatten)]
     work: MachineOptions,
+    #[command(flatten)]
+    identity: IdentityOptions,
     /// Keep the checkpoint here, and for good [default: under XDG_STATE_HOME, while it is worth keeping].
     #[arg(long, value_name = "DIR")]
     state: Option<PathBuf>,

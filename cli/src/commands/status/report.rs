@@ -107,7 +107,8 @@ fn under_way(run: &Run, now: u64, tone: &Style) -> Facts {
     facts.extend(run.eta_seconds.map(|eta| ("ends about", moment(now.saturating_add(eta as u64)))));
     facts.push(("sum so far", run.solutions.to_string()));
     if let Some(projected) = run.projected {
-        facts.push(("projected", projected.total.to_string()));
+        let scope = if run.shard.is_some() { ", for all shards together" } else { "" };
+        facts.push(("projected", format!("{}{scope}", projected.total)));
         facts.push(("95% within", format!("{} to {}", projected.low, projected.high)));
     }
     facts

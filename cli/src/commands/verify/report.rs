@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, Write};
+use std::ops::Range;
 
 use nqueens_ledger::{ByColour, Check, Count, Ledger, Recount, Survey};
 use nqueens_search::Kernel;
@@ -24,6 +25,8 @@ pub struct Report<'a> {
     #[serde(flatten)]
     survey: &'a Survey,
     shard: Option<String>,
+    #[serde(skip)]
+    shard_jobs: Option<Range<u64>>,
     by_crowded_colour: Option<&'a ByColour>,
     checks: &'a [Check],
     recount: Option<Recounted>,
@@ -64,6 +67,7 @@ impl<'a> Report<'a> {
             jobs: run.jobs,
             commit: ledger.commit(),
             shard: ledger.shard().map(|shard| shard.to_string()),
+            shard_jobs: ledger.shard().map(|shard| shard.jobs(run.jobs)),
             by_crowded_colour: ledger.by_colour(),
             survey,
             checks,
@@ -75,8 +79,8 @@ impl<'a> Report<'a> {
         let Self { id, n, method, plan_version, jobs, survey, .. } = self;
         let board = if self.full_board { "" } else { " with fewer allowed squares" };
         writeln!(out, "run      {id}: n = {n}{board}, {method}, plan version {plan_version}")?;
-        if let Some(shard) = &self.shard {
-            writeln!(out, "shard    {shard}")?;
+        if let (Some(shard), Some(ids)) = (&self.shard, &self.shard_jobs) {
+            writeln!(out, "shard    {shard}, which is {} of the plan's jobs", ids.end - ids.start)?;
         }
         if let Some(commit) = self.commit {
             writeln!(out, "commit   {}", printable(commit))?;
