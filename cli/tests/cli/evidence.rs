@@ -139,6 +139,16 @@ fn a_referee_chooses_the_jobs_and_is_told_what_was_tested() {
 }
 
 #[test]
+fn the_kept_ledger_of_q25_verifies_and_its_jobs_still_count_the_same() {
+    let ledger = concat!(env!("CARGO_MANIFEST_DIR"), "/../ledgers/q25.csv.gz");
+    // The quickest of its jobs.
+    let report = run(&["verify", ledger, "--job", "6571", "--json"]).json();
+    assert_eq!((&report["total"], &report["recount"]["jobs"]), (&total(25).into(), &json!([6571])));
+    let hash = report["hash"].as_str().unwrap();
+    assert!(include_str!("../../../ledgers/README.md").contains(&format!("`{hash}`")), "{hash}");
+}
+
+#[test]
 fn a_coordinator_counts_a_named_job_again() {
     let count = Counted::new(&["10", "--jobs", "5"]);
     let wrong = count.at_site("east", |job, record| {
