@@ -28,7 +28,7 @@ mkdir -p "$out" "$share"/{bash-completion/completions,zsh/site-functions,fish/ve
 "$nqueens" completions fish >"$share/fish/vendor_completions.d/nqueens.fish"
 "$nqueens" man-pages "$share/man/man1"
 # Only what git tracks, which no token is.
-git ls-files -z LICENSE README.md docs deploy ':!deploy/tests' |
+git ls-files -z LICENSE README.md checker docs ledgers deploy ':!deploy/tests' |
     xargs -0 cp --parents --dereference --target-directory="$share/doc/nqueens"
 cp /usr/share/doc/libc6/copyright "$share/doc/nqueens/glibc-copyright"
 
