@@ -26,7 +26,7 @@ pub fn count(
     if seconds >= 5.0 {
         let (jobs, time) = (left.len(), text::duration(seconds));
         logging::note(format_args!(
-            "counting {jobs} of the run's jobs again: about {time} of one core, at its mean pace"
+            "counting {jobs} jobs again, which took the run about {time} of one core"
         ));
     }
     let mut progress = Progress::new();
