@@ -3,8 +3,6 @@
 use std::fmt;
 use std::str::FromStr;
 
-use crate::{Board, PlanError, cost};
-
 /// A way to count. All give the same total, but their jobs differ.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
@@ -25,27 +23,6 @@ pub struct UnknownMethod(String);
 impl Method {
     /// Every method.
     pub const ALL: &[Self] = &[Self::Join, Self::Dfs, Self::Stars];
-
-    /// The method that is expected to count this board sooner. The same on every machine.
-    pub fn best_for(board: &Board) -> Self {
-        cost::quickest_method(board)
-    }
-
-    /// A guess at the seconds that one core needs for the board, made without counting. It is the
-    /// same on every machine, and may be wrong several times over.
-    pub fn rough_seconds(self, board: &Board) -> f64 {
-        cost::seconds(board, self)
-    }
-
-    /// Fails unless this method counts the board.
-    pub fn check(self, board: &Board) -> Result<(), PlanError> {
-        if self == Self::Stars && !board.is_full() { Err(PlanError::NeedsFullBoard) } else { Ok(()) }
-    }
-
-    /// This method if it counts the board, and else `join`, which counts all.
-    pub(crate) fn or_join(self, board: &Board) -> Self {
-        if self.check(board).is_ok() { self } else { Self::Join }
-    }
 
     /// The name in flags, logs and ledgers.
     pub fn name(self) -> &'static str {

@@ -3,18 +3,7 @@
 use crate::join::expected_cycles;
 use crate::plan::v1::join::Prefixes;
 
-/// Enough jobs for a good forecast and for many workers.
-const MANY_JOBS: u64 = 4096;
-
 const NANOSECONDS_PER_CYCLE: f64 = 0.33;
-
-/// Jobs of a few milliseconds until there are many, and then of up to a minute.
-pub(super) fn default_jobs(prefixes: &Prefixes) -> u64 {
-    let seconds = nanoseconds(prefixes) / 1e9;
-    let short = ((seconds / 2e-3) as u64).clamp(prefixes.least_splits(), MANY_JOBS);
-    // Fewer than eight parts to a job would spend much of its time on listing.
-    short.min(prefixes.splits() * prefixes.parts().div_ceil(8)).max((seconds / 60.0) as u64)
-}
 
 /// The whole count's time on one core.
 pub(super) fn nanoseconds(prefixes: &Prefixes) -> f64 {

@@ -1,38 +1,36 @@
-//! Guesses what a count costs, without counting. The guesses choose the method and the default
-//! number of jobs. They are the same on every machine, and no job's count depends on them.
+//! Guesses what a count costs, without counting, and so chooses a board's method. The guesses are the
+//! same on every machine. They may follow the kernels' speed, because no plan depends on them.
+//!
+//! The two functions of [`Method`] that guess are here, because they need the plans and an engine, and
+//! those need `Method`.
 
-mod dfs;
 mod join;
 mod stars;
 
 use crate::plan::Prefixes;
+use crate::plan::v1::default_jobs;
 use crate::{Board, Method};
 
-/// The method that is expected to count this board soonest.
-pub(crate) fn quickest_method(board: &Board) -> Method {
-    if board.is_full() {
-        return if board.n() >= stars::QUICKEST_FROM { Method::Stars } else { Method::Join };
+impl Method {
+    /// The method that is expected to count this board sooner. The same on every machine.
+    pub fn best_for(board: &Board) -> Self {
+        if board.is_full() {
+            return if board.n() >= stars::QUICKEST_FROM { Self::Stars } else { Self::Join };
+        }
+        // For a short count, guessing join's time would take longer than it could save.
+        let dfs = Self::Dfs.rough_seconds(board);
+        if dfs < 1e-3 || dfs < Self::Join.rough_seconds(board) { Self::Dfs } else { Self::Join }
     }
-    // For a short count, guessing join's time would take longer than it could save.
-    let dfs = seconds(board, Method::Dfs);
-    if dfs < 1e-3 || dfs < seconds(board, Method::Join) { Method::Dfs } else { Method::Join }
-}
 
-/// The seconds that one core needs for the whole board.
-pub(crate) fn seconds(board: &Board, method: Method) -> f64 {
-    let nanoseconds = match &Prefixes::newest(board, method) {
-        Prefixes::Dfs(prefixes) => dfs::nanoseconds(prefixes),
-        Prefixes::Join(prefixes) => join::nanoseconds(prefixes),
-        Prefixes::Stars(prefixes) => stars::nanoseconds(prefixes),
-    };
-    nanoseconds / 1e9
-}
-
-/// Enough jobs for a good forecast and for many workers, and none much longer than a minute.
-pub(crate) fn default_jobs(prefixes: &Prefixes) -> u64 {
-    match prefixes {
-        Prefixes::Dfs(prefixes) => dfs::default_jobs(prefixes),
-        Prefixes::Join(prefixes) => join::default_jobs(prefixes),
-        Prefixes::Stars(prefixes) => stars::default_jobs(prefixes),
+    /// A guess at the seconds that one core needs for the board, made without counting. It is the
+    /// same on every machine, and may be wrong several times over.
+    pub fn rough_seconds(self, board: &Board) -> f64 {
+        let nanoseconds = match &Prefixes::newest(board, self) {
+            // The plan's guess is frozen. If the kernel gets faster, scale the guess here.
+            Prefixes::Dfs(prefixes) => default_jobs::dfs::nanoseconds(prefixes),
+            Prefixes::Join(prefixes) => join::nanoseconds(prefixes),
+            Prefixes::Stars(prefixes) => stars::nanoseconds(prefixes),
+        };
+        nanoseconds / 1e9
     }
 }

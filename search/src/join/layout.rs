@@ -7,8 +7,8 @@ use super::simd::{CHUNK, Portable, Simd};
 use crate::plan::v1::join::Chain;
 use crate::plan::v1::join::lines::Half;
 
-// Cycles, fitted with AVX2 on Zen 3. `cost::join` rests on them too, so a change moves the default number
-// of jobs and the choice of `--method auto`.
+// Cycles, fitted with AVX2 on Zen 3. `cost::join` rests on them too, so a change moves the choice of
+// `--method auto`.
 const PER_STEM: f64 = 3800.0;
 const PER_FILTERED_PLACEMENT: f64 = 2.2;
 const PER_FILTERED_SET: f64 = 12.0;

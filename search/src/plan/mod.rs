@@ -3,7 +3,7 @@
 //! Each method numbers the *prefixes* of its search. A plan cuts those numbers into equal ranges,
 //! and shuffles the ranges so that the first jobs are a fair sample of all.
 //!
-//! The numberings are frozen, each under its version: see [`v1`].
+//! The numberings and the default job counts are frozen, each under its version: see [`v1`].
 
 mod block;
 pub(crate) mod v1;
@@ -12,8 +12,9 @@ use std::ops::{Range, RangeInclusive};
 use std::sync::{Arc, OnceLock};
 
 pub use self::block::Block;
+use self::v1::default_jobs;
 use self::v1::shuffle::shuffle;
-use crate::{Board, Method, cost};
+use crate::{Board, Method};
 
 /// The plan versions that this program counts. New plans get the last.
 pub const PLAN_VERSIONS: RangeInclusive<u32> = 1..=1;
@@ -62,12 +63,25 @@ pub enum PlanError {
     NeedsFullBoard,
 }
 
+// These are here, and not beside `Method`, because which boards a method counts is a rule of its plans.
+impl Method {
+    /// Fails unless this method counts the board.
+    pub fn check(self, board: &Board) -> Result<(), PlanError> {
+        if self == Self::Stars && !board.is_full() { Err(PlanError::NeedsFullBoard) } else { Ok(()) }
+    }
+
+    /// This method if it counts the board, and else `join`, which counts all.
+    fn or_join(self, board: &Board) -> Self {
+        if self.check(board).is_ok() { self } else { Self::Join }
+    }
+}
+
 impl Plan {
-    /// The plan with the default number of jobs. It takes `join` where the method does not count the
-    /// board; [`Plan::try_new`] refuses instead.
+    /// The plan with the default number of jobs, which is fixed for each plan version. It takes `join`
+    /// where the method does not count the board; [`Plan::try_new`] refuses instead.
     pub fn new(board: Board, method: Method) -> Self {
         let prefixes = Prefixes::newest(&board, method);
-        let jobs = cost::default_jobs(&prefixes).min(MAX_JOBS);
+        let jobs = prefixes.default_jobs(&board).min(MAX_JOBS);
         Self::cut(board, prefixes, jobs, *PLAN_VERSIONS.end())
     }
 
@@ -201,6 +215,14 @@ impl Prefixes {
     pub(crate) fn newest(board: &Board, method: Method) -> Self {
         Self::new(board, method.or_join(board), *PLAN_VERSIONS.end())
             .expect("every method has the newest version")
+    }
+
+    fn default_jobs(&self, board: &Board) -> u64 {
+        match self {
+            Self::Dfs(prefixes) => default_jobs::dfs::jobs(prefixes),
+            Self::Join(prefixes) => default_jobs::join::jobs(board, prefixes),
+            Self::Stars(prefixes) => default_jobs::stars::jobs(prefixes),
+        }
     }
 
     fn len(&self) -> u64 {

@@ -2,6 +2,7 @@
 
 mod boards;
 mod data;
+mod default_jobs;
 mod naive;
 mod plans;
 mod solutions;

@@ -68,21 +68,6 @@ fn large_boards_have_many_jobs_and_small_ones_few() {
     assert_eq!(Plan::with_jobs(Board::full(28).unwrap(), Method::Dfs, 1 << 30).unwrap().len(), 1 << 30);
 }
 
-/// A count that is started again finds its checkpoint only if it gets the same number of jobs.
-#[test]
-fn default_job_counts_stay() {
-    let boards = [14, 17, 23, 27, 28, 29].map(|n| Board::full(n).unwrap());
-    let queen = Board::full(24).unwrap().with_queen(3, 6).unwrap();
-    for (method, on_full_boards, with_a_queen) in [
-        (Method::Dfs, [1, 96, 4442, 31_405_154, 519_965_693, MAX_JOBS], 8636),
-        (Method::Join, [2, 164, 4096, 94_042, 402_891, 5_042_653], 4096),
-        (Method::Stars, [18, 347, 4096, 50_601, 341_332, 1_719_490], 4096),
-    ] {
-        assert_eq!(boards.map(|board| Plan::new(board, method).len()), on_full_boards, "{method}");
-        assert_eq!(Plan::new(queen, method).len(), with_a_queen, "{method}");
-    }
-}
-
 /// Stored runs and ledgers name jobs by id. A change to these figures needs a new plan version.
 #[test]
 fn dfs_plans_of_version_1_never_change() {
