@@ -14,10 +14,10 @@
 //! The [plan](crate::plan::v1::dfs) turns a job into a few boards with some queens placed.
 //!
 //! - [`search`] counts such a board, in batches and without a branch for each board.
-//! - [`vector`] holds what `search` needs of each instruction set.
+//! - [`simd`] holds what `search` needs of each instruction set.
 
 mod search;
-mod vector;
+mod simd;
 
 use std::ops::Range;
 

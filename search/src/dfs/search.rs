@@ -5,7 +5,7 @@
 //! that survive are packed onto the next stack. The deepest stack that holds a whole batch goes
 //! first, so vectors stay full and the busy stacks stay in the first-level cache.
 
-use super::vector::{self, MAX_LANES, Vector};
+use super::simd::{self, MAX_LANES, Task, Vector};
 use crate::{Board, Control, Kernel, Stopped};
 
 /// The boards in a pass.
@@ -74,7 +74,7 @@ impl<'a> Search<'a> {
         columns: u32,
     ) -> Result<impl Iterator<Item = u128>, Stopped> {
         self.start(rows, columns);
-        vector::run(self.kernel, self)?;
+        simd::run(self.kernel, self)?;
         Ok(self.levels[..self.depth].iter().map(|level| level.tries))
     }
 
@@ -92,10 +92,12 @@ impl<'a> Search<'a> {
             self.levels[0].len = 1;
         }
     }
+}
 
+impl Task for Search<'_> {
     /// Works off every stack. Each instruction set compiles its own copy of this.
     #[inline(always)]
-    pub(super) fn run<V: Vector>(&mut self) -> Result<(), Stopped> {
+    fn run<V: Vector>(&mut self) -> Result<(), Stopped> {
         let levels = &mut self.levels[..self.depth];
         // No board waits above `top`, so only there is a pass worth making with less than a batch.
         let (mut top, mut at, mut passes) = (0, 0, 0u32);

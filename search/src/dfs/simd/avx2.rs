@@ -2,26 +2,26 @@
 
 use std::arch::x86_64::*;
 
-use super::{Search, Vector};
+use super::vector::{Task, Vector, packing_orders};
 use crate::Stopped;
 
 #[repr(align(32))]
 struct Orders([[u32; 8]; 256]);
 
-static ORDERS: Orders = Orders(super::packing_orders());
+static ORDERS: Orders = Orders(packing_orders());
 
 /// Private, so that only [`run`] can use it.
 #[derive(Clone, Copy)]
 struct Avx2(__m256i);
 
-pub(super) fn run(search: &mut Search) -> Result<(), Stopped> {
+pub(super) fn run(task: &mut impl Task) -> Result<(), Stopped> {
     #[target_feature(enable = "avx2,popcnt")]
-    fn compiled(search: &mut Search) -> Result<(), Stopped> {
-        search.run::<Avx2>()
+    fn compiled(task: &mut impl Task) -> Result<(), Stopped> {
+        task.run::<Avx2>()
     }
     assert!(is_x86_feature_detected!("avx2") && is_x86_feature_detected!("popcnt"));
     // SAFETY: the processor has both features.
-    unsafe { compiled(search) }
+    unsafe { compiled(task) }
 }
 
 impl Vector for Avx2 {

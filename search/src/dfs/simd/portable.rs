@@ -1,10 +1,10 @@
 //! Plain arrays, for any processor.
 
-use super::{Search, Vector};
+use super::vector::{Task, Vector};
 use crate::Stopped;
 
-pub(super) fn run(search: &mut Search) -> Result<(), Stopped> {
-    search.run::<[u32; 1]>()
+pub(super) fn run(task: &mut impl Task) -> Result<(), Stopped> {
+    task.run::<[u32; 1]>()
 }
 
 impl<const N: usize> Vector for [u32; N] {

@@ -1,23 +1,12 @@
-//! What the search needs of an instruction set, and the choice of one.
+//! What the search needs of an instruction set.
 
-#![expect(unsafe_code, reason = "vector instructions")]
-
-#[cfg(target_arch = "x86_64")]
-mod avx2;
-#[cfg(target_arch = "x86_64")]
-mod avx512;
-#[cfg(all(target_arch = "aarch64", target_feature = "neon"))]
-mod neon;
-mod portable;
-
-use super::Search;
-use crate::{Kernel, Stopped};
+use crate::Stopped;
 
 /// The lanes of the widest vector.
-pub(super) const MAX_LANES: usize = 16;
+pub(in crate::dfs) const MAX_LANES: usize = 16;
 
 /// Some 32-bit lanes, one for each board. In a set of lanes, bit `i` is lane `i`.
-pub(super) trait Vector: Copy {
+pub(in crate::dfs) trait Vector: Copy {
     const LANES: usize;
 
     fn splat(value: u32) -> Self;
@@ -41,23 +30,15 @@ pub(super) trait Vector: Copy {
     fn shift_right(self, by: Self) -> Self;
 }
 
-/// Runs the search with the kernel's vectors.
-pub(super) fn run(kernel: Kernel, search: &mut Search) -> Result<(), Stopped> {
-    match kernel {
-        #[cfg(target_arch = "x86_64")]
-        Kernel::Avx512 => avx512::run(search),
-        #[cfg(target_arch = "x86_64")]
-        Kernel::Avx2 => avx2::run(search),
-        #[cfg(all(target_arch = "aarch64", target_feature = "neon"))]
-        Kernel::Neon => search.run::<neon::Neon>(),
-        Kernel::Portable => portable::run(search),
-        lacking => panic!("this processor lacks the {lacking} kernel of dfs"),
-    }
+/// Work that is written once for every [`Vector`].
+pub(in crate::dfs) trait Task {
+    /// Mark it `#[inline(always)]`: only inlined code is compiled with the kernel's instruction set.
+    fn run<V: Vector>(&mut self) -> Result<(), Stopped>;
 }
 
 /// For each set of lanes, the numbers of those lanes side by side.
 #[cfg(any(target_arch = "x86_64", all(target_arch = "aarch64", target_feature = "neon")))]
-const fn packing_orders<const LANES: usize, const SETS: usize>() -> [[u32; LANES]; SETS] {
+pub(super) const fn packing_orders<const LANES: usize, const SETS: usize>() -> [[u32; LANES]; SETS] {
     let mut orders = [[0; LANES]; SETS];
     let mut index = 0;
     while index < SETS * LANES {

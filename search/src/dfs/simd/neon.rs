@@ -2,11 +2,11 @@
 
 use std::arch::aarch64::*;
 
-use super::Vector;
+use super::vector::{Vector, packing_orders};
 
 /// For each set of lanes, the bytes of those lanes side by side.
 static BYTE_ORDERS: [[u8; 16]; 16] = {
-    let lanes: [[u32; 4]; 16] = super::packing_orders();
+    let lanes: [[u32; 4]; 16] = packing_orders();
     let mut bytes = [[0; 16]; 16];
     let mut index = 0;
     while index < 16 * 16 {

@@ -3,21 +3,21 @@
 
 use std::arch::x86_64::*;
 
-use super::{Search, Vector};
+use super::vector::{Task, Vector};
 use crate::Stopped;
 
 /// Private, so that only [`run`] can use it.
 #[derive(Clone, Copy)]
 struct Avx512(__m512i);
 
-pub(super) fn run(search: &mut Search) -> Result<(), Stopped> {
+pub(super) fn run(task: &mut impl Task) -> Result<(), Stopped> {
     #[target_feature(enable = "avx512f,popcnt")]
-    fn compiled(search: &mut Search) -> Result<(), Stopped> {
-        search.run::<Avx512>()
+    fn compiled(task: &mut impl Task) -> Result<(), Stopped> {
+        task.run::<Avx512>()
     }
     assert!(is_x86_feature_detected!("avx512f") && is_x86_feature_detected!("popcnt"));
     // SAFETY: the processor has both features.
-    unsafe { compiled(search) }
+    unsafe { compiled(task) }
 }
 
 impl Vector for Avx512 {
