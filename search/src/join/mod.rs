@@ -18,8 +18,8 @@
 //! every set of odd columns. The cell counts the pairs of placements, one from each quarter, that
 //! share no diagonal. The solutions of the row split are the sum of white cell times black cell.
 //!
-//! The [plan](crate::plan::v1::join) says which row splits to count, with what weight. [`reference`] is
-//! that sum in plain code: start there. The kernel gets the same numbers from this nest of loops:
+//! The [plan](crate::plan::v1::join) says which row splits to count, with what weight. [`mod@reference`]
+//! is that sum in plain code: start there. The kernel gets the same numbers from this nest of loops:
 //!
 //! ```text
 //! for each chain of row splits                                      count_on

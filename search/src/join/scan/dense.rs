@@ -3,7 +3,8 @@
 
 use super::lookup::Lookup;
 use super::packing::Packing;
-use super::{Task, passes, unrolled};
+use super::passes::{passes, unrolled};
+use super::task::Task;
 use crate::join::cells::Cells;
 use crate::join::simd::Simd;
 

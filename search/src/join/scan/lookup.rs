@@ -4,8 +4,8 @@ use std::ops::Range;
 
 use bytemuck::Pod;
 
-use super::Task;
 use super::lanes::Lanes;
+use super::task::Task;
 use crate::join::batch::PairSlots;
 use crate::join::quarter::NO_DIAGONAL;
 use crate::join::query::{BLOCKS_AT_ONCE, LONGEST_SLOT, Query, USED_SLOTS, slot_len};

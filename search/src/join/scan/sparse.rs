@@ -6,7 +6,8 @@
 
 use super::lanes::Lanes;
 use super::lookup::Lookup;
-use super::{Task, passes, unrolled};
+use super::passes::{passes, unrolled};
+use super::task::Task;
 use crate::join::cells::Cells;
 use crate::join::query::{BLOCKS_AT_ONCE, Query};
 use crate::join::simd::{CHUNK, MAX_LANES, Simd};

@@ -3,7 +3,7 @@
 use std::arch::x86_64::*;
 
 use super::transpose::{Pieces, transpose};
-use super::{CHUNK, Chunks, MAX_LANES, PIECE, Simd};
+use super::vector::{CHUNK, Chunks, MAX_LANES, PIECE, Simd};
 use crate::{Kernel, Method};
 
 #[derive(Clone, Copy)]

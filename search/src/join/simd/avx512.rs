@@ -2,7 +2,7 @@
 
 use std::arch::x86_64::*;
 
-use super::{CHUNK, Chunks, Simd};
+use super::vector::{CHUNK, Chunks, Simd};
 use crate::{Kernel, Method};
 
 #[derive(Clone, Copy)]

@@ -2,8 +2,9 @@
 
 use std::arch::aarch64::*;
 
+use super::portable::Portable;
 use super::transpose::{Pieces, transpose};
-use super::{CHUNK, Chunks, MAX_LANES, PIECE, Portable, Simd};
+use super::vector::{CHUNK, Chunks, MAX_LANES, PIECE, Simd};
 use crate::{Kernel, Method};
 
 #[derive(Clone, Copy)]

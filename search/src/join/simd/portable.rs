@@ -4,7 +4,7 @@ use bytemuck::cast;
 use wide::{u8x16, u16x8, u64x2};
 
 use super::transpose::{Pieces, transpose};
-use super::{CHUNK, Chunks, MAX_LANES, PIECE, Simd};
+use super::vector::{CHUNK, Chunks, MAX_LANES, PIECE, Simd};
 
 /// The kernel has one piece. With more, it stands in for the other kernels in tests and estimates.
 #[derive(Clone, Copy)]

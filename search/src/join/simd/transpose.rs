@@ -1,6 +1,6 @@
 //! Transposes a block of placements with interleaves and shifts, which every processor has.
 
-use super::{CHUNK, Chunks, MAX_LANES, PIECE, Simd};
+use super::vector::{CHUNK, Chunks, MAX_LANES, PIECE, Simd};
 
 /// What [`transpose`] needs of an instruction set.
 pub(super) trait Pieces: Simd {
