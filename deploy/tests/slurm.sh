@@ -42,10 +42,10 @@ END
     await 60 "an idle node" bash -c 'sinfo --noheader --format=%T | grep -x idle'
 }
 
-# submit ARGUMENT...: goes through the script that wraps the command, and sets `coordinator` and `array` to the job ids.
+# submit ARGUMENT...: sets `coordinator` and `array` to the job ids.
 submit() {
     local said
-    said=$("$ROOT/deploy/slurm/submit" --cpus 1 "$@")
+    said=$("$NQUEENS" slurm --cpus 1 "$@")
     coordinator=$(sed -n 's/^coordinator: job //p' <<<"$said")
     array=$(sed -n 's/^workers: *job array //p' <<<"$said")
 }

@@ -1,1 +1,0 @@
-../../cli/src/commands/slurm/job.sh
