@@ -7,14 +7,14 @@ use std::io::{Read, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 
 use anyhow::{Context, bail, ensure};
 use bytesize::{GIB, MIB};
+use sha2::{Digest, Sha256};
 use tempfile::NamedTempFile;
 
 use super::Args;
-use super::scheduler::{self, Job};
+use super::scheduler::Job;
 use crate::{logging, output, shell};
 
 pub const JOB_SCRIPT: &str = include_str!("job.sh");
@@ -61,9 +61,7 @@ impl<'a> Jobs<'a> {
             "{shown} holds a finished count, in {shown}/total; give another directory"
         );
         make_token(&dir.join("token")).with_context(|| format!("cannot write {shown}/token"))?;
-        let checksum =
-            scheduler::output_of(Command::new("sh").args(["-c", r#"printf '%s\n' "$0" | cksum"#]).arg(&dir))?;
-        let name = format!("nqueens-{}", checksum.split(' ').next().unwrap_or_default());
+        let name = format!("nqueens-{:.10x}", Sha256::digest(dir.as_os_str().as_bytes()));
         let mut script = NamedTempFile::with_prefix("nqueens-job-")?;
         script.write_all(JOB_SCRIPT.as_bytes())?;
         Ok(Self { args, program, dir, name, script })

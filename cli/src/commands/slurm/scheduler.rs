@@ -81,7 +81,7 @@ fn command(program: &str, cluster: Option<&str>) -> Command {
 }
 
 /// What a program prints. If it fails, its words are the error; else they are passed on.
-pub fn output_of(command: &mut Command) -> anyhow::Result<String> {
+fn output_of(command: &mut Command) -> anyhow::Result<String> {
     let program = command.get_program().display().to_string();
     let output = command.output().map_err(|error| match error.kind() {
         io::ErrorKind::NotFound => anyhow!("{program} is not on PATH; run this on the cluster's login node"),
