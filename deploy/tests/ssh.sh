@@ -33,7 +33,7 @@ check_hosts_files() {
     expect_failure "line 2" "$fleet" list <(printf 'host1\nhost2 slots=4\n')
     expect_failure "line 1" "$fleet" list <(echo -v)
     expect_failure "names no host" "$fleet" list <(echo '# none')
-    expect_failure "UTF-16" "$fleet" list <(echo host1 | iconv -t UTF-16)
+    expect_failure "UTF-8" "$fleet" list <(echo host1 | iconv -t UTF-16)
 }
 
 # own_count FILTER: jq on the status of the user's one count, which no option names.

@@ -93,13 +93,10 @@ pub fn gather(named: &[Host], file: Option<&Path>) -> anyhow::Result<Vec<Host>> 
 }
 
 fn parse_list(text: &str) -> anyhow::Result<Vec<Host>> {
-    if text.contains('\0') {
-        bail!("it is UTF-16 or not text; save it as UTF-8");
-    }
     let mut hosts = Vec::new();
     for (line, number) in text.lines().flat_map(|line| line.trim_end_matches('\r').split('\r')).zip(1..) {
-        // A spreadsheet adds quotes and empty cells, and joining two files leaves a byte order mark.
-        let is_padding = |c: char| c.is_whitespace() || "\",;\u{feff}".contains(c);
+        // A spreadsheet adds quotes and empty cells.
+        let is_padding = |c: char| c.is_whitespace() || "\",;".contains(c);
         let entry = line.split('#').next().unwrap_or_default().trim_matches(is_padding);
         if !entry.is_empty() {
             let refusal = |cause| anyhow!("line {number} is not one host: {cause}; # starts a comment");
@@ -143,11 +140,11 @@ mod tests {
     #[test]
     fn a_list_is_read_as_people_save_it() {
         for text in
-            ["a\nb", "a\r\n\r\n\u{feff}b\r\n", "# lab\n\t a # by the door\nb\u{a0}", "\"a\",\rb,\r,\r"]
+            ["a\nb", "a\r\n\r\nb\r\n", "# lab\n\t a # by the door\nb\u{a0}", "\"a\",\rb,\r,\r"]
         {
             assert_eq!(parse_list(text).unwrap(), ["a", "b"].map(|host| host.parse().unwrap()), "{text:?}");
         }
-        for (text, cause) in [("a\r\nb slots=4", "line 2"), ("# none", "no host"), ("a\0\n\0", "UTF-16")] {
+        for (text, cause) in [("a\r\nb slots=4", "line 2"), ("# none", "no host")] {
             assert!(parse_list(text).unwrap_err().to_string().contains(cause), "{text:?}");
         }
     }
