@@ -15,9 +15,8 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use nqueens_coordinator::Coordinator;
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
-use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
 
 use self::hosts::Host;
 use self::launch::{Launch, WorkerOptions};
@@ -76,8 +75,7 @@ impl Options {
 #[derive(Default)]
 pub struct Fleet {
     waiting: Option<(Vec<Host>, Arc<Launch>)>,
-    /// Each host's task holds a receiver, so this closes when the last has finished.
-    tasks: watch::Sender<()>,
+    tasks: TaskTracker,
     stop: CancellationToken,
 }
 
@@ -86,22 +84,17 @@ impl Fleet {
     pub fn start(&mut self, coordinator: &Coordinator) {
         let Some((hosts, launch)) = self.waiting.take() else { return };
         // Each takes two open files, and the usual limit is 1,024. A host past it says so.
-        let maximum = getrlimit(Resource::Nofile).maximum;
-        let _ = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum });
+        let _ = rlimit::increase_nofile_limit(u64::MAX);
         for host in hosts {
-            let running = self.tasks.subscribe();
-            let task = keep_working(host, Arc::clone(&launch), coordinator.clone(), self.stop.clone());
-            tokio::spawn(async move {
-                task.await;
-                drop(running);
-            });
+            self.tasks.spawn(keep_working(host, Arc::clone(&launch), coordinator.clone(), self.stop.clone()));
         }
     }
 
     /// Returns once no host is left to try.
     pub fn ended(&self) -> impl Future<Output = ()> + use<> {
         let tasks = self.tasks.clone();
-        async move { tasks.closed().await }
+        tasks.close();
+        async move { tasks.wait().await }
     }
 
     /// Ends every worker. Call it before the coordinator closes, so that their jobs are handed back.

@@ -3,7 +3,7 @@
 use std::env;
 use std::ffi::{OsStr, OsString};
 use std::fs::{self, File};
-use std::io::{Read, Write};
+use std::io::Write;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
@@ -211,8 +211,8 @@ fn is_empty(file: &Path) -> bool {
 /// Made here, because a worker may start before the coordinator could make it.
 fn make_token(path: &Path) -> anyhow::Result<()> {
     if is_empty(path) {
-        let mut secret = [0; 32];
-        File::open("/dev/urandom")?.read_exact(&mut secret)?;
+        // `rand::random` is a cryptographic generator that the system seeds.
+        let secret: [u8; 32] = rand::random();
         let mut file = File::options().append(true).create(true).mode(0o600).open(path)?;
         file.write_all(secret.map(|byte| format!("{byte:02x}")).concat().as_bytes())?;
     }
