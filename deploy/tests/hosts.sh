@@ -5,17 +5,24 @@ need_apt openssh-client openssh-server
 
 # make_hosts COUNT: host1 and on, at 192.0.2.1 and on, for `ssh -F ssh.conf`. This machine is 192.0.2.254,
 # connections to `dead` hang, and the key of `unknown` is not on file. The hosts share one home directory, as
-# on a campus. A login on port 2223 gets a cache directory from which no program may run. Call it after `isolate`.
+# on a campus. On port 2223 no program may run from the cache or temporary directory, on 2224 the cache is full,
+# on 2225 the shell is nologin, and on 2226 a login has one try and may jump further. Call it after `isolate`.
 make_hosts() {
     local i
-    mkdir /run/sshd home noexec
+    mkdir /run/sshd home noexec full spare
+    mount -t tmpfs -o size=4k tmpfs full
+    on_exit umount "$SCRATCH/full"
+    echo >full/filler
     mount -t tmpfs -o noexec tmpfs noexec
     on_exit umount "$SCRATCH/noexec"
     echo "echo 'Welcome. A login may print anything.'" >home/.bashrc
     ssh-keygen -q -t ed25519 -N '' -f key
     printf '%s\n' "HostKey $SCRATCH/key" "AuthorizedKeysFile $SCRATCH/key.pub" "StrictModes no" "PidFile none" \
-        "DisableForwarding yes" "Port 22" "Port 2222" "Port 2223" "SetEnv HOME=$SCRATCH/home" \
-        "Match LocalPort 2223" "SetEnv HOME=$SCRATCH/home XDG_CACHE_HOME=$SCRATCH/noexec" >sshd.conf
+        "DisableForwarding yes" "Port "{22,2222,2223,2224,2225,2226} "SetEnv HOME=$SCRATCH/home TMPDIR=$SCRATCH/spare" \
+        "Match LocalPort 2223" "SetEnv HOME=$SCRATCH/home XDG_CACHE_HOME=$SCRATCH/noexec TMPDIR=$SCRATCH/noexec" \
+        "Match LocalPort 2224" "SetEnv HOME=$SCRATCH/full TMPDIR=$SCRATCH/spare" \
+        "Match LocalPort 2225" "ForceCommand /usr/sbin/nologin" \
+        "Match LocalPort 2226" "MaxAuthTries 1" "DisableForwarding no" >sshd.conf
     echo "* $(<key.pub)" >known_hosts
     printf '%s\n' "Host unknown" "HostName host1" "UserKnownHostsFile /dev/null" \
         "Host *" "IdentityFile $SCRATCH/key" "UserKnownHostsFile $SCRATCH/known_hosts" \

@@ -26,11 +26,12 @@ expect_lines() {
 
 check_hosts_files() {
     local text
-    for text in 'host1\n' '\xef\xbb\xbfhost1\r\n\r\n' '# lab\n\n\t host1 # by the door\nhost1' '"host1",\r# end\r'; do
+    for text in 'host1\n' '\xef\xbb\xbfhost1\r\n\r\n' '# lab\n\n\t host1 # by the door\nhost1' '"host1",\r# end\r' \
+        'host1 slots=4 max_slots=8' 'host1:16' '@lab/8/host1\n:' '[workers]\nhost1\n; old'; do
         printf '%b' "$text" >saved
         expect "the list for '$text'" "$("$fleet" list saved)" "host1: not running"
     done
-    expect_failure "line 2" "$fleet" list <(printf 'host1\nhost2 slots=4\n')
+    expect_failure "line 2" "$fleet" list <(printf 'host1\nhost2 host3\n')
     expect_failure "line 1" "$fleet" list <(echo -v)
     expect_failure "names no host" "$fleet" list <(echo '# none')
     expect_failure "UTF-8" "$fleet" list <(echo host1 | iconv -t UTF-16)
@@ -59,7 +60,7 @@ check_count_over_ssh() {
     await 120 "three workers" own_count '[.workers[].name] | sort == ["192.0.2.2", "host1", "host3:2222"]'
     await 60 "the refusal" grep '^stranger@host1: .*Permission denied.*without a prompt' count.log
     await 60 "the unknown key" grep '^unknown: Host key verification failed.*10 minutes' count.log
-    await 60 "the host that cannot run it" grep '^host1:2223: left out.*Linux.*Permission denied' count.log
+    await 60 "the host that cannot run it" grep '^host1:2223: left out.*XDG_CACHE_HOME' count.log
     expect "what listens here" "$(ss -Hltu)" ""
     expect "what else than sshd listens on a host" "$(ip netns exec host1 ss -Hltuxp | grep -v '"sshd"')" ""
     copy=$(stat --format='%i %n' home/.cache/nqueens/*)
@@ -104,6 +105,49 @@ check_count_over_ssh() {
     await 10 "the end of its worker" has_no_worker
 }
 
+# with_settings SETTINGS COMMAND...: runs it with these lines before the usual ssh settings.
+with_settings() {
+    printf '%b\n' "$1" | cat - ssh.conf >own.conf
+    HOME=$SCRATCH NQUEENS_SSH='ssh -F ~/own.conf' "${@:2}"
+}
+
+# expect_refusal TEXT HOST SETTINGS: a count on that host alone ends and says TEXT. One that retried would not end.
+expect_refusal() {
+    local status=0
+    with_settings "$3" "${small_count[@]}" --ssh "$2" 2>refusal.log || status=$?
+    expect "the status for $2 with '$3'" "$status" 1
+    grep -qF "$1" refusal.log || fail "$2 with '$3' did not say '$1'"
+}
+
+check_ways_to_fail() {
+    local small_count=(timeout 60 "$NQUEENS" count 9 --threads 0 --ssh-program small-program) count
+    local jump='Host host2\nProxyJump stranger@host1'
+    printf '#!/bin/sh\nexec "%s" "$@"\n' "$NQUEENS" >small-program
+
+    step "a count ends with the cause if its one host refuses, however ssh words that"
+    ssh-keygen -q -t ed25519 -N '' -f other-key
+    expect_refusal "Too many authentication failures" host1:2226 "IdentityFile $SCRATCH/other-key"
+    expect_refusal "stranger@host1: Permission denied" host2 "LogLevel QUIET\nHost host1\nBatchMode yes\n$jump"
+    expect_refusal "not available" host1:2225 ""
+    expect_refusal "Bad configuration option" host1 "NoSuchOption yes"
+    expect_failure "asks a question" with_settings "$jump" \
+        script --quiet --return --command "${small_count[*]@Q} --ssh host2" /dev/null </dev/null
+
+    step "a full home, a jump host and a RemoteCommand are no obstacle"
+    expect "the total" "$(with_settings 'Host host2\nProxyJump host1:2226\nRemoteCommand tmux' \
+        "${small_count[@]}" --ssh host2:2224 2>full.log)" "$(published_total 9)"
+    cmp spare/nqueens-0/nqueens-* small-program
+
+    step "the user's logins do not go through the count's ssh, and its worker yields to them"
+    background shared.log with_settings "ControlMaster auto\nControlPath $SCRATCH/shared" \
+        exec "$NQUEENS" count 30 --method dfs --jobs 1 --threads 0 --ssh-program small-program --ssh host1 --state endless
+    count=$!
+    await 60 "the host" has_joined 1 host1 shared.log
+    [[ ! -e shared ]] || fail "the count's ssh is a master"
+    expect "the worker's niceness" "$(ps -o nice= "$(pgrep -f 'worker --stdio --name host1')" | tr -d ' ')" 19
+    stop_child "$count"
+}
+
 make_hosts 3
 n=$(interruptible_n)
 openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 3650 -subj /CN=nqueens \
@@ -112,6 +156,7 @@ openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 3650 
 export NQUEENS_BIN=$NQUEENS NQUEENS_SSH="ssh -F $SCRATCH/ssh.conf" CURL_CA_BUNDLE=$SCRATCH/tls.pem
 
 check_count_over_ssh
+check_ways_to_fail
 
 step "deploy/ssh/fleet: hosts files as people save them"
 check_hosts_files

@@ -1,28 +1,31 @@
-//! Hosts as people name them: on the command line, and in a file.
+//! A host as people name it, and the hosts of one command.
 
-use std::collections::HashSet;
+use std::collections::BTreeMap;
 use std::fmt;
 use std::net::Ipv6Addr;
 use std::num::NonZeroU16;
 use std::path::Path;
 use std::str::FromStr;
 
-use anyhow::{anyhow, bail};
+use anyhow::Context;
 use nqueens_proto::client::read_text;
 use nqueens_proto::limits::MAX_NAME;
 
+use super::host_file;
 use crate::exit;
 
 /// Each is an `ssh` process on this machine.
 const MAX_HOSTS: usize = 4096;
 
 /// `[USER@]HOST[:PORT]`. It holds no character that ssh, or a shell in its settings, takes for more than text.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug)]
 pub struct Host {
     user: Option<String>,
     /// A name or an IP address, without brackets.
     machine: String,
     port: Option<NonZeroU16>,
+    /// How many of its cores a hosts file allows.
+    pub cores: Option<NonZeroU16>,
 }
 
 impl Host {
@@ -39,6 +42,10 @@ impl Host {
             Some(port) => format!("{}:{port}", self.machine),
             None => self.machine.clone(),
         }
+    }
+
+    fn add_cores(&mut self, more: u16) {
+        self.cores = NonZeroU16::new(self.cores.map_or(0, NonZeroU16::get).saturating_add(more));
     }
 
     fn login(&self) -> String {
@@ -73,40 +80,30 @@ impl FromStr for Host {
         };
         let is_valid =
             text.len() <= MAX_NAME && user.is_none_or(is_word) && (is_word(machine) || is_ipv6(machine));
-        is_valid.then(|| Self { user: user.map(String::from), machine: machine.into(), port }).ok_or(FORM)
+        let host = Self { user: user.map(String::from), machine: machine.into(), port, cores: None };
+        is_valid.then_some(host).ok_or(FORM)
     }
 }
 
-/// Those that are named and those in the file, each once.
+/// Those that are named and those in the file, each once. The cores of a repeated host add up, as in MPI.
 pub fn gather(named: &[Host], file: Option<&Path>) -> anyhow::Result<Vec<Host>> {
-    let mut hosts = named.to_vec();
+    let mut listed = named.to_vec();
     if let Some(file) = file {
-        let listed = parse_list(&read_text("hosts", file)?);
-        hosts.extend(listed.map_err(|cause| anyhow!("{}: {cause}", file.display()))?);
+        let text = read_text("hosts", file)?;
+        listed.extend(host_file::parse(&text).with_context(|| file.display().to_string())?);
     }
-    let mut seen = HashSet::new();
-    hosts.retain(|host| seen.insert(host.clone()));
+    let mut hosts = BTreeMap::new();
+    for host in listed {
+        let more_cores = host.cores.map_or(0, NonZeroU16::get);
+        hosts
+            .entry(host.to_string())
+            .and_modify(|known: &mut Host| known.add_cores(more_cores))
+            .or_insert(host);
+    }
     if hosts.len() > MAX_HOSTS {
         return Err(exit::usage(format!("ssh takes up to {MAX_HOSTS} hosts; let more join with --listen")));
     }
-    Ok(hosts)
-}
-
-fn parse_list(text: &str) -> anyhow::Result<Vec<Host>> {
-    let mut hosts = Vec::new();
-    for (line, number) in text.lines().flat_map(|line| line.trim_end_matches('\r').split('\r')).zip(1..) {
-        // A spreadsheet adds quotes and empty cells.
-        let is_padding = |c: char| c.is_whitespace() || "\",;".contains(c);
-        let entry = line.split('#').next().unwrap_or_default().trim_matches(is_padding);
-        if !entry.is_empty() {
-            let refusal = |cause| anyhow!("line {number} is not one host: {cause}; # starts a comment");
-            hosts.push(entry.parse().map_err(refusal)?);
-        }
-    }
-    if hosts.is_empty() {
-        bail!("it names no host; write one [USER@]HOST[:PORT] a line");
-    }
-    Ok(hosts)
+    Ok(hosts.into_values().collect())
 }
 
 #[cfg(test)]
@@ -134,18 +131,6 @@ mod tests {
             ["", "-v", "-l@lab", "me@-v", "@lab", "a b", "a;b", "$a", "`a`", "a%h", "a:0", "a:", "ssh://a"]
         {
             assert!(typed.parse::<Host>().is_err(), "{typed}");
-        }
-    }
-
-    #[test]
-    fn a_list_is_read_as_people_save_it() {
-        for text in
-            ["a\nb", "a\r\n\r\nb\r\n", "# lab\n\t a # by the door\nb\u{a0}", "\"a\",\rb,\r,\r"]
-        {
-            assert_eq!(parse_list(text).unwrap(), ["a", "b"].map(|host| host.parse().unwrap()), "{text:?}");
-        }
-        for (text, cause) in [("a\r\nb slots=4", "line 2"), ("# none", "no host")] {
-            assert!(parse_list(text).unwrap_err().to_string().contains(cause), "{text:?}");
         }
     }
 }

@@ -17,12 +17,32 @@ use crate::{exit, shell};
 
 const HOST_SCRIPT: &str = include_str!("host.sh");
 /// Sets the script's lines apart from whatever a login prints.
-const MARK: &str = "nqueens-host: ";
+pub const MARK: &str = "nqueens-host: ";
 const MAX_LINE_BYTES: u64 = 4096;
-/// No terminal, prompt or forwarding, and an end to a connection that is silent for 20 s. ssh takes the first
-/// value that it is given, so those in `NQUEENS_SSH` win.
-const SSH_OPTIONS: &str =
-    "-T -a -x -oBatchMode=yes -oClearAllForwardings=yes -oConnectTimeout=10 -oServerAliveInterval=5";
+/// ssh takes the first value that it is given, so those in `NQUEENS_SSH` win.
+const SSH_OPTIONS: [&str; 9] = [
+    // The log shows how far a login came.
+    "-v",
+    // No terminal, prompt or forwarding.
+    "-T",
+    "-a",
+    "-x",
+    "-oBatchMode=yes",
+    "-oClearAllForwardings=yes",
+    // A connection that is silent for 20 s ends.
+    "-oServerAliveInterval=5",
+    // The user's later logins must not go through this ssh, which is killed at the end.
+    "-oControlMaster=no",
+    // ssh refuses to run our command beside one in the user's settings.
+    "-oRemoteCommand=none",
+];
+
+/// Whether ssh may go through a connection that the user has open to the host.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Sharing {
+    AsConfigured,
+    Off,
+}
 
 /// The words of `--ssh-worker`, which a worker is known to take.
 #[derive(Clone, Default)]
@@ -49,8 +69,8 @@ impl FromStr for WorkerOptions {
 pub enum NoWorker {
     /// The stream ended, and ssh's stderr says why.
     Closed,
-    /// The host's system, and what it said to the program.
-    CannotRun(String),
+    /// What the host's script gave as the cause and the way out.
+    Unfit(String),
 }
 
 impl From<io::Error> for NoWorker {
@@ -61,9 +81,10 @@ impl From<io::Error> for NoWorker {
 
 /// What is the same for every host.
 pub struct Launch {
-    ssh: Vec<String>,
+    /// A command for the shell.
+    ssh: String,
     program: Vec<u8>,
-    /// Names the program's copy on a host.
+    /// The SHA-256 by which a host names and checks its copy.
     digest: String,
     worker: WorkerOptions,
 }
@@ -71,20 +92,26 @@ pub struct Launch {
 impl Launch {
     pub fn new(program: Option<&Path>, worker: WorkerOptions) -> anyhow::Result<Self> {
         let given = env::var("NQUEENS_SSH").unwrap_or_default();
-        let ssh = shlex::split(if given.trim().is_empty() { "ssh" } else { &given });
-        let ssh = ssh.filter(|words| !words.is_empty());
-        let ssh =
-            ssh.ok_or_else(|| exit::usage("NQUEENS_SSH is no command, such as \"ssh -F cluster.conf\""))?;
+        let ssh = if given.trim().is_empty() { "ssh" } else { given.trim() };
+        if shlex::split(ssh).is_none_or(|words| words.is_empty()) {
+            return Err(exit::usage("NQUEENS_SSH is no command, such as \"ssh -F cluster.conf\""));
+        }
         let path = program.map_or_else(env::current_exe, |path| Ok(path.into()))?;
         let program =
             read_program(&path).with_context(|| format!("cannot read the program {}", path.display()))?;
-        Ok(Self { ssh, digest: format!("{:.16x}", Sha256::digest(&program)), program, worker })
+        Ok(Self { ssh: ssh.into(), digest: format!("{:x}", Sha256::digest(&program)), program, worker })
     }
 
-    /// The `ssh` that runs the script which [`start_worker`](Self::start_worker) sends.
-    pub fn command(&self, host: &Host) -> Command {
-        let mut command = Command::new(&self.ssh[0]);
-        command.args(&self.ssh[1..]).args(SSH_OPTIONS.split(' ')).args(host.arguments());
+    /// The `ssh` that runs the script which [`greet`](Self::greet) sends.
+    pub fn command(&self, host: &Host, sharing: Sharing) -> Command {
+        // A shell reads `NQUEENS_SSH`, so that it means what it would at a prompt.
+        let mut command = Command::new("/bin/sh");
+        command.args(["-c", &format!(r#"exec {} "$@""#, self.ssh), "sh"]);
+        command.args(SSH_OPTIONS);
+        if sharing == Sharing::Off {
+            command.arg("-oControlPath=none");
+        }
+        command.args(host.arguments());
         // Any login shell, csh too, hands this to sh unchanged. A shell that read the script itself would
         // read past its end.
         command
@@ -92,31 +119,44 @@ impl Launch {
         command
     }
 
-    /// Returns once the worker has begun to speak.
-    pub async fn start_worker(
-        &self,
-        host: &Host,
-        stream: &mut BufReader<UnixStream>,
-    ) -> Result<(), NoWorker> {
-        stream.write_all(self.script(host).as_bytes()).await?;
+    /// Sends the script, and returns once it runs. The error is the last line that came instead.
+    pub async fn greet(&self, host: &Host, stream: &mut BufReader<UnixStream>) -> Result<(), Option<String>> {
+        // A login that reads nothing may still say why.
+        let _ = stream.write_all(self.script(host).as_bytes()).await;
+        let mut last_line = None;
+        while let Ok(line) = read_line(stream).await {
+            if line.contains(MARK) {
+                return Ok(());
+            }
+            if !line.is_empty() {
+                last_line = Some(line);
+            }
+        }
+        Err(last_line)
+    }
+
+    /// Answers the script, and returns once the worker has begun to speak.
+    pub async fn start_worker(&self, stream: &mut BufReader<UnixStream>) -> Result<(), NoWorker> {
         loop {
             let line = read_line(stream).await?;
             match line.split_once(MARK).map(|(_, said)| said) {
                 Some("send") => stream.write_all(&self.program).await?,
                 Some("ready") if stream.fill_buf().await?.is_empty() => return Err(NoWorker::Closed),
                 Some("ready") => return Ok(()),
-                Some(reason) => return Err(NoWorker::CannotRun(reason.into())),
+                Some(reason) => return Err(NoWorker::Unfit(reason.into())),
                 None => {}
             }
         }
     }
 
     fn script(&self, host: &Host) -> String {
-        let (size, name) = (self.program.len().to_string(), host.name());
-        let words = [&self.digest, &size, "--name", &name]
-            .into_iter()
-            .chain(self.worker.0.iter().map(|word| &**word));
-        format!("set -- {}\n{HOST_SCRIPT}", shell::join(words))
+        let size = self.program.len().to_string();
+        let name = host.name();
+        let options = self.worker.0.iter().map(String::as_str);
+        let arguments = shell::join([&self.digest, &size, "--name", &name].into_iter().chain(options));
+        // As a variable, so that --ssh-worker wins.
+        let threads = host.cores.map(|cores| format!("export NQUEENS_THREADS={cores}\n"));
+        format!("set -- {arguments}\n{}{HOST_SCRIPT}", threads.unwrap_or_default())
     }
 }
 

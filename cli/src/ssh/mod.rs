@@ -3,30 +3,39 @@
 //! Each host gets one `ssh` (a `session`). Over its stdin go `host.sh`, then the program if the host lacks
 //! it (`launch`), and from then on stdin and stdout are the worker's one connection (`stdio`). So nothing
 //! listens at either end and there is no secret. However this process ends, the worker's stdin ends too.
+//! The `transcript` of an ssh that has ended decides whether and when its host is tried again.
 
+mod host_file;
 mod hosts;
 mod launch;
 mod session;
 pub mod stdio;
+mod transcript;
 
+use std::collections::BTreeMap;
 use std::mem::discriminant;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use anyhow::anyhow;
 use nqueens_coordinator::Coordinator;
+use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use self::hosts::Host;
-use self::launch::{Launch, WorkerOptions};
-use self::session::Failure;
+use self::launch::{Launch, Sharing, WorkerOptions};
+use self::session::Event;
+use self::transcript::Failure;
 use crate::logging;
 
 const FIRST_PAUSE: Duration = Duration::from_secs(1);
 const LONGEST_PAUSE: Duration = Duration::from_secs(30);
 /// Hosts ban an address that fails to log in often: fail2ban after five times in ten minutes.
 const PAUSE_AFTER_REFUSAL: Duration = Duration::from_mins(10);
+/// The error for a fleet names this many hosts. Each has had a line of its own.
+const REASONS_SHOWN: usize = 3;
 
 #[derive(clap::Args, Clone)]
 #[group(id = "fleet")]
@@ -36,7 +45,7 @@ pub struct Options {
     /// NQUEENS_SSH replaces the ssh command.
     #[arg(long, value_name = "HOSTS", value_delimiter = ',', group = "hosts", help_heading = "Hosts")]
     ssh: Vec<Host>,
-    /// The same for the hosts in this file, one a line.
+    /// The same for the hosts in this file, one a line. Those of MPI and GNU parallel work too.
     #[arg(long, value_name = "FILE", group = "hosts", help_heading = "Hosts")]
     ssh_hosts: Option<PathBuf>,
     /// Options for their workers, such as '--threads 8 --memory 4GiB' [default: all of each host].
@@ -65,16 +74,22 @@ impl Options {
             let hosts = hosts::gather(&self.ssh, self.ssh_hosts.as_deref())?;
             let launch =
                 Launch::new(self.ssh_program.as_deref(), self.ssh_worker.clone().unwrap_or_default())?;
+            fleet.size = hosts.len();
             fleet.waiting = Some((hosts, Arc::new(launch)));
         }
         Ok(fleet)
     }
 }
 
+/// For each host that cannot count until a person acts, the cause and the way out.
+type Reasons = BTreeMap<String, String>;
+
 /// The hosts of one command, which may be none.
 #[derive(Default)]
 pub struct Fleet {
     waiting: Option<(Vec<Host>, Arc<Launch>)>,
+    size: usize,
+    failed: watch::Sender<Reasons>,
     tasks: TaskTracker,
     stop: CancellationToken,
 }
@@ -86,49 +101,116 @@ impl Fleet {
         // Each takes two open files, and the usual limit is 1,024. A host past it says so.
         let _ = rlimit::increase_nofile_limit(u64::MAX);
         for host in hosts {
-            self.tasks.spawn(keep_working(host, Arc::clone(&launch), coordinator.clone(), self.stop.clone()));
+            let keeper = Keeper {
+                host,
+                launch: Arc::clone(&launch),
+                coordinator: coordinator.clone(),
+                failed: self.failed.clone(),
+                stop: self.stop.clone(),
+            };
+            self.tasks.spawn(keeper.keep_working());
         }
     }
 
-    /// Returns once no host is left to try.
+    /// Gives the reasons once every host has failed for good: it is left out, or it refuses the login and
+    /// has never joined. Without hosts it never returns.
+    pub fn failure(&self) -> impl Future<Output = anyhow::Error> + use<> {
+        let size = self.size;
+        // The future holds a sender, so that the channel cannot close.
+        let failed = self.failed.clone();
+        async move {
+            let _ = failed.subscribe().wait_for(|reasons| size > 0 && reasons.len() == size).await;
+            let reasons = failed.borrow();
+            let shown = reasons.iter().take(REASONS_SHOWN).map(|(host, reason)| format!("{host}: {reason}"));
+            let rest = (size > REASONS_SHOWN).then(|| format!("And {} more", size - REASONS_SHOWN));
+            anyhow!("no host can count. {}", shown.chain(rest).collect::<Vec<_>>().join(". "))
+        }
+    }
+
+    /// Returns once every host has failed for good.
     pub fn ended(&self) -> impl Future<Output = ()> + use<> {
-        let tasks = self.tasks.clone();
-        tasks.close();
-        async move { tasks.wait().await }
+        let failure = self.failure();
+        async { drop(failure.await) }
     }
 
     /// Ends every worker. Call it before the coordinator closes, so that their jobs are handed back.
     pub async fn stop(&self) {
         self.stop.cancel();
-        self.ended().await;
+        self.tasks.close();
+        self.tasks.wait().await;
     }
 }
 
-/// Starts a worker on the host again and again, and says one line for each outage.
-async fn keep_working(host: Host, launch: Arc<Launch>, coordinator: Coordinator, stop: CancellationToken) {
-    let (mut pause, mut reported) = (FIRST_PAUSE, None);
-    loop {
-        let mut joined_at = None;
-        let on_join = || {
-            logging::note(format!("{host}: joined"));
-            (joined_at, reported) = (Some(Instant::now()), None);
-        };
-        let failure = session::run(&host, &launch, &coordinator, &stop, on_join).await;
-        if stop.is_cancelled() {
-            return;
+/// Keeps a worker running on one host.
+struct Keeper {
+    host: Host,
+    launch: Arc<Launch>,
+    coordinator: Coordinator,
+    failed: watch::Sender<Reasons>,
+    stop: CancellationToken,
+}
+
+impl Keeper {
+    /// Starts a worker again and again, and says one line for each outage.
+    async fn keep_working(self) {
+        let Self { host, launch, coordinator, failed, stop } = self;
+        let mut pause = FIRST_PAUSE;
+        let mut sharing = Sharing::AsConfigured;
+        let mut reported = None;
+        let mut has_ever_joined = false;
+        loop {
+            let mut joined_at = None;
+            let failure = session::run(&host, &launch, sharing, &coordinator, &stop, |event| match event {
+                Event::SlowLogin if reported.is_some() => {}
+                Event::SlowLogin => logging::note(format!("{host}: no answer yet; still trying")),
+                Event::Joined => {
+                    logging::note(format!("{host}: joined"));
+                    joined_at = Some(Instant::now());
+                    reported = None;
+                }
+            })
+            .await;
+            if stop.is_cancelled() {
+                return;
+            }
+            has_ever_joined |= joined_at.is_some();
+            if reported.replace(discriminant(&failure)) != Some(discriminant(&failure)) {
+                let is_refused = matches!(failure, Failure::Refused(_));
+                let next_try = if is_refused { "; trying again every 10 minutes" } else { "" };
+                logging::note(format!("{host}: {failure}{next_try}"));
+            }
+            match failure {
+                Failure::Unfit(_) => return note_failure(&failed, &host, &failure),
+                Failure::Refused(_) => {
+                    pause = PAUSE_AFTER_REFUSAL;
+                    // With a second factor, the user's open connection may be the only way in.
+                    sharing = Sharing::AsConfigured;
+                    // A host that has worked may only be starting up, or waiting for a ticket's renewal.
+                    if !has_ever_joined {
+                        note_failure(&failed, &host, &failure);
+                    }
+                }
+                Failure::Silent(_) => {
+                    pause = next_pause(pause, joined_at);
+                    sharing = Sharing::Off;
+                }
+                Failure::Passing(_) => pause = next_pause(pause, joined_at),
+            }
+            if stop.run_until_cancelled(tokio::time::sleep(pause)).await.is_none() {
+                return;
+            }
+            failed.send_if_modified(|reasons| reasons.remove(&host.to_string()).is_some());
+            pause *= 2;
         }
-        if reported.replace(discriminant(&failure)) != Some(discriminant(&failure)) {
-            logging::note(format!("{host}: {failure}"));
-        }
-        pause = match failure {
-            Failure::Unfit(_) => return,
-            Failure::Refused(_) => PAUSE_AFTER_REFUSAL,
-            Failure::Passing(_) if joined_at.is_some_and(|at| at.elapsed() > LONGEST_PAUSE) => FIRST_PAUSE,
-            Failure::Passing(_) => pause.min(LONGEST_PAUSE),
-        };
-        if stop.run_until_cancelled(tokio::time::sleep(pause)).await.is_none() {
-            return;
-        }
-        pause *= 2;
     }
+}
+
+fn note_failure(failed: &watch::Sender<Reasons>, host: &Host, failure: &Failure) {
+    failed.send_modify(|reasons| drop(reasons.insert(host.to_string(), failure.to_string())));
+}
+
+/// The pause after an outage. It starts over if the worker had run for a while.
+fn next_pause(pause: Duration, joined_at: Option<Instant>) -> Duration {
+    let has_worked = joined_at.is_some_and(|at| at.elapsed() > LONGEST_PAUSE);
+    if has_worked { FIRST_PAUSE } else { pause.min(LONGEST_PAUSE) }
 }

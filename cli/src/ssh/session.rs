@@ -4,105 +4,151 @@ use std::io;
 use std::os::fd::OwnedFd;
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use nqueens_coordinator::Coordinator;
 use nqueens_coordinator::access::serve_tunnel;
-use rustix::process::{Pid, Signal, kill_process_group};
+use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, WaitIdStatus, kill_process_group, waitid};
 use tokio::io::BufReader;
 use tokio::net::UnixStream;
 use tokio::sync::watch;
-use tokio::time::timeout;
+use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
 use super::hosts::Host;
-use super::launch::{Launch, NoWorker, read_line};
+use super::launch::{Launch, NoWorker, Sharing, read_line};
+use super::transcript::{Failure, Transcript};
 
-/// For the login and the copy together.
-const START_TIMEOUT: Duration = Duration::from_mins(10);
+/// How long a login may take before the user is told of it.
+const SLOW_LOGIN: Duration = Duration::from_secs(20);
+/// Longer than Linux tries to connect, so that it ends only a login that hangs.
+const LOGIN_TIMEOUT: Duration = Duration::from_mins(3);
+const COPY_TIMEOUT: Duration = Duration::from_mins(10);
 /// How long ssh gets to end by itself, which shows that the worker has ended.
 const END_TIMEOUT: Duration = Duration::from_secs(2);
-/// What OpenSSH says when no second try will do better until a person has acted.
-const REFUSALS: [&str; 3] =
-    ["Permission denied (", "Host key verification failed", "Too many authentication failures"];
+const POLL_INTERVAL: Duration = Duration::from_millis(100);
 
-/// Why a host has no worker.
-#[derive(Debug, thiserror::Error)]
-pub enum Failure {
-    #[error("{0}; still trying")]
-    Passing(String),
-    #[error("{0}; ssh must reach it without a prompt; trying again every 10 minutes")]
-    Refused(String),
-    #[error("left out, since {0}")]
-    Unfit(String),
+/// What the user should hear of while a session lasts.
+pub enum Event {
+    SlowLogin,
+    Joined,
 }
 
 /// Runs a worker on the host until something ends it. After `stop`, the failure means nothing.
 pub async fn run(
     host: &Host,
     launch: &Launch,
+    sharing: Sharing,
     coordinator: &Coordinator,
     stop: &CancellationToken,
-    on_join: impl FnOnce(),
+    mut on_event: impl FnMut(Event),
 ) -> Failure {
-    let (ssh, mut stream) = match Ssh::start(host, launch.command(host)) {
+    let (ssh, mut stream) = match Ssh::start(host, launch.command(host, sharing)) {
         Ok(started) => started,
-        Err(error) if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::PermissionDenied) => {
-            return Failure::Unfit(format!("ssh does not start: {error}; install it, or check NQUEENS_SSH"));
-        }
         Err(error) => return Failure::Passing(format!("ssh does not start: {error}")),
     };
-    match stop.run_until_cancelled(timeout(START_TIMEOUT, launch.start_worker(host, &mut stream))).await {
-        None | Some(Err(_)) => return Failure::Passing("no worker has started in 10 minutes".into()),
-        Some(Ok(Err(NoWorker::CannotRun(reason)))) => {
-            return Failure::Unfit(format!(
-                "the program does not run there ({reason}); give --ssh-program a static build for it"
-            ));
+    let start = async {
+        ssh.log_in(host, launch, &mut stream, &mut on_event).await?;
+        match timeout(COPY_TIMEOUT, launch.start_worker(&mut stream)).await {
+            Ok(Ok(())) => Ok(()),
+            Ok(Err(NoWorker::Unfit(reason))) => Err(Failure::Unfit(reason)),
+            Ok(Err(NoWorker::Closed)) => Err(ssh.failure_at_work().await),
+            Err(_) => Err(Failure::Silent("no worker has started in 10 minutes".into())),
         }
-        Some(Ok(Ok(()))) => {
-            on_join();
-            serve_tunnel(coordinator, stream, stop).await;
-        }
-        Some(Ok(Err(NoWorker::Closed))) => drop(stream),
+    };
+    match stop.run_until_cancelled(start).await {
+        Some(Ok(())) => on_event(Event::Joined),
+        Some(Err(failure)) => return failure,
+        None => return Failure::Passing("stopped".into()),
     }
-    let words = ssh.fatal().await;
-    if REFUSALS.iter().any(|refusal| words.contains(refusal)) {
-        Failure::Refused(words)
-    } else {
-        Failure::Passing(words)
-    }
+    serve_tunnel(coordinator, stream, stop).await;
+    ssh.failure_at_work().await
 }
 
 /// A running `ssh`, killed when dropped.
 struct Ssh {
     process: Child,
-    /// The last line of its stderr. The channel closes when that does.
-    last_line: watch::Receiver<String>,
+    /// The channel closes when ssh's stderr does.
+    transcript: watch::Receiver<Transcript>,
 }
 
 impl Ssh {
     /// Also gives the other end of its stdin and stdout.
     fn start(host: &Host, mut command: Command) -> io::Result<(Self, BufReader<UnixStream>)> {
-        let ((stream, stdio), (mut errors, stderr)) = (socket_pair()?, socket_pair()?);
+        let (stream, stdio) = socket_pair()?;
+        let (mut errors, stderr) = socket_pair()?;
         // In a group of its own it does not hear Ctrl-C, which would look like the loss of the host.
         let process =
             command.stdin(stdio.try_clone()?).stdout(stdio).stderr(stderr).process_group(0).spawn()?;
-        let (latest, last_line) = watch::channel(String::from("ssh ended without a word"));
+        let (writer, transcript) = watch::channel(Transcript::default());
         let host = host.to_string();
         tokio::spawn(async move {
             while let Ok(line) = read_line(&mut errors).await {
                 tracing::debug!(host, "ssh: {line:?}");
-                if !line.is_empty() {
-                    latest.send_replace(line);
-                }
+                writer.send_modify(|transcript| transcript.add(&line));
             }
         });
-        Ok((Self { process, last_line }, stream))
+        Ok((Self { process, transcript }, stream))
     }
 
-    async fn fatal(mut self) -> String {
-        let _ = timeout(END_TIMEOUT, self.last_line.wait_for(|_| false)).await;
-        self.last_line.borrow().trim_start_matches("error: ").trim_end_matches('.').into()
+    /// Returns once the host runs our script.
+    async fn log_in(
+        &self,
+        host: &Host,
+        launch: &Launch,
+        stream: &mut BufReader<UnixStream>,
+        on_event: &mut impl FnMut(Event),
+    ) -> Result<(), Failure> {
+        let patience = async {
+            sleep(SLOW_LOGIN).await;
+            on_event(Event::SlowLogin);
+            sleep(LOGIN_TIMEOUT - SLOW_LOGIN).await;
+        };
+        let last_output = tokio::select! {
+            greeted = launch.greet(host, stream) => match greeted {
+                Ok(()) => return Ok(()),
+                Err(last_output) => last_output,
+            },
+            () = self.prompts() => return Err(Failure::Refused("a jump host or proxy asks a question".into())),
+            () = patience => return Err(Failure::Silent("no answer in 3 minutes".into())),
+        };
+        let status = self.end().await.and_then(|status| status.exit_status());
+        Err(self.transcript.borrow().failure_to_log_in(status, last_output))
+    }
+
+    /// Returns if ssh turns to the terminal, for which the kernel stops a background group. `BatchMode` does
+    /// not reach a jump host. Without a terminal it would try empty passwords, which count towards a ban.
+    async fn prompts(&self) {
+        while self.status(WaitIdOptions::STOPPED).is_none() {
+            sleep(POLL_INTERVAL * 5).await;
+        }
+    }
+
+    async fn failure_at_work(&self) -> Failure {
+        let has_ended = self.end().await.is_some();
+        match self.transcript.borrow().failure_at_work() {
+            Failure::Passing(_) if !has_ended => Failure::Silent("its worker has stopped answering".into()),
+            failure => failure,
+        }
+    }
+
+    /// Waits briefly for ssh's last words and its end. `None` if it still runs.
+    async fn end(&self) -> Option<WaitIdStatus> {
+        let deadline = Instant::now() + END_TIMEOUT;
+        let _ = timeout(END_TIMEOUT, self.transcript.clone().wait_for(|_| false)).await;
+        loop {
+            let status = self.status(WaitIdOptions::EXITED);
+            if status.is_some() || Instant::now() > deadline {
+                return status;
+            }
+            sleep(POLL_INTERVAL / 10).await;
+        }
+    }
+
+    /// The process is left unreaped, so that its id is still its own when `drop` kills the group.
+    fn status(&self, wanted: WaitIdOptions) -> Option<WaitIdStatus> {
+        let options = wanted | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
+        waitid(WaitId::Pid(Pid::from_child(&self.process)), options).ok().flatten()
     }
 }
 

@@ -1,0 +1,183 @@
+//! What one `ssh -v` writes to stderr, and which kind of failure that shows.
+//!
+//! A refusal has many wordings, and some settings hide it altogether. So a login counts as refused if the
+//! log shows that it began and not that it succeeded. ssh hands `-v` on to its jump hosts, unlike any `-o`.
+
+use super::launch::MARK;
+
+/// The lines of `-v` that come before and after a login.
+const LOGIN_BEGINS: &str = "debug1: Server host key: ";
+const LOGIN_SUCCEEDS: &str = "Authenticated to ";
+/// How the other lines of `-v` start.
+const CHATTER: [&str; 5] =
+    ["debug", "OpenSSH_", "Transferred: ", "Bytes per second: ", "Warning: Permanently"];
+/// An ssh in a `ProxyCommand` has no `-v`, so only its words show a refusal.
+const REFUSALS: [&str; 3] =
+    ["Permission denied (", "Host key verification failed", "Too many authentication failures"];
+/// What ssh, or the shell that starts it or its proxy, says about settings that can never work.
+const MISTAKES: [&str; 10] = [
+    "Bad configuration option",
+    "bad configuration options",
+    "Bad owner or permissions",
+    "Can't open user config file",
+    "Unable to negotiate",
+    "command-line",
+    "unknown option",
+    "command not found",
+    ": not found",
+    ": exec: ",
+];
+/// How a lost proxy looks from outside. The proxy's own line says more.
+const ECHOES: [&str; 3] = ["UNKNOWN port 65535", "kex_exchange_identification: ", "stdio forwarding failed"];
+
+/// Why a host has no worker.
+#[derive(Debug, thiserror::Error)]
+pub enum Failure {
+    #[error("{0}; still trying")]
+    Passing(String),
+    /// ssh itself noticed nothing, as when it goes through a shared connection that is dead.
+    #[error("{0}; still trying")]
+    Silent(String),
+    /// No second try will do better until a person has acted.
+    #[error("{0}; `ssh HOST true` must work without a prompt")]
+    Refused(String),
+    #[error("left out, since {0}")]
+    Unfit(String),
+}
+
+/// How far an ssh has come.
+#[derive(Clone, Copy, Default, PartialEq)]
+enum Stage {
+    #[default]
+    Connecting,
+    LoggingIn,
+    LoggedIn,
+    Working,
+}
+
+/// The lines of one ssh that tell how it failed.
+#[derive(Default)]
+pub struct Transcript {
+    stage: Stage,
+    /// The latest line of this stage that a person can use.
+    last_line: Option<String>,
+    refusal: Option<String>,
+    mistake: Option<String>,
+    worker_error: Option<String>,
+}
+
+impl Transcript {
+    pub fn add(&mut self, line: &str) {
+        let line = line.trim_end_matches('.');
+        if self.stage == Stage::Working {
+            if let Some(error) = line.strip_prefix("error: ") {
+                self.worker_error = Some(error.into());
+            }
+            self.remember(line);
+        } else if line.contains(MARK) {
+            self.enter(Stage::Working);
+        } else if line.starts_with(LOGIN_BEGINS) {
+            self.enter(Stage::LoggingIn);
+        } else if line.starts_with(LOGIN_SUCCEEDS) {
+            self.enter(Stage::LoggedIn);
+        } else {
+            self.remember(line);
+        }
+    }
+
+    /// Whatever was said in an earlier stage did not stop ssh.
+    fn enter(&mut self, stage: Stage) {
+        *self = Self { stage, ..Self::default() };
+    }
+
+    fn remember(&mut self, line: &str) {
+        if line.is_empty() || CHATTER.iter().any(|start| line.starts_with(start)) {
+            return;
+        }
+        if has_any(line, &REFUSALS) {
+            self.refusal.get_or_insert(line.into());
+        }
+        if has_any(line, &MISTAKES) {
+            self.mistake.get_or_insert(line.into());
+        }
+        if self.last_line.is_none() || !has_any(line, &ECHOES) {
+            self.last_line = Some(line.into());
+        }
+    }
+
+    /// Why ssh ended before the host's script had begun. `output` is the last line of its stdout.
+    pub fn failure_to_log_in(&self, status: Option<i32>, output: Option<String>) -> Failure {
+        let words = self.last_line.clone();
+        // ssh keeps 255 for its own failures. Any other status is that of the shell at either end.
+        let is_from_shell = status.is_some_and(|status| status != 255);
+        let has_timed_out = words.as_ref().is_some_and(|words| words.ends_with("timed out"));
+        if let Some(refusal) = &self.refusal {
+            Failure::Refused(refusal.clone())
+        } else if self.stage == Stage::LoggingIn && !has_timed_out {
+            Failure::Refused(format!("the login was refused ({})", words.as_deref().unwrap_or("silently")))
+        } else if let Some(mistake) = &self.mistake {
+            Failure::Unfit(format!("ssh cannot work ({mistake}); check its settings and NQUEENS_SSH"))
+        } else if is_from_shell {
+            let words = output.or(words).unwrap_or("it said nothing".into());
+            Failure::Refused(format!("the login runs no command ({words})"))
+        } else {
+            Failure::Passing(words.unwrap_or("ssh ended without a word".into()))
+        }
+    }
+
+    /// Why ssh ended after the host's script had begun.
+    pub fn failure_at_work(&self) -> Failure {
+        if let Some(error) = &self.worker_error {
+            return Failure::Unfit(format!("its worker failed: {error}"));
+        }
+        Failure::Passing(self.last_line.clone().unwrap_or("the connection to its worker ended".into()))
+    }
+}
+
+fn has_any(line: &str, phrases: &[&str]) -> bool {
+    phrases.iter().any(|phrase| line.contains(phrase))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const BEGIN: &str = "debug1: Server host key: ssh-ed25519 SHA256:x";
+    const SUCCEED: &str = "Authenticated to gate ([192.0.2.1]:22) using \"publickey\".";
+    const CLOSED: &str = "Connection closed by 192.0.2.1 port 22";
+    const LOST_PROXY: &str = "Connection closed by UNKNOWN port 65535";
+
+    fn transcript(lines: &[&str]) -> Transcript {
+        let mut transcript = Transcript::default();
+        lines.iter().for_each(|line| transcript.add(line));
+        transcript
+    }
+
+    fn failure(lines: &[&str]) -> Failure {
+        transcript(lines).failure_to_log_in(Some(255), None)
+    }
+
+    #[test]
+    fn the_same_words_are_an_outage_before_a_login_and_a_refusal_during_one() {
+        assert!(matches!(failure(&[CLOSED]), Failure::Passing(_)));
+        assert!(matches!(failure(&[BEGIN, CLOSED]), Failure::Refused(_)));
+        assert!(matches!(failure(&[BEGIN, SUCCEED, BEGIN, LOST_PROXY]), Failure::Refused(_)));
+    }
+
+    #[test]
+    fn a_proxy_s_own_line_is_the_cause() {
+        let refusal = "me@gate: Permission denied (publickey)";
+        assert!(matches!(failure(&[refusal, LOST_PROXY]), Failure::Refused(cause) if cause == refusal));
+        let outage = "channel 0: open failed: connect failed: No route to host";
+        let lines = [BEGIN, SUCCEED, outage, "stdio forwarding failed", LOST_PROXY];
+        assert!(matches!(failure(&lines), Failure::Passing(cause) if cause == outage));
+    }
+
+    #[test]
+    fn only_the_worker_s_own_error_leaves_a_host_out() {
+        let ready = format!("{MARK}ready");
+        let noisy_login = transcript(&["error: no such module", &ready, "Timeout, server not responding."]);
+        assert!(matches!(noisy_login.failure_at_work(), Failure::Passing(_)));
+        assert!(matches!(transcript(&[&ready, "error: no kernel"]).failure_at_work(), Failure::Unfit(_)));
+    }
+}
