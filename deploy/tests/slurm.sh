@@ -33,6 +33,7 @@ SlurmdParameters=config_overrides
 ReturnToService=2
 NodeName=head NodeAddr=127.0.0.1 CPUs=8 RealMemory=16000 State=UNKNOWN
 PartitionName=main Nodes=ALL Default=YES MaxTime=INFINITE State=UP
+PartitionName=short Nodes=ALL MaxTime=60 State=UP
 END
     background munge.log munged --foreground --force --key-file=munge.key --socket=/run/munge.sock \
         --pid-file=/run/munge.pid --seed-file=/run/munge.seed
@@ -108,6 +109,32 @@ check_leftover_workers() {
     scontrol show job "${array}_1" | grep ExitCode=1: >/dev/null || fail "the worker did not end with status 1"
 }
 
+# has_successor JOB: another job of its name runs.
+has_successor() {
+    local name
+    name=$(scontrol --oneliner show job "$1" | grep -o 'JobName=[^ ]*')
+    job_is "$1" COMPLETED 0 && [[ -n $(squeue --noheader --states=RUNNING --name="${name#*=}") ]]
+}
+
+check_site_without_requeueing() {
+    local coordinator array said job
+    step "where no job may requeue and no variable is exported, each job submits its successor"
+    said=$(env -u NQUEENS_BIN "$NQUEENS" slurm strict 24 --workers 1 --cpus 1 --sbatch --no-requeue \
+        --sbatch --export=NONE --sbatch --partition=short,main --method dfs --private)
+    coordinator=$(sed -n 's/^coordinator: job //p' <<<"$said")
+    array=$(sed -n 's/^workers: *job array //p' <<<"$said")
+    await 60 "the worker" grep -q starting "strict/logs/worker-${array}_1.log"
+    await 60 "the coordinator" test -s strict/state/address
+    for job in "$coordinator" "${array}_1"; do
+        scancel --batch --signal=USR1 "$job"
+        await 60 "the successor of $job" has_successor "$job"
+    done
+    await 60 "the printed command to show the worker" sh -c \
+        "$(sed -n 's/^watch: *//p' <<<"${said/--watch/--json}") | jq --exit-status 'any(.workers[]; .jobs_leased > 0)'"
+    sh -c "$(sed -n 's/^stop: *//p' <<<"$said")"
+    await 60 "the printed command to stop them" queue_is_empty
+}
+
 start_slurm
 n=$(interruptible_n)
 dir="$SCRATCH/100% count"
@@ -131,10 +158,16 @@ PATH=$SCRATCH/bin:$PATH
 step "a refused role leaves nothing in the queue"
 expect_failure "sbatch refused the coordinator" "$NQUEENS" slurm refused 12 --coordinator-sbatch --mem=1T
 expect_failure "sbatch refused the workers" "$NQUEENS" slurm refused 12 --workers 99999
+expect_failure "would never start" "$NQUEENS" slurm refused 12 --sbatch --partition=short
+expect_failure "would never start" "$NQUEENS" slurm refused 12 --worker-sbatch --partition=short \
+    --coordinator-sbatch --begin=now+3600
 await 60 "an empty queue" queue_is_empty
 
+check_site_without_requeueing
+
 step "counting $n with two workers"
-submit "$dir" "$n" --workers 2 --worker-option --name=given --coordinator-sbatch --comment=first \
+# As from inside an array task.
+SLURM_ARRAY_JOB_ID=999 SLURM_ARRAY_TASK_ID=1 submit "$dir" "$n" --workers 2 --worker-option --name=given --coordinator-sbatch --comment=first \
     --jobs 500 --lease 5s
 expect_failure "give the same arguments" "$NQUEENS" slurm "$dir" 8
 expect "the coordinator's memory and comment" "$(squeue --noheader --jobs="$coordinator" --format='%m %k')" "2G first"

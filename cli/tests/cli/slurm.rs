@@ -4,7 +4,9 @@
 use std::fs;
 use std::os::unix::fs::symlink;
 use std::path::PathBuf;
+use std::process::Command;
 
+use rustix::process::Signal;
 use tempfile::{TempDir, tempdir};
 
 use crate::support::{Finished, Process, nqueens, total};
@@ -14,7 +16,7 @@ struct Cluster(TempDir);
 impl Cluster {
     fn new() -> Self {
         let cluster = Self(tempdir().unwrap());
-        for command in ["sbatch", "squeue", "scancel"] {
+        for command in ["sbatch", "squeue", "scancel", "scontrol"] {
             symlink(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/mock-slurm.sh"), cluster.path(command))
                 .unwrap();
         }
@@ -30,10 +32,30 @@ impl Cluster {
         fs::write(self.path(&format!("{command}.answer")), script).unwrap();
     }
 
-    fn run(&self, words: &str) -> Finished {
+    fn command(&self, words: &str) -> Command {
         let mut command = nqueens(&words.split(' ').collect::<Vec<_>>());
         command.env("PATH", format!("{}:/usr/bin:/bin", self.0.path().display()));
-        Process::spawn(command.current_dir(self.0.path())).finish()
+        // The default is a copy of the program, which is large.
+        command.env("NQUEENS_BIN", env!("CARGO_BIN_EXE_nqueens"));
+        command.current_dir(self.0.path());
+        command
+    }
+
+    fn run(&self, words: &str) -> Finished {
+        Process::spawn(&mut self.command(words)).finish()
+    }
+
+    /// Submits a count, and gives its coordinator's job as a site that exports no variable starts it.
+    fn coordinator_job(&self, submit: &mut Command) -> Command {
+        let keep = r#"while [ "$2" != coordinator ] && shift && [ $# -gt 0 ]; do :; done
+            [ $# = 0 ] || { cp "$1" job; shift; printf '%s\n' "$@" >arguments; }; echo 7"#;
+        self.answers("sbatch", keep);
+        Process::spawn(submit).finish().ok();
+        self.answers("sbatch", "echo 8");
+        let mut job = Command::new("/bin/bash");
+        job.arg("job").args(fs::read_to_string(self.path("arguments")).unwrap().lines());
+        job.env_clear().env("PATH", "/nowhere").env("SLURM_JOB_ID", "7").current_dir(self.0.path());
+        job
     }
 
     fn calls(&self, command: &str) -> Vec<String> {
@@ -104,9 +126,9 @@ fn each_role_gets_its_own_options_and_memory() {
 fn only_the_default_memory_is_dropped_where_the_cluster_refuses_it() {
     let cluster = Cluster::new();
     let refusal = "echo 'sbatch: error: Memory specification can not be satisfied' >&2; exit 1";
-    cluster.answers("sbatch", &format!("case $* in *--mem=*) {refusal};; esac; echo 7"));
+    cluster.answers("sbatch", &format!("case $* in *--mem*) {refusal};; esac; echo 7"));
     let submitted = cluster.run("slurm count 12");
-    assert!(submitted.ok().contains("scancel 7 7") && submitted.stderr.contains("refused --mem=8192M"));
+    assert!(submitted.code == Some(0) && submitted.stderr.contains("refused --mem=8192M"));
     let refused = cluster.run("slurm count 12 --memory 1GiB");
     assert!(refused.code == Some(1) && refused.stderr.contains("Memory specification"), "{refused:#?}");
     assert_eq!(cluster.calls("scancel"), ["7"]);
@@ -117,7 +139,7 @@ fn a_job_on_another_cluster_is_steered_and_found_there() {
     let cluster = Cluster::new();
     cluster.answers("sbatch", "echo '7;far'");
     let words = "slurm count 12 --sbatch --clusters=near,far";
-    assert!(cluster.run(words).ok().ends_with("scancel --clusters=far 7 7"));
+    assert_eq!(cluster.run(words).ok().matches("scancel --clusters=far --name=").count(), 2);
 
     cluster.answers("squeue", r#"[ "$1" != --clusters=far ] || printf 'CLUSTER: far\n7 RUNNING\n'"#);
     cluster.run(words).ok();
@@ -131,4 +153,96 @@ fn a_job_on_another_cluster_is_steered_and_found_there() {
     cluster.answers("sbatch", "case $* in *--array*) exit 1;; esac; echo '8;far'");
     cluster.run(words).fails(1, "refused the workers");
     assert_eq!(cluster.calls("scancel"), ["--clusters=far 8"]);
+}
+
+#[test]
+fn memory_is_asked_for_by_the_cpu_where_the_cluster_insists() {
+    let cluster = Cluster::new();
+    cluster.answers("sbatch", "case $* in *--mem=*) echo 'use --mem-per-cpu' >&2; exit 1;; esac; echo 7");
+    cluster.run("slurm count 12 --cpus 4 --memory 1GiB").ok();
+    let calls = cluster.calls("sbatch");
+    assert!(calls[1].contains("--mem-per-cpu=2048M") && calls[3].contains("--mem-per-cpu=256M"), "{calls:?}");
+}
+
+#[test]
+fn a_coordinator_that_was_queued_though_sbatch_failed_gets_its_workers_from_the_same_command() {
+    let cluster = Cluster::new();
+    cluster.answers("sbatch", "echo 'Socket timed out' >&2; exit 1");
+    cluster.run("slurm count 12").fails(1, "timed out");
+    cluster.answers("sbatch", "echo 8");
+    cluster.answers("squeue", "echo 7 PENDING");
+    cluster.run("slurm count 12").ok();
+    assert!(cluster.calls("sbatch")[1].contains("after:7"));
+}
+
+#[test]
+fn the_variables_of_an_enclosing_job_are_not_passed_on() {
+    let cluster = Cluster::new();
+    cluster.answers("sbatch", "env >variables; echo 7");
+    let mut submit = cluster.command("slurm count 12");
+    submit.envs([("SLURM_ARRAY_JOB_ID", "3"), ("SLURM_MEM_PER_NODE", "30720"), ("SLURM_CONF", "site.conf")]);
+    Process::spawn(&mut submit).finish().ok();
+    let variables = fs::read_to_string(cluster.path("variables")).unwrap();
+    let passed_on: Vec<_> = variables.lines().filter(|line| line.starts_with("SLURM_")).collect();
+    assert_eq!(passed_on, ["SLURM_CONF=site.conf"]);
+}
+
+#[test]
+fn a_job_counts_the_board_that_was_submitted() {
+    let cluster = Cluster::new();
+    fs::write(cluster.path("board"), ".x..\n....\n....\n....\n").unwrap();
+    let mut submit = cluster.command("slurm count --board board");
+    let mut job = cluster.coordinator_job(submit.env("NQUEENS_LISTEN", "127.0.0.1:0"));
+    fs::write(cluster.path("board"), "....\n".repeat(4)).unwrap();
+    cluster.answers("squeue", "echo 7 PENDING");
+    cluster.run("slurm count --board board").fails(1, "has changed");
+
+    let job = Process::spawn(&mut job);
+    assert!(job.logs("listening on").contains("127.0.0.1"));
+    cluster
+        .run("worker --coordinator-file count/state/address --token-file count/token --exit-when-done")
+        .ok();
+    job.finish().ok();
+    assert_eq!(fs::read_to_string(cluster.path("count/total")).unwrap(), "1\n");
+}
+
+#[test]
+fn a_job_requeues_only_itself_and_tries_again_at_its_limit() {
+    let cluster = Cluster::new();
+    let mut submit = cluster.command("slurm count 12");
+    let mut job = cluster.coordinator_job(submit.env("NQUEENS_LISTEN", "127.0.0.1:0"));
+    job.envs([("SLURM_ARRAY_JOB_ID", "3"), ("SLURM_ARRAY_TASK_ID", "1"), ("SLURM_CLUSTERS", "other")]);
+    cluster.answers("scontrol", r#"[ -z "$SLURM_CLUSTERS" ] && echo Reason=TimeLimit Requeue=1"#);
+    let job = Process::spawn(&mut job);
+    job.logs("listening on");
+    job.end_with(Signal::TERM);
+    assert_eq!(cluster.calls("scontrol").last().unwrap(), "requeue 7");
+}
+
+#[test]
+fn a_job_that_may_not_requeue_submits_its_successor_once_slurm_answers() {
+    let cluster = Cluster::new();
+    let mut submit = cluster.command("slurm count 12 --sbatch --comment=it's");
+    let mut job = cluster.coordinator_job(submit.env("NQUEENS_LISTEN", "127.0.0.1:0"));
+    cluster.answers("scontrol", "[ -e asked ] || { touch asked; exit 1; }; echo Requeue=0");
+    // So that the job does not wait between its tries.
+    symlink("/bin/true", cluster.path("sleep")).unwrap();
+    let job = Process::spawn(&mut job);
+    job.logs("listening on");
+    job.signal(Signal::USR1);
+    job.finish().ok();
+    let calls = cluster.calls("sbatch");
+    let [first, _workers, successor] = &calls[..] else { panic!("{calls:?}") };
+    let (options, arguments) = successor.split_once(" --dependency=afterany:7 job ").unwrap();
+    assert!(first.starts_with(&format!("--parsable {options} ")) && first.ends_with(arguments), "{calls:?}");
+}
+
+#[test]
+fn workers_that_can_never_start_are_withdrawn_though_their_dependency_hides_that() {
+    let cluster = Cluster::new();
+    cluster.answers("sbatch", "case $* in *--array*) echo 8;; *-trial*) echo 9;; *) echo 7;; esac");
+    cluster
+        .answers("squeue", "case $* in *jobs=8) echo Dependency;; *jobs=9) echo PartitionTimeLimit;; esac");
+    cluster.run("slurm count 12").fails(1, "PartitionTimeLimit");
+    assert_eq!(cluster.calls("scancel"), ["9", "8", "7"]);
 }

@@ -9,6 +9,7 @@ use nqueens_coordinator::{Coordinator, Error};
 use nqueens_proto::client::read_certificates;
 use nqueens_search::Plan;
 
+use super::inputs::Inputs;
 use crate::board::BoardArgs;
 use crate::hosting::Wanted;
 use crate::options::PlanOptions;
@@ -20,11 +21,18 @@ const SET_FOR_COORDINATOR: [&str; 5] =
 const SET_FOR_WORKER: [&str; 4] =
     ["--coordinator-file=.", "--token-file=.", "--give-up-after=1s", "--exit-when-done"];
 
-/// Checks the options of both roles, and gives the count that they ask for.
-pub fn options(coordinator: &[OsString], worker: &[OsString]) -> anyhow::Result<Wanted> {
-    let coordinator = parse("coordinator", coordinator, &SET_FOR_COORDINATOR)?;
+/// What the options of both roles ask for.
+pub struct Checked {
+    pub wanted: Wanted,
+    pub coordinator: Inputs,
+    pub worker: Inputs,
+}
+
+/// Checks the options of both roles.
+pub fn options(for_coordinator: &[OsString], for_worker: &[OsString]) -> anyhow::Result<Checked> {
+    let coordinator = parse("coordinator", for_coordinator, &SET_FOR_COORDINATOR)?;
     // No more than parsed: the kernels of a login node say nothing of the others'.
-    let worker = parse("worker", worker, &SET_FOR_WORKER)?;
+    let worker = parse("worker", for_worker, &SET_FOR_WORKER)?;
     let path = |matches: &ArgMatches, id| matches.get_one::<PathBuf>(id).cloned();
 
     if path(&coordinator, "board").is_some_and(|file| file == Path::new("-") || file.starts_with("/dev")) {
@@ -49,7 +57,11 @@ pub fn options(coordinator: &[OsString], worker: &[OsString]) -> anyhow::Result<
     if let Some(method) = wanted.plan.method.0 {
         Plan::with_jobs(board, method, wanted.plan.jobs.unwrap_or(1)).map_err(exit::usage)?;
     }
-    Ok(wanted)
+    Ok(Checked {
+        wanted,
+        coordinator: Inputs::new(for_coordinator, &coordinator),
+        worker: Inputs::new(for_worker, &worker),
+    })
 }
 
 fn parse(role: &str, given: &[OsString], set_by_job: &[&str]) -> anyhow::Result<ArgMatches> {
@@ -127,12 +139,5 @@ mod tests {
             ["0", "UNLIMITED", "4", "3:59"].map(|time| time_limit(time).is_ok()),
             [true, true, true, false]
         );
-    }
-
-    #[test]
-    fn the_job_sets_what_is_checked() {
-        for option in SET_FOR_COORDINATOR.iter().chain(&SET_FOR_WORKER) {
-            assert!(super::super::jobs::JOB_SCRIPT.contains(&format!(" {}", flag_of(option))), "{option}");
-        }
     }
 }

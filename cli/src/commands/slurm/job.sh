@@ -1,31 +1,87 @@
-#!/usr/bin/env bash
+# shellcheck shell=bash
 # The batch script that `nqueens slurm` hands to sbatch:
 #
 #   job.sh coordinator NQUEENS DIR N [OPTIONS]
 #   job.sh worker NQUEENS DIR SECONDS [OPTIONS]
+#   job.sh trial NQUEENS DIR, which does nothing
+#
+# The lines that it puts first export the user's settings, and set `name`, `users_path` and `sbatch_options`.
+# shellcheck disable=SC2154
 set -uo pipefail
 
+arguments=("$@")
 role=$1 nqueens=$2 dir=$3
 shift 3
-name=${SLURM_JOB_NAME%-*}
+# Slurm's commands may be only on the user's PATH, which not every site exports.
+[[ $PATH == *"$users_path"* ]] || export PATH=$PATH:$users_path
 user=$(id -un)
-# One task of an array has the whole array's id as its own.
-self=${SLURM_ARRAY_JOB_ID:-$SLURM_JOB_ID}${SLURM_ARRAY_TASK_ID:+_$SLURM_ARRAY_TASK_ID}
-# sbatch exports the user's filters, which would hide jobs.
-unset "${!SQUEUE_@}" "${!SCANCEL_@}"
+# One task of an array has the whole array's id as its own. Only a worker is such a task.
+self=$SLURM_JOB_ID
+if [[ $role == worker ]]; then
+    self=${SLURM_ARRAY_JOB_ID}_$SLURM_ARRAY_TASK_ID
+    sbatch_options+=("--array=$SLURM_ARRAY_TASK_ID")
+fi
+if [[ -s $dir/cluster ]]; then
+    sbatch_options+=("--clusters=$(<"$dir/cluster")")
+fi
+# sbatch exports the user's variables. These would hide jobs, or name another cluster or machine.
+unset "${!SQUEUE_@}" "${!SCANCEL_@}" "${!SCONTROL_@}" SLURM_CLUSTERS NQUEENS_HOST
 
-# Slurm ends a job at its time limit for good, so the job requeues itself on the warning before it.
+# Puts this job back in the queue. Where the site forbids that, a copy of it takes its place.
+queue_again() {
+    local job
+    job=$(scontrol show job "$self") || return
+    if [[ $job == *Requeue=0* ]]; then
+        echo "requeueing is off: submitting a job to follow this one" >&2
+        sbatch "${sbatch_options[@]}" "--dependency=afterany:$self" "$0" "${arguments[@]}" >&2 && kill -USR2 $$
+    else
+        scontrol requeue "$self"
+    fi
+}
+
+# Slurm ends a job at its time limit for good, and warns only once.
+on_warning() {
+    echo "time is nearly up: requeueing" >&2
+    until queue_again; do
+        sleep 5
+    done &
+    retries=$!
+}
+
+stop_children() {
+    [[ -z $retries ]] || kill "$retries" 2>/dev/null
+    [[ -z $child ]] || kill "$child" 2>/dev/null
+}
+
+# If Slurm was out of reach from the warning until the limit, there is still time before its SIGKILL.
+on_termination() {
+    stop_children
+    if [[ $(scontrol show job "$self") == *Reason=TimeLimit* ]]; then
+        echo "time is up: requeueing" >&2
+        queue_again
+    fi
+    exit 143
+}
+
+child='' retries=''
+trap on_warning USR1
+trap on_termination TERM
+trap 'exit 0' USR2
+trap 'stop_children; wait' EXIT
+
+# Runs the command in the background, since a trap would otherwise wait for its end.
 supervise() {
-    local child
+    local status
     "$@" &
     child=$!
-    trap 'echo "time is nearly up: requeueing" >&2; scontrol requeue "$self"' USR1
-    trap 'kill -TERM "$child" 2>/dev/null; wait "$child"; exit 143' TERM
     # A trapped signal ends `wait` early.
     while kill -0 "$child" 2>/dev/null; do
         wait "$child"
     done
     wait "$child"
+    status=$?
+    child=''
+    return "$status"
 }
 
 coordinator() {
@@ -49,14 +105,14 @@ worker() {
     local mebibytes=${SLURM_MEM_PER_NODE:-$((${SLURM_MEM_PER_CPU:-0} * SLURM_CPUS_PER_TASK))}
     # As variables, so that the user's options win. Not every cluster shows its limits in a cgroup.
     export NQUEENS_THREADS=$SLURM_CPUS_PER_TASK
-    ((mebibytes < 64)) || export NQUEENS_MEMORY=${NQUEENS_MEMORY:-$((mebibytes * 3 / 4))MiB}
+    ((mebibytes < 64)) || export NQUEENS_MEMORY=$((mebibytes * 3 / 4))MiB
     until [[ -s $dir/total ]]; do
         supervise "$nqueens" worker "${@:2}" --coordinator-file "$dir/state/address" --token-file "$dir/token" \
             --give-up-after "${patience}s" --exit-when-done
         status=$?
         ((status == 1)) && coordinator_may_return "$patience" || return "$status"
         echo "the coordinator may return: freeing this node and requeueing" >&2
-        scontrol requeue "$self" && return "$status"
+        queue_again && return "$status"
         echo "Slurm does not answer: trying the coordinator again" >&2
         supervise sleep 5
     done

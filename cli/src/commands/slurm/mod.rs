@@ -1,8 +1,10 @@
 //! `nqueens slurm`: submits a coordinator and an array of workers, which both run `job.sh`.
 
 mod check;
+mod inputs;
 mod jobs;
 mod scheduler;
+mod script;
 
 use std::ffi::OsString;
 use std::iter;
@@ -32,10 +34,10 @@ pub struct Args {
     /// The workers in the array.
     #[arg(long, value_name = "W", default_value_t = 4, value_parser = value_parser!(u32).range(1..))]
     workers: u32,
-    /// The cores of each worker.
+    /// The CPUs of each worker. Where Slurm counts hardware threads as CPUs, two make a core.
     #[arg(long, value_name = "C", default_value_t = 8, value_parser = value_parser!(u16).range(1..=4096))]
     cpus: u16,
-    /// The memory of each worker, such as 16GiB [default: 1GiB a core].
+    /// The memory of each worker, such as 16GiB [default: 1GiB a CPU].
     #[arg(long, value_name = "SIZE", value_parser = parse_memory)]
     memory: Option<u64>,
     /// The time limit of each job, as sbatch takes it. A job requeues itself before that.
@@ -56,22 +58,22 @@ pub struct Args {
     /// An option of `nqueens worker`, such as --worker-option --kernel=avx2.
     #[arg(long, value_name = "OPTION", allow_hyphen_values = true)]
     worker_option: Vec<OsString>,
-    /// The program that the jobs run, at a path that every node sees [default: this one].
+    /// The program that the jobs run, at a path that every node sees [default: a copy of this one].
     #[arg(long, env = "NQUEENS_BIN", value_name = "FILE")]
     program: Option<PathBuf>,
 }
 
 pub fn run(args: Args) -> anyhow::Result<()> {
     let count: Vec<_> = iter::once(&args.n).chain(&args.coordinator_options).cloned().collect();
-    let wanted = check::options(&count, &args.worker_option)?;
+    let checked = check::options(&count, &args.worker_option)?;
     if args.memory.is_some() && names_memory(args.sbatch.iter().chain(&args.worker_sbatch)) {
         return Err(exit::usage("--memory and an option for sbatch both ask for memory; drop one"));
     }
-    let jobs = Jobs::prepare(&args)?;
+    let jobs = Jobs::prepare(&args, &checked)?;
     let (coordinator, workers) = match jobs.find_coordinator()? {
         Some(coordinator) => jobs.add_workers(coordinator, &count)?,
         None => {
-            check::state(&jobs.dir.join("state"), &wanted)?;
+            check::state(&jobs.dir.join("state"), &checked.wanted)?;
             jobs.start(&count)?
         }
     };

@@ -9,6 +9,35 @@ use anyhow::{Context, anyhow, bail, ensure};
 
 /// How long a job that is ending gets to leave the queue, or to return to it.
 const ENDING_TIMEOUT: Duration = Duration::from_secs(60);
+/// Variables that Slurm's commands must not see. sbatch passes on those of a job that it runs in, and the
+/// new job would take any that Slurm does not set again for its own. The others hide or change jobs, or
+/// are meant for this machine's limits.
+const WITHHELD: [&str; 7] = [
+    "SLURM_ARRAY_",
+    "SLURM_MEM_",
+    "SQUEUE_",
+    "SCANCEL_",
+    "SBATCH_ARRAY_INX",
+    "SBATCH_WAIT",
+    "MALLOC_ARENA_MAX",
+];
+/// Parts of the reasons for which a job waits until a person changes it or the cluster's limits.
+const LASTING_REASONS: [&str; 14] = [
+    "PartitionConfig",
+    "PartitionTimeLimit",
+    "PartitionNodeLimit",
+    "BadConstraints",
+    "MaxMemPerLimit",
+    "InvalidAccount",
+    "InvalidQOS",
+    "NotAllowed",
+    "PerJob",
+    "PerNode",
+    "QOSMinCpu",
+    "QOSMinGRES",
+    "QOSMinMemory",
+    "QOSMinNode",
+];
 
 /// A job or an array of them.
 pub struct Job {
@@ -37,7 +66,6 @@ impl Job {
         let deadline = Instant::now() + ENDING_TIMEOUT;
         loop {
             let said = output_of(&mut squeue).context("cannot tell whether this count is in the queue")?;
-            // With --clusters there is a heading all the same.
             let mut rows = said.lines().filter_map(|line| line.split_once(' '));
             match rows.find_map(|(id, state)| Some((id.parse().ok()?, state))) {
                 // Cancelled and requeued jobs look alike until then.
@@ -50,6 +78,14 @@ impl Job {
         }
     }
 
+    /// Why the job waits. Slurm gives a reason from the submission on. Empty if squeue fails.
+    pub fn reason(&self) -> String {
+        let mut squeue = command("squeue", self.cluster.as_deref());
+        squeue.args(["--all", "--noheader", "--format=%r", &format!("--jobs={}", self.id)]);
+        let said = output_of(&mut squeue).unwrap_or_default();
+        said.lines().last().unwrap_or_default().to_owned()
+    }
+
     pub fn cancel(&self) -> anyhow::Result<()> {
         output_of(command("scancel", self.cluster.as_deref()).arg(self.id.to_string())).map(drop)
     }
@@ -60,6 +96,11 @@ impl Job {
     }
 }
 
+/// Whether a job that waits for this reason can never start.
+pub fn is_lasting(reason: &str) -> bool {
+    LASTING_REASONS.iter().any(|part| reason.contains(part))
+}
+
 fn cluster_option(cluster: &str) -> String {
     format!("--clusters={cluster}")
 }
@@ -67,17 +108,14 @@ fn cluster_option(cluster: &str) -> String {
 fn command(program: &str, cluster: Option<&str>) -> Command {
     let mut command = Command::new(program);
     command.args(cluster.map(cluster_option)).stdin(Stdio::null());
-    // The user's filters would hide jobs.
-    let is_filter = |name: &OsString| {
-        name.to_str().is_some_and(|name| name.starts_with("SQUEUE_") || name.starts_with("SCANCEL_"))
-    };
-    for name in env::vars_os().map(|(name, _)| name).filter(is_filter) {
+    for (name, _) in env::vars_os().filter(|(name, _)| name.to_str().is_some_and(is_withheld)) {
         command.env_remove(name);
     }
-    if crate::logging::is_json() {
-        command.env("NQUEENS_LOG_FORMAT", "json");
-    }
     command
+}
+
+pub fn is_withheld(variable: &str) -> bool {
+    WITHHELD.iter().any(|start| variable.starts_with(start))
 }
 
 /// What a program prints. If it fails, its words are the error; else they are passed on.
