@@ -15,6 +15,7 @@ use_oldest_rust
 export CARGO_TARGET_DIR=$builds/oldest-rust RUSTFLAGS='-C target-feature=+crt-static'
 
 architectures=(x86_64 aarch64)
+declare -A libc_packages=([x86_64]=libc6-dev [aarch64]=libc6-dev-arm64-cross)
 program_for() { echo "$CARGO_TARGET_DIR/$1-unknown-linux-gnu/release/nqueens"; }
 for architecture in "${architectures[@]}"; do
     cargo build --release --locked --package nqueens --target "$architecture-unknown-linux-gnu"
@@ -28,9 +29,8 @@ mkdir -p "$out" "$share"/{bash-completion/completions,zsh/site-functions,fish/ve
 "$nqueens" completions fish >"$share/fish/vendor_completions.d/nqueens.fish"
 "$nqueens" man-pages "$share/man/man1"
 # Only what git tracks, which no token is.
-git ls-files -z LICENSE README.md checker docs ledgers deploy ':!deploy/tests' |
+git ls-files -z LICENSE README.md checker docs ledgers deploy ':!deploy/tests' ':!deploy/licences.sh' |
     xargs -0 cp --parents --dereference --target-directory="$share/doc/nqueens"
-cp /usr/share/doc/libc6/copyright "$share/doc/nqueens/glibc-copyright"
 
 read -r _ version _ < <("$nqueens" --version)
 archives=()
@@ -38,6 +38,8 @@ for architecture in "${architectures[@]}"; do
     name=nqueens-$version-$architecture-linux
     install -D "$(program_for "$architecture")" "$SCRATCH/$name/bin/nqueens"
     cp -r "$share" "$SCRATCH/$name/"
+    deploy/licences.sh "$SCRATCH/$name/share/doc/nqueens/licences" "$architecture-unknown-linux-gnu" \
+        "${libc_packages[$architecture]}"
     tar --create --gzip --file "$out/$name.tar.gz" --sort=name --owner=0 --group=0 --numeric-owner \
         --mode=u=rwX,go=rX --mtime="@$(git log -1 --format=%ct)" --directory "$SCRATCH" "$name"
     archives+=("$name.tar.gz")

@@ -6,6 +6,8 @@ COPY . .
 ARG NQUEENS_COMMIT
 RUN RUSTFLAGS='-C target-feature=+crt-static' cargo install --locked --path cli --target host-tuple --no-track --root out/usr
 RUN mkdir -p out/etc/ssl/certs empty && cp /etc/ssl/certs/ca-certificates.crt out/etc/ssl/certs/
+RUN bash deploy/licences.sh out/usr/share/doc/nqueens/licences
+RUN mkdir out/usr/share/doc/ca-certificates && cp /usr/share/doc/ca-certificates/copyright /usr/share/common-licenses/MPL-2.0 out/usr/share/doc/ca-certificates/
 
 FROM scratch
 COPY --from=build /src/out/ /

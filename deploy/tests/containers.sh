@@ -13,7 +13,8 @@ dockerfile=$ROOT/deploy/containers/Dockerfile
 run_first_stage() {
     local source=$SCRATCH/stage/src command
     mkdir -p "$source"
-    sed -n 's/^!//p' "$ROOT/.dockerignore" | xargs -I% find "$ROOT" -mindepth 1 -maxdepth 1 -name % -exec cp -r {} "$source" ';'
+    # shellcheck disable=SC2046 # The patterns are to be expanded.
+    (cd "$ROOT" && cp -r --parents $(sed -n 's/^!//p' .dockerignore) "$source")
     while read -r command; do
         if [[ $command == *"cargo install"* && -n ${NQUEENS_BIN:-} ]]; then
             install -D "$NQUEENS_BIN" "$source/out/usr/bin/nqueens"
@@ -61,6 +62,7 @@ buildah inspect --type image nqueens | jq .OCIv1.config >image.json
 files=$(buildah mount "$(buildah from --pull-never nqueens)")
 step "it holds $(du -sh "$files" | cut -f1) and runs as $(jq -r .User image.json)"
 [[ $(jq -r .User image.json) == [1-9]* ]] || fail "the image runs as root"
+expect_licences "$files/usr"
 
 step "a coordinator and eight workers"
 # What an engine adds.

@@ -43,6 +43,14 @@ expect_failure() {
     [[ $said == *"$1"* ]] || fail "'${*:2}' did not say '$1': $said"
 }
 
+# expect_licences PREFIX: what is installed there has the texts of each kind of licence that it owes.
+expect_licences() {
+    local file
+    for file in LICENSE glibc/LGPL-2.1 rust/COPYRIGHT-library.html 'crates/ring-*/LICENSE*' 'crates/prost-*/LICENSE'; do
+        compgen -G "$1/share/doc/nqueens/licences/$file" >/dev/null || fail "$1 lacks the licence $file"
+    done
+}
+
 # status_of STATE FILTER: jq on /status. Fails if that gives false or null.
 status_of() {
     curl --silent --fail --max-time 10 "$(cat "$1/address")/status" | jq --exit-status --raw-output "$2"

@@ -11,6 +11,7 @@ for architecture in x86_64 aarch64; do
     mkdir "$SCRATCH/$architecture"
     archive=$(grep -o "nqueens-.*-$architecture-linux.tar.gz" "$dist/SHA256SUMS")
     tar --extract --file "$dist/$archive" --strip-components=1 --directory "$SCRATCH/$architecture"
+    expect_licences "$SCRATCH/$architecture"
 done
 # Fetched but not installed, which would change how this machine looks up names.
 if [[ -z ${NQUEENS_TEST_IS_ISOLATED:-} ]]; then
