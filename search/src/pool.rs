@@ -70,7 +70,8 @@ impl Pool {
     pub const MIN_MEMORY: u64 = memory::MIN_MEMORY;
 
     /// A pool that keeps the whole process to `memory` bytes and to three quarters of its cgroup's
-    /// limit. It has fewer threads than asked for if the memory does not hold them all.
+    /// limit, and within `ulimit -v` and `ulimit -d`. It has fewer threads than asked for if the memory does
+    /// not hold them all.
     pub fn new(threads: usize, memory: Option<u64>) -> Result<Self, PoolError> {
         Ok(Self { budget: Budget::new(threads, memory).ok_or(PoolError::Memory)?, kernel: None })
     }
