@@ -120,6 +120,7 @@ impl Command {
 }
 
 fn main() -> ExitCode {
+    runtime::limits::prepare();
     nqueens_coordinator::ledger::set_commit(env!("COMMIT"));
     #[cfg(all(target_env = "gnu", target_feature = "crt-static"))]
     static_glibc::use_built_in_lookups();

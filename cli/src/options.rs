@@ -67,7 +67,7 @@ impl MachineOptions {
     /// The threads that were asked for, or else one for each usable core.
     pub fn threads(&self) -> usize {
         let cores = || std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
-        self.threads.map_or_else(cores, usize::from)
+        crate::runtime::limits::counting_threads(self.threads.map_or_else(cores, usize::from))
     }
 
     pub fn has_no_threads(&self) -> bool {

@@ -1,5 +1,7 @@
 //! The async runtime and the signals that stop a command.
 
+pub mod limits;
+
 use anyhow::Context;
 use rustix::process::Signal;
 use tokio::signal::unix::{SignalKind, signal};
@@ -7,10 +9,9 @@ use tokio_util::sync::CancellationToken;
 
 /// Runs a command that needs the network. Counting never happens on the runtime's threads.
 pub fn block_on<T>(command: impl Future<Output = anyhow::Result<T>>) -> anyhow::Result<T> {
-    let cores = std::thread::available_parallelism().map_or(1, usize::from);
     let mut builder = tokio::runtime::Builder::new_multi_thread();
-    let runtime =
-        builder.worker_threads(cores.min(8)).enable_all().build().context("cannot start threads")?;
+    builder.worker_threads(limits::runtime_threads()?).enable_all();
+    let runtime = builder.build().context("cannot start threads")?;
     let outcome = runtime.block_on(async {
         // With a handler, a write past `ulimit -f` is an error to report, and not a silent death.
         let _file_too_large = signal(SignalKind::from_raw(Signal::XFSZ.as_raw()))?;

@@ -29,5 +29,6 @@ mod row_sets;
 // Access.
 mod access;
 mod install;
+mod limits;
 mod signals;
 mod slurm;
