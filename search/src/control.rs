@@ -28,6 +28,11 @@ impl Control {
     /// Kernels call this every few milliseconds.
     pub(crate) fn step(&self) -> Result<(), Stopped> {
         self.steps.fetch_add(1, Ordering::Relaxed);
+        self.check()
+    }
+
+    /// As [`Control::step`], for a count that is waiting and so must not seem to move.
+    pub(crate) fn check(&self) -> Result<(), Stopped> {
         if self.stop.load(Ordering::Relaxed) { Err(Stopped) } else { Ok(()) }
     }
 }

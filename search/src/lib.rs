@@ -60,6 +60,8 @@ pub use plan::{Block, Job, MAX_JOBS, PLAN_VERSIONS, Plan, PlanError};
 pub use pool::{Counted, Pool, PoolError};
 pub use sample::{Interval, Sample};
 pub use solutions::{Solutions, construct, solutions};
+#[doc(hidden)]
+pub use stars::offload;
 pub use symmetric::{Symmetric, Turn};
 pub use tally::Tally;
 pub use total::count;

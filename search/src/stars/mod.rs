@@ -17,6 +17,7 @@ mod block;
 mod faults;
 #[expect(unsafe_code, reason = "a store that the hottest loop cannot afford to check")]
 mod lists;
+pub mod offload;
 mod product;
 mod reference;
 #[allow(unsafe_code, reason = "vector instructions")]

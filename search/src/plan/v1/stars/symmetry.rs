@@ -54,7 +54,7 @@ impl Symmetry {
         Self { lines, places }
     }
 
-    pub(super) fn place(&self, set: Half) -> usize {
+    pub(crate) fn place(&self, set: Half) -> usize {
         self.places[set as usize].into()
     }
 

@@ -1,0 +1,46 @@
+//! Internal to nqueens: any release may change this crate. It counts the jobs of `stars` on a GPU.
+//!
+//! [`devices`] lists what OpenCL offers, and a [`Device`] counts jobs to the same count and balance as
+//! [`nqueens_search::Counter`]. OpenCL is loaded at run time, so a build needs no driver or toolkit.
+//!
+//! ```no_run
+//! use nqueens_gpu::Device;
+//! use nqueens_search::{Board, Control, Method, Plan};
+//!
+//! let plan = Plan::new(Board::full(20)?, Method::Stars);
+//! let mut device = Device::open(0)?;
+//! let mut total = 0;
+//! for job in plan.jobs() {
+//!     total += device.tally(&job, &Control::default())?.tally.count;
+//! }
+//! assert_eq!(total, 39_029_188_884);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! Inside, `pipeline` turns blocks into steps and keeps several queued. A step fills a `part` of a block's
+//! `tables` or multiplies them, by launching the `kernels` on the buffers of a `workspace`. The `queue`
+//! gives back each step's `report`.
+
+mod device;
+mod engine;
+mod error;
+#[expect(unsafe_code, reason = "OpenCL's bindings")]
+mod kernels;
+mod listing;
+mod part;
+mod pipeline;
+mod profile;
+#[expect(unsafe_code, reason = "OpenCL's bindings")]
+mod queue;
+mod report;
+mod self_check;
+mod tables;
+#[cfg(test)]
+mod tests;
+#[expect(unsafe_code, reason = "OpenCL's bindings")]
+mod workspace;
+
+pub use device::{Counted, Device};
+pub use error::Error;
+pub use listing::{DeviceInfo, devices};
+pub use profile::{Commands, Profile};

@@ -1,0 +1,88 @@
+//! Finds the devices of every OpenCL driver.
+
+use std::fmt;
+use std::sync::{Mutex, PoisonError};
+
+use opencl3::device::{CL_DEVICE_TYPE_ALL, CL_DEVICE_TYPE_CPU, CL_DEVICE_TYPE_GPU, Device as ClDevice};
+use opencl3::error_codes::{CL_PLATFORM_NOT_FOUND_KHR, ClError, DLOPEN_RUNTIME_LOAD_FAILED};
+use opencl3::platform::get_platforms;
+
+use crate::Error;
+
+/// A device that can be opened. It prints as `device 0 (its name)`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct DeviceInfo {
+    /// Its place in the list of [`devices`].
+    pub index: usize,
+    /// The driver's name for it.
+    pub name: String,
+    /// False for a software device, which runs on the processor.
+    pub is_gpu: bool,
+    /// Its memory, in bytes.
+    pub memory: u64,
+}
+
+impl fmt::Display for DeviceInfo {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "device {} ({})", self.index, self.name)
+    }
+}
+
+/// Every OpenCL device, software devices included. A machine without any gives [`Error::NoDriver`].
+pub fn devices() -> Result<Vec<DeviceInfo>, Error> {
+    Ok(find_all()?.into_iter().map(|(info, _)| info).collect())
+}
+
+pub(crate) fn find(index: usize) -> Result<(DeviceInfo, ClDevice), Error> {
+    let mut all = find_all()?;
+    if index >= all.len() {
+        return Err(Error::NoSuchDevice { index, devices: all.into_iter().map(|(info, _)| info).collect() });
+    }
+    Ok(all.swap_remove(index))
+}
+
+fn find_all() -> Result<Vec<(DeviceInfo, ClDevice)>, Error> {
+    // A driver would bring a second C library into a static program, which can crash it.
+    if cfg!(target_feature = "crt-static") {
+        return Err(Error::StaticProgram);
+    }
+    let all = ask_drivers().map_err(|error| Error::NoDriver(explain(error)))?;
+    if all.is_empty() {
+        return Err(Error::NoDriver("OpenCL lists no device".into()));
+    }
+    Ok(all)
+}
+
+fn explain(error: ClError) -> String {
+    match error.0 {
+        DLOPEN_RUNTIME_LOAD_FAILED => "the OpenCL loader is not installed".into(),
+        CL_PLATFORM_NOT_FOUND_KHR => "the OpenCL loader knows of none".into(),
+        _ => format!("OpenCL gives {error}"),
+    }
+}
+
+fn ask_drivers() -> Result<Vec<(DeviceInfo, ClDevice)>, ClError> {
+    // A driver starts on its first call, and some do not survive a second thread's call meanwhile.
+    static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
+    let _turn = ONE_AT_A_TIME.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut all = Vec::new();
+    for platform in get_platforms()? {
+        for id in platform.get_devices(CL_DEVICE_TYPE_ALL)? {
+            let device = ClDevice::new(id);
+            all.push((describe(all.len(), device)?, device));
+        }
+    }
+    Ok(all)
+}
+
+fn describe(index: usize, device: ClDevice) -> Result<DeviceInfo, ClError> {
+    // A simulator such as Oclgrind claims to be both.
+    let is_gpu = device.dev_type()? & (CL_DEVICE_TYPE_GPU | CL_DEVICE_TYPE_CPU) == CL_DEVICE_TYPE_GPU;
+    Ok(DeviceInfo {
+        index,
+        name: device.name()?.trim().to_owned(),
+        is_gpu,
+        memory: device.global_mem_size()?,
+    })
+}

@@ -1,0 +1,81 @@
+//! Tries a device before its first job of a board, so that a bad device or driver never reports a count.
+//!
+//! Small jobs with known counts come first. But `count_tails` is compiled anew for each size of stem, and
+//! only a large board has long lists and uses every bit of a diagonal. So the device then counts a piece of
+//! a block of each class of the board itself, and so does the processor.
+
+use nqueens_search::offload::{Block, StarsJob};
+use nqueens_search::{Board, Control, MAX_JOBS, Method, Plan, Tally};
+
+use crate::pipeline::Bounds;
+use crate::tables::has_tails;
+use crate::{Counted, Device, Error};
+
+/// A job of the finest plan of version 1.
+#[derive(Clone, Copy)]
+pub(crate) struct Case {
+    /// Smaller boards do not need it, and would start later for it.
+    from_n: usize,
+    n: usize,
+    id: u64,
+    pub(crate) count: u128,
+    pub(crate) balance: u64,
+    /// The placements in a level of lists.
+    room: u32,
+}
+
+/// Partners and ties, lists that are made in parts, and whole stars of an odd board.
+pub(crate) const CASES: [Case; 4] = [
+    Case { from_n: 0, n: 12, id: 4, count: 24, balance: 0xffff_ffe7_3801_14e8, room: u32::MAX },
+    Case { from_n: 0, n: 12, id: 7, count: 540, balance: 0x0000_003a_2b13_4c70, room: u32::MAX },
+    Case { from_n: 15, n: 16, id: 7, count: 6160, balance: 0xffff_ff06_a4fc_0398, room: 128 },
+    Case { from_n: 20, n: 21, id: 90, count: 7_805_784, balance: 0xffff_d55e_1bda_fdc8, room: u32::MAX },
+];
+
+/// The members of each star in a piece of a block. The work grows with their number.
+const MEMBERS: usize = 2;
+
+pub(crate) fn run(device: &mut Device, job: StarsJob<'_>, control: &Control) -> Result<(), Error> {
+    for case in CASES.iter().filter(|case| job.n() >= case.from_n) {
+        check_case(device, case, control)?;
+    }
+    for block in job.block_of_each_class().filter(has_tails) {
+        check_piece(device, job, block, control)?;
+    }
+    Ok(())
+}
+
+pub(crate) fn check_case(device: &mut Device, case: &Case, control: &Control) -> Result<Counted, Error> {
+    let board = Board::full(case.n).expect("every case has a board");
+    let plan = Plan::with_version(board, Method::Stars, MAX_JOBS, 1).expect("every case has a plan");
+    let job = plan.job(case.id).expect("every case names a job");
+    let job = StarsJob::new(&job).expect("the plan is of stars");
+    let bounds = Bounds { placements: case.room, ..Bounds::default() };
+    let counted = device.count_blocks(job, job.blocks(), bounds, control)?;
+    compare(device, case.n, &counted, Tally { count: case.count, balance: Some(case.balance) })?;
+    Ok(counted)
+}
+
+fn check_piece(
+    device: &mut Device,
+    job: StarsJob<'_>,
+    mut block: Block,
+    control: &Control,
+) -> Result<(), Error> {
+    for members in &mut block.members {
+        members.truncate(MEMBERS);
+    }
+    let expected = job.tally_on_cpu(&block, control)?;
+    let counted = device.count_blocks(job, std::iter::once(block), Bounds::default(), control)?;
+    compare(device, job.n(), &counted, expected)
+}
+
+/// A block that fell back to the processor says nothing about the device, so it fails the check.
+pub(crate) fn compare(device: &Device, n: usize, counted: &Counted, expected: Tally) -> Result<(), Error> {
+    let on_device = counted.profile.blocks > 0 && counted.profile.blocks_on_cpu == 0;
+    if on_device && counted.tally == expected {
+        Ok(())
+    } else {
+        Err(Error::SelfCheck { device: device.info().clone(), n })
+    }
+}
