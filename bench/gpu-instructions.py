@@ -5,6 +5,7 @@
     apt install clang-15                                        # for AMD targets
     bench/gpu-instructions.py sm_90 gfx90a gfx1030 --left 9
 
+Every branch backwards is shown as a loop, though clang also branches back from code that it moved out of line.
 A driver's own OpenCL compiler may choose other instructions.
 """
 
@@ -106,7 +107,7 @@ def main() -> None:
             resources, assembly = compile_for_nvidia(source, target, arguments.left)
         else:
             resources, assembly = compile_for_amd(source, target, arguments.left, arguments.clang)
-        print(f"{target}:", re.sub(r",? ?(entry function|amdhsa_kernel) ", "\n  ", ", ".join(resources)))
+        print(f"{target}:" + re.sub(r",? ?(entry function|amdhsa_kernel) ", "\n  ", ", ".join(resources)))
         print_loops(assembly)
         if arguments.assembly:
             print(assembly)

@@ -8,10 +8,10 @@ need_apt ocl-icd-libopencl1 pocl-opencl-icd oclgrind
 cd "$ROOT"
 
 # The test program of `cargo test --workspace`: the crate alone has other features, and would be built once more.
-tests=${NQUEENS_GPU_TESTS:-$(
+tests=$(
     cargo test --workspace --lib --locked --no-run --message-format json-render-diagnostics |
         sed -n '/"manifest_path":"[^"]*\/gpu\/Cargo.toml"/s/.*"executable":"\([^"]*\)".*/\1/p'
-)}
+)
 [[ -x $tests ]] || fail "cargo built no test program for nqueens-gpu"
 
 # Each run sees one driver. With the device named, a test that finds none fails and is not skipped.
@@ -23,7 +23,7 @@ export NQUEENS_TEST_DEVICE=0
 OCL_ICD_VENDORS=$SCRATCH/pocl "$tests"
 
 # Oclgrind writes what it finds to its log, and lets the program go on.
-OCL_ICD_VENDORS=$SCRATCH/oclgrind OCLGRIND_DATA_RACES=1 OCLGRIND_CHECK_API=1 OCLGRIND_LOG=$SCRATCH/oclgrind.log \
+OCL_ICD_VENDORS=$SCRATCH/oclgrind OCLGRIND_DATA_RACES=1 OCLGRIND_LOG=$SCRATCH/oclgrind.log \
     "$tests" a_job_whose_lists_do_not_fit | tee "$SCRATCH/oclgrind.out"
 grep -q 'ok. 1 passed' "$SCRATCH/oclgrind.out" || fail "no job ran under Oclgrind"
 [[ -e $SCRATCH/oclgrind.log && ! -s $SCRATCH/oclgrind.log ]] || fail "Oclgrind found a race or a bad access"

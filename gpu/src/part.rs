@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::tables::{TableSet, bits};
+use crate::tables::{LANES, TableSet, bits};
 
 /// Some of a set's tables, and some placements of their fixed quarters. A table is a sum over those
 /// placements, so its parts can be added to it in any order.
@@ -11,14 +11,15 @@ pub(crate) struct Part {
     pub(crate) tables: Range<usize>,
     /// For each fixed row, most central first: the odd columns to try. Bit `i` is the set's `i`-th odd column.
     pub(crate) choices: Vec<u32>,
-    /// How often the whole was halved to give this part.
+    /// How often a full set of 16 tables is halved to give a part of this size.
     pub(crate) depth: u32,
 }
 
 impl Part {
     pub(crate) fn whole(set: &TableSet) -> Self {
         let rows = set.odd_columns.count_ones();
-        Self { tables: 0..set.tables, choices: vec![(1 << rows) - 1; rows as usize], depth: 0 }
+        let depth = (LANES / set.tables).ilog2();
+        Self { tables: 0..set.tables, choices: vec![(1 << rows) - 1; rows as usize], depth }
     }
 
     /// Gives `None` for one placement of one table. The tables are shared out first, since that leaves

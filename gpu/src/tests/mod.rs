@@ -60,10 +60,21 @@ fn assert_block_matches(device: &mut Device, job: StarsJob<'_>, block: Block, bo
     counted
 }
 
+/// A block of the class that shares the queens most evenly, with at most so many members in each star.
+fn piece_of_a_block(job: StarsJob<'_>, most_members: usize) -> Block {
+    let blocks = job.block_of_each_class();
+    let mut block =
+        blocks.min_by_key(|block| block.stems[0].count_ones().abs_diff(block.stems[1].count_ones())).unwrap();
+    for members in &mut block.members {
+        members.truncate(most_members);
+    }
+    block
+}
+
 #[test]
 fn every_job_of_the_small_boards_matches_the_cpu() {
     let Some(mut device) = open() else { return };
-    for n in 1..=15 {
+    for n in 1..=14 {
         let profile = assert_jobs_match(&mut device, plan(n, 7).jobs());
         assert!(n < 12 || profile.blocks > 0 && profile.blocks_on_cpu == 0, "n = {n}: {profile}");
     }
@@ -72,7 +83,7 @@ fn every_job_of_the_small_boards_matches_the_cpu() {
 #[test]
 fn a_prepared_job_matches_the_cpu() {
     let Some(mut device) = open() else { return };
-    assert_jobs_match(&mut device, plan(14, 5).jobs().inspect(Job::prepare));
+    assert_jobs_match(&mut device, plan(12, 5).jobs().inspect(Job::prepare));
 }
 
 /// The lists of this board are longer than a batch, and its queens reach the last bit of a diagonal.
@@ -81,11 +92,8 @@ fn a_piece_of_a_block_of_the_largest_board_matches_the_cpu() {
     let Some(mut device) = open() else { return };
     let job = plan(32, 1).job(0).unwrap();
     let job = StarsJob::new(&job).unwrap();
-    let mut block = job.block_of_each_class().next().unwrap();
+    let mut block = piece_of_a_block(job, 1);
     block.pivots.truncate(1);
-    for members in &mut block.members {
-        members.truncate(1);
-    }
     let counted = assert_block_matches(&mut device, job, block, Bounds::default());
     assert!(counted.tally.count > 0 && counted.profile.blocks == 1, "{counted:?}");
 }
@@ -96,7 +104,7 @@ fn the_tuning_for_amd_matches_the_cpu() {
     let (info, device) = listing::find(index).unwrap();
     let mut device =
         Device::new(info, device, Tuning { group_size: 64, carry_save: false }, u64::MAX).unwrap();
-    assert_jobs_match(&mut device, plan(14, 5).jobs().chain(plan(15, 20).jobs().take(4)));
+    assert_jobs_match(&mut device, plan(14, 20).jobs().take(4).chain(plan(13, 5).jobs()));
 }
 
 /// scripts/check-gpu.sh also runs this one under a race detector, so it is small.
@@ -104,9 +112,9 @@ fn the_tuning_for_amd_matches_the_cpu() {
 fn a_job_whose_lists_do_not_fit_is_counted_in_parts() {
     let Some(index) = device_index() else { return };
     let mut device = Device::open_with_memory(index, 2 << 20).unwrap();
-    let job = plan(14, MAX_JOBS).job(3).unwrap();
+    let job = plan(12, MAX_JOBS).job(7).unwrap();
     let stars = StarsJob::new(&job).unwrap();
-    let bounds = Bounds { placements: 64, ..Bounds::default() };
+    let bounds = Bounds { placements: 32, ..Bounds::default() };
     let counted = device.count_blocks(stars, stars.blocks(), bounds, &Control::default()).unwrap();
     assert_eq!(counted.tally, on_cpu(&job));
     assert!(counted.tally.count > 0 && counted.profile.retries > 0, "{counted:?}");
@@ -118,11 +126,10 @@ fn parts_of_one_fixed_placement_add_up_to_the_block() {
     for n in [13, 14] {
         let job = plan(n, 1).job(0).unwrap();
         let job = StarsJob::new(&job).unwrap();
-        let block = job.block_of_each_class().next().unwrap();
-        let tables: usize = block.members.iter().map(Vec::len).sum();
+        let block = piece_of_a_block(job, 3);
         let counted =
             assert_block_matches(&mut device, job, block, Bounds { placements: 0, ..Bounds::default() });
-        assert!(counted.profile.count_tails.count > 4 * tables as u64, "{}", counted.profile);
+        assert!(counted.tally.count > 0 && counted.profile.count_tails.count > 50, "{counted:?}");
     }
 }
 

@@ -83,3 +83,13 @@ fn a_block_of_each_class_of_the_largest_boards_matches_the_cpu() {
         }
     }
 }
+
+#[test]
+#[ignore = "takes minutes on a software device"]
+fn the_self_check_passes_for_every_size_of_board() {
+    let Some(mut device) = open() else { return };
+    for n in 1..=nqueens_search::MAX_N {
+        assert_eq!(device.self_check(&plan(n, 1), &Control::default()), Ok(()), "n = {n}");
+        println!("n = {n} passed");
+    }
+}
