@@ -67,7 +67,9 @@ GROUP_KERNEL extend(
         uint2 span = parent_spans[table * parent_sets + ranks[set ^ 1 << item]];
         uint row = 2 * nibble(rows, table) + row_parity;
         uint column = 2 * nibble(columns, item) + column_parity;
-        Parent parent = {span.x / 2, (span.x + span.y + 1) / 2, 1u << (row + column) / 2, 1u << (column + 32 - row) / 2};
+        uint rising = 1u << (row + column) / 2;
+        uint falling = 1u << (column + 32 - row) / 2;
+        Parent parent = {span.x / 2, (span.x + span.y + 1) / 2, rising, falling};
         parents[count_below(choices, item)] = parent;
     }
     if (item == 0) length = 0;

@@ -63,7 +63,7 @@ fn ten_jobs_of_the_ledger_of_q25_have_its_counts_and_balances() {
 }
 
 #[test]
-#[ignore = "takes minutes on a software device"]
+#[ignore = "takes an hour on a software device"]
 fn a_block_of_each_class_of_the_largest_boards_matches_the_cpu() {
     let Some(mut device) = open() else { return };
     for n in [28, 29, 30, 32] {
@@ -81,6 +81,24 @@ fn a_block_of_each_class_of_the_largest_boards_matches_the_cpu() {
                 counted.tally.count, counted.profile
             );
         }
+    }
+}
+
+/// Whole blocks too, but those with the smallest stars, which a slow device can finish.
+#[test]
+#[ignore = "takes minutes on a software device"]
+fn a_small_block_of_each_class_of_n_32_matches_the_cpu() {
+    let Some(mut device) = open() else { return };
+    let plan = plan(32, 100_000);
+    for class in 0..plan.balance_classes() {
+        let id = (0..plan.len()).find(|&id| plan.balance_class(id) == Some(class)).unwrap();
+        let job = plan.job(id).unwrap();
+        let job = StarsJob::new(&job).unwrap();
+        let block = job.blocks().min_by_key(|block| block.members[0].len() + block.members[1].len()).unwrap();
+        let members = block.members.each_ref().map(Vec::len);
+        let counted = assert_block_matches(&mut device, job, block, Bounds::default());
+        assert_eq!(counted.profile.blocks, 1);
+        println!("class {class}, members {members:?}: {}\n{}", counted.tally.count, counted.profile);
     }
 }
 
