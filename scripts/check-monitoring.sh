@@ -39,12 +39,12 @@ says() {
     [[ $reply == *"$1"* ]] || fail "grpcurl ${*:2} did not say $1: $reply"
 }
 says grpc.health.v1.Health "$address" list
-for service in nqueens.v1.{Admin,Status,Worker}Service; do
+for service in nqueens.v2.{Admin,Status,Worker}Service; do
     says "$service" "$address" list
     says '"SERVING"' -d "{\"service\": \"$service\"}" "$address" grpc.health.v1.Health/Check
 done
 says '"SERVING"' "$address" grpc.health.v1.Health/Check
-says '// The same facts as GET /status.' "$address" describe nqueens.v1.StatusService.GetStatus
-says '"id": "q24-' "$address" nqueens.v1.StatusService/GetRun
+says '// The same facts as GET /status.' "$address" describe nqueens.v2.StatusService.GetStatus
+says 'q24-' "$address" nqueens.v2.StatusService/GetRun
 
 echo "ok: the proto, the alert rules, the metrics, gRPC health and reflection"

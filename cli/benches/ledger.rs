@@ -1,73 +1,72 @@
-//! The time and memory that `export`, `verify` and `import` take for 5 million lines, and `merge` for twice
-//! as many. Linux only.
+//! The time and memory that `verify` and `merge` take for 15 million lines, and `import` and `export` for
+//! 5 million. Linux only.
 //!
 //! `cargo bench --bench ledger [-- --small]`. `--small` is a hundredth of the lines.
 
 use std::fs::{self, File};
+use std::io::Write;
 use std::path::Path;
 use std::process::{Command, ExitCode, Stdio};
+use std::sync::Arc;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use nqueens_coordinator::{Entry, Error, RunHeader, Source, restore};
-use nqueens_proto::status::RunState;
-use nqueens_search::{Board, Method, PLAN_VERSIONS};
+use nqueens_ledger::{JobCount, LedgerError, Record, RunHeader, Source, chunks};
+use nqueens_search::{Board, Method, Plan, Tally};
 
 /// What a coordinator with as many finished jobs may take.
-const MOST_MEGABYTES: f64 = 400.0;
-const MOST_MERGE_MEGABYTES: f64 = 200.0;
+const MOST_STORE_MEGABYTES: f64 = 400.0;
+const MOST_STREAM_MEGABYTES: f64 = 100.0;
 
 fn main() -> ExitCode {
     let jobs = if std::env::args().any(|arg| arg == "--small") { 50_000 } else { 5_000_000 };
     let dir = tempfile::tempdir().expect("a directory");
-    make_run(&dir.path().join("old"), jobs);
-
-    let ledger = File::create(dir.path().join("ledger.csv")).expect("a file");
+    let dir = dir.path();
+    write_ledger(&dir.join("long.csv"), 3 * jobs);
+    write_ledger(&dir.join("short.csv"), jobs);
     let held = [
-        measure(dir.path(), "export --state old", ledger.into(), MOST_MEGABYTES),
-        measure(dir.path(), "verify ledger.csv", Stdio::null(), MOST_MEGABYTES),
-        measure(dir.path(), "import ledger.csv --state new", Stdio::null(), MOST_MEGABYTES),
-        measure(dir.path(), "merge ledger.csv ledger.csv", Stdio::null(), MOST_MERGE_MEGABYTES),
+        measure(dir, "verify long.csv", MOST_STREAM_MEGABYTES),
+        measure(dir, "merge long.csv", MOST_STREAM_MEGABYTES),
+        measure(dir, "import short.csv --state state", MOST_STORE_MEGABYTES),
+        measure(dir, "export --state state", MOST_STORE_MEGABYTES),
     ];
-    let bytes = fs::metadata(dir.path().join("ledger.csv")).expect("a ledger").len();
-    println!("{jobs} lines, {:.0} MB", bytes as f64 / 1e6);
     if held.contains(&false) { ExitCode::FAILURE } else { ExitCode::SUCCESS }
 }
 
 /// A finished run of made-up counts from 500 hosts. A blocked square leaves it no total to check.
-fn make_run(state: &Path, jobs: u64) {
-    let header = RunHeader {
-        id: "q28-bench".into(),
-        board: Board::full(28).and_then(|board| board.with_blocked(0, 0)).expect("a board"),
-        method: Method::Dfs,
-        jobs,
-        plan_version: *PLAN_VERSIONS.end(),
-        audit: 0.0,
-        priority: 0,
-        state: RunState::Running,
-        symmetric: None,
-        shut_out: Vec::new(),
-    };
-    let entries = (0..jobs).map(|job| {
-        let host = format!("node{}", job % 500);
-        let source =
-            Source { worker: host.clone(), host, kernel: "avx512".into(), program_version: "0.1.0".into() };
-        Ok(Entry {
-            job,
-            count: 500_000_000_000 + u128::from(job),
-            micros: 60_000_000,
-            source,
-            ..Entry::default()
-        })
+fn write_ledger(path: &Path, jobs: u64) {
+    let board = Board::full(28).and_then(|board| board.with_blocked(0, 0)).expect("a board");
+    let header = RunHeader::new("q28-bench", &Plan::with_jobs(board, Method::Dfs, jobs).expect("a plan"));
+    let sources = Vec::from_iter((0..500).map(source));
+    let records = (0..jobs).map(|job| {
+        let tally = Tally { count: 500_000_000_000 + u128::from(job), balance: None };
+        let count = JobCount::new(job, tally, 60_000_000, Arc::clone(&sources[job as usize % sources.len()]));
+        Ok((job, Record::from_iter([JobCount { at: Some(1_800_000_000 + job), ..count }])))
     });
-    restore::<Error>(state, &header, entries).expect("a state directory");
+    let mut file = File::create(path).expect("a file");
+    for chunk in chunks::<LedgerError, _>(&header, records) {
+        file.write_all(chunk.expect("lines").as_bytes()).expect("room on the disk");
+    }
+    println!("{jobs} lines take {:.0} MB", file.metadata().expect("a size").len() as f64 / 1e6);
+}
+
+fn source(number: u32) -> Arc<Source> {
+    Arc::new(Source {
+        worker: format!("node{number}"),
+        host: format!("node{number}"),
+        kernel: "avx512".into(),
+        program_version: env!("CARGO_PKG_VERSION").into(),
+        processor: "AMD EPYC 9654 96-Core Processor".into(),
+        commit: "7e69491f9ebb".into(),
+    })
 }
 
 /// Prints the command's time and peak memory, and says whether that is within the limit.
-fn measure(dir: &Path, args: &str, stdout: Stdio, most: f64) -> bool {
+fn measure(dir: &Path, args: &str, most: f64) -> bool {
     let started = Instant::now();
     let mut command = Command::new(env!("CARGO_BIN_EXE_nqueens"));
-    let mut child = command.args(args.split(' ')).current_dir(dir).stdout(stdout).spawn().expect("a process");
+    let mut child =
+        command.args(args.split(' ')).current_dir(dir).stdout(Stdio::null()).spawn().expect("a process");
     let mut megabytes = f64::NAN;
     while let Some(peak) = peak_megabytes(child.id()) {
         megabytes = peak;

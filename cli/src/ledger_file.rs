@@ -6,7 +6,7 @@ use std::io::{self, Seek};
 use std::path::PathBuf;
 
 use anyhow::Context;
-use nqueens_coordinator::ledger::Ledger;
+use nqueens_ledger::Ledger;
 use nqueens_ledger::RowSets;
 
 #[derive(clap::Args, Clone)]

@@ -1,35 +1,29 @@
 //! The `nqueens` command: arguments in, text out.
 //!
-//! Each module of [`commands`] has an `Args` and a `run`. Results go to stdout through [`output`];
+//! Each module of [`commands`] has an `Args` and a `run`. Results go to stdout through [`term::output`];
 //! progress and logs go to stderr. An error ends as one line and a status in [`exit`].
 
+mod args;
 mod board;
 mod commands;
-mod connect;
-mod exit;
-mod help;
 mod hosting;
 mod ledger_file;
-mod listen;
-mod logging;
-mod options;
 mod outcome;
-mod output;
-mod progress;
 mod runtime;
 mod sampling;
 mod shell;
 mod ssh;
 #[cfg(all(target_env = "gnu", target_feature = "crt-static"))]
 mod static_glibc;
-mod stderr;
-mod text;
+mod term;
 mod user_counts;
-mod variables;
 
 use std::process::ExitCode;
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
+
+use crate::args::variables;
+use crate::term::{exit, help, logging};
 
 /// Counts n-queens solutions exactly, on one machine or thousands.
 #[derive(Parser)]
@@ -121,7 +115,7 @@ impl Command {
 
 fn main() -> ExitCode {
     runtime::limits::prepare();
-    nqueens_coordinator::ledger::set_commit(env!("COMMIT"));
+    nqueens_ledger::set_commit(env!("COMMIT"));
     #[cfg(all(target_env = "gnu", target_feature = "crt-static"))]
     static_glibc::use_built_in_lookups();
     let matches = variables::without_empty(help::grouped(Cli::command())).try_get_matches();

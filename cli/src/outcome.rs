@@ -3,12 +3,13 @@
 use std::path::Path;
 
 use anyhow::bail;
-use nqueens_proto::detailed;
-use nqueens_proto::status::{Check, CheckOutcome, Count, Run, RunState};
+use nqueens_coordinator::state_dir::ledger_path;
+use nqueens_ledger::{Check, Count, RunState};
+use nqueens_proto::status::Run;
 use serde::Serialize;
 
-use crate::logging;
-use crate::output::{self, Output};
+use crate::term::output::{self, Output};
+use crate::term::{logging, text};
 
 /// The JSON of `count`, `coordinator` and `wait`.
 #[derive(Default, Serialize)]
@@ -48,20 +49,22 @@ struct CountedShard {
 impl Outcome {
     /// Fails unless the run has a total that passed its checks. Only such a total reaches stdout.
     /// A shard that is done needs none. `state_dir` is where its ledger is.
-    pub fn of(run: detailed::Run, state_dir: Option<&Path>) -> anyhow::Result<Self> {
-        let shard = run.shard.map(|shard| CountedShard {
-            shard: format!("{}/{}", shard.index, shard.of),
-            ledger: state_dir.map(|dir| dir.join(format!("ledger-{}.csv", run.id)).to_string_lossy().into()),
+    pub fn of(run: Run, state_dir: Option<&Path>) -> anyhow::Result<Self> {
+        let shard = run.shard.as_ref().map(|shard| CountedShard {
+            shard: shard.name.clone(),
+            ledger: state_dir.map(|dir| ledger_path(dir, &run.id).to_string_lossy().into()),
         });
-        let Run { id, n, method, jobs, state, total, solutions, core_seconds, checks, .. } = run.basics;
+        let Run { id, n, method, jobs, state, total, solutions, core_seconds, checks, .. } = run;
         if state == RunState::Failed {
             note_checks(&checks);
             bail!(
-                "run {id} adds up to {solutions}, which fails a check: find the bad counts with `nqueens verify --recount`"
+                "run {id} adds up to {solutions}, which fails a check and is no total. To have another machine \
+                 check it, run the command again with `--audit 100% --ssh HOST`. To count again here, use \
+                 `nqueens recount {id} --job J` on the jobs that `nqueens verify --recount` finds wrong"
             );
         }
         if state != RunState::Done || total.is_some() == shard.is_some() {
-            bail!("run {id} is {}, so it has no total", state.name());
+            bail!("run {id} is {}, so it has no total", state.to_string());
         }
         let (run, method) = (Some(id), Some(method));
         Ok(Self { run, n, method, jobs: jobs.total, total, shard, core_seconds, checks, ..Self::default() })
@@ -107,7 +110,7 @@ impl Outcome {
 }
 
 fn note_checks(checks: &[Check]) {
-    for check in checks.iter().filter(|check| check.outcome != CheckOutcome::Skipped) {
-        logging::note(crate::text::check(check));
+    for check in checks.iter().filter(|check| text::is_worth_a_note(check)) {
+        logging::note(text::check(check));
     }
 }

@@ -29,7 +29,7 @@ pub fn interruptible<T: Send + 'static>(
     block_on(async {
         let stop = stop_signal()?;
         let outcome = stop.run_until_cancelled(tokio::task::spawn_blocking(command)).await;
-        outcome.ok_or(crate::exit::Interrupted)??
+        outcome.ok_or(crate::term::exit::Interrupted)??
     })
 }
 

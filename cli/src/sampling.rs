@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use nqueens_search::{Board, Control, Counted, Kernel, MAX_JOBS, Method, Plan, Pool, PoolError, Sample};
 
-use crate::progress::{Progress, REFRESH};
+use crate::term::progress::{Progress, REFRESH};
 
 /// Jobs are cut so that each thread should finish this many, if the plan can be that fine.
 /// For odd n most of the jobs of join are empty, and an interval needs a few hundred.

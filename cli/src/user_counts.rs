@@ -8,8 +8,8 @@ use std::path::{Path, PathBuf};
 use std::{env, fs, io};
 
 use anyhow::bail;
-use nqueens_coordinator::holds_state;
-use nqueens_proto::client::Holder;
+use nqueens_coordinator::state_dir::holds_state;
+use nqueens_coordinator::state_dir::is_locked;
 use sha2::{Digest, Sha256};
 
 use crate::shell;
@@ -55,7 +55,7 @@ pub fn list(home: &Path) -> io::Result<BTreeSet<UserCount>> {
 pub fn running(run: &str) -> Vec<UserCount> {
     let all = home().and_then(|home| list(&home).ok()).unwrap_or_default();
     let is_named = |count: &UserCount| run.is_empty() || n_of(run) == Some(count.n);
-    all.into_iter().filter(|count| is_named(count) && Holder::of(&count.dir).is_some()).collect()
+    all.into_iter().filter(|count| is_named(count) && is_locked(&count.dir)).collect()
 }
 
 /// Fails if there are several, since steering the wrong one cannot be undone.

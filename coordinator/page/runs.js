@@ -12,7 +12,7 @@ const MARKS = { passed: "✓", failed: "✕", differs: "≠", pending: "…" };
  * @param {Run} run
  */
 export function runName({ n, board, shard }) {
-  const narrowing = [shard && `shard ${shard.index} of ${shard.of}`, board].filter(Boolean).join(", ");
+  const narrowing = [shard && `shard ${shard.name.replace("/", " of ")}`, board].filter(Boolean).join(", ");
   return [plural(n, "queen"), narrowing && h("span.note", {}, ` ${narrowing}`)];
 }
 

@@ -14,7 +14,7 @@ interface Run {
   id: string;
   n: number;
   board: string | null;
-  shard: { index: number; of: number; first_job: number } | null;
+  shard: { name: string; of: number; first_job: number } | null;
   method: string;
   state: "running" | "paused" | "done" | "cancelled" | "failed";
   queued: boolean;

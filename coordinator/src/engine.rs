@@ -10,14 +10,15 @@ use std::time::{Duration, SystemTime};
 use std::{iter, mem, thread};
 
 use nqueens_proto::limits::MAX_POLL;
-use nqueens_proto::v1;
-use nqueens_search::Method;
 use tokio::sync::{oneshot, watch};
 // Unlike the standard one, this clock can be simulated.
 use tokio::time::Instant;
 
-use crate::Error;
+use crate::config::Config;
+use crate::error::Error;
+use crate::queue::calls::{Idle, JobRequest, Offer};
 use crate::queue::{Poll, Queue};
+use crate::store::Store;
 
 /// So that a flood of requests that write nothing cannot hold back the replies.
 const MAX_COMMANDS: usize = 1024;
@@ -26,10 +27,13 @@ const MAX_COMMANDS: usize = 1024;
 pub(crate) type Reply = Box<dyn FnOnce() + Send>;
 type Answer<T> = oneshot::Sender<Result<T, Error>>;
 
+/// An offer, and how long a lease lasts.
+pub(crate) type Offered = (Offer, Duration);
+
 pub(crate) enum Command {
     Call(Box<dyn FnOnce(&mut Queue) -> Reply + Send>),
-    /// With the methods that the worker counts.
-    Lease(v1::LeaseJobsRequest, Vec<Method>, Answer<v1::LeaseJobsResponse>),
+    /// It is held for as long as the reason to be idle is the one that the worker knows.
+    Lease(Box<JobRequest>, Option<Idle>, Answer<Offered>),
     Checkpoint(PathBuf, Answer<()>),
     Close,
 }
@@ -46,9 +50,9 @@ pub(crate) struct Link {
 /// A request for jobs that is held until there is something new to say.
 struct Waiting {
     poll: Poll,
-    known_reason: i32,
+    known_reason: Option<Idle>,
     until: Instant,
-    answer: Answer<v1::LeaseJobsResponse>,
+    answer: Answer<Offered>,
 }
 
 pub(crate) struct Engine {
@@ -65,6 +69,11 @@ pub(crate) struct Engine {
 /// The time since the Unix epoch.
 pub(crate) fn wall_clock() -> Duration {
     SystemTime::now().duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default()
+}
+
+/// The queue that a store holds, as of now.
+pub(crate) fn load(store: Store, config: &Config) -> Result<Queue, Error> {
+    Queue::load(Arc::new(store), config, wall_clock(), rand::random())
 }
 
 pub(crate) fn reply<T: Send + 'static>(answer: oneshot::Sender<T>, value: T) -> Reply {
@@ -117,7 +126,7 @@ impl Engine {
         for command in commands.take(MAX_COMMANDS) {
             match command {
                 Command::Call(call) => self.replies.push(call(&mut self.queue)),
-                Command::Lease(request, methods, answer) => self.lease(&request, &methods, answer),
+                Command::Lease(request, known_reason, answer) => self.lease(*request, known_reason, answer),
                 Command::Checkpoint(dir, answer) => self.checkpoint(dir, answer)?,
                 Command::Close => return self.commit().map(ControlFlow::Break),
             }
@@ -160,17 +169,12 @@ impl Engine {
         Ok(())
     }
 
-    fn lease(
-        &mut self,
-        request: &v1::LeaseJobsRequest,
-        methods: &[Method],
-        answer: Answer<v1::LeaseJobsResponse>,
-    ) {
-        match self.queue.poll(request, methods) {
+    fn lease(&mut self, request: JobRequest, known_reason: Option<Idle>, answer: Answer<Offered>) {
+        match self.queue.check_request(request) {
             Ok(poll) => {
                 let now = Instant::now();
                 let until = now + (self.queue.term() / 3).min(MAX_POLL).saturating_sub(self.queue.tick());
-                self.offer(Waiting { poll, known_reason: request.known_idle_reason, until, answer }, now);
+                self.offer(Waiting { poll, known_reason, until, answer }, now);
             }
             Err(error) => self.replies.push(reply(answer, Err(error))),
         }
@@ -180,15 +184,11 @@ impl Engine {
         if waiting.answer.is_closed() {
             return;
         }
-        match self.queue.offer(waiting.poll) {
-            Ok(offer)
-                if offer.leases.is_empty()
-                    && offer.idle_reason == waiting.known_reason
-                    && now < waiting.until =>
-            {
+        match self.queue.lease(waiting.poll) {
+            Ok(Offer::Idle(reason)) if Some(reason) == waiting.known_reason && now < waiting.until => {
                 self.waiting.push_back(waiting);
             }
-            offer => self.replies.push(reply(waiting.answer, offer)),
+            offer => self.replies.push(reply(waiting.answer, offer.map(|offer| (offer, self.queue.term())))),
         }
     }
 

@@ -76,15 +76,8 @@ pub enum Error {
     Closed,
 }
 
-impl From<Error> for tonic::Status {
-    fn from(error: Error) -> Self {
-        match error {
-            Error::Invalid(message) => Self::invalid_argument(message),
-            Error::NotFound(message) => Self::not_found(message),
-            Error::Refused(message) => Self::failed_precondition(message),
-            Error::Full(message) => Self::resource_exhausted(message),
-            // The coordinator's own log has the details. A caller needs only to try again.
-            _ => Self::unavailable(Error::Closed.to_string()),
-        }
+impl From<nqueens_ledger::LedgerError> for Error {
+    fn from(error: nqueens_ledger::LedgerError) -> Self {
+        Self::Invalid(error.to_string())
     }
 }

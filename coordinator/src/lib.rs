@@ -1,39 +1,41 @@
-//! The coordinator: it lends jobs to workers, keeps their counts, and trusts none of them blindly.
+//! Internal to nqueens, with no stable API: the coordinator, which lends jobs to workers and keeps their counts.
 //!
-//! At the heart is the `queue`, a state machine with no sockets or clock. The `engine` is the
-//! one thread that drives it, and commits its writes to the `store` before it sends its replies. A
-//! [`Coordinator`] is a handle on that thread. Everything else uses the handle: the gRPC `service`,
-//! and background tasks such as the `referee`, which counts the jobs that workers disagree about.
-//! [`http`] adds the page and the metrics to the services. [`access`] owns the socket and decides who
-//! may call.
-//! `symmetric` makes counts for the check of a total, and [`ledger`] moves a run to and from a CSV file.
+//! Each layer imports only those below it:
+//!
+//! | layer | job |
+//! | --- | --- |
+//! | [`server`] | gRPC, HTTP, and who may call |
+//! | [`Coordinator`] | a handle together with its background tasks |
+//! | `tasks`, `import`, `export` | work that takes long, done outside the engine's thread |
+//! | [`Handle`], `engine` | the one thread that drives the queue, commits, and only then replies |
+//! | [`Snapshot`] | the queue of a stopped directory, to read |
+//! | `queue` | a state machine with no sockets or clock |
+//! | `store`, `report` | the stored rows; and the forecast, problems and metrics |
+//! | [`state_dir`] | the directory's file names, its lock, and who holds it |
 
-pub mod access;
+mod config;
+mod coordinator;
 mod engine;
 mod error;
+mod export;
 mod files;
-mod forecast;
 mod handle;
-mod history;
-pub mod http;
-pub mod ledger;
-mod model;
-mod problems;
+mod import;
 mod queue;
-mod referee;
-mod service;
+mod report;
+pub mod server;
 #[cfg(test)]
 mod simulation;
+mod snapshot;
+pub mod state_dir;
 mod store;
-mod symmetric;
+mod tasks;
 
+pub use config::{Config, Submission};
+pub use coordinator::Coordinator;
 pub use error::Error;
-pub use handle::Coordinator;
-pub use ledger::import::{restore, restore_records};
-pub use model::{Config, Submission};
-use nqueens_ledger::checks;
-pub use nqueens_ledger::{Entry, RunHeader, Source};
-pub use queue::Entries;
-pub use store::{holds_state, remove_state};
+pub use handle::Handle;
+pub use import::{Imported, import};
+pub use snapshot::Snapshot;
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");

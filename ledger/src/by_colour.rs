@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use crate::Count;
+use crate::model::Count;
 
 /// The solutions by the number of queens on the more crowded colour of the chessboard.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]

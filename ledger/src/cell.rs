@@ -1,5 +1,7 @@
 //! Values in the forms that a spreadsheet leaves alone, and the forms that it gives back.
 
+use std::time::{Duration, UNIX_EPOCH};
+
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 use sha2::{Digest, Sha256};
 
@@ -48,11 +50,12 @@ pub fn balance(value: Option<u64>) -> String {
     value.map(|value| format!("b{value:016x}")).unwrap_or_default()
 }
 
-pub fn read_balance(column: &str, cell: &str) -> Result<u64, String> {
-    let digits = text(cell).strip_prefix(['b', 'B']);
+/// Reads a letter and 16 hex digits: a balance, or an id.
+pub fn read_hex(column: &str, letter: char, cell: &str) -> Result<u64, String> {
+    let digits = text(cell).strip_prefix([letter, letter.to_ascii_uppercase()]);
     let value = digits.and_then(|digits| u64::from_str_radix(digits, 16).ok());
     value.ok_or_else(|| {
-        format!("its {column} is {:?}, which is not b and 16 hex digits", format!("{cell:.48}"))
+        format!("its {column} is {:?}, which is not {letter} and 16 hex digits", format!("{cell:.48}"))
     })
 }
 
@@ -60,4 +63,29 @@ pub fn read_balance(column: &str, cell: &str) -> Result<u64, String> {
 pub fn check_value(parts: &[&str]) -> String {
     let digest = parts.iter().fold(Sha256::new(), Digest::chain_update).finalize();
     format!("k{:012x}", digest[..6].iter().fold(0, |value, &byte| value << 8 | u64::from(byte)))
+}
+
+/// The first 128 bits of the SHA-256 of the bytes and the number, all big-endian.
+pub fn hash_of(bytes: &[u8], number: u128) -> u128 {
+    let digest = Sha256::new().chain_update(bytes).chain_update(number.to_be_bytes()).finalize();
+    digest[..16].iter().fold(0, |hash, &byte| hash << 8 | u128::from(byte))
+}
+
+/// Seconds since the Unix epoch as `2026-12-30T01:23:24Z`. Nothing for none.
+pub fn date(seconds: Option<u64>) -> String {
+    const END_OF_9999: u64 = 253_402_300_799;
+    let time = seconds.map(|seconds| UNIX_EPOCH + Duration::from_secs(seconds.min(END_OF_9999)));
+    time.map(|time| humantime::format_rfc3339_seconds(time).to_string()).unwrap_or_default()
+}
+
+/// Reads what [`date`] writes.
+pub fn read_date(cell: &str) -> Result<Option<u64>, String> {
+    if text(cell).is_empty() {
+        return Ok(None);
+    }
+    let time =
+        humantime::parse_rfc3339(text(cell)).ok().and_then(|time| time.duration_since(UNIX_EPOCH).ok());
+    let seconds = time.map(|time| Some(time.as_secs()));
+    seconds
+        .ok_or_else(|| format!("its date is {:?}, and not like 2026-12-30T01:23:24Z", format!("{cell:.48}")))
 }

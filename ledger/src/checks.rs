@@ -3,6 +3,9 @@
 use nqueens_search::{Board, Symmetric};
 use serde::{Deserialize, Serialize};
 
+use crate::belief::Summary;
+use crate::model::Count;
+
 /// A check of a run's total.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
@@ -18,8 +21,9 @@ pub struct Check {
 }
 
 /// How a check came out.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
 pub enum CheckOutcome {
     /// It is still being worked out.
     #[default]
@@ -32,19 +36,6 @@ pub enum CheckOutcome {
     Differs,
     /// It does not apply.
     Skipped,
-}
-
-impl CheckOutcome {
-    /// Its name in the JSON.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Pending => "pending",
-            Self::Passed => "passed",
-            Self::Failed => "failed",
-            Self::Differs => "differs",
-            Self::Skipped => "skipped",
-        }
-    }
 }
 
 /// Q(1) to Q(27) are OEIS A000170. ColorSplit and pnqueens agree on Q(28). Q(29) is from pnqueens alone.
@@ -99,14 +90,14 @@ pub fn published_symmetric(n: usize) -> Option<Symmetric> {
 }
 
 /// The same checks as [`check`], for a file that gives no symmetric counts. They are counted here, unless that takes long.
-pub(crate) fn of_stated_total(board: &Board, total: Option<crate::Count>) -> Vec<Check> {
+pub(crate) fn of_stated_total(board: &Board, total: Option<Count>) -> Vec<Check> {
     let Some(total) = total.filter(|_| board.is_full()) else { return Vec::new() };
     let counted = || Symmetric::count(board.n(), &nqueens_search::Control::default()).ok();
     check(board, total.0, published_symmetric(board.n()).or_else(counted))
 }
 
 /// The same for a file of pnqueens. Where that program is the only source of a value, it cannot confirm it.
-pub(crate) fn of_pnqueens_total(board: &Board, total: Option<crate::Count>) -> Vec<Check> {
+pub(crate) fn of_pnqueens_total(board: &Board, total: Option<Count>) -> Vec<Check> {
     let mut checks = of_stated_total(board, total);
     let is_own_value = |check: &&mut Check| {
         board.n() > LARGEST_CONFIRMED_N
@@ -157,14 +148,34 @@ pub fn balance(sums: &[u64]) -> Check {
     Check { name: BALANCE.into(), outcome, detail, proves: proves.into() }
 }
 
-/// Says so if some of the `confirmed` jobs were counted both times by one host.
-pub fn second_host(self_confirmed: u64, confirmed: u64) -> Option<Check> {
-    (self_confirmed > 0).then(|| Check {
-        name: "second host".into(),
+/// The names of the checks that [`of_one_word`] makes.
+pub const ONE_WORD: [&str; 2] = ["second host", "tie-break"];
+
+/// Says so if one host's word has decided some of the jobs that were counted again.
+pub fn of_one_word(summary: &Summary) -> Vec<Check> {
+    let jobs = |differ| -> u64 {
+        summary.on_one_word.iter().filter(|(voters, _)| voters.differ == differ).map(|(_, jobs)| jobs).sum()
+    };
+    let repeated = jobs(false);
+    let tie_broken = jobs(true);
+    let all = summary.confirmed + repeated + tie_broken;
+    let second_host = (repeated > 0).then(|| Check {
+        name: ONE_WORD[0].into(),
         outcome: CheckOutcome::Skipped,
-        detail: format!("{self_confirmed} of {confirmed} second counts came from the host of the first, and nobody else checked them"),
-        proves: "A host that is always wrong agrees with itself. They are audited again when another host joins.".into(),
-    })
+        detail: format!(
+            "{repeated} of {all} second counts came from the host of the first, and nobody else checked them"
+        ),
+        proves:
+            "A host that is always wrong agrees with itself. They are audited again when another host joins."
+                .into(),
+    });
+    let tie_break = (tie_broken > 0).then(|| Check {
+        name: ONE_WORD[1].into(),
+        outcome: CheckOutcome::Skipped,
+        detail: format!("one host's word settled {tie_broken} of the conflicts"),
+        proves: "If that host is the faulty one, the wrong count won. A further host that joins counts them again.".into(),
+    });
+    second_host.into_iter().chain(tie_break).collect()
 }
 
 pub(crate) fn published(n: usize, total: u128) -> Check {
@@ -181,8 +192,8 @@ pub(crate) fn published(n: usize, total: u128) -> Check {
         ),
         (Some(value), true) => (
             CheckOutcome::Failed,
-            format!("the total is {total}, but the published Q({n}) is {value}"),
-            "The total is wrong. Only counting jobs again can find the wrong ones.",
+            format!("the sum is {total}, but the published Q({n}) is {value}"),
+            "The sum is wrong. Only counting jobs again can find the wrong ones.",
         ),
         (Some(&value), false) if value == total => (
             CheckOutcome::Passed,
@@ -213,7 +224,7 @@ fn mod_8(total: u128, symmetric: Option<Symmetric>) -> Check {
         Some((sum, None)) => (
             CheckOutcome::Failed,
             format!("{sum} is no multiple of 8"),
-            "The total is wrong, or else the count of symmetric solutions is.",
+            "The sum is wrong, or else the count of symmetric solutions is.",
         ),
     };
     let is_published = symmetric.is_some_and(|counts| published_symmetric(counts.n) == Some(counts));
@@ -277,7 +288,7 @@ mod tests {
     #[test]
     fn a_file_of_pnqueens_does_not_confirm_its_own_value() {
         let proves = |n: usize| {
-            let total = Some(crate::Count(PUBLISHED[n - 1]));
+            let total = Some(Count(PUBLISHED[n - 1]));
             of_pnqueens_total(&Board::full(n).unwrap(), total).remove(0).proves
         };
         assert!(proves(29).contains("confirms nothing"));

@@ -5,7 +5,7 @@ use std::fmt;
 
 use serde::Serialize;
 
-use crate::LedgerError;
+use crate::error::LedgerError;
 
 /// The most faults of one kind that are named.
 pub const NAMED: u64 = 100;
@@ -53,10 +53,14 @@ pub enum FaultKind {
     Unbalanced,
     /// Only names that are shut out have counted the job.
     ShutOut,
+    /// A recount doubts every count of the job.
+    Doubted,
+    /// A host has miscounted, and jobs rest on it alone.
+    Suspect,
 }
 
 impl Faults {
-    pub(super) fn add(
+    pub(crate) fn add(
         &mut self,
         kind: FaultKind,
         line: Option<u64>,
@@ -70,7 +74,7 @@ impl Faults {
         }
     }
 
-    pub(super) fn add_altered(&mut self, line: u64, job: Option<u64>, cause: &str) {
+    pub(crate) fn add_altered(&mut self, line: u64, job: Option<u64>, cause: &str) {
         let what = job.map_or("the line".to_owned(), |job| format!("job {job}"));
         self.add(FaultKind::Altered, Some(line), job, format_args!("{what} is altered: {cause}"));
     }
@@ -92,7 +96,7 @@ impl Faults {
     }
 
     /// Fails if there is a fault that no export has.
-    pub(super) fn refuse_damage(&self) -> Result<(), LedgerError> {
+    pub(crate) fn refuse_damage(&self) -> Result<(), LedgerError> {
         let damage = self.summary_of(|kind| matches!(kind, FaultKind::Altered | FaultKind::Repeated));
         let way_out =
             "Export again, or delete the lines that `nqueens verify` names: their jobs are then queued";

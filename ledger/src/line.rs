@@ -1,28 +1,23 @@
 //! The line that a ledger has for each counted job.
+//!
+//! The columns up to the balances are those of format 2, and show the job's verdict. The others hold the
+//! rest of the shown count, and every other count of the job.
 
 use std::fmt::Write;
+use std::sync::Arc;
 
 use nqueens_search::{Method, Tally};
 
-use super::Record;
-use super::cell::{self, escape, unescape};
-use crate::{RunHeader, Source};
+use crate::belief::{Standing, Verdict};
+use crate::cell::{self, escape, unescape};
+use crate::evidence::{JobCount, Marks, Record, Source};
+use crate::model::{RunHeader, max_count};
+use crate::old::Brief;
 
-/// A ledger has the oldest format that holds its run, so that older programs read all that they can.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Format {
-    Plain = 1,
-    /// It also has the columns `balance` and `rival_balance`, and the line `# commit:`.
-    WithBalances = 2,
-}
+/// The format that this program writes. It reads every older one.
+pub const FORMAT: u32 = 3;
 
-impl Format {
-    pub fn of(run: &RunHeader) -> Self {
-        if run.method == Method::Stars { Self::WithBalances } else { Self::Plain }
-    }
-}
-
-pub const COLUMNS: [&str; 14] = [
+pub const COLUMNS: [&str; 20] = [
     "job",
     "count",
     "status",
@@ -36,99 +31,259 @@ pub const COLUMNS: [&str; 14] = [
     "rival",
     "balance",
     "rival_balance",
+    "date",
+    "processor",
+    "commit",
+    "count_id",
+    "marks",
+    "other_counts",
     "check",
 ];
 
-/// Whether ledgers of this format have the column.
-pub fn has_column(format: Format, column: &str) -> bool {
-    format == Format::WithBalances || !column.ends_with("balance")
-}
-
-/// The row that names the columns.
-pub fn column_names(format: Format) -> String {
-    COLUMNS.into_iter().filter(|column| has_column(format, column)).collect::<Vec<_>>().join(",")
-}
+/// The line's cells, in the order of [`COLUMNS`]. One that its ledger lacks is empty.
+pub type Cells<'a> = [&'a str; COLUMNS.len()];
 
 const AUDIT_DUE: &str = "audit-due";
+/// Opens the mark that names a doubt which a count was leased after.
+const AFTER: &str = "after-";
 
-/// Appends the job's line. `identity` is that of the run's header.
-pub fn write(out: &mut String, identity: &str, job: u64, record: &Record) {
-    let start = out.len();
-    write_values(out, job, record);
-    let check = cell::check_value(&[identity, &out[start..]]);
-    out.extend([&check, "\n"]);
+/// Reads and writes the lines of one ledger.
+pub struct LineCodec {
+    run: RunHeader,
+    format: u32,
+    /// Every line's check value covers this too, so that a line from another run does not pass.
+    identity: String,
+    plan_hash: u128,
+    max_count: u128,
 }
 
-/// Every cell but the last, each with its comma.
-fn write_values(out: &mut String, job: u64, record: &Record) {
-    let status = match record {
-        Record { rival: Some(_), .. } => "conflict",
-        Record { audit_due: true, .. } => AUDIT_DUE,
-        Record { confirmed_by: Some(_), .. } => "confirmed",
-        _ => "counted",
-    };
-    let _ = write!(out, "{},{},{status},{},", job, record.tally.count, record.micros);
-    write_source(out, Some(&record.source), ",'");
-    write_source(out, record.confirmed_by.as_ref(), "/");
-    if let Some((rival, _)) = record.rival {
+impl LineCodec {
+    pub fn new(run: RunHeader, format: u32) -> Self {
+        let identity = format!("# run: {}\n{}", run.id, run.plan_lines());
+        Self { format, identity, plan_hash: run.plan_hash(), max_count: max_count(&run.board), run }
+    }
+
+    fn has_balances(&self) -> bool {
+        self.run.method == Method::Stars
+    }
+
+    /// Whether the ledger has this one of the [`COLUMNS`].
+    pub fn has_column(&self, column: &str) -> bool {
+        match column {
+            "balance" | "rival_balance" => self.has_balances(),
+            "date" | "processor" | "commit" | "count_id" | "marks" | "other_counts" => self.format >= 3,
+            _ => true,
+        }
+    }
+
+    /// The row that names the columns.
+    pub fn column_names(&self) -> String {
+        Vec::from_iter(COLUMNS.into_iter().filter(|column| self.has_column(column))).join(",")
+    }
+
+    /// Marks the record by the header's policy, and appends its line.
+    pub fn write(&self, out: &mut String, job: u64, record: &mut Record) {
+        self.run.policy.mark(self.plan_hash, job, record);
+        let Some(verdict) = record.verdict() else { return };
+        let start = out.len();
+        write_brief(out, job, verdict.standing.status(), &brief(record, verdict));
+        let others = record.counts().iter().filter(|count| !std::ptr::eq(*count, verdict.shown));
+        write_evidence(out, verdict.shown, others);
+        let check = cell::check_value(&[&self.identity, &out[start..]]);
+        out.extend([&check, "\n"]);
+    }
+
+    /// The job and its marked record, or else what happened to the cells.
+    pub fn read(&self, cells: Cells) -> Result<(u64, Record), String> {
+        let [job, count, stated, micros, .., check] = cells;
+        let job = cell::number("job", job)?;
+        if check.is_empty() {
+            return Err("it has no check value, so it may be cut short".into());
+        }
+        let brief = self.read_brief(cells)?;
+        let shown = brief.tally;
+
+        // Writing the values again undoes whatever a spreadsheet changed in form alone.
+        let mut values = String::with_capacity(256);
+        write_brief(&mut values, job, &stated.to_ascii_lowercase(), &brief);
+        let mut record = if self.format < 3 {
+            brief.into_record(job, self.run.method)
+        } else {
+            let counts = self.read_evidence(brief, cells)?;
+            write_evidence(&mut values, &counts[0], counts[1..].iter());
+            Record::from_iter(counts)
+        };
+        if !cell::check_value(&[&self.identity, &values]).eq_ignore_ascii_case(cell::text(check)) {
+            let numbers = [("count", count), ("rival count", cells[9]), ("time", micros)];
+            return Err(match numbers.into_iter().find(|(_, cell)| looks_rounded(cell)) {
+                Some((column, cell)) => format!("its {column} {cell:.48} looks rounded, as by a spreadsheet"),
+                None => "it does not match its check value".into(),
+            });
+        }
+        if record.counts().iter().any(|count| count.tally.count > self.max_count) {
+            return Err(format!("its count exceeds {}, which no job of this board can", self.max_count));
+        }
+        self.run.policy.mark(self.plan_hash, job, &mut record);
+        let follows =
+            |it: Verdict| it.shown.tally == shown && it.standing.status().eq_ignore_ascii_case(stated);
+        if self.format >= 3 && !record.verdict().is_some_and(follows) {
+            return Err("its status does not follow from the header, which may be of another export".into());
+        }
+        Ok((job, record))
+    }
+
+    fn read_brief(&self, cells: Cells) -> Result<Brief, String> {
+        let [_, count, status, micros, worker, host, kernel, version, confirmed_by, rival_count, rival, ..] =
+            cells;
+        let [.., balance, rival_balance, _, processor, commit, _, _, _, _] = cells;
+        Ok(Brief {
+            tally: self.read_tally("", count, balance)?,
+            micros: cell::number("time", micros)?,
+            source: read_source([worker, host, kernel, version, processor, commit].map(cell::text)),
+            confirmed_by: read_second_source(confirmed_by),
+            audit_due: status.eq_ignore_ascii_case(AUDIT_DUE),
+            rival: match read_second_source(rival) {
+                Some(source) => Some((self.read_tally("rival ", rival_count, rival_balance)?, source)),
+                None if rival_count.is_empty() && rival_balance.is_empty() => None,
+                None => return Err("it has a rival's figures but no rival".into()),
+            },
+        })
+    }
+
+    fn read_tally(&self, whose: &str, count: &str, balance: &str) -> Result<Tally, String> {
+        let name_owner = |cause: String| cause.replacen("its ", &format!("its {whose}"), 1);
+        let balance = self.has_balances().then(|| cell::read_hex("balance", 'b', balance));
+        Ok(Tally {
+            count: cell::number("count", count).map_err(name_owner)?,
+            balance: balance.transpose().map_err(name_owner)?,
+        })
+    }
+
+    /// The shown count, and then the others in the line's order.
+    fn read_evidence(&self, shown: Brief, cells: Cells) -> Result<Vec<JobCount>, String> {
+        let [.., date, _, _, id, marks, others, _] = cells;
+        let first = JobCount::new(cell::read_hex("id", 'c', id)?, shown.tally, shown.micros, shown.source);
+        let mut counts = vec![with_date_and_marks(first, date, marks)?];
+        for other in cell::text(others).split_terminator('&') {
+            let fields = Vec::from_iter(other.split('/'));
+            let [id, count, balance, micros, date, marks, ref names @ ..] = fields[..] else {
+                return Err("one of its other counts is cut short".into());
+            };
+            let other = JobCount::new(
+                cell::read_hex("other id", 'c', id)?,
+                self.read_tally("other ", count, balance)?,
+                cell::number("other time", micros)?,
+                read_source(names.iter().copied()),
+            );
+            counts.push(with_date_and_marks(other, date, marks)?);
+        }
+        Ok(counts)
+    }
+}
+
+impl Standing {
+    /// Its word in a ledger's `status` column.
+    pub fn status(self) -> &'static str {
+        match self {
+            Self::Doubted => "doubted",
+            Self::AuditDue => AUDIT_DUE,
+            Self::Conflict => "conflict",
+            Self::Counted => "counted",
+            Self::SelfConfirmed | Self::TieBroken | Self::Confirmed => "confirmed",
+        }
+    }
+}
+
+/// The shown count, a second that agrees (another host's if there is one), and a rival in an open conflict.
+pub fn brief(record: &Record, verdict: Verdict) -> Brief {
+    let shown = verdict.shown;
+    let agreeing = record.votes().filter(|count| count.tally == shown.tally && !std::ptr::eq(*count, shown));
+    let second = agreeing.min_by_key(|count| count.host() == shown.host());
+    let rival =
+        record.votes().find(|count| count.tally != shown.tally && verdict.standing == Standing::Conflict);
+    Brief {
+        tally: shown.tally,
+        micros: shown.micros,
+        source: Arc::clone(&shown.source),
+        confirmed_by: second.map(|count| Arc::clone(&count.source)),
+        audit_due: verdict.standing == Standing::AuditDue,
+        rival: rival.map(|count| (count.tally, Arc::clone(&count.source))),
+    }
+}
+
+/// The cells of format 2 but the check value, each with its comma.
+fn write_brief(out: &mut String, job: u64, status: &str, brief: &Brief) {
+    let _ = write!(out, "{job},{},{status},{},'", brief.tally.count, brief.micros);
+    write_names(out, &brief.source, ",'");
+    out.push(',');
+    write_second_source(out, brief.confirmed_by.as_deref());
+    if let Some((rival, _)) = brief.rival {
         let _ = write!(out, "{}", rival.count);
     }
     out.push(',');
-    write_source(out, record.rival.as_ref().map(|(_, source)| source), "/");
-    if record.tally.balance.is_some() {
-        let rival = record.rival.as_ref().and_then(|(rival, _)| rival.balance);
-        let _ = write!(out, "{},{},", cell::balance(record.tally.balance), cell::balance(rival));
+    write_second_source(out, brief.rival.as_ref().map(|(_, source)| &**source));
+    if brief.tally.balance.is_some() {
+        let rival = brief.rival.as_ref().and_then(|(rival, _)| rival.balance);
+        let _ = write!(out, "{},{},", cell::balance(brief.tally.balance), cell::balance(rival));
     }
 }
 
-fn write_source(out: &mut String, source: Option<&Source>, between: &str) {
-    if let Some(Source { worker, host, kernel, program_version }) = source {
-        let [worker, host, kernel, version] =
-            [worker, host, kernel, program_version].map(|name| escape(name));
-        let _ = write!(out, "'{worker}{between}{host}{between}{kernel}{between}{version}");
+fn write_second_source(out: &mut String, source: Option<&Source>) {
+    if let Some(source) = source {
+        out.push('\'');
+        write_names(out, source, "/");
     }
     out.push(',');
 }
 
-/// The job and the record that the cells hold, in the order of [`COLUMNS`], or else what happened to them.
-pub fn read(cells: [&str; COLUMNS.len()], identity: &str, format: Format) -> Result<(u64, Record), String> {
-    let [job, count, status, micros, worker, host, kernel, version, confirmed_by, rival_count, rival, ..] =
-        cells;
-    let [.., balance, rival_balance, check] = cells;
-    let job = cell::number("job", job)?;
-    if check.is_empty() {
-        return Err("it has no check value, so it may be cut short".into());
+fn write_names(out: &mut String, source: &Source, between: &str) {
+    let [worker, host, kernel, version] =
+        [&source.worker, &source.host, &source.kernel, &source.program_version].map(|name| escape(name));
+    let _ = write!(out, "{worker}{between}{host}{between}{kernel}{between}{version}");
+}
+
+/// The cells that format 3 adds, each with its comma.
+fn write_evidence<'a>(out: &mut String, shown: &JobCount, others: impl Iterator<Item = &'a JobCount>) {
+    write_text(out, &cell::date(shown.at));
+    write_text(out, &escape(&shown.source.processor).to_string());
+    write_text(out, &escape(&shown.source.commit).to_string());
+    let _ = write!(out, "c{:016x},", shown.id);
+    write_text(out, &marks(shown));
+    write_text(out, &Vec::from_iter(others.map(other_count)).join("&"));
+}
+
+fn write_text(out: &mut String, text: &str) {
+    out.extend([if text.is_empty() { "" } else { "'" }, text, ","]);
+}
+
+fn other_count(count: &JobCount) -> String {
+    let JobCount { id, tally, micros, at, source, .. } = count;
+    let balance = cell::balance(tally.balance);
+    let mut text =
+        format!("c{id:016x}/{}/{balance}/{micros}/{}/{}/", tally.count, cell::date(*at), marks(count));
+    write_names(&mut text, source, "/");
+    let _ = write!(text, "/{}/{}", escape(&source.processor), escape(&source.commit));
+    text
+}
+
+fn marks(count: &JobCount) -> String {
+    let own = count.marks.difference(Marks::DERIVED).iter_names().map(|(name, _)| name.to_ascii_lowercase());
+    let after = count.after.iter().map(|doubt| format!("{AFTER}d{doubt:016x}"));
+    Vec::from_iter(own.chain(after)).join("+")
+}
+
+fn with_date_and_marks(mut count: JobCount, date: &str, marks: &str) -> Result<JobCount, String> {
+    count.at = cell::read_date(date)?;
+    for mark in cell::text(marks).split_terminator('+') {
+        if let Some(doubt) = mark.strip_prefix(AFTER) {
+            count.after.insert(cell::read_hex("doubt", 'd', doubt)?);
+        } else {
+            let known =
+                Marks::from_name(&mark.to_ascii_uppercase()).filter(|it| !Marks::DERIVED.contains(*it));
+            count.marks |= known.ok_or_else(|| format!("its mark {:?} is unknown", format!("{mark:.48}")))?;
+        }
     }
-    let tally = |[count_column, balance_column]: [&str; 2], count, balance| -> Result<Tally, String> {
-        let balance = (format == Format::WithBalances).then(|| cell::read_balance(balance_column, balance));
-        Ok(Tally { count: cell::number(count_column, count)?, balance: balance.transpose()? })
-    };
-    let record = Record {
-        tally: tally(["count", "balance"], count, balance)?,
-        micros: cell::number("time", micros)?,
-        source: source([worker, host, kernel, version].map(cell::text).into_iter()),
-        confirmed_by: second_source(confirmed_by),
-        audit_due: status.eq_ignore_ascii_case(AUDIT_DUE),
-        rival: match (rival_count, second_source(rival)) {
-            ("", None) if rival_balance.is_empty() => None,
-            (count, Some(source)) => {
-                Some((tally(["rival count", "rival balance"], count, rival_balance)?, source))
-            }
-            (_, None) => return Err("it has a rival's figures but no rival".into()),
-        },
-    };
-    // Writing the record again undoes whatever a spreadsheet changed in form alone.
-    let mut values = String::with_capacity(128);
-    write_values(&mut values, job, &record);
-    let numbers = [("count", count), ("rival count", rival_count), ("time", micros)];
-    let has_its_status = values.split(',').nth(2).is_some_and(|own| own.eq_ignore_ascii_case(status));
-    if has_its_status && cell::check_value(&[identity, &values]).eq_ignore_ascii_case(cell::text(check)) {
-        Ok((job, record))
-    } else if let Some((column, cell)) = numbers.into_iter().find(|(_, cell)| looks_rounded(cell)) {
-        Err(format!("its {column} {cell:.48} looks rounded, as by a spreadsheet"))
-    } else {
-        Err("it does not match its check value".into())
-    }
+    Ok(count)
 }
 
 /// A spreadsheet keeps 15 digits, and often saves fewer.
@@ -136,11 +291,13 @@ fn looks_rounded(number: &str) -> bool {
     cell::scientific(number).is_some() || (number.len() > 15 && number.ends_with('0'))
 }
 
-fn second_source(cell: &str) -> Option<Source> {
-    (!cell.is_empty()).then(|| source(cell::text(cell).splitn(4, '/')))
+fn read_second_source(cell: &str) -> Option<Arc<Source>> {
+    (!cell.is_empty()).then(|| read_source(cell::text(cell).splitn(4, '/')))
 }
 
-fn source<'a>(mut names: impl Iterator<Item = &'a str>) -> Source {
-    let mut next = || unescape(names.next().unwrap_or_default());
-    Source { worker: next(), host: next(), kernel: next(), program_version: next() }
+fn read_source<'a>(names: impl IntoIterator<Item = &'a str>) -> Arc<Source> {
+    let mut names = names.into_iter();
+    let [worker, host, kernel, program_version, processor, commit] =
+        std::array::from_fn(|_| unescape(names.next().unwrap_or_default()));
+    Arc::new(Source { worker, host, kernel, program_version, processor, commit })
 }

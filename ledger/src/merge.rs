@@ -1,30 +1,36 @@
 //! Makes one ledger out of several of one plan: shards, partial runs, or whole runs to compare.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
-use std::convert::Infallible;
+use std::collections::BTreeSet;
 use std::io::{self, Read};
-use std::iter;
 use std::ops::{Range, RangeInclusive};
 
-use crate::header::{self, Writer};
+use crate::cell::hash_of;
+use crate::checks::{self, Check};
+use crate::error::LedgerError;
+use crate::evidence::Record;
+use crate::fault::Faults;
+use crate::header;
+use crate::line::{FORMAT, LineCodec};
+use crate::model::RunHeader;
 use crate::reader::{Line, Reader};
+use crate::shard::Shard;
 use crate::spill::Spill;
-use crate::survey::hash_of;
-use crate::{
-    Check, Faults, LedgerError, Record, RunHeader, Shard, ShutOut, Source, Survey, Trust, accept, checks,
-    line,
-};
+use crate::survey::Survey;
 
-/// The ledgers that have been read so far. Each is read once, in any order of its lines, and they
-/// are all judged before a line is written.
+/// The union of the ledgers that have been read so far. Each is read once, in any order of its lines.
+///
+/// [`add`](Self::add) at least one, and then [`write`](Self::write) the merged ledger, or take its
+/// [records](Self::into_records) into a store.
+#[derive(Default)]
 pub struct Merger {
-    /// The first ledger's, with the highest audit share and priority of all.
-    header: RunHeader,
+    /// The first ledger's, with the policies and shards of all, and the highest priority.
+    header: Option<RunHeader>,
     ids: BTreeSet<String>,
     commits: BTreeSet<String>,
     /// The K of each ledger that is a shard.
     shard_counts: BTreeSet<u64>,
-    workers: Workers,
+    /// A job that is outside the shard which its ledger names.
+    stray: Option<(u64, Shard)>,
     spill: Spill,
 }
 
@@ -38,8 +44,6 @@ pub struct Merged {
     pub survey: Survey,
     /// The checks that need no counting.
     pub checks: Vec<Check>,
-    /// The lines that were left out, because only names that a ledger shuts out stand behind them.
-    pub struck: u64,
     /// If the shards among the ledgers all have one K: those that lack a job.
     pub unfinished_shards: Option<UnfinishedShards>,
 }
@@ -69,148 +73,111 @@ impl UnfinishedShards {
     }
 }
 
-/// Numbers the workers, so that a record is small.
-#[derive(Default)]
-struct Workers {
-    sources: Vec<Source>,
-    numbers: HashMap<Source, u32>,
-    shut_out: BTreeSet<String>,
-}
-
 impl Merger {
-    /// Begins with the ledger that sets the plan.
-    pub fn new(ledger: impl Read) -> Result<Self, LedgerError> {
-        let (header, reader) = Reader::open(ledger)?;
-        let (ids, commits, shard_counts, workers, spill) = Default::default();
-        Self { header: header.clone(), ids, commits, shard_counts, workers, spill }.take(header, reader)
-    }
-
-    /// Adds a ledger of the same plan. One with an altered line is refused, since that line would get
-    /// a fresh check value.
-    pub fn and(self, ledger: impl Read) -> Result<Self, LedgerError> {
-        let (header, reader) = Reader::open(ledger)?;
-        match difference(&header, &self.header) {
-            Some(difference) => Err(LedgerError::Invalid(format!(
-                "it is of another plan than the first ledger, so its jobs are other jobs: {difference}"
-            ))),
-            None => self.take(header, reader),
+    /// Adds a ledger, or several that follow each other in one input. They must all be of one plan. One with
+    /// an altered line is refused, since that line would get a fresh check value.
+    pub fn add(&mut self, input: impl Read) -> Result<(), LedgerError> {
+        let mut next = Some(Reader::open(input)?);
+        while let Some((header, mut reader)) = next {
+            self.add_header(&header)?;
+            self.commits.extend(
+                reader.commit.iter().flat_map(|commits| commits.split_whitespace()).map(String::from),
+            );
+            self.add_lines(&header, &mut reader)?;
+            next = reader.next_ledger()?;
         }
+        Ok(())
     }
 
-    fn take(mut self, header: RunHeader, reader: Reader<impl Read>) -> Result<Self, LedgerError> {
-        self.commits.extend(reader.commit.iter().flat_map(|commits| commits.split(' ')).map(String::from));
-        self.shard_counts.extend(reader.shard.map(Shard::of));
+    fn add_header(&mut self, header: &RunHeader) -> Result<(), LedgerError> {
+        let merged = self.header.get_or_insert_with(|| header.clone());
+        if let Some(difference) = header.plan_difference(merged) {
+            return Err(LedgerError::Invalid(format!(
+                "it is of another plan than the first ledger, so its jobs are other jobs: {difference}"
+            )));
+        }
+        merged.policy.merge(header.policy.clone());
+        merged.priority = merged.priority.max(header.priority);
+        merged.shard = Shard::union(merged.shard.as_ref(), header.shard.as_ref());
+        self.shard_counts.extend(header.shard.as_ref().map(Shard::of));
+        self.ids.insert(header.id.clone());
+        Ok(())
+    }
+
+    fn add_lines(&mut self, header: &RunHeader, reader: &mut Reader<impl Read>) -> Result<(), LedgerError> {
+        let shard_jobs = header.shard.as_ref().map(|shard| shard.jobs(header.jobs));
         let mut faults = Faults::default();
         for line in reader {
             let Line { number, job, record } = line?;
             match record {
                 Ok((job, record)) => {
-                    let Ok(record) =
-                        record.try_rename(|source| Ok::<_, Infallible>(self.workers.number(source)));
+                    if self.stray.is_none() && shard_jobs.as_ref().is_some_and(|jobs| !jobs.contains(&job)) {
+                        self.stray = header.shard.clone().map(|shard| (job, shard));
+                    }
                     self.spill.push(job, record)?;
                 }
                 Err(cause) => faults.add_altered(number, job, &cause),
             }
         }
-        faults.refuse_damage()?;
-        self.header.audit = self.header.audit.max(header.audit);
-        self.header.priority = self.header.priority.max(header.priority);
-        self.workers.shut_out.extend(header.shut_out);
-        self.ids.insert(header.id);
-        Ok(self)
+        faults.refuse_damage()
     }
 
-    /// Hands the merged ledger to `write`, in the order of its jobs and a few whole lines at a time.
-    pub fn write(self, mut write: impl FnMut(&str) -> io::Result<()>) -> Result<Merged, LedgerError> {
-        let Self { header, ids, commits, shard_counts, mut workers, mut spill } = self;
-        let shut_out = workers.shut_out.iter().cloned().collect();
-        let header = RunHeader { id: merged_id(&header, ids), shut_out, ..header };
-        let plan = header.check().map_err(LedgerError::Invalid)?;
-        // This program has counted nothing, so the ledger names those that have.
-        let commit = Vec::from_iter(commits).join(" ");
-        let head =
-            header::head(&header, None, Writer { version: env!("CARGO_PKG_VERSION"), commit: &commit });
-        write(&head)?;
+    fn merged_header(&self) -> Result<RunHeader, LedgerError> {
+        let header = self.header.clone().ok_or_else(|| LedgerError::Invalid("no ledger is given".into()))?;
+        Ok(RunHeader { id: merged_id(&header, &self.ids), ..header })
+    }
 
-        let (identity, mut text) = (header::identity(&header), String::new());
-        let (mut number, mut struck, mut jobs) = (head.lines().count() as u64, 0, BTreeMap::new());
-        let of = shard_counts.first().filter(|_| shard_counts.len() == 1);
+    /// The merged run, and each job's record in the order of the jobs. Shards give the shard of all their jobs.
+    pub fn into_records(
+        self,
+    ) -> Result<(RunHeader, impl Iterator<Item = io::Result<(u64, Record)>> + Send + use<>), LedgerError>
+    {
+        if let Some((job, shard)) = self.stray {
+            let way_out = "delete the line `# shard:` to import it as a part of the whole plan";
+            return Err(LedgerError::Invalid(format!("job {job} is not in shard {shard}: {way_out}")));
+        }
+        Ok((self.merged_header()?, self.spill))
+    }
+
+    /// Hands the merged ledger to `write`, in the order of its jobs and a few whole lines at a time. It is
+    /// a ledger of the whole plan.
+    pub fn write(self, mut write: impl FnMut(&str) -> io::Result<()>) -> Result<Merged, LedgerError> {
+        let header = RunHeader { shard: None, ..self.merged_header()? };
+        let plan = header.check().map_err(LedgerError::Invalid)?;
+        let codec = LineCodec::new(header.clone(), FORMAT);
+        // This program has counted nothing, so the ledger names those that have.
+        let commit = Vec::from_iter(self.commits).join(" ");
+        let mut text = format!("{}{}\n", header::head(&header, &commit), codec.column_names());
+        write(&text)?;
+
+        let of = self.shard_counts.first().filter(|_| self.shard_counts.len() == 1);
         let mut unfinished_shards = of.map(|&of| UnfinishedShards { indices: Vec::new(), of });
         let mut expected_job = 0;
-        let mut next_line = || -> Result<Option<Line>, LedgerError> {
-            while jobs.is_empty()
-                && spill
-                    .take_bucket(|job, record| struck += u64::from(!workers.enter(&mut jobs, job, record)))?
-            {
-            }
+        let lines = (text.lines().count() as u64 + 1..).zip(self.spill).map(|(number, sorted)| {
+            let (job, mut record) = sorted?;
             if let Some(shards) = &mut unfinished_shards {
-                shards.add(expected_job..jobs.keys().next().map_or(plan.len(), |&job| job), plan.len());
+                shards.add(expected_job..job, plan.len());
             }
-            let Some((job, record)) = jobs.pop_first() else { return Ok(None) };
             expected_job = job + 1;
-            let Ok(record) = record.try_rename(|worker| Ok::<_, Infallible>(workers.source(worker).clone()));
             text.clear();
-            line::write(&mut text, &identity, job, &record);
+            codec.write(&mut text, job, &mut record);
             write(&text)?;
-            number += 1;
-            Ok(Some(Line { number, job: Some(job), record: Ok((job, record)) }))
-        };
-        let (survey, mut checks) = Survey::of(&header, &plan, iter::from_fn(|| next_line().transpose()))?;
+            Ok(Line { number, job: Some(job), record: Ok((job, record)) })
+        });
+        let (survey, mut checks) = Survey::of(&header, &plan, lines)?;
+        if let Some(shards) = &mut unfinished_shards {
+            shards.add(expected_job..plan.len(), plan.len());
+        }
         let total = survey.total.filter(|_| header.board.is_full());
         checks.extend(total.map(|total| checks::published(header.board.n(), total.0)));
-        Ok(Merged { header, survey, checks, struck, unfinished_shards })
-    }
-}
-
-impl Workers {
-    fn number(&mut self, source: Source) -> u32 {
-        *self.numbers.entry(source).or_insert_with_key(|source| {
-            self.sources.push(source.clone());
-            u32::try_from(self.sources.len() - 1).expect("memory runs out long before")
-        })
-    }
-
-    fn source(&self, number: u32) -> &Source {
-        &self.sources[number as usize]
-    }
-
-    /// Adds a record to what is known of its job. Returns whether anything of it is trusted.
-    fn enter(&mut self, jobs: &mut BTreeMap<u64, Record<u32>>, job: u64, record: Record<u32>) -> bool {
-        let Some(record) = accept([record], self) else { return false };
-        let both = jobs.get(&job).copied().into_iter().chain([record]);
-        jobs.extend(accept(both, self).map(|record| (job, record)));
-        true
-    }
-}
-
-impl Trust<u32> for Workers {
-    fn trusts(&mut self, &worker: &u32) -> bool {
-        ShutOut(&self.shut_out).trusts(self.source(worker))
-    }
-
-    fn share_host(&mut self, &one: &u32, &other: &u32) -> bool {
-        ShutOut(&self.shut_out).share_host(self.source(one), self.source(other))
+        Ok(Merged { header, survey, checks, unfinished_shards })
     }
 }
 
 /// The one id that the ledgers have, or else a new one that follows from theirs.
-fn merged_id(header: &RunHeader, ids: BTreeSet<String>) -> String {
-    match &Vec::from_iter(ids)[..] {
+fn merged_id(header: &RunHeader, ids: &BTreeSet<String>) -> String {
+    match &Vec::from_iter(ids.iter().cloned())[..] {
         [only] => only.clone(),
         ids => format!("q{}-{:010x}", header.board.n(), hash_of(ids.join(" ").as_bytes(), 0) >> 88),
     }
-}
-
-fn difference(run: &RunHeader, first: &RunHeader) -> Option<String> {
-    let figures = |run: &RunHeader| {
-        [
-            ("n", run.board.n().to_string()),
-            ("board", header::squares(&run.board)),
-            ("method", run.method.to_string()),
-            ("plan version", run.plan_version.to_string()),
-            ("number of jobs", run.jobs.to_string()),
-        ]
-    };
-    let differing = iter::zip(figures(run), figures(first)).find(|(own, first)| own != first);
-    differing.map(|((name, own), (_, first))| format!("its {name} is {own}, not {first}"))
 }

@@ -1,14 +1,18 @@
-//! The plain values of a run: its header, who counted, and what they found.
+//! The plain values of a run: its header, its state and its counts.
 
 use std::fmt;
 
 use nqueens_search::{Board, Method, Plan, PlanError, Symmetric};
 use serde::{Deserialize, Serialize};
 
+use crate::cell::hash_of;
+use crate::evidence::Policy;
+use crate::shard::Shard;
+
 /// The most bytes in a worker's name, host, kernel or program version.
 pub const MAX_NAME: usize = 255;
 
-/// Everything about a run but its entries.
+/// Everything about a run but its counts.
 #[derive(Clone, Debug, PartialEq)]
 pub struct RunHeader {
     /// The run's id, such as `q22-3fa9c0112b`.
@@ -21,19 +25,67 @@ pub struct RunHeader {
     pub jobs: u64,
     /// The version of the plan.
     pub plan_version: u32,
-    /// The share of jobs that is counted twice.
-    pub audit: f64,
+    /// The part of the plan that the run counts, if that is not all of it.
+    pub shard: Option<Shard>,
+    /// The shard that it was started as, before it took in others. No ledger records this.
+    pub first_shard: Option<Shard>,
+    /// Its audit share and its doubts.
+    pub policy: Policy,
     /// Runs of higher priority go first.
     pub priority: i32,
     /// Where the run stands.
     pub state: RunState,
     /// The symmetric solutions of a full board, once they are counted.
     pub symmetric: Option<Symmetric>,
-    /// The worker names that the coordinator has shut out.
-    pub shut_out: Vec<String>,
 }
 
 impl RunHeader {
+    /// The header of a running run of this whole plan, with no audits.
+    pub fn new(id: impl Into<String>, plan: &Plan) -> Self {
+        Self {
+            id: id.into(),
+            board: *plan.board(),
+            method: plan.method(),
+            jobs: plan.len(),
+            plan_version: plan.version(),
+            shard: None,
+            first_shard: None,
+            policy: Policy::default(),
+            priority: 0,
+            state: RunState::Running,
+            symmetric: None,
+        }
+    }
+
+    /// The lines of a ledger's header that say what a job's number means.
+    pub(crate) fn plan_lines(&self) -> String {
+        let figures = self.plan_figures().map(|(name, figure)| format!("# {name}: {figure}\n"));
+        figures.concat()
+    }
+
+    fn plan_figures(&self) -> [(&'static str, String); 5] {
+        let rows = Vec::from_iter(self.board.rows().iter().map(|row| format!("{row:#x}")));
+        [
+            ("n", self.board.n().to_string()),
+            ("board", if self.board.is_full() { "full".into() } else { rows.join(" ") }),
+            ("method", self.method.to_string()),
+            ("plan version", self.plan_version.to_string()),
+            ("jobs", self.jobs.to_string()),
+        ]
+    }
+
+    /// Chooses the jobs that are audited. It is the same for every run of the plan.
+    pub fn plan_hash(&self) -> u128 {
+        hash_of(self.plan_lines().as_bytes(), 0)
+    }
+
+    /// How its plan differs from the other run's, if it does.
+    pub fn plan_difference(&self, other: &Self) -> Option<String> {
+        let mut figures = std::iter::zip(self.plan_figures(), other.plan_figures());
+        let ((name, own), (_, other)) = figures.find(|(own, other)| own != other)?;
+        Some(format!("its {} is {own}, not {other}", name.replace("jobs", "number of jobs")))
+    }
+
     /// The run's plan, if this program knows its version.
     pub fn plan(&self) -> Result<Plan, PlanError> {
         Plan::with_version(self.board, self.method, self.jobs, self.plan_version)
@@ -51,46 +103,16 @@ impl RunHeader {
         if plan.len() != self.jobs {
             return Err(format!("this board has work for {} jobs, not {}", plan.len(), self.jobs));
         }
-        self.shut_out.iter().try_for_each(|name| check_name("a worker's name", name))?;
-        check_audit(self.audit).map(|()| plan)
+        check_audit(self.policy.audit).map(|()| plan)
     }
 }
 
-/// Who made a count.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct Source {
-    /// The worker's name.
-    pub worker: String,
-    /// Its host.
-    pub host: String,
-    /// Its kernel.
-    pub kernel: String,
-    /// The version of its program.
-    pub program_version: String,
-}
-
-/// What the ledger says of one finished job, but for its balance: a [`Record`](crate::Record) has that.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Entry {
-    /// The job's id.
-    pub job: u64,
-    /// The solutions that it stands for.
-    pub count: u128,
-    /// The time that one thread spent on it.
-    pub micros: u64,
-    /// Who counted it.
-    pub source: Source,
-    /// Who counted it again and agreed.
-    pub confirmed_by: Option<Source>,
-    /// Whether it waits for its second count.
-    pub audit_due: bool,
-    /// Who counted it again and got something else, while that conflict is open.
-    pub rival: Option<(u128, Source)>,
-}
-
 /// Where a run stands.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, strum::Display, strum::VariantArray,
+)]
 #[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
 pub enum RunState {
     /// Its jobs are given out, when its turn comes.
     #[default]
@@ -106,20 +128,6 @@ pub enum RunState {
 }
 
 impl RunState {
-    /// Every state.
-    pub const ALL: [Self; 5] = [Self::Running, Self::Paused, Self::Done, Self::Cancelled, Self::Failed];
-
-    /// The state's name in JSON.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Running => "running",
-            Self::Paused => "paused",
-            Self::Done => "done",
-            Self::Cancelled => "cancelled",
-            Self::Failed => "failed",
-        }
-    }
-
     /// Whether a run in this state has not ended.
     pub fn is_open(self) -> bool {
         matches!(self, Self::Running | Self::Paused)
@@ -149,6 +157,14 @@ impl TryFrom<String> for Count {
     fn try_from(digits: String) -> Result<Self, Self::Error> {
         digits.parse().map(Self)
     }
+}
+
+/// No job stands for more solutions than there are ways to give each row a column. Nor for more
+/// than 2^95, which is far beyond any estimate of Q(32) and keeps 2^32 jobs from overflowing.
+pub fn max_count(board: &Board) -> u128 {
+    let permutations: u128 = (1..=board.n() as u128).product();
+    let squares = board.rows().iter().map(|row| u128::from(row.count_ones()));
+    squares.fold(1, u128::saturating_mul).min(permutations).min(1 << 95)
 }
 
 /// Says what is wrong with a name, which the message calls `what`.

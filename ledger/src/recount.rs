@@ -4,9 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use nqueens_search::Tally;
 
-use crate::reader::Line;
-use crate::survey::{hash_of, tell_apart};
-use crate::{Check, CheckOutcome, FaultKind, LedgerError, Survey};
+use crate::cell::hash_of;
+use crate::checks::{Check, CheckOutcome};
+use crate::error::LedgerError;
+use crate::fault::FaultKind;
+use crate::survey::{Survey, tell_apart};
 
 /// Which jobs to count again.
 #[derive(Clone, Debug, Default)]
@@ -36,16 +38,17 @@ struct Claim {
 }
 
 impl Recount {
+    /// `lines` gives the number, the job and the tally of each sound line.
     pub(crate) fn choose(
-        lines: impl Iterator<Item = Result<Line, LedgerError>>,
+        lines: impl Iterator<Item = Result<(u64, u64, Tally), LedgerError>>,
         hash: &str,
         choice: &Choice,
     ) -> Result<Self, LedgerError> {
         let key = choice.seed.as_ref().map_or(hash.to_owned(), |seed| format!("{hash}:{seed}"));
         let (mut ranked, mut claims) = (BTreeMap::new(), BTreeMap::new());
         for line in lines {
-            let Line { number, record: Ok((job, record)), .. } = line? else { continue };
-            let claim = || Claim { line: number, tally: record.tally, found: None };
+            let (number, job, tally) = line?;
+            let claim = || Claim { line: number, tally, found: None };
             if choice.jobs.contains(&job) {
                 claims.entry(job).or_insert_with(claim);
             }
@@ -105,9 +108,10 @@ impl Recount {
         let (outcome, proves) = match self.drawn {
             _ if wrong > 0 => (CheckOutcome::Failed, "The ledger is wrong, or else this machine is.".into()),
             // Short jobs end first, so those that are done are no fair sample.
-            _ if left > 0 => {
-                (CheckOutcome::Pending, format!("Nothing of the other jobs, while {left} are left to count."))
-            }
+            _ if left > 0 => (
+                CheckOutcome::Pending,
+                format!("Incomplete: {left} of the chosen jobs remain, so no conclusion yet."),
+            ),
             _ if done == 0 => (
                 CheckOutcome::Skipped,
                 "Check values show accidents, not miscounts or forgery. Use --recount K.".into(),

@@ -1,45 +1,51 @@
 //! A fixed part of a plan, for a site that cannot reach the others.
 
 use std::fmt;
-use std::ops::Range;
 use std::str::FromStr;
 
 use nqueens_search::MAX_JOBS;
+use rangemap::RangeSet;
 
-/// Part I of K equal parts of a plan, written `I/K`, with I from 1.
+/// Some of K equal parts of a plan: `2/8`, `1-7/8` or `1+3/8`, with parts from 1.
 ///
-/// Its jobs are a range of ids. A plan's ids are shuffled, so that is a fair part of the work.
+/// Each part is a range of job ids. A plan's ids are shuffled, so that is a fair part of the work.
 ///
 /// ```
 /// let shard: nqueens_ledger::Shard = "2/3".parse()?;
-/// assert_eq!(shard.jobs(10), 3..6);
+/// assert_eq!(Vec::from_iter(shard.jobs(10)), [3..6]);
 /// # Ok::<(), nqueens_ledger::InvalidShard>(())
 /// ```
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Shard {
-    index: u64,
+    /// From 0, and never empty.
+    parts: RangeSet<u64>,
     of: u64,
 }
 
 /// The text or the numbers name no shard.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("a shard is I/K with I from 1 to K, such as 2/3")]
+#[error("a shard is I/K with I from 1 to K, such as 2/3, or several parts, such as 1-7/8")]
 pub struct InvalidShard;
 
 impl Shard {
     /// Part `index` of `of`, which is at most [`MAX_JOBS`].
     pub fn new(index: u64, of: u64) -> Result<Self, InvalidShard> {
-        ((1..=of).contains(&index) && of <= MAX_JOBS).then_some(Self { index, of }).ok_or(InvalidShard)
+        format!("{index}/{of}").parse()
     }
 
-    /// Which part, from 1.
-    pub fn index(self) -> u64 {
-        self.index
+    /// Its first part, from 1.
+    pub fn index(&self) -> u64 {
+        self.parts.first().map_or(0, |parts| parts.start + 1)
     }
 
-    /// How many parts there are.
-    pub fn of(self) -> u64 {
+    /// How many parts the plan has.
+    pub fn of(&self) -> u64 {
         self.of
+    }
+
+    /// As in `2of8` or `1-3_5of8`, for the name of a file or a run.
+    pub fn file_name(&self) -> String {
+        self.to_string().replace('/', "of").replace('+', "_")
     }
 
     /// Which of `of` parts holds this job of a plan of `plan_jobs`.
@@ -48,25 +54,61 @@ impl Shard {
     }
 
     /// Its ids in a plan of this many jobs. Ledgers depend on the result, so it never changes.
-    pub fn jobs(self, plan_jobs: u64) -> Range<u64> {
-        let end_of = |index: u64| (u128::from(index) * u128::from(plan_jobs) / u128::from(self.of)) as u64;
-        end_of(self.index - 1)..end_of(self.index)
+    pub fn jobs(&self, plan_jobs: u64) -> RangeSet<u64> {
+        let start_of = |part: u64| (u128::from(part) * u128::from(plan_jobs) / u128::from(self.of)) as u64;
+        let ranges = self.parts.iter().map(|parts| start_of(parts.start)..start_of(parts.end));
+        ranges.filter(|ids| !ids.is_empty()).collect()
     }
+
+    /// The jobs of both, where `None` stands for the whole plan.
+    pub fn union(one: Option<&Self>, other: Option<&Self>) -> Option<Self> {
+        let (one, other) = one.zip(other)?;
+        let of = (one.of / greatest_common_divisor(one.of, other.of)).checked_mul(other.of)?;
+        let own_parts = one.jobs(of);
+        let parts = &own_parts | &other.jobs(of);
+        if parts == own_parts {
+            return Some(one.clone());
+        }
+        let is_whole = parts.first() == Some(&(0..of));
+        (!is_whole && of <= MAX_JOBS).then_some(Self { parts, of })
+    }
+}
+
+fn greatest_common_divisor(one: u64, other: u64) -> u64 {
+    if other == 0 { one } else { greatest_common_divisor(other, one % other) }
 }
 
 impl FromStr for Shard {
     type Err = InvalidShard;
 
     fn from_str(text: &str) -> Result<Self, InvalidShard> {
-        let (index, of) = text.split_once('/').ok_or(InvalidShard)?;
-        let number = |digits: &str| digits.trim().parse().or(Err(InvalidShard));
-        Self::new(number(index)?, number(of)?)
+        let (listed, of) = text.split_once('/').ok_or(InvalidShard)?;
+        let of = number(of)?;
+        let mut parts = RangeSet::new();
+        for range in listed.split(['+', ',']) {
+            let (first, last) = range.split_once('-').unwrap_or((range, range));
+            let (first, last) = (number(first)?, number(last)?);
+            if first == 0 || first > last || last > of || of > MAX_JOBS {
+                return Err(InvalidShard);
+            }
+            parts.insert(first - 1..last);
+        }
+        Ok(Self { parts, of })
     }
 }
 
+fn number(digits: &str) -> Result<u64, InvalidShard> {
+    digits.trim().parse().or(Err(InvalidShard))
+}
+
+/// Without commas, at which a spreadsheet would split a ledger's header.
 impl fmt::Display for Shard {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}/{}", self.index, self.of)
+        let ranges = self.parts.iter().map(|parts| match parts.end - parts.start {
+            1 => parts.end.to_string(),
+            _ => format!("{}-{}", parts.start + 1, parts.end),
+        });
+        write!(f, "{}/{}", Vec::from_iter(ranges).join("+"), self.of)
     }
 }
 
@@ -78,7 +120,7 @@ mod tests {
     fn the_shards_hold_each_job_once_and_differ_by_one_job_at_most() {
         for (jobs, of) in [(1, 1), (10, 3), (7, 7), (4096, 1000), (MAX_JOBS, 999)] {
             let mut next = 0;
-            for ids in (1..=of).map(|index| Shard::new(index, of).unwrap().jobs(jobs)) {
+            for ids in (1..=of).flat_map(|index| Shard::new(index, of).unwrap().jobs(jobs)) {
                 assert_eq!(ids.start, next);
                 assert!((jobs / of..=jobs.div_ceil(of)).contains(&(ids.end - ids.start)));
                 next = ids.end;
@@ -91,7 +133,7 @@ mod tests {
     fn each_job_leads_back_to_its_shard() {
         for (jobs, of) in [(1, 1), (10, 3), (7, 7), (3, 10), (187, 4)] {
             for index in 1..=of {
-                let mut ids = Shard::new(index, of).unwrap().jobs(jobs);
+                let mut ids = Shard::new(index, of).unwrap().jobs(jobs).into_iter().flatten();
                 assert!(
                     ids.all(|job| Shard::index_holding(job, jobs, of) == index),
                     "{index}/{of} of {jobs}"
@@ -101,9 +143,26 @@ mod tests {
     }
 
     #[test]
+    fn a_union_has_the_jobs_of_both() {
+        for (one, other, both) in [
+            ("1/3", "2/3", Some("1-2/3")),
+            ("1/3", "3/3", Some("1+3/3")),
+            ("1/2", "1/4", Some("1/2")),
+            ("1/2", "2/3", Some("1-4/6")),
+            ("1/1", "1/1", Some("1/1")),
+            ("1,3/3", "2/3", None),
+        ] {
+            let [one, other]: [Shard; 2] = [one, other].map(|text| text.parse().unwrap());
+            let union = Shard::union(Some(&one), Some(&other));
+            assert_eq!(union.as_ref().map(Shard::to_string).as_deref(), both);
+            assert!(union.is_none_or(|union| union.jobs(187) == &one.jobs(187) | &other.jobs(187)));
+        }
+    }
+
+    #[test]
     fn only_parts_that_exist_are_read() {
         assert_eq!(" 3 / 3".parse::<Shard>().unwrap().to_string(), "3/3");
-        for text in ["0/3", "4/3", "1/0", "2", "1/2/3", "-1/3", "1/99999999999", ""] {
+        for text in ["0/3", "4/3", "1/0", "2", "1/2/3", "-1/3", "3-2/3", "2-4/3", "1/99999999999", ""] {
             assert_eq!(text.parse::<Shard>(), Err(InvalidShard), "{text}");
         }
     }

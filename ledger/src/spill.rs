@@ -4,27 +4,26 @@
 //! temporary file. They are then read back a bucket at a time.
 
 use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::mem;
 
-use nqueens_search::Tally;
+use crate::evidence::Record;
+use crate::packed::{PackedRecord, Sources};
 
-use crate::Record;
-
-const BUCKET_JOBS: u64 = 1 << 16;
+const BUCKET_JOBS: u64 = 1 << 14;
 const MAX_BUFFERED_BYTES: usize = if cfg!(test) { 100 } else { 16 << 20 };
 
-/// A job and its record, as postcard can encode them.
-type Packed = (u64, Figures, u64, u32, Option<u32>, bool, Option<(Figures, u32)>);
-type Figures = (u128, Option<u64>);
-
-/// Records whose workers are numbers.
+/// Takes records in any order. As an iterator it then gives each job once, with the union of its records.
 #[derive(Default)]
 pub struct Spill {
+    sources: Sources,
     buckets: BTreeMap<u64, Bucket>,
     buffered: usize,
     file: Option<File>,
+    /// What is left of the bucket that is being given out.
+    current: BTreeMap<u64, Record>,
 }
 
 #[derive(Default)]
@@ -35,10 +34,11 @@ struct Bucket {
 }
 
 impl Spill {
-    pub fn push(&mut self, job: u64, record: Record<u32>) -> io::Result<()> {
+    pub fn push(&mut self, job: u64, record: Record) -> io::Result<()> {
         let buffer = &mut self.buckets.entry(job / BUCKET_JOBS).or_default().buffer;
         let before = buffer.len();
-        *buffer = postcard::to_extend(&pack(job, record), mem::take(buffer)).map_err(io::Error::other)?;
+        *buffer = postcard::to_extend(&(job, self.sources.pack(record)), mem::take(buffer))
+            .map_err(io::Error::other)?;
         self.buffered += buffer.len() - before;
         if self.buffered > MAX_BUFFERED_BYTES { self.store().map_err(in_temporary_file) } else { Ok(()) }
     }
@@ -54,10 +54,7 @@ impl Spill {
         Ok(())
     }
 
-    /// Hands over the records of the lowest bucket that is left, in the order in which they came.
-    /// Returns whether there was one.
-    pub fn take_bucket(&mut self, mut take: impl FnMut(u64, Record<u32>)) -> io::Result<bool> {
-        let Some((_, Bucket { stored, buffer })) = self.buckets.pop_first() else { return Ok(false) };
+    fn read_bucket(&mut self, Bucket { stored, buffer }: Bucket) -> io::Result<()> {
         let parts = stored.into_iter().map(|(start, length)| {
             let (mut file, mut bytes) = (self.file.as_ref().expect("a part was stored"), vec![0; length]);
             file.seek(SeekFrom::Start(start)).and_then(|_| file.read_exact(&mut bytes)).map(|()| bytes)
@@ -66,32 +63,31 @@ impl Spill {
             let part = part.map_err(in_temporary_file)?;
             let mut rest = &part[..];
             while !rest.is_empty() {
-                let packed: Packed;
-                (packed, rest) = postcard::take_from_bytes(rest).map_err(io::Error::other)?;
-                take(packed.0, unpack(packed));
+                let (job, packed): (u64, PackedRecord);
+                ((job, packed), rest) = postcard::take_from_bytes(rest).map_err(io::Error::other)?;
+                let record = self.sources.unpack(&packed).ok_or(io::ErrorKind::InvalidData)?;
+                match self.current.entry(job) {
+                    Entry::Vacant(place) => drop(place.insert(record)),
+                    Entry::Occupied(known) => known.into_mut().extend(record),
+                }
             }
         }
-        Ok(true)
+        Ok(())
     }
 }
 
-fn pack(job: u64, Record { tally, micros, source, confirmed_by, audit_due, rival }: Record<u32>) -> Packed {
-    let figures = |Tally { count, balance }| (count, balance);
-    (
-        job,
-        figures(tally),
-        micros,
-        source,
-        confirmed_by,
-        audit_due,
-        rival.map(|(tally, by)| (figures(tally), by)),
-    )
-}
+impl Iterator for Spill {
+    type Item = io::Result<(u64, Record)>;
 
-fn unpack((_, figures, micros, source, confirmed_by, audit_due, rival): Packed) -> Record<u32> {
-    let tally = |(count, balance)| Tally { count, balance };
-    let rival = rival.map(|(figures, by)| (tally(figures), by));
-    Record { tally: tally(figures), micros, source, confirmed_by, audit_due, rival }
+    fn next(&mut self) -> Option<Self::Item> {
+        if self.current.is_empty() {
+            let (_, bucket) = self.buckets.pop_first()?;
+            if let Err(error) = self.read_bucket(bucket) {
+                return Some(Err(error));
+            }
+        }
+        self.current.pop_first().map(Ok)
+    }
 }
 
 fn in_temporary_file(error: io::Error) -> io::Error {

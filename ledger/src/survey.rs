@@ -1,15 +1,19 @@
-//! One pass over a ledger: what it adds up to, and what is wrong with it.
+//! One pass over a ledger: what it adds up to, what is wrong with it, and what happened in its run.
 
 use std::ops::Range;
 
 use nqueens_search::{Plan, Tally};
+use rangemap::RangeSet;
 use serde::Serialize;
-use sha2::{Digest, Sha256};
 
-use super::job_set::JobSet;
-use super::reader::Line;
-use super::{FaultKind, Faults, LedgerError, Record, ShutOut, accept};
-use crate::{Check, CheckOutcome, Count, RunHeader, cell, checks};
+use crate::belief::{Standing, Summary, Verdict};
+use crate::cell::{self, hash_of};
+use crate::checks::{self, Check, CheckOutcome};
+use crate::error::LedgerError;
+use crate::evidence::{Marks, Policy, Record, Subject};
+use crate::fault::{FaultKind, Faults, NAMED};
+use crate::model::{Count, RunHeader};
+use crate::reader::Line;
 
 /// What a ledger's lines add up to. Altered and repeated lines are left out of every figure.
 #[derive(Debug, Default, Serialize)]
@@ -23,93 +27,116 @@ pub struct Survey {
     /// The same sum, if there is no fault.
     #[serde(skip)]
     pub total: Option<Count>,
-    /// The time that the jobs took.
+    /// The time that all counts took.
     pub core_seconds: f64,
     /// Of the jobs and their counts alone, in any order: two right runs of one plan have the same.
     pub hash: String,
     /// Why there is no total.
     pub faults: Faults,
+    /// The jobs in which a miscount was replaced.
+    pub replaced: u64,
+    /// Every doubt and pardon, and the first miscounts that were replaced, in words.
+    pub incidents: Vec<String>,
 }
 
 impl Survey {
     /// Also gives the checks that the lines themselves decide.
-    pub(super) fn of(
+    pub(crate) fn of(
         run: &RunHeader,
         plan: &Plan,
         lines: impl Iterator<Item = Result<Line, LedgerError>>,
     ) -> Result<(Self, Vec<Check>), LedgerError> {
-        let most_solutions: u128 = (1..=plan.board().n() as u128).product();
-        let (mut survey, mut hash) = (Self::default(), 0u128);
-        let (mut counted, mut mentioned) = (JobSet::default(), JobSet::default());
-        let mut balances = vec![0u64; plan.balance_classes() as usize];
-        let shut_out = run.shut_out.iter().cloned().collect();
-        let mut self_confirmed = 0;
+        let mut survey = Self { incidents: incidents_of(&run.policy), ..Self::default() };
+        let mut summary = Summary::new(plan.balance_classes());
+        let mut hash = 0u128;
+        let mut counted = RangeSet::new();
+        let mut mentioned = RangeSet::new();
         for line in lines {
             let Line { number, job, record } = line?;
-            if let Some(job) = job {
-                mentioned.insert(job);
-            }
+            mentioned.extend(job.map(|job| job..job + 1));
             match record {
                 Err(cause) => survey.faults.add_altered(number, job, &cause),
-                Ok((job, _)) if counted.contains(job) => {
+                Ok((job, _)) if counted.contains(&job) => {
                     let message = format_args!("job {job} is repeated");
                     survey.faults.add(FaultKind::Repeated, Some(number), Some(job), message);
                 }
-                Ok((_, record)) if record.tally.count > most_solutions - survey.solutions.0 => {
-                    survey.faults.add_altered(number, job, "with its count the sum exceeds n!");
-                }
                 Ok((job, record)) => {
-                    counted.insert(job);
-                    hash = hash.wrapping_add(hash_of(&job.to_be_bytes(), record.tally.count));
-                    if let Some((class, balance)) = plan.balance_class(job).zip(record.tally.balance) {
-                        balances[class as usize] = balances[class as usize].wrapping_add(balance);
+                    let Some(verdict) = record.verdict() else { continue };
+                    counted.insert(job..job + 1);
+                    hash = hash.wrapping_add(hash_of(&job.to_be_bytes(), verdict.shown.tally.count));
+                    summary.add(job, plan.balance_class(job), verdict);
+                    survey.note_unbelieved(number, job, &record, &run.policy);
+                    if summary.replaced <= NAMED {
+                        survey.note_miscounts(job, verdict);
                     }
-                    let standing = survey.add(number, job, record, &mut ShutOut(&shut_out));
-                    self_confirmed += u64::from(standing.is_some_and(|record| record.is_self_confirmed()));
                 }
             }
         }
-        mentioned.gaps(plan.len()).for_each(|jobs| survey.missing(jobs));
-        let balance =
-            (!balances.is_empty() && survey.counted == plan.len()).then(|| checks::balance(&balances));
-        if let Some(failed) = balance.as_ref().filter(|check| check.outcome == CheckOutcome::Failed) {
-            survey.faults.add(
-                FaultKind::Unbalanced,
-                None,
-                None,
-                format_args!("the run does not balance: {}", failed.detail),
-            );
-        }
+        mentioned.gaps(&(0..plan.len())).for_each(|jobs| survey.note_missing(jobs));
         survey.hash = format!("{hash:032x}");
-        survey.total = (survey.faults.total() == 0).then_some(survey.solutions);
-        let second_host = checks::second_host(self_confirmed, survey.confirmed);
-        Ok((survey, balance.into_iter().chain(second_host).collect()))
+        let checks = survey.conclude(run, &summary);
+        Ok((survey, checks))
     }
 
-    /// Returns what stands of the record, unless it is at fault.
-    fn add(&mut self, line: u64, job: u64, record: Record, trust: &mut ShutOut) -> Option<Record> {
-        let count = record.tally.count;
-        self.counted += 1;
-        self.solutions.0 += count;
-        self.core_seconds += record.micros as f64 / 1e6;
-        if let Some((rival, _)) = record.rival {
-            let [own, rival] = tell_apart([record.tally, rival]);
-            let message = format_args!("job {job} has an open conflict: {own} or {rival}");
-            self.faults.add(FaultKind::Conflict, Some(line), Some(job), message);
-        } else if record.audit_due {
-            let message = format_args!("job {job} waits for its second count");
-            self.faults.add(FaultKind::AuditDue, Some(line), Some(job), message);
-        } else if let Some(record) = accept([record], trust) {
-            self.confirmed += u64::from(record.confirmed_by.is_some());
-            return Some(record);
-        } else {
-            let message = format_args!("job {job} was counted only by a name that is shut out");
-            self.faults.add(FaultKind::ShutOut, Some(line), Some(job), message);
+    fn conclude(&mut self, run: &RunHeader, summary: &Summary) -> Vec<Check> {
+        self.counted = summary.counted;
+        self.confirmed = summary.confirmed + summary.on_one_word.values().sum::<u64>();
+        self.solutions = Count(summary.sum);
+        self.core_seconds = summary.micros as f64 / 1e6;
+        self.replaced = summary.replaced + run.policy.old_miscounts.len() as u64;
+
+        let suspects = summary.suspects(&run.policy, run.jobs);
+        for host in suspects.iter().filter(|host| summary.resting_on(host) > 0) {
+            let jobs = summary.resting_on(host);
+            let message =
+                format_args!("host {host} has miscounted, and no other host has checked {jobs} of its jobs");
+            self.faults.add(FaultKind::Suspect, None, None, message);
         }
-        None
+        if summary.sum > (1..=run.board.n() as u128).product() {
+            self.faults.add(FaultKind::Wrong, None, None, format_args!("the sum exceeds n!"));
+        }
+        let has_balance = !summary.balances.is_empty() && summary.counted == run.jobs;
+        let balance = has_balance.then(|| checks::balance(&summary.balances));
+        if let Some(failed) = balance.as_ref().filter(|check| check.outcome == CheckOutcome::Failed) {
+            let message = format_args!("the run does not balance: {}", failed.detail);
+            self.faults.add(FaultKind::Unbalanced, None, None, message);
+        }
+        self.total = summary.total(run.jobs, &suspects).filter(|_| self.faults.total() == 0).map(Count);
+        balance.into_iter().chain(checks::of_one_word(summary)).collect()
     }
 
-    fn missing(&mut self, jobs: Range<u64>) {
+    fn note_unbelieved(&mut self, line: u64, job: u64, record: &Record, policy: &Policy) {
+        let Some(Verdict { standing, shown, .. }) = record.verdict() else { return };
+        let is_shut_out =
+            || policy.open_doubts().any(|(_, about)| *about == Subject::Name(shown.source.worker.clone()));
+        let (kind, what) = match standing {
+            Standing::Conflict => {
+                let rival = record.votes().find(|count| count.tally != shown.tally).unwrap_or(shown);
+                let [own, rival] = tell_apart([shown.tally, rival.tally]);
+                (FaultKind::Conflict, format!("has an open conflict: {own} or {rival}"))
+            }
+            Standing::AuditDue => (FaultKind::AuditDue, "waits for its second count".into()),
+            Standing::Doubted if is_shut_out() => {
+                (FaultKind::ShutOut, "was counted only by a name that is shut out".into())
+            }
+            Standing::Doubted => (FaultKind::Doubted, "has only counts that a recount doubts".into()),
+            _ => return,
+        };
+        self.faults.add(kind, Some(line), Some(job), format_args!("job {job} {what}"));
+    }
+
+    fn note_miscounts(&mut self, job: u64, verdict: Verdict) {
+        for miscount in verdict.miscounts() {
+            let [wrong, believed] = tell_apart([miscount.tally, verdict.shown.tally]);
+            let pardon =
+                if miscount.marks.contains(Marks::PARDONED) { "; the host was readmitted" } else { "" };
+            let host = miscount.host();
+            self.incidents
+                .push(format!("job {job}: host {host} counted {wrong}, which {believed} replaced{pardon}"));
+        }
+    }
+
+    fn note_missing(&mut self, jobs: Range<u64>) {
         let (first, last) = (jobs.start, jobs.end - 1);
         let which =
             if first == last { format!("job {first} is") } else { format!("jobs {first} to {last} are") };
@@ -117,16 +144,25 @@ impl Survey {
     }
 }
 
+fn incidents_of(policy: &Policy) -> Vec<String> {
+    let mut doubts = Vec::from_iter(policy.doubts.values());
+    doubts.sort_by_key(|doubt| doubt.at);
+    let doubts = doubts.into_iter().map(|doubt| {
+        let raised = doubt.at.map(|_| format!("; raised {}", cell::date(doubt.at)));
+        let pardoned = doubt.pardoned_at.map(|_| format!("; ended {}", cell::date(doubt.pardoned_at)));
+        format!("a doubt about {}{}{}", doubt.about, raised.unwrap_or_default(), pardoned.unwrap_or_default())
+    });
+    let old = policy
+        .old_miscounts
+        .iter()
+        .map(|(job, worker)| format!("job {job}: a miscount by {worker} was replaced"));
+    doubts.chain(old).collect()
+}
+
 /// The figures in which two tallies differ.
-pub(super) fn tell_apart(tallies: [Tally; 2]) -> [String; 2] {
+pub(crate) fn tell_apart(tallies: [Tally; 2]) -> [String; 2] {
     match tallies[0].count == tallies[1].count {
         true => tallies.map(|tally| format!("the balance {}", cell::balance(tally.balance))),
         false => tallies.map(|tally| tally.count.to_string()),
     }
-}
-
-/// The first 128 bits of the SHA-256 of the bytes and the number, all big-endian.
-pub(super) fn hash_of(bytes: &[u8], number: u128) -> u128 {
-    let digest = Sha256::new().chain_update(bytes).chain_update(number.to_be_bytes()).finalize();
-    digest[..16].iter().fold(0, |hash, &byte| hash << 8 | u128::from(byte))
 }

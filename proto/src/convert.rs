@@ -4,7 +4,7 @@ use std::fmt;
 
 use nqueens_search::{Board, BoardError, Plan, PlanError, UnknownMethod};
 
-use crate::v1;
+use crate::rpc;
 
 /// Why a message does not describe a board or a plan.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -24,21 +24,21 @@ pub enum ConvertError {
     Jobs(u64),
 }
 
-impl From<&Board> for v1::Board {
+impl From<&Board> for rpc::Board {
     fn from(board: &Board) -> Self {
         Self { rows: board.rows().to_vec() }
     }
 }
 
-impl TryFrom<&v1::Board> for Board {
+impl TryFrom<&rpc::Board> for Board {
     type Error = BoardError;
 
-    fn try_from(board: &v1::Board) -> Result<Self, BoardError> {
+    fn try_from(board: &rpc::Board) -> Result<Self, BoardError> {
         Self::from_rows(&board.rows)
     }
 }
 
-impl From<&Plan> for v1::Plan {
+impl From<&Plan> for rpc::Plan {
     fn from(plan: &Plan) -> Self {
         Self {
             board: Some(plan.board().into()),
@@ -49,10 +49,10 @@ impl From<&Plan> for v1::Plan {
     }
 }
 
-impl TryFrom<&v1::Plan> for Plan {
+impl TryFrom<&rpc::Plan> for Plan {
     type Error = ConvertError;
 
-    fn try_from(message: &v1::Plan) -> Result<Self, ConvertError> {
+    fn try_from(message: &rpc::Plan) -> Result<Self, ConvertError> {
         let board = Board::from_rows(message.board.as_ref().map_or(&[], |board| &board.rows))?;
         let plan = Self::with_version(board, message.method.parse()?, message.jobs, message.version)?;
         if plan.len() == message.jobs { Ok(plan) } else { Err(ConvertError::Jobs(message.jobs)) }
@@ -60,7 +60,7 @@ impl TryFrom<&v1::Plan> for Plan {
 }
 
 /// The reason as a worker's log gives it.
-impl fmt::Display for v1::IdleReason {
+impl fmt::Display for rpc::IdleReason {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
             Self::Unspecified => "the coordinator gave no reason",
@@ -85,13 +85,13 @@ mod tests {
     fn a_plan_survives_the_trip_and_an_altered_one_is_refused() {
         let board = Board::from_rows(&[0b1111, 0b1011, 0b1111, 0b0110]).unwrap();
         for plan in [Plan::new(Board::full(12).unwrap(), Method::Join), Plan::new(board, Method::Dfs)] {
-            let message = v1::Plan::from(&plan);
+            let message = rpc::Plan::from(&plan);
             assert_eq!(Plan::try_from(&message), Ok(plan));
             for altered in [
-                v1::Plan { board: None, ..message.clone() },
-                v1::Plan { method: "guess".into(), ..message.clone() },
-                v1::Plan { jobs: 1 << 32, ..message.clone() },
-                v1::Plan { version: 99, ..message.clone() },
+                rpc::Plan { board: None, ..message.clone() },
+                rpc::Plan { method: "guess".into(), ..message.clone() },
+                rpc::Plan { jobs: 1 << 32, ..message.clone() },
+                rpc::Plan { version: 99, ..message.clone() },
             ] {
                 assert!(Plan::try_from(&altered).is_err(), "{altered:?}");
             }

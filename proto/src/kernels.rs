@@ -14,15 +14,15 @@ pub fn usual(text: &str) -> &str {
     text.split_once(' ').filter(|(_, others)| others.contains('=')).map_or(text, |(usual, _)| usual)
 }
 
-/// The kernel that such a text names for this method.
-pub fn of_method(text: &str, method: Method) -> &str {
-    let own = text.split(' ').skip(1).find_map(|other| other.strip_prefix(method.name())?.strip_prefix('='));
-    own.unwrap_or(usual(text))
-}
-
 #[cfg(test)]
 mod tests {
+    use nqueens_ledger::Source;
+
     use super::*;
+
+    fn of_method(text: &str, method: Method) -> String {
+        Source { kernel: text.into(), ..Source::default() }.for_method(method).kernel
+    }
 
     #[test]
     fn each_method_gets_its_own_kernel_back() {

@@ -1,25 +1,25 @@
-//! The protocol between coordinators, workers and clients.
+//! Internal to nqueens, with no stable API: the protocol between coordinators, workers and commands.
 //!
-//! [`v1`] is generated from `nqueens/v1/*.proto`, whose comments are the contract, and its boards and
+//! [`rpc`] is generated from `nqueens/v2/*.proto`, whose comments are the contract, and its boards and
 //! plans convert to and from those of `nqueens-search`. A generated client talks over a [`Transport`],
-//! which [`client`] opens to a coordinator.
+//! which [`client`] opens to a coordinator. Both ends must have the same protocol [`version`].
 //! [`status`] is the JSON that describes a coordinator.
 
 pub mod client;
 mod convert;
-pub mod detailed;
 pub mod kernels;
-pub mod metadata;
+pub mod machine;
 pub mod status;
 mod transport;
+pub mod version;
 
 pub use convert::ConvertError;
 pub use transport::{Transport, transport};
 
 /// The generated messages, clients and servers.
 #[allow(missing_docs)]
-pub mod v1 {
-    tonic::include_proto!("nqueens.v1");
+pub mod rpc {
+    tonic::include_proto!("nqueens.v2");
 }
 
 /// What a coordinator refuses to exceed.
@@ -30,11 +30,11 @@ pub mod limits {
     pub const MAX_BATCH: usize = 1024;
     /// The most leases that one worker holds.
     pub const MAX_HELD: usize = 8192;
-    /// The most bytes in a worker's name, host, kernel or program version.
-    pub const MAX_NAME: usize = nqueens_ledger::MAX_NAME;
+    /// The most bytes of a ledger that one message uploads.
+    pub const MAX_UPLOAD_BYTES: usize = 256 << 10;
     /// The longest that a request for jobs is held open.
     pub const MAX_POLL: Duration = Duration::from_secs(20);
 }
 
-/// The encoded descriptors of [`v1`], for gRPC reflection.
+/// The encoded descriptors of [`rpc`], for gRPC reflection.
 pub const FILE_DESCRIPTOR_SET: &[u8] = tonic::include_file_descriptor_set!("descriptor");

@@ -1,12 +1,11 @@
 //! What `/status` says: every run and every worker, at one moment.
 //!
 //! Counts are decimal strings in JSON, because they outgrow a double. Times named `…_at` are seconds
-//! since the Unix epoch. Fields are only ever added, and a missing one reads as its default, so a
-//! client and a coordinator of different versions understand each other.
+//! since the Unix epoch. The manual lists every field, so fields are only ever added.
 
 use std::ops::Range;
 
-pub use nqueens_ledger::{Check, CheckOutcome, Count, RunState};
+use nqueens_ledger::{Check, CheckOutcome, Count, RunState};
 use serde::{Deserialize, Serialize};
 
 /// A coordinator's runs and workers.
@@ -23,10 +22,12 @@ pub struct Status {
     pub runs: Vec<Run>,
     /// The workers that were heard from lately.
     pub workers: Vec<Worker>,
-    /// The worker names that gave a wrong count and get no jobs until they are readmitted.
+    /// The hosts that gave a wrong count and get no jobs until they are readmitted.
     pub shut_out: Vec<String>,
     /// Whether a worker needs a token to join.
     pub needs_token: bool,
+    /// Whether this is the last status before the coordinator stops.
+    pub stopping: bool,
 }
 
 /// Something that needs a person.
@@ -41,7 +42,7 @@ pub struct Problem {
     pub advice: String,
 }
 
-/// A plan being worked on.
+/// A plan being worked on, or a shard of one.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Run {
@@ -51,12 +52,22 @@ pub struct Run {
     pub n: u32,
     /// Whether every square is allowed.
     pub full_board: bool,
+    /// In a few words, how the board differs from the full one.
+    pub board: Option<String>,
+    /// The part of the plan that it counts. A shard is done without ever having a total.
+    pub shard: Option<ShardPlace>,
     /// `stars`, `join` or `dfs`.
     pub method: String,
     /// The version of the plan.
     pub plan_version: u32,
     /// Where the run stands.
     pub state: RunState,
+    /// Whether it is running, but gets no worker because another run goes first.
+    pub queued: bool,
+    /// The jobs that silent workers hold, once there are no others to give out.
+    pub waits_for_silent: u64,
+    /// Why it cannot go on without a person, if none of the workers may count what it wants.
+    pub blocked: Option<String>,
     /// Runs of higher priority get workers first.
     pub priority: i32,
     /// When the run was submitted.
@@ -69,7 +80,7 @@ pub struct Run {
     pub jobs: Jobs,
     /// The sum of the counts so far.
     pub solutions: Count,
-    /// The total, once every job is counted, no audit, conflict or recount is open, and the run balances.
+    /// The total, once every job is believed and no check has failed.
     pub total: Option<Count>,
     /// The time left at the present pace; none when nothing is working on the run.
     pub eta_seconds: Option<f64>,
@@ -81,6 +92,12 @@ pub struct Run {
     pub core_seconds: f64,
     /// The jobs that were counted again as a check.
     pub audits: Audits,
+    /// The jobs whose count a second host has agreed with.
+    pub confirmed_by_other_host: u64,
+    /// The jobs that wait for another count because of a doubt, a suspect host or the balance.
+    pub rechecks: u64,
+    /// How far others have checked each host that is suspect or that a recount has named.
+    pub host_checks: Vec<HostCheck>,
     /// The jobs that got two different counts.
     pub conflicts: Conflicts,
     /// How many unfinished jobs have had their lease lapse three times or more.
@@ -93,6 +110,34 @@ pub struct Run {
     pub history: Throughput,
     /// Where the finished and leased jobs are among the ids.
     pub map: JobMap,
+}
+
+/// Where a shard lies in its plan.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ShardPlace {
+    /// As `--shard` takes it, such as `2/8` or `1-7/8`.
+    pub name: String,
+    /// The first of its equal parts, from 1.
+    pub index: u64,
+    /// How many parts there are.
+    pub of: u64,
+    /// The id of its first job.
+    pub first_job: u64,
+}
+
+/// How far others have checked one host's results.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct HostCheck {
+    /// The host.
+    pub host: String,
+    /// The jobs that it has counted.
+    pub jobs: u64,
+    /// Those that another host has counted too.
+    pub checked: u64,
+    /// Those in which its count differs, and has not won.
+    pub differ: u64,
 }
 
 /// The most jobs that a list in the status names.
@@ -142,9 +187,9 @@ pub struct Audits {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Conflicts {
-    /// Those that the coordinator has yet to count itself.
+    /// Those in which no count has won yet.
     pub open: u64,
-    /// Those that it has counted.
+    /// Those in which a miscount was replaced.
     pub settled: u64,
 }
 
@@ -186,6 +231,8 @@ pub struct JobMap {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Worker {
+    /// Tells it from others of its name.
+    pub id: String,
     /// The name that it gave, by default its host's. Several workers may share one.
     pub name: String,
     /// The host that it runs on.
@@ -210,11 +257,39 @@ pub struct Worker {
     pub lapses: u64,
     /// What is wrong with it now, if anything.
     pub trouble: Option<Trouble>,
+    /// Unless this is open, the worker is silent.
+    pub connection: Connection,
+}
+
+/// What is known of a worker's connection.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Connection {
+    /// It has not been seen to close.
+    #[default]
+    Open,
+    /// It has closed, and the worker has not called again.
+    Dropped,
+    /// The worker has not called since the coordinator was restarted.
+    None,
 }
 
 /// What is wrong with a worker, from bad to worst.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    strum::Display,
+    strum::VariantArray,
+)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum Trouble {
     /// It answers, but a lease of its lapsed and it has finished nothing since.
     Stuck,
@@ -225,23 +300,30 @@ pub enum Trouble {
 }
 
 impl Run {
+    /// Its state, or `queued`.
+    pub fn state_name(&self) -> String {
+        if self.queued { "queued".into() } else { self.state.to_string() }
+    }
+
     /// Whether it has ended and its checks are made.
     pub fn is_final(&self) -> bool {
         self.ended_at.is_some() && self.checks.iter().all(|check| check.outcome != CheckOutcome::Pending)
     }
 }
 
-impl Trouble {
-    /// Every kind.
-    pub const ALL: [Self; 3] = [Self::Stuck, Self::Silent, Self::ShutOut];
+impl Worker {
+    /// Its name for people, with the start of its id if another worker has that name too.
+    pub fn label(&self, shares_name: bool) -> String {
+        let name = shortened(&self.name);
+        if shares_name { format!("{name} #{:.6}", self.id) } else { name }
+    }
+}
 
-    /// The trouble's name in JSON.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Stuck => "stuck",
-            Self::Silent => "silent",
-            Self::ShutOut => "shut_out",
-        }
+/// A name that is longer than any Kubernetes pod's loses its middle, since numbers tend to come last.
+pub fn shortened(name: &str) -> String {
+    match Vec::from_iter(name.chars()).as_slice() {
+        long if long.len() > 63 => long[..40].iter().chain(&['…']).chain(&long[long.len() - 22..]).collect(),
+        _ => name.into(),
     }
 }
 

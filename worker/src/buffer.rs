@@ -5,7 +5,7 @@ use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use nqueens_proto::limits::{MAX_BATCH, MAX_HELD};
-use nqueens_proto::v1::{self, JobResult, Lease, Progress};
+use nqueens_proto::rpc::{JobResult, Lease, Progress};
 use nqueens_search::{Control, Job, Tally};
 use tokio::sync::watch;
 
@@ -43,7 +43,7 @@ struct Held {
     threads: usize,
     waiting: VecDeque<(Lease, Job)>,
     running: Vec<(Lease, Arc<Control>)>,
-    finished: Vec<v1::Tally>,
+    finished: Vec<JobResult>,
     prefetch: Prefetch,
     is_closed: bool,
 }
@@ -101,20 +101,26 @@ impl JobBuffer {
     }
 
     /// Ends a task, with its count unless it was stopped.
-    pub fn finish(&self, task: Task, tally: Option<Tally>, time: Duration) {
+    pub fn finish(&self, task: Task, tally: Option<Tally>, wall_time: Duration, cpu_time: Duration) {
         let tally = tally.map(|tally| (tally.count.to_string(), tally.balance));
         self.change(|held| {
             held.running.retain(|(_, control)| !Arc::ptr_eq(control, &task.control));
             if let Some((count, balance)) = tally {
-                held.prefetch.job_took(&task.lease.run, time);
-                let result = JobResult { lease: Some(task.lease), count, micros: time.as_micros() as u64 };
-                held.finished.push(v1::Tally { result: Some(result), balance });
+                held.prefetch.job_took(&task.lease.run, wall_time);
+                let [wall_micros, cpu_micros] = [wall_time, cpu_time].map(|time| time.as_micros() as u64);
+                held.finished.push(JobResult {
+                    lease: Some(task.lease),
+                    count,
+                    balance,
+                    cpu_micros,
+                    wall_micros,
+                });
             }
         });
     }
 
     /// The oldest results. They stay in the buffer until they are [`acknowledged`](Self::acknowledged).
-    pub fn results(&self) -> Vec<v1::Tally> {
+    pub fn results(&self) -> Vec<JobResult> {
         self.lock().finished.iter().take(MAX_BATCH).cloned().collect()
     }
 
@@ -128,8 +134,7 @@ impl JobBuffer {
         let running =
             held.running.iter().map(|(lease, control)| (Some(lease.clone()), Some(control.steps())));
         let waiting = held.waiting.iter().map(|(lease, _)| (Some(lease.clone()), None));
-        let finished =
-            held.finished.iter().flat_map(|tally| &tally.result).map(|result| (result.lease.clone(), None));
+        let finished = held.finished.iter().map(|result| (result.lease.clone(), None));
         running.chain(waiting).chain(finished).map(|(lease, steps)| Progress { lease, steps }).collect()
     }
 
@@ -222,14 +227,14 @@ mod tests {
     #[test]
     fn a_result_is_held_until_it_is_acknowledged() {
         let buffer = holding(3);
-        buffer.finish(buffer.take().unwrap(), counted(7), Duration::ZERO);
+        buffer.finish(buffer.take().unwrap(), counted(7), Duration::ZERO, Duration::ZERO);
         let sent = buffer.results();
-        buffer.finish(buffer.take().unwrap(), counted(u128::MAX), Duration::ZERO);
+        buffer.finish(buffer.take().unwrap(), counted(u128::MAX), Duration::ZERO, Duration::ZERO);
         let _running = buffer.take();
         assert_eq!(listed(&buffer), [(2, true), (0, false), (1, false)]);
         buffer.acknowledged(sent.len());
         buffer.close();
-        let left: Vec<_> = buffer.results().into_iter().map(|tally| tally.result.unwrap().count).collect();
+        let left: Vec<_> = buffer.results().into_iter().map(|result| result.count).collect();
         assert_eq!(left, [u128::MAX.to_string()]);
     }
 
@@ -239,14 +244,15 @@ mod tests {
         let task = buffer.take().unwrap();
         buffer.cancel(&[0, 1]);
         assert_eq!(Counter::new(Kernel::best()).unwrap().count(&task.job, &task.control), Err(Stopped));
-        buffer.finish(task, None, Duration::ZERO);
+        buffer.finish(task, None, Duration::ZERO, Duration::ZERO);
         assert_eq!(listed(&buffer), [(2, false)]);
     }
 
     #[test]
     fn no_more_is_asked_for_while_unacknowledged_results_fill_the_buffer() {
         let buffer = holding(MAX_HELD as u64);
-        (0..MAX_HELD).for_each(|_| buffer.finish(buffer.take().unwrap(), counted(0), Duration::ZERO));
+        (0..MAX_HELD)
+            .for_each(|_| buffer.finish(buffer.take().unwrap(), counted(0), Duration::ZERO, Duration::ZERO));
         assert!(!buffer.needs.borrow().wants_jobs);
         buffer.acknowledged(buffer.results().len());
         assert!(buffer.needs.borrow().wants_jobs);

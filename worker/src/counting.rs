@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::thread;
 use std::time::Instant;
 
+use nqueens_proto::machine;
 use nqueens_search::{Counter, Method, Pool};
 use tracing::{Span, debug};
 
@@ -40,6 +41,7 @@ fn count(buffer: &JobBuffer, pool: Pool) {
         let new = || (method, pool.counter(method).expect("the self-check has run on this kernel"));
         let (_, counter) = kept.get_or_insert_with(new);
         let start = Instant::now();
+        let cpu_start = machine::thread_time();
         let tally = counter.tally(&task.job, &task.control).ok();
         let time = start.elapsed();
         let (run, job) = (&task.lease.run, task.lease.job);
@@ -47,6 +49,6 @@ fn count(buffer: &JobBuffer, pool: Pool) {
             Some(tally) => debug!(run, job, count = %tally.count, seconds = time.as_secs_f64(), "counted"),
             None => debug!(run, job, "stopped"),
         }
-        buffer.finish(task, tally, time);
+        buffer.finish(task, tally, time, machine::thread_time() - cpu_start);
     }
 }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use nqueens_proto::ConvertError;
-use nqueens_search::{Kernel, KernelError, Method};
+use nqueens_search::{Kernel, KernelError, Method, Pool};
 
 /// Why a worker ended before it was done or stopped.
 #[derive(Debug, thiserror::Error)]
@@ -12,36 +12,21 @@ pub enum Error {
     /// The processor does not run the kernel.
     #[error(transparent)]
     Kernel(#[from] KernelError),
-    /// The kernel miscounted a test board.
+    /// A kernel miscounted a test board.
     #[error(
-        "self-check failed: {method} on the {kernel} kernel counts {counted} solutions on a test board of \
-         n = {n}, not {known}: suspect this machine or this build, or try another kernel"
+        "self-check failed: {method} on the {kernel} kernel {fault}: suspect this machine or this build, \
+         or try another kernel"
     )]
     SelfCheck {
         /// The kernel.
         kernel: Kernel,
         /// The method.
         method: Method,
-        /// The board's size.
-        n: usize,
-        /// What came out.
-        counted: u128,
-        /// What is right.
-        known: u128,
-    },
-    /// The kernel counted a test board right, but not its balance.
-    #[error(
-        "self-check failed: stars on the {kernel} kernel gives a wrong balance on a test board of n = {n}: \
-         suspect this machine or this build, or try another kernel"
-    )]
-    SelfCheckBalance {
-        /// The kernel.
-        kernel: Kernel,
-        /// The board's size.
-        n: usize,
+        /// What came out, and what is right.
+        fault: String,
     },
     /// The memory allowed does not hold one thread.
-    #[error("too little memory: allow at least {} MiB", crate::MIN_MEMORY >> 20)]
+    #[error("too little memory: allow at least {} MiB", Pool::MIN_MEMORY >> 20)]
     Memory,
     /// The system would not start a thread.
     #[error("cannot start a counting thread ({0}): ask for fewer threads")]
@@ -49,7 +34,7 @@ pub enum Error {
     /// A counting thread panicked.
     #[error("a counting thread crashed, which is a bug or faulty hardware; its jobs go to other workers")]
     Crashed,
-    /// The token, the certificate or the plan version is wrong, so trying again will not help.
+    /// The token, the certificate, the protocol or the plan version is wrong, so trying again will not help.
     #[error("{0}")]
     Refused(String),
     /// The coordinator stayed out of reach.

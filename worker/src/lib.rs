@@ -1,4 +1,4 @@
-//! The worker: pull, count, report. It keeps no files and no identity.
+//! Internal to nqueens, with no stable API: the worker, which pulls, counts and reports. It keeps no files.
 //!
 //! ```text
 //! coordinator ⇄ link ⇄ session: pull ──► buffer: waiting ──► counting threads
@@ -21,7 +21,7 @@ mod session;
 use std::sync::Arc;
 use std::time::Duration;
 
-use nqueens_proto::{kernels, v1};
+use nqueens_proto::{kernels, machine, rpc};
 use nqueens_search::{Kernel, PLAN_VERSIONS, Plan, Pool};
 use tokio_util::sync::CancellationToken;
 use tracing::{Instrument, error_span, info, warn};
@@ -42,12 +42,8 @@ pub mod parts {
     pub use crate::session::Session;
 }
 
-/// The bytes that a worker with one thread needs.
-pub const MIN_MEMORY: u64 = Pool::MIN_MEMORY;
-
 /// How a worker behaves.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
+#[derive(Clone, Debug, Default)]
 pub struct Config {
     /// The name in the status and the ledger. By default the host's.
     pub name: Option<String>,
@@ -55,58 +51,35 @@ pub struct Config {
     pub host: Option<String>,
     /// The counting threads. Fewer run if the memory does not suffice for all.
     pub threads: usize,
-    /// The kernel that counts.
-    pub kernel: Kernel,
+    /// The kernel that counts. By default each method takes its fastest.
+    pub kernel: Option<Kernel>,
     /// The bytes that the whole process keeps to. The cgroup's limit applies as well.
     pub memory: Option<u64>,
     /// End once every run has ended, instead of waiting for the next.
     pub exit_when_done: bool,
     /// Fail once the coordinator has been out of reach for this long. By default never.
     pub give_up_after: Option<Duration>,
-    /// Whether a method may take a faster kernel than the best that all methods share.
-    picks_kernels: bool,
 }
 
 impl Config {
-    /// A worker that runs until it is stopped.
-    pub fn new(threads: usize, kernel: Kernel) -> Self {
-        Self {
-            name: None,
-            host: None,
-            threads,
-            kernel,
-            memory: None,
-            exit_when_done: false,
-            give_up_after: None,
-            picks_kernels: false,
-        }
-    }
-
-    /// The same, with each method on its fastest kernel, unless [`kernel`](Self::kernel) is changed.
-    pub fn fastest(threads: usize) -> Self {
-        Self { picks_kernels: true, ..Self::new(threads, Kernel::best()) }
-    }
-
     /// The name that the worker goes by, be it given or the default.
     pub fn name(&self) -> String {
         self.name.clone().unwrap_or_else(|| self.host())
     }
 
-    fn host(&self) -> String {
-        self.host.clone().unwrap_or_else(|| gethostname::gethostname().to_string_lossy().into_owned())
+    /// The host that its counts are recorded under, be it given or the default.
+    pub fn host(&self) -> String {
+        self.host.clone().unwrap_or_else(machine::host)
     }
 
     fn pool(&self) -> Result<Pool, Error> {
-        self.kernel.check()?;
         let pool = Pool::new(self.threads, self.memory).map_err(|_| Error::Memory)?;
         if pool.threads() < self.threads {
             warn!("the memory allowed holds only {} of {} threads", pool.threads(), self.threads);
         }
-        Ok(if self.picks_kernels && self.kernel == Kernel::best() {
-            pool
-        } else {
-            pool.with_kernel(self.kernel)
-        })
+        let Some(kernel) = self.kernel else { return Ok(pool) };
+        kernel.check()?;
+        Ok(pool.with_kernel(kernel))
     }
 }
 
@@ -131,20 +104,22 @@ pub async fn work(config: &Config, route: Route, stop: &CancellationToken) -> Re
 }
 
 /// Makes a run's plan, and checks the kernel that will count it.
-fn prepare(pool: Pool, run: String, message: &v1::Plan) -> Result<Plan, Error> {
+fn prepare(pool: Pool, run: String, message: &rpc::Plan) -> Result<Plan, Error> {
     let plan = Plan::try_from(message).map_err(|cause| Error::Plan { run, cause })?;
     self_check::run(plan.method(), pool.kernel(plan.method()), plan.board())?;
     Ok(plan)
 }
 
-fn identity(config: &Config, pool: Pool) -> v1::Worker {
-    v1::Worker {
+fn identity(config: &Config, pool: Pool) -> rpc::Worker {
+    rpc::Worker {
         id: rand::random_range(1..=u64::MAX),
         name: config.name(),
         host: config.host(),
-        kernel: kernels::describe(config.kernel, |method| pool.kernel(method)),
+        kernel: kernels::describe(config.kernel.unwrap_or_else(Kernel::best), |method| pool.kernel(method)),
         threads: pool.threads() as u32,
         program_version: env!("CARGO_PKG_VERSION").to_owned(),
+        processor: machine::processor(),
+        commit: machine::commit(),
         oldest_plan_version: *PLAN_VERSIONS.start(),
         newest_plan_version: *PLAN_VERSIONS.end(),
     }

@@ -4,12 +4,11 @@ use std::fmt;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
-use nqueens_proto::Transport;
 use nqueens_proto::client::{Failure, Remote};
 use nqueens_proto::limits::MAX_POLL;
-use nqueens_proto::v1::tally_service_client::TallyServiceClient;
-use nqueens_proto::v1::worker_service_client::WorkerServiceClient;
-use nqueens_proto::v1::{HelloRequest, Worker};
+use nqueens_proto::rpc::worker_service_client::WorkerServiceClient;
+use nqueens_proto::rpc::{HelloRequest, Worker};
+use nqueens_proto::{Transport, version};
 use rand::rngs::SmallRng;
 use rand::{Rng, SeedableRng};
 use tokio::sync::Mutex;
@@ -33,15 +32,15 @@ const WARN_EVERY: Duration = Duration::from_secs(60);
 pub enum Route {
     /// Over the network.
     Remote(Remote),
-    /// By calls within this process.
-    InProcess(Transport),
+    /// By calls within this process, or over a stream that its coordinator has opened.
+    Direct(Transport),
 }
 
 impl fmt::Display for Route {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Remote(remote) => write!(f, "the coordinator at {remote}"),
-            Self::InProcess(_) => f.write_str("this process's coordinator"),
+            Self::Direct(_) => f.write_str("the coordinator that started this worker"),
         }
     }
 }
@@ -69,7 +68,7 @@ impl Link {
     pub fn new(route: Route, worker: Worker, give_up_after: Option<Duration>) -> Self {
         let transport = match &route {
             Route::Remote(remote) => remote.channel(),
-            Route::InProcess(transport) => transport.clone(),
+            Route::Direct(transport) => transport.clone(),
         };
         Self {
             transport,
@@ -84,10 +83,6 @@ impl Link {
     /// The client for a single try.
     pub fn client(&self) -> Client {
         Client::new(self.transport.clone())
-    }
-
-    pub fn tally_client(&self) -> TallyServiceClient<Transport> {
-        TallyServiceClient::new(self.transport.clone())
     }
 
     /// What every request starts with.
@@ -165,7 +160,10 @@ impl Link {
     fn passing_reason(&self, status: &Status) -> Result<String, Error> {
         let failure = match &self.route {
             Route::Remote(remote) => remote.explain(status),
-            Route::InProcess(_) => Failure::Refused(status.message().to_owned()),
+            Route::Direct(_) => match version::mismatch(status) {
+                Some(mismatch) => Failure::Denied(format!("cannot use {}: {mismatch}", self.route)),
+                None => Failure::Refused(status.message().to_owned()),
+            },
         };
         match (failure, status.code()) {
             (Failure::Denied(why), _)

@@ -116,14 +116,15 @@ impl Case {
         let tally = if self.in_parts { Counter::tally_in_parts } else { Counter::tally };
         let Tally { count: counted, balance } =
             tally(counter, &job, &Control::default()).expect("nothing stops it");
-        let (kernel, Self { n, count: known, .. }) = (counter.kernel(), self);
-        if counted != known {
-            return Err(Error::SelfCheck { kernel, method, n, counted, known });
-        }
-        if balance.is_some_and(|balance| balance != self.balance) {
-            return Err(Error::SelfCheckBalance { kernel, n });
-        }
-        Ok(())
+        let Self { n, count: known, .. } = self;
+        let fault = if counted != known {
+            format!("counts {counted} solutions on a test board of n = {n}, not {known}")
+        } else if balance.is_some_and(|balance| balance != self.balance) {
+            format!("gives a wrong balance on a test board of n = {n}")
+        } else {
+            return Ok(());
+        };
+        Err(Error::SelfCheck { kernel: counter.kernel(), method, fault })
     }
 
     fn job(self, method: Method) -> Option<nqueens_search::Job> {

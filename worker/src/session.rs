@@ -3,12 +3,12 @@
 use std::convert::Infallible;
 use std::time::Duration;
 
-use nqueens_proto::v1::{self, IdleReason, Lease};
-use nqueens_proto::{ConvertError, metadata};
-use nqueens_search::{Job, Method, Plan};
+use nqueens_proto::ConvertError;
+use nqueens_proto::rpc::{self, IdleReason, Lease};
+use nqueens_search::{Job, Plan};
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 use tokio_util::sync::CancellationToken;
-use tonic::{Code, Response, Status};
+use tonic::{Response, Status};
 use tracing::{debug, info, warn};
 
 use crate::Error;
@@ -37,7 +37,7 @@ impl<'a> Session<'a> {
     /// `prepare` is given a run's id and its plan's message, and makes the plan.
     pub async fn run<P: Future<Output = Result<Plan, Error>>>(
         &self,
-        prepare: impl Fn(String, v1::Plan) -> P,
+        prepare: impl Fn(String, rpc::Plan) -> P,
         stop: &CancellationToken,
     ) -> Result<(), Error> {
         let Some(greeting) = stop.run_until_cancelled(self.link.greet()).await else { return Ok(()) };
@@ -54,7 +54,9 @@ impl<'a> Session<'a> {
         self.buffer.close();
         match timeout(SIGN_OFF_TIMEOUT, self.sign_off()).await {
             Ok(Ok(())) => info!("left the coordinator"),
-            _ => info!("left unheard: any job still held goes to another worker when its lease lapses"),
+            _ => info!(
+                "could not reach the coordinator while stopping; unfinished jobs are reassigned when their leases expire"
+            ),
         }
         outcome
     }
@@ -62,7 +64,7 @@ impl<'a> Session<'a> {
     /// Keeps the buffer filled. Returns when there is nothing more to wait for.
     async fn pull<P: Future<Output = Result<Plan, Error>>>(
         &self,
-        prepare: impl Fn(String, v1::Plan) -> P,
+        prepare: impl Fn(String, rpc::Plan) -> P,
     ) -> Result<(), Error> {
         // This saves making the plan anew for each batch.
         let mut current: Option<(String, Plan)> = None;
@@ -80,7 +82,7 @@ impl<'a> Session<'a> {
             if let Some(message) = reply.plan.filter(|_| !reply.leases.is_empty()) {
                 let round_trip = (!was_held).then(|| asked_at.elapsed());
                 let run = reply.leases[0].run.clone();
-                let kept = current.take().filter(|(id, plan)| *id == run && v1::Plan::from(plan) == message);
+                let kept = current.take().filter(|(id, plan)| *id == run && rpc::Plan::from(plan) == message);
                 let should_log = kept.is_none() || logged != IdleReason::Unspecified;
                 let plan = match kept {
                     Some((_, plan)) => plan,
@@ -106,11 +108,11 @@ impl<'a> Session<'a> {
         &self,
         mut client: Client,
         known: IdleReason,
-    ) -> Result<Response<v1::LeaseJobsResponse>, Status> {
+    ) -> Result<Response<rpc::LeaseJobsResponse>, Status> {
         let (max_jobs, sized_for_run) = self.buffer.order();
         let (worker, known_idle_reason) = (self.link.worker(), known.into());
-        let request = v1::LeaseJobsRequest { worker, max_jobs, known_idle_reason, sized_for_run };
-        client.lease_jobs(metadata::announce_methods(request, Method::ALL)).await
+        let request = rpc::LeaseJobsRequest { worker, max_jobs, known_idle_reason, sized_for_run };
+        client.lease_jobs(request).await
     }
 
     /// Says why there is no work, once the last job has ended and the lull has lasted a moment.
@@ -133,7 +135,7 @@ impl<'a> Session<'a> {
             self.buffer.until(|needs| needs.has_results).await;
             let (results, sent_at) = (self.buffer.results(), Instant::now());
             let reply = self.link.call(|client| self.send(client, &results)).await?;
-            self.settle(&results, &reply);
+            self.acknowledge(&results, &reply);
             let gap = CALL_GAP.saturating_sub(sent_at.elapsed());
             let _ = timeout(gap, self.buffer.until(|needs| needs.is_idle || needs.has_full_batch)).await;
         }
@@ -142,23 +144,14 @@ impl<'a> Session<'a> {
     async fn send(
         &self,
         mut client: Client,
-        tallies: &[v1::Tally],
-    ) -> Result<Response<v1::ReportResponse>, Status> {
-        if tallies.iter().any(|tally| tally.balance.is_some()) {
-            let request = v1::ReportTalliesRequest { worker: self.link.worker(), tallies: tallies.to_vec() };
-            match self.link.tally_client().report_tallies(request).await {
-                // An older coordinator has taken the address. It will say that it has no such run.
-                Err(status) if status.code() == Code::Unimplemented => {}
-                reply => return Ok(reply?.map(|reply| v1::ReportResponse { refused: reply.refused })),
-            }
-        }
-        let results = tallies.iter().filter_map(|tally| tally.result.clone()).collect();
-        client.report(v1::ReportRequest { worker: self.link.worker(), results }).await
+        results: &[rpc::JobResult],
+    ) -> Result<Response<rpc::ReportResponse>, Status> {
+        client.report(rpc::ReportRequest { worker: self.link.worker(), results: results.to_vec() }).await
     }
 
-    fn settle(&self, results: &[v1::Tally], reply: &v1::ReportResponse) {
+    fn acknowledge(&self, results: &[rpc::JobResult], reply: &rpc::ReportResponse) {
         self.buffer.acknowledged(results.len());
-        let leases = results.iter().flat_map(|tally| &tally.result).flat_map(|result| &result.lease);
+        let leases = results.iter().flat_map(|result| &result.lease);
         for lease in
             leases.clone().filter(|lease| reply.refused.iter().all(|refusal| refusal.lease != lease.id))
         {
@@ -175,7 +168,7 @@ impl<'a> Session<'a> {
     async fn heartbeat(&self) -> Result<Infallible, Error> {
         let beat = |mut client: Client| async move {
             client
-                .heartbeat(v1::HeartbeatRequest { worker: self.link.worker(), held: self.buffer.progress() })
+                .heartbeat(rpc::HeartbeatRequest { worker: self.link.worker(), held: self.buffer.progress() })
                 .await
         };
         loop {
@@ -195,12 +188,12 @@ impl<'a> Session<'a> {
                 return self
                     .link
                     .client()
-                    .leave(v1::LeaveRequest { worker: self.link.worker() })
+                    .leave(rpc::LeaveRequest { worker: self.link.worker() })
                     .await
                     .map(drop);
             }
             let reply = self.send(self.link.client(), &results).await?;
-            self.settle(&results, reply.get_ref());
+            self.acknowledge(&results, reply.get_ref());
         }
     }
 }

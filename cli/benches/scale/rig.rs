@@ -6,9 +6,9 @@ use std::thread;
 use std::time::Duration;
 
 use nqueens_proto::client::{Location, Remote};
+use nqueens_proto::rpc;
 use nqueens_proto::status::Status;
-use nqueens_proto::{metadata, v1};
-use nqueens_search::{Method, PLAN_VERSIONS};
+use nqueens_search::PLAN_VERSIONS;
 use nqueens_worker::{Link, Route};
 use tempfile::TempDir;
 
@@ -91,13 +91,15 @@ pub struct Faker(Link);
 impl Faker {
     pub fn new(coordinator: &Coordinator, number: u64) -> Self {
         let location = Location::Address(coordinator.address.parse().expect("an address"));
-        let worker = v1::Worker {
+        let worker = rpc::Worker {
             id: number + 1,
             name: format!("node-{number:05}.cluster.example"),
             host: format!("node-{number:05}.cluster.example"),
             kernel: "avx512".into(),
             threads: 1,
             program_version: env!("CARGO_PKG_VERSION").into(),
+            processor: "AMD EPYC 9654 96-Core Processor".into(),
+            commit: "7e69491f9ebb".into(),
             oldest_plan_version: *PLAN_VERSIONS.start(),
             newest_plan_version: *PLAN_VERSIONS.end(),
         };
@@ -108,34 +110,34 @@ impl Faker {
         self.0.greet().await.expect("a welcome");
     }
 
-    pub async fn lease(&self, max_jobs: u32) -> Vec<v1::Lease> {
-        let request = || v1::LeaseJobsRequest { worker: self.0.worker(), max_jobs, ..Default::default() };
+    pub async fn lease(&self, max_jobs: u32) -> Vec<rpc::Lease> {
+        let request = || rpc::LeaseJobsRequest { worker: self.0.worker(), max_jobs, ..Default::default() };
         self.0
-            .call(|mut client| async move {
-                client.lease_jobs(metadata::announce_methods(request(), Method::ALL)).await
-            })
+            .call(|mut client| async move { client.lease_jobs(request()).await })
             .await
             .expect("leases")
             .leases
     }
 
     /// Says whether the lease is cancelled.
-    pub async fn heartbeat(&self, lease: &v1::Lease, steps: u64) -> bool {
-        let progress = || v1::Progress { lease: Some(lease.clone()), steps: Some(steps) };
-        let request = || v1::HeartbeatRequest { worker: self.0.worker(), held: vec![progress()] };
+    pub async fn heartbeat(&self, lease: &rpc::Lease, steps: u64) -> bool {
+        let progress = || rpc::Progress { lease: Some(lease.clone()), steps: Some(steps) };
+        let request = || rpc::HeartbeatRequest { worker: self.0.worker(), held: vec![progress()] };
         let reply = self.0.call(|mut client| async move { client.heartbeat(request()).await }).await;
         !reply.expect("a renewal").cancelled.is_empty()
     }
 
     /// The counts and times are about as long as those of n = 28, and the same from every worker.
-    pub async fn report(&self, leases: &[v1::Lease]) {
-        let result = |lease: &v1::Lease| v1::JobResult {
+    pub async fn report(&self, leases: &[rpc::Lease]) {
+        let result = |lease: &rpc::Lease| rpc::JobResult {
             lease: Some(lease.clone()),
             count: (400_000_000_000 + lease.job * 7919).to_string(),
-            micros: 60_000_000 + lease.job,
+            balance: None,
+            cpu_micros: 60_000_000 + lease.job,
+            wall_micros: 60_000_000 + lease.job,
         };
         let request =
-            || v1::ReportRequest { worker: self.0.worker(), results: leases.iter().map(result).collect() };
+            || rpc::ReportRequest { worker: self.0.worker(), results: leases.iter().map(result).collect() };
         let reply = self.0.call(|mut client| async move { client.report(request()).await }).await;
         assert_eq!(reply.expect("an acknowledgement").refused, []);
     }

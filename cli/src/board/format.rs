@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use clap::ValueEnum;
 
-use crate::output::Output;
+use crate::term::output::Output;
 
 /// The widest board that is drawn.
 pub const MAX_DRAWN: usize = 100;

@@ -11,7 +11,7 @@ use anyhow::Context;
 use nqueens_search::{Board, MAX_N, Square};
 
 use self::reader::{Legend, Position};
-use crate::{exit, logging};
+use crate::term::{exit, logging};
 
 /// The largest board file. One of the widest board takes a few kilobytes.
 const MAX_FILE_BYTES: u64 = 1 << 20;

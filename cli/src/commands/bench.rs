@@ -5,9 +5,9 @@ use std::time::Duration;
 use nqueens_search::Board;
 use serde::Serialize;
 
-use crate::options::MachineOptions;
-use crate::output::{self, Output};
+use crate::args::options::MachineOptions;
 use crate::sampling::{Sampler, figure, parse_seconds};
+use crate::term::output::{self, Output};
 
 /// Large enough to show each method's real pace, and small enough to sample well in seconds.
 const N: usize = 20;

@@ -3,18 +3,19 @@
 use std::path::Path;
 
 use anyhow::Context;
-use nqueens_coordinator::Coordinator;
-use nqueens_proto::detailed::Run;
-use nqueens_proto::status::RunState;
+use nqueens_coordinator::Snapshot;
+use nqueens_ledger::RunState;
+use nqueens_proto::status::Run;
 use serde::Serialize;
 
 use super::count::resume;
-use super::status::Live;
-use crate::connect::ControlOptions;
-use crate::output::Output;
-use crate::text::printable;
+use super::status;
+use crate::args::connect::{ControlOptions, Found};
+use crate::runtime;
+use crate::term::output::Output;
+use crate::term::text::printable;
+use crate::term::{progress, text};
 use crate::user_counts::{self, NO_HOME, UserCount};
-use crate::{progress, runtime, text};
 
 /// List your counts, running or stopped, with the command that watches or resumes each.
 #[derive(clap::Args)]
@@ -56,16 +57,14 @@ pub fn run(args: Args) -> anyhow::Result<()> {
 
 impl Listed {
     async fn read(&mut self, count: &UserCount) -> anyhow::Result<()> {
-        let control = ControlOptions::of_state(&count.dir);
-        self.running = !matches!(control.stopped().await, Ok(Some(_)));
-        let (run, command) = if self.running {
-            let runs = Live::new(control.remote()?).status().await?.runs;
-            (latest(runs)?, format!("nqueens status --watch {}", count.option()))
-        } else {
-            let stopped = Coordinator::inspect(&count.dir)?;
-            let read = read_stopped(&stopped, &count.dir).await;
-            stopped.close().await?;
-            read?
+        let found = ControlOptions::of_state(&count.dir).find().await;
+        self.running = !matches!(found, Ok(Found::Stopped(_)));
+        let (run, command) = match found? {
+            Found::Live(remote) => {
+                let runs = status::get(&remote).await?.runs;
+                (latest(runs)?, format!("nqueens status --watch {}", count.option()))
+            }
+            Found::Stopped(dir) => read_stopped(&dir)?,
         };
         (self.run, self.command) = (Some(run), Some(command));
         Ok(())
@@ -82,10 +81,10 @@ impl Listed {
         };
         let (state, action) = match (run.state, self.running) {
             (RunState::Running, true) => (format!("running, {}", progress::outlook(run)), "watch"),
-            (state, true) => (state.name().into(), "watch"),
+            (state, true) => (state.to_string(), "watch"),
             (RunState::Running | RunState::Paused, false) => ("stopped".into(), "resume"),
-            (RunState::Cancelled, false) => (run.state.name().into(), "restart"),
-            (state, false) => (state.name().into(), "show"),
+            (RunState::Cancelled, false) => (run.state.to_string(), "restart"),
+            (state, false) => (state.to_string(), "show"),
         };
 
         let jobs = format!("{} ({} of {} jobs)", text::percent(&run.jobs), run.jobs.done, run.jobs.total);
@@ -98,9 +97,10 @@ impl Listed {
     }
 }
 
-async fn read_stopped(stopped: &Coordinator, dir: &Path) -> anyhow::Result<(Run, String)> {
-    let run = latest(stopped.detailed_status().await?.runs)?;
-    let header = stopped.header(&run.id).await?;
+fn read_stopped(dir: &Path) -> anyhow::Result<(Run, String)> {
+    let snapshot = Snapshot::open(dir)?;
+    let run = latest(snapshot.status().runs)?;
+    let header = snapshot.runs().into_iter().find(|header| header.id == run.id).context("it holds no run")?;
     Ok((run, resume::command(dir, &header)))
 }
 

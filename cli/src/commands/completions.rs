@@ -3,7 +3,8 @@
 use clap::CommandFactory;
 use clap_complete::Shell;
 
-use crate::{Cli, output};
+use crate::Cli;
+use crate::term::output;
 
 /// Print a script that teaches a shell these commands and options.
 #[derive(clap::Args)]

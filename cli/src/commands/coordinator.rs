@@ -5,18 +5,23 @@ use std::sync::Once;
 use std::time::Duration;
 
 use nqueens_coordinator::{Config, Coordinator, Error};
-use nqueens_proto::detailed::Run;
-use nqueens_proto::status::RunState;
+use nqueens_ledger::RunState;
+use nqueens_proto::machine;
+use nqueens_proto::status::{Run, Status};
 use tokio::time::{sleep, timeout};
 
+use crate::args::listen;
+use crate::args::options::{PlanOptions, parse_name, parse_share, percent};
 use crate::board::BoardArgs;
-use crate::exit::Interrupted;
-use crate::hosting::{Server, Wanted, apply_audit, note_found, with_details};
-use crate::options::{PlanOptions, parse_share, percent};
+use crate::hosting::{apply_audit, note_found, note_widened, refusal};
 use crate::outcome::Outcome;
-use crate::output::Output;
-use crate::progress::{self, Progress};
-use crate::{listen, logging, runtime, ssh};
+use crate::term::exit::Interrupted;
+use crate::term::logging;
+use crate::term::output::{ClosedPipe, Output};
+use crate::term::progress::{self, Progress};
+use crate::{runtime, ssh};
+use nqueens_coordinator::Submission;
+use nqueens_coordinator::server::{Role, Server};
 
 /// Hand out jobs to workers and keep their counts. Started again on its state, it resumes.
 #[derive(clap::Args)]
@@ -38,6 +43,10 @@ pub struct Args {
     /// unfinished runs [default: 1% for a new run].
     #[arg(long, env = "NQUEENS_AUDIT", value_name = "P", value_parser = parse_share)]
     audit: Option<f64>,
+    /// The machine that it runs on, under which its tie-breaks are recorded. Give it in a container
+    /// [default: the system's host name].
+    #[arg(long, env = "NQUEENS_HOST", value_name = "NAME", value_parser = parse_name)]
+    host: Option<String>,
     /// Print the total and exit once every run has ended.
     #[arg(long, env = "NQUEENS_EXIT_WHEN_DONE", value_parser = clap::builder::BoolishValueParser::new())]
     exit_when_done: bool,
@@ -53,8 +62,8 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> anyhow::Result<()> {
-    let wanted = args.board.optional()?.map(|board| Wanted { board, plan: args.plan });
-    wanted.map(|wanted| args.plan.method.check(&wanted.board)).transpose()?;
+    let wanted = args.board.optional()?.map(|board| args.plan.submission(board));
+    wanted.as_ref().map(|wanted| args.plan.method.check(&wanted.board)).transpose()?;
     let mut fleet = args.ssh.fleet()?;
     if wanted.is_none() && args.plan.shard.is_some() {
         return Err(crate::board::missing_n());
@@ -62,7 +71,8 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     runtime::block_on(async {
         let stop = runtime::stop_signal()?;
         let audit = args.audit.unwrap_or(Config::default().audit);
-        let config = Config { lease: args.lease, audit, ..Config::default() };
+        let host = args.host.clone().unwrap_or_else(machine::host);
+        let config = Config { lease: args.lease, audit, host, ..Config::default() };
         let Some(opened) = stop.run_until_cancelled(open(&args, config)).await else { return stopped(&args) };
         let coordinator = opened?;
         let (server, own_run) = match start(&args, wanted, &coordinator).await {
@@ -77,6 +87,7 @@ pub fn run(args: Args) -> anyhow::Result<()> {
             biased;
             error = coordinator.failure() => Err(error.into()),
             outcome = coordinate(&args, own_run, &coordinator) => outcome,
+            error = no_worker_left(&fleet, &coordinator), if args.exit_when_done && !args.listen.is_given() => Err(error),
             () = stop.cancelled() => stopped(&args),
         };
         fleet.stop().await;
@@ -84,8 +95,20 @@ pub fn run(args: Args) -> anyhow::Result<()> {
         if args.exit_when_done && !stop.is_cancelled() {
             stop.run_until_cancelled(coordinator.dismiss_workers()).await;
         }
-        outcome.and(server.close(&coordinator).await)
+        outcome.and(server.close().await.map_err(Into::into))
     })
+}
+
+/// Returns once every ssh host has failed for good, and no worker has come through the port either.
+async fn no_worker_left(fleet: &ssh::Fleet, coordinator: &Coordinator) -> anyhow::Error {
+    let failure = fleet.failure().await;
+    let is_waiting = |status: Status| {
+        status.workers.is_empty() && status.runs.iter().any(|run| run.state == RunState::Running)
+    };
+    while !coordinator.status().await.is_ok_and(is_waiting) {
+        sleep(Duration::from_secs(1)).await;
+    }
+    failure
 }
 
 /// The outcome after a signal.
@@ -109,34 +132,33 @@ async fn open(args: &Args, config: Config) -> Result<Coordinator, Error> {
 /// Opens the port, and finds or starts the run that the arguments ask for.
 async fn start(
     args: &Args,
-    wanted: Option<Wanted>,
+    wanted: Option<Submission>,
     coordinator: &Coordinator,
 ) -> anyhow::Result<(Server, Option<String>)> {
     let runs = coordinator.runs().await?;
-    let shards = coordinator.shards().await?;
-    let mut own_run = wanted.and_then(|wanted| wanted.find(&runs, &shards)).map(|run| run.id.clone());
-    if let (Some(wanted), None, Some(other)) = (wanted, &own_run, runs.last()) {
+    let found = wanted.as_ref().and_then(|wanted| runs.iter().rfind(|run| wanted.matches(run)));
+    wanted.as_ref().zip(found).inspect(|(wanted, run)| note_widened(wanted, run));
+    let mut own_run = found.map(|run| run.id.clone());
+    if let (Some(wanted), None, Some(other)) = (&wanted, &own_run, runs.last()) {
         let way_out = "give another --state, or leave N out and add this count with `nqueens submit`";
-        return Err(wanted.refusal(&args.state, other, &shards, way_out));
+        return Err(refusal(wanted, &args.state, other, way_out));
     }
-    let listener = args.listen.bind(&args.state).await?;
+    let listener = args.listen.bind(&args.state, &args.state).await?;
     for run in runs.iter().filter(|run| run.state.is_open() || Some(&run.id) == own_run.as_ref()) {
         // A share that was submitted for one run outlasts the restarts of a service with a lower default.
-        if Some(&run.id) != own_run.as_ref() && args.audit.is_some_and(|share| share < run.audit) {
-            logging::note(format!("run {} keeps its audit share of {}", run.id, percent(run.audit)));
+        if Some(&run.id) != own_run.as_ref() && args.audit.is_some_and(|share| share < run.policy.audit) {
+            logging::note(format!("run {} keeps its audit share of {}", run.id, percent(run.policy.audit)));
         } else {
             apply_audit(coordinator, run, args.audit).await?;
         }
         note_found(&coordinator.run(&run.id).await?, &args.state);
     }
     match wanted {
-        Some(wanted) if own_run.is_none() => {
-            own_run = Some(coordinator.submit_shard(wanted.submission(), wanted.plan.shard).await?.0.id)
-        }
+        Some(wanted) if own_run.is_none() => own_run = Some(coordinator.submit(wanted).await?.0.id),
         None if runs.is_empty() => logging::note("there is no run yet; start one with `nqueens submit N`"),
         _ => {}
     }
-    Ok((Server::start(listener, coordinator).await, own_run))
+    Ok((Server::start(coordinator, Role::Coordinator, &args.state, Some(listener)).await, own_run))
 }
 
 /// Returns only with `--exit-when-done`, having printed the totals.
@@ -151,7 +173,9 @@ async fn coordinate(args: &Args, own_run: Option<String>, coordinator: &Coordina
     };
     let printed =
         runs.into_iter().filter(is_shown).map(|run| Outcome::of(run, Some(&args.state))?.print(args.output));
-    printed.collect::<Vec<_>>().into_iter().collect()
+    // A closed pipe is no failure, so it must not hide one of a later run.
+    let errors = printed.filter_map(Result::err);
+    errors.min_by_key(|error| error.is::<ClosedPipe>()).map_or(Ok(()), Err)
 }
 
 /// Shows the progress of the run whose turn it is. With `until_done`, gives the runs once all have ended.
@@ -166,7 +190,7 @@ async fn follow(coordinator: &Coordinator, until_done: bool) -> anyhow::Result<V
         } else if until_done && !headers.is_empty() && !headers.iter().any(|run| run.state.is_open()) {
             let mut runs = Vec::new();
             for header in headers {
-                runs.push(with_details(coordinator, coordinator.wait(&header.id).await?).await?);
+                runs.push(coordinator.wait(&header.id).await?);
             }
             return Ok(runs);
         } else {

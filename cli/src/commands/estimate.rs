@@ -7,11 +7,11 @@ use std::time::Duration;
 use nqueens_search::{Interval, Method};
 use serde::Serialize;
 
+use crate::args::options::{Auto, MachineOptions};
 use crate::board::BoardArgs;
-use crate::options::{Auto, MachineOptions};
-use crate::output::Output;
 use crate::sampling::{Sampled, Sampler, figure, parse_seconds};
-use crate::text;
+use crate::term::output::Output;
+use crate::term::text;
 
 const SECONDS_A_YEAR: f64 = 365.25 * 86_400.0;
 

@@ -4,13 +4,14 @@ use std::fs::File;
 use std::io::{self, Write};
 
 use anyhow::{Context, bail};
-use nqueens_ledger::{Count, Ledger, LedgerError, Record};
+use nqueens_ledger::{Count, Ledger, LedgerError, Standing};
 use nqueens_search::{Block, Job, Method, Tally};
 use serde::{Serialize, Serializer};
 
-use crate::exit;
 use crate::ledger_file::LedgerFile;
-use crate::output::{self, Output};
+use crate::term::exit;
+use crate::term::output::{self, Output};
+use crate::term::text::printable;
 
 /// List what one job of a stars ledger counts: its blocks, each a pivot and two stars.
 #[derive(clap::Args)]
@@ -40,6 +41,19 @@ struct Listing {
 struct Figures {
     count: Count,
     balance: String,
+    /// As in the ledger's column.
+    status: &'static str,
+    /// The job's counts that differ from it.
+    rivals: Vec<Rival>,
+    #[serde(skip)]
+    standing: Standing,
+}
+
+#[derive(Serialize)]
+struct Rival {
+    count: Count,
+    balance: String,
+    host: String,
 }
 
 /// A block with its sets in hexadecimal.
@@ -68,7 +82,7 @@ impl Listing {
     fn write_text(&self, out: &mut dyn Write) -> io::Result<()> {
         writeln!(out, "# job {} of run {}", self.job, self.run)?;
         match &self.ledger {
-            Some(Figures { count, balance }) => writeln!(out, "# ledger: count {count} balance {balance}")?,
+            Some(figures) => figures.write(out)?,
             None => writeln!(out, "# the ledger has no count for this job")?,
         }
         writeln!(out, "n {}", self.n)?;
@@ -86,15 +100,40 @@ impl Listing {
 impl Figures {
     fn find(ledger: &mut Ledger<File>, job: u64) -> Result<Option<Self>, LedgerError> {
         for line in ledger.records()? {
-            let (id, Record { tally: Tally { count, balance }, .. }) = line?;
-            if id == job {
-                return Ok(
-                    balance.map(|value| Self { count: Count(count), balance: format!("b{value:016x}") })
-                );
-            }
+            let (id, record) = line?;
+            let Some(verdict) = record.verdict().filter(|_| id == job) else { continue };
+            let shown = verdict.shown.tally;
+            let rivals = record.counts().iter().filter(|count| count.tally != shown).map(|rival| Rival {
+                count: Count(rival.tally.count),
+                balance: balance(rival.tally),
+                host: rival.host().into(),
+            });
+            return Ok(Some(Self {
+                count: Count(shown.count),
+                balance: balance(shown),
+                status: verdict.standing.status(),
+                rivals: rivals.collect(),
+                standing: verdict.standing,
+            }));
         }
         Ok(None)
     }
+
+    fn write(&self, out: &mut dyn Write) -> io::Result<()> {
+        writeln!(out, "# ledger: count {} balance {}", self.count, self.balance)?;
+        match self.standing {
+            Standing::Conflict => writeln!(out, "# the job is in conflict, so that count is not believed")?,
+            Standing::Doubted => writeln!(out, "# that count is doubted, and is not believed")?,
+            _ => {}
+        }
+        self.rivals.iter().try_for_each(|Rival { count, balance, host }| {
+            writeln!(out, "# host {} had count {count} balance {balance}", printable(host))
+        })
+    }
+}
+
+fn balance(tally: Tally) -> String {
+    format!("b{:016x}", tally.balance.unwrap_or_default())
 }
 
 fn hex_blocks(job: &Job) -> impl Iterator<Item = HexBlock> {

@@ -1,13 +1,14 @@
 //! `nqueens export`: a run's ledger, to stdout.
 
 use anyhow::Context;
-use nqueens_coordinator::Coordinator;
-use nqueens_proto::v1::ExportLedgerRequest;
-use nqueens_proto::v1::status_service_client::StatusServiceClient;
-use tokio_stream::StreamExt;
+use nqueens_coordinator::Snapshot;
+use nqueens_proto::client::Remote;
+use nqueens_proto::rpc::ExportLedgerRequest;
+use nqueens_proto::rpc::status_service_client::StatusServiceClient;
 
-use crate::connect::ControlOptions;
-use crate::{output, runtime};
+use crate::args::connect::{ControlOptions, Found};
+use crate::runtime;
+use crate::term::output;
 
 /// Write a run's ledger as CSV, finished or not, from a live coordinator or a state directory.
 #[derive(clap::Args)]
@@ -23,24 +24,23 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     let run = args.run.unwrap_or_default();
     let control = args.control.or_own_count(&run)?;
     runtime::block_on(async {
-        let Some(dir) = control.stopped().await? else { return from_live(&control, run).await };
-        let coordinator = Coordinator::inspect(&dir)?;
-        let written = from_stopped(&coordinator, &run).await;
-        written.and(coordinator.close().await.map_err(Into::into))
+        match control.find().await? {
+            Found::Live(remote) => from_live(&remote, run).await,
+            Found::Stopped(dir) => from_stopped(&Snapshot::open(&dir)?, &run),
+        }
     })
 }
 
-async fn from_stopped(coordinator: &Coordinator, run: &str) -> anyhow::Result<()> {
-    let mut chunks = coordinator.export(run).await?;
+fn from_stopped(snapshot: &Snapshot, run: &str) -> anyhow::Result<()> {
     let cut_short = "the ledger is cut short, but `nqueens import` takes the lines that were written";
-    while let Some(chunk) = chunks.try_next().await.context(cut_short)? {
+    for chunk in snapshot.export(run)? {
+        let chunk = chunk.context(cut_short)?;
         output::stream(|out| out.write_all(chunk.as_bytes()))?;
     }
     Ok(())
 }
 
-async fn from_live(control: &ControlOptions, run: String) -> anyhow::Result<()> {
-    let remote = control.remote()?;
+async fn from_live(remote: &Remote, run: String) -> anyhow::Result<()> {
     let explain = |status| remote.explain(&status);
     let mut client = StatusServiceClient::new(remote.channel());
     let mut chunks = client.export_ledger(ExportLedgerRequest { run }).await.map_err(explain)?.into_inner();

@@ -4,7 +4,7 @@ use nqueens_search::solutions;
 
 use crate::board::BoardArgs;
 use crate::board::format::{self, Format, FormatOptions};
-use crate::{exit, output};
+use crate::term::{exit, output};
 
 /// The most solutions in one picture, whose size must be known before it is written.
 const MAX_PICTURED: usize = 1000;

@@ -7,10 +7,14 @@ use anyhow::{Context, bail};
 use nqueens_ledger::{CheckOutcome, FaultKind, Merged, Merger, UnfinishedShards};
 
 use crate::ledger_file::LedgerFile;
-use crate::text::printable;
-use crate::{exit, logging, text};
+use crate::term::text::printable;
+use crate::term::{exit, logging, text};
 
 const CARRY_ON: &str = "`nqueens import MERGED --state DIR`, and then a command that it names";
+
+/// What an unfinished run has, so that it is no failure of the merge.
+const WANTS_A_COUNT: [FaultKind; 5] =
+    [FaultKind::Missing, FaultKind::AuditDue, FaultKind::Doubted, FaultKind::ShutOut, FaultKind::Suspect];
 
 /// Join ledgers of one plan into one: shards, partial runs, or whole runs to compare.
 #[derive(clap::Args)]
@@ -26,21 +30,13 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     if files.iter().filter(|file| file.is_stdin()).count() > 1 {
         return Err(exit::usage("stdin can be read only once: give - at most once"));
     }
-    let mut merger: Option<Merger> = None;
+    let mut merger = Merger::default();
     for file in &files {
-        let add = || {
-            let input = file.stream()?;
-            anyhow::Ok(match merger.take() {
-                Some(merger) => merger.and(input)?,
-                None => Merger::new(input)?,
-            })
-        };
-        merger = Some({ add }().with_context(|| format!("cannot merge {file}"))?);
+        let added = file.stream().map_err(Into::into).and_then(|input| merger.add(input));
+        added.with_context(|| format!("cannot merge {file}"))?;
     }
     let mut out = Stdout(Some(BufWriter::new(io::stdout().lock())));
-    let merged = merger
-        .expect("clap requires a ledger")
-        .write(|lines| out.with(|out| out.write_all(lines.as_bytes())));
+    let merged = merger.write(|lines| out.with(|out| out.write_all(lines.as_bytes())));
     let merged = merged.and_then(|merged| Ok(out.with(Write::flush).map(|()| merged)?));
     report(&merged.context("cannot write the merged ledger")?)
 }
@@ -58,14 +54,12 @@ impl<W> Stdout<W> {
     }
 }
 
-fn report(Merged { header, survey, checks, struck, unfinished_shards, .. }: &Merged) -> anyhow::Result<()> {
+fn report(Merged { header, survey, checks, unfinished_shards, .. }: &Merged) -> anyhow::Result<()> {
     logging::note(format_args!(
         "merged as run {}: {} of {} jobs, {} confirmed by a second count",
         header.id, survey.counted, header.jobs, survey.confirmed
     ));
-    if *struck > 0 {
-        logging::note(format_args!("left out {struck} lines by names that a ledger has shut out"));
-    }
+    survey.incidents.iter().for_each(|incident| logging::note(printable(incident)));
     survey.faults.lines().for_each(|fault| logging::note(printable(&fault)));
     if let Some(shards) = unfinished_shards.as_ref().filter(|shards| !shards.indices.is_empty()) {
         logging::note(format_args!(
@@ -76,21 +70,16 @@ fn report(Merged { header, survey, checks, struck, unfinished_shards, .. }: &Mer
     }
     checks
         .iter()
-        .filter(|check| check.outcome != CheckOutcome::Skipped)
+        .filter(|check| text::is_worth_a_note(check))
         .for_each(|check| logging::note(text::check(check)));
 
     let faults = &survey.faults.counts;
     if let Some(jobs) = faults.get(&FaultKind::Conflict) {
         bail!(
-            "the ledgers differ on {jobs} of the jobs. Both counts are kept; to settle them, run {CARRY_ON}"
+            "the ledgers differ on {jobs} of the jobs. Every count is kept; to settle them, run {CARRY_ON}"
         );
     }
-    if let Some(fault) = survey
-        .faults
-        .named
-        .iter()
-        .find(|fault| !matches!(fault.kind, FaultKind::Missing | FaultKind::AuditDue))
-    {
+    if let Some(fault) = survey.faults.named.iter().find(|fault| !WANTS_A_COUNT.contains(&fault.kind)) {
         bail!("{fault}. To count those jobs again, run {CARRY_ON}");
     }
     if let Some(failed) = checks.iter().find(|check| check.outcome == CheckOutcome::Failed) {
@@ -99,7 +88,7 @@ fn report(Merged { header, survey, checks, struck, unfinished_shards, .. }: &Mer
     logging::note(match survey.total {
         Some(_) => "it is complete: `nqueens verify MERGED` checks and prints its total".into(),
         None if survey.counted == header.jobs => {
-            format!("it has no total while an audit is due: run {CARRY_ON}")
+            format!("it has no total while jobs wait for another count: run {CARRY_ON}")
         }
         None => format!("it has no total yet. Merge it with the ledgers that are missing, or run {CARRY_ON}"),
     });

@@ -5,7 +5,7 @@ use nqueens_search::{MAX_N, construct, solutions};
 
 use crate::board::BoardOptions;
 use crate::board::format::{self, Format, FormatOptions, MAX_DRAWN};
-use crate::{exit, logging, output};
+use crate::term::{exit, logging, output};
 
 const DEFAULT_N: usize = 8;
 const MAX_CONSTRUCTED: usize = 10_000_000;

@@ -1,22 +1,23 @@
 //! `nqueens submit`, `pause`, `resume`, `cancel`, `recount` and `readmit`: one admin call each.
 
-use anyhow::Context;
-use nqueens_coordinator::{Config, Coordinator, holds_state};
-use nqueens_proto::client::Holder;
+use anyhow::{Context, anyhow};
+use nqueens_coordinator::server::in_process;
+use nqueens_coordinator::state_dir::holds_state;
+use nqueens_coordinator::{Config, Coordinator};
 use nqueens_proto::limits::MAX_BATCH;
-use nqueens_proto::v1::admin_service_client::AdminServiceClient;
-use nqueens_proto::v1::shard_service_client::ShardServiceClient;
-use nqueens_proto::{Transport, detailed, metadata, v1};
+use nqueens_proto::rpc::admin_service_client::AdminServiceClient;
+use nqueens_proto::{Transport, rpc, status};
 use nqueens_search::Kernel;
 use serde_json::json;
-use tonic::{Request, Response, Status};
+use tonic::{Response, Status};
 
+use crate::args::connect::{ControlOptions, Found};
+use crate::args::options::{PlanOptions, parse_share, percent};
 use crate::board::BoardArgs;
-use crate::connect::ControlOptions;
-use crate::options::{PlanOptions, parse_share, percent};
-use crate::output::Output;
-use crate::text::printable;
-use crate::{exit, logging, runtime};
+use crate::runtime;
+use crate::term::output::Output;
+use crate::term::text::printable;
+use crate::term::{exit, logging};
 
 /// Add a count to a running coordinator, and print the run's id.
 #[derive(clap::Args)]
@@ -45,7 +46,7 @@ pub struct OneRun {
     admin: Admin,
 }
 
-/// Count again the results that rest only on a host, kernel or program version found bad, or single jobs.
+/// Have others count again what rests on a host, kernel or program version found bad, or single jobs.
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  nqueens recount 23 --host node17")]
 #[command(group = clap::ArgGroup::new("suspect").required(true).multiple(true))]
@@ -67,11 +68,11 @@ pub struct Recount {
     target: OneRun,
 }
 
-/// Let workers that were shut out after a wrong count or a recount take jobs again.
+/// End the doubts about a host, after a wrong count or a recount, and let it take jobs again.
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  nqueens readmit node17")]
 pub struct Readmit {
-    /// The workers' name, or the host of a recount, as the status shows it.
+    /// The host, as the status shows it. It may also be the kernel or the version of a recount.
     name: String,
     #[command(flatten)]
     admin: Admin,
@@ -88,28 +89,15 @@ struct Admin {
 pub fn submit(args: Submit) -> anyhow::Result<()> {
     let board = args.board.board()?;
     args.plan.method.check(&board)?;
-    let mut request = Request::new(v1::SubmitRequest {
+    let request = rpc::SubmitRequest {
         board: Some((&board).into()),
         method: args.plan.method.0.map(|method| method.to_string()),
         jobs: args.plan.jobs,
         audit: args.audit,
-        priority: args.priority.unwrap_or(0),
-    });
-    if args.priority.is_some() {
-        metadata::mark_priority_as_given(&mut request);
-    }
-    let reply = match args.plan.shard {
-        None => args.admin.call(async |client| client.submit(request).await)?,
-        Some(shard) => {
-            let request = request.map(|count| v1::SubmitShardRequest {
-                count: Some(count),
-                index: shard.index(),
-                of: shard.of(),
-            });
-            let call = async |channel| ShardServiceClient::new(channel).submit_shard(request).await;
-            args.admin.call_on(call)?.submitted.unwrap_or_default()
-        }
+        priority: args.priority,
+        shard: args.plan.shard.map(|shard| shard.to_string()),
     };
+    let reply = args.admin.call(async |client| client.submit(request).await)?;
     let run = read_run(reply.run)?;
     if !reply.created {
         let verb = |is_given: bool| if is_given { "is now" } else { "stays" };
@@ -120,64 +108,60 @@ pub fn submit(args: Submit) -> anyhow::Result<()> {
             percent(audit),
             verb(args.priority == Some(priority))
         );
-        logging::note(format!("this count is already {}, as run {}: {settings}", run.state.name(), run.id));
-        if args.audit.is_some_and(|it| it != audit) || args.priority.is_some_and(|it| it != priority) {
-            logging::note("this coordinator is too old to change those of a run: upgrade it");
-        }
+        logging::note(format!(
+            "this count is already {}, as run {}: {settings}",
+            run.state.to_string(),
+            run.id
+        ));
     }
     args.admin.output.print(printable(&run.id), &run)
 }
 
 pub fn pause(OneRun { run, admin }: OneRun) -> anyhow::Result<()> {
     let admin = admin.or_own_count(&run)?;
-    admin.print_state(admin.call(async |client| client.pause(v1::PauseRequest { run }).await)?.run)
+    admin.print_state(admin.call(async |client| client.pause(rpc::PauseRequest { run }).await)?.run)
 }
 
 pub fn resume(OneRun { run, admin }: OneRun) -> anyhow::Result<()> {
     let admin = admin.or_own_count(&run)?;
-    admin.print_state(admin.call(async |client| client.resume(v1::ResumeRequest { run }).await)?.run)
+    admin.print_state(admin.call(async |client| client.resume(rpc::ResumeRequest { run }).await)?.run)
 }
 
 pub fn cancel(OneRun { run, admin }: OneRun) -> anyhow::Result<()> {
     let admin = admin.or_own_count(&run)?;
-    admin.print_state(admin.call(async |client| client.cancel(v1::CancelRequest { run }).await)?.run)
+    admin.print_state(admin.call(async |client| client.cancel(rpc::CancelRequest { run }).await)?.run)
 }
 
 pub fn recount(args: Recount) -> anyhow::Result<()> {
     let Recount { host, kernel, program_version, job, target: OneRun { run, admin } } = args;
     let admin = admin.or_own_count(&run)?;
-    let request =
-        v1::RecountRequest { run, host, kernel: kernel.map(|kernel| kernel.to_string()), program_version };
-    let mut request = tonic::Request::new(request);
     if job.len() > MAX_BATCH {
         return Err(exit::usage(format!("--job takes at most {MAX_BATCH} jobs at a time")));
-    } else if !job.is_empty() {
-        metadata::name_jobs(&mut request, &job);
     }
-    let reply = admin.call(async |client| client.recount(request).await)?;
-    let (id, jobs) = (read_run(reply.run)?.basics.id, reply.jobs);
+    let kernel = kernel.map(|kernel| kernel.to_string());
+    let request = rpc::RecountRequest { run, host, kernel, program_version, jobs: job };
+    let reply = admin.call_even_if_stopped(async |client| client.recount(request).await)?;
+    let (id, jobs) = (read_run(reply.run)?.id, reply.jobs);
     let text = format!("jobs of run {id} that will be counted again: {jobs}");
     admin.output.print(printable(&text), &json!({ "run": id, "jobs": jobs }))
 }
 
 pub fn readmit(Readmit { name, admin }: Readmit) -> anyhow::Result<()> {
     let admin = admin.or_own_count("")?;
-    // A `count` that is shut out has ended, so there may be nobody to call.
-    match admin.control.state().filter(|dir| holds_state(dir) && Holder::of(dir).is_none()) {
-        Some(dir) => runtime::block_on(async {
-            let coordinator = Coordinator::open(&dir, Config::default())?;
-            let readmitted = coordinator.readmit(&name).await;
-            Ok(readmitted.and(coordinator.close().await)?)
-        })?,
-        None => {
-            _ = admin.call(async |client| client.readmit(v1::ReadmitRequest { name: name.clone() }).await)?
-        }
+    let request = rpc::ReadmitRequest { name: name.clone() };
+    let unchecked = admin.call_even_if_stopped(async |client| client.readmit(request).await)?.unchecked;
+    if unchecked > 0 {
+        logging::note(format!(
+            "{unchecked} of its results were not checked yet, and now count as they are. If they may be wrong, \
+             `nqueens recount RUN --host HOST` has them checked"
+        ));
     }
-    admin.output.print(format_args!("{} is readmitted", printable(&name)), &json!({ "readmitted": name }))
+    let facts = json!({ "readmitted": name, "unchecked": unchecked });
+    admin.output.print(format_args!("{} is readmitted", printable(&name)), &facts)
 }
 
 /// The run in a reply, as the status describes it.
-pub fn read_run(run: Option<v1::Run>) -> anyhow::Result<detailed::Run> {
+pub fn read_run(run: Option<rpc::Run>) -> anyhow::Result<status::Run> {
     serde_json::from_str(&run.unwrap_or_default().json).context("cannot read the coordinator's reply")
 }
 
@@ -190,22 +174,31 @@ impl Admin {
         &self,
         call: impl AsyncFnOnce(&mut AdminServiceClient<Transport>) -> Result<Response<T>, Status>,
     ) -> anyhow::Result<T> {
-        self.call_on(async |channel| call(&mut AdminServiceClient::new(channel)).await)
-    }
-
-    fn call_on<T>(
-        &self,
-        call: impl AsyncFnOnce(Transport) -> Result<Response<T>, Status>,
-    ) -> anyhow::Result<T> {
-        let remote = self.control.remote()?;
         runtime::block_on(async {
-            let reply = call(remote.channel()).await;
+            let remote = self.control.live().await?;
+            let reply = call(&mut AdminServiceClient::new(remote.channel())).await;
             Ok(reply.map_err(|status| remote.explain(&status))?.into_inner())
         })
     }
 
-    fn print_state(&self, run: Option<v1::Run>) -> anyhow::Result<()> {
+    /// A `count` that cannot go on has ended, so there may be nobody to call.
+    fn call_even_if_stopped<T>(
+        &self,
+        call: impl AsyncFnOnce(&mut AdminServiceClient<Transport>) -> Result<Response<T>, Status>,
+    ) -> anyhow::Result<T> {
+        match runtime::block_on(self.control.find())? {
+            Found::Stopped(dir) if holds_state(&dir) => runtime::block_on(async {
+                let coordinator = Coordinator::open(&dir, Config::default())?;
+                let reply = call(&mut AdminServiceClient::new(in_process(&coordinator))).await;
+                coordinator.close().await?;
+                Ok(reply.map_err(|status| anyhow!("{}", status.message()))?.into_inner())
+            }),
+            _ => self.call(call),
+        }
+    }
+
+    fn print_state(&self, run: Option<rpc::Run>) -> anyhow::Result<()> {
         let run = read_run(run)?;
-        self.output.print(format_args!("run {} is {}", printable(&run.id), run.state.name()), &run)
+        self.output.print(format_args!("run {} is {}", printable(&run.id), run.state.to_string()), &run)
     }
 }

@@ -4,7 +4,7 @@ use nqueens_search::{Board, Control, tree_levels};
 use serde_json::json;
 
 use crate::board::parse_n;
-use crate::output::Output;
+use crate::term::output::Output;
 
 /// Print the nodes at each depth of the plain backtracking tree, and their sum beside n!.
 #[derive(clap::Args)]

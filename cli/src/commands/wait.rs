@@ -1,25 +1,25 @@
 //! `nqueens wait`.
 
 use std::convert::Infallible;
-use std::path::Path;
 use std::time::Duration;
 
 use anyhow::bail;
-use nqueens_coordinator::{Coordinator, Error};
-use nqueens_proto::client::{Failure, Holder, Remote};
-use nqueens_proto::detailed::Run;
+use nqueens_coordinator::{Error, Snapshot};
+use nqueens_proto::client::{Failure, Remote};
 use nqueens_proto::limits::MAX_POLL;
-use nqueens_proto::v1::status_service_client::StatusServiceClient;
-use nqueens_proto::{Transport, v1};
+use nqueens_proto::rpc;
+use nqueens_proto::rpc::status_service_client::StatusServiceClient;
+use nqueens_proto::status::Run;
 use tokio::time::{sleep, timeout};
 
 use super::steer::read_run;
-use crate::connect::ControlOptions;
-use crate::exit::Interrupted;
+use crate::args::connect::{ControlOptions, Found};
 use crate::outcome::Outcome;
-use crate::output::Output;
-use crate::progress::Progress;
-use crate::{logging, runtime};
+use crate::runtime;
+use crate::term::exit::Interrupted;
+use crate::term::logging;
+use crate::term::output::Output;
+use crate::term::progress::Progress;
 
 const POLL: Duration = Duration::from_secs(1);
 
@@ -38,92 +38,84 @@ pub struct Args {
 pub fn run(args: Args) -> anyhow::Result<()> {
     let name = args.run.unwrap_or_default();
     let control = args.control.or_own_count(&name)?;
-    let remote = control.remote()?;
     let run = runtime::block_on(async {
         let stop = runtime::stop_signal()?;
-        let watcher = Watcher { client: StatusServiceClient::new(remote.channel()), remote };
-        stop.run_until_cancelled(watcher.wait(name, control.state().as_deref())).await.ok_or(Interrupted)?
+        stop.run_until_cancelled(wait(&control, &name)).await.ok_or(Interrupted)?
     })?;
     Outcome::of(run, control.state().as_deref())?.print(args.output)
 }
 
-struct Watcher {
-    client: StatusServiceClient<Transport>,
-    remote: Remote,
+async fn wait(control: &ControlOptions, name: &str) -> anyhow::Result<Run> {
+    // A wrong address or name fails here.
+    let run = match control.find().await? {
+        Found::Live(remote) => get(&remote, name).await?,
+        Found::Stopped(dir) => Snapshot::open(&dir)?.run(name)?,
+    };
+    if run.is_final() {
+        return Ok(run);
+    }
+    // From now on the id stands, whatever else is submitted.
+    tracing::debug!("waiting for run {}", run.id);
+    tokio::select! {
+        run = ended(control, &run.id) => run,
+        never = show_progress(control, &run.id) => match never {},
+    }
 }
 
-impl Watcher {
-    async fn wait(&self, name: String, state: Option<&Path>) -> anyhow::Result<Run> {
-        // A wrong address or name fails here.
-        let run = match (self.get(name.clone()).await, state) {
-            (Err(error), Some(dir)) if matches!(error.downcast_ref(), Some(Failure::Unreachable(_))) => {
-                stored(dir, &name).await.map_err(|cause| match cause {
-                    Error::Locked(_) | Error::NoState(_) => error,
-                    _ => cause.into(),
-                })?
-            }
-            (run, _) => run?,
-        };
-        if run.is_final() {
-            return Ok(run);
-        }
-        // From now on the id stands, whatever else is submitted.
-        let id = run.basics.id;
-        tracing::debug!("waiting for run {id}");
-        tokio::select! {
-            run = self.ended(&id, state) => run,
-            never = self.show_progress(&id) => match never {},
-        }
-    }
+async fn get(remote: &Remote, run: &str) -> anyhow::Result<Run> {
+    let reply =
+        StatusServiceClient::new(remote.channel()).get_run(rpc::GetRunRequest { run: run.into() }).await;
+    read_run(reply.map_err(|status| remote.explain(&status))?.into_inner().run)
+}
 
-    async fn get(&self, run: String) -> anyhow::Result<Run> {
-        let reply = self.client.clone().get_run(v1::GetRunRequest { run }).await;
-        read_run(reply.map_err(|status| self.remote.explain(&status))?.into_inner().run)
-    }
-
-    async fn ended(&self, id: &str, state: Option<&Path>) -> anyhow::Result<Run> {
-        let mut was_held = true;
-        loop {
-            let earliest_retry = sleep(POLL);
-            let (mut client, request) = (self.client.clone(), v1::WaitRunRequest { run: id.to_owned() });
-            // A proxy takes a long silence for a fault of the coordinator.
-            let Ok(reply) = timeout(MAX_POLL, client.wait_run(request)).await else { continue };
-            match reply.map_err(|status| self.remote.explain(&status)) {
-                Ok(reply) => return read_run(reply.into_inner().run),
-                Err(Failure::Unreachable(_)) => {}
-                Err(failure) => return Err(failure.into()),
-            }
-            earliest_retry.await;
+async fn ended(control: &ControlOptions, id: &str) -> anyhow::Result<Run> {
+    // Reading a stopped directory copies its store, so that is done once for each stop.
+    let mut was_stopped = false;
+    loop {
+        let earliest_retry = sleep(POLL);
+        let found = control.find().await;
+        let is_stopped = matches!(found, Ok(Found::Stopped(_)));
+        let answer = match found {
+            Ok(Found::Live(remote)) => ended_within_a_poll(&remote, id).await,
+            Ok(Found::Stopped(_)) if was_stopped => Ok(None),
             // A process that ends with its run may be gone between two calls.
-            let stopped = state.filter(|dir| Holder::of(dir).is_none());
-            if let Some(dir) = stopped.filter(|_| was_held) {
-                match stored(dir, id).await {
-                    Ok(run) if run.is_final() => return Ok(run),
-                    Err(Error::NoState(_)) => bail!("{} was removed, so run {id} is gone", dir.display()),
-                    _ => {}
-                }
+            Ok(Found::Stopped(dir)) => match Snapshot::open(&dir).and_then(|snapshot| snapshot.run(id)) {
+                Err(Error::NoState(_)) => bail!("{} was removed, so run {id} is gone", dir.display()),
+                run => Ok(run.ok().filter(Run::is_final)),
+            },
+            Err(error) => Err(error),
+        };
+        match answer {
+            Ok(Some(run)) => return Ok(run),
+            Err(error) if !matches!(error.downcast_ref(), Some(Failure::Unreachable(_))) => {
+                return Err(error);
             }
-            was_held = stopped.is_none();
+            _ => earliest_retry.await,
         }
-    }
-
-    async fn show_progress(&self, id: &str) -> Infallible {
-        let (mut progress, mut was_reached) = (Progress::new(), true);
-        loop {
-            sleep(POLL).await;
-            let run = self.get(id.to_owned()).await;
-            match &run {
-                Ok(run) => progress.update(run),
-                Err(error) if was_reached => logging::note(format!("{error}; still waiting")),
-                Err(_) => {}
-            }
-            was_reached = run.is_ok();
-        }
+        was_stopped = is_stopped;
     }
 }
 
-async fn stored(dir: &Path, run: &str) -> Result<Run, Error> {
-    let stopped = Coordinator::inspect(dir)?;
-    let run = stopped.run_details(run).await;
-    stopped.close().await.and(run)
+/// Waits only so long, since a proxy takes a long silence for a fault of the coordinator.
+async fn ended_within_a_poll(remote: &Remote, id: &str) -> anyhow::Result<Option<Run>> {
+    let mut client = StatusServiceClient::new(remote.channel());
+    match timeout(MAX_POLL, client.wait_run(rpc::WaitRunRequest { run: id.into() })).await {
+        Ok(reply) => read_run(reply.map_err(|status| remote.explain(&status))?.into_inner().run).map(Some),
+        Err(_) => Ok(None),
+    }
+}
+
+async fn show_progress(control: &ControlOptions, id: &str) -> Infallible {
+    let mut progress = Progress::new();
+    let mut was_reached = true;
+    loop {
+        sleep(POLL).await;
+        let run = async { get(&control.live().await?, id).await }.await;
+        match &run {
+            Ok(run) => progress.update(run),
+            Err(error) if was_reached => logging::note(format!("{error}; still waiting")),
+            Err(_) => {}
+        }
+        was_reached = run.is_ok();
+    }
 }

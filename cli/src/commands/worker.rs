@@ -4,8 +4,9 @@ use std::time::Duration;
 
 use nqueens_worker::Route;
 
-use crate::options::{IdentityOptions, MachineOptions};
-use crate::{connect, runtime, ssh};
+use crate::args::connect;
+use crate::args::options::{IdentityOptions, MachineOptions};
+use crate::{runtime, ssh};
 
 /// Count jobs for a coordinator.
 #[derive(clap::Args)]
@@ -29,14 +30,14 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> anyhow::Result<()> {
-    let mut config = args.identity.sign(args.work.config()?);
+    let mut config = args.identity.apply(args.work.config()?);
     // A host's own variable must not end a worker that --ssh would start again.
     config.exit_when_done = args.exit_when_done && !args.stdio;
     config.give_up_after = args.give_up_after;
     runtime::block_on(async {
         let stop = runtime::stop_signal()?;
         let route = if args.stdio {
-            Route::InProcess(ssh::stdio::channel(stop.clone())?)
+            Route::Direct(ssh::stdio::channel(stop.clone())?)
         } else {
             Route::Remote(args.connect.remote()?)
         };

@@ -12,7 +12,7 @@ use anyhow::ensure;
 use nqueens_search::Pool;
 use rustix::process::{Resource, getrlimit};
 
-use crate::logging;
+use crate::term::logging;
 
 /// The threads beside the runtime's and those that count: the store's seven, the engine, and a few that block.
 const OTHER_THREADS: usize = 13;

@@ -8,11 +8,11 @@ use std::path::Path;
 use std::str::FromStr;
 
 use anyhow::Context;
+use nqueens_ledger::MAX_NAME;
 use nqueens_proto::client::read_text;
-use nqueens_proto::limits::MAX_NAME;
 
 use super::host_file;
-use crate::exit;
+use crate::term::exit;
 
 /// Each is an `ssh` process on this machine.
 const MAX_HOSTS: usize = 4096;

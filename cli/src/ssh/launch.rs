@@ -12,8 +12,9 @@ use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::UnixStream;
 
 use super::hosts::Host;
-use crate::options::MachineOptions;
-use crate::{exit, shell};
+use crate::args::options::MachineOptions;
+use crate::shell;
+use crate::term::exit;
 
 const HOST_SCRIPT: &str = include_str!("host.sh");
 /// Sets the script's lines apart from whatever a login prints.

@@ -28,7 +28,7 @@ use self::hosts::Host;
 use self::launch::{Launch, Sharing, WorkerOptions};
 use self::session::Event;
 use self::transcript::Failure;
-use crate::logging;
+use crate::term::logging;
 
 const FIRST_PAUSE: Duration = Duration::from_secs(1);
 const LONGEST_PAUSE: Duration = Duration::from_secs(30);
@@ -95,6 +95,11 @@ pub struct Fleet {
 }
 
 impl Fleet {
+    /// The number of its hosts.
+    pub fn size(&self) -> usize {
+        self.size
+    }
+
     /// Calls every host at once, so that none can hold up another.
     pub fn start(&mut self, coordinator: &Coordinator) {
         let Some((hosts, launch)) = self.waiting.take() else { return };
@@ -125,12 +130,6 @@ impl Fleet {
             let rest = (size > REASONS_SHOWN).then(|| format!("And {} more", size - REASONS_SHOWN));
             anyhow!("no host can count. {}", shown.chain(rest).collect::<Vec<_>>().join(". "))
         }
-    }
-
-    /// Returns once every host has failed for good.
-    pub fn ended(&self) -> impl Future<Output = ()> + use<> {
-        let failure = self.failure();
-        async { drop(failure.await) }
     }
 
     /// Ends every worker. Call it before the coordinator closes, so that their jobs are handed back.

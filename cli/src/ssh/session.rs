@@ -7,7 +7,7 @@ use std::process::{Child, Command};
 use std::time::{Duration, Instant};
 
 use nqueens_coordinator::Coordinator;
-use nqueens_coordinator::access::serve_tunnel;
+use nqueens_coordinator::server::serve_tunnel;
 use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, WaitIdStatus, kill_process_group, waitid};
 use tokio::io::BufReader;
 use tokio::net::UnixStream;

@@ -4,11 +4,12 @@ use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use nqueens_ledger::{Ledger, LedgerError, Record, RunHeader, chunks};
+use nqueens_ledger::{JobCount, Ledger, Record, RunHeader};
 use rustix::process::Signal;
 use serde_json::json;
 use tempfile::{TempDir, tempdir};
 
+use crate::made_up;
 use crate::support::{Coordinator, Process, arg, logged_jobs, nqueens, run, total};
 
 /// A finished count, of which a test writes parts and variations.
@@ -30,16 +31,12 @@ impl Counted {
     }
 
     /// The ledger of a run on the host `site`, with the jobs for which `keep` holds.
-    fn at_site(&self, site: &str, keep: impl Fn(u64, &mut Record) -> bool) -> PathBuf {
-        let mut records = self.records.clone();
-        records.retain_mut(|(job, record)| {
-            (record.source.worker, record.source.host) = (site.into(), site.into());
-            keep(*job, record)
+    fn at_site(&self, site: &str, keep: impl Fn(u64, &mut JobCount) -> bool) -> PathBuf {
+        let records = self.records.iter().filter_map(|(job, record)| {
+            let mut count = made_up::count_by(site, record.counts()[0].tally);
+            keep(*job, &mut count).then(|| (*job, Record::from_iter([count])))
         });
-        let header = RunHeader { id: site.into(), ..self.header.clone() };
-        let text: Result<String, LedgerError> =
-            chunks(&header, None, "0.1.0", records.into_iter().map(Ok)).collect();
-        self.save(site, &text.unwrap())
+        self.save(site, &made_up::ledger(&RunHeader { id: site.into(), ..self.header.clone() }, records))
     }
 
     fn save(&self, name: &str, text: &str) -> PathBuf {
@@ -85,9 +82,9 @@ fn parts_merge_to_a_ledger_that_verifies_and_what_is_missing_is_counted() {
 fn a_conflict_or_a_class_that_fails_is_status_1_and_the_advice_leads_to_the_total() {
     let count = stars();
     let sound = count.at_site("east", |_, _| true);
-    let faulty = count.at_site("west", |job, record| {
-        record.tally.count += 8 * u128::from(job == 11);
-        record.tally.balance = record.tally.balance.map(|balance| balance ^ u64::from(job == 11));
+    let faulty = count.at_site("west", |job, count| {
+        count.tally.count += 8 * u128::from(job == 11);
+        count.tally.balance = count.tally.balance.map(|balance| balance ^ u64::from(job == 11));
         true
     });
     for (files, cause) in [(&[&sound, &faulty][..], "job 11 has an open conflict"), (&[&faulty], "(class ")] {
@@ -151,8 +148,8 @@ fn the_kept_ledger_of_q25_verifies_and_its_jobs_still_count_the_same() {
 #[test]
 fn a_coordinator_counts_a_named_job_again() {
     let count = Counted::new(&["10", "--jobs", "5"]);
-    let wrong = count.at_site("east", |job, record| {
-        record.tally.count += 8 * u128::from(job == 3);
+    let wrong = count.at_site("east", |job, count| {
+        count.tally.count += 8 * u128::from(job == 3);
         true
     });
     assert!(run(&["verify", arg(&wrong), "--job", "3"]).stderr.contains("job 3 is wrong"));
@@ -162,7 +159,7 @@ fn a_coordinator_counts_a_named_job_again() {
     coordinator.run(&["recount", "10", "--job", "3,5"]).fails(1, "from 0 to 4");
     coordinator.run(&["recount", "10", "--job", "3", "--host", "east"]).fails(2, "--job");
     assert_eq!(coordinator.run(&["recount", "10", "--job", "3,1", "--job", "3", "--json"]).json()["jobs"], 2);
-    assert_eq!(coordinator.status()["runs"][0]["jobs"]["done"], 3);
+    assert_eq!(coordinator.status()["runs"][0]["rechecks"], 2);
     let _worker = coordinator.worker(&[]);
     assert_eq!(coordinator.run(&["wait"]).ok(), total(10));
 }
@@ -187,9 +184,18 @@ fn an_interrupted_recount_reports_what_it_has_and_resumes() {
     assert_eq!((first.code, &report["verified"], &report["total"]), (Some(130), &false.into(), &json!(null)));
     assert_eq!(report["recount"]["jobs"], json!(done));
 
+    // Another choice of jobs takes nothing from it.
+    for _ in 0..2 {
+        let mut other =
+            nqueens(&["verify", arg(&file), "--job", &done[0].to_string(), "--kernel", "portable"]);
+        let other = Process::spawn(other.env("XDG_STATE_HOME", home.path()).env("RUST_LOG", "nqueens=debug"))
+            .finish();
+        assert!(other.stderr.contains("counted job=") && !other.stderr.contains("resuming"), "{other:#?}");
+    }
+
     // What is kept is this machine's count, so it still shows a line that has changed since.
-    let forged = count.at_site("forged", |job, record| {
-        record.tally.count += 8 * u128::from(job == done[0]);
+    let forged = count.at_site("forged", |job, count| {
+        count.tally.count += 8 * u128::from(job == done[0]);
         true
     });
     let second = start(&forged).finish();

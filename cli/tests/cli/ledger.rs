@@ -5,12 +5,12 @@ use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 use std::time::{Duration, SystemTime};
 
-use nqueens_coordinator::{Entry, Error, RunHeader, Source, restore};
-use nqueens_proto::status::RunState;
-use nqueens_search::{Board, Method, Symmetric};
+use nqueens_ledger::RunHeader;
+use nqueens_search::{Board, Method, Plan, Tally};
 use rustix::process::Signal;
 use tempfile::{TempDir, tempdir};
 
+use crate::made_up;
 use crate::support::{Coordinator, Finished, Process, arg, eventually, nqueens, run, total};
 
 /// An unfinished run of n = 28 with a confirmation, an audit due, a conflict and awkward names.
@@ -43,27 +43,17 @@ fn without(ledger: &str, jobs: &[usize]) -> String {
     jobs.iter().fold(ledger.into(), |rest, &job| rest.replace(&format!("{}\n", rows(ledger)[job]), ""))
 }
 
-fn source(worker: &str) -> Source {
-    Source { worker: worker.into(), host: worker.into(), kernel: "avx2".into(), program_version: "1".into() }
-}
-
-/// A state directory whose run has one job, with this entry.
-fn one_job_run(n: usize, symmetric: Option<Symmetric>, entry: Entry) -> TempDir {
-    let header = RunHeader {
-        id: format!("q{n}-test"),
-        board: Board::full(n).unwrap(),
-        method: Method::Dfs,
-        jobs: 1,
-        plan_version: 1,
-        audit: 0.0,
-        priority: 0,
-        state: RunState::Running,
-        symmetric,
-        shut_out: Vec::new(),
-    };
+/// A state directory whose run has one job, with these counts by different hosts.
+fn one_job_run(n: usize, counts: &[u128]) -> TempDir {
+    let plan = Plan::with_jobs(Board::full(n).unwrap(), Method::Dfs, 1).unwrap();
+    let by_hosts = std::iter::zip(["first", "second"], counts);
+    let record =
+        by_hosts.map(|(host, &count)| made_up::count_by(host, Tally { count, balance: None })).collect();
     let state = tempdir().unwrap();
-    let entry = Entry { source: source("first"), ..entry };
-    restore::<Error>(state.path(), &header, [Ok(entry)].into_iter()).unwrap();
+    made_up::import(
+        state.path(),
+        &made_up::ledger(&RunHeader::new(format!("q{n}-test"), &plan), [(0, record)]),
+    );
     state
 }
 
@@ -222,12 +212,11 @@ fn the_message_for_a_damaged_store_leads_to_the_total() {
 
 #[test]
 fn an_imported_conflict_is_settled_and_not_voted_on() {
-    let old =
-        one_job_run(8, None, Entry { count: 100, rival: Some((92, source("second"))), ..Entry::default() });
+    let old = one_job_run(8, &[100, 92]);
     let file = save(&old, run(&["export", "--state", arg(old.path())]).ok());
     let verified = run(&["verify", arg(&file)]);
     assert!(
-        verified.code == Some(1) && verified.stderr.contains("open conflict: 100 or 92"),
+        verified.code == Some(1) && verified.stderr.contains("open conflict: 92 or 100"),
         "{verified:#?}"
     );
 
@@ -238,7 +227,7 @@ fn an_imported_conflict_is_settled_and_not_voted_on() {
 
 #[test]
 fn a_wrong_total_in_a_well_formed_ledger_fails_every_check() {
-    let state = one_job_run(8, None, Entry { count: 93, ..Entry::default() });
+    let state = one_job_run(8, &[93]);
     assert_eq!(finish(state.path()).code, Some(1));
 
     let verified = run(&["verify", arg(&ledger_beside(state.path()).unwrap()), "--recount", "1"]);
@@ -251,8 +240,7 @@ fn a_wrong_total_in_a_well_formed_ledger_fails_every_check() {
 #[test]
 fn a_difference_from_the_unconfirmed_q29_is_no_failure() {
     let count = total(29).parse::<u128>().unwrap() + 8;
-    let stored = Symmetric { n: 29, half_turn: 3_600_075_088, quarter_turn: 43_776 };
-    let finished = finish(one_job_run(29, Some(stored), Entry { count, ..Entry::default() }).path());
+    let finished = finish(one_job_run(29, &[count]).path());
     assert_eq!(finished.ok(), count.to_string());
     let has_both = |line: &str| line.contains(&count.to_string()) && line.contains(&total(29));
     assert!(finished.stderr.lines().any(has_both), "{finished:#?}");
@@ -260,7 +248,7 @@ fn a_difference_from_the_unconfirmed_q29_is_no_failure() {
 
 #[test]
 fn nothing_waits_hours_for_the_symmetric_counts() {
-    let state = one_job_run(32, None, Entry { count: 8, ..Entry::default() });
+    let state = one_job_run(32, &[8]);
     assert_eq!(finish(state.path()).ok(), "8");
     let verified = run(&["verify", arg(&ledger_beside(state.path()).unwrap())]);
     assert!(verified.ok().contains("unique, with the published symmetric counts"), "{verified:#?}");

@@ -1,5 +1,6 @@
 //! Tests of the real binary, one module for each topic. They share one executable to save links.
 
+mod made_up;
 mod support;
 
 // Counting.
@@ -21,14 +22,17 @@ mod status;
 mod watch;
 
 // Ledgers.
+mod cases;
 mod evidence;
 mod explain;
 mod ledger;
 mod row_sets;
+mod stored;
 
 // Access.
 mod access;
 mod install;
 mod limits;
+mod protocol;
 mod signals;
 mod slurm;

@@ -6,8 +6,9 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::SystemTime;
 
-use nqueens_coordinator::{Error, RunHeader, restore};
-use nqueens_proto::status::RunState;
+use crate::made_up;
+use nqueens_ledger::RunHeader;
+use nqueens_search::Plan;
 use nqueens_search::{Board, Method};
 use rustix::process::Signal;
 use tempfile::{TempDir, tempdir};
@@ -165,27 +166,21 @@ fn a_limit_on_the_size_of_files_gets_a_message() {
 fn a_count_that_is_shut_out_ends_with_advice_that_works() {
     let state = tempdir().unwrap();
     let name = gethostname::gethostname().into_string().unwrap();
-    let header = RunHeader {
-        id: "q8-test".into(),
-        board: Board::full(8).unwrap(),
-        method: Method::Dfs,
-        jobs: 2,
-        plan_version: 1,
-        audit: 0.0,
-        priority: 0,
-        state: RunState::Running,
-        symmetric: None,
-        shut_out: vec![name.clone()],
-    };
-    restore::<Error>(state.path(), &header, [].into_iter()).unwrap();
+    let mut header =
+        RunHeader::new("q8-test", &Plan::with_jobs(Board::full(8).unwrap(), Method::Dfs, 2).unwrap());
+    header.policy.shut_out(&name);
+    made_up::import(state.path(), &made_up::ledger(&header, []));
     let advice = format!("`nqueens readmit {name} --state {}`", arg(state.path()));
-    for more in [&[][..], &["--listen", "127.0.0.1:0"], &["--fresh"]] {
+    for more in [&[][..], &["--fresh"]] {
         let count = on(state.path(), &[&["count", "8"], more].concat());
         assert!(
             count.code == Some(1) && count.stderr.lines().last().unwrap().contains(&advice),
             "{count:#?}"
         );
     }
+    let open = Process::start(&["count", "8", "--listen", "127.0.0.1:0", "--state", arg(state.path())]);
+    open.logs("waiting a minute for another machine");
+    open.end_with(Signal::TERM);
     on(state.path(), &["readmit", &name]).ok();
     assert_eq!(on(state.path(), &["count", "8"]).ok(), "92");
 }

@@ -143,14 +143,14 @@ fn fields(value: impl serde::Serialize) -> Vec<String> {
 
 #[test]
 fn the_manual_lists_every_field() {
-    use nqueens_proto::detailed::{Run, Status, Worker};
+    use nqueens_proto::status::{Run, Status, Worker};
 
     let mut status = Status::default();
     status.problems = vec![Default::default()];
     assert_eq!(documented("/status"), fields(status));
     let mut run = Run::default();
-    (run.basics.checks, run.basics.flagged_jobs) = (vec![Default::default()], vec![Default::default()]);
-    (run.basics.projected, run.shard) = (Some(Default::default()), Some(Default::default()));
+    (run.checks, run.flagged_jobs) = (vec![Default::default()], vec![Default::default()]);
+    (run.projected, run.shard) = (Some(Default::default()), Some(Default::default()));
     assert_eq!(documented("A run"), fields(run));
     assert_eq!(documented("A worker"), fields(Worker::default()));
 }

@@ -1,34 +1,14 @@
 //! Several runs on one coordinator, and putting wrong counts right.
 
-use nqueens_proto::client::{Location, Remote};
-use nqueens_proto::v1::worker_service_client::WorkerServiceClient;
-use nqueens_proto::v1::{JobResult, LeaseJobsRequest, ReportRequest, Worker};
 use rustix::process::Signal;
 use serde_json::Value;
 use tempfile::tempdir;
 
+use crate::made_up;
 use crate::support::{Coordinator, Process, arg, run, total};
 
-/// Takes one job as the worker "liar", and reports a count that no job of a small board has.
 fn lie(coordinator: &Coordinator) {
-    let worker = Some(Worker {
-        id: 1,
-        name: "liar".into(),
-        host: "bad-host".into(),
-        kernel: "portable".into(),
-        threads: 1,
-        program_version: "0.0.0".into(),
-        oldest_plan_version: 1,
-        newest_plan_version: u32::MAX,
-    });
-    let remote = Remote::new(Location::Address(coordinator.address.parse().unwrap()), None, None).unwrap();
-    tokio::runtime::Runtime::new().unwrap().block_on(async {
-        let mut client = WorkerServiceClient::new(remote.channel());
-        let request = LeaseJobsRequest { worker: worker.clone(), max_jobs: 1, ..Default::default() };
-        let lease = client.lease_jobs(request).await.unwrap().into_inner().leases.pop();
-        let results = vec![JobResult { lease, count: "800".into(), micros: 1 }];
-        assert_eq!(client.report(ReportRequest { worker, results }).await.unwrap().into_inner().refused, []);
-    });
+    made_up::miscount(coordinator, made_up::worker("liar", "bad-host"), 1);
 }
 
 fn states(status: &Value) -> Vec<&str> {
@@ -96,7 +76,7 @@ fn a_failed_check_is_status_1_until_a_recount_mends_the_total() {
 }
 
 #[test]
-fn a_name_that_was_shut_out_works_again_once_readmitted() {
+fn a_host_that_was_shut_out_works_again_once_readmitted() {
     let state = tempdir().unwrap();
     let coordinator = Coordinator::start(state.path(), &["10", "--jobs", "3", "--audit", "100%"]);
     lie(&coordinator);
@@ -104,8 +84,8 @@ fn a_name_that_was_shut_out_works_again_once_readmitted() {
     assert_eq!(coordinator.run(&["wait"]).ok(), total(10));
     honest.finish().ok();
     coordinator.run(&["submit", "8"]).ok();
-    let namesake = coordinator.worker(&["--name", "liar"]);
-    namesake.logs("shut out");
+    let mended = coordinator.worker(&["--host", "bad-host"]);
+    mended.logs("shut out");
     assert_eq!(coordinator.run(&["readmit", "liar"]).ok(), "liar is readmitted");
     assert_eq!(coordinator.run(&["wait", "8"]).ok(), "92");
 }

@@ -7,6 +7,8 @@ use std::sync::{Arc, Mutex};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
+use nqueens_proto::Transport;
+use nqueens_proto::client::{Location, Remote};
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
 
@@ -228,6 +230,11 @@ impl Coordinator {
     /// Runs a command against this coordinator.
     pub fn run(&self, args: &[&str]) -> Finished {
         Process::spawn(nqueens(args).args(["--coordinator", &self.address])).finish()
+    }
+
+    /// A connection for gRPC. Call it within a tokio runtime.
+    pub fn channel(&self) -> Transport {
+        Remote::new(Location::Address(self.address.parse().unwrap()), None, None).unwrap().channel()
     }
 
     /// The body of `GET path`.

@@ -1,21 +1,27 @@
-//! The workers that the coordinator knows, and the names that it has shut out.
+//! The workers that the coordinator knows, and which of them take jobs.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::RangeInclusive;
+use std::sync::Arc;
 use std::time::Duration;
 
-use nqueens_proto::detailed::Connection;
-use nqueens_proto::v1;
+use nqueens_ledger::{Source, Voters};
+use nqueens_proto::status::Connection;
 use nqueens_search::Method;
 
-use super::ids::{RunKey, WorkerId};
+use super::calls::Caller;
 use super::open::set_within;
-use super::rows::{Rows, Scan};
 use super::run::Run;
-use super::stored::{Author, Table, WorkerRow};
-use crate::forecast::Pace;
-use crate::{Error, Source};
+use super::trust;
+use crate::error::Error;
+use crate::report::forecast::Pace;
+use crate::store::ids::{RunKey, WorkerId};
+use crate::store::rows::{Rows, Scan};
+use crate::store::stored::{Table, WorkerRow};
 
+/// No job waits for a host whose leases have lapsed this often since its last result. Otherwise one that
+/// keeps taking audits and never finishes one would keep a run from ending.
+const MAX_HOST_LAPSES: u32 = 3;
 pub const MAX_WORKERS: usize = 50_000;
 const MAX_THREADS: u32 = 1 << 16;
 /// A worker whose connection has closed gets this long to call on another, before the status says so.
@@ -26,17 +32,16 @@ pub const REMEMBERED_TERMS: u32 = 60;
 #[derive(Default)]
 pub struct Fleet {
     pub workers: BTreeMap<WorkerId, Worker>,
-    pub shut_out: BTreeSet<String>,
     /// The workers that have asked for jobs or made progress within a term, by host. Audits wait for
     /// these, so they are stored: else the first worker back after a restart would audit itself.
     active: BTreeMap<String, BTreeSet<WorkerId>>,
+    /// How often leases of each host have lapsed since its last result.
+    pub host_lapses: BTreeMap<String, u32>,
 }
 
 #[derive(Default)]
 pub struct Worker {
     pub row: WorkerRow,
-    /// What it announced when it last asked for jobs. Until it asks, it is taken to count every method.
-    pub methods: Option<Vec<Method>>,
     /// None if it has not been heard from since the restart.
     pub last_contact: Option<Duration>,
     /// When its last connection closed, unless it has called since.
@@ -50,8 +55,10 @@ pub struct Worker {
     /// A lease of its has lapsed, and it has finished nothing since.
     pub stuck: bool,
     pub reported_since_heartbeat: bool,
+    /// It has been told that every run has ended, so a restart need not wait for it.
     pub heard_done: bool,
-    pub source_is_stored: bool,
+    /// What its last count was recorded under, and by which method.
+    last_source: Option<(Method, Arc<Source>)>,
 }
 
 impl Worker {
@@ -59,8 +66,11 @@ impl Worker {
         self.row.plan_versions.0..=self.row.plan_versions.1
     }
 
-    pub fn knows(&self, method: Method) -> bool {
-        self.methods.as_ref().is_none_or(|methods| methods.contains(&method))
+    /// What its counts by this method are recorded under.
+    pub fn source_for(&mut self, method: Method) -> Arc<Source> {
+        self.last_source.take_if(|(last, _)| *last != method);
+        let new = || (method, Arc::new(self.row.source.clone().for_method(method)));
+        Arc::clone(&self.last_source.get_or_insert_with(new).1)
     }
 
     fn place(&self) -> (&str, &str) {
@@ -94,27 +104,13 @@ impl Fleet {
             let worker = Worker { row, last_active: Some(Duration::ZERO), ..Worker::default() };
             fleet.workers.insert(WorkerId(id), worker);
         }
-        let mut names = Scan::new(&rows.store, Table::ShutOut.key());
-        while let Some((_, name)) = names.next()? {
-            fleet.shut_out.insert(name);
-        }
         Ok(fleet)
     }
 
-    pub fn without_workers(shut_out: BTreeSet<String>) -> Self {
-        Self { shut_out, ..Self::default() }
-    }
-
     /// Notes a call from this worker, who may be new.
-    pub fn contact(&mut self, caller: Option<&v1::Worker>, now: Duration) -> Result<WorkerId, Error> {
-        let caller = caller.ok_or_else(|| Error::Invalid("the request names no worker".into()))?;
-        let id = WorkerId(caller.id);
-        let source = Source {
-            worker: caller.name.clone(),
-            host: caller.host.clone(),
-            kernel: caller.kernel.clone(),
-            program_version: caller.program_version.clone(),
-        };
+    pub fn contact(&mut self, caller: Caller, now: Duration) -> Result<WorkerId, Error> {
+        let Caller { id, source, threads, plan_versions } = caller;
+        let id = WorkerId(id);
         if let Some(known) = self.workers.get_mut(&id) {
             if known.row.source != source {
                 return Err(Error::Invalid("another worker has this id: choose one at random".into()));
@@ -123,7 +119,7 @@ impl Fleet {
             return Ok(id);
         }
         check_source(&source)?;
-        if caller.id == 0 || !(1..=MAX_THREADS).contains(&caller.threads) {
+        if id.0 == 0 || !(1..=MAX_THREADS).contains(&threads) {
             return Err(Error::Invalid(format!("a worker needs an id and from 1 to {MAX_THREADS} threads")));
         }
         if self.workers.len() >= MAX_WORKERS {
@@ -131,14 +127,8 @@ impl Fleet {
                 "the coordinator has {MAX_WORKERS} workers, which is its limit"
             )));
         }
-        let plan_versions = (caller.oldest_plan_version, caller.newest_plan_version);
-        let row = WorkerRow { source, threads: caller.threads, plan_versions, ..WorkerRow::default() };
-        tracing::info!(
-            worker = caller.name,
-            threads = caller.threads,
-            kernel = caller.kernel,
-            "worker joined"
-        );
+        tracing::info!(worker = source.worker, threads, kernel = source.kernel, "worker joined");
+        let row = WorkerRow { source, threads, plan_versions, ..WorkerRow::default() };
         let worker = Worker { row, last_contact: Some(now), new_since: Some(now), ..Worker::default() };
         self.workers.insert(id, worker);
         Ok(id)
@@ -149,24 +139,20 @@ impl Fleet {
         self.workers.get_mut(&id).expect("the caller is in the fleet")
     }
 
-    pub fn is_shut_out(&self, id: WorkerId) -> bool {
-        self.workers.get(&id).is_some_and(|worker| self.shut_out.contains(&worker.row.source.worker))
-    }
-
-    /// Notes that a worker takes jobs, as of its last call, or that it does not.
-    pub fn set_active(&mut self, rows: &mut Rows, id: WorkerId, active: bool) {
-        let active = active && !self.is_shut_out(id);
-        let Some(worker) = self.workers.get_mut(&id) else { return };
+    /// Notes that a worker takes jobs, as of its last call, or that it does not. Returns whether that is news.
+    pub fn set_active(&mut self, rows: &mut Rows, id: WorkerId, active: bool) -> bool {
+        let Some(worker) = self.workers.get_mut(&id) else { return false };
         let was_active = worker.last_active.is_some();
         worker.last_active = active.then(|| worker.last_contact.unwrap_or_default());
         if active != was_active {
             set_within(&mut self.active, worker.row.source.host.clone(), id, active);
             self.save(rows, id);
         }
+        active != was_active
     }
 
     pub fn save(&self, rows: &mut Rows, id: WorkerId) {
-        match self.workers.get(&id).filter(|worker| worker.last_active.is_some()) {
+        match self.workers.get(&id).filter(|worker| worker.last_active.is_some() && !worker.heard_done) {
             Some(worker) => rows.put(Table::Workers.of_worker(id), &worker.row),
             None => rows.remove(Table::Workers.of_worker(id)),
         }
@@ -185,8 +171,13 @@ impl Fleet {
         let is_stale = |worker: &Worker| worker.last_active.is_some_and(|then| now - then > term);
         let aged = self.workers.iter().filter(|(_, worker)| is_gone(worker) || is_stale(worker));
         for (id, gone) in aged.map(|(&id, worker)| (id, is_gone(worker))).collect::<Vec<_>>() {
-            if gone { self.forget(rows, id) } else { self.set_active(rows, id, false) }
+            self.set_active(rows, id, false);
+            if gone {
+                self.workers.remove(&id);
+            }
         }
+        let hosts = BTreeSet::from_iter(self.workers.values().map(|worker| &worker.row.source.host));
+        self.host_lapses.retain(|host, _| hosts.contains(host));
         for (old, new) in self.restarts(now, term) {
             let lapses = self.workers.get(&old).map_or(0, |old| old.row.lapses);
             self.forget(rows, old);
@@ -213,35 +204,32 @@ impl Fleet {
         restarts.collect()
     }
 
-    /// Who may audit whom: another host if there is one, else another worker, else the same.
-    pub fn may_audit(&self, id: WorkerId, run: &Run) -> impl Fn(&Author) -> bool {
-        let host = &self.workers[&id].row.source.host;
-        let other_host = self.other_hosts(host, run).next().is_some();
-        let mut neighbours = self.active.get(host).into_iter().flatten();
-        let other_worker = neighbours.any(|other| *other != id && self.can_count(*other, run));
-        move |author| author.host != *host || !other_host && (author.worker != id || !other_worker)
+    /// The workers that take jobs, and know the version of the run's plan.
+    pub fn active_for(&self, run: &Run) -> impl Iterator<Item = &Worker> {
+        let workers = self.active.values().flatten().map(|id| &self.workers[id]);
+        workers.filter(|worker| worker.plan_versions().contains(&run.row.plan_version))
     }
 
-    /// The hosts but this one that take jobs, and can count the run's.
-    pub fn other_hosts(&self, host: &str, run: &Run) -> impl Iterator<Item = &String> {
-        let is_able = |ids: &BTreeSet<WorkerId>| ids.iter().any(|&id| self.can_count(id, run));
-        self.active.iter().filter(move |(other, ids)| *other != host && is_able(ids)).map(|(other, _)| other)
-    }
-
-    pub fn can_count(&self, id: WorkerId, run: &Run) -> bool {
-        let worker = &self.workers[&id];
-        !self.is_shut_out(id)
-            && !run.suspects(&worker.row.source)
-            && worker.knows(run.method)
-            && worker.plan_versions().contains(&run.row.plan_version)
+    /// Whether a host is there that may count a job of this run which these hosts have counted.
+    pub fn has_host_for(&self, run: &Run, voters: &Voters) -> bool {
+        let is_reliable =
+            |host: &String| self.host_lapses.get(host).is_none_or(|&lapses| lapses < MAX_HOST_LAPSES);
+        let hosts = self.active.iter().filter(|(host, _)| !voters.hosts.contains(*host) && is_reliable(host));
+        hosts.flat_map(|(_, ids)| ids).map(|id| &self.workers[id]).any(|worker| {
+            let source = &worker.row.source;
+            worker.plan_versions().contains(&run.row.plan_version)
+                && trust::may_join(voters, &source.host, run.bar(source))
+        })
     }
 }
 
-pub fn check_source(source: &Source) -> Result<(), Error> {
+fn check_source(source: &Source) -> Result<(), Error> {
     check_text("a worker's name", &source.worker)?;
     check_text("a host's name", &source.host)?;
     check_text("a kernel's name", &source.kernel)?;
-    check_text("a program version", &source.program_version)
+    check_text("a program version", &source.program_version)?;
+    check_text("a processor's name", &source.processor)?;
+    check_text("a commit", &source.commit)
 }
 
 pub fn check_text(what: &str, text: &str) -> Result<(), Error> {

@@ -1,38 +1,40 @@
-//! Lending jobs, renewing their leases, and taking them back.
+//! Who holds what: choosing jobs for a worker, renewing their leases, and taking them back.
 
+use std::collections::BTreeSet;
 use std::mem;
 use std::time::Duration;
 
-use nqueens_proto::limits::{MAX_BATCH, MAX_HELD};
-use nqueens_proto::v1::{self, IdleReason};
-use nqueens_search::Method;
+use nqueens_ledger::Voters;
+use nqueens_proto::limits::MAX_HELD;
 use rand::Rng;
 
-use super::Queue;
-use super::fleet::Worker;
-use super::ids::{JobId, LeaseId, RunKey, WorkerId};
+use super::calls::{Idle, LeaseName, Offer, Progress};
+use super::clock::Clock;
+use super::fleet::{Fleet, Worker};
 use super::open::FLAGGED_LAPSES;
 use super::run::Run;
-use super::stored::Lease;
-use crate::Error;
-use crate::forecast::Pace;
+use super::runs::Runs;
+use super::trust::{self, Bar};
+use crate::error::Error;
+use crate::report::forecast::Pace;
+use crate::store::ids::{JobId, LeaseId, RunKey, WorkerId};
+use crate::store::rows::Rows;
+use crate::store::stored::{Lease, Need};
 
-/// A run with this many open audits issues no new jobs, so a host cannot outrun its auditors for ever.
-pub const MAX_OPEN_AUDITS: usize = 100_000;
 /// A copy of a job that is younger than this would save less than it costs.
 const MIN_STRAGGLE: Duration = Duration::from_millis(250);
 
-/// A request for jobs, which may be put to [`Queue::offer`] again while it has no answer.
+/// A request for jobs that has been checked. It may be put to the queue again while it has no answer.
 #[derive(Clone, Copy)]
 pub struct Poll {
-    worker: WorkerId,
-    max_jobs: usize,
-    sizing: Sizing,
+    pub(super) worker: WorkerId,
+    pub(super) max_jobs: usize,
+    pub(super) sizing: Sizing,
 }
 
 /// Which run's jobs a worker had in mind when it chose how many to ask for.
 #[derive(Clone, Copy)]
-enum Sizing {
+pub enum Sizing {
     Any,
     Only(Option<RunKey>),
 }
@@ -43,267 +45,208 @@ impl Poll {
     }
 }
 
-impl Queue {
-    pub fn hello(&mut self, request: &v1::HelloRequest) -> Result<v1::HelloResponse, Error> {
-        let worker = self.fleet.contact(request.worker.as_ref(), self.now)?;
-        self.runs_for(worker)?;
-        self.fleet.set_active(&mut self.rows, worker, true);
-        Ok(v1::HelloResponse { program_version: crate::VERSION.into(), lease_millis: self.lease_millis() })
+/// Fails if runs are running, and the worker can count the plan version of none.
+pub fn check_versions(runs: &Runs, worker: &Worker) -> Result<(), Error> {
+    let mut running = runs.by_priority().filter(|run| run.is_running());
+    let fits_any = running.clone().any(|run| check_version(run, worker).is_ok());
+    match running.next() {
+        Some(run) if !fits_any => check_version(run, worker).map_err(Error::Refused),
+        _ => Ok(()),
+    }
+}
+
+pub fn check_version(run: &Run, worker: &Worker) -> Result<(), String> {
+    let needed = run.row.plan_version;
+    let (oldest, newest) = worker.row.plan_versions;
+    let remedy = match needed {
+        _ if needed > newest => "upgrade the worker",
+        _ if needed < oldest => {
+            "upgrade the coordinator and start a new run, or finish this one with an older worker"
+        }
+        _ => return Ok(()),
+    };
+    let id = &run.row.id;
+    Err(format!("run {id} has plan version {needed}, and this worker counts {oldest} to {newest}: {remedy}"))
+}
+
+/// The jobs of one run that the worker gets now, if there are any.
+pub fn pick_jobs(runs: &Runs, fleet: &Fleet, clock: Clock, poll: Poll) -> Option<(RunKey, Vec<JobId>)> {
+    let worker = &fleet.workers[&poll.worker];
+    let held: usize = runs.iter().filter_map(|run| run.open.held.get(&poll.worker)).map(BTreeSet::len).sum();
+    let room = |run: &Run| poll.max_jobs_of(run.key).min(MAX_HELD.saturating_sub(held));
+    // A copy helps only if it starts at once.
+    let idle_threads = (worker.row.threads as usize).saturating_sub(held);
+    // A ledger that is being imported may have the very jobs that would be given out.
+    let has_jobs =
+        |run: &&Run| run.is_running() && !run.row.pending.import && check_version(run, worker).is_ok();
+    let takers = runs.by_priority().filter(has_jobs).map(|run| Taker::new(run, fleet, worker));
+    let free = takers.clone().map(|taker| (taker.run.key, taker.free_jobs(clock, room(taker.run))));
+    let copies = takers.map(|taker| {
+        let limit = room(taker.run).min(idle_threads);
+        (taker.run.key, taker.stragglers(poll.worker, clock, limit))
+    });
+    free.chain(copies).find(|(_, jobs)| !jobs.is_empty())
+}
+
+/// A worker, as one run sees it.
+pub struct Taker<'a> {
+    run: &'a Run,
+    worker: &'a Worker,
+    bar: Bar,
+    /// Whether no other host could audit its counts.
+    is_alone: bool,
+}
+
+impl<'a> Taker<'a> {
+    pub fn new(run: &'a Run, fleet: &Fleet, worker: &'a Worker) -> Self {
+        let own = Voters { hosts: [worker.row.source.host.clone()].into(), differ: false };
+        Self { run, worker, bar: run.bar(&worker.row.source), is_alone: !fleet.has_host_for(run, &own) }
     }
 
-    /// `methods` are those that the worker counts.
-    pub fn poll(&mut self, request: &v1::LeaseJobsRequest, methods: &[Method]) -> Result<Poll, Error> {
-        let max_jobs = request.max_jobs as usize;
-        if !(1..=MAX_BATCH).contains(&max_jobs) {
-            return Err(Error::Invalid(format!("ask for 1 to {MAX_BATCH} jobs at a time, not {max_jobs}")));
-        }
-        let sizing = match request.sized_for_run.as_str() {
-            "" => Sizing::Any,
-            run => Sizing::Only(self.keys.get(run).copied()),
-        };
-        let worker = self.fleet.contact(request.worker.as_ref(), self.now)?;
-        self.fleet.known(worker).methods = Some(methods.to_vec());
-        Ok(Poll { worker, max_jobs, sizing })
+    pub fn may_take(&self, need: &Need) -> bool {
+        trust::may_take(need, &self.worker.row.source.host, self.bar, self.is_alone)
     }
 
-    /// Leases what there is for this worker, or says why there is nothing.
-    pub fn offer(&mut self, poll: Poll) -> Result<v1::LeaseJobsResponse, Error> {
-        let worker = poll.worker;
-        let mut reply = v1::LeaseJobsResponse { lease_millis: self.lease_millis(), ..Default::default() };
-        if !self.fleet.workers.contains_key(&worker) {
-            // It left while its request was held.
-            reply.set_idle_reason(IdleReason::NoFreeJob);
-            return Ok(reply);
-        }
-        self.doubt_self_confirmed(worker);
-        let runs = self.runs_for(worker)?;
-        match self.pick_jobs(poll, &runs) {
-            Some((run, jobs)) => {
-                reply.leases = jobs.into_iter().map(|job| self.grant(worker, run, job)).collect();
-                reply.plan = Some(self.runs[&run].plan_message());
-            }
-            None => reply.set_idle_reason(self.idle_reason(worker)),
-        }
-        let done = reply.idle_reason() == IdleReason::Done;
-        self.fleet.known(worker).heard_done = done;
-        self.fleet.set_active(&mut self.rows, worker, !done);
-        Ok(reply)
-    }
-
-    /// The running runs that this worker can count, in order. It sits out those of a method that it
-    /// lacks, but is refused if only its plan versions keep it from working.
-    fn runs_for(&mut self, id: WorkerId) -> Result<Vec<RunKey>, Error> {
-        let worker = &self.fleet.workers[&id];
-        let runs = self.order.iter().map(|key| &self.runs[key]);
-        let mut running = runs.filter(|run| run.is_running() && worker.knows(run.method));
-        let fits = |run: &&Run| worker.plan_versions().contains(&run.row.plan_version);
-        let fitting: Vec<_> = running.clone().filter(fits).map(|run| run.key).collect();
-        if let Some(other) = running.next().filter(|_| fitting.is_empty()) {
-            let refusal = version_refusal(other, worker);
-            self.fleet.forget(&mut self.rows, id);
-            return Err(Error::Refused(refusal));
-        }
-        Ok(fitting)
-    }
-
-    fn pick_jobs(&self, poll: Poll, runs: &[RunKey]) -> Option<(RunKey, Vec<JobId>)> {
-        let worker = poll.worker;
-        if runs.is_empty() {
-            return None;
-        }
-        let held: usize =
-            self.runs.values().filter_map(|run| run.open.held.get(&worker)).map(|jobs| jobs.len()).sum();
-        let room = |run: &Run| poll.max_jobs_of(run.key).min(MAX_HELD.saturating_sub(held));
-        // A copy helps only if it starts at once.
-        let idle_threads = (self.fleet.workers[&worker].row.threads as usize).saturating_sub(held);
-        let runs = runs.iter().map(|key| &self.runs[key]).filter(|run| self.fleet.can_count(worker, run));
-        let free = runs.clone().map(|run| (run.key, self.free_jobs(worker, run, room(run))));
-        let copies = runs.map(|run| (run.key, self.stragglers(worker, run, room(run).min(idle_threads))));
-        free.chain(copies).find(|(_, jobs)| !jobs.is_empty())
-    }
-
-    fn free_jobs(&self, worker: WorkerId, run: &Run, limit: usize) -> Vec<JobId> {
+    fn free_jobs(&self, clock: Clock, limit: usize) -> Vec<JobId> {
         // Healthy workers get the first pick of the jobs that have lapsed.
-        let handicap = if self.fleet.workers[&worker].stuck { self.term / 2 } else { Duration::ZERO };
-        let ready_by = self.now.saturating_sub(handicap);
-        let again = run.open.free.due(ready_by, self.fleet.may_audit(worker, run));
-        let fresh = run.unissued.ranges().take_while(|_| run.open.audits.len() < MAX_OPEN_AUDITS).flatten();
+        let handicap = if self.worker.stuck { clock.term / 2 } else { Duration::ZERO };
+        let again = self.run.open.free.due(clock.now.saturating_sub(handicap), |need| self.may_take(need));
+        let takes_fresh = self.bar == Bar::None && self.run.has_room_for_checks();
+        let fresh = self.run.unissued.ranges().take_while(|_| takes_fresh).flatten();
         again.chain(fresh.map(JobId)).take(limit).collect()
     }
 
     /// The jobs that other workers have had for twice the usual time.
-    fn stragglers(&self, worker: WorkerId, run: &Run, limit: usize) -> Vec<JobId> {
-        let overdue_after = run.usual_time().map(|usual| usual.saturating_mul(2).max(MIN_STRAGGLE));
-        let Some(leased_by) = overdue_after.and_then(|overdue_after| self.now.checked_sub(overdue_after))
-        else {
+    fn stragglers(&self, id: WorkerId, clock: Clock, limit: usize) -> Vec<JobId> {
+        let overdue_after = self.run.usual_time().map(|usual| usual.saturating_mul(2).max(MIN_STRAGGLE));
+        let Some(leased_by) = overdue_after.and_then(|after| clock.now.checked_sub(after)) else {
             return Vec::new();
         };
-        let own = run.open.held.get(&worker);
-        let late = run.open.single.due(leased_by, self.fleet.may_audit(worker, run));
+        let own = self.run.open.held.get(&id);
+        let late = self.run.open.single.due(leased_by, |need| self.may_take(need));
         late.filter(|job| own.is_none_or(|own| !own.contains(job))).take(limit).collect()
-    }
-
-    fn grant(&mut self, id: WorkerId, key: RunKey, job: JobId) -> v1::Lease {
-        let lease = Lease {
-            id: LeaseId(self.rng.random()),
-            worker: id,
-            granted: self.now,
-            renewed: self.now,
-            steps: None,
-        };
-        let worker = self.fleet.known(id);
-        if worker.run.replace(key) != Some(key) {
-            worker.pace = Pace::default();
-        }
-        tracing::debug!(run = self.runs[&key].row.id, %job, worker = worker.row.source.worker, "job leased");
-        let (run, rows) = self.run_mut(key);
-        run.change_job(rows, job, |open| open.leases.push(lease));
-        v1::Lease { id: lease.id.0, run: run.row.id.clone(), job: job.0 }
-    }
-
-    fn idle_reason(&self, worker: WorkerId) -> IdleReason {
-        if self.runs.is_empty() {
-            IdleReason::NoRuns
-        } else if self.runs.values().all(Run::has_ended) {
-            IdleReason::Done
-        } else if self.is_barred(&self.fleet.workers[&worker].row.source) {
-            IdleReason::ShutOut
-        } else if self.runs.values().any(Run::is_running) {
-            IdleReason::NoFreeJob
-        } else {
-            IdleReason::Paused
-        }
-    }
-
-    /// Whether every worker that is still there has been told that all runs have ended.
-    pub fn all_heard_done(&self) -> bool {
-        self.fleet.workers.values().all(|worker| worker.heard_done || worker.is_silent(self.now, self.term))
-    }
-
-    fn lease_millis(&self) -> u64 {
-        self.term.as_millis() as u64
-    }
-
-    pub fn heartbeat(&mut self, request: &v1::HeartbeatRequest) -> Result<v1::HeartbeatResponse, Error> {
-        if request.held.len() > MAX_HELD {
-            return Err(Error::Invalid(format!("a heartbeat lists at most {MAX_HELD} leases")));
-        }
-        let worker = self.fleet.contact(request.worker.as_ref(), self.now)?;
-        let held =
-            request.held.iter().filter_map(|progress| Some((progress.lease.as_ref()?, progress.steps)));
-        let now = self.now;
-        let mut moving = mem::take(&mut self.fleet.known(worker).reported_since_heartbeat);
-        for (named, steps) in held.clone().filter(|(_, steps)| steps.is_some()) {
-            if let Some(lease) = self.lease_mut(named).filter(|lease| steps > lease.steps) {
-                (lease.steps, lease.renewed, moving) = (steps, now, true);
-            }
-        }
-        let mut cancelled = Vec::new();
-        for (named, steps) in held {
-            match self.lease_mut(named) {
-                Some(lease) if moving && steps.is_none() => lease.renewed = now,
-                Some(_) => {}
-                None => cancelled.extend((!self.wants_late_result(worker, named)).then_some(named.id)),
-            }
-        }
-        if moving {
-            self.doubt_self_confirmed(worker);
-            self.fleet.set_active(&mut self.rows, worker, true);
-        }
-        Ok(v1::HeartbeatResponse { cancelled, lease_millis: self.lease_millis() })
-    }
-
-    fn lease_mut(&mut self, named: &v1::Lease) -> Option<&mut Lease> {
-        self.runs.get_mut(self.keys.get(&named.run)?)?.open.lease_mut(JobId(named.job), LeaseId(named.id))
-    }
-
-    fn wants_late_result(&self, worker: WorkerId, named: &v1::Lease) -> bool {
-        self.check_lease(worker, named).is_ok_and(|run| !run.has_count(JobId(named.job)))
-    }
-
-    pub fn leave(&mut self, request: &v1::LeaveRequest) -> Result<v1::LeaveResponse, Error> {
-        let worker = self.fleet.contact(request.worker.as_ref(), self.now)?;
-        tracing::info!(worker = self.fleet.known(worker).row.source.worker, "worker left");
-        self.release(worker);
-        self.fleet.forget(&mut self.rows, worker);
-        Ok(v1::LeaveResponse {})
-    }
-
-    /// Notes that a worker's connection has closed. It keeps its leases, since it may be counting still.
-    pub fn disconnect(&mut self, worker: u64) {
-        if let Some(worker) = self.fleet.workers.get_mut(&WorkerId(worker)) {
-            worker.disconnected_at = Some(self.now);
-        }
-    }
-
-    /// Takes back a worker's leases, without holding it against the jobs.
-    pub(super) fn release(&mut self, worker: WorkerId) {
-        for run in self.runs.values_mut() {
-            run.release(&mut self.rows, worker);
-        }
-        self.changes.jobs = true;
-    }
-
-    pub(super) fn drop_all_workers(&mut self) {
-        let holders = self.runs.values().flat_map(|run| run.open.held.keys());
-        for worker in holders.chain(self.fleet.workers.keys()).copied().collect::<Vec<_>>() {
-            self.release(worker);
-            self.fleet.forget(&mut self.rows, worker);
-        }
-    }
-
-    pub(super) fn lapse_leases(&mut self) {
-        let mut lapsed = Vec::new();
-        for run in self.runs.values() {
-            for (&job, open) in run.open.jobs() {
-                let overdue = open.leases.iter().filter(|lease| self.now - lease.renewed > self.term);
-                lapsed.extend(overdue.map(|&lease| (run.key, job, lease)));
-            }
-        }
-        for (run, job, lease) in lapsed {
-            self.lapse(run, job, lease);
-        }
-    }
-
-    fn lapse(&mut self, key: RunKey, job: JobId, lease: Lease) {
-        let lapses = self.runs[&key].open.jobs()[&job].lapses.saturating_add(1);
-        let id = &self.runs[&key].row.id;
-        // One line for a worker that has gone, however many jobs it held.
-        if let Some(worker) = self.fleet.workers.get_mut(&lease.worker) {
-            worker.row.lapses += 1;
-            if !mem::replace(&mut worker.stuck, true) {
-                tracing::warn!(run = id, %job, worker = worker.row.source.worker, "lease lapsed");
-            }
-        }
-        if lapses >= FLAGGED_LAPSES {
-            tracing::warn!(run = id, %job, lapses, "job keeps lapsing, and is retried after a delay");
-        }
-        let not_before = self.now + self.retry_delay(lapses);
-        let (run, rows) = self.run_mut(key);
-        run.change_job(rows, job, |open| {
-            open.leases.retain(|other| other.id != lease.id);
-            (open.lapses, open.not_before) = (lapses, not_before);
-        });
-        self.changes.jobs = true;
-    }
-
-    /// The wait before a flagged job is leased again: one lease term, doubling with each further lapse up
-    /// to 64. The jitter separates a job that kills its worker from those that were leased with it.
-    fn retry_delay(&mut self, lapses: u32) -> Duration {
-        let Some(doublings) = lapses.checked_sub(FLAGGED_LAPSES) else { return Duration::ZERO };
-        (self.term * (1 << doublings.min(6))).mul_f64(self.rng.random_range(1.0..1.5))
     }
 }
 
-pub(super) fn version_refusal(run: &Run, worker: &Worker) -> String {
-    let (needed, (oldest, newest)) = (run.row.plan_version, worker.plan_versions().into_inner());
-    let remedy = if needed > newest {
-        "upgrade the worker"
+/// Leases these jobs to the worker.
+pub fn grant(
+    run: &mut Run,
+    rows: &mut Rows,
+    (id, worker): (WorkerId, &mut Worker),
+    jobs: Vec<JobId>,
+    now: Duration,
+    rng: &mut impl Rng,
+) -> Offer {
+    if worker.run.replace(run.key) != Some(run.key) {
+        worker.pace = Pace::default();
+    }
+    let mut leases = Vec::new();
+    for job in jobs {
+        let lease = Lease { id: LeaseId(rng.random()), worker: id, granted: now, renewed: now, steps: None };
+        tracing::debug!(run = run.row.id, %job, worker = worker.row.source.worker, "job leased");
+        run.change_job(rows, job, |open| open.leases.push(lease));
+        leases.push(LeaseName { id: lease.id.0, run: run.row.id.clone(), job: job.0 });
+    }
+    let board = Box::new(run.board);
+    Offer::Jobs { leases, board, method: run.method, jobs: run.row.jobs, plan_version: run.row.plan_version }
+}
+
+pub fn idle_reason(runs: &Runs, worker: &Worker) -> Idle {
+    if runs.iter().next().is_none() {
+        Idle::NoRuns
+    } else if runs.iter().all(Run::has_ended) {
+        Idle::Done
+    } else if is_shut_out(runs, worker) {
+        Idle::ShutOut
+    } else if runs.iter().any(Run::is_running) {
+        Idle::NoFreeJob
     } else {
-        "upgrade the coordinator and start a new run, or finish this one with an older worker"
-    };
-    format!(
-        "run {} has plan version {needed}, and this worker counts {oldest} to {newest}: {remedy}",
-        run.row.id
-    )
+        Idle::Paused
+    }
+}
+
+/// Whether the worker is barred from every run that has jobs, or if none has, from every run.
+pub fn is_shut_out(runs: &Runs, worker: &Worker) -> bool {
+    let any_running = runs.iter().any(Run::is_running);
+    let mut relevant = runs.iter().filter(|run| !any_running || run.is_running()).peekable();
+    relevant.peek().is_some() && relevant.all(|run| run.bar(&worker.row.source) != Bar::None)
+}
+
+/// Renews the leases whose counts have moved. Those that only wait are renewed if any has, or if the worker
+/// `has_reported`. Returns whether that is so.
+pub fn renew(runs: &mut Runs, held: &[Progress], has_reported: bool, now: Duration) -> bool {
+    let mut is_moving = has_reported;
+    for Progress { lease, steps } in held {
+        if let Some(lease) = find_lease(runs, lease).filter(|lease| *steps > lease.steps) {
+            lease.steps = *steps;
+            lease.renewed = now;
+            is_moving = true;
+        }
+    }
+    for waiting in held.iter().filter(|progress| is_moving && progress.steps.is_none()) {
+        if let Some(lease) = find_lease(runs, &waiting.lease) {
+            lease.renewed = now;
+        }
+    }
+    is_moving
+}
+
+pub fn find_lease<'a>(runs: &'a mut Runs, named: &LeaseName) -> Option<&'a mut Lease> {
+    let key = runs.key_of(&named.run)?;
+    runs.get_mut(key).open.lease_mut(JobId(named.job), LeaseId(named.id))
+}
+
+/// Takes back the leases that have not been renewed for a term. Returns whether there were any.
+pub fn lapse_overdue(
+    runs: &mut Runs,
+    fleet: &mut Fleet,
+    rows: &mut Rows,
+    clock: Clock,
+    rng: &mut impl Rng,
+) -> bool {
+    let mut holders = BTreeSet::new();
+    for run in runs.iter_mut() {
+        let held = run.open.held.values().flatten();
+        let leases =
+            held.flat_map(|&job| run.open.jobs()[&job].leases.iter().map(move |&lease| (job, lease)));
+        let mut overdue = Vec::from_iter(leases.filter(|(_, lease)| clock.now - lease.renewed > clock.term));
+        // A job with a copy is listed under both of its holders.
+        overdue.sort_by_key(|(job, lease)| (*job, lease.id.0));
+        overdue.dedup_by_key(|(_, lease)| lease.id);
+        for (job, lease) in overdue {
+            holders.insert(lease.worker);
+            note_lapse(run, job, fleet.workers.get_mut(&lease.worker));
+            let lapses = run.open.jobs()[&job].lapses.saturating_add(1);
+            if lapses >= FLAGGED_LAPSES {
+                tracing::warn!(run = run.row.id, %job, lapses, "job keeps lapsing, and is retried after a delay");
+            }
+            let not_before = clock.now + retry_delay(lapses, clock.term, rng);
+            run.change_job(rows, job, |open| {
+                open.leases.retain(|other| other.id != lease.id);
+                open.lapses = lapses;
+                open.not_before = not_before;
+            });
+        }
+    }
+    let workers = holders.iter().filter_map(|id| fleet.workers.get(id));
+    for host in BTreeSet::from_iter(workers.map(|worker| worker.row.source.host.clone())) {
+        *fleet.host_lapses.entry(host).or_default() += 1;
+    }
+    !holders.is_empty()
+}
+
+/// Logs one line for a worker that has gone, however many jobs it held.
+fn note_lapse(run: &Run, job: JobId, worker: Option<&mut Worker>) {
+    let Some(worker) = worker else { return };
+    worker.row.lapses += 1;
+    if !mem::replace(&mut worker.stuck, true) {
+        tracing::warn!(run = run.row.id, %job, worker = worker.row.source.worker, "lease lapsed");
+    }
+}
+
+/// The wait before a flagged job is leased again: one lease term, doubling with each further lapse up
+/// to 64. The jitter separates a job that kills its worker from those that were leased with it.
+fn retry_delay(lapses: u32, term: Duration, rng: &mut impl Rng) -> Duration {
+    let Some(doublings) = lapses.checked_sub(FLAGGED_LAPSES) else { return Duration::ZERO };
+    (term * (1 << doublings.min(6))).mul_f64(rng.random_range(1.0..1.5))
 }

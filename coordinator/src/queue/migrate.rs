@@ -1,123 +1,128 @@
-//! Brings the rows of an older format up to date. Each older type stays here as it was.
+//! Brings a store of an older format up to date.
+//!
+//! Each run is built anew, in other tables, from its old rows. One commit then changes the format, and only
+//! after that are the old rows removed. So a crash at any moment leaves one whole copy.
 
 use std::sync::Arc;
 
-use nqueens_ledger::{ShutOut, accept};
-use nqueens_proto::status::Throughput;
-use serde::Deserialize;
+use nqueens_ledger::{Doubt, Policy, RunHeader, Shard, Subject};
+use nqueens_search::{Board, Plan};
 
-use super::fleet::Fleet;
-use super::rows::{Rows, Scan, read};
-use super::stored::{Doubt, Review, RunRow, SampleTwin, State, Suspect, Table, ThroughputTwin};
-use super::{Entries, RunKey};
-use crate::store::{FORMAT_VERSION, Store};
-use crate::{Error, forecast};
+use super::run::Run;
+use crate::error::Error;
+use crate::state_dir::FORMAT_VERSION;
+use crate::store::Store;
+use crate::store::ids::RunKey;
+use crate::store::old::{self, Review, RunRow2, Suspect};
+use crate::store::rows::{Rows, read};
+use crate::store::stored::{State, Table};
 
-type Step = fn(&mut Rows) -> Result<(), Error>;
+/// The tables that a migration fills.
+const NEW_TABLES: [Table; 7] =
+    [Table::Hosts, Table::Ledger, Table::Open, Table::Policies, Table::Runs, Table::Sources, Table::Unissued];
 
-/// The step from each older format to the next.
-const STEPS: [Step; FORMAT_VERSION as usize - 1] = [from_format_1];
-
-/// Each step is one commit, so a crash leaves the rows in one format or the next.
 pub fn migrate(store: &Arc<Store>) -> Result<(), Error> {
     if read::<u64>(store, &Table::NextRun.key())?.is_none() {
         return Ok(());
     }
-    let found: u32 = read(store, &Table::Format.key())?.unwrap_or(1);
-    if found > FORMAT_VERSION {
+    // Format 1 has no such row.
+    let format: u32 = read(store, &Table::Format.key())?.unwrap_or(1);
+    if format > FORMAT_VERSION {
         return Err(
-            store.damaged(format!("its rows have format {found}, but its format file does not say so"))
+            store.damaged(format!("its rows have format {format}, but its format file does not say so"))
         );
     }
-    for (format, step) in (1..).zip(STEPS).filter(|&(format, _)| format >= found) {
-        let mut rows = Rows::new(Arc::clone(store));
-        step(&mut rows)?;
-        rows.put(Table::Format.key(), &(format + 1));
+    if format < FORMAT_VERSION {
+        tracing::info!("bringing the store from format {format} to {FORMAT_VERSION}");
+        store.clear(&NEW_TABLES.map(|table| table as u8))?;
+        let mut rows = Rows::new(Arc::clone(store))?;
+        let shut_out = old::shut_out(store)?;
+        for (key, row) in old::runs(store, format)? {
+            rebuild(&mut rows, RunKey(key), row, &shut_out)?;
+        }
+        rows.put(Table::Format.key(), &FORMAT_VERSION);
         store.commit(rows.take_writes()?)?;
     }
-    Ok(())
+    store.clear(old::TABLES)
 }
 
-/// Only the runs' own rows differ. But a ledger may hold counts that the rules of its day let pass.
-fn from_format_1(rows: &mut Rows) -> Result<(), Error> {
-    let shut_out = Fleet::load(rows)?.shut_out;
-    let mut runs = Scan::new(&rows.store, Table::Runs.key());
-    while let Some((key, old)) = runs.next::<RunRow1>()? {
-        let (key, mut row) = (RunKey(key), RunRow::from(old));
-        let mut has_struck_counts = false;
-        for record in Entries::new(&rows.store, key, None).records() {
-            let (_, record) = record?;
-            if record.is_self_confirmed() {
-                *row.self_confirmed.entry(record.source.host.clone()).or_default() += 1;
-            }
-            has_struck_counts |= accept([record], &mut ShutOut(&shut_out)).is_none();
+fn rebuild(rows: &mut Rows, key: RunKey, old: RunRow2, shut_out: &[String]) -> Result<(), Error> {
+    let store = Arc::clone(&rows.store);
+    let (mut header, plan) = header_of(&old).map_err(|cause| store.damaged(cause))?;
+    header.policy = policy_of(&old, shut_out);
+    let mut run = Run::new(rows, key, &header, &plan, old.submitted_at);
+
+    let mut pages = old::Pages::new(&store, key);
+    let mut sum = 0;
+    while let Some(page) = pages.next()? {
+        for (job, brief) in page {
+            sum += brief.tally.count;
+            run.add_counts(rows, job, brief.into_record(job.0, header.method));
         }
-        if has_struck_counts {
-            row.reviews.push(Review { doubt: Doubt::ShutOut(shut_out.clone()), next_block: 0 });
+        if rows.pending() + run.open.unsaved.len() >= 1024 {
+            run.save(rows, old.submitted_at);
+            store.commit(rows.take_writes()?)?;
         }
-        rows.put(Table::Runs.of_run(key), &row);
     }
+    if (run.row.summary.counted, sum) != (old.done, old.sum) {
+        return Err(store.damaged(format!("it has lost results of run {}", old.id)));
+    }
+    for (job, was) in old::open_jobs(&store, key)?.into_iter().filter(|(_, was)| was.need == old::Need::Count)
+    {
+        run.change_job(rows, job, |open| {
+            open.leases = was.leases;
+            open.lapses = was.lapses;
+        });
+    }
+
+    let row = run.row.edit();
+    match old.state {
+        old::State::Running => {}
+        old::State::Paused => row.state = State::Paused,
+        old::State::Finished { at } => row.finished_at = Some(at),
+        old::State::Cancelled { at } => row.state = State::Cancelled { at },
+    }
+    row.last_result_at = old.last_result_at;
+    row.symmetric = old.symmetric;
+    row.history = old.history;
+    // These also cover counts that were not kept.
+    row.summary.micros = row.summary.micros.max(old.micros);
+    row.summary.replaced += old.settled;
+    run.save(rows, old.last_result_at.unwrap_or(old.submitted_at));
     Ok(())
 }
 
-#[derive(Deserialize)]
-struct RunRow1 {
-    id: String,
-    board: Vec<u32>,
-    method: String,
-    jobs: u64,
-    plan_version: u32,
-    audit: f64,
-    priority: i32,
-    paused: bool,
-    cancelled: bool,
-    submitted_at: u64,
-    ended_at: Option<u64>,
-    last_result_at: Option<u64>,
-    done: u64,
-    confirmed: u64,
-    settled: u64,
-    sum: u128,
-    micros: u128,
-    /// Each with its next block.
-    recounts: Vec<(Suspect, u64)>,
-    symmetric: Option<(u128, u128)>,
-    #[serde(with = "SampleTwin")]
-    sample: forecast::Sample,
-    #[serde(with = "ThroughputTwin")]
-    history: Throughput,
+fn header_of(old: &RunRow2) -> Result<(RunHeader, Plan), Box<dyn std::error::Error>> {
+    let plan =
+        Plan::with_version(Board::from_rows(&old.board)?, old.method.parse()?, old.jobs, old.plan_version)?;
+    let shard = old.shard.map(|(index, of)| Shard::new(index, of)).transpose()?;
+    Ok((RunHeader { shard, priority: old.priority, ..RunHeader::new(&old.id, &plan) }, plan))
 }
 
-impl From<RunRow1> for RunRow {
-    fn from(old: RunRow1) -> Self {
-        let state = match old.ended_at {
-            at if old.cancelled => State::Cancelled { at: at.unwrap_or(old.submitted_at) },
-            Some(at) => State::Finished { at },
-            None if old.paused => State::Paused,
-            None => State::Running,
-        };
-        let review = |(suspect, next_block)| Review { doubt: Doubt::Suspect(suspect), next_block };
-        Self {
-            id: old.id,
-            board: old.board,
-            method: old.method,
-            jobs: old.jobs,
-            plan_version: old.plan_version,
-            audit: old.audit,
-            priority: old.priority,
-            state,
-            submitted_at: old.submitted_at,
-            last_result_at: old.last_result_at,
-            done: old.done,
-            confirmed: old.confirmed,
-            settled: old.settled,
-            sum: old.sum,
-            micros: old.micros,
-            reviews: old.recounts.into_iter().map(review).collect(),
-            symmetric: old.symmetric,
-            sample: old.sample,
-            history: old.history,
-            ..Self::default()
+/// A review that was under way becomes a doubt about all that it would have gone through.
+fn policy_of(old: &RunRow2, shut_out: &[String]) -> Policy {
+    let mut policy = Policy::with_audit(old.audit);
+    policy.old_miscounts = old.miscounts.iter().cloned().collect();
+    shut_out.iter().for_each(|name| policy.shut_out(name));
+    old.suspects.iter().for_each(|suspect| add_doubt(&mut policy, suspect));
+    for (review, _) in &old.reviews {
+        match review {
+            Review::Suspect(suspect) => add_doubt(&mut policy, suspect),
+            Review::ShutOut(names) => names.iter().for_each(|name| policy.shut_out(name)),
+            Review::Unaudited { .. } => policy.audits_old_counts = true,
+            Review::SelfConfirmed { .. } => {}
         }
+    }
+    policy
+}
+
+fn add_doubt(policy: &mut Policy, suspect: &Suspect) {
+    let Suspect { worker, host, kernel, program_version } = suspect.clone();
+    if let Some(name) = worker {
+        return policy.shut_out(&name);
+    }
+    let about = Subject::Source { host, kernel, program_version };
+    if policy.open_doubts().all(|(_, known)| *known != about) {
+        policy.doubts.insert(rand::random(), Doubt { about, at: None, pardoned_at: None });
     }
 }

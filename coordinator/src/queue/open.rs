@@ -1,27 +1,27 @@
-//! The jobs of a run that have been issued and still need something, indexed so that no request
+//! The jobs of a run that have been issued and still need a count, indexed so that no request
 //! has to look through them all.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use super::ids::{JobId, LeaseId, RunKey, WorkerId};
-use super::rows::{Rows, Scan};
-use super::stored::{Author, Lease, Need, OpenBlock, OpenJob, Table};
-use crate::Error;
+use crate::error::Error;
+use crate::store::ids::{JobId, LeaseId, RunKey, WorkerId};
+use crate::store::rows::{Rows, Scan};
+use crate::store::stored::{Lease, Need, OpenJob, OpenPage, Reason, Table};
 
 /// A job is flagged once this many of its leases have lapsed.
 pub const FLAGGED_LAPSES: u32 = 3;
 
-/// Queues of jobs, each sorted by a time such as the start of the lease. Jobs that need a second count
-/// have a queue for each author of the first, so that a worker can skip its own without reading them.
+/// A queue of jobs for each need, so that a worker can skip those that it may not take without reading
+/// them. Each is sorted by a time, such as the start of the lease.
 #[derive(Default)]
-pub struct JobQueues(BTreeMap<Option<Author>, BTreeSet<(Duration, JobId)>>);
+pub struct JobQueues(BTreeMap<Need, BTreeSet<(Duration, JobId)>>);
 
 impl JobQueues {
-    /// The jobs whose time is no later than `until`, of the authors that `suits` accepts.
-    pub fn due(&self, until: Duration, suits: impl Fn(&Author) -> bool) -> impl Iterator<Item = JobId> {
-        let lines = self.0.iter().filter(move |(author, _)| author.as_ref().is_none_or(&suits));
-        lines.flat_map(move |(_, line)| line.range(..=(until, JobId(u64::MAX))).map(|&(_, job)| job))
+    /// The jobs whose time is no later than `until`, of the needs that `suits` accepts.
+    pub fn due(&self, until: Duration, suits: impl Fn(&Need) -> bool) -> impl Iterator<Item = JobId> {
+        let queues = self.0.iter().filter(move |(need, _)| suits(need));
+        queues.flat_map(move |(_, queue)| queue.range(..=(until, JobId(u64::MAX))).map(|&(_, job)| job))
     }
 }
 
@@ -33,11 +33,12 @@ pub struct OpenJobs {
     /// Those that may get a copy, by the time at which they were leased.
     pub single: JobQueues,
     pub held: BTreeMap<WorkerId, BTreeSet<JobId>>,
-    pub audits: BTreeSet<JobId>,
-    pub rechecks: BTreeSet<JobId>,
-    pub conflicts: BTreeSet<JobId>,
+    /// Those that have a count and want another.
+    pub by_need: BTreeMap<Need, BTreeSet<JobId>>,
+    /// How many those are.
+    pub checks: usize,
     pub flagged: BTreeSet<JobId>,
-    /// The blocks that have changed. Neighbouring jobs are leased together, so they share a row.
+    /// The pages that have changed. Neighbouring jobs are leased together, so they share a row.
     pub unsaved: BTreeSet<u64>,
 }
 
@@ -45,8 +46,8 @@ impl OpenJobs {
     pub fn load(rows: &Rows, run: RunKey) -> Result<Self, Error> {
         let mut open = Self::default();
         let mut scan = Scan::new(&rows.store, Table::Open.of_run(run));
-        while let Some((_, block)) = scan.next::<OpenBlock>()? {
-            block.into_iter().for_each(|(id, job)| open.insert(id, job));
+        while let Some((_, page)) = scan.next::<OpenPage>()? {
+            page.into_iter().for_each(|(id, job)| open.insert(id, job));
         }
         open.unsaved.clear();
         Ok(open)
@@ -55,14 +56,25 @@ impl OpenJobs {
     pub fn save(&mut self, rows: &mut Rows, run: RunKey) {
         for number in std::mem::take(&mut self.unsaved) {
             let key = Table::Open.of_run(run).number(number);
-            let block: Vec<_> =
-                self.jobs.range(JobId::in_block(number, 0)..JobId::in_block(number + 1, 0)).collect();
-            if block.is_empty() { rows.remove(key) } else { rows.put(key, &block) }
+            let page =
+                Vec::from_iter(self.jobs.range(JobId::in_page(number, 0)..JobId::in_page(number + 1, 0)));
+            if page.is_empty() { rows.remove(key) } else { rows.put(key, &page) }
         }
     }
 
     pub fn jobs(&self) -> &BTreeMap<JobId, OpenJob> {
         &self.jobs
+    }
+
+    /// The jobs that want another count for this reason, grouped by who has counted them.
+    pub fn with_reason(&self, reason: Reason) -> impl Iterator<Item = (&Need, &BTreeSet<JobId>)> {
+        let first = Need { reason, ..Need::default() };
+        self.by_need.range(first..).take_while(move |(need, _)| need.reason == reason)
+    }
+
+    /// How many jobs want another count for this reason.
+    pub fn count(&self, reason: Reason) -> u64 {
+        self.with_reason(reason).map(|(_, jobs)| jobs.len() as u64).sum()
     }
 
     /// A lease, for the sake of `renewed` and `steps`, which no index depends on.
@@ -82,42 +94,28 @@ impl OpenJobs {
     }
 
     fn index(&mut self, id: JobId, job: &OpenJob, present: bool) {
-        self.unsaved.insert(id.block());
+        self.unsaved.insert(id.page());
         let flagged = job.lapses >= FLAGGED_LAPSES;
-        if flagged {
-            set(&mut self.flagged, id, present);
+        if flagged && present {
+            self.flagged.insert(id);
+        } else {
+            self.flagged.remove(&id);
         }
-        let author = match &job.need {
-            Need::Count => None,
-            Need::Audit(author) => {
-                set(&mut self.audits, id, present);
-                Some(author)
-            }
-            Need::Recheck(author) => {
-                set(&mut self.rechecks, id, present);
-                Some(author)
-            }
-            Need::Referee => return set(&mut self.conflicts, id, present),
-        };
-        // A second count that the other workers keep dropping may go to anyone.
-        let author = author.filter(|_| !flagged).cloned();
+        if job.need.reason != Reason::FirstCount {
+            set_within(&mut self.by_need, job.need.clone(), id, present);
+            self.checks = if present { self.checks + 1 } else { self.checks - 1 };
+        }
         match job.leases[..] {
-            [] => set_within(&mut self.free.0, author, (job.not_before, id), present),
-            [lease] if !flagged => set_within(&mut self.single.0, author, (lease.granted, id), present),
+            [] => set_within(&mut self.free.0, job.need.clone(), (job.not_before, id), present),
+            [lease] if !flagged => {
+                set_within(&mut self.single.0, job.need.clone(), (lease.granted, id), present)
+            }
             _ => {}
         }
         for lease in &job.leases {
             set_within(&mut self.held, lease.worker, id, present);
         }
     }
-}
-
-fn set<T: Ord>(set: &mut BTreeSet<T>, item: T, present: bool) {
-    if present {
-        set.insert(item)
-    } else {
-        set.remove(&item)
-    };
 }
 
 /// Adds an item to one of the sets or removes it, and keeps no empty set.

@@ -1,209 +1,158 @@
-//! Taking counts: the first, the one that confirms it, the one that differs, and the referee's.
+//! Turns a worker's result, or the coordinator's own, into a count of its job.
 
-use std::mem;
+use std::collections::BTreeSet;
+use std::sync::Arc;
 use std::time::Duration;
 
-use nqueens_ledger::accept;
-use nqueens_proto::limits::MAX_BATCH;
-use nqueens_proto::v1;
+use nqueens_ledger::{JobCount, Marks, Record, RunHeader, Source, Standing};
 use nqueens_search::Tally;
 
-use super::Queue;
-use super::ids::{JobId, LeaseId, RunKey, WorkerId};
-use super::leases::version_refusal;
-use super::records::Record;
+use super::calls::{JobResult, LeaseName};
+use super::clock::Clock;
+use super::fleet::{Fleet, Worker};
+use super::leases::check_version;
 use super::run::Run;
-use crate::{Error, RunHeader, Source, history};
+use super::runs::Runs;
+use super::trust::{self, Bar};
+use crate::report::history;
+use crate::store::ids::{JobId, LeaseId, RunKey, WorkerId};
+use crate::store::rows::Rows;
+use crate::store::stored::Reason;
 
 /// Allows for clocks that differ, and for a job that was begun before its run was imported.
 const TIME_SLACK: Duration = Duration::from_secs(60);
+/// A job with this many counts takes no more that nobody has asked for, which bounds its record.
+const MAX_COUNTS: usize = 64;
 
-impl Queue {
-    /// Takes counts that have no balance.
-    pub fn report(&mut self, request: &v1::ReportRequest) -> Result<v1::ReportResponse, Error> {
-        self.take_results(request.worker.as_ref(), request.results.iter().map(|result| (result, None)))
+/// The run that takes this worker's count of this job, or why none does.
+pub fn check_lease(runs: &Runs, worker: &Worker, lease: &LeaseName) -> Result<RunKey, String> {
+    let Some(run) = runs.key_of(&lease.run).map(|key| runs.get(key)) else {
+        return Err("this coordinator has no such run: it may have another state directory now".into());
+    };
+    if !run.ids.contains(&lease.job) {
+        Err(format!("run {} has no job {}", run.row.id, lease.job))
+    } else if run.is_cancelled() {
+        Err(format!("run {} is cancelled", run.row.id))
+    } else if run.bar(&worker.row.source) == Bar::All {
+        Err("this worker is shut out after a wrong count or a recount; undo that with `nqueens readmit`"
+            .into())
+    } else {
+        check_version(run, worker).map(|()| run.key)
+    }
+}
+
+/// Adds the result to its job's record, unless it is there already. The error is why it is refused.
+pub fn take_result(
+    run: &mut Run,
+    rows: &mut Rows,
+    (id, worker): (WorkerId, &mut Worker),
+    result: &JobResult,
+    clock: Clock,
+) -> Result<(), String> {
+    let job = JobId(result.lease.job);
+    let count = result.count.ok_or_else(|| format!("the count of job {job} is not a number"))?;
+    let tally = Tally { count, balance: result.balance };
+    run.check_tally(job, tally)?;
+
+    // Reports may be retried. Each lease gives one count, whose id follows from it.
+    let count_id = result.lease.id ^ id.0;
+    let old = run.record(rows, job);
+    if old.counts().iter().any(|known| known.id == count_id && known.tally == tally) {
+        return Ok(());
+    }
+    let lease = LeaseId(result.lease.id);
+    let is_leased = run.open.lease_mut(job, lease).is_some_and(|lease| lease.worker == id);
+    if !is_leased && old.counts().len() >= MAX_COUNTS {
+        return Err(format!("job {job} has {MAX_COUNTS} counts already"));
     }
 
-    pub fn report_tallies(
-        &mut self,
-        request: &v1::ReportTalliesRequest,
-    ) -> Result<v1::ReportResponse, Error> {
-        let absent = v1::JobResult::default();
-        let tallies =
-            request.tallies.iter().map(|tally| (tally.result.as_ref().unwrap_or(&absent), tally.balance));
-        self.take_results(request.worker.as_ref(), tallies)
+    // No job has taken longer than its run has lasted. One absurd time would skew the mean for good.
+    let age = clock.wall.saturating_sub(Duration::from_secs(run.row.submitted_at)).max(clock.now);
+    let most_micros = (age + TIME_SLACK).as_micros().try_into().unwrap_or(u64::MAX);
+    let mut count =
+        JobCount::new(count_id, tally, result.cpu_micros.min(most_micros), worker.source_for(run.method));
+    // A doubt ends the leases that it is about, so a lease that has lasted came after it.
+    if is_leased {
+        count.after = trust::known_doubts(&run.policy, job.0, &count.source);
+        count.marks.set(Marks::FOR_BALANCE, run.open.jobs()[&job].need.reason == Reason::Balance);
+        run.change_job(rows, job, |open| open.leases.retain(|other| other.id != lease));
     }
+    count.marks.set(Marks::FIRST, !run.row.summary.hosts.contains_key(count.host()));
+    add_count(run, rows, job, old, count, clock);
 
-    fn take_results<'a>(
-        &mut self,
-        caller: Option<&v1::Worker>,
-        results: impl ExactSizeIterator<Item = (&'a v1::JobResult, Option<u64>)>,
-    ) -> Result<v1::ReportResponse, Error> {
-        let reported = results.len();
-        if reported > MAX_BATCH {
-            return Err(Error::Invalid(format!("a report has at most {MAX_BATCH} results")));
-        }
-        let worker = self.fleet.contact(caller, self.now)?;
-        let mut refused = Vec::new();
-        for (result, balance) in results {
-            let unnamed = v1::Lease::default();
-            let lease = result.lease.as_ref().unwrap_or(&unnamed);
-            // What is no number is refused as a count that is too large.
-            let tally = Tally { count: result.count.parse().unwrap_or(u128::MAX), balance };
-            let run = self.check_lease(worker, lease);
-            match run.and_then(|run| run.check_tally(JobId(lease.job), tally).map(|()| run.key)) {
-                Ok(run) => self.take_result(
-                    run,
-                    lease,
-                    Record::new(tally, result.micros.min(self.most_micros(run)), worker),
-                ),
-                Err(reason) => refused.push(v1::Refusal { lease: lease.id, reason }),
-            }
-        }
-        if let Some(first) = refused.first() {
-            let worker = &self.fleet.known(worker).row.source.worker;
-            tracing::warn!(worker, results = refused.len(), reason = first.reason, "results refused");
-        }
-        if refused.len() < reported {
-            self.doubt_self_confirmed(worker);
-            self.fleet.set_active(&mut self.rows, worker, true);
-            self.fleet.save(&mut self.rows, worker);
-        }
-        Ok(v1::ReportResponse { refused })
+    let wall_micros = result.wall_micros.min(most_micros);
+    let row = run.row.edit();
+    row.results += 1;
+    row.wall_micros += u128::from(wall_micros);
+    row.last_result_at = Some(clock.date());
+    history::record(&mut row.history, clock.date(), 1);
+
+    worker.row.jobs_done += 1;
+    worker.stuck = false;
+    worker.reported_since_heartbeat = true;
+    // The jobs of another run may be of quite another size.
+    if worker.run == Some(run.key) {
+        worker.pace.job_done(clock.now, Duration::from_micros(wall_micros), worker.row.threads);
     }
+    Ok(())
+}
 
-    /// The run that takes this worker's count of this job, or why none does.
-    pub(super) fn check_lease(&self, id: WorkerId, lease: &v1::Lease) -> Result<&Run, String> {
-        let Some(run) = self.keys.get(&lease.run).map(|key| &self.runs[key]) else {
-            return Err("this coordinator has no such run: it may have another state directory now".into());
-        };
-        let worker = &self.fleet.workers[&id];
-        if !run.ids().contains(&lease.job) {
-            Err(format!("run {} has no job {}", run.row.id, lease.job))
-        } else if run.is_cancelled() {
-            Err(format!("run {} is cancelled", run.row.id))
-        } else if !worker.plan_versions().contains(&run.row.plan_version) {
-            Err(version_refusal(run, worker))
-        } else if self.fleet.is_shut_out(id) || run.suspects(&worker.row.source) {
-            Err(v1::IdleReason::ShutOut.to_string())
-        } else {
-            Ok(run)
+fn add_count(run: &mut Run, rows: &mut Rows, job: JobId, old: Record, mut count: JobCount, clock: Clock) {
+    count.at = Some(clock.date());
+    count.marks.set(Marks::DECIDING, old.has_differing_counts());
+    let (id, worker, new) = (&run.row.id, &count.source.worker, count.tally.count);
+    match old.verdict().filter(|verdict| verdict.shown.tally != count.tally) {
+        Some(known) if known.standing != Standing::Conflict => {
+            tracing::error!(run = id, %job, worker, first = %known.shown.tally.count, second = %new, "counts differ");
         }
+        _ => tracing::debug!(run = id, %job, worker, count = %new, "job counted"),
     }
+    run.set_record(rows, job, old, Record::from_iter([count]));
+}
 
-    /// No job has taken longer than its run has lasted. One absurd time would skew the mean for good, and
-    /// with it the forecast and the copies of stragglers.
-    fn most_micros(&self, run: RunKey) -> u64 {
-        let age = self.wall.saturating_sub(Duration::from_secs(self.runs[&run].row.submitted_at));
-        (age.max(self.now) + TIME_SLACK).as_micros().try_into().unwrap_or(u64::MAX)
-    }
+/// A job in conflict, for the coordinator to count.
+pub struct TieBreak {
+    pub run: RunHeader,
+    pub job: u64,
+    /// The doubts that were known when it began.
+    after: BTreeSet<u64>,
+}
 
-    fn take_result(&mut self, key: RunKey, lease: &v1::Lease, result: Record) {
-        let host = &self.fleet.workers[&result.source].row.source.host;
-        self.runs.get_mut(&key).map(|run| run.unanswered.remove(host));
-        let Some(record) = self.weigh(key, lease, result) else { return };
-        let (job, now, wall) = (JobId(lease.job), self.now, self.wall.as_secs());
-        let worker = self.fleet.known(result.source);
-        if !mem::replace(&mut worker.source_is_stored, true) {
-            self.rows.put_source(result.source, &worker.row.source);
-        }
-        worker.row.jobs_done += 1;
-        // The jobs of another run may be of quite another size.
-        if worker.run == Some(key) {
-            worker.pace.job_done(now, Duration::from_micros(result.micros), worker.row.threads);
-        }
-        (worker.stuck, worker.reported_since_heartbeat) = (false, true);
-        let (run, name) = (&lease.run, &worker.row.source.worker);
-        if record.rival.is_some() {
-            tracing::error!(run, %job, worker = name, first = %record.tally.count, second = %result.tally.count, "counts differ");
-            self.changes.runs = true;
-        } else {
-            tracing::debug!(run, %job, worker = name, count = %result.tally.count, "job counted");
-        }
-        self.changes.jobs |= record.audit_due;
+/// The first conflict that no other host is there to decide. A job that the coordinator has failed to count
+/// waits for a term.
+pub fn next_tie_break(runs: &Runs, fleet: &Fleet, own: &Source, clock: Clock) -> Option<TieBreak> {
+    runs.by_priority().find_map(|run| {
+        let is_due =
+            |job: &JobId| run.failed_tie_breaks.get(job).is_none_or(|(at, _)| clock.now - *at >= clock.term);
+        let job = tie_breaks(run, fleet, own).find(is_due)?;
+        Some(TieBreak { run: run.header(), job: job.0, after: trust::known_doubts(&run.policy, job.0, own) })
+    })
+}
 
-        let (run, rows) = self.run_mut(key);
-        run.set_record(rows, job, Some(record));
-        let row = run.row.edit();
-        row.micros += u128::from(result.micros);
-        row.last_result_at = Some(wall);
-        history::record(&mut row.history, wall, 1);
-    }
+/// The run's conflicts that fall to the coordinator, whose counts have the source `own`.
+pub fn tie_breaks(run: &Run, fleet: &Fleet, own: &Source) -> impl Iterator<Item = JobId> {
+    let conflicts = run.open.with_reason(Reason::Conflict).filter(|_| !run.is_cancelled());
+    let undecided =
+        conflicts.filter(|(need, _)| run.bar(own) == Bar::None && !fleet.has_host_for(run, &need.voters));
+    undecided.flat_map(|(_, jobs)| jobs).copied()
+}
 
-    /// What the job's record becomes with this result, or `None` if the result says nothing new.
-    fn weigh(&mut self, key: RunKey, lease: &v1::Lease, result: Record) -> Option<Record> {
-        let job = JobId(lease.job);
-        if !self.runs[&key].has_count(job) {
-            let audit_due = self.picks_for_audit(key, result.source);
-            return accept([Record { audit_due, ..result }], &mut self.witnesses(None));
-        }
-        let (run, rows) = self.run_mut(key);
-        let known = rows.record(key, job);
-        let known = known.or_else(|| rows.fail_batch(rows.store.damaged("a finished job has no record")))?;
-        if known.rival.is_some() {
-            return None;
-        }
-        // Only an audit's lease shows that a host has counted a job again, and not sent a report again.
-        let is_leased = run.open.lease_mut(job, LeaseId(lease.id)).is_some();
-        let agrees = is_leased && run.open.audits.contains(&job) && known.tally == result.tally;
-        if agrees && !self.may_confirm(key, job, &known, result.source) {
-            self.hand_on_audit(key, job, LeaseId(lease.id));
-            return None;
-        }
-        let confirmed_by = known.confirmed_by.or(agrees.then_some(result.source));
-        let record = accept([Record { confirmed_by, ..known }, result], &mut self.witnesses(None));
-        record.filter(|&record| is_leased || record != known)
-    }
-
-    /// A job that has two different counts, for the referee. One that it failed to count waits for a term.
-    pub fn conflict(&self) -> Option<(RunHeader, u64)> {
-        let mut runs = self.order.iter().map(|key| &self.runs[key]).filter(|run| !run.is_cancelled());
-        runs.find_map(|run| {
-            let is_due =
-                |job: &&JobId| run.unsettled.get(job).is_none_or(|(at, _)| self.now - *at >= self.term);
-            run.open.conflicts.iter().find(is_due).map(|job| (self.header_of(run), job.0))
-        })
-    }
-
-    /// Notes why the referee could not count a job. The conflict stays open.
-    pub fn fail_to_settle(&mut self, id: &str, job: u64, cause: String) {
-        tracing::error!(run = id, job, "the coordinator cannot count the job in conflict: {cause}");
-        let run = self.keys.get(id).and_then(|key| self.runs.get_mut(key));
-        if let Some(run) = run.filter(|run| run.open.conflicts.contains(&JobId(job))) {
-            run.unsettled.insert(JobId(job), (self.now, cause));
-        }
-    }
-
-    /// Takes the referee's count of a job, and shuts out whoever said otherwise, unless that is a lone
-    /// miscount which the balance has led to.
-    pub fn settle(&mut self, id: &str, job: u64, tally: Tally, micros: u64, referee: &Source) {
-        let (Some(&key), job) = (self.keys.get(id), JobId(job)) else { return };
-        let Some(known) = self.rows.record(key, job).filter(|known| known.rival.is_some()) else { return };
-        let claims =
-            [Some((known.tally, known.source)), known.confirmed_by.map(|by| (known.tally, by)), known.rival];
-        let (right, wrong): (Vec<_>, Vec<_>) =
-            claims.into_iter().flatten().partition(|claim| claim.0 == tally);
-        tracing::warn!(run = id, %job, count = %tally.count, "conflict settled by the coordinator's own count");
-
-        let mut record = Record::new(tally, micros, self.new_worker_id());
-        record.confirmed_by = right.first().map(|&(_, worker)| worker);
-        let (run, rows) = self.run_mut(key);
-        let was_sought = run.row.search.is_some();
-        rows.put_source(record.source, referee);
-        run.set_record(rows, job, Some(record));
-        let row = run.row.edit();
-        row.settled += 1;
-        row.micros += u128::from(micros);
-        for (_, worker) in wrong {
-            let source = self.rows.source(worker);
-            self.audit_next_result(&source);
-            if !(was_sought && self.run_mut(key).0.excuse(job, &source.worker)) {
-                tracing::error!(
-                    worker = source.worker,
-                    "wrong count: this name is shut out and its results are counted again"
-                );
-                self.shut_out([source.worker].into());
-            }
-        }
-    }
+/// Adds the coordinator's own count, whose id is `id`.
+pub fn take_tie_break(
+    run: &mut Run,
+    rows: &mut Rows,
+    task: TieBreak,
+    (id, tally, micros): (u64, Tally, u64),
+    own: &Arc<Source>,
+    clock: Clock,
+) {
+    let job = JobId(task.job);
+    tracing::warn!(run = run.row.id, %job, count = %tally.count, "the coordinator has counted a job in conflict");
+    let count = JobCount {
+        marks: Marks::TIE_BREAK,
+        after: task.after,
+        ..JobCount::new(id, tally, micros, Arc::clone(own))
+    };
+    let old = run.record(rows, job);
+    add_count(run, rows, job, old, count, clock);
 }

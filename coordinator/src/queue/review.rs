@@ -1,218 +1,180 @@
-//! Withdrawing trust: shutting out a name, striking the counts of a suspect, and auditing stored counts.
+//! Draws the consequences of an event: who is suspect, and which jobs are wanted again.
 //!
-//! A ledger can have millions of records, so a *review* goes through it in steps, between other
-//! requests. Its place is stored, and its run has no total until it has reached the end.
+//! The queue calls [`review`] at the end of every event that may change the evidence or who is there. It
+//! reads only the runs' summaries, and leaves any reading of records to the sweep.
 
 use std::collections::BTreeSet;
 
-use nqueens_ledger::{Trust, accept};
-use nqueens_proto::limits::MAX_BATCH;
+use nqueens_ledger::{Doubt, Subject};
+use rand::Rng;
 
-use super::Queue;
-use super::fleet::check_text;
-use super::ids::{JobId, RunKey};
-use super::leases::MAX_OPEN_AUDITS;
-use super::records::{Record, records};
+use super::fleet::Fleet;
 use super::run::Run;
-use super::stored::{Doubt, Review, Suspect, Table};
-use crate::Error;
+use super::runs::Runs;
+use super::trust::{self, Bar};
+use crate::store::ids::JobId;
+use crate::store::rows::Rows;
+use crate::store::stored::{Pending, Reason};
 
-pub const BLOCKS_PER_STEP: u64 = 32;
-const MAX_RECOUNTS: usize = 8;
-const MAX_SUSPECTS: usize = 1000;
+/// Returns whether any run's suspects or open jobs have changed.
+pub fn review(runs: &mut Runs, fleet: &Fleet, rows: &mut Rows, rng: &mut impl Rng, now: u64) -> bool {
+    share_suspicion(runs, rng, now);
+    let losers = runs.iter().flat_map(|run| &run.row.summary.losers);
+    let outvoted = losers.filter(|(_, losses)| losses.outvoted > 0).map(|(host, _)| host.clone()).collect();
+    let mut has_changed = false;
+    for run in runs.iter_mut() {
+        has_changed |= update_suspects(run, fleet, rows, &outvoted);
+        if !run.is_cancelled() {
+            has_changed |= follow_hosts(run, fleet);
+            has_changed |= follow_balance(run);
+            log_checks(run);
+        }
+    }
+    has_changed
+}
 
-impl Run {
-    /// The first review that can go on. One that only opens audits waits while too many are open.
-    pub fn next_review(&self) -> Option<usize> {
-        let strikes = |review: &Review| matches!(review.doubt, Doubt::Suspect(_) | Doubt::ShutOut(_));
-        self.row.reviews.iter().position(|review| strikes(review) || self.open.audits.len() < MAX_OPEN_AUDITS)
+/// A host that miscounts in one run is suspect in all. Each run keeps that as a doubt of its own, so that its
+/// ledger says so.
+fn share_suspicion(runs: &mut Runs, rng: &mut impl Rng, now: u64) {
+    let mut shared = BTreeSet::new();
+    let mut cleared = BTreeSet::new();
+    for run in runs.iter() {
+        let open = run.policy.open_doubts().map(|(_, about)| about);
+        shared.extend(
+            open.filter(|about| matches!(about, Subject::Miscount { .. } | Subject::Name(_))).cloned(),
+        );
+        shared.extend(own_miscounts(run).filter(|about| !is_being_pardoned(run, about)));
+        cleared.extend(cleared_hosts(run).map(|host| miscount(run, host)));
+    }
+    for run in runs.iter_mut() {
+        for about in shared.union(&cleared) {
+            let open =
+                Vec::from_iter(run.policy.open_doubts().filter(|(_, open)| *open == about).map(|(id, _)| id));
+            if cleared.contains(about) {
+                open.into_iter().for_each(|id| run.end_doubt(id, now));
+            } else if open.is_empty() && own_miscounts(run).all(|own| own != *about) {
+                let doubt = Doubt { about: about.clone(), at: Some(now), pardoned_at: None };
+                run.edit_policy().doubts.insert(rng.random(), doubt);
+                if matches!(about, Subject::Name(_)) {
+                    run.start_sweep();
+                }
+            }
+        }
     }
 }
 
-impl Queue {
-    /// Starts a recount, and bars a suspect host from the run. Returns the run's id and how many results
-    /// it has had struck so far.
-    pub fn recount(&mut self, name: &str, suspect: Suspect) -> Result<(String, u64), Error> {
-        if suspect == Suspect::default() {
-            return Err(Error::Invalid("name the host, kernel or program version to count again".into()));
+/// What other runs must be told. The run itself needs no doubt, since its counts show the miscount.
+fn own_miscounts(run: &Run) -> impl Iterator<Item = Subject> {
+    run.row.summary.own_suspects(run.row.jobs).map(|host| miscount(run, host))
+}
+
+fn miscount(run: &Run, host: &str) -> Subject {
+    Subject::Miscount { host: host.into(), run: run.row.id.clone() }
+}
+
+fn is_being_pardoned(run: &Run, about: &Subject) -> bool {
+    matches!(about, Subject::Miscount { host, .. } if run.row.pending.pardons.contains(host))
+}
+
+/// The hosts that were suspect for a loss in this run, until its verdict turned just now. A loss also ends
+/// when a recount covers it, and that clears nobody.
+fn cleared_hosts(run: &Run) -> impl Iterator<Item = &String> {
+    let has_recount =
+        || run.policy.open_doubts().any(|(_, about)| !matches!(about, Subject::Miscount { .. }));
+    let has_lost = |host: &String| run.row.summary.own_suspects(run.row.jobs).any(|suspect| suspect == host);
+    run.own_suspects.iter().filter(move |host| !has_lost(host) && !has_recount())
+}
+
+fn update_suspects(run: &mut Run, fleet: &Fleet, rows: &mut Rows, outvoted: &BTreeSet<String>) -> bool {
+    run.own_suspects = run.row.summary.own_suspects(run.row.jobs).cloned().collect();
+    let suspects = trust::suspects(&run.row.summary, &run.policy, run.row.jobs, outvoted);
+    if suspects == run.suspects {
+        return false;
+    }
+    let before = std::mem::replace(&mut run.suspects, suspects);
+    let added = Vec::from_iter(run.suspects.keys().filter(|host| !before.contains_key(*host)));
+    for host in &added {
+        tracing::error!(
+            run = run.row.id,
+            host,
+            "a host has miscounted: it gets no jobs, and others check its results"
+        );
+    }
+    let removed = before.keys().filter(|host| !run.suspects.contains_key(*host));
+    if added.into_iter().chain(removed).any(|host| run.row.summary.resting_on(host) > 0) {
+        run.start_sweep();
+        run.note_urgent_change();
+    }
+    // Its state may have changed with its suspects alone, and a save announces that.
+    run.row.edit();
+    release_barred(run, fleet, rows);
+    true
+}
+
+/// Ends the leases that their workers may no longer take.
+pub fn release_barred(run: &mut Run, fleet: &Fleet, rows: &mut Rows) {
+    for id in Vec::from_iter(run.open.held.keys().copied()) {
+        match fleet.workers.get(&id).map_or(Bar::None, |worker| run.bar(&worker.row.source)) {
+            Bar::None => {}
+            Bar::AllButConflicts => run.release(rows, id, |need| !need.voters.differ),
+            Bar::All => run.release(rows, id, |_| true),
         }
-        suspect
-            .fields()
-            .into_iter()
-            .flatten()
-            .try_for_each(|text| check_text("what is to be counted again", text))?;
-        let key = self.find_to_recount(name)?;
-        let run = self.runs.get_mut(&key).expect("it was just found");
-        if run.row.reviews.iter().filter(|review| matches!(review.doubt, Doubt::Suspect(_))).count()
-            >= MAX_RECOUNTS
+    }
+}
+
+/// A job that one host's word has decided is open for just as long as another host is there to count it.
+fn follow_hosts(run: &mut Run, fleet: &Fleet) -> bool {
+    let unwanted =
+        run.open.with_reason(Reason::OtherHost).filter(|(need, _)| !fleet.has_host_for(run, &need.voters));
+    let unwanted = Vec::from_iter(unwanted.flat_map(|(_, jobs)| jobs).copied());
+    unwanted.iter().for_each(|&job| drop(run.open.remove(job)));
+
+    let is_idle = run.open.checks == 0 && run.row.pending == Pending::default();
+    let reopens = is_idle && run.row.summary.on_one_word.keys().any(|voters| fleet.has_host_for(run, voters));
+    if reopens {
+        tracing::info!(run = run.row.id, "another host has come, and counts what only one host has checked");
+        run.look_again_from(JobId(run.first_job()).page());
+    }
+    reopens || !unwanted.is_empty()
+}
+
+/// Once every job is believed, the single counts of each class that does not balance are made again, until it does.
+fn follow_balance(run: &mut Run) -> bool {
+    let mut searched = BTreeSet::from_iter(run.unbalanced_classes());
+    if !run.is_counted() {
+        searched.retain(|class| run.row.searched_classes.contains(class));
+    }
+    if searched == run.row.searched_classes {
+        return false;
+    }
+    if !searched.is_subset(&run.row.searched_classes) {
+        tracing::error!(run = run.row.id, classes = ?searched, "the run does not balance, so jobs are counted again");
+        run.look_again_from(0);
+    }
+    let is_needless = |job: &JobId| run.class_of(*job).is_none_or(|class| !searched.contains(&class));
+    let open = run.open.with_reason(Reason::Balance).flat_map(|(_, jobs)| jobs).copied();
+    for job in Vec::from_iter(open.filter(is_needless)) {
+        run.open.remove(job);
+    }
+    run.row.edit().searched_classes = searched;
+    true
+}
+
+/// Says how the check of each barred host goes: whenever twice as many are checked, and at its end.
+fn log_checks(run: &mut Run) {
+    for (host, figures) in Vec::from_iter(run.checked_hosts().map(|(host, figures)| (host.clone(), figures)))
+    {
+        let logged = run.logged_checks.get(&host).copied();
+        let is_finished = figures.checked == figures.jobs;
+        if logged.is_none_or(|logged| figures.checked > 2 * logged || is_finished && figures.checked > logged)
         {
-            return Err(Error::Full(format!("{MAX_RECOUNTS} recounts are under way: wait for them to end")));
-        }
-        // A mended program may keep its kernel's name and its version, so those alone bar nobody.
-        if suspect.host.is_some() && !run.row.suspects.contains(&suspect) {
-            if run.row.suspects.len() >= MAX_SUSPECTS {
-                return Err(Error::Full(format!("the run has {MAX_SUSPECTS} suspects: readmit some first")));
-            }
-            run.row.edit().suspects.push(suspect.clone());
-        }
-        for (&id, worker) in &self.fleet.workers {
-            if run.suspects(&worker.row.source) {
-                run.release(&mut self.rows, id);
-            }
-        }
-        self.changes.jobs = true;
-        tracing::warn!(run = run.row.id, ?suspect, "recount asked for");
-        run.row.edit().reviews.push(Review { doubt: Doubt::Suspect(suspect), next_block: 0 });
-        Ok((run.row.id.clone(), run.struck))
-    }
-
-    /// Strikes these jobs' results, whoever counted or confirmed them. Returns the run's id and how many
-    /// there were. A job in conflict is left to the referee.
-    pub fn recount_jobs(&mut self, name: &str, jobs: &[u64]) -> Result<(String, u64), Error> {
-        let key = self.find_to_recount(name)?;
-        let (run, rows) = self.run_mut(key);
-        if jobs.len() > MAX_BATCH {
-            return Err(Error::Invalid(format!("name at most {MAX_BATCH} jobs at a time")));
-        }
-        if let Some(job) = jobs.iter().find(|job| !run.ids().contains(job)) {
-            let (id, first, last) = (&run.row.id, run.ids().start, run.ids().end.saturating_sub(1));
-            return Err(Error::Invalid(format!("run {id} has no job {job}: they go from {first} to {last}")));
-        }
-        tracing::warn!(run = run.row.id, ?jobs, "recount asked for");
-        let before = run.struck;
-        for job in jobs.iter().copied().map(JobId) {
-            if rows.record(key, job).is_some_and(|record| record.rival.is_none()) {
-                run.set_record(rows, job, None);
-                run.struck += 1;
-            }
-        }
-        let outcome = (run.row.id.clone(), run.struck - before);
-        (self.changes.jobs, self.changes.runs) = (true, true);
-        Ok(outcome)
-    }
-
-    fn find_to_recount(&self, name: &str) -> Result<RunKey, Error> {
-        match self.find(name)? {
-            run if run.is_cancelled() => {
-                Err(Error::Refused(format!("run {} is cancelled, so nothing of it is counted", run.row.id)))
-            }
-            run => Ok(run.key),
-        }
-    }
-
-    /// How many results a run has had struck, once its recounts have gone through the ledger.
-    pub fn struck(&self, name: &str) -> Result<Option<u64>, Error> {
-        self.find(name).map(|run| run.next_review().is_none().then_some(run.struck))
-    }
-
-    /// Refuses these names from now on, and strikes their results from every run.
-    pub(super) fn shut_out(&mut self, mut names: BTreeSet<String>) {
-        names.retain(|name| self.fleet.shut_out.insert(name.clone()));
-        if names.is_empty() {
-            return;
-        }
-        for name in &names {
-            self.rows.put(Table::ShutOut.key().text(name), name);
-        }
-        let named = self.fleet.workers.iter().filter(|(_, worker)| names.contains(&worker.row.source.worker));
-        for id in named.map(|(&id, _)| id).collect::<Vec<_>>() {
-            self.release(id);
-            self.fleet.set_active(&mut self.rows, id, false);
-        }
-        for run in self.runs.values_mut() {
-            run.row.edit().reviews.push(Review { doubt: Doubt::ShutOut(names.clone()), next_block: 0 });
-        }
-    }
-
-    /// Undoes a shutting out of this name, and the bar of each recount of this host.
-    pub fn readmit(&mut self, name: &str) -> Result<(), Error> {
-        check_text("a worker's name", name)?;
-        let mut was_out = self.fleet.shut_out.remove(name);
-        let is_named = |suspect: &Suspect| suspect.host.as_deref() == Some(name);
-        for run in self.runs.values_mut().filter(|run| run.row.suspects.iter().any(is_named)) {
-            run.row.edit().suspects.retain(|suspect| !is_named(suspect));
-            was_out = true;
-        }
-        if !was_out {
-            return Err(Error::NotFound(format!("{name:?} is not shut out: `nqueens status` lists who is")));
-        }
-        tracing::info!(worker = name, "name readmitted");
-        self.rows.remove(Table::ShutOut.key().text(name));
-        self.changes.jobs = true;
-        Ok(())
-    }
-
-    /// Takes a review, or else the search for a wrong count, one step further. Returns whether it did.
-    pub fn step_background(&mut self) -> bool {
-        if self.step_review() {
-            return true;
-        }
-        let is_searching = self.runs.values_mut().any(|run| run.step_search(&mut self.rows));
-        self.changes.jobs |= is_searching;
-        is_searching
-    }
-
-    pub(super) fn step_review(&mut self) -> bool {
-        let first = self.runs.values().find_map(|run| Some((run.key, run.next_review()?)));
-        let Some((key, index)) = first else { return false };
-        let Review { doubt, mut next_block } = self.runs[&key].row.reviews[index].clone();
-        let mut found = Vec::new();
-        next_block = next_block.max(JobId(self.runs[&key].ids().start).block());
-        for _ in 0..BLOCKS_PER_STEP {
-            if let Some(gap) = self.runs[&key].unissued.range_with(JobId::in_block(next_block, 0)) {
-                next_block = JobId(gap.end).block();
-            }
-            found.extend(records(next_block, self.rows.block(key, next_block)));
-            next_block += 1;
-        }
-        self.review(key, &doubt, found);
-        let run = self.run_mut(key).0;
-        run.row.edit().reviews[index].next_block = next_block;
-        if next_block >= run.blocks() {
-            run.row.edit().reviews.remove(index);
-        }
-        self.changes.runs |= run.next_review().is_none();
-        true
-    }
-
-    fn review(&mut self, key: RunKey, doubt: &Doubt, mut found: Vec<(JobId, Record)>) {
-        let audited = |(job, record)| (job, Some(Record { confirmed_by: None, audit_due: true, ..record }));
-        let verdicts: Vec<_> = match doubt {
-            Doubt::Suspect(_) | Doubt::ShutOut(_) => {
-                let mut witnesses = self.witnesses(Some((doubt, self.runs[&key].method)));
-                let verdict = |(job, record)| {
-                    Some((job, accept([record], &mut witnesses))).filter(|(_, left)| *left != Some(record))
-                };
-                let verdicts = found.iter().copied().filter_map(verdict).collect();
-                // The audit of a name's first result may be among what is struck, and then proves nothing.
-                let mut authors: BTreeSet<_> = found.iter().map(|(_, record)| record.source).collect();
-                authors.retain(|author| !witnesses.trusts(author));
-                for author in authors {
-                    let source = self.rows.source(author);
-                    self.audit_next_result(&source);
-                }
-                verdicts
-            }
-            Doubt::SelfConfirmed { except } => {
-                found.retain(|(_, record)| {
-                    self.rows.self_confirming_host(record).is_some_and(|host| host != *except)
-                });
-                found.into_iter().map(audited).collect()
-            }
-            &Doubt::Unaudited { share } => {
-                found.retain(|(_, record)| {
-                    let is_single =
-                        record.confirmed_by.is_none() && record.rival.is_none() && !record.audit_due;
-                    is_single && self.picks_at(share, key, record.source)
-                });
-                found.into_iter().map(audited).collect()
-            }
-        };
-        for (job, left) in verdicts {
-            let (run, rows) = self.run_mut(key);
-            run.set_record(rows, job, left);
-            run.struck += u64::from(left.is_none());
-            self.changes.jobs = true;
+            let (checked, jobs, differ) = (figures.checked, figures.jobs, figures.differ);
+            tracing::warn!(
+                run = run.row.id,
+                host,
+                "results of the host: {checked} of {jobs} checked, {differ} differ"
+            );
+            run.logged_checks.insert(host, checked);
         }
     }
 }

@@ -1,246 +1,327 @@
-//! One run. Each of its jobs is unissued, open without a count, or in the ledger, and only the
-//! methods here move a job between those, so the sums always match the ledger.
+//! One run. Each of its jobs is unissued, open without a count, or in the ledger. Only
+//! [`Run::set_record`] changes the ledger, so the summary always matches it.
 
-use std::collections::BTreeMap;
-use std::ops::Range;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use nqueens_ledger::Shard;
-use nqueens_proto::status::RunState;
-use nqueens_proto::v1;
+use nqueens_ledger::checks::{self, Check, CheckOutcome};
+use nqueens_ledger::{
+    HostSummary, Marks, Policy, Record, RunHeader, RunState, Shard, Source, Subject, Summary, max_count,
+};
 use nqueens_search::{Board, Method, Plan, Symmetric, Tally};
+use rangemap::RangeSet;
 
-use super::ids::{BLOCK_JOBS, JobId, RunKey, WorkerId};
 use super::open::OpenJobs;
-use super::records::{Record, records};
-use super::rows::{Rows, Scan};
-use super::stored::{Need, OpenJob, RunRow, State, Table};
 use super::tracked::Tracked;
+use super::trust::{self, Bar, Suspects};
 use super::unissued::Unissued;
-use crate::forecast::Forecast;
-use crate::store::FORMAT_VERSION;
-use crate::{Error, RunHeader};
+use crate::error::Error;
+use crate::report::forecast::Forecast;
+use crate::store::ids::{JobId, PAGE_JOBS, RunKey, WorkerId};
+use crate::store::records::Records;
+use crate::store::rows::{Rows, Scan, read};
+use crate::store::stored::{Need, OpenJob, Pending, Reason, RunRow, State, Table};
+
+/// With this many jobs open for another count, a run opens no more and issues no new jobs. That bounds
+/// its memory, and keeps a host from outrunning its auditors for ever.
+pub const MAX_OPEN_CHECKS: usize = if cfg!(test) { 1200 } else { 100_000 };
 
 pub struct Run {
     pub key: RunKey,
     pub board: Board,
     pub method: Method,
     pub shard: Option<Shard>,
+    /// The jobs that it counts: the plan's, or its shard's.
+    pub ids: RangeSet<u64>,
     /// The plan, if its jobs have a balance. It knows the class of each.
-    pub balance_plan: Option<Plan>,
+    balance_plan: Option<Plan>,
+    plan_hash: u128,
+    max_count: u128,
     pub row: Tracked<RunRow>,
+    pub policy: Tracked<Policy>,
+    /// The hosts whose figures in the summary have changed.
+    unsaved_hosts: BTreeSet<String>,
+    /// Follows from the summary and the policy. The queue's review keeps it up to date.
+    pub suspects: Suspects,
+    /// Those of them that had lost in this run, at the last review.
+    pub own_suspects: BTreeSet<String>,
     pub unissued: Unissued,
     pub open: OpenJobs,
-    /// It numbers the jobs from the first of [`ids`](Self::ids).
+    /// It numbers the jobs from [`first_job`](Self::first_job).
     pub forecast: Forecast,
-    /// How many results recounts have struck from the ledger since the queue was loaded.
-    pub struck: u64,
-    /// How often each host has had self-made audits reopened for it since its last result.
-    pub unanswered: BTreeMap<String, u32>,
-    /// The conflicts that the referee has failed to count: when it last tried, and why.
-    pub unsettled: BTreeMap<JobId, (Duration, String)>,
+    /// The conflicts that the coordinator has failed to count: when it last tried, and why.
+    pub failed_tie_breaks: BTreeMap<JobId, (Duration, String)>,
+    /// Whether the import that is pending is under way in this process.
+    pub is_importing: bool,
+    /// The state that was last announced.
+    pub known_state: RunState,
+    /// For each host whose results others check, how many were checked when the log last said so.
+    pub logged_checks: BTreeMap<String, u64>,
 }
 
 impl Run {
     /// A run with no results. It is not in the store until it is saved.
-    pub fn new(rows: &mut Rows, header: &RunHeader, plan: &Plan, shard: Option<Shard>, now: u64) -> Self {
-        let key = RunKey(rows.get(&Table::NextRun.key()).unwrap_or(0));
-        rows.put(Table::NextRun.key(), &(key.0 + 1));
-        rows.put(Table::Format.key(), &FORMAT_VERSION);
+    pub fn new(rows: &mut Rows, key: RunKey, header: &RunHeader, plan: &Plan, now: u64) -> Self {
+        let shard = header.shard.as_ref().map(Shard::to_string);
         let row = RunRow {
             id: header.id.clone(),
             board: header.board.rows().to_vec(),
             method: header.method.to_string(),
             jobs: header.jobs,
-            shard: shard.map(|shard| (shard.index(), shard.of())),
             plan_version: header.plan_version,
-            audit: header.audit,
+            first_shard: shard.clone(),
+            shard,
             priority: header.priority,
-            state: match header.state {
-                RunState::Paused => State::Paused,
-                RunState::Cancelled => State::Cancelled { at: now },
-                _ => State::Running,
-            },
-            balances: vec![0; plan.balance_classes() as usize],
             submitted_at: now,
-            symmetric: header.symmetric.map(|counts| (counts.half_turn, counts.quarter_turn)),
+            summary: Summary::new(plan.balance_classes()),
             ..RunRow::default()
         };
-        let unissued = Unissued::new(rows, key, ids(shard, header.jobs));
-        let (open, forecast) = Default::default();
+        let balance_plan = (plan.balance_classes() > 0).then(|| plan.clone());
+        let mut run = Self::from_parts(key, header, balance_plan, Tracked::new(row));
+        run.policy = Tracked::new(header.policy.clone());
+        run.ids.iter().for_each(|ids| run.unissued.set(rows, ids.clone()));
+        run
+    }
+
+    fn from_parts(key: RunKey, header: &RunHeader, balance_plan: Option<Plan>, row: Tracked<RunRow>) -> Self {
         Self {
             key,
             board: header.board,
             method: header.method,
-            shard,
-            balance_plan: (plan.balance_classes() > 0).then(|| plan.clone()),
-            row: Tracked::new(row),
-            unissued,
-            open,
-            forecast,
-            struck: 0,
-            unanswered: BTreeMap::new(),
-            unsettled: BTreeMap::new(),
-        }
-    }
-
-    pub fn load(rows: &Rows, key: RunKey, row: RunRow) -> Result<Self, Error> {
-        let board = Board::from_rows(&row.board).map_err(|error| rows.store.damaged(error))?;
-        let method = row.method.parse().map_err(|error| rows.store.damaged(error))?;
-        let plan = || {
-            let fits =
-                |plan: &Plan| (plan.len(), plan.balance_classes() as usize) == (row.jobs, row.balances.len());
-            let plan = Plan::with_version(board, method, row.jobs, row.plan_version).ok().filter(fits);
-            plan.ok_or_else(|| rows.store.damaged(format!("the plan of run {} cannot be made", row.id)))
-        };
-        let balance_plan = (!row.balances.is_empty()).then(plan).transpose()?;
-        let (unissued, open) = (Unissued::load(rows, key)?, OpenJobs::load(rows, key)?);
-        let shard = row
-            .shard
-            .map(|(index, of)| Shard::new(index, of))
-            .transpose()
-            .map_err(|error| rows.store.damaged(error))?;
-        let ids = ids(shard, row.jobs);
-        let mut forecast = Forecast::resume(row.sample);
-        let mut beyond = Scan::new(&rows.store, Table::Ledger.of_run(key))
-            .starting_at((ids.start + row.sample.jobs()) / BLOCK_JOBS);
-        while let Some((number, block)) = beyond.next()? {
-            for (job, record) in records(number, block) {
-                forecast.job_done(
-                    job.0 - ids.start,
-                    record.tally.count,
-                    Duration::from_micros(record.micros),
-                );
-            }
-        }
-        let uncounted = open.jobs().values().filter(|job| job.need == Need::Count).count() as u64;
-        if unissued.ranges().map(|jobs| jobs.end - jobs.start).sum::<u64>() + uncounted + row.done
-            != ids.end - ids.start
-        {
-            return Err(rows.store.damaged(format!("the jobs of run {} do not add up", row.id)));
-        }
-        Ok(Self {
-            key,
-            board,
-            method,
-            shard,
+            shard: header.shard.clone(),
+            ids: ids(header.shard.as_ref(), header.jobs),
             balance_plan,
-            row: Tracked::loaded(row),
-            unissued,
-            open,
-            forecast,
-            struck: 0,
-            unanswered: BTreeMap::new(),
-            unsettled: BTreeMap::new(),
-        })
+            plan_hash: header.plan_hash(),
+            max_count: max_count(&header.board),
+            forecast: Forecast::resume(row.sample),
+            row,
+            policy: Tracked::loaded(header.policy.clone()),
+            unsaved_hosts: BTreeSet::new(),
+            suspects: Suspects::new(),
+            own_suspects: BTreeSet::new(),
+            unissued: Unissued::empty(key),
+            open: OpenJobs::default(),
+            failed_tie_breaks: BTreeMap::new(),
+            is_importing: false,
+            known_state: RunState::Running,
+            logged_checks: BTreeMap::new(),
+        }
     }
 
-    /// Writes the run's row. Returns whether the run has finished or reopened since the last time.
-    pub fn save(&mut self, rows: &mut Rows, now: u64) -> bool {
-        let before = self.row.state;
-        self.row.edit().state = match before {
-            State::Running | State::Paused if self.has_ended() => State::Finished { at: now },
-            State::Finished { .. } if !self.has_ended() => State::Running,
-            same => same,
-        };
-        self.row.edit().sample = self.forecast.sample();
-        rows.put(Table::Runs.of_run(self.key), self.row.take_for_saving());
-        self.row.state != before
+    pub fn load(rows: &Rows, key: RunKey, mut row: RunRow) -> Result<Self, Error> {
+        let store = &rows.store;
+        let id = row.id.clone();
+        let damaged = |what: &str| store.damaged(format!("{what} of run {id}"));
+        let policy =
+            read(store, &Table::Policies.of_run(key))?.ok_or_else(|| damaged("it has lost the doubts"))?;
+        let header = stored_header(&row, policy).ok_or_else(|| damaged("it has lost the plan"))?;
+        let classes = row.summary.balances.len();
+        let fits = |plan: &Plan| (plan.len(), plan.balance_classes() as usize) == (row.jobs, classes);
+        let plan = || header.plan().ok().filter(fits).ok_or_else(|| damaged("it has lost the plan"));
+        let balance_plan = (classes > 0).then(plan).transpose()?;
+        let hosts: Vec<_> = Scan::new(store, Table::Hosts.of_run(key)).all()?;
+        row.summary.hosts = hosts.into_iter().map(|(_, host)| host).collect();
+
+        let mut run = Self::from_parts(key, &header, balance_plan, Tracked::loaded(row));
+        run.unissued = Unissued::load(rows, key)?;
+        run.open = OpenJobs::load(rows, key)?;
+        run.suspects = trust::suspects(&run.row.summary, &run.policy, run.row.jobs, &BTreeSet::new());
+        run.known_state = run.state();
+        let beyond_sample = JobId(run.first_job() + run.row.sample.jobs());
+        for stored in Records::new(store, key).starting_at(beyond_sample.page()) {
+            let (job, record) = stored?;
+            run.add_to_forecast(JobId(job), &record);
+        }
+        let uncounted = run.unissued.ranges().map(|jobs| jobs.end - jobs.start).sum::<u64>()
+            + (run.open.jobs().len() - run.open.checks) as u64;
+        let by_hosts: u64 = run.row.summary.hosts.values().map(|host| host.jobs).sum();
+        if uncounted + run.row.summary.counted != run.job_count() || by_hosts < run.row.summary.counted {
+            return Err(damaged("it has lost jobs"));
+        }
+        Ok(run)
     }
 
-    /// The jobs that it counts: the plan's, or its shard's.
-    pub fn ids(&self) -> Range<u64> {
-        ids(self.shard, self.row.jobs)
+    pub fn is_unsaved(&self) -> bool {
+        self.row.is_unsaved() || self.policy.is_unsaved() || !self.open.unsaved.is_empty()
+    }
+
+    /// Writes what has changed.
+    pub fn save(&mut self, rows: &mut Rows, now: u64) {
+        self.open.save(rows, self.key);
+        if self.has_ended() && !self.is_cancelled() && (self.row.finished_at.is_none() || self.is_paused()) {
+            let row = self.row.edit();
+            row.finished_at.get_or_insert(now);
+            row.state = State::Running;
+        }
+        if self.row.is_unsaved() {
+            self.row.edit().sample = self.forecast.sample();
+            rows.put(Table::Runs.of_run(self.key), self.row.take_for_saving());
+        }
+        if self.policy.is_unsaved() {
+            rows.put(Table::Policies.of_run(self.key), self.policy.take_for_saving());
+        }
+        for host in std::mem::take(&mut self.unsaved_hosts) {
+            rows.put(Table::Hosts.of_run(self.key).text(&host), &(&host, self.row.summary.hosts[&host]));
+        }
+    }
+
+    pub fn header(&self) -> RunHeader {
+        RunHeader {
+            id: self.row.id.clone(),
+            board: self.board,
+            method: self.method,
+            jobs: self.row.jobs,
+            plan_version: self.row.plan_version,
+            shard: self.shard.clone(),
+            first_shard: self.row.first_shard.as_ref().and_then(|shard| shard.parse().ok()),
+            policy: Policy::clone(&self.policy),
+            priority: self.row.priority,
+            state: self.state(),
+            symmetric: self.symmetric(),
+        }
+    }
+
+    pub fn first_job(&self) -> u64 {
+        self.ids.first().map_or(0, |ids| ids.start)
+    }
+
+    /// The id after its last job.
+    pub fn end_of_jobs(&self) -> u64 {
+        self.ids.last().map_or(0, |ids| ids.end)
+    }
+
+    /// The page after its last one.
+    pub fn end_of_pages(&self) -> u64 {
+        self.end_of_jobs().div_ceil(PAGE_JOBS)
     }
 
     pub fn job_count(&self) -> u64 {
-        self.ids().end - self.ids().start
+        self.ids.iter().map(|ids| ids.end - ids.start).sum()
     }
 
-    /// Whether every job is counted, and no second count, conflict or review is open.
+    /// Whether the evidence believes every job, and the queue wants no further count.
     pub fn is_counted(&self) -> bool {
-        self.row.done == self.job_count() && self.open.jobs().is_empty() && self.row.reviews.is_empty()
+        self.open.jobs().is_empty()
+            && self.row.pending == Pending::default()
+            && self.row.summary.believes(self.job_count(), &self.suspects.keys().cloned().collect())
     }
 
-    /// Whether its sum is beyond doubt.
-    pub fn is_complete(&self) -> bool {
-        self.is_counted() && self.is_balanced() && !self.is_cancelled()
-    }
-
-    /// A shard never has one.
-    pub fn total(&self) -> Option<u128> {
-        (self.is_complete() && self.shard.is_none()).then_some(self.row.sum)
+    /// The classes of jobs that do not sum to 0. A shard has none: its partial sums need not be 0.
+    pub fn unbalanced_classes(&self) -> impl Iterator<Item = u32> {
+        let sums = (0..).zip(&self.row.summary.balances);
+        sums.filter(|&(_, &sum)| sum != 0 && self.shard.is_none()).map(|(class, _)| class)
     }
 
     pub fn is_cancelled(&self) -> bool {
         matches!(self.row.state, State::Cancelled { .. })
     }
 
+    fn is_paused(&self) -> bool {
+        self.row.state == State::Paused
+    }
+
     pub fn has_ended(&self) -> bool {
-        self.is_cancelled() || self.is_complete() || self.never_balances()
+        let is_searched = |class| self.row.searched_classes.contains(&class);
+        self.is_cancelled() || self.is_counted() && self.unbalanced_classes().all(is_searched)
     }
 
     pub fn is_running(&self) -> bool {
-        !self.has_ended() && self.row.state != State::Paused
+        !self.has_ended() && !self.is_paused()
     }
 
-    /// How many blocks its ledger can have.
-    pub fn blocks(&self) -> u64 {
-        self.ids().end.div_ceil(BLOCK_JOBS)
-    }
-
-    pub fn symmetric(&self) -> Option<Symmetric> {
-        self.row.symmetric.map(|(half_turn, quarter_turn)| Symmetric {
-            n: self.board.n(),
-            half_turn,
-            quarter_turn,
-        })
-    }
-
-    pub fn plan_message(&self) -> v1::Plan {
-        let RunRow { jobs, plan_version, .. } = *self.row;
-        v1::Plan {
-            board: Some((&self.board).into()),
-            method: self.row.method.clone(),
-            jobs,
-            version: plan_version,
+    pub fn state(&self) -> RunState {
+        match self.row.state {
+            State::Cancelled { .. } => RunState::Cancelled,
+            State::Running if !self.has_ended() => RunState::Running,
+            State::Paused if !self.has_ended() => RunState::Paused,
+            _ if self.checks().iter().any(|check| check.outcome == CheckOutcome::Failed) => RunState::Failed,
+            _ => RunState::Done,
         }
     }
 
-    /// The mean time of a count, once there is one.
-    pub fn usual_time(&self) -> Option<Duration> {
-        let micros = self.row.micros.checked_div((self.row.done + self.row.confirmed).into())?;
-        Some(Duration::from_micros(micros.try_into().unwrap_or(u64::MAX)))
+    /// The sum, once the run is done. A shard never has one.
+    pub fn total(&self) -> Option<u128> {
+        (self.shard.is_none() && self.state() == RunState::Done).then_some(self.row.summary.sum)
     }
 
-    /// No job stands for more solutions than there are ways to give each row a column. Nor for more
-    /// than 2^95, which is far beyond any estimate of Q(32) and keeps 2^32 jobs from overflowing.
-    fn max_count(&self) -> u128 {
-        let permutations: u128 = (1..=self.board.n() as u128).product();
-        let squares = self.board.rows().iter().map(|row| u128::from(row.count_ones()));
-        squares.fold(1, u128::saturating_mul).min(permutations).min(1 << 95)
+    /// The checks of the sum, as far as they can be made.
+    pub fn checks(&self) -> Vec<Check> {
+        let summary = &self.row.summary;
+        let is_whole = self.shard.is_none() && !self.is_cancelled();
+        let mut found = Vec::new();
+        if is_whole && self.has_ended() && summary.is_balanced() {
+            found.extend(checks::check(&self.board, summary.sum, self.symmetric()));
+        }
+        if is_whole
+            && self.balance_plan.is_some()
+            && (self.has_ended() || !self.row.searched_classes.is_empty())
+        {
+            let mut balance = checks::balance(&summary.balances);
+            if !self.has_ended() {
+                balance.outcome = CheckOutcome::Pending;
+                balance.proves = "Jobs are counted again until the wrong count is found.".into();
+            }
+            found.push(balance);
+        }
+        found.extend(checks::of_one_word(summary));
+        found
+    }
+
+    fn symmetric(&self) -> Option<Symmetric> {
+        let (half_turn, quarter_turn) = self.row.symmetric?;
+        Some(Symmetric { n: self.board.n(), half_turn, quarter_turn })
+    }
+
+    /// The mean time of a count by the wall clock, once there is one.
+    pub fn usual_time(&self) -> Option<Duration> {
+        let RunRow { wall_micros, results, summary, .. } = &*self.row;
+        let micros = wall_micros
+            .checked_div((*results).into())
+            .or(summary.micros.checked_div(summary.counts.into()))?;
+        Some(Duration::from_micros(micros.try_into().unwrap_or(u64::MAX)))
     }
 
     /// Says why this cannot be the count of a job of this run.
     pub fn check_tally(&self, job: JobId, tally: Tally) -> Result<(), String> {
-        let most = self.max_count();
-        match tally.balance {
-            _ if tally.count > most => {
-                Err(format!("the count of job {job} is impossible: it must be from 0 to {most}"))
+        match (tally.balance, &self.balance_plan) {
+            _ if tally.count > self.max_count => {
+                Err(format!("the count of job {job} is impossible: it must be from 0 to {}", self.max_count))
             }
-            None if self.has_balance() => Err(format!("the count of job {job} lacks its balance")),
-            Some(_) if !self.has_balance() => {
-                Err(format!("job {job} has a balance, which {} does not give", self.method))
-            }
+            (None, Some(_)) => Err(format!("the count of job {job} lacks its balance")),
+            (Some(_), None) => Err(format!("job {job} has a balance, which {} does not give", self.method)),
             _ => Ok(()),
         }
     }
 
+    pub fn class_of(&self, job: JobId) -> Option<u32> {
+        self.balance_plan.as_ref()?.balance_class(job.0)
+    }
+
+    /// Which of the run's jobs a worker may not take.
+    pub fn bar(&self, worker: &Source) -> Bar {
+        trust::bar(&self.policy, &self.suspects, worker, self.method)
+    }
+
+    /// The hosts whose results others check, because they are suspect or a recount has named them.
+    pub fn checked_hosts(&self) -> impl Iterator<Item = (&String, HostSummary)> {
+        let doubted = self.policy.open_doubts().filter_map(|(_, about)| match about {
+            Subject::Source { host, .. } => host.as_ref(),
+            _ => None,
+        });
+        let hosts = BTreeSet::from_iter(self.suspects.keys().chain(doubted));
+        hosts.into_iter().filter_map(|host| Some((host, *self.row.summary.hosts.get(host)?)))
+    }
+
     pub fn has_count(&self, job: JobId) -> bool {
         match self.open.jobs().get(&job) {
-            Some(open) => open.need != Need::Count,
+            Some(open) => open.need.reason != Reason::FirstCount,
             None => self.unissued.range_with(job).is_none(),
         }
+    }
+
+    /// The job's counts, which may be none.
+    pub fn record(&self, rows: &mut Rows, job: JobId) -> Record {
+        if self.has_count(job) { rows.record(self.key, job) } else { Record::default() }
     }
 
     /// Changes an open job, or opens an unissued one.
@@ -253,41 +334,166 @@ impl Run {
         self.open.insert(job, open);
     }
 
-    /// Ends the leases that a worker holds.
-    pub fn release(&mut self, rows: &mut Rows, worker: WorkerId) {
+    /// Ends the leases that a worker holds, of the jobs whose need `ends` accepts.
+    pub fn release(&mut self, rows: &mut Rows, worker: WorkerId, ends: impl Fn(&Need) -> bool) {
         for job in self.open.held.get(&worker).cloned().unwrap_or_default() {
-            self.change_job(rows, job, |open| open.leases.retain(|lease| lease.worker != worker));
+            if ends(&self.open.jobs()[&job].need) {
+                self.change_job(rows, job, |open| open.leases.retain(|lease| lease.worker != worker));
+            }
         }
     }
 
-    /// Puts a record in the ledger or strikes it. The job's leases end, and it needs what the record says.
-    pub fn set_record(&mut self, rows: &mut Rows, job: JobId, new: Option<Record>) {
-        let old = rows.replace_record(self.key, job, new);
-        let count = |record: Option<Record>| record.map_or(0, |record| record.tally.count);
-        let confirmed = |record: Option<Record>| u64::from(record.is_some_and(|r| r.confirmed_by.is_some()));
-        let row = self.row.edit();
-        row.sum = row.sum - count(old) + count(new);
-        row.done = row.done - u64::from(old.is_some()) + u64::from(new.is_some());
-        row.confirmed = row.confirmed - confirmed(old) + confirmed(new);
-        self.count_self_confirmed(rows, old, new);
-        let place = job.0 - self.ids().start;
-        self.forecast.correct(place, count(old), count(new));
+    /// Adds the counts that the job does not have yet.
+    pub fn add_counts(&mut self, rows: &mut Rows, job: JobId, counts: Record) {
+        let old = self.record(rows, job);
+        self.set_record(rows, job, old, counts);
+    }
 
-        self.open.remove(job);
-        self.unsettled.remove(&job);
-        self.rebalance(job, old, new);
-        let Some(record) = new else { return self.unissued.insert(rows, job) };
-        self.forecast.job_done(place, record.tally.count, Duration::from_micros(record.micros));
+    /// Judges a job by the present policy, with its `old` record and these counts `added`. The summary
+    /// follows, and the job is opened for the count that it wants, or closed.
+    pub fn set_record(&mut self, rows: &mut Rows, job: JobId, old: Record, added: Record) {
+        let mut new = old.clone();
+        // By the marks that it has, which are from before the pardon ended any doubt.
+        self.row.pending.pardons.iter().for_each(|host| new.pardon(host));
+        new.extend(added);
+        self.policy.mark(self.plan_hash, job.0, &mut new);
+        let Some(verdict) = new.verdict() else { return };
+
+        let class = self.class_of(job);
+        let is_searched = class.is_some_and(|class| self.row.searched_classes.contains(&class));
+        let need = trust::need(&new, verdict, &self.suspects, is_searched);
+        self.set_need(rows, job, need);
+        if let Some(before) = old.verdict() {
+            self.forecast.correct(
+                job.0 - self.first_job(),
+                before.shown.tally.count,
+                verdict.shown.tally.count,
+            );
+        }
+        self.add_to_forecast(job, &new);
+        if new == old {
+            return;
+        }
+
+        let row = self.row.edit();
+        if let Some(before) = old.verdict() {
+            row.summary.remove(job.0, class, before);
+        }
+        row.summary.add(job.0, class, verdict);
+        row.revisions.current += 1;
+        if new.counts().len() > old.counts().len() {
+            row.finished_at = None;
+            row.has_old_counts |= new.counts().iter().any(|count| count.marks.contains(Marks::OLD));
+        }
+        self.unsaved_hosts.extend(new.counts().iter().map(|count| count.host().to_owned()));
+        rows.put_record(self.key, job, new);
+    }
+
+    /// The job's leases stay for as long as it wants any count.
+    fn set_need(&mut self, rows: &mut Rows, job: JobId, need: Option<Need>) {
+        let known = self.open.jobs().get(&job).map(|open| &open.need);
+        if known.is_some() && known == need.as_ref() {
+            return;
+        }
         self.unissued.remove(rows, job);
-        if record.rival.is_some() {
-            self.change_job(rows, job, |open| open.need = Need::Referee);
-        } else if record.audit_due {
-            let author = rows.author(&record);
-            self.change_job(rows, job, |open| open.need = Need::Audit(author));
+        self.failed_tie_breaks.remove(&job);
+        let leases = self.open.remove(job).map(|open| open.leases).unwrap_or_default();
+        match need {
+            Some(need) if self.has_room_for_checks() => {
+                self.open.insert(job, OpenJob { need, leases, ..OpenJob::default() });
+            }
+            Some(_) => self.look_again_from(job.page()),
+            None => {}
+        }
+    }
+
+    pub fn has_room_for_checks(&self) -> bool {
+        self.open.checks < MAX_OPEN_CHECKS
+    }
+
+    /// Has the jobs from this page on opened, as they want it and as there is room.
+    pub fn look_again_from(&mut self, page: u64) {
+        let backlog = &mut self.row.edit().pending.backlog;
+        *backlog = Some(backlog.map_or(page, |first| first.min(page)));
+    }
+
+    /// Has every record judged again, after a change in whom the run trusts.
+    pub fn start_sweep(&mut self) {
+        let first_page = JobId(self.first_job()).page();
+        if self.row.summary.counted > 0 {
+            self.row.edit().pending.sweep = Some(first_page);
+        }
+    }
+
+    /// The policy, for a change. The ledger file is then written again at once.
+    pub fn edit_policy(&mut self) -> &mut Policy {
+        self.note_urgent_change();
+        self.policy.edit()
+    }
+
+    /// Pardons an open doubt.
+    pub fn end_doubt(&mut self, id: u64, now: u64) {
+        let doubt = self.edit_policy().doubts.get_mut(&id).expect("the id of a doubt");
+        doubt.pardoned_at = Some(now);
+        // A miscount elsewhere covers no count. The review sweeps if it changes the suspects.
+        if !matches!(doubt.about, Subject::Miscount { .. }) {
+            self.start_sweep();
+        }
+    }
+
+    pub fn note_urgent_change(&mut self) {
+        let revisions = &mut self.row.edit().revisions;
+        revisions.current += 1;
+        revisions.urgent = revisions.current;
+    }
+
+    /// Takes on the jobs of another shard too, or with `None` those of the whole plan.
+    pub fn widen(&mut self, rows: &mut Rows, other: Option<&Shard>) {
+        let shard = Shard::union(self.shard.as_ref(), other);
+        if shard == self.shard {
+            return;
+        }
+        let wider = ids(shard.as_ref(), self.row.jobs);
+        for added in wider.iter().flat_map(|ids| self.ids.gaps(ids)) {
+            self.unissued.set(rows, added);
+        }
+        self.row.edit().shard = shard.as_ref().map(Shard::to_string);
+        self.shard = shard;
+        self.ids = wider;
+        // The first job may be another now. The sweep tells the new forecast of every record.
+        self.forecast = Forecast::default();
+        self.start_sweep();
+        self.note_urgent_change();
+    }
+
+    fn add_to_forecast(&mut self, job: JobId, record: &Record) {
+        if let Some(shown) = record.verdict().map(|verdict| verdict.shown) {
+            self.forecast.job_done(
+                job.0 - self.first_job(),
+                shown.tally.count,
+                Duration::from_micros(shown.micros),
+            );
         }
     }
 }
 
-fn ids(shard: Option<Shard>, plan_jobs: u64) -> Range<u64> {
-    shard.map_or(0..plan_jobs, |shard| shard.jobs(plan_jobs))
+/// The jobs of a shard, or with `None` of the whole plan.
+pub fn ids(shard: Option<&Shard>, plan_jobs: u64) -> RangeSet<u64> {
+    shard.map_or_else(|| std::iter::once(0..plan_jobs).collect(), |shard| shard.jobs(plan_jobs))
+}
+
+fn stored_header(row: &RunRow, policy: Policy) -> Option<RunHeader> {
+    Some(RunHeader {
+        id: row.id.clone(),
+        board: Board::from_rows(&row.board).ok()?,
+        method: row.method.parse().ok()?,
+        jobs: row.jobs,
+        plan_version: row.plan_version,
+        shard: row.shard.as_deref().map(str::parse).transpose().ok()?,
+        first_shard: None,
+        policy,
+        priority: row.priority,
+        state: RunState::Running,
+        symmetric: None,
+    })
 }

@@ -1,195 +1,167 @@
 //! What the queue says about itself. The cost grows with the workers and the open jobs, never with
 //! the finished ones.
 
-mod board_summary;
+use std::collections::{BTreeMap, BTreeSet};
 
-use std::collections::BTreeMap;
-
-use nqueens_ledger::Shard;
-use nqueens_proto::detailed::{self, Connection, Status};
+use nqueens_ledger::{Count, Source, Subject};
 use nqueens_proto::status::{
-    self, Audits, Check, CheckOutcome, Conflicts, Count, FlaggedJob, JobMap, Jobs, LISTED_JOBS, Problem,
-    RunState, Trouble,
+    self, Audits, Conflicts, Connection, FlaggedJob, HostCheck, JobMap, Jobs, LISTED_JOBS, Problem,
+    ShardPlace, Status, Trouble,
 };
-use nqueens_proto::v1;
 use sha2::{Digest, Sha256};
 
-use super::fleet::Worker;
-use super::ids::WorkerId;
+use super::clock::Clock;
+use super::fleet::{Fleet, Worker};
+use super::leases::{Taker, is_shut_out};
+use super::results::tie_breaks;
 use super::run::Run;
-use super::stored::{Need, State};
-use super::{Entries, Queue};
-use crate::forecast::{Outlook, Pace};
-use crate::{Error, RunHeader, checks, problems};
+use super::runs::Runs;
+use super::sweep;
+use super::trust::Bar;
+use crate::report::forecast::{Outlook, Pace};
+use crate::report::{board_summary, problems};
+use crate::store::ids::WorkerId;
+use crate::store::stored::{Need, Reason, State};
 
-impl Queue {
+/// The parts of a queue that its status is read from.
+pub struct View<'a> {
+    pub runs: &'a Runs,
+    pub fleet: &'a Fleet,
+    pub own_source: &'a Source,
+    pub clock: Clock,
+}
+
+impl View<'_> {
     pub fn status(&self) -> Status {
         let mut holdings = BTreeMap::new();
-        for run in self.runs.values() {
+        for run in self.runs.iter() {
             for (worker, jobs) in &run.open.held {
                 holdings.entry(worker).or_insert((&run.row.id, 0)).1 += jobs.len() as u64;
             }
         }
-        let describe = |(&id, worker)| self.worker_details(id, worker, holdings.get(&id));
-        let mut status = Status::default();
-        status.version = crate::VERSION.into();
-        status.taken_at = self.wall.as_secs();
-        status.runs = self.runs.values().map(|run| self.details(run)).collect();
-        status.workers = self.fleet.workers.iter().map(describe).collect();
-        status.shut_out = self.fleet.shut_out.iter().cloned().collect();
-        status.problems = problems::find(&status, self.runs.values().flat_map(|run| self.own_problems(run)));
+        let workers =
+            self.fleet.workers.iter().map(|(id, worker)| self.worker(*id, worker, holdings.get(id)));
+        let mut status = Status {
+            version: crate::VERSION.into(),
+            taken_at: self.clock.date(),
+            runs: self.runs.iter().map(|run| self.run(run)).collect(),
+            workers: workers.collect(),
+            shut_out: BTreeSet::from_iter(self.runs.iter().flat_map(shut_out)).into_iter().cloned().collect(),
+            ..Status::default()
+        };
+        let running = self.runs.iter().filter(|run| !run.is_cancelled());
+        status.problems = problems::find(&status, running.flat_map(own_problems));
         status
     }
 
-    /// The problems of a run that cannot be read off the rest of the status.
-    fn own_problems(&self, run: &Run) -> Vec<Problem> {
-        let name = problems::run_name(&run.row.id, run.board.n());
-        let mut found = Vec::new();
-        if !run.row.miscounts.is_empty() && !run.is_cancelled() {
-            found.push(problems::miscounts(
-                &name,
-                run.row.miscounts.iter().map(|it| (it.job.0, it.worker.as_str())),
-            ));
-        }
-        if let Some((job, (_, cause))) = run.unsettled.first_key_value().filter(|_| !run.is_cancelled()) {
-            found.push(problems::unsettled(&name, job.0, cause));
-        }
-        if !run.has_ended() && !run.row.suspects.is_empty() {
-            found.push(problems::suspects(
-                &name,
-                run.row.suspects.iter().flat_map(|it| it.host.clone()).collect(),
-            ));
-        }
-        if run.is_running() {
-            let present = self.fleet.workers.values().filter(|worker| !worker.is_silent(self.now, self.term));
-            let too_old = present.filter(|worker| !worker.knows(run.method));
-            found.extend(problems::too_old(
-                &name,
-                run.method,
-                too_old.map(|worker| worker.row.source.worker.as_str()),
-            ));
-        }
-        found
-    }
-
-    pub fn run_status(&self, name: &str) -> Result<status::Run, Error> {
-        self.find(name).map(|run| self.describe(run))
-    }
-
-    pub fn run_details(&self, name: &str) -> Result<detailed::Run, Error> {
-        self.find(name).map(|run| self.details(run))
-    }
-
-    pub fn plan_message(&self, name: &str) -> Result<v1::Plan, Error> {
-        self.find(name).map(Run::plan_message)
-    }
-
-    pub fn headers(&self) -> Vec<RunHeader> {
-        self.runs.values().map(|run| self.header_of(run)).collect()
-    }
-
-    pub fn shards(&self) -> BTreeMap<String, Shard> {
-        self.runs.values().filter_map(|run| Some((run.row.id.clone(), run.shard?))).collect()
-    }
-
-    pub fn header(&self, name: &str) -> Result<RunHeader, Error> {
-        self.find(name).map(|run| self.header_of(run))
-    }
-
-    /// The ledger, unless a recount has yet to strike some of it.
-    pub fn entries(&self, name: &str) -> Result<Option<(RunHeader, Entries)>, Error> {
-        let run = self.find(name)?;
-        Ok(run
-            .next_review()
-            .is_none()
-            .then(|| (self.header_of(run), Entries::new(self.store(), run.key, run.shard))))
-    }
-
-    pub(super) fn header_of(&self, run: &Run) -> RunHeader {
-        RunHeader {
-            id: run.row.id.clone(),
-            board: run.board,
-            method: run.method,
-            jobs: run.row.jobs,
-            plan_version: run.row.plan_version,
-            audit: run.row.audit,
-            priority: run.row.priority,
-            state: state_of(run, &checks_of(run)),
-            symmetric: run.symmetric(),
-            shut_out: self.fleet.shut_out.iter().cloned().collect(),
-        }
-    }
-
-    fn details(&self, run: &Run) -> detailed::Run {
-        let mut details = detailed::Run::from(self.describe(run));
-        details.shard = run.shard.map(|shard| detailed::Shard {
-            index: shard.index(),
-            of: shard.of(),
-            first_job: run.ids().start,
-        });
-        details.board = board_summary::of(&run.board);
-        details.confirmed_by_other_host =
-            Some(run.row.confirmed - run.row.self_confirmed.values().sum::<u64>());
-        let gives_jobs = |run: &Run| run.is_running() && run.unissued.first().is_some();
-        let mut ahead = self.order.iter().take_while(|&&key| key != run.key);
-        details.queued =
-            run.is_running() && run.open.held.is_empty() && ahead.any(|key| gives_jobs(&self.runs[key]));
-        if run.is_running() && !gives_jobs(run) {
-            let is_silent = |id| {
-                self.fleet.workers.get(id).is_some_and(|worker| self.trouble(worker) == Some(Trouble::Silent))
-            };
-            let held = run.open.held.iter().filter(|(id, _)| is_silent(id));
-            details.waits_for_silent = held.map(|(_, jobs)| jobs.len() as u64).sum();
-        }
-        details
-    }
-
-    fn describe(&self, run: &Run) -> status::Run {
-        let (row, open, checks, outlook) = (&run.row, &run.open, checks_of(run), self.outlook(run));
+    pub fn run(&self, run: &Run) -> status::Run {
+        let row = &run.row;
+        let summary = &row.summary;
+        let outlook = self.outlook(run);
         let map = map_of(run);
         let leased = map.leased.iter().sum();
+        let pending = run.job_count() - summary.counted - leased;
         let flagged =
-            open.flagged.iter().map(|&job| FlaggedJob { job: job.0, lapses: open.jobs()[&job].lapses });
-        // A struck job stays in the sample, as a count of 0, until it is counted again.
-        let sample_is_whole =
-            run.unissued.first().is_none_or(|job| job >= run.ids().start + run.forecast.sample().jobs());
+            run.open.flagged.iter().map(|job| FlaggedJob { job: job.0, lapses: run.open.jobs()[job].lapses });
+        let host_checks = run.checked_hosts().map(|(host, figures)| HostCheck {
+            host: host.clone(),
+            jobs: figures.jobs,
+            checked: figures.checked,
+            differ: figures.differ,
+        });
         status::Run {
             id: row.id.clone(),
             n: run.board.n() as u32,
             full_board: run.board.is_full(),
+            board: board_summary::of(&run.board),
+            shard: run.shard.as_ref().map(|shard| ShardPlace {
+                name: shard.to_string(),
+                index: shard.index(),
+                of: shard.of(),
+                first_job: run.first_job(),
+            }),
             method: run.method.to_string(),
             plan_version: row.plan_version,
-            state: state_of(run, &checks),
+            state: run.state(),
+            queued: self.is_queued(run),
+            waits_for_silent: self.held_by_silent(run),
+            blocked: self.why_blocked(run),
             priority: row.priority,
             submitted_at: row.submitted_at,
-            ended_at: run.has_ended().then_some(match row.state {
-                State::Finished { at } | State::Cancelled { at } => at,
-                State::Running | State::Paused => self.wall.as_secs(),
-            }),
-            last_result_at: row.last_result_at,
-            jobs: Jobs {
-                total: run.job_count(),
-                done: row.done,
-                leased,
-                pending: run.job_count() - row.done - leased,
+            ended_at: match row.state {
+                State::Cancelled { at } => Some(at),
+                _ => run.has_ended().then(|| row.finished_at.unwrap_or(self.clock.date())),
             },
-            solutions: Count(row.sum),
+            last_result_at: row.last_result_at,
+            jobs: Jobs { total: run.job_count(), done: summary.counted, leased, pending },
+            solutions: Count(summary.sum),
             total: run.total().map(Count),
             eta_seconds: outlook.map(|outlook| outlook.eta_seconds),
             jobs_per_second: outlook.map(|outlook| outlook.jobs_per_second),
-            projected: run
-                .forecast
-                .projection(row.jobs, row.sum)
-                .filter(|_| sample_is_whole && !run.is_complete()),
-            core_seconds: row.micros as f64 / 1e6,
-            audits: Audits { share: row.audit, confirmed: row.confirmed, open: open.audits.len() as u64 },
-            conflicts: Conflicts { open: open.conflicts.len() as u64, settled: row.settled },
-            flagged: open.flagged.len() as u64,
+            projected: run.forecast.projection(row.jobs, summary.sum).filter(|_| !run.is_counted()),
+            core_seconds: summary.micros as f64 / 1e6,
+            audits: Audits {
+                share: run.policy.audit,
+                confirmed: summary.confirmed + summary.on_one_word.values().sum::<u64>(),
+                open: summary.audits_due + run.open.count(Reason::OtherHost),
+            },
+            confirmed_by_other_host: summary.confirmed,
+            rechecks: rechecks(run),
+            host_checks: host_checks.collect(),
+            conflicts: Conflicts { open: summary.conflicts, settled: summary.replaced },
+            flagged: run.open.flagged.len() as u64,
             flagged_jobs: flagged.take(LISTED_JOBS).collect(),
-            checks,
+            checks: run.checks(),
             history: row.history.clone(),
             map,
         }
+    }
+
+    fn is_queued(&self, run: &Run) -> bool {
+        let mut ahead = self.runs.by_priority().take_while(|other| other.key != run.key);
+        run.is_running() && run.open.held.is_empty() && ahead.any(gives_jobs)
+    }
+
+    fn held_by_silent(&self, run: &Run) -> u64 {
+        if !run.is_running() || gives_jobs(run) {
+            return 0;
+        }
+        let is_silent = |id| {
+            self.fleet.workers.get(id).is_some_and(|worker| self.trouble(worker) == Some(Trouble::Silent))
+        };
+        run.open.held.iter().filter(|(id, _)| is_silent(id)).map(|(_, jobs)| jobs.len() as u64).sum()
+    }
+
+    /// Why the run cannot go on without a person, if workers are there and none may count what it wants.
+    fn why_blocked(&self, run: &Run) -> Option<String> {
+        let pending = &run.row.pending;
+        if !run.is_running() || !run.open.held.is_empty() || pending.sweep.is_some() {
+            return None;
+        }
+        if pending.import {
+            return (!run.is_importing).then(problems::unfinished_import);
+        }
+        let first_count = Need::default();
+        let wants_first_counts = run.row.summary.counted < run.job_count() && run.has_room_for_checks();
+        let needs = Vec::from_iter(run.open.by_need.keys().chain(wants_first_counts.then_some(&first_count)));
+        let may_count = |worker| {
+            let taker = Taker::new(run, self.fleet, worker);
+            needs.iter().any(|need| taker.may_take(need))
+        };
+        let first_worker = self.fleet.active_for(run).next()?;
+        let opens_more = pending.backlog.is_some() && sweep::has_room(run);
+        if opens_more
+            || self.fleet.active_for(run).any(may_count)
+            || tie_breaks(run, self.fleet, self.own_source).next().is_some()
+        {
+            return None;
+        }
+        let is_barred = |worker: &Worker| run.bar(&worker.row.source) != Bar::None;
+        if self.fleet.active_for(run).all(is_barred) {
+            return Some(problems::all_shut_out(readmit_name(run, &first_worker.row.source)));
+        }
+        let (_, jobs) = run.open.by_need.first_key_value()?;
+        Some(problems::undecided(&run.row.id, jobs.first()?.0))
     }
 
     fn outlook(&self, run: &Run) -> Option<Outlook> {
@@ -200,19 +172,17 @@ impl Queue {
         let paces = working.map(|worker| {
             (if worker.run == Some(run.key) { &worker.pace } else { &unknown }, worker.row.threads)
         });
-        let left = (run.job_count() - run.row.done) as f64 * (1.0 + run.row.audit)
-            + (run.open.audits.len() + run.open.rechecks.len()) as f64;
-        run.forecast.outlook(left, paces).filter(|_| run.is_running())
+        let summary = &run.row.summary;
+        let first_counts = (run.job_count() - summary.counted) as f64 * (1.0 + run.policy.audit);
+        let further_counts = (summary.audits_due + rechecks(run)).max(run.open.checks as u64);
+        run.forecast.outlook(first_counts + further_counts as f64, paces).filter(|_| run.is_running())
     }
 
-    fn worker_details(
-        &self,
-        id: WorkerId,
-        worker: &Worker,
-        holding: Option<&(&String, u64)>,
-    ) -> detailed::Worker {
+    fn worker(&self, id: WorkerId, worker: &Worker, holding: Option<&(&String, u64)>) -> status::Worker {
         let source = &worker.row.source;
-        let mut details = detailed::Worker::from(status::Worker {
+        status::Worker {
+            // The id itself would let any reader pass for the worker.
+            id: format!("{:.12x}", Sha256::digest(id.0.to_le_bytes())),
             name: source.worker.clone(),
             host: source.host.clone(),
             version: source.program_version.clone(),
@@ -222,20 +192,18 @@ impl Queue {
             jobs_leased: holding.map_or(0, |&(_, jobs)| jobs),
             jobs_done: worker.row.jobs_done,
             jobs_per_second: worker.pace.jobs_per_second(),
-            last_contact_seconds: worker.silence(self.now).as_millis() as f64 / 1e3,
+            last_contact_seconds: worker.silence(self.clock.now).as_millis() as f64 / 1e3,
             lapses: worker.row.lapses,
             trouble: self.trouble(worker),
-        });
-        // The id itself would let any reader pass for the worker.
-        details.id = format!("{:.12x}", Sha256::digest(id.0.to_le_bytes()));
-        details.connection = worker.connection(self.now);
-        details
+            connection: worker.connection(self.clock.now),
+        }
     }
 
     fn trouble(&self, worker: &Worker) -> Option<Trouble> {
-        if self.is_barred(&worker.row.source) {
+        let Clock { now, term, .. } = self.clock;
+        if is_shut_out(self.runs, worker) {
             Some(Trouble::ShutOut)
-        } else if worker.is_silent(self.now, self.term) || worker.connection(self.now) != Connection::Open {
+        } else if worker.is_silent(now, term) || worker.connection(now) != Connection::Open {
             Some(Trouble::Silent)
         } else {
             (worker.stuck && !worker.heard_done).then_some(Trouble::Stuck)
@@ -243,30 +211,57 @@ impl Queue {
     }
 }
 
-fn checks_of(run: &Run) -> Vec<Check> {
-    let of_total = run.total().map(|total| checks::check(&run.board, total, run.symmetric()));
-    let second_host = checks::second_host(run.row.self_confirmed.values().sum(), run.row.confirmed);
-    of_total.into_iter().flatten().chain(run.balance_check()).chain(second_host).collect()
+fn gives_jobs(run: &Run) -> bool {
+    run.is_running() && run.unissued.first().is_some()
 }
 
-fn state_of(run: &Run, checks: &[Check]) -> RunState {
-    match run.row.state {
-        State::Cancelled { .. } => RunState::Cancelled,
-        _ if checks.iter().any(|check| check.outcome == CheckOutcome::Failed) => RunState::Failed,
-        _ if run.is_complete() => RunState::Done,
-        State::Paused => RunState::Paused,
-        State::Running | State::Finished { .. } => RunState::Running,
-    }
+/// The jobs that want another count because of a doubt, a suspect or the balance.
+fn rechecks(run: &Run) -> u64 {
+    let summary = &run.row.summary;
+    let on_suspects: u64 = run.suspects.keys().map(|host| summary.resting_on(host)).sum();
+    summary.doubted + on_suspects + run.open.count(Reason::Balance)
+}
+
+/// The hosts that have miscounted, and the names that a release before 0.3.0 shut out.
+fn shut_out(run: &Run) -> impl Iterator<Item = &String> {
+    let names = run.policy.open_doubts().filter_map(|(_, about)| match about {
+        Subject::Name(name) => Some(name),
+        _ => None,
+    });
+    run.suspects.keys().chain(names)
+}
+
+/// What `readmit` must be given to let this worker in.
+fn readmit_name<'a>(run: &Run, worker: &'a Source) -> &'a str {
+    let by_name = Subject::Name(worker.worker.clone());
+    if run.policy.open_doubts().any(|(_, about)| *about == by_name) { &worker.worker } else { &worker.host }
+}
+
+/// The problems of a run that cannot be read off the rest of the status.
+fn own_problems(run: &Run) -> Vec<Problem> {
+    let name = problems::run_name(&run.row.id, run.board.n());
+    let excused = run.row.summary.losers.iter().filter(|(host, _)| !run.own_suspects.contains(*host));
+    let found =
+        excused.flat_map(|(host, losses)| losses.found_by_balance.keys().map(move |&job| (job, host)));
+    let old = run.policy.old_miscounts.iter().map(|(job, worker)| (*job, worker));
+    let failed_tie_break = run.failed_tie_breaks.first_key_value();
+    let failure = failed_tie_break.map(|(job, (_, cause))| problems::unsettled(&name, job.0, cause));
+    problems::miscounts(&name, found.chain(old).collect()).into_iter().chain(failure).collect()
 }
 
 fn map_of(run: &Run) -> JobMap {
     let uncounted = |leased: bool| {
         let jobs = run.open.jobs().iter();
-        jobs.filter(move |(_, open)| open.need == Need::Count && open.leases.is_empty() != leased)
-            .map(|(job, _)| job.0)
+        jobs.filter(move |(_, open)| {
+            open.need.reason == Reason::FirstCount && open.leases.is_empty() != leased
+        })
+        .map(|(job, _)| job.0)
     };
-    let waiting = uncounted(false).map(|job| job..job + 1).chain(run.unissued.ranges());
-    let first = run.ids().start;
+    let first = run.first_job();
+    let span = first..run.end_of_jobs();
+    let waiting =
+        uncounted(false).map(|job| job..job + 1).chain(run.unissued.ranges()).chain(run.ids.gaps(&span));
     let waiting = waiting.map(|ids| ids.start - first..ids.end - first);
-    JobMap::new(run.job_count(), run.job_count(), uncounted(true).map(|job| job - first), waiting)
+    let cells = span.end - span.start;
+    JobMap::new(cells, cells, uncounted(true).map(|job| job - first), waiting)
 }

@@ -1,95 +1,76 @@
-//! Whose counts a run takes: the queue's answers to the questions of [`accept`](nqueens_ledger::accept).
+//! What the queue adds to [belief](nqueens_ledger::Verdict): which count a job wants, and who may make it.
+//!
+//! Only the queue knows who is there, and it only ever asks for more counts. These functions are pure.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use nqueens_ledger::Trust;
-use nqueens_proto::kernels;
+use nqueens_ledger::{Marks, Policy, Record, Source, Standing, Summary, Verdict, Voters};
 use nqueens_search::Method;
 
-use super::Queue;
-use super::fleet::Fleet;
-use super::ids::WorkerId;
-use super::rows::Rows;
-use super::run::Run;
-use super::stored::{Doubt, Suspect};
-use crate::Source;
+use crate::store::stored::{Need, Reason};
 
-impl Suspect {
-    pub(super) fn fields(&self) -> [Option<&String>; 4] {
-        [&self.worker, &self.host, &self.kernel, &self.program_version].map(Option::as_ref)
-    }
-
-    fn matches(&self, source: &Source, method: Method) -> bool {
-        let actual = [
-            &source.worker,
-            &source.host,
-            kernels::of_method(&source.kernel, method),
-            &source.program_version,
-        ];
-        self.fields()
-            .into_iter()
-            .zip(actual)
-            .all(|(wanted, actual)| wanted.is_none_or(|wanted| wanted == actual))
-    }
+/// Which of a run's jobs a worker may not take.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Bar {
+    None,
+    /// All but the conflicts of others. Its host has lost only to one host's word, which may be the faulty
+    /// one, and in this way two sound hosts can outvote a faulty coordinator.
+    AllButConflicts,
+    All,
 }
 
-impl Run {
-    /// Whether a recount has barred this worker from the run.
-    pub fn suspects(&self, source: &Source) -> bool {
-        self.row.suspects.iter().any(|suspect| suspect.matches(source, self.method))
-    }
+/// The suspect hosts of a run.
+pub type Suspects = BTreeMap<String, Bar>;
+
+/// `outvoted` are the hosts that have lost to two hosts, in any run.
+pub fn suspects(summary: &Summary, policy: &Policy, plan_jobs: u64, outvoted: &BTreeSet<String>) -> Suspects {
+    let with_bar = |host| {
+        let bar = if outvoted.contains(&host) { Bar::All } else { Bar::AllButConflicts };
+        (host, bar)
+    };
+    summary.suspects(policy, plan_jobs).into_iter().map(with_bar).collect()
 }
 
-impl Doubt {
-    pub(super) fn distrusts(&self, source: &Source, method: Method) -> bool {
-        match self {
-            Self::Suspect(suspect) => suspect.matches(source, method),
-            Self::ShutOut(names) => names.contains(&source.worker),
-            Self::SelfConfirmed { .. } | Self::Unaudited { .. } => false,
-        }
+pub fn bar(policy: &Policy, suspects: &Suspects, worker: &Source, method: Method) -> Bar {
+    let mut lasting = policy.open_doubts().filter(|(_, about)| about.is_lasting());
+    if lasting.any(|(_, about)| about.includes_source(&worker.clone().for_method(method))) {
+        return Bar::All;
     }
+    suspects.get(&worker.host).copied().unwrap_or(Bar::None)
 }
 
-pub struct Witnesses<'a> {
-    fleet: &'a Fleet,
-    rows: &'a mut Rows,
-    /// With the method of its run. It may be about workers who have been readmitted since.
-    doubt: Option<(&'a Doubt, Method)>,
-    /// Those that are no longer in the fleet, as they were read from the store.
-    gone: BTreeMap<WorkerId, Source>,
+/// The count that a job wants, if any. `is_searched` says that its class does not balance.
+pub fn need(record: &Record, verdict: Verdict, suspects: &Suspects, is_searched: bool) -> Option<Need> {
+    let has_tie_break = || record.votes().any(|count| count.marks.contains(Marks::TIE_BREAK));
+    let reason = match verdict.standing {
+        Standing::Doubted => Reason::Doubted,
+        Standing::Conflict if has_tie_break() => Reason::Deadlock,
+        Standing::Conflict => Reason::Conflict,
+        _ if verdict.only_host().is_some_and(|host| suspects.contains_key(host)) => Reason::Suspect,
+        Standing::AuditDue => Reason::Audit,
+        Standing::SelfConfirmed | Standing::TieBroken => Reason::OtherHost,
+        Standing::Counted if is_searched => Reason::Balance,
+        Standing::Counted | Standing::Confirmed => return None,
+    };
+    Some(Need { reason, voters: verdict.voters() })
 }
 
-impl Queue {
-    /// Whether this worker is shut out, by its name or by a recount of every run that has jobs.
-    pub(super) fn is_barred(&self, source: &Source) -> bool {
-        let mut running = self.runs.values().filter(|run| run.is_running()).peekable();
-        self.fleet.shut_out.contains(&source.worker)
-            || running.peek().is_some() && running.all(|run| run.suspects(source))
-    }
-
-    pub(super) fn witnesses<'a>(&'a mut self, doubt: Option<(&'a Doubt, Method)>) -> Witnesses<'a> {
-        Witnesses { fleet: &self.fleet, rows: &mut self.rows, doubt, gone: BTreeMap::new() }
-    }
+/// Whether a host may add its vote to those of these hosts.
+pub fn may_join(voters: &Voters, host: &str, bar: Bar) -> bool {
+    let is_allowed = bar == Bar::None || bar == Bar::AllButConflicts && voters.differ;
+    is_allowed && !voters.hosts.contains(host)
 }
 
-impl Witnesses<'_> {
-    fn source(&mut self, id: WorkerId) -> &Source {
-        match self.fleet.workers.get(&id) {
-            Some(worker) => &worker.row.source,
-            None => self.gone.entry(id).or_insert_with(|| self.rows.source(id)),
-        }
-    }
+/// Whether a host may count a job with this need. A host audits itself only if it `is_alone`, so that its
+/// run can finish.
+pub fn may_take(need: &Need, host: &str, bar: Bar, is_alone: bool) -> bool {
+    let may_repeat = matches!(need.reason, Reason::Audit | Reason::Balance) && bar == Bar::None && is_alone;
+    may_repeat || may_join(&need.voters, host, bar)
 }
 
-impl Trust<WorkerId> for Witnesses<'_> {
-    fn trusts(&mut self, &id: &WorkerId) -> bool {
-        let (fleet, doubt) = (self.fleet, self.doubt);
-        let source = self.source(id);
-        !fleet.shut_out.contains(&source.worker)
-            && !doubt.is_some_and(|(doubt, method)| doubt.distrusts(source, method))
-    }
-
-    fn share_host(&mut self, &one: &WorkerId, &other: &WorkerId) -> bool {
-        self.source(one).host.clone() == self.source(other).host
-    }
+/// The doubts that a count of this job is outside of, if it was leased or begun under this policy.
+pub fn known_doubts(policy: &Policy, job: u64, source: &Source) -> BTreeSet<u64> {
+    let passing =
+        policy.open_doubts().filter(|(_, about)| !about.is_lasting() && about.includes(job, source));
+    passing.map(|(id, _)| id).collect()
 }

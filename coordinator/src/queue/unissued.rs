@@ -1,13 +1,13 @@
 //! The jobs that have no count and no lease to wait for, as ranges. A new run has one range, whose
-//! start is its cursor. Recounts and the gaps of a restored ledger add more.
+//! start is its cursor. The gaps of an imported ledger add more.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use super::ids::{JobId, RunKey};
-use super::rows::{Rows, Scan};
-use super::stored::Table;
-use crate::Error;
+use crate::error::Error;
+use crate::store::ids::{JobId, RunKey};
+use crate::store::rows::{Rows, Scan};
+use crate::store::stored::Table;
 
 pub struct Unissued {
     run: RunKey,
@@ -16,16 +16,12 @@ pub struct Unissued {
 }
 
 impl Unissued {
-    pub fn new(rows: &mut Rows, run: RunKey, jobs: Range<u64>) -> Self {
-        let mut unissued = Self { run, starts: BTreeMap::new() };
-        unissued.set(rows, jobs);
-        unissued
+    pub fn empty(run: RunKey) -> Self {
+        Self { run, starts: BTreeMap::new() }
     }
 
     pub fn load(rows: &Rows, run: RunKey) -> Result<Self, Error> {
-        let mut scan = Scan::new(&rows.store, Table::Unissued.of_run(run));
-        let starts = std::iter::from_fn(|| scan.next().transpose()).collect::<Result<_, _>>()?;
-        Ok(Self { run, starts })
+        Ok(Self { run, starts: Scan::new(&rows.store, Table::Unissued.of_run(run)).all()? })
     }
 
     pub fn ranges(&self) -> impl Iterator<Item = Range<u64>> {
@@ -50,18 +46,8 @@ impl Unissued {
         }
     }
 
-    /// Adds a job that is not there.
-    pub fn insert(&mut self, rows: &mut Rows, JobId(job): JobId) {
-        let start = self.starts.get(&job).copied().unwrap_or(job);
-        let end = self.range_with(JobId(job + 1)).map_or(job + 1, |next| next.end);
-        if start < job {
-            self.set(rows, job..job);
-        }
-        self.set(rows, start..end);
-    }
-
-    /// Replaces the range with the same end, or removes it if this one is empty.
-    fn set(&mut self, rows: &mut Rows, range: Range<u64>) {
+    /// Adds a range, in place of any with the same end. An empty one only removes that.
+    pub fn set(&mut self, rows: &mut Rows, range: Range<u64>) {
         let key = Table::Unissued.of_run(self.run).number(range.end);
         if range.is_empty() {
             self.starts.remove(&range.end);

@@ -9,7 +9,7 @@ pub struct Known {
     pub tallies: Vec<Tally>,
 }
 
-/// One job, part of a ledger's block, and more than a block. No two plans have the same n.
+/// One job, part of a ledger's page, and more than a page. No two plans have the same n.
 pub static SHORT: LazyLock<[Known; 5]> = LazyLock::new(|| {
     [
         (8, Method::Dfs, 1),
@@ -21,13 +21,16 @@ pub static SHORT: LazyLock<[Known; 5]> = LazyLock::new(|| {
     .map(Known::new)
 });
 
-/// More jobs than one step of a review goes through.
+/// More jobs than one step of a sweep goes through.
 pub static LONG: LazyLock<[Known; 2]> =
     LazyLock::new(|| [(13, Method::Join, 1100), (18, Method::Stars, 1100)].map(Known::new));
 
 impl Known {
     fn new((n, method, jobs): (usize, Method, u64)) -> Self {
-        let plan = Plan::with_jobs(Board::full(n).unwrap(), method, jobs).unwrap();
+        // On a full board the published value would hide a wrong total. `stars` takes no other.
+        let full = Board::full(n).unwrap();
+        let board = if method == Method::Stars { full } else { full.with_blocked(0, 0).unwrap() };
+        let plan = Plan::with_jobs(board, method, jobs).unwrap();
         let mut counter = Counter::new(Kernel::best()).unwrap();
         let tallies = plan.jobs().map(|job| counter.tally(&job, &Control::default()).unwrap()).collect();
         Self { plan, tallies }
@@ -39,15 +42,22 @@ impl Known {
         SHORT.iter().chain(&*LONG).find(|known| Ok(known.plan.board().n()) == n).unwrap()
     }
 
-    /// A job's tally, off by an amount that `error` picks. Its balance is always off, as in a real miscount.
+    /// What a flaky host makes of a job. `error` picks how far off it is, which is never as far as `wrong`.
     pub fn miscount(&self, job: u64, error: u64) -> Tally {
-        let Tally { count, balance } = self.tallies[job as usize];
-        let excess = error % 1000 + u64::from(balance.is_none());
-        Tally { count: count + u128::from(excess), balance: balance.map(|sum| sum.wrapping_add(error | 1)) }
+        self.off_by(job, error % 1000 + u64::from(self.plan.balance_classes() == 0), error)
     }
 
     /// What the host that is always wrong makes of a job, every time.
     pub fn wrong(&self, job: u64) -> Tally {
-        self.miscount(job, job + 1)
+        self.off_by(job, 2000 + job, job)
+    }
+
+    /// Its balance is always off, as in a real miscount.
+    fn off_by(&self, job: u64, excess: u64, imbalance: u64) -> Tally {
+        let Tally { count, balance } = self.tallies[job as usize];
+        Tally {
+            count: count + u128::from(excess),
+            balance: balance.map(|sum| sum.wrapping_add(imbalance | 1)),
+        }
     }
 }

@@ -1,98 +1,88 @@
 //! The invariants. The checker knows what each machine has counted and been told, and holds the status
-//! and the ledgers to that and to the rules of `docs/reliability.md`. It shares no code with the queue.
+//! and the ledgers to that and to the rules of `docs/reliability.md`.
+//!
+//! It asks the product only which count of a job is shown. Whether that may be believed, it works out itself.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use nqueens_proto::status::{self, RunState, Status};
-use nqueens_proto::v1;
-use nqueens_search::{Method, Tally};
+use nqueens_ledger::{JobCount, Marks, Policy, Record, RunState, Subject};
+use nqueens_proto::rpc;
+use nqueens_proto::status::{self, Status};
+use nqueens_search::Tally;
 
 use super::boards::Known;
-use super::machine::{OLD_NAME, WRONG_HOST};
-use crate::ledger::Record;
+use super::machine::WRONG_HOST;
 use crate::queue::Queue;
-use crate::{RunHeader, Source};
 
-/// It joins last, when nothing fails any more. No rule excuses it from an audit.
-pub const LAST_HOST: &str = "last";
+/// They join one by one, when nothing fails any more and one sound host is there.
+pub const LATE_HOSTS: [&str; 3] = ["late1", "late2", "late3"];
 
 pub const STORE_FAULT: &str = "a fault of the store";
-pub const RESTART_IN_LONG_REVIEW: &str = "a restart during the review of a long run";
+pub const RESTART_IN_LONG_SWEEP: &str = "a restart during the sweep of a long run";
 const CANCELLED: &str = "a cancelled run";
-const SHUT_OUT: &str = "a name that is shut out";
+const SHUT_OUT: &str = "a host that is shut out";
 const RECOUNT: &str = "a recount";
+const PARDON: &str = "a pardoned miscount";
 const STORE_LOST: &str = "a lost store";
-const IMPORT_OF_SHUT_OUT: &str = "an imported count by a name that is shut out";
-const WRONG_HOST_ALONE: &str = "a total that the wrong host alone has confirmed";
+const MERGE: &str = "a ledger that joins a run";
+const BLOCKED: &str = "a run that is blocked";
+const WRONG_HOST_ALONE: &str = "a total that rests on the wrong host alone";
+const WRONG_TIE_BREAK_OUTVOTED: &str = "a wrong tie-break that is outvoted";
 const MENDED_BY_BALANCE: &str = "a miscount that the balance has found";
-const NEVER_BALANCES: &str = "a run that never balances";
+const NEVER_BALANCES: &str = "a run that fails its balance";
 
 /// What the fixed seeds must meet between them, or else they prove less than they seem to.
-pub const SITUATIONS: [&str; 10] = [
+pub const SITUATIONS: [&str; 13] = [
     STORE_FAULT,
-    RESTART_IN_LONG_REVIEW,
+    RESTART_IN_LONG_SWEEP,
     CANCELLED,
     SHUT_OUT,
     RECOUNT,
+    PARDON,
     STORE_LOST,
-    IMPORT_OF_SHUT_OUT,
+    MERGE,
+    BLOCKED,
     WRONG_HOST_ALONE,
+    WRONG_TIE_BREAK_OUTVOTED,
     MENDED_BY_BALANCE,
     NEVER_BALANCES,
 ];
 
-pub fn referee() -> Source {
-    let name = || "referee".to_owned();
-    Source { worker: name(), host: name(), kernel: name(), program_version: name() }
-}
-
-/// Orders deliveries and doubts.
+/// Orders requests.
 type Moment = u64;
 
-/// One time that a machine has really counted a job.
-#[derive(Clone, PartialEq)]
-struct Counting {
-    name: String,
-    host: String,
-    tally: Tally,
-    /// When it last reached the coordinator.
-    delivered: Option<Moment>,
-}
-
-#[derive(Clone, Default, PartialEq)]
-struct Job {
-    countings: Vec<Counting>,
-    acknowledged: bool,
-}
-
+/// What has really happened to one plan, in any run.
 #[derive(Default, PartialEq)]
-struct Run {
-    jobs: Vec<Job>,
-    is_cancelled: bool,
-    is_imported: bool,
+struct History {
+    /// For each job, the host and the tally of each time that it was counted.
+    countings: BTreeMap<u64, Vec<(String, Tally)>>,
+    comes_from_elsewhere: bool,
+    last_import: Moment,
 }
 
-/// No total may rest on what a name or host delivered before this.
-#[derive(PartialEq)]
-pub struct Doubt {
-    name_or_host: String,
-    /// By default, every run.
-    run: Option<String>,
-    since: Moment,
+/// What the store has promised about one run.
+#[derive(Default, PartialEq)]
+struct Promises {
+    /// The job and the id of each count that it has shown or imported.
+    counts: BTreeSet<(u64, u64)>,
+    /// For each job and host, the leases whose results it has acknowledged.
+    acknowledged: BTreeMap<(u64, String), BTreeSet<u64>>,
+    doubted_hosts: BTreeMap<String, Moment>,
+    cancelled_at: Moment,
 }
 
 #[derive(Default, PartialEq)]
 pub struct Checker {
-    runs: BTreeMap<String, Run>,
+    /// By the plan's n.
+    histories: BTreeMap<usize, History>,
+    /// By the run's id. They go when the store is lost.
+    promises: BTreeMap<String, Promises>,
     now: Moment,
-    last_check: Moment,
-    doubts: Vec<Doubt>,
-    shut_out: Vec<String>,
-    /// The names that have miscounted, and the hosts whose recount was asked for. Their results may go.
-    suspects: BTreeSet<String>,
-    /// When the store was last lost. What was promised before went with it.
     store_lost_at: Moment,
-    pub last_host_has_come: bool,
+    /// The hosts that have miscounted.
+    faulty: BTreeSet<String>,
+    last_readmit: BTreeMap<String, Moment>,
+    pub late_hosts: BTreeSet<String>,
     pub met: BTreeSet<&'static str>,
 }
 
@@ -107,216 +97,253 @@ impl Checker {
         self.now
     }
 
-    fn job(&mut self, run: &str, job: u64) -> &mut Job {
-        &mut self.runs.get_mut(run).unwrap().jobs[job as usize]
+    fn history(&mut self, run: &str) -> &mut History {
+        self.histories.entry(Known::of_run(run).plan.board().n()).or_default()
     }
 
-    pub fn started(&mut self, run: &str) {
-        let jobs = vec![Job::default(); Known::of_run(run).tallies.len()];
-        self.runs.insert(run.into(), Run { jobs, ..Run::default() });
+    /// Nothing, if the store that was `asked` has been lost since.
+    fn promises(&mut self, run: &str, asked: Moment) -> Option<&mut Promises> {
+        (asked > self.store_lost_at).then(|| self.promises.entry(run.into()).or_default())
     }
 
-    pub fn offered(&mut self, worker: &v1::Worker, offer: &v1::LeaseJobsResponse) {
-        self.last_host_has_come |= worker.host == LAST_HOST;
-        let is_stars = offer.plan.as_ref().is_some_and(|plan| plan.method == Method::Stars.name());
-        assert!(!is_stars || worker.name != OLD_NAME, "a worker is leased a method that it lacks");
+    pub fn offered(&mut self, worker: &rpc::Worker) {
+        self.late_hosts.extend(LATE_HOSTS.contains(&worker.host.as_str()).then(|| worker.host.clone()));
     }
 
-    pub fn counted(&mut self, run: &str, job: u64, (name, host): (&str, &str), tally: Tally) {
-        if tally != Known::of_run(run).tallies[job as usize] {
-            self.suspects.insert(name.into());
+    pub fn counted(&mut self, run: &str, job: u64, host: &str, tally: Tally) {
+        self.faulty.extend((tally != Known::of_run(run).tallies[job as usize]).then(|| host.into()));
+        self.history(run).countings.entry(job).or_default().push((host.into(), tally));
+    }
+
+    pub fn acknowledged(&mut self, lease: &rpc::Lease, host: &str, asked: Moment) {
+        if let Some(run) = self.promises(&lease.run, asked) {
+            run.acknowledged.entry((lease.job, host.into())).or_default().insert(lease.id);
         }
-        self.job(run, job).countings.push(Counting {
-            name: name.into(),
-            host: host.into(),
-            tally,
-            delivered: None,
-        });
-    }
-
-    pub fn delivered(&mut self, run: &str, job: u64, name: &str) {
-        let now = self.moment();
-        let countings = self.job(run, job).countings.iter_mut();
-        countings
-            .filter(|counting| counting.name == name)
-            .for_each(|counting| counting.delivered = Some(now));
-    }
-
-    pub fn acknowledged(&mut self, run: &str, job: u64, asked: Moment) {
-        self.job(run, job).acknowledged |= asked > self.store_lost_at;
     }
 
     pub fn cancelled(&mut self, run: &str, asked: Moment) {
-        self.runs.get_mut(run).unwrap().is_cancelled |= asked > self.store_lost_at;
         self.meet(true, CANCELLED);
+        self.promises(run, asked).into_iter().for_each(|run| run.cancelled_at = asked);
     }
 
-    /// A recount is asked for. Give the result to [`doubt`](Self::doubt) if it is granted.
-    pub fn suspect_host(&mut self, run: &str, host: &str) -> Doubt {
-        self.suspects.insert(host.into());
-        Doubt { name_or_host: host.into(), run: Some(run.into()), since: self.moment() }
-    }
-
-    pub fn doubt(&mut self, doubt: Doubt) {
+    pub fn doubted(&mut self, run: &str, host: &str, asked: Moment) {
         self.meet(true, RECOUNT);
-        self.doubts.push(doubt);
+        self.promises(run, asked)
+            .into_iter()
+            .for_each(|run| _ = run.doubted_hosts.insert(host.into(), asked));
+    }
+
+    pub fn may_be_readmitted(&mut self, host: &str) {
+        let now = self.moment();
+        self.last_readmit.insert(host.into(), now);
     }
 
     pub fn store_is_lost(&mut self) {
         self.meet(true, STORE_LOST);
         self.store_lost_at = self.moment();
-        for run in self.runs.values_mut() {
-            run.is_cancelled = false;
-            run.jobs.iter_mut().for_each(|job| job.acknowledged = false);
-        }
+        self.promises.clear();
     }
 
-    pub fn imported(&mut self, header: &RunHeader, records: &[(u64, Record)]) {
-        self.runs.get_mut(&header.id).unwrap().is_imported = true;
-        self.suspects.extend(header.shut_out.iter().cloned());
-        for (job, record) in records {
-            let rival = record.rival.as_ref().map(|(_, by)| by);
-            for by in [&record.source].into_iter().chain(&record.confirmed_by).chain(rival) {
-                self.delivered(&header.id, *job, &by.worker);
-                self.meet(header.shut_out.contains(&by.worker), IMPORT_OF_SHUT_OUT);
-            }
-            self.job(&header.id, *job).acknowledged = true;
-        }
+    pub fn comes_from_elsewhere(&mut self, run: &str) {
+        self.history(run).comes_from_elsewhere = true;
+    }
+
+    pub fn import_begins(&mut self, run: &str) -> Moment {
+        let now = self.moment();
+        self.history(run).last_import = now;
+        now
+    }
+
+    pub fn imported(&mut self, run: &str, records: &[(u64, Record)], is_new: bool, asked: Moment) {
+        self.meet(!is_new, MERGE);
+        self.promises(run, asked).into_iter().for_each(|run| run.counts.extend(ids(records)));
     }
 }
 
 /// What it holds, whenever the queue has no uncommitted write.
 impl Checker {
     pub fn check(&mut self, queue: &Queue) -> Status {
-        let status: Status = queue.status().into();
-        assert_eq!(status.runs.len(), self.runs.len(), "a run is lost");
-        for name in status.shut_out.iter().filter(|name| !self.shut_out.contains(name)) {
-            assert!(self.suspects.contains(name), "{name} is shut out, and has never miscounted");
-            self.doubts.push(Doubt { name_or_host: name.clone(), run: None, since: self.last_check });
-        }
+        let status = queue.status();
+        assert!(self.promises.keys().all(|id| status.runs.iter().any(|run| run.id == *id)), "a run is lost");
         self.meet(!status.shut_out.is_empty(), SHUT_OUT);
-        (self.shut_out, self.last_check) = (status.shut_out.clone(), self.moment());
-
         for run in &status.runs {
-            if self.runs[&run.id].is_cancelled {
-                assert_eq!((run.state, run.total), (RunState::Cancelled, None), "a cancellation is lost");
-            }
-            let Some((_, entries)) = queue.entries(&run.id).unwrap() else {
-                assert_eq!(run.total, None, "a total is shown during a review");
-                continue;
-            };
-            let ledger: BTreeMap<_, _> = entries.records().map(Result::unwrap).collect();
-            self.check_ledger(run, &ledger);
+            let (header, records) = queue.ledger(&run.id).unwrap();
+            let ledger = Vec::from_iter(records.map(Result::unwrap));
+            self.check_counts(run, &ledger);
+            self.check_orders(run, &header.policy);
+            self.meet(run.blocked.is_some(), BLOCKED);
+            self.meet(run.state == RunState::Failed, NEVER_BALANCES);
             if run.total.is_some() {
-                ledger.iter().for_each(|(&job, record)| self.check_basis(run, job, record));
-                self.check_total(run, &ledger);
-            } else if run.state == RunState::Failed {
-                let is_sound = ledger.values().all(|record| record.source.host != WRONG_HOST);
-                assert!(!is_sound, "{} has failed, though a second count would have mended it", run.id);
-                self.meet(true, NEVER_BALANCES);
+                let jobs = Vec::from_iter(
+                    ledger.iter().map(|(job, record)| Basis::new(*job, record, &header.policy)),
+                );
+                // While a pardon is carried out, the status may still list its host.
+                let shut_out = if queue.is_sweeping() { &[][..] } else { &status.shut_out };
+                self.check_rules(run, &jobs, shut_out);
+                self.check_truth(run, &jobs, &status.shut_out);
             }
         }
         status
     }
 
-    /// Each job counts once, nothing acknowledged is lost, and nothing is made up.
-    fn check_ledger(&self, run: &status::Run, ledger: &BTreeMap<u64, Record>) {
-        let sum: u128 = ledger.values().map(|record| record.tally.count).sum();
-        assert_eq!((run.solutions.0, run.jobs.done), (sum, ledger.len() as u64), "a job is not counted once");
-        for (id, job) in (0..).zip(&self.runs[&run.id].jobs) {
-            let Some(record) = ledger.get(&id) else {
-                let is_suspect =
-                    |it: &Counting| self.suspects.contains(&it.name) || self.suspects.contains(&it.host);
-                assert!(
-                    !job.acknowledged || job.countings.iter().any(is_suspect),
-                    "job {id} of {} is lost",
-                    run.id
-                );
-                continue;
-            };
-            for by in workers(record) {
-                let named = workers(record).filter(|other| other.worker == by.worker).count();
-                let made = job.countings_by(by, record.tally).count();
-                assert!(
-                    named <= made,
-                    "job {id} of {} rests on a count that nobody made: {record:?}",
-                    run.id
-                );
+    /// No count is lost or made up, each job is added once, and nobody is pardoned unasked.
+    fn check_counts(&mut self, run: &status::Run, ledger: &[(u64, Record)]) {
+        let sum: u128 = ledger.iter().map(|(_, record)| record.verdict().unwrap().shown.tally.count).sum();
+        assert_eq!((run.solutions.0, run.jobs.done), (sum, ledger.len() as u64), "a job is not added once");
+
+        let promises = self.promises.entry(run.id.clone()).or_default();
+        let stored = BTreeSet::from_iter(ids(ledger));
+        assert!(promises.counts.is_subset(&stored), "{} has lost a count", run.id);
+        promises.counts = stored;
+        for ((job, host), leases) in &promises.acknowledged {
+            let record = ledger.binary_search_by_key(job, |(job, _)| *job).map(|place| &ledger[place].1);
+            let kept = record
+                .map_or(0, |record| record.counts().iter().filter(|count| count.host() == host).count());
+            assert!(kept >= leases.len(), "an acknowledged count of job {job} of {} is lost", run.id);
+        }
+
+        let countings = &self.histories.entry(run.n as usize).or_default().countings;
+        for (job, record) in ledger {
+            for count in record.counts() {
+                let is_same = |host: &str, tally| host == count.host() && tally == count.tally;
+                let kept = record.counts().iter().filter(|other| is_same(other.host(), other.tally)).count();
+                let made = countings[job].iter().filter(|(host, tally)| is_same(host, *tally)).count();
+                assert!(kept <= made, "job {job} of {} has a count that nobody made: {record:?}", run.id);
+                if count.marks.contains(Marks::PARDONED) {
+                    assert!(
+                        self.last_readmit.contains_key(count.host()),
+                        "nobody asked for the pardon in {record:?}"
+                    );
+                    self.met.insert(PARDON);
+                }
             }
         }
     }
 
-    /// No rule doubts this part of a total.
-    fn check_basis(&self, run: &status::Run, id: u64, record: &Record) {
-        let fail = |why| panic!("the total of {} rests on job {id}, {why}: {record:?}", run.id);
-        if record.rival.is_some() || record.audit_due {
-            fail("which waits for another count");
+    /// A cancellation lasts until an import, and a doubt until a `readmit`.
+    fn check_orders(&self, run: &status::Run, policy: &Policy) {
+        let promises = &self.promises[&run.id];
+        if promises.cancelled_at > self.histories[&(run.n as usize)].last_import {
+            assert_eq!((run.state, run.total), (RunState::Cancelled, None), "a cancellation is lost");
         }
-        if run.audits.share == 1.0 && record.confirmed_by.is_none() && !is_referee(&record.source) {
-            fail("which was never audited");
+        for (host, _) in
+            promises.doubted_hosts.iter().filter(|&(host, at)| self.last_readmit.get(host) < Some(at))
+        {
+            let about = Subject::Source { host: Some(host.clone()), kernel: None, program_version: None };
+            assert!(policy.open_doubts().any(|(_, open)| *open == about), "the doubt about {host} is lost");
         }
-        if self.last_host_has_come && is_self_confirmed(record) && record.source.host != LAST_HOST {
-            fail("which no other host has confirmed, though there is one");
-        }
-        let job = &self.runs[&run.id].jobs[id as usize];
-        for by in workers(record) {
-            let delivered =
-                job.countings_by(by, record.tally).filter_map(|counting| counting.delivered).max();
-            let strikes = |doubt: &Doubt| {
-                [&by.worker, &by.host].contains(&&doubt.name_or_host)
-                    && doubt.run.as_ref().is_none_or(|doubted| *doubted == run.id)
-                    && doubt.since > self.store_lost_at
-                    && Some(doubt.since) > delivered
-            };
-            if self.shut_out.contains(&by.worker) || self.doubts.iter().any(strikes) {
-                fail("which should have been struck");
+    }
+
+    /// No rule doubts any part of a total.
+    fn check_rules(&mut self, run: &status::Run, jobs: &[Basis], shut_out: &[String]) {
+        assert_eq!((run.total, run.jobs.done), (Some(run.solutions), run.jobs.total));
+        let losses = Vec::from_iter(jobs.iter().flat_map(|job| job.losers()));
+        // The balance may excuse one miscount.
+        let excused = usize::from(run.method == "stars");
+        let is_suspect = |host: &str| {
+            losses.iter().filter(|&&loser| loser == host).count() > excused
+                || shut_out.iter().any(|name| name == host)
+        };
+        for job in jobs {
+            let fail =
+                |why| panic!("the total of {} rests on job {}, {why}: {:#?}", run.id, job.id, job.votes);
+            let hosts = job.hosts_for(job.shown);
+            if hosts.is_empty() {
+                fail("whose counts are doubted");
+            }
+            if hosts.len() == 1 && hosts.iter().any(|host| is_suspect(host)) {
+                fail("which only a suspect host has counted");
+            }
+            if job.agreeing().count() < 2 && (run.audits.share == 1.0 || job.votes.len() > 1) {
+                fail("which no second count has confirmed");
+            }
+            if job.votes.iter().any(|vote| job.hosts_for(vote.tally).len() > hosts.len()) {
+                fail("in which more hosts have another value");
+            }
+            if job.votes.len() > 1 && hosts.len() == 1 {
+                let is_said =
+                    run.checks.iter().any(|check| ["second host", "tie-break"].contains(&&*check.name));
+                assert!(is_said, "the status does not say that one host's word has decided job {}", job.id);
             }
         }
+        self.meet(losses.iter().any(|host| !is_suspect(host)), MENDED_BY_BALANCE);
     }
 
     /// Where the rules promise an exact total, it is.
-    fn check_total(&mut self, run: &status::Run, ledger: &BTreeMap<u64, Record>) {
-        assert_eq!((run.total, run.jobs.done), (Some(run.solutions), run.jobs.total));
-        let says =
-            |text| run.checks.iter().any(|check| check.name.contains(text) || check.detail.contains(text));
-        assert!(
-            says("second host") || !ledger.values().any(is_self_confirmed),
-            "self-confirmation goes unsaid"
-        );
-        self.meet(says("was replaced"), MENDED_BY_BALANCE);
-
+    fn check_truth(&mut self, run: &status::Run, jobs: &[Basis], shut_out: &[String]) {
         let known = Known::of_run(&run.id);
-        let is_wrong = |&(&job, record): &(&u64, &Record)| record.tally != known.tallies[job as usize];
-        for (job, record) in ledger.iter().filter(is_wrong) {
-            let is_alone = is_self_confirmed(record) && record.source.host == WRONG_HOST;
-            self.meet(is_alone, WRONG_HOST_ALONE);
-            let has_balance = record.tally.balance.is_some();
-            // The first count of each name is audited, and that exposes a host that is always wrong.
-            let is_exposed = record.source.host == WRONG_HOST
-                && run.audits.share > 0.0
-                && self.last_host_has_come
-                && !self.runs[&run.id].is_imported;
-            let has_escaped = !has_balance && !is_exposed && (is_alone || record.confirmed_by.is_none());
-            assert!(has_escaped, "the total of {} rests on a wrong count of job {job}: {record:?}", run.id);
+        let has_two_sound_hosts = !self.late_hosts.is_empty();
+        for job in jobs {
+            let is_wrong = |tally| tally != known.tallies[job.id as usize];
+            let has_wrong_tie_break =
+                job.votes.iter().any(|it| it.marks.contains(Marks::TIE_BREAK) && is_wrong(it.tally));
+            if !is_wrong(job.shown) {
+                self.meet(has_wrong_tie_break, WRONG_TIE_BREAK_OUTVOTED);
+                continue;
+            }
+            let fail =
+                |why| panic!("the total of {} is wrong in job {}, {why}: {:#?}", run.id, job.id, job.votes);
+            if job.shown.balance.is_some() {
+                fail("though it has a balance");
+            }
+            if !has_wrong_tie_break && job.votes.iter().any(|vote| !is_wrong(vote.tally)) {
+                fail("though a right count votes");
+            }
+            if has_two_sound_hosts && self.faulty.len() == 1 && run.audits.share == 1.0 {
+                fail("though every job is audited, and only one host is faulty");
+            }
+            // A host's first count is audited, and that exposes one that is always wrong.
+            let is_wrong_host = job.hosts_for(job.shown).contains(WRONG_HOST);
+            let may_escape = self.last_readmit.contains_key(WRONG_HOST)
+                || self.histories[&(run.n as usize)].comes_from_elsewhere
+                || self.late_hosts.iter().any(|host| shut_out.contains(host));
+            if is_wrong_host && has_two_sound_hosts && run.audits.share > 0.0 && !may_escape {
+                fail("though its host is always wrong");
+            }
+            self.meet(is_wrong_host, WRONG_HOST_ALONE);
         }
     }
 }
 
-impl Job {
-    fn countings_by(&self, by: &Source, tally: Tally) -> impl Iterator<Item = &Counting> {
-        self.countings.iter().filter(move |counting| counting.name == by.worker && counting.tally == tally)
+/// What one job of a total rests on.
+struct Basis<'a> {
+    id: u64,
+    shown: Tally,
+    /// The counts that no doubt covers.
+    votes: Vec<&'a JobCount>,
+}
+
+impl<'a> Basis<'a> {
+    fn new(id: u64, record: &'a Record, policy: &Policy) -> Self {
+        let is_doubted = |count: &JobCount| {
+            policy.open_doubts().any(|(doubt, about)| match about {
+                Subject::Source { host, .. } => host.as_deref() == Some(count.host()),
+                Subject::Name(name) => *name == count.source.worker,
+                Subject::Jobs(jobs) => jobs.contains(&id) && !count.after.contains(&doubt),
+                Subject::Miscount { .. } => false,
+            })
+        };
+        let votes = record.counts().iter().filter(|count| !is_doubted(count)).collect();
+        Self { id, shown: record.verdict().unwrap().shown.tally, votes }
+    }
+
+    fn agreeing(&self) -> impl Iterator<Item = &&'a JobCount> {
+        self.votes.iter().filter(|vote| vote.tally == self.shown)
+    }
+
+    fn hosts_for(&self, tally: Tally) -> BTreeSet<&'a str> {
+        self.votes.iter().filter(|vote| vote.tally == tally).map(|vote| vote.host()).collect()
+    }
+
+    fn losers(&self) -> BTreeSet<&'a str> {
+        let lost = self
+            .votes
+            .iter()
+            .filter(|vote| vote.tally != self.shown && !vote.marks.contains(Marks::PARDONED));
+        lost.map(|vote| vote.host()).collect()
     }
 }
 
-fn is_referee(source: &Source) -> bool {
-    source.worker == "referee"
-}
-
-/// The workers who stand behind a record's count.
-fn workers(record: &Record) -> impl Iterator<Item = &Source> {
-    [&record.source].into_iter().chain(&record.confirmed_by).filter(|source| !is_referee(source))
-}
-
-fn is_self_confirmed(record: &Record) -> bool {
-    record.confirmed_by.as_ref().is_some_and(|by| by.host == record.source.host && !is_referee(by))
+fn ids(ledger: &[(u64, Record)]) -> impl Iterator<Item = (u64, u64)> {
+    ledger.iter().flat_map(|(job, record)| record.counts().iter().map(|count| (*job, count.id)))
 }

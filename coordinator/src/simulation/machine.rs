@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::future::ready;
 use std::sync::LazyLock;
 
-use nqueens_proto::v1;
+use nqueens_proto::rpc;
 use nqueens_search::{Board, Control, Counter, Job, Kernel, Method, PLAN_VERSIONS, Plan, Stopped};
 use nqueens_worker::Route;
 use nqueens_worker::parts::{JobBuffer, Link, Session, Task};
@@ -21,13 +21,11 @@ use super::{STEP, Shared, World};
 pub const WRONG_HOST: &str = "wrong";
 /// This name miscounts now and then.
 const FLAKY_NAME: &str = "flaky";
-/// This name does not count stars.
-pub const OLD_NAME: &str = "old";
 
 /// Names, each with its host.
 pub const WRONG_WORKERS: [(&str, &str); 2] = [("wrong1", WRONG_HOST), ("wrong2", WRONG_HOST)];
 pub const OTHER_WORKERS: [(&str, &str); 5] =
-    [("a1", "a"), ("a2", "a"), ("b1", "b"), (FLAKY_NAME, "b"), (OLD_NAME, "c")];
+    [("a1", "a"), ("a2", "a"), ("b1", "b"), (FLAKY_NAME, "b"), ("c1", "c")];
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Ailment {
@@ -61,13 +59,15 @@ impl World {
     }
 
     pub fn join(&mut self, shared: &Shared, name: &'static str, host: &'static str) {
-        let worker = v1::Worker {
+        let worker = rpc::Worker {
             id: self.rng.random(),
             name: name.into(),
             host: host.into(),
             kernel: "portable".into(),
             threads: self.rng.random_range(1..=8),
             program_version: "1".into(),
+            processor: "any".into(),
+            commit: "any".into(),
             oldest_plan_version: *PLAN_VERSIONS.start(),
             newest_plan_version: *PLAN_VERSIONS.end(),
         };
@@ -104,7 +104,7 @@ impl World {
     }
 
     /// Takes a count one step further. Returns it unless it has ended.
-    fn advance(&mut self, worker: &v1::Worker, buffer: &JobBuffer, mut running: Running) -> Option<Running> {
+    fn advance(&mut self, worker: &rpc::Worker, buffer: &JobBuffer, mut running: Running) -> Option<Running> {
         let moves = match self.ailment(worker.id) {
             Some(Ailment::Hung) => false,
             Some(Ailment::Slow) => self.rng.random_bool(0.2),
@@ -115,7 +115,7 @@ impl World {
         if !is_stopped && running.steps_left > 0 {
             return Some(running);
         }
-        let v1::Lease { run, job, .. } = &running.task.lease;
+        let rpc::Lease { run, job, .. } = &running.task.lease;
         let tally = (!is_stopped).then(|| {
             let known = Known::of_run(run);
             let tally = match (worker.name.as_str(), worker.host.as_str()) {
@@ -125,21 +125,21 @@ impl World {
                 }
                 _ => known.tallies[*job as usize],
             };
-            self.checker.counted(run, *job, (&worker.name, &worker.host), tally);
+            self.checker.counted(run, *job, &worker.host, tally);
             tally
         });
-        buffer.finish(running.task, tally, running.started.elapsed());
+        buffer.finish(running.task, tally, running.started.elapsed(), STEP);
         None
     }
 }
 
 impl Shared {
-    async fn work(self, worker: v1::Worker, stop: CancellationToken) {
-        let link = Link::new(Route::InProcess(self.transport()), worker.clone(), None);
+    async fn work(self, worker: rpc::Worker, stop: CancellationToken) {
+        let link = Link::new(Route::Direct(self.transport()), worker.clone(), None);
         let buffer = JobBuffer::new(worker.threads as usize);
         let prepare = |run: String, message| {
             let plan = &Known::of_run(&run).plan;
-            assert_eq!(v1::Plan::from(plan), message);
+            assert_eq!(rpc::Plan::from(plan), message);
             ready(Ok(plan.clone()))
         };
         let session = Session::new(&link, &buffer, false);
@@ -151,7 +151,7 @@ impl Shared {
     }
 
     /// Stands for the counting threads.
-    async fn count(&self, worker: &v1::Worker, buffer: &JobBuffer) {
+    async fn count(&self, worker: &rpc::Worker, buffer: &JobBuffer) {
         let mut running = Vec::new();
         loop {
             buffer.until(|needs| !needs.is_idle).await;

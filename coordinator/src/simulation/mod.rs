@@ -3,8 +3,9 @@
 //! A seed picks the runs, the fleet and every fault, and then three phases pass:
 //!
 //! 1. Faults strike the `network`, the `server` and each `machine`, and the `operator` interferes.
-//! 2. The faults stop and a sound host joins. Every run must end.
-//! 3. A host that has seen nothing joins, so that no count has an excuse to rest on one host.
+//! 2. The faults stop and a sound host joins. Every run must end, or say why it cannot.
+//! 3. Hosts that have seen nothing join, so that no count has an excuse to rest on one host. Every run must
+//!    now end with a total.
 //!
 //! The `checker` holds the invariants throughout. Only counting is faked: see `boards`.
 //!
@@ -27,7 +28,9 @@ use std::{env, panic, thread};
 use checker::Checker;
 use faults::Faults;
 use machine::Machine;
-use operator::Backups;
+use nqueens_ledger::RunState;
+use nqueens_proto::status::Run;
+use operator::Ledgers;
 use rand::rngs::SmallRng;
 use rand::seq::IndexedRandom;
 use rand::{Rng, SeedableRng};
@@ -35,7 +38,7 @@ use server::Server;
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep};
 
-use crate::Config;
+use crate::config::Config;
 
 /// How long a lease lasts.
 const TERM: Duration = Duration::from_secs(2);
@@ -52,7 +55,7 @@ struct World {
     faults: Faults,
     server: Server,
     machines: Vec<Machine>,
-    backups: Backups,
+    ledgers: Ledgers,
     checker: Checker,
     tasks: JoinSet<()>,
 }
@@ -64,10 +67,12 @@ impl Shared {
     fn new(seed: u64) -> Self {
         let mut rng = SmallRng::seed_from_u64(seed);
         let audit = *[0.0, 0.2, 1.0].choose(&mut rng).unwrap();
-        let server = Server::new(Config { lease: TERM, audit, keep_leases: true });
+        // On the host that is always wrong, its tie-breaks are wrong too.
+        let host = ["a", "own", machine::WRONG_HOST].choose(&mut rng).unwrap().to_string();
+        let server = Server::new(Config { lease: TERM, audit, keep_leases: true, host });
         let faults = Faults::pick(&mut rng);
-        let (machines, backups, checker, tasks) = Default::default();
-        Self(Arc::new(Mutex::new(World { rng, faults, server, machines, backups, checker, tasks })))
+        let (machines, ledgers, checker, tasks) = Default::default();
+        Self(Arc::new(Mutex::new(World { rng, faults, server, machines, ledgers, checker, tasks })))
     }
 
     fn lock(&self) -> MutexGuard<'_, World> {
@@ -96,6 +101,7 @@ impl Shared {
 
     async fn run(&self) {
         self.start_server();
+        self.start_imports();
         let steps = {
             let mut world = self.lock();
             world.start_runs();
@@ -112,15 +118,22 @@ impl Shared {
 
         self.lock().faults = Faults::default();
         self.lock().join(self, "sound", "sound");
+        self.wait_until("every import ends", |world| world.ledgers.to_import.is_empty()).await;
         self.resume_every_run().await;
-        self.wait_until("every run ends", World::has_ended).await;
+        self.wait_until("every run ends or is blocked", World::is_at_rest).await;
 
         self.lock().stop_ailing_machines();
-        self.lock().join(self, checker::LAST_HOST, checker::LAST_HOST);
-        let is_over = |world: &mut World| world.checker.last_host_has_come && world.has_ended();
-        self.wait_until("every run ends again", is_over).await;
+        for host in checker::LATE_HOSTS {
+            self.lock().join(self, host, host);
+            let is_over = |world: &mut World| world.checker.late_hosts.contains(host) && world.is_at_rest();
+            self.wait_until("every run ends again", is_over).await;
+            if self.lock().has_ended() {
+                break;
+            }
+        }
 
         let mut world = self.lock();
+        assert!(world.has_ended(), "new hosts do not finish every run: {:#?}", world.look());
         world.crash();
         world.restart();
         assert!(world.has_ended(), "the end of a run was not durable");
@@ -132,8 +145,16 @@ impl World {
         self.rng.random_bool(chance(&self.faults))
     }
 
+    fn is_true_of_every_run(&mut self, holds: impl Fn(&Run) -> bool) -> bool {
+        self.look().is_some_and(|status| status.runs.iter().all(holds))
+    }
+
+    fn is_at_rest(&mut self) -> bool {
+        self.is_true_of_every_run(|run| run.ended_at.is_some() || run.blocked.is_some())
+    }
+
     fn has_ended(&mut self) -> bool {
-        self.look().is_some_and(|status| status.runs.iter().all(|run| run.ended_at.is_some()))
+        self.is_true_of_every_run(|run| run.total.is_some() || run.state == RunState::Cancelled)
     }
 }
 

@@ -1,19 +1,17 @@
 //! Calls that get lost, come late, come twice and overtake each other, on their way to the engine.
 
-use nqueens_proto::v1::tally_service_server::{TallyService, TallyServiceServer};
-use nqueens_proto::v1::worker_service_server::{WorkerService, WorkerServiceServer};
-use nqueens_proto::{Transport, metadata, transport, v1};
-use nqueens_search::Method;
+use nqueens_proto::rpc::worker_service_server::{WorkerService, WorkerServiceServer};
+use nqueens_proto::{Transport, rpc, transport};
 use rand::Rng;
 use tokio::sync::oneshot;
 use tokio::time::sleep;
 use tonic::service::Routes;
 use tonic::{Request, Response, Status};
 
-use super::machine::{Ailment, OLD_NAME};
+use super::machine::Ailment;
 use super::{STEP, Shared, TERM, World};
-use crate::Error;
-use crate::engine::Command;
+use crate::error::Error;
+use crate::server::grpc::worker_messages as messages;
 
 type Reply<T> = Result<Response<T>, Status>;
 type Answer<T> = oneshot::Receiver<Result<T, Error>>;
@@ -21,7 +19,7 @@ type Answer<T> = oneshot::Receiver<Result<T, Error>>;
 impl Shared {
     pub fn transport(&self) -> Transport {
         let routes = Routes::new(WorkerServiceServer::new(self.clone()));
-        transport(routes.add_service(TallyServiceServer::new(self.clone())).prepare())
+        transport(routes.prepare())
     }
 
     /// Takes a message one way, or loses it.
@@ -65,26 +63,6 @@ impl Shared {
     async fn reply<T>(&self, worker: u64, answer: T) -> Reply<T> {
         self.carry(worker).await.map(|()| Response::new(answer))
     }
-
-    async fn take_results(
-        &self,
-        worker: v1::Worker,
-        leases: Vec<v1::Lease>,
-        deliver: impl FnOnce(&mut World) -> Answer<v1::ReportResponse> + Clone + Send + 'static,
-    ) -> Reply<v1::ReportResponse> {
-        let (id, sent, asked) = (worker.id, leases.clone(), self.lock().checker.moment());
-        let noted = move |world: &mut World| {
-            sent.iter().for_each(|lease| world.checker.delivered(&lease.run, lease.job, &worker.name));
-            deliver(world)
-        };
-        let answer = self.ask(id, noted).await?;
-        for lease in
-            leases.iter().filter(|lease| answer.refused.iter().all(|refusal| refusal.lease != lease.id))
-        {
-            self.lock().checker.acknowledged(&lease.run, lease.job, asked);
-        }
-        self.reply(id, answer).await
-    }
 }
 
 /// A failure takes time, as a real one does. Else a retry could spin while the clock stands still.
@@ -93,68 +71,56 @@ async fn broken<T>() -> Result<T, Status> {
     Err(Status::unavailable("the connection broke"))
 }
 
-fn id(worker: &Option<v1::Worker>) -> u64 {
+fn id(worker: &Option<rpc::Worker>) -> u64 {
     worker.as_ref().unwrap().id
 }
 
 #[tonic::async_trait]
 impl WorkerService for Shared {
-    async fn hello(&self, request: Request<v1::HelloRequest>) -> Reply<v1::HelloResponse> {
+    async fn hello(&self, request: Request<rpc::HelloRequest>) -> Reply<rpc::HelloResponse> {
         let (id, request) = (id(&request.get_ref().worker), request.into_inner());
-        let answer = self.ask(id, |world| world.server.call(move |queue| queue.hello(&request))).await?;
+        let answer = self.ask(id, |world| world.server.call(|queue| messages::hello(queue, request))).await?;
         self.reply(id, answer).await
     }
 
-    async fn lease_jobs(&self, request: Request<v1::LeaseJobsRequest>) -> Reply<v1::LeaseJobsResponse> {
+    async fn lease_jobs(&self, request: Request<rpc::LeaseJobsRequest>) -> Reply<rpc::LeaseJobsResponse> {
         let worker = request.get_ref().worker.clone().unwrap();
-        let mut methods = metadata::announced_methods(&request);
-        methods.retain(|&method| method != Method::Stars || worker.name != OLD_NAME);
         let request = request.into_inner();
         let deliver = |world: &mut World| {
             let (answer, answered) = oneshot::channel();
-            world.server.send(Command::Lease(request, methods, answer));
+            world.server.send(messages::lease_command(request, answer));
             answered
         };
         let answer = self.ask(worker.id, deliver).await?;
-        self.lock().checker.offered(&worker, &answer);
+        self.lock().checker.offered(&worker);
+        self.reply(worker.id, messages::lease_response(answer)).await
+    }
+
+    async fn heartbeat(&self, request: Request<rpc::HeartbeatRequest>) -> Reply<rpc::HeartbeatResponse> {
+        let (id, request) = (id(&request.get_ref().worker), request.into_inner());
+        let answer =
+            self.ask(id, |world| world.server.call(|queue| messages::heartbeat(queue, request))).await?;
+        self.reply(id, answer).await
+    }
+
+    async fn report(&self, request: Request<rpc::ReportRequest>) -> Reply<rpc::ReportResponse> {
+        let request = request.into_inner();
+        let worker = request.worker.clone().unwrap();
+        let leases = Vec::from_iter(request.results.iter().filter_map(|result| result.lease.clone()));
+        let asked = self.lock().checker.moment();
+        let answer =
+            self.ask(worker.id, |world| world.server.call(|queue| messages::report(queue, request))).await?;
+        for lease in
+            leases.iter().filter(|lease| answer.refused.iter().all(|refusal| refusal.lease != lease.id))
+        {
+            self.lock().checker.acknowledged(lease, &worker.host, asked);
+        }
         self.reply(worker.id, answer).await
     }
 
-    async fn heartbeat(&self, request: Request<v1::HeartbeatRequest>) -> Reply<v1::HeartbeatResponse> {
+    async fn leave(&self, request: Request<rpc::LeaveRequest>) -> Reply<rpc::LeaveResponse> {
         let (id, request) = (id(&request.get_ref().worker), request.into_inner());
-        let answer = self.ask(id, |world| world.server.call(move |queue| queue.heartbeat(&request))).await?;
+        let answer = self.ask(id, |world| world.server.call(|queue| messages::leave(queue, request))).await?;
         self.reply(id, answer).await
     }
-
-    async fn report(&self, request: Request<v1::ReportRequest>) -> Reply<v1::ReportResponse> {
-        let request = request.into_inner();
-        let (worker, leases) = (request.worker.clone().unwrap(), leases(&request.results));
-        self.take_results(worker, leases, |world| world.server.call(move |queue| queue.report(&request)))
-            .await
-    }
-
-    async fn leave(&self, request: Request<v1::LeaveRequest>) -> Reply<v1::LeaveResponse> {
-        let (id, request) = (id(&request.get_ref().worker), request.into_inner());
-        let answer = self.ask(id, |world| world.server.call(move |queue| queue.leave(&request))).await?;
-        self.reply(id, answer).await
-    }
-}
-
-#[tonic::async_trait]
-impl TallyService for Shared {
-    async fn report_tallies(
-        &self,
-        request: Request<v1::ReportTalliesRequest>,
-    ) -> Reply<v1::ReportTalliesResponse> {
-        let request = request.into_inner();
-        let worker = request.worker.clone().unwrap();
-        let leases = leases(request.tallies.iter().flat_map(|tally| &tally.result));
-        let deliver = |world: &mut World| world.server.call(move |queue| queue.report_tallies(&request));
-        let reply = self.take_results(worker, leases, deliver).await?;
-        Ok(reply.map(|reply| v1::ReportTalliesResponse { refused: reply.refused }))
-    }
-}
-
-fn leases<'a>(results: impl IntoIterator<Item = &'a v1::JobResult>) -> Vec<v1::Lease> {
-    results.into_iter().filter_map(|result| result.lease.clone()).collect()
 }

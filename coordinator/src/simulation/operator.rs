@@ -1,25 +1,43 @@
-//! An operator who starts and steers runs, exports their ledgers, loses the store, and imports.
+//! An operator who starts and steers runs, exports their ledgers, merges and imports them, and loses the store.
 
-use std::collections::BTreeMap;
-use std::env;
+use std::collections::VecDeque;
 use std::sync::Arc;
 
-use nqueens_proto::status::RunState;
+use nqueens_ledger::{
+    Brief, JobCount, LedgerError, Marks, Merger, Policy, Record, RunHeader, Source, Subject, chunks,
+};
 use rand::Rng;
 use rand::seq::{IndexedRandom, SliceRandom};
+use tokio::time::sleep;
 
 use super::boards::{Known, LONG, SHORT};
 use super::machine::{OTHER_WORKERS, WRONG_HOST, WRONG_WORKERS};
-use super::{STEP, Shared, World, checker};
-use crate::ledger::Record;
-use crate::queue::Suspect;
+use super::{STEP, Shared, World};
+use crate::config::Submission;
+use crate::error::Error;
+use crate::queue::Queue;
 use crate::store::Store;
-use crate::{RunHeader, Source, Submission};
 
-type Ledger = (RunHeader, Vec<(u64, Record)>);
+/// A ledger file, and the n of its plan.
+type File = (usize, Arc<str>);
 
-/// The last export of each run, by its id.
-pub type Backups = BTreeMap<String, Ledger>;
+/// The operator's files.
+#[derive(Default)]
+pub struct Ledgers {
+    /// Every export, and every ledger from elsewhere.
+    kept: Vec<File>,
+    /// Each is the files of one plan, joined as by `cat`.
+    pub to_import: VecDeque<String>,
+}
+
+impl Ledgers {
+    fn keep(&mut self, header: &RunHeader, records: impl Iterator<Item = (u64, Record)>) -> Arc<str> {
+        let text: Result<String, LedgerError> = chunks(header, records.map(Ok)).collect();
+        let text = Arc::from(text.unwrap());
+        self.kept.push((header.board.n(), Arc::clone(&text)));
+        text
+    }
+}
 
 impl World {
     pub fn start_runs(&mut self) {
@@ -28,10 +46,9 @@ impl World {
         let runs = self.rng.random_range(1..=2);
         for Known { plan, .. } in SHORT.choose_multiple(&mut self.rng, runs) {
             let submission =
-                Submission { priority: self.rng.random_range(0..2), ..Submission::new(*plan.board()) };
+                Submission { priority: Some(self.rng.random_range(0..2)), ..Submission::new(*plan.board()) };
             let id = queue.submit(&submission, plan).unwrap().0;
-            self.checker.started(&id);
-            self.backups.insert(id.clone(), (queue.header(&id).unwrap(), Vec::new()));
+            self.ledgers.keep(&queue.header(&id).unwrap(), std::iter::empty());
         }
         self.server.store.commit(queue.take_writes().unwrap()).unwrap();
         self.faults = faults;
@@ -46,25 +63,32 @@ impl World {
     pub fn operate(&mut self, shared: &Shared) {
         if self.happens(|faults| faults.import) {
             let known = SHORT.choose(&mut self.rng).unwrap();
-            return if self.rng.random() { self.import_from_elsewhere(known) } else { self.lose_the_store() };
+            let n = self.ledgers.kept.choose(&mut self.rng).unwrap().0;
+            return match self.rng.random_range(0..3) {
+                0 => self.import_from_elsewhere(known),
+                1 => self.import_some_files(n),
+                _ => self.lose_the_store(),
+            };
         }
-        if !self.happens(|faults| faults.operator) {
+        let runs = self.server.queue().map(Queue::headers).unwrap_or_default();
+        if runs.is_empty() || !self.happens(|faults| faults.operator) {
             return;
         }
-        let run = self.backups.keys().nth(self.rng.random_range(0..self.backups.len())).unwrap().clone();
+        let run = runs.choose(&mut self.rng).unwrap().id.clone();
         let workers = if self.rng.random() { &WRONG_WORKERS[..] } else { &OTHER_WORKERS };
         let &(name, host) = workers.choose(&mut self.rng).unwrap();
-        match self.rng.random_range(0..16) {
+        match self.rng.random_range(0..18) {
             0 => self.cancel(shared, run),
             1..3 => drop(self.server.call(move |queue| queue.set_paused(&run, true))),
             3..6 => drop(self.server.call(move |queue| queue.set_paused(&run, false))),
-            6..8 => drop(self.server.call(move |queue| queue.readmit(name))),
-            8..10 => drop(self.server.call(move |queue| queue.readmit(host))),
-            10..12 => self.recount(shared, run, host),
+            6 => self.readmit(name, host),
+            7..9 => self.readmit(host, host),
+            9..12 => self.recount(shared, run, host),
             12 => {
                 let share = *[0.2, 1.0].choose(&mut self.rng).unwrap();
                 drop(self.server.call(move |queue| queue.set_audit(&run, share)));
             }
+            13 => drop(self.server.call(move |queue| queue.recount(&run, Subject::Jobs([0].into())))),
             _ => self.export(&run),
         }
     }
@@ -80,106 +104,147 @@ impl World {
     }
 
     fn recount(&mut self, shared: &Shared, run: String, host: &'static str) {
-        let (world, doubt) = (shared.clone(), self.checker.suspect_host(&run, host));
-        let suspect = Suspect { host: Some(host.into()), ..Suspect::default() };
-        let answer = self.server.call(move |queue| queue.recount(&run, suspect));
+        let (world, asked) = (shared.clone(), self.checker.moment());
+        let about = Subject::Source { host: Some(host.into()), kernel: None, program_version: None };
+        let answer = self.server.call(move |queue| queue.recount(&run, about));
         self.tasks.spawn(async move {
-            if let Ok(Ok(_)) = answer.await {
-                world.lock().checker.doubt(doubt);
+            if let Ok(Ok((run, _))) = answer.await {
+                world.lock().checker.doubted(&run, host, asked);
             }
         });
     }
 
-    fn export(&mut self, run: &str) {
-        if let Some((header, entries)) = self.server.queue().and_then(|queue| queue.entries(run).unwrap()) {
-            let header = RunHeader { state: RunState::Running, ..header };
-            self.backups.insert(run.into(), (header, entries.records().map(Result::unwrap).collect()));
-        }
+    fn readmit(&mut self, name: &'static str, host: &str) {
+        self.checker.may_be_readmitted(host);
+        drop(self.server.call(move |queue| queue.readmit(name)));
     }
 
-    /// Rebuilds every run from its last export. They are of different ages, and shut out different names.
+    fn export(&mut self, run: &str) {
+        let (header, records) = self.server.queue().unwrap().ledger(run).unwrap();
+        self.ledgers.keep(&header, records.map(Result::unwrap));
+    }
+
+    /// Rebuilds every run from some of its ledgers, which are of different ages.
     fn lose_the_store(&mut self) {
+        self.crash();
         self.server.store = Arc::new(Store::in_memory());
         self.checker.store_is_lost();
-        let mut ledgers: Vec<_> = self.backups.values().cloned().collect();
-        ledgers.shuffle(&mut self.rng);
-        ledgers.into_iter().for_each(|ledger| self.import(ledger));
+        let mut sizes = Vec::from_iter(self.ledgers.kept.iter().map(|(n, _)| *n));
+        sizes.sort_unstable();
+        sizes.dedup();
+        sizes.shuffle(&mut self.rng);
+        sizes.into_iter().for_each(|n| self.import_some_files(n));
     }
 
-    /// Stops the coordinator, and tries until the run is there.
-    fn import(&mut self, (header, mut records): Ledger) {
-        self.crash();
-        self.checker.imported(&header, &records);
-        records.shuffle(&mut self.rng);
-        loop {
-            let Some(mut queue) = self.load_queue() else { continue };
-            if queue.header(&header.id).is_ok() {
-                return;
-            }
-            let plan = &Known::of_run(&header.id).plan;
-            self.with_store_faults(|_| {
-                queue.restore(&env::temp_dir(), &header, plan, None, records.iter().cloned().map(Ok))
-            });
-        }
+    fn import_some_files(&mut self, n: usize) {
+        let of_plan = Vec::from_iter(self.ledgers.kept.iter().filter(|file| file.0 == n));
+        let number = self.rng.random_range(1..=3);
+        let joined = of_plan.choose_multiple(&mut self.rng, number).map(|(_, text)| &**text).collect();
+        self.ledgers.to_import.push_back(joined);
     }
 
-    /// Imports a run that another coordinator has begun, with the same workers and rules.
+    /// Imports what another coordinator has counted, with the same workers. It may be of an older release.
     fn import_from_elsewhere(&mut self, known: &'static Known) {
-        let (plan, audit) = (&known.plan, self.server.config.audit);
-        let shut_out =
-            WRONG_WORKERS.iter().filter(|_| self.rng.random_bool(0.3)).map(|(name, _)| name.to_string());
-        let header = RunHeader {
-            shut_out: shut_out.collect(),
-            id: format!("q{}-{}", plan.board().n(), self.backups.len()),
-            board: *plan.board(),
-            method: plan.method(),
-            jobs: plan.len(),
-            plan_version: plan.version(),
-            audit,
-            priority: 0,
-            state: RunState::Running,
-            symmetric: None,
+        let id = format!("q{}-{}", known.plan.board().n(), self.ledgers.kept.len());
+        let mut header = RunHeader {
+            policy: Policy::with_audit(self.server.config.audit),
+            ..RunHeader::new(id, &known.plan)
         };
-        self.checker.started(&header.id);
-        let mut records = Vec::new();
-        for job in 0..plan.len() {
-            // Nobody doubts the middle of a long run, so that little of it is counted again.
-            let (first, second) = if (8..plan.len().saturating_sub(8)).contains(&job) {
-                (("far1", "far"), Some(("away1", "away")))
-            } else if self.rng.random_bool(0.8) {
-                let first = if self.happens(|faults| faults.wrong_host) {
-                    WRONG_WORKERS[0]
-                } else {
-                    OTHER_WORKERS[0]
-                };
-                (first, (audit > 0.0 && self.rng.random()).then_some(first))
-            } else {
-                continue;
-            };
-            let tally = if first.1 == WRONG_HOST { known.wrong(job) } else { known.tallies[job as usize] };
-            let mut counted = |(name, host): (&str, &str)| {
-                self.checker.counted(&header.id, job, (name, host), tally);
-                Source { worker: name.into(), host: host.into(), ..checker::referee() }
-            };
-            let (source, confirmed_by) = (counted(first), second.map(counted));
-            let audit_due = confirmed_by.is_none() && self.rng.random_bool(audit);
-            records.push((job, Record { confirmed_by, audit_due, ..Record::new(tally, 1000, source) }));
+        let is_old = self.rng.random();
+        for (name, _) in WRONG_WORKERS.iter().filter(|_| is_old && self.rng.random_bool(0.5)) {
+            header.policy.shut_out(name);
         }
-        self.backups.insert(header.id.clone(), (header.clone(), records.clone()));
-        self.import((header, records));
+        let mut records = Vec::new();
+        for job in 0..header.jobs {
+            let Some(brief) = self.count_elsewhere(&header, job) else { continue };
+            let mut record = brief.into_record(job, header.method);
+            if !is_old {
+                let renew = |count| JobCount { id: self.rng.random(), marks: Marks::empty(), ..count };
+                record = record.into_iter().map(renew).collect();
+            }
+            records.push((job, record));
+        }
+        self.checker.comes_from_elsewhere(&header.id);
+        let text = self.ledgers.keep(&header, records.into_iter());
+        self.ledgers.to_import.push_back(text.to_string());
+    }
+
+    fn count_elsewhere(&mut self, run: &RunHeader, job: u64) -> Option<Brief> {
+        let known = Known::of_run(&run.id);
+        let audit = run.policy.audit;
+        // Nobody doubts the middle of a long run, so that little of it is counted again.
+        let (first, second) = if (8..run.jobs.saturating_sub(8)).contains(&job) {
+            (("far1", "far"), Some(("away1", "away")))
+        } else if self.rng.random_bool(0.8) {
+            let first =
+                if self.happens(|faults| faults.wrong_host) { WRONG_WORKERS[0] } else { OTHER_WORKERS[0] };
+            (first, (audit > 0.0 && self.rng.random()).then_some(first))
+        } else {
+            return None;
+        };
+        let tally = if first.1 == WRONG_HOST { known.wrong(job) } else { known.tallies[job as usize] };
+        let mut counted = |(name, host): (&str, &str)| {
+            self.checker.counted(&run.id, job, host, tally);
+            Arc::new(Source { worker: name.into(), host: host.into(), ..Source::default() })
+        };
+        let (source, confirmed_by) = (counted(first), second.map(counted));
+        let audit_due = confirmed_by.is_none() && self.rng.random_bool(audit);
+        Some(Brief { tally, micros: 1000, source, confirmed_by, audit_due, rival: None })
     }
 }
 
 impl Shared {
-    pub async fn resume_every_run(&self) {
-        loop {
-            let answer = self.lock().server.call(|queue| {
-                queue.headers().iter().for_each(|run| drop(queue.set_paused(&run.id, false)));
-                Ok(())
-            });
-            if answer.await.is_ok() {
-                return;
+    /// Imports one ledger after another into the running coordinator, and tries each until it is in.
+    pub fn start_imports(&self) {
+        let world = self.clone();
+        self.lock().tasks.spawn(async move {
+            loop {
+                let next = world.lock().ledgers.to_import.front().cloned();
+                if let Some(text) = next
+                    && world.import(&text).await.is_some()
+                {
+                    world.lock().ledgers.to_import.pop_front();
+                } else {
+                    sleep(STEP).await;
+                }
             }
+        });
+    }
+
+    async fn import(&self, text: &str) -> Option<()> {
+        self.lock().server.queue()?;
+        let mut merger = Merger::default();
+        merger.add(text.as_bytes()).unwrap();
+        let (header, records) = merger.into_records().unwrap();
+        let records = Vec::from_iter(records.map(Result::unwrap));
+        let asked = self.lock().checker.import_begins(&header.id);
+
+        let plan = &Known::of_run(&header.id).plan;
+        let (id, is_new) = self.call(|queue| queue.begin_import(header, plan, true)).await?;
+        for step in records.chunks(records.len().div_ceil(2).max(1)) {
+            let (id, step) = (id.clone(), step.to_vec());
+            self.call(move |queue| queue.import_records(&id, step)).await?;
+        }
+        let run = id.clone();
+        self.call(move |queue| queue.end_import(&run, true)).await?;
+        self.lock().checker.imported(&id, &records, is_new, asked);
+        Some(())
+    }
+
+    async fn call<T: Send + 'static>(
+        &self,
+        event: impl FnOnce(&mut Queue) -> Result<T, Error> + Send + 'static,
+    ) -> Option<T> {
+        let answer = self.lock().server.call(event);
+        answer.await.ok()?.ok()
+    }
+
+    pub async fn resume_every_run(&self) {
+        let resume = |queue: &mut Queue| {
+            queue.headers().iter().for_each(|run| drop(queue.set_paused(&run.id, false)));
+            Ok(())
+        };
+        while self.call(resume).await.is_none() {
             self.wait(STEP).await;
         }
     }

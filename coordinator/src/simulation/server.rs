@@ -12,13 +12,15 @@ use tokio::sync::{Notify, oneshot, watch};
 use tokio::time::{Instant, sleep, timeout_at};
 
 use super::boards::Known;
+use super::machine::WRONG_HOST;
 use super::{STEP, Shared, TERM, World, checker};
+use crate::config::Config;
 use crate::engine::{Command, Engine, reply};
+use crate::error::Error;
 use crate::queue::Queue;
 use crate::store::{Store, planted};
-use crate::{Config, Error};
 
-/// A turn takes this long, so that others can act in the middle of a review.
+/// A turn takes this long, so that others can act in the middle of a sweep.
 const TURN: Duration = Duration::from_millis(20);
 
 pub struct Server {
@@ -105,13 +107,13 @@ impl World {
             let wall = server.wall();
             engine.turn(iter::from_fn(|| server.inbox.pop_front()), wall)
         });
-        // A review lasts a few turns, so chance alone would hardly ever crash one.
+        // A sweep lasts a few turns, so chance alone would hardly ever crash one.
         let is_busy = engine.next_turn() <= Instant::now();
         if turned.is_none() || is_busy && self.happens(|faults| 6.0 * faults.crash) {
             return self.crash();
         }
         self.server.engine = Some(engine);
-        self.referee();
+        self.break_a_tie();
         // Every total that appears is such a change.
         if changes.has_changed().unwrap() || self.rng.random_bool(0.03) {
             self.look();
@@ -135,12 +137,16 @@ impl World {
         outcome.ok()
     }
 
-    fn referee(&mut self) {
-        let Some((run, job)) = self.server.queue().and_then(Queue::conflict) else { return };
-        if self.rng.random_bool(0.3) {
-            let tally = Known::of_run(&run.id).tallies[job as usize];
+    /// One at a time, as the real task does.
+    fn break_a_tie(&mut self) {
+        let Some(task) = self.server.queue().and_then(Queue::next_tie_break) else { return };
+        if self.server.inbox.is_empty() && self.rng.random_bool(0.3) {
+            let (known, host) = (Known::of_run(&task.run.id), &self.server.config.host);
+            let tally =
+                if host == WRONG_HOST { known.wrong(task.job) } else { known.tallies[task.job as usize] };
+            self.checker.counted(&task.run.id, task.job, host, tally);
             drop(self.server.call(move |queue| {
-                queue.settle(&run.id, job, tally, 1, &checker::referee());
+                queue.end_tie_break(task, Ok((tally, 1)));
                 Ok(())
             }));
         }
@@ -167,9 +173,8 @@ impl World {
 
     pub fn restart(&mut self) {
         let Some(queue) = self.load_queue() else { return self.crash() };
-        let is_reviewing =
-            queue.headers().iter().any(|run| queue.struck(&run.id) == Ok(None) && run.jobs > 1024);
-        self.checker.meet(is_reviewing, checker::RESTART_IN_LONG_REVIEW);
+        let is_long = queue.headers().iter().any(|run| run.jobs > 1024);
+        self.checker.meet(is_long && queue.is_sweeping(), checker::RESTART_IN_LONG_SWEEP);
         self.server.engine = Some(Engine::new(queue, true, self.server.changes.clone()));
         self.look();
     }

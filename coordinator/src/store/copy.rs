@@ -5,12 +5,11 @@ use std::io::{self, ErrorKind};
 use std::path::Path;
 use std::time::SystemTime;
 
-use nqueens_proto::client::{FORMAT_FILE, Holder};
 use tempfile::TempDir;
 
-use super::directory::{STORE, damaged, file_names, holds_state};
 use super::disk::Disk;
-use crate::Error;
+use crate::error::Error;
+use crate::state_dir::{FORMAT_FILE, STORE, damaged, file_names, holds_state, is_locked};
 
 /// Memory, for when the temporary directory is on the very disk that is full.
 const SPARE_PLACE: &str = "/dev/shm";
@@ -65,7 +64,7 @@ fn open_in(place: &Path, dir: &Path) -> Result<Disk, Error> {
 
 /// Differs after any commit. Fails while a process has the directory.
 fn last_change(dir: &Path) -> Result<(Option<Vec<u8>>, Option<SystemTime>), Error> {
-    if Holder::of(dir).is_some_and(|holder| holder.is_certain()) {
+    if is_locked(dir) {
         return Err(Error::Locked(dir.into()));
     }
     let store = dir.join(STORE);

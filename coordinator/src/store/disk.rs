@@ -1,17 +1,19 @@
 //! The store on disk: sled, with the care that it needs to be durable.
 
+use std::cell::Cell;
 use std::fs::{self, File, TryLockError};
 use std::io::{self, Seek, Write};
 use std::panic;
 use std::path::{Path, PathBuf};
+use std::sync::Once;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use tempfile::TempDir;
 
-use super::directory::{Directory, STORE, damaged, file_names, io_error, retry_for_a_second};
 use super::{Batch, Row};
-use crate::Error;
+use crate::error::Error;
+use crate::state_dir::{Directory, STORE, damaged, file_names, io_error, retry_for_a_second};
 
 /// The key of the number of commits. It sorts after every key of the queue.
 const COMMITS: &[u8] = b"~commits";
@@ -206,7 +208,23 @@ fn sync_names(store: &Path) -> io::Result<()> {
 
 /// sled answers some damage with a panic.
 fn in_sled<T>(dir: &Path, call: impl FnOnce() -> sled::Result<T>) -> Result<T, Error> {
+    thread_local!(static IS_IN_SLED: Cell<bool> = const { Cell::new(false) });
+    static HOOK: Once = Once::new();
+    // The panic's own text would come before the message about the damage, and look like a bug.
+    HOOK.call_once(|| {
+        let usual_hook = panic::take_hook();
+        panic::set_hook(Box::new(move |panic| {
+            let is_of_threads = panic.payload_as_str().is_some_and(|text| text.contains("spawn"));
+            if IS_IN_SLED.get() && !is_of_threads {
+                tracing::debug!("sled: {panic}")
+            } else {
+                usual_hook(panic)
+            }
+        }));
+    });
+    IS_IN_SLED.set(true);
     let outcome = panic::catch_unwind(panic::AssertUnwindSafe(call));
+    IS_IN_SLED.set(false);
     outcome.map_err(|_| damaged(dir, "sled cannot read it"))?.map_err(|error| sled_error(dir, error))
 }
 

@@ -1,20 +1,25 @@
-//! An ordered table of rows that changes only by whole batches. What the rows mean is the queue's affair.
+//! Everything that is stored. A [`Store`] is an ordered table that changes only by whole batches, in
+//! memory or on `disk`. `stored` has the types of its rows, `rows` and `records` read and write those, and
+//! `old` reads the rows of older formats.
 
 mod copy;
-mod directory;
 mod disk;
+pub mod ids;
+pub mod old;
 #[cfg(test)]
 pub(crate) mod planted;
+pub mod records;
+pub mod rows;
+pub mod stored;
 
 use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-pub(crate) use directory::{FORMAT_VERSION, io_error};
-pub use directory::{holds_state, remove_state};
 use disk::Disk;
 
-use crate::Error;
+use crate::error::Error;
+use crate::state_dir;
 
 /// The new value of each key, or `None` to remove it.
 pub(crate) type Batch = BTreeMap<Vec<u8>, Option<Vec<u8>>>;
@@ -114,6 +119,23 @@ impl Store {
         Ok(())
     }
 
+    /// Removes every row of these tables, in several commits.
+    pub fn clear(&self, letters: &[u8]) -> Result<(), Error> {
+        for &letter in letters {
+            let mut batch = Batch::new();
+            let mut from = vec![letter];
+            while let Some((key, _)) = self.first_from(&from)?.filter(|(key, _)| key[0] == letter) {
+                from = [&key[..], &[0]].concat();
+                batch.insert(key, None);
+                if batch.len() == 1024 {
+                    self.commit(std::mem::take(&mut batch))?;
+                }
+            }
+            self.commit(batch)?;
+        }
+        Ok(())
+    }
+
     /// Copies a store in memory into a state directory that holds nothing yet.
     pub fn copy_to(&self, dir: &Path) -> Result<Self, Error> {
         let Self::Memory(table) = self else {
@@ -131,8 +153,8 @@ impl Store {
     /// The error for a row that is not what was written.
     pub fn damaged(&self, cause: impl ToString) -> Error {
         match self {
-            Self::Memory(_) => directory::damaged(Path::new("memory"), cause),
-            Self::Disk(disk) => disk.note(directory::damaged(disk.dir(), cause)),
+            Self::Memory(_) => state_dir::damaged(Path::new("memory"), cause),
+            Self::Disk(disk) => disk.note(state_dir::damaged(disk.dir(), cause)),
         }
     }
 }

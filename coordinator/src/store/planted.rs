@@ -3,8 +3,8 @@
 use std::cell::Cell;
 use std::path::Path;
 
-use super::directory;
-use crate::Error;
+use crate::error::Error;
+use crate::state_dir;
 
 thread_local! {
     static USES_LEFT: Cell<Option<u32>> = const { Cell::new(None) };
@@ -27,5 +27,5 @@ pub(super) fn fault() -> Result<(), Error> {
         return Ok(());
     }
     HAS_STRUCK.set(true);
-    Err(directory::damaged(Path::new("memory"), "a planted fault"))
+    Err(state_dir::damaged(Path::new("memory"), "a planted fault"))
 }

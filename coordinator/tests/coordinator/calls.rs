@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use nqueens_coordinator::{Config, Error};
-use nqueens_proto::v1::admin_service_client::AdminServiceClient;
+use nqueens_proto::rpc::admin_service_client::AdminServiceClient;
 use tonic::Code;
 
 use super::*;
@@ -11,7 +11,7 @@ use super::*;
 #[tokio::test]
 async fn a_request_for_jobs_is_held_until_there_is_news() {
     let coordinator = Coordinator::in_memory(Config::default());
-    let mut worker = Puppet::honest(&coordinator.transport()).await;
+    let mut worker = Puppet::honest(&in_process(&coordinator)).await;
     // Each `join!` sends the request first, so a reply that was not held would say the old reason.
     let (offer, _) =
         tokio::join!(biased; worker.lease(1, IdleReason::NoRuns), coordinator.submit(submission(0.0)));
@@ -28,29 +28,29 @@ async fn a_request_for_jobs_is_held_until_there_is_news() {
 async fn a_held_request_is_answered_in_the_end() {
     let coordinator =
         Coordinator::in_memory(Config { lease: Duration::from_millis(300), ..Config::default() });
-    let mut worker = Puppet::honest(&coordinator.transport()).await;
+    let mut worker = Puppet::honest(&in_process(&coordinator)).await;
     assert_eq!(worker.work(1, IdleReason::NoRuns).await, IdleReason::NoRuns);
 }
 
 #[tokio::test]
 async fn each_kind_of_refusal_has_its_code() {
     let coordinator = Coordinator::in_memory(Config::default());
-    let (mut admin, board) = (AdminServiceClient::new(coordinator.transport()), Board::full(10).unwrap());
-    let good = v1::SubmitRequest { board: Some((&board).into()), ..Default::default() };
+    let (mut admin, board) = (AdminServiceClient::new(in_process(&coordinator)), Board::full(10).unwrap());
+    let good = rpc::SubmitRequest { board: Some((&board).into()), ..Default::default() };
     for bad in [
-        v1::SubmitRequest { board: None, ..good.clone() },
-        v1::SubmitRequest { board: Some(v1::Board { rows: vec![1; 33] }), ..good.clone() },
-        v1::SubmitRequest { method: Some("guess".into()), ..good.clone() },
-        v1::SubmitRequest { jobs: Some(0), ..good.clone() },
-        v1::SubmitRequest { audit: Some(2.0), ..good.clone() },
+        rpc::SubmitRequest { board: None, ..good.clone() },
+        rpc::SubmitRequest { board: Some(rpc::Board { rows: vec![1; 33] }), ..good.clone() },
+        rpc::SubmitRequest { method: Some("guess".into()), ..good.clone() },
+        rpc::SubmitRequest { jobs: Some(0), ..good.clone() },
+        rpc::SubmitRequest { audit: Some(2.0), ..good.clone() },
     ] {
         assert_eq!(admin.submit(bad).await.unwrap_err().code(), Code::InvalidArgument);
     }
-    assert_eq!(admin.pause(v1::PauseRequest { run: "10".into() }).await.unwrap_err().code(), Code::NotFound);
+    assert_eq!(admin.pause(rpc::PauseRequest { run: "10".into() }).await.unwrap_err().code(), Code::NotFound);
     assert!(admin.submit(good).await.unwrap().into_inner().created);
 
-    let mut worker = Puppet::honest(&coordinator.transport()).await;
-    worker.me = v1::Worker { id: 1, oldest_plan_version: 98, newest_plan_version: 99, ..worker.me };
+    let mut worker = Puppet::honest(&in_process(&coordinator)).await;
+    worker.me = rpc::Worker { id: 1, oldest_plan_version: 98, newest_plan_version: 99, ..worker.me };
     assert_eq!(worker.lease(1, IdleReason::Unspecified).await.unwrap_err().code(), Code::FailedPrecondition);
     worker.me.name = "x".repeat(2 << 20);
     assert_eq!(worker.lease(1, IdleReason::Unspecified).await.unwrap_err().code(), Code::OutOfRange);

@@ -6,14 +6,16 @@ mod state;
 
 use std::time::{Duration, Instant};
 
-use nqueens_coordinator::access::{Listener, Options};
-use nqueens_coordinator::{Coordinator, Submission, http};
+use nqueens_coordinator::server::access::{Listener, Options};
+use nqueens_coordinator::server::{Role, Server, in_process};
+use nqueens_coordinator::{Coordinator, Snapshot, Submission};
+use nqueens_ledger::{Ledger, Record};
 use nqueens_proto::Transport;
 use nqueens_proto::client::{Location, Remote};
-use nqueens_proto::v1::worker_service_client::WorkerServiceClient;
-use nqueens_proto::v1::{self, IdleReason};
+use nqueens_proto::rpc::worker_service_client::WorkerServiceClient;
+use nqueens_proto::rpc::{self, IdleReason};
 use nqueens_search::{Board, Control, Counter, Kernel, Method, PLAN_VERSIONS, Plan};
-use tokio_util::sync::CancellationToken;
+use tokio_stream::StreamExt;
 
 /// Long enough for a badly loaded machine. Only a failing test waits this long.
 const TIME_LIMIT: Duration = Duration::from_secs(180);
@@ -28,9 +30,10 @@ fn submission(audit: f64) -> Submission {
 /// Serves the coordinator on a free port until the test ends, and connects to it.
 async fn serve(coordinator: &Coordinator) -> Transport {
     let options = Options { listen: "127.0.0.1:0".parse().unwrap(), ..Options::default() };
-    let listener = Listener::bind(options, &coordinator.state_dir().await.unwrap().unwrap()).await.unwrap();
+    let state = coordinator.state_dir().await.unwrap().unwrap();
+    let listener = Listener::bind(options, &state, &state).await.unwrap();
     let remote = Remote::new(Location::Address(listener.address().clone()), None, None).unwrap();
-    tokio::spawn(listener.serve(http::router(coordinator, false).await, CancellationToken::new()));
+    Server::start(coordinator, Role::Coordinator, &state, Some(listener)).await;
     remote.channel()
 }
 
@@ -38,25 +41,27 @@ async fn serve(coordinator: &Coordinator) -> Transport {
 #[derive(Clone)]
 struct Puppet {
     client: WorkerServiceClient<Transport>,
-    me: v1::Worker,
+    me: rpc::Worker,
     /// What it adds to the true count of a job.
     lie: fn(u64) -> u128,
 }
 
 impl Puppet {
     async fn join(transport: &Transport, name: &str, lie: fn(u64) -> u128) -> Self {
-        let me = v1::Worker {
+        let me = rpc::Worker {
             id: rand::random(),
             name: name.into(),
             host: format!("{name}-host"),
             kernel: "portable".into(),
             threads: 1,
             program_version: "1.0".into(),
+            processor: "any".into(),
+            commit: "any".into(),
             oldest_plan_version: *PLAN_VERSIONS.start(),
             newest_plan_version: *PLAN_VERSIONS.end(),
         };
         let mut client = WorkerServiceClient::new(transport.clone());
-        client.hello(v1::HelloRequest { worker: Some(me.clone()) }).await.unwrap();
+        client.hello(rpc::HelloRequest { worker: Some(me.clone()) }).await.unwrap();
         Self { client, me, lie }
     }
 
@@ -64,9 +69,9 @@ impl Puppet {
         Self::join(transport, "honest", |_| 0).await
     }
 
-    async fn lease(&mut self, max_jobs: u32, known: IdleReason) -> tonic::Result<v1::LeaseJobsResponse> {
+    async fn lease(&mut self, max_jobs: u32, known: IdleReason) -> tonic::Result<rpc::LeaseJobsResponse> {
         let (worker, known_idle_reason) = (Some(self.me.clone()), known.into());
-        let request = v1::LeaseJobsRequest { worker, max_jobs, known_idle_reason, ..Default::default() };
+        let request = rpc::LeaseJobsRequest { worker, max_jobs, known_idle_reason, ..Default::default() };
         Ok(self.client.lease_jobs(request).await?.into_inner())
     }
 
@@ -75,16 +80,18 @@ impl Puppet {
         let offer = self.lease(max_jobs, known).await.unwrap();
         let Some(plan) = &offer.plan else { return offer.idle_reason() };
         let (plan, mut counter) = (Plan::try_from(plan).unwrap(), Counter::new(Kernel::Portable).unwrap());
-        let result = |lease: v1::Lease| {
+        let result = |lease: rpc::Lease| {
             let count = counter.count(&plan.job(lease.job).unwrap(), &Control::default()).unwrap();
-            v1::JobResult {
+            rpc::JobResult {
                 count: (count + (self.lie)(lease.job)).to_string(),
                 lease: Some(lease),
-                micros: 1,
+                cpu_micros: 1,
+                wall_micros: 1,
+                balance: None,
             }
         };
         let results = offer.leases.into_iter().map(result).collect();
-        self.client.report(v1::ReportRequest { worker: Some(self.me.clone()), results }).await.unwrap();
+        self.client.report(rpc::ReportRequest { worker: Some(self.me.clone()), results }).await.unwrap();
         IdleReason::Unspecified
     }
 
@@ -100,4 +107,14 @@ impl Puppet {
 
 async fn total(coordinator: &Coordinator) -> u128 {
     tokio::time::timeout(TIME_LIMIT, coordinator.wait("")).await.expect("an end").unwrap().total.unwrap().0
+}
+
+fn read_ledger(csv: String) -> Ledger<std::io::Cursor<String>> {
+    Ledger::read(std::io::Cursor::new(csv)).unwrap()
+}
+
+/// What an export says of each job.
+async fn records(coordinator: &Coordinator) -> Vec<Record> {
+    let csv: Result<String, _> = coordinator.export("").await.unwrap().collect().await;
+    read_ledger(csv.unwrap()).records().unwrap().map(|line| line.unwrap().1).collect()
 }

@@ -5,7 +5,8 @@ use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use nqueens_coordinator::{Config, Entry, Error, remove_state, restore};
+use nqueens_coordinator::state_dir::remove_state;
+use nqueens_coordinator::{Config, Error, import};
 use tempfile::{TempDir, tempdir};
 
 use super::*;
@@ -19,7 +20,7 @@ async fn begun() -> TempDir {
     let dir = tempdir().unwrap();
     let coordinator = open(dir.path()).unwrap();
     coordinator.submit(submission(0.0)).await.unwrap();
-    let mut worker = Puppet::honest(&coordinator.transport()).await;
+    let mut worker = Puppet::honest(&in_process(&coordinator)).await;
     for _ in 0..20 {
         worker.work(1, IdleReason::Unspecified).await;
     }
@@ -31,7 +32,7 @@ async fn begun() -> TempDir {
 async fn finish(dir: &Path) {
     let coordinator = open(dir).unwrap();
     assert_eq!(coordinator.run("").await.unwrap().jobs.done, 20);
-    Puppet::honest(&coordinator.transport()).await.work_until(IdleReason::Done).await;
+    Puppet::honest(&in_process(&coordinator)).await.work_until(IdleReason::Done).await;
     assert_eq!(total(&coordinator).await, Q10);
 }
 
@@ -60,7 +61,7 @@ async fn a_count_moves_from_memory_to_a_directory_that_has_no_other() {
     let (taken, free) = (begun().await, tempdir().unwrap());
     let coordinator = Coordinator::in_memory(Config::default());
     coordinator.submit(submission(0.0)).await.unwrap();
-    let mut worker = Puppet::honest(&coordinator.transport()).await;
+    let mut worker = Puppet::honest(&in_process(&coordinator)).await;
     worker.work(15, IdleReason::Unspecified).await;
     assert!(matches!(coordinator.checkpoint(taken.path()).await, Err(Error::Refused(_))));
     coordinator.checkpoint(free.path()).await.unwrap();
@@ -74,7 +75,7 @@ async fn a_count_moves_from_memory_to_a_directory_that_has_no_other() {
 async fn a_directory_in_use_is_refused() {
     let dir = tempdir().unwrap();
     let _first = open(dir.path()).unwrap();
-    assert_eq!(Coordinator::inspect(dir.path()).err(), Some(Error::Locked(dir.path().into())));
+    assert_eq!(Snapshot::open(dir.path()).err(), Some(Error::Locked(dir.path().into())));
     assert_eq!(remove_state(dir.path()), Err(Error::Locked(dir.path().into())));
 }
 
@@ -101,7 +102,7 @@ async fn a_fresh_volume_with_a_token_is_taken_but_not_inspected() {
     let dir = tempdir().unwrap();
     fs::create_dir(dir.path().join("lost+found")).unwrap();
     fs::write(dir.path().join("token"), "secret").unwrap();
-    assert_eq!(Coordinator::inspect(dir.path()).err(), Some(Error::NoState(dir.path().into())));
+    assert_eq!(Snapshot::open(dir.path()).err(), Some(Error::NoState(dir.path().into())));
     assert!(open(dir.path()).is_ok());
 }
 
@@ -161,7 +162,7 @@ async fn what_can_be_made_again_from_the_log_is() {
         open(dir.path()).unwrap().close().await.unwrap();
         let is_it = |file: &PathBuf| file.file_name().unwrap().to_str().unwrap().starts_with(name);
         damage(&contents(dir.path()).into_keys().find(is_it).unwrap()).unwrap();
-        assert_eq!(Coordinator::inspect(dir.path()).unwrap().run("").await.unwrap().jobs.done, 20, "{name}");
+        assert_eq!(Snapshot::open(dir.path()).unwrap().run("").unwrap().jobs.done, 20, "{name}");
         finish(dir.path()).await;
     }
 }
@@ -173,11 +174,12 @@ async fn damage_that_only_a_later_read_meets_ends_the_coordinator() {
         contents(dir.path()).into_keys().find(|file| file.extension().is_some_and(|end| end == "csv"));
     let ledger = ledger.expect("a ledger from the stop");
     let db = sled::open(dir.path().join("store")).unwrap();
-    let (first_results, _) = db.scan_prefix("l").next().unwrap().unwrap();
+    let (first_results, _) = db.scan_prefix("L").next().unwrap().unwrap();
     db.remove(first_results).and_then(|_| db.flush()).unwrap();
     drop(db);
     let before = fs::read(&ledger).unwrap();
     let coordinator = open(dir.path()).unwrap();
+    coordinator.set_audit("", 0.5).await.ok();
     assert!(matches!(coordinator.failure().await, Error::Damaged { .. }));
     assert!(matches!(coordinator.close().await, Err(Error::Damaged { .. })));
     assert_eq!(fs::read(&ledger).unwrap(), before, "the last good ledger stays");
@@ -186,10 +188,10 @@ async fn damage_that_only_a_later_read_meets_ends_the_coordinator() {
 #[tokio::test]
 async fn a_reader_keeps_no_coordinator_from_starting() {
     let dir = begun().await;
-    let reader = Coordinator::inspect(dir.path()).unwrap();
-    let (_, entries) = reader.entries("").await.unwrap();
+    let reader = Snapshot::open(dir.path()).unwrap();
+    let chunks = reader.export("").unwrap();
     finish(dir.path()).await;
-    assert_eq!(entries.map(Result::unwrap).count(), 20);
+    assert_eq!(read_ledger(chunks.map(Result::unwrap).collect()).survey().counted, 20);
 }
 
 #[tokio::test]
@@ -198,7 +200,7 @@ async fn a_count_resumes_in_memory_and_leaves_its_directory_alone() {
     let before = contents(dir.path());
     let coordinator = Coordinator::in_memory_from(dir.path(), Config::default()).unwrap();
     assert_eq!(coordinator.run("").await.unwrap().jobs.done, 20);
-    Puppet::honest(&coordinator.transport()).await.work_until(IdleReason::Done).await;
+    Puppet::honest(&in_process(&coordinator)).await.work_until(IdleReason::Done).await;
     assert_eq!(total(&coordinator).await, Q10);
     coordinator.close().await.unwrap();
     assert_eq!(contents(dir.path()), before);
@@ -227,14 +229,28 @@ async fn a_directory_that_is_removed_while_its_lock_is_awaited_is_made_anew() {
 }
 
 #[tokio::test]
-async fn a_restore_that_fails_leaves_no_run_and_can_be_repeated() {
-    let (old, new) = (begun().await, tempdir().unwrap());
-    let (header, entries) = Coordinator::inspect(old.path()).unwrap().entries("").await.unwrap();
-    let entries: Vec<Entry> = entries.map(Result::unwrap).collect();
-    let restored =
-        |entries: &[Entry]| restore::<Error>(new.path(), &header, entries.iter().rev().cloned().map(Ok));
-    assert!(matches!(restored(&[&entries[..], &entries[..1]].concat()), Err(Error::Invalid(_))));
-    assert_eq!(restored(&entries), Ok(()));
-    assert!(matches!(restored(&entries), Err(Error::Refused(_))));
-    finish(new.path()).await;
+async fn a_store_from_an_older_copy_does_not_overwrite_a_fuller_ledger_file() {
+    let dir = begun().await;
+    let older = contents(dir.path());
+    let coordinator = open(dir.path()).unwrap();
+    Puppet::honest(&in_process(&coordinator)).await.work_until(IdleReason::Done).await;
+    coordinator.close().await.unwrap();
+    let is_ledger = |file: &Path| file.extension().is_some_and(|end| end == "csv");
+    fs::remove_dir_all(dir.path().join("store"))
+        .and_then(|()| fs::create_dir(dir.path().join("store")))
+        .unwrap();
+    older
+        .iter()
+        .filter(|(file, _)| !is_ledger(file))
+        .for_each(|(file, bytes)| fs::write(file, bytes).unwrap());
+
+    let coordinator = open(dir.path()).unwrap();
+    Puppet::honest(&in_process(&coordinator)).await.work(1, IdleReason::Unspecified).await;
+    coordinator.close().await.unwrap();
+    let mut ledgers = nqueens_ledger::Merger::default();
+    contents(dir.path())
+        .iter()
+        .filter(|(file, _)| is_ledger(file))
+        .for_each(|(_, bytes)| ledgers.add(&bytes[..]).unwrap());
+    assert_eq!(import(ledgers, dir.path()).await.unwrap().run.solutions.0, Q10);
 }

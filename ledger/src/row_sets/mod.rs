@@ -6,15 +6,20 @@
 mod orbit;
 mod reader;
 
+use std::collections::HashSet;
+use std::collections::hash_map::{Entry, HashMap};
 use std::io::{Read, Seek};
 
 use nqueens_search::{Board, MAX_N, Tally};
 
 use self::reader::{Reader, RowSet};
-use crate::fault::NAMED;
-use crate::reader::Line;
-use crate::survey::hash_of;
-use crate::{ByColour, Check, Choice, FaultKind, LedgerError, Record, Recount, Source, Survey, checks};
+use crate::by_colour::ByColour;
+use crate::cell::hash_of;
+use crate::checks::{self, Check};
+use crate::error::LedgerError;
+use crate::fault::{FaultKind, NAMED};
+use crate::recount::{Choice, Recount};
+use crate::survey::Survey;
 
 /// A file of pnqueens that has been read through once.
 pub struct RowSets<R> {
@@ -44,6 +49,7 @@ impl<R: Read + Seek> RowSets<R> {
         }
         let no_lines = || survey.faults.summary().unwrap_or_else(|| "it has no row set".into());
         let sums = sums.ok_or_else(|| LedgerError::Invalid(no_lines()))?;
+        compare_repeats(&mut input, &sums, &mut survey)?;
         sums.finish(&mut survey);
         let board = Board::full(sums.n).expect("the reader checks n");
         Ok(Self { input, board, survey, by_colour: sums.by_colour })
@@ -78,8 +84,7 @@ impl<R: Read + Seek> RowSets<R> {
         let as_job = |(number, set): reader::Line| {
             let set =
                 set.ok().filter(|set| set.n == n && orbit::weight(n, set.white_rows) == Some(set.weight))?;
-            let (job, tally) = (set.white_rows.into(), Tally { count: set.count.into(), balance: None });
-            Some(Line { number, job: Some(job), record: Ok((job, Record::new(tally, 0, Source::default()))) })
+            Some((number, set.white_rows.into(), Tally { count: set.count.into(), balance: None }))
         };
         let jobs = lines(&mut self.input)?.filter_map(|line| line.map(as_job).transpose());
         Recount::choose(jobs, &self.survey.hash, choice)
@@ -96,11 +101,36 @@ fn lines<R: Read + Seek>(input: &mut R) -> Result<Reader<&mut R>, LedgerError> {
     Reader::open(input)?.ok_or_else(|| LedgerError::Invalid("it has no column `rowset_hex`".into()))
 }
 
+/// pnqueens counts a share of its phases twice, so a row set may be repeated, but only with the same count.
+fn compare_repeats<R: Read + Seek>(
+    input: &mut R,
+    sums: &Sums,
+    survey: &mut Survey,
+) -> Result<(), LedgerError> {
+    if sums.repeated.is_empty() {
+        return Ok(());
+    }
+    let mut first_counts = HashMap::new();
+    for line in lines(input)? {
+        let (number, Ok(RowSet { white_rows, count, .. })) = line? else { continue };
+        match first_counts.entry(white_rows) {
+            Entry::Vacant(first) if sums.repeated.contains(&white_rows) => drop(first.insert(count)),
+            Entry::Occupied(first) if *first.get() != count => {
+                let message = format_args!("row set {white_rows:08x} is repeated with another count");
+                survey.faults.add(FaultKind::Repeated, Some(number), None, message);
+            }
+            _ => {}
+        }
+    }
+    Ok(())
+}
+
 /// The sound lines so far.
 struct Sums {
     n: usize,
     /// A bit for each mask: 64 MiB at n = 29.
     seen: Vec<u64>,
+    repeated: HashSet<u32>,
     row_sets: u64,
     weights: u64,
     hash: u128,
@@ -111,7 +141,15 @@ impl Sums {
     fn new(n: usize) -> Self {
         assert!((1..=MAX_N).contains(&n));
         let seen = vec![0; (1u64 << n).div_ceil(64) as usize];
-        Self { n, seen, row_sets: 0, weights: 0, hash: 0, by_colour: ByColour::default() }
+        Self {
+            n,
+            seen,
+            repeated: HashSet::new(),
+            row_sets: 0,
+            weights: 0,
+            hash: 0,
+            by_colour: ByColour::default(),
+        }
     }
 
     fn has(&self, white_rows: u32) -> bool {
@@ -128,7 +166,10 @@ impl Sums {
             Some(due) if due != weight => {
                 return fault(FaultKind::Altered, format!("has the weight {weight}, not {due}"));
             }
-            Some(_) if self.has(white_rows) => return fault(FaultKind::Repeated, "is repeated".into()),
+            Some(_) if self.has(white_rows) => {
+                self.repeated.insert(white_rows);
+                return Ok(());
+            }
             Some(_) => self.seen[white_rows as usize / 64] |= 1 << (white_rows % 64),
         }
         self.row_sets += 1;

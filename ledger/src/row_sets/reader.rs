@@ -4,8 +4,9 @@ use std::io::Read;
 
 use nqueens_search::MAX_N;
 
-use crate::reader::{Cells, Lines, MAX_TITLE_LINES, bare, column_row};
-use crate::{LedgerError, cell};
+use crate::cell;
+use crate::error::LedgerError;
+use crate::table::{Cells, Lines, MAX_TITLE_LINES, bare, column_row};
 
 const COLUMNS: [&str; 4] = ["rowset_hex", "n", "weight", "count"];
 
@@ -27,6 +28,8 @@ pub struct Reader<R> {
     cells: Cells,
     /// Where each of [`COLUMNS`] stands.
     positions: [usize; COLUMNS.len()],
+    /// How many cells a whole line has.
+    width: usize,
 }
 
 impl<R: Read> Reader<R> {
@@ -41,7 +44,8 @@ impl<R: Read> Reader<R> {
                 let missing = || LedgerError::Invalid(format!("the column `{column}` is missing"));
                 *position = names.iter().position(|name| name == column).ok_or_else(missing)?;
             }
-            return Ok(Some(Self { lines, cells, positions }));
+            let width = names.iter().rposition(|name| !name.is_empty()).map_or(0, |last| last + 1);
+            return Ok(Some(Self { lines, cells, positions, width }));
         }
         Ok(None)
     }
@@ -54,7 +58,16 @@ impl<R: Read> Reader<R> {
             // The files of a run's phases may have been joined, each with its two first lines.
             if !content.is_empty() && !content.starts_with('#') && !cells[0].eq_ignore_ascii_case(COLUMNS[0])
             {
-                return Ok(Some((self.lines.number, parse(cells))));
+                // No check value guards a line, so only what follows its count shows that the count is whole.
+                let ends_in_count = row.len() == self.positions[3] + 1 && !text.ends_with(['\n', '\r']);
+                let row_set = if row.len() < self.width {
+                    Err(format!("it has {} of {} cells, so it may be cut short", row.len(), self.width))
+                } else if ends_in_count {
+                    Err("the file ends in its count, which may be cut short: if it is whole, add a line break".into())
+                } else {
+                    parse(cells)
+                };
+                return Ok(Some((self.lines.number, row_set)));
             }
         }
         Ok(None)

@@ -3,10 +3,11 @@ use rand::seq::SliceRandom;
 use super::*;
 
 fn merge(files: &[impl AsRef<str>]) -> Result<(String, Merged), String> {
-    let mut inputs = files.iter().map(|file| file.as_ref().as_bytes());
-    let first = Merger::new(inputs.next().unwrap());
-    let merger =
-        first.and_then(|first| inputs.try_fold(first, Merger::and)).map_err(|error| error.to_string())?;
+    let mut merger = Merger::default();
+    files
+        .iter()
+        .try_for_each(|file| merger.add(file.as_ref().as_bytes()))
+        .map_err(|error| error.to_string())?;
     let mut file = String::new();
     let merged = merger.write(|lines| {
         file.push_str(lines);
@@ -17,17 +18,17 @@ fn merge(files: &[impl AsRef<str>]) -> Result<(String, Merged), String> {
 
 /// These entries as a run of another id, counted on another host.
 fn at_site(site: &str, (run, entries): &(RunHeader, Vec<Entry>)) -> (RunHeader, Vec<Entry>) {
-    let source = Source { host: site.into(), ..source(site) };
+    let source = on_host(site, site);
     let entries = entries.iter().map(|entry| Entry { source: source.clone(), ..entry.clone() });
     (RunHeader { id: site.into(), ..run.clone() }, entries.collect())
 }
 
 #[test]
 fn a_ledger_merged_with_itself_is_itself() {
-    // But for the header's program version, which is that of the writer.
-    let rewritten = csv(&contents(FIXTURE));
-    assert_eq!(merge(&[FIXTURE]).unwrap().0, rewritten);
-    assert_eq!(merge(&[FIXTURE, FIXTURE]).unwrap().0, rewritten);
+    assert_eq!(records(merge(&[FIXTURE, FIXTURE]).unwrap().0), records(FIXTURE));
+    let file = eventful_ledger();
+    assert_eq!(merge(&[&file, &file]).unwrap().0, file);
+    assert_eq!(merge(&[file.repeat(2)]).unwrap().0, file, "as after `cat`");
 }
 
 #[test]
@@ -48,13 +49,17 @@ fn two_sites_confirm_each_other_and_a_difference_is_a_conflict() {
     let (east, mut west) = (at_site("east", &finished_run()), at_site("west", &finished_run()));
     let (file, merged) = merge(&[csv(&east), csv(&west)]).unwrap();
     assert_eq!((merged.survey.confirmed, merged.survey.total), (12, Some(Count(724))));
-    assert_eq!(read(file).unwrap().survey.hash, read(csv(&east)).unwrap().survey.hash);
+    assert_eq!(read(file).unwrap().survey().hash, read(csv(&east)).unwrap().survey().hash);
     assert_eq!(merged.header.id, merge(&[csv(&west), csv(&east)]).unwrap().1.header.id);
 
     west.1[4].count += 8;
     let (file, merged) = merge(&[csv(&east), csv(&west)]).unwrap();
-    let conflict = format!("line 18: job 4 has an open conflict: {} or {}", east.1[4].count, west.1[4].count);
-    assert_eq!((merged.survey.faults.summary(), merged.survey.total), (Some(conflict.clone()), None));
+    let conflict = merged.survey.faults.summary().unwrap();
+    let has_count = |site: &(RunHeader, Vec<Entry>)| conflict.contains(&format!(" {}", site.1[4].count));
+    assert!(
+        conflict.starts_with("line 19: job 4 has an open conflict: ") && has_count(&east) && has_count(&west)
+    );
+    assert_eq!(merged.survey.total, None);
     assert_eq!(faults(&file), [conflict]);
 }
 
@@ -66,15 +71,17 @@ fn one_host_confirms_nothing_by_being_merged_with_itself() {
 }
 
 #[test]
-fn a_name_that_one_ledger_shuts_out_loses_its_lines_in_all() {
+fn a_name_that_one_ledger_shuts_out_is_doubted_in_all() {
     let (mut east, mut west) = (at_site("east", &finished_run()), at_site("west", &finished_run()));
     east.1[4].count += 8;
-    west.0.shut_out.push("east".into());
+    west.0.policy.shut_out("east");
     west.1.pop();
     for files in [[csv(&east), csv(&west)], [csv(&west), csv(&east)]] {
         let (file, merged) = merge(&files).unwrap();
-        assert_eq!((merged.struck, faults(&file)), (12, vec!["job 11 is missing".into()]));
-        assert!(merged.header.shut_out.contains(&"east".into()));
+        assert_eq!(faults(&file), ["line 27: job 11 was counted only by a name that is shut out"]);
+        assert!(
+            merged.survey.incidents.iter().any(|incident| incident.starts_with("job 4: host east counted"))
+        );
     }
 }
 
@@ -88,7 +95,7 @@ fn other_plans_and_altered_lines_are_refused_with_the_cause() {
         (only(header(run.board.with_blocked(0, 0).unwrap(), 2)), "its board is 0x3fe"),
         (only(RunHeader { method: Method::Join, jobs: 2, ..run.clone() }), "its method is join, not dfs"),
         (only(RunHeader { jobs: 11, ..run }), "its number of jobs is 11, not 12"),
-        (with_cell(&good, 5, 1, "9"), "line 19: job 5 is altered"),
+        (with_cell(&good, 5, 1, "9"), "line 20: job 5 is altered"),
     ] {
         let refusal = merge(&[&good, &file]).unwrap_err();
         assert!(refusal.contains(cause), "{refusal}");

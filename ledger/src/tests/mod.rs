@@ -1,43 +1,71 @@
-use std::io::Cursor;
+use std::io::{Cursor, Read};
+use std::sync::Arc;
 
-use nqueens_search::{Board, Control, Counter, Kernel, Method, Plan};
+use nqueens_search::{Board, Control, Counter, Kernel, Method, Plan, Tally};
 use rand::rngs::StdRng;
 use rand::{Rng, SeedableRng};
 
 use super::*;
 
+mod belief;
 mod merge;
 
 /// Written by program version 0.1.0. Every later version must read it, and it is never regenerated.
 const FIXTURE: &str = include_str!("../../../coordinator/tests/fixtures/ledger-1.csv");
 
-const FORMAT_1_COLUMNS: usize = 12;
+/// Those of a ledger without balances.
+const COLUMNS: usize = 18;
+const SHUT_OUT: &str = "=liar, 2";
 
 const AWKWARD_NAMES: [&str; 10] =
     ["=1+1", "-x", "@SUM(A1)", "007", "dec-1", "a;=b,\"c\"|d", " 'é/ü%41 ", "1e5", "#", "TRUE"];
 
-fn source(name: &str) -> Source {
-    Source {
-        worker: name.into(),
-        host: "node7".into(),
-        kernel: "avx2".into(),
-        program_version: "0.1.0".into(),
+/// A line of a ledger without balances, in a form that is short to write and to compare.
+#[derive(Clone, Debug, PartialEq)]
+struct Entry {
+    job: u64,
+    count: u128,
+    micros: u64,
+    source: Arc<Source>,
+    confirmed_by: Option<Arc<Source>>,
+    audit_due: bool,
+    rival: Option<(u128, Arc<Source>)>,
+}
+
+impl Entry {
+    fn of(job: u64, record: &Record) -> Self {
+        let Brief { tally, micros, source, confirmed_by, audit_due, rival } =
+            line::brief(record, record.verdict().unwrap());
+        let rival = rival.map(|(tally, by)| (tally.count, by));
+        Self { job, count: tally.count, micros, source, confirmed_by, audit_due, rival }
+    }
+
+    fn record(&self) -> Record {
+        let Self { job, count, micros, source, confirmed_by, audit_due, rival } = self.clone();
+        let rival = rival.map(|(count, by)| (plain(count), by));
+        Brief { tally: plain(count), micros, source, confirmed_by, audit_due, rival }
+            .into_record(job, Method::Dfs)
     }
 }
 
+fn plain(count: u128) -> Tally {
+    Tally { count, balance: None }
+}
+
+fn source(name: &str) -> Arc<Source> {
+    on_host(name, "node7")
+}
+
+fn on_host(name: &str, host: &str) -> Arc<Source> {
+    let (kernel, program_version) = ("avx2".into(), "0.1.0".into());
+    Arc::new(Source { worker: name.into(), host: host.into(), kernel, program_version, ..Source::default() })
+}
+
 fn header(board: Board, jobs: u64) -> RunHeader {
-    RunHeader {
-        id: format!("q{}-3fa9c0112b", board.n()),
-        board,
-        method: Method::Dfs,
-        jobs,
-        plan_version: 1,
-        audit: 0.01,
-        priority: -2,
-        state: RunState::Running,
-        symmetric: None,
-        shut_out: vec!["=liar, 2".into()],
-    }
+    let mut policy = Policy::with_audit(0.01);
+    policy.shut_out(SHUT_OUT);
+    let plan = Plan::with_jobs(board, Method::Dfs, 1).unwrap();
+    RunHeader { jobs, policy, priority: -2, ..RunHeader::new(format!("q{}-3fa9c0112b", board.n()), &plan) }
 }
 
 fn entry(job: u64, count: u128) -> Entry {
@@ -64,38 +92,74 @@ fn finished_run() -> (RunHeader, Vec<Entry>) {
     (run, (0..).zip(counts).map(|(job, count)| entry(job, count)).collect())
 }
 
-fn csv(ledger: &(RunHeader, Vec<Entry>)) -> String {
-    csv_of_version(env!("CARGO_PKG_VERSION"), ledger)
+fn csv((run, entries): &(RunHeader, Vec<Entry>)) -> String {
+    csv_of_records(run, entries.iter().map(|entry| (entry.job, entry.record())))
 }
 
-fn csv_of_version(version: &str, (run, entries): &(RunHeader, Vec<Entry>)) -> String {
-    let records = entries.iter().map(|entry| Ok((entry.job, entry.clone().into())));
-    chunks::<LedgerError, _>(run, None, version, records).map(Result::unwrap).collect()
+fn csv_of_records(run: &RunHeader, records: impl IntoIterator<Item = (u64, Record)>) -> String {
+    chunks::<LedgerError, _>(run, records.into_iter().map(Ok)).map(Result::unwrap).collect()
 }
 
 fn read(file: impl Into<Vec<u8>>) -> Result<Ledger<Cursor<Vec<u8>>>, LedgerError> {
     Ledger::read(Cursor::new(file.into()))
 }
 
-fn contents(file: impl Into<Vec<u8>>) -> (RunHeader, Vec<Entry>) {
+fn records(file: impl Into<Vec<u8>>) -> (RunHeader, Vec<(u64, Record)>) {
     let mut ledger = read(file).unwrap();
-    let records = ledger.reread().unwrap().map(|line| line.unwrap().record.unwrap());
-    let mut entries: Vec<Entry> = records.map(|(job, record)| record.into_entry(job)).collect();
-    entries.sort_by_key(|entry| entry.job);
-    (ledger.header, entries)
+    let mut records = Vec::from_iter(ledger.records().unwrap().map(Result::unwrap));
+    records.sort_by_key(|(job, _)| *job);
+    (ledger.header().clone(), records)
+}
+
+fn contents(file: impl Into<Vec<u8>>) -> (RunHeader, Vec<Entry>) {
+    let (run, records) = records(file);
+    (run, records.iter().map(|(job, record)| Entry::of(*job, record)).collect())
+}
+
+/// A ledger of today's format with every kind of evidence, under awkward names.
+fn eventful_ledger() -> String {
+    let (mut run, entries) = troubled_run();
+    let odd = || Some(AWKWARD_NAMES[5].to_owned());
+    let subjects = [
+        Subject::Source { host: odd(), kernel: odd(), program_version: odd() },
+        Subject::Jobs([5, 6].into()),
+        Subject::Miscount { host: AWKWARD_NAMES[6].into(), run: "q9-other".into() },
+    ];
+    let doubts = subjects.map(|about| Doubt { about, at: Some(1 << 30), pardoned_at: None });
+    run.policy.doubts.extend((1..).zip(doubts));
+    run.policy.doubts.get_mut(&1).unwrap().pardoned_at = Some(1 << 31);
+    run.policy.old_miscounts.insert((3, AWKWARD_NAMES[0].into()));
+    let records = entries.iter().map(|entry| {
+        let name = AWKWARD_NAMES[entry.job as usize % AWKWARD_NAMES.len()];
+        let source = Arc::new(Source {
+            processor: name.into(),
+            commit: name.into(),
+            ..Source::clone(&on_host(name, name))
+        });
+        let count = JobCount::new(entry.job, plain(entry.count), 9, source);
+        let mut record = entry.record();
+        record.add(JobCount {
+            at: Some(1 << 30),
+            marks: Marks::FIRST | Marks::PARDONED,
+            after: [2].into(),
+            ..count
+        });
+        (entry.job, record)
+    });
+    csv_of_records(&run, records)
 }
 
 fn recount(ledger: &mut Ledger<Cursor<Vec<u8>>>, sample: usize) -> Check {
     let mut recount = ledger.choose(&Choice { sample, ..Choice::default() }).unwrap();
     let mut counter = Counter::new(Kernel::Portable).unwrap();
     for job in recount.jobs_left() {
-        recount.take(job, counter.tally(&ledger.plan.job(job).unwrap(), &Control::default()).unwrap());
+        recount.take(job, counter.tally(&ledger.plan().job(job).unwrap(), &Control::default()).unwrap());
     }
     ledger.judge(&recount)
 }
 
 fn faults(file: &str) -> Vec<String> {
-    read(file).unwrap().survey.faults.named.iter().map(Fault::to_string).collect()
+    read(file).unwrap().survey().faults.named.iter().map(Fault::to_string).collect()
 }
 
 fn refusal(file: impl Into<Vec<u8>>) -> String {
@@ -126,9 +190,9 @@ fn with_cell(file: &str, job: u64, column: usize, value: &str) -> String {
 }
 
 #[test]
-fn format_1_is_read_and_written_as_it_always_was() {
+fn format_1_is_read_and_nothing_of_it_is_lost_in_today_s() {
     assert_eq!(contents(FIXTURE), troubled_run());
-    assert_eq!(csv_of_version("0.1.0", &troubled_run()), FIXTURE);
+    assert_eq!(records(csv(&troubled_run())), records(FIXTURE));
 }
 
 #[test]
@@ -142,55 +206,85 @@ fn open_business_is_named_and_leaves_no_total() {
             "job 11 is missing",
         ]
     );
-    let survey = read(FIXTURE).unwrap().survey;
+    let ledger = read(FIXTURE).unwrap();
+    let survey = ledger.survey();
     assert_eq!((survey.counted, survey.confirmed, survey.total), (10, 1, None));
 }
 
 #[test]
 fn no_cell_is_anything_but_a_number_or_text_to_a_spreadsheet() {
-    for line in FIXTURE.lines().filter(|line| !line.starts_with('#')).skip(1) {
+    let file = eventful_ledger();
+    for line in file.lines().filter(|line| !line.starts_with('#')).skip(1) {
         let cells: Vec<&str> = line.split([',', ';', '\t', ' ']).collect();
-        assert!(line.is_ascii() && !line.contains('"') && cells.len() == FORMAT_1_COLUMNS, "{line}");
-        assert!(cells[4..8].iter().all(|name| name.starts_with('\'')), "{line}");
+        assert!(line.is_ascii() && !line.contains('"') && cells.len() == COLUMNS, "{line}");
+        let texts = cells[4..9].iter().chain(&cells[10..14]).chain(&cells[15..17]);
+        assert!(texts.into_iter().all(|text| text.is_empty() || text.starts_with('\'')), "{line}");
     }
+    assert!(
+        file.lines().filter(|line| line.starts_with('#')).all(|line| !line.contains([',', ';', '"'])),
+        "{file}"
+    );
 }
 
 #[test]
 fn a_ledger_that_changed_only_in_form_reads_the_same() {
     let quoted = |line: &str| line.split(',').map(|cell| format!("\"{cell}\"")).collect::<Vec<_>>().join(",");
-    let (head, rows) = FIXTURE.split_at(FIXTURE.find("\n0,").unwrap() + 1);
-    let forms = [
-        format!("\u{feff}{}", FIXTURE.replace('\n', "\r\n")),
-        FIXTURE.replace('\n', "\r"),
-        FIXTURE.trim_end().into(),
-        FIXTURE.replace(',', ";"),
-        FIXTURE.replace(',', "\t"),
-        FIXTURE.replace(',', " , ").replace('\'', ""),
-        FIXTURE.replace(",5764801,", ",\"5,764,801\",").replace(",2401,", ",2401.00,"),
-        FIXTURE.replace(",117649,", ",1.17649E+05,"),
-        format!("sep=,\nMy record run,,\n\n{}", FIXTURE.replace('\n', ",,,\n,,,\n")),
-        format!("{head}{}", rows.lines().rev().map(|row| format!("{row}\n")).collect::<String>()),
-        each_line(FIXTURE, quoted),
-        each_row(FIXTURE, |cells| cells.reverse()),
-        each_row(FIXTURE, |cells| cells.insert(1, "note".into())),
-    ];
-    let hash = read(FIXTURE).unwrap().survey.hash;
-    for form in forms {
-        assert_eq!(contents(form.as_str()), troubled_run(), "{form}");
-        assert_eq!(read(form).unwrap().survey.hash, hash);
+    for file in [FIXTURE, &eventful_ledger()] {
+        let (head, rows) = file.split_at(file.find("\n0,").unwrap() + 1);
+        let forms = [
+            format!("\u{feff}{}", file.replace('\n', "\r\n")),
+            file.replace('\n', "\r"),
+            file.trim_end().into(),
+            file.replace(',', ";"),
+            file.replace(',', "\t"),
+            file.replace(',', " , ").replace('\'', ""),
+            file.replace(",5764801,", ",\"5,764,801\",").replace(",2401,", ",2401.00,"),
+            file.replace(",117649,", ",1.17649E+05,"),
+            format!("sep=,\nMy record run,,\n\n{}", file.replace('\n', ",,,\n,,,\n")),
+            format!("{head}{}", rows.lines().rev().map(|row| format!("{row}\n")).collect::<String>()),
+            each_line(file, quoted),
+            each_row(file, |cells| cells.reverse()),
+            each_row(file, |cells| cells.insert(1, "note".into())),
+        ];
+        let hash = read(file).unwrap().survey().hash.clone();
+        for form in forms {
+            assert_eq!(records(form.as_str()), records(file), "{form}");
+            assert_eq!(read(form).unwrap().survey().hash, hash);
+        }
+        let utf_16: Vec<u8> = format!("\u{feff}{file}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+        assert_eq!(records(utf_16), records(file));
     }
-    let utf_16: Vec<u8> = format!("\u{feff}{FIXTURE}").encode_utf16().flat_map(u16::to_le_bytes).collect();
-    assert_eq!(contents(utf_16), troubled_run());
+}
+
+#[test]
+fn every_kind_of_evidence_is_written_as_it_was_read() {
+    let file = eventful_ledger();
+    let (run, records) = records(file.as_str());
+    assert_eq!((run.policy.doubts.len(), records[3].1.counts().len()), (4, 3));
+    assert_eq!(csv_of_records(&run, records), file);
 }
 
 #[test]
 fn a_change_to_any_cell_is_named() {
-    let file = csv(&finished_run());
-    for column in 1..FORMAT_1_COLUMNS {
-        let faults = faults(&with_cell(&file, 5, column, "9"));
-        assert!(faults.len() == 1 && faults[0].starts_with("line 19: job 5 is altered"), "{faults:?}");
+    for (file, columns) in [(FIXTURE, 12), (&eventful_ledger(), COLUMNS)] {
+        for (job, column) in [1, 3].into_iter().flat_map(|job| (1..columns).map(move |column| (job, column)))
+        {
+            let faults = faults(&with_cell(file, job, column, "8"));
+            assert!(
+                faults.iter().any(|fault| fault.contains(&format!("job {job} is altered"))),
+                "{faults:?}"
+            );
+        }
     }
-    assert!(faults(&with_cell(FIXTURE, 3, 9, "9"))[1].starts_with("line 17: job 3 is altered"));
+}
+
+#[test]
+fn a_lost_doubt_or_a_second_header_is_refused() {
+    let file = eventful_ledger();
+    let doubt = file.lines().find(|line| line.starts_with("# doubt")).unwrap();
+    assert!(refusal(file.replace(doubt, "")).contains("do not match its check value"));
+    assert!(refusal(file.repeat(2)).contains("a second header begins at line"));
+    assert!(refusal(format!("{file}{doubt}\n")).contains("a second header begins at line"));
 }
 
 #[test]
@@ -212,17 +306,17 @@ fn lost_repeated_and_foreign_lines_are_named_whatever_ends_the_lines() {
     let foreign = csv(&(RunHeader { id: "other".into(), ..run.clone() }, entries.clone()));
     let file = csv(&(run, entries));
     let mut lines: Vec<&str> = file.lines().collect();
-    lines[14] = foreign.lines().nth(14).unwrap();
-    lines.splice(16..19, [lines[13], "", "Total,724"]);
+    lines[15] = foreign.lines().nth(15).unwrap();
+    lines.splice(17..20, [lines[14], "", "Total,724"]);
     lines.last_mut().map(|last| *last = &last[..20]).unwrap();
     for end in ["\n", "\r\n", "\r"] {
         assert_eq!(
             faults(&lines.join(end)),
             [
-                "line 15: job 1 is altered: it does not match its check value",
-                "line 17: job 0 is repeated",
-                "line 19: the line is altered: its job is \"Total\", which is no whole number",
-                "line 25: job 11 is altered: it has no check value, so it may be cut short",
+                "line 16: job 1 is altered: it does not match its check value",
+                "line 18: job 0 is repeated",
+                "line 20: the line is altered: its job is \"Total\", which is no whole number",
+                "line 26: job 11 is altered: it has no check value, so it may be cut short",
                 "jobs 3 to 5 are missing",
             ]
         );
@@ -237,8 +331,8 @@ fn well_formed_lines_that_cannot_be_true_are_named() {
     assert_eq!(
         faults(&csv(&(run, entries))),
         [
-            "line 14: job 0 is altered: with its count the sum exceeds n!",
-            "line 25: the line is altered: the plan has no job 12",
+            "line 15: job 0 is altered: its count exceeds 3628800, which no job of this board can",
+            "line 26: the line is altered: the plan has no job 12",
             "job 11 is missing",
         ]
     );
@@ -259,8 +353,8 @@ fn a_file_that_cannot_be_used_is_refused_with_the_cause() {
             FIXTURE.replace("# check", &(format!("#{}\n", "x".repeat(60_000)).repeat(300) + "# check")),
             "or 16 MiB long",
         ),
-        ("x".repeat(100_000), "line 1 is over 65536 bytes long"),
-        ("# nqueens ledger format: 3\nall,else,differs\n".into(), "reads formats 1 and 2: upgrade nqueens"),
+        ("x".repeat(2 << 20), "line 1 is over 1048576 bytes long"),
+        ("# nqueens ledger format: 4\nall,else,differs\n".into(), "reads formats 1 to 3: upgrade nqueens"),
         (only(RunHeader { plan_version: 999, ..run.clone() }), "plan version 999 is unknown"),
         (only(RunHeader { jobs: 1 << 32, ..run.clone() }), "jobs, not 4294967296"),
         (only(RunHeader { id: "../q10".into(), ..run }), "is not a run's id"),
@@ -285,7 +379,7 @@ fn random_damage_never_panics_and_never_gives_another_total() {
             let added = random.random_bool(0.7).then(|| likely[random.random_range(0..likely.len())]);
             damaged.splice(at..at + random.random_range(0..3), added);
         }
-        let total = read(damaged).ok().and_then(|ledger| ledger.survey.total);
+        let total = read(damaged).ok().and_then(|ledger| ledger.survey().total);
         assert!(matches!(total, None | Some(Count(724))), "{total:?}");
     }
 }
@@ -304,8 +398,8 @@ fn only_a_recount_finds_two_errors_that_cancel() {
 
     let check = recount(&mut ledger, 100);
     assert_eq!(check.detail, "12 of 12 jobs counted again: 10 agree, 2 differ");
-    assert_eq!((check.outcome, ledger.survey.total), (CheckOutcome::Failed, None));
-    assert!(ledger.survey.faults.named.iter().any(|fault| fault.job == Some(rich as u64)));
+    assert_eq!((check.outcome, ledger.survey().total), (CheckOutcome::Failed, None));
+    assert!(ledger.survey().faults.named.iter().any(|fault| fault.job == Some(rich as u64)));
 }
 
 #[test]
@@ -318,7 +412,7 @@ fn the_sample_follows_from_the_counts_and_reaches_every_job() {
         }
         let mut ledger = read(csv(&(header(Board::full(10).unwrap(), 12), entries))).unwrap();
         recount(&mut ledger, 3);
-        ledger.survey.faults.named.iter().filter_map(|fault| fault.job).collect::<Vec<_>>()
+        ledger.survey().faults.named.iter().filter_map(|fault| fault.job).collect::<Vec<_>>()
     };
     assert_eq!(sample(1000, false).len(), 3);
     assert_eq!(sample(1000, false), sample(1000, true));
@@ -328,23 +422,29 @@ fn the_sample_follows_from_the_counts_and_reaches_every_job() {
 }
 
 /// Q(10), really counted by the method that has a balance, and then changed.
-fn stars_csv(change: impl FnOnce(&mut Vec<Record>)) -> String {
+fn stars_csv(change: impl FnOnce(&mut Vec<Brief>)) -> String {
     let plan = Plan::with_jobs(Board::full(10).unwrap(), Method::Stars, 12).unwrap();
     let run = RunHeader { method: Method::Stars, ..header(*plan.board(), plan.len()) };
     let mut counter = Counter::new(Kernel::Portable).unwrap();
     let tallies = plan.jobs().map(|job| counter.tally(&job, &Control::default()).unwrap());
-    let mut records = tallies.map(|tally| Record::new(tally, 1500, source("ann"))).collect();
-    change(&mut records);
-    chunks::<LedgerError, _>(&run, None, env!("CARGO_PKG_VERSION"), (0..).zip(records).map(Ok))
-        .map(Result::unwrap)
-        .collect()
+    let brief = |tally| Brief {
+        tally,
+        micros: 1500,
+        source: source("ann"),
+        confirmed_by: None,
+        audit_due: false,
+        rival: None,
+    };
+    let mut briefs: Vec<_> = tallies.map(brief).collect();
+    change(&mut briefs);
+    csv_of_records(&run, (0..).zip(briefs).map(|(job, brief)| (job, brief.into_record(job, Method::Stars))))
 }
 
 #[test]
 fn a_ledger_that_does_not_balance_has_no_total() {
     let verdict = |file: String| {
         let ledger = read(file).unwrap();
-        (ledger.survey.total, ledger.check().pop().map(|check| (check.name, check.outcome)))
+        (ledger.survey().total, ledger.check().pop().map(|check| (check.name, check.outcome)))
     };
     assert_eq!(
         verdict(stars_csv(|_| ())),
@@ -357,41 +457,40 @@ fn a_ledger_that_does_not_balance_has_no_total() {
     let mut ledger = read(flipped).unwrap();
     recount(&mut ledger, 12);
     assert!(
-        ledger.survey.faults.summary().unwrap().contains("job 0 is wrong: the ledger says the balance b")
+        ledger.survey().faults.summary().unwrap().contains("job 0 is wrong: the ledger says the balance b")
     );
 }
 
 #[test]
-fn format_2_keeps_both_balances_and_guards_every_cell() {
-    let rival = (nqueens_search::Tally { count: 1, balance: Some(u64::MAX) }, source("bob"));
+fn a_ledger_of_stars_keeps_both_balances_and_guards_every_cell() {
+    let rival = (Tally { count: 1, balance: Some(u64::MAX) }, source("bob"));
     let file = stars_csv(|records| records[0].rival = Some(rival.clone()));
-    let (_, record) = read(file.as_str()).unwrap().reread().unwrap().next().unwrap().unwrap().record.unwrap();
-    assert_eq!(record.rival, Some(rival));
+    assert_eq!(records(file.as_str()).1[0].1.counts()[1].tally, rival.0);
     for (job, column, value) in [(0, 11, "b1"), (0, 12, "b1"), (0, 12, ""), (1, 11, ""), (1, 12, "b1")] {
         let faults = faults(&with_cell(&file, job, column, value));
         assert!(faults.iter().any(|fault| fault.contains(&format!("job {job} is altered"))), "{faults:?}");
     }
     assert!(refusal(file.replace("# commit: '", "# commit: '1")).contains("check value"));
-    assert!(refusal(file.replace("format: 2", "format: 1")).contains("was altered"));
+    assert!(refusal(file.replace("format: 3", "format: 2")).contains("was altered"));
 }
 
 #[test]
 fn a_count_that_rests_on_a_name_that_is_shut_out_is_named() {
     let (run, mut entries) = finished_run();
-    entries[0].source = source(&run.shut_out[0]);
-    entries[1].confirmed_by = Some(std::mem::replace(&mut entries[1].source, source(&run.shut_out[0])));
-    assert_eq!(faults(&csv(&(run, entries))), ["line 14: job 0 was counted only by a name that is shut out"]);
+    entries[0].source = source(SHUT_OUT);
+    entries[1].confirmed_by = Some(std::mem::replace(&mut entries[1].source, source(SHUT_OUT)));
+    assert_eq!(faults(&csv(&(run, entries))), ["line 15: job 0 was counted only by a name that is shut out"]);
 }
 
 #[test]
 fn a_count_that_only_its_own_host_confirmed_is_said_to_be_so() {
     let (run, mut entries) = finished_run();
     entries[0].confirmed_by = Some(source("neighbour"));
-    entries[1].confirmed_by = Some(Source { host: "elsewhere".into(), ..source("ann") });
+    entries[1].confirmed_by = Some(on_host("ann", "elsewhere"));
     let ledger = read(csv(&(run, entries))).unwrap();
     let detail = ledger.check().pop().unwrap().detail;
     assert!(detail.starts_with("1 of 2 second counts") && detail.contains("nobody else checked"), "{detail}");
-    assert_eq!(ledger.survey.total, Some(Count(724)));
+    assert_eq!(ledger.survey().total, Some(Count(724)));
 }
 
 #[test]
@@ -410,7 +509,7 @@ fn a_seed_draws_another_sample_and_named_jobs_prove_nothing_of_the_rest() {
 
     let mut recount = ledger.choose(&Choice { jobs: [3, 7].into(), ..Choice::default() }).unwrap();
     let mut judge_with = |job: u64| {
-        recount.take(job, Record::from(entries[job as usize].clone()).tally);
+        recount.take(job, plain(entries[job as usize].count));
         ledger.judge(&recount)
     };
     assert_eq!(judge_with(0).detail, "no count was tested");

@@ -1,13 +1,14 @@
 //! Tells a failure that waiting may cure from one that needs a person.
 
 use std::error::Error;
+use std::fmt::Display;
 use std::io;
 use std::iter::successors;
 
 use tokio_rustls::rustls::{self, CertificateError};
 use tonic::{Code, Status};
 
-use super::Remote;
+use crate::version;
 
 /// Why a call failed, in one line.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -15,7 +16,7 @@ pub enum Failure {
     /// No answer came. The call may have been carried out, and is worth repeating.
     #[error("{0}")]
     Unreachable(String),
-    /// A wrong token or a bad certificate. No call will get through.
+    /// A wrong token, a bad certificate or another protocol. No call will get through.
     #[error("{0}")]
     Denied(String),
     /// The coordinator turned this call down, in these words.
@@ -24,9 +25,9 @@ pub enum Failure {
 }
 
 impl Failure {
-    pub(super) fn of(status: &Status, remote: &Remote) -> Self {
+    pub(super) fn of(status: &Status, remote: &dyn Display) -> Self {
         let unreachable = |why| Self::Unreachable(format!("cannot reach the coordinator at {remote}: {why}"));
-        let denied = |why| Self::Denied(format!("cannot use the coordinator at {remote}: {why}"));
+        let denied = |why: &String| Self::Denied(format!("cannot use the coordinator at {remote}: {why}"));
         // Only a status that was made on this side has a source.
         if let Some(source) = status.source() {
             return match causes(source).find_map(|cause| cause.downcast_ref()) {
@@ -35,15 +36,15 @@ impl Failure {
                 None => unreachable(&root_cause(source)),
             };
         }
+        if let Some(mismatch) = version::mismatch(status) {
+            return denied(&mismatch.into());
+        }
         let words = status.message().replace(char::is_control, " ");
         match status.code() {
             Code::Unauthenticated => denied(&words),
             Code::Unavailable | Code::Cancelled | Code::DeadlineExceeded | Code::Unknown => {
                 unreachable(&words)
             }
-            Code::Unimplemented => Self::Refused(format!(
-                "the server at {remote} does not know this call; check the address, or upgrade the coordinator"
-            )),
             _ => Self::Refused(words),
         }
     }

@@ -1,4 +1,4 @@
-//! Ways to a coordinator that use no port: the socket in its state directory, or a ready-made stream.
+//! Ways to a coordinator that use no port: a Unix socket, or a ready-made stream.
 
 use std::fs::File;
 use std::io;
@@ -9,20 +9,19 @@ use hyper_util::rt::TokioIo;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::UnixStream;
 
-use super::{ADDRESS_FILE, endpoint};
+use super::endpoint;
 use crate::{Transport, transport};
 
-/// The Unix socket in a state directory, through which its owner reaches a process that opens no port.
-pub const SOCKET_FILE: &str = "socket";
-
-/// Binds or connects to the socket of `state`, even if its path exceeds the 107 bytes of an address.
-pub fn with_socket_path<T>(state: &Path, open: impl Fn(&Path) -> io::Result<T>) -> io::Result<T> {
-    match open(&state.join(SOCKET_FILE)) {
-        Err(error) if error.kind() == io::ErrorKind::InvalidInput && cfg!(target_os = "linux") => {
-            let dir = File::open(state)?;
-            open(Path::new(&format!("/proc/self/fd/{}/{SOCKET_FILE}", dir.as_raw_fd())))
+/// Binds or connects to a Unix socket, even if its path exceeds the 107 bytes of an address.
+pub fn with_socket_path<T>(path: &Path, open: impl Fn(&Path) -> io::Result<T>) -> io::Result<T> {
+    match (open(path), path.parent().zip(path.file_name())) {
+        (Err(error), Some((dir, name)))
+            if error.kind() == io::ErrorKind::InvalidInput && cfg!(target_os = "linux") =>
+        {
+            let dir = File::open(dir)?;
+            open(&Path::new("/proc/self/fd").join(dir.as_raw_fd().to_string()).join(name))
         }
-        opened => opened,
+        (opened, _) => opened,
     }
 }
 
@@ -32,14 +31,9 @@ pub fn channel_over(stream: impl AsyncRead + AsyncWrite + Send + Unpin + 'static
     channel(move || stream.take().ok_or(io::ErrorKind::NotConnected.into()))
 }
 
-/// An address comes first: a socket beside one was left by a process that was killed.
-pub(super) fn has_socket(state: &Path) -> bool {
-    !state.join(ADDRESS_FILE).exists() && state.join(SOCKET_FILE).exists()
-}
-
-pub(super) fn channel_to_socket(state: PathBuf) -> Transport {
+pub(super) fn channel_to_socket(socket: PathBuf) -> Transport {
     channel(move || {
-        let stream = with_socket_path(&state, |path| std::os::unix::net::UnixStream::connect(path))?;
+        let stream = with_socket_path(&socket, |path| std::os::unix::net::UnixStream::connect(path))?;
         stream.set_nonblocking(true)?;
         UnixStream::from_std(stream)
     })

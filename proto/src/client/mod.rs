@@ -9,7 +9,6 @@ mod connection;
 mod dial;
 mod failure;
 mod files;
-mod holder;
 mod local;
 mod token;
 
@@ -21,7 +20,7 @@ use std::time::Duration;
 use tokio_rustls::rustls::crypto::{CryptoProvider, ring};
 use tonic::Status;
 use tonic::body::Body;
-use tonic::codegen::http::{HeaderValue, Request, header};
+use tonic::codegen::http::{HeaderMap, HeaderValue, Request, header};
 use tonic::transport::Endpoint;
 use tower::ServiceExt;
 
@@ -29,16 +28,13 @@ pub use address::Address;
 use dial::Dialer;
 pub use failure::Failure;
 pub use files::{read_certificates, read_text};
-pub use holder::{FORMAT_FILE, HOLDER_FILE, HOLDER_HEADER, Holder};
-pub use local::{SOCKET_FILE, channel_over, with_socket_path};
+pub use local::{channel_over, with_socket_path};
 pub use token::Token;
 
 use crate::{Transport, transport};
 
-/// The file in a state directory that holds the address of its coordinator while that runs.
-pub const ADDRESS_FILE: &str = "address";
-/// The file in a state directory that holds the admin token.
-pub const ADMIN_TOKEN_FILE: &str = "admin-token";
+/// The header that names the process which a request is meant for. Any other process refuses it.
+pub const HOLDER_HEADER: &str = "nqueens-holder";
 
 /// A call that has heard nothing for this long pings the coordinator.
 const PING_AFTER: Duration = Duration::from_millis(if cfg!(test) { 5 } else { 5_000 });
@@ -63,50 +59,46 @@ pub enum Location {
 /// A coordinator as its clients see it. Displays as its address.
 #[derive(Clone)]
 pub struct Remote {
-    dialer: Arc<Dialer>,
-    authorization: Option<HeaderValue>,
-    /// The state directory whose holder alone may be called.
-    state: Option<PathBuf>,
+    way: Way,
+    /// What every request carries.
+    headers: HeaderMap,
+}
+
+#[derive(Clone)]
+enum Way {
+    Network(Arc<Dialer>),
+    Socket(PathBuf),
 }
 
 impl Remote {
     /// With `tls_ca`, only TLS is spoken and only the authorities in that PEM file are trusted.
     /// Without it, an `https://` address is checked against the system's.
     pub fn new(location: Location, token: Option<&Token>, tls_ca: Option<&Path>) -> Result<Self, Invalid> {
-        Ok(Self {
-            dialer: Arc::new(Dialer::new(location, tls_ca)?),
-            authorization: token.map(Token::header),
-            state: None,
-        })
+        let way = Way::Network(Arc::new(Dialer::new(location, tls_ca)?));
+        let headers = token.map(|token| (header::AUTHORIZATION, token.header())).into_iter().collect();
+        Ok(Self { way, headers })
     }
 
-    /// The coordinator that holds this state directory. While that cannot be shown of whoever is at
-    /// its address, calls are not made, and fail as [`Failure::Unreachable`].
-    pub fn holder_of(state: &Path, token: Option<&Token>, tls_ca: Option<&Path>) -> Result<Self, Invalid> {
-        let remote = Self::new(Location::File(state.join(ADDRESS_FILE)), token, tls_ca)?;
-        Ok(Self { state: Some(state.into()), ..remote })
+    /// The process behind a Unix socket, which takes no token.
+    pub fn at_socket(path: PathBuf) -> Self {
+        Self { way: Way::Socket(path), headers: HeaderMap::new() }
+    }
+
+    /// The same address, but only for as long as the process with this id is there.
+    pub fn meant_for(mut self, holder: HeaderValue) -> Self {
+        self.headers.insert(HOLDER_HEADER, holder);
+        self
     }
 
     /// A channel with a connection of its own, which its clones share. Needs a tokio runtime.
     pub fn channel(&self) -> Transport {
-        let (Some(state), remote) = (self.state.clone(), self.clone()) else { return self.connection() };
-        // A connection for each call, since one that led to the wrong process would stay open.
-        transport(tower::service_fn(move |request| holder::call(state.clone(), remote.connection(), request)))
-    }
-
-    /// The state directory, if its holder is reached through the socket there.
-    fn socket_dir(&self) -> Option<&Path> {
-        self.state.as_deref().filter(|state| local::has_socket(state))
-    }
-
-    fn connection(&self) -> Transport {
-        if let Some(state) = self.socket_dir() {
-            return local::channel_to_socket(state.into());
-        }
-        let channel = connection::through(Arc::clone(&self.dialer));
-        let authorization = self.authorization.clone();
+        let channel = match &self.way {
+            Way::Network(dialer) => connection::through(Arc::clone(dialer)),
+            Way::Socket(path) => local::channel_to_socket(path.clone()),
+        };
+        let headers = self.headers.clone();
         transport(channel.map_request(move |mut request: Request<Body>| {
-            request.headers_mut().extend(authorization.clone().map(|value| (header::AUTHORIZATION, value)));
+            request.headers_mut().extend(headers.clone());
             request
         }))
     }
@@ -119,9 +111,9 @@ impl Remote {
 
 impl fmt::Display for Remote {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.socket_dir() {
-            Some(state) => state.join(SOCKET_FILE).display().fmt(f),
-            None => self.dialer.fmt(f),
+        match &self.way {
+            Way::Network(dialer) => dialer.fmt(f),
+            Way::Socket(path) => path.display().fmt(f),
         }
     }
 }
@@ -143,8 +135,8 @@ pub fn crypto_provider() -> Arc<CryptoProvider> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::v1::GetStatusRequest;
-    use crate::v1::status_service_client::StatusServiceClient;
+    use crate::rpc::GetStatusRequest;
+    use crate::rpc::status_service_client::StatusServiceClient;
 
     #[tokio::test]
     async fn a_coordinator_that_goes_silent_does_not_hang_a_client() {

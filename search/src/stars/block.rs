@@ -2,10 +2,11 @@
 
 use super::lists::Lists;
 use super::product::{Product, transpose};
+use super::reference;
 use super::simd::{LANES, Lanes, Simd};
 use super::subsets::SUBSETS;
+use super::sums::Sums;
 use super::table::{Filler, Scratch};
-use super::{Sums, reference};
 use crate::plan::v1::stars::{BLACK, Block, EVEN, Half, Prefixes, Star, WHITE};
 use crate::{Control, Stopped};
 

@@ -4,8 +4,9 @@
 
 use rand::prelude::*;
 
+use super::block::Workspace;
 use super::simd::{LANES, Lanes, with_simd};
-use super::{Sums, Workspace};
+use super::sums::Sums;
 use crate::plan::v1::stars::{Block, Prefixes, Star};
 use crate::{Control, Kernel, Method};
 

@@ -23,36 +23,17 @@ mod reference;
 #[allow(unsafe_code, reason = "vector instructions")]
 mod simd;
 mod subsets;
+mod sums;
 mod table;
 mod tails;
 
-use std::ops::{AddAssign, Range};
+use std::ops::Range;
 
 pub(crate) use self::block::Workspace;
 use self::simd::with_simd;
+use self::sums::Sums;
 use crate::plan::v1::stars::{PivotBlocks, Prefixes};
 use crate::{Control, Kernel, Stopped, Tally};
-
-/// Solutions, and a share of the balance modulo 2^64.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-struct Sums {
-    count: u128,
-    balance: u64,
-}
-
-impl Sums {
-    /// The one place that applies a weight, so that the balance sees a wrong one.
-    fn add_weighted(&mut self, weight: u8, unweighted: Self) {
-        self.count += u128::from(weight) * unweighted.count;
-        self.balance = self.balance.wrapping_add(unweighted.balance.wrapping_mul(weight.into()));
-    }
-}
-
-impl AddAssign for Sums {
-    fn add_assign(&mut self, other: Self) {
-        self.add_weighted(1, other);
-    }
-}
 
 /// Counts a range of numbers, the blocks of whose `first` pivot may be known already. The processor must
 /// run `kernel`.

@@ -7,9 +7,9 @@
 use std::array;
 use std::cmp::Ordering;
 
-use super::Sums;
 use super::simd::{LANES, Lanes};
 use super::subsets::SUBSETS;
+use super::sums::Sums;
 use crate::plan::v1::stars::{EVEN, Half, ODD, Prefixes, Split, Star, WHITE, reversed, tilt};
 
 /// A set of even columns, shared out between the colours. Each pair has the kept colour first.

@@ -21,7 +21,7 @@
 
 use std::collections::HashMap;
 
-use super::Sums;
+use super::sums::Sums;
 use crate::board::bits;
 use crate::plan::v1::stars::{BLACK, Block, EVEN, Half, Lines, ODD, Prefixes, Split, Star, WHITE, tilt};
 use crate::{Control, Stopped};

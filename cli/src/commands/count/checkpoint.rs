@@ -5,16 +5,19 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, anyhow};
-use nqueens_coordinator::{Config, Coordinator, Error, RunHeader, holds_state, remove_state};
-use nqueens_proto::status::{Run, RunState};
+use nqueens_coordinator::state_dir::{holds_state, remove_state};
+use nqueens_coordinator::{Config, Coordinator, Error};
+use nqueens_ledger::RunHeader;
+use nqueens_ledger::RunState;
+use nqueens_proto::status::Run;
 use nqueens_search::{Board, Method, Plan};
 use sha2::{Digest, Sha256};
 use tracing::info;
 
 use super::{Args, resume};
-use crate::hosting::Wanted;
-use crate::logging;
+use crate::term::logging;
 use crate::user_counts::{self, NO_HOME, UserCount};
+use nqueens_coordinator::{Snapshot, Submission};
 
 /// A finished count that this machine would redo sooner than this is not kept.
 const WORTH_KEEPING_SECONDS: f64 = 60.0;
@@ -33,15 +36,20 @@ pub enum Checkpoint {
 
 impl Checkpoint {
     /// Opens the count's coordinator: on disk if there is something to resume, others may join, or its result is its ledger.
-    pub async fn open(args: &Args, wanted: &Wanted) -> anyhow::Result<(Self, Coordinator)> {
-        let config = || Config { audit: args.audit.unwrap_or(0.0), keep_leases: false, ..Config::default() };
+    pub async fn open(args: &Args, wanted: &Submission, host: &str) -> anyhow::Result<(Self, Coordinator)> {
+        let config = || Config {
+            audit: args.audit.unwrap_or(0.0),
+            keep_leases: false,
+            host: host.into(),
+            ..Config::default()
+        };
         if let Some(dir) = &args.state {
             return Ok((Self::Chosen(dir.clone()), Coordinator::open(dir, config())?));
         }
-        let needs_dir = args.listen.is_given() || wanted.plan.shard.is_some();
+        let needs_dir = args.listen.is_given() || wanted.shard.is_some();
         let home = user_counts::home();
         if let Some(home) = &home
-            && let Some(dir) = find(home, wanted).await
+            && let Some(dir) = find(home, wanted)
         {
             match Coordinator::open(&dir, config()) {
                 Ok(coordinator) if !args.fresh => return Ok((Self::Automatic(dir), coordinator)),
@@ -140,7 +148,7 @@ fn no_home() -> String {
 }
 
 /// The checkpoint under this command's own name, or else that of the same plan asked for in other words.
-async fn find(home: &Path, wanted: &Wanted) -> Option<PathBuf> {
+fn find(home: &Path, wanted: &Submission) -> Option<PathBuf> {
     let own = home.join(name(wanted));
     if holds_state(&own) {
         return Some(own);
@@ -156,44 +164,35 @@ async fn find(home: &Path, wanted: &Wanted) -> Option<PathBuf> {
         .filter(|entry| entry.file_name().to_str().is_some_and(is_of_board))
         .map(|entry| entry.path())
         .collect();
-    for dir in others {
-        if runs_in(&dir).await.is_ok_and(|runs| holds_plan(&runs, wanted)) {
-            return Some(dir);
-        }
-    }
-    None
-}
-
-async fn runs_in(dir: &Path) -> Result<Vec<RunHeader>, Error> {
-    let stopped = Coordinator::inspect(dir)?;
-    let runs = stopped.runs().await;
-    stopped.close().await.and(runs)
+    others.into_iter().find(|dir| Snapshot::open(dir).is_ok_and(|stored| holds_plan(&stored.runs(), wanted)))
 }
 
 /// Whether these runs are all of a plan that this command stands for, and one is not cancelled.
-fn holds_plan(runs: &[RunHeader], Wanted { board, plan }: &Wanted) -> bool {
-    // On a full board `auto` has meant join, and such a count is worth finishing.
-    let is_auto = |method| method == Method::best_for(board) || method == Method::Join && board.is_full();
-    let is_wanted = |run: &RunHeader| {
-        let same = plan.jobs.map_or_else(
-            || Ok(Plan::new(*board, run.method)),
-            |jobs| Plan::with_jobs(*board, run.method, jobs),
-        );
-        plan.method.0.map_or_else(|| is_auto(run.method), |method| method == run.method) && run.plan() == same
-    };
+fn holds_plan(runs: &[RunHeader], wanted: &Submission) -> bool {
+    let is_wanted = |run: &RunHeader| with_defaults(wanted, run.method).matches(run);
     runs.iter().all(is_wanted) && runs.iter().any(|run| run.state != RunState::Cancelled)
 }
 
+/// Fills in what the command leaves open, so that it does not take up the checkpoint of other options.
+fn with_defaults(wanted: &Submission, stored: Method) -> Submission {
+    let board = wanted.board;
+    // On a full board `auto` has meant join, and such a count is worth finishing.
+    let auto = if stored == Method::Join && board.is_full() { stored } else { Method::best_for(&board) };
+    let method = wanted.method.unwrap_or(auto);
+    let jobs = wanted.jobs.unwrap_or_else(|| Plan::new(board, method).len());
+    Submission { method: Some(method), jobs: Some(jobs), ..wanted.clone() }
+}
+
 /// Holds only what the arguments fix, so that the same command finds it whatever the defaults become.
-fn name(wanted @ Wanted { plan, .. }: &Wanted) -> String {
-    let method = plan.method.0.map(|method| method.to_string());
-    let parts = [Some(goal_name(wanted)), method, plan.jobs.map(|jobs| format!("j{jobs}"))];
+fn name(wanted: &Submission) -> String {
+    let method = wanted.method.map(|method| method.to_string());
+    let parts = [Some(goal_name(wanted)), method, wanted.jobs.map(|jobs| format!("j{jobs}"))];
     parts.into_iter().flatten().collect::<Vec<_>>().join("-")
 }
 
-fn goal_name(Wanted { board, plan }: &Wanted) -> String {
-    let shard = plan.shard.map(|shard| format!("-shard{}of{}", shard.index(), shard.of()));
-    board_name(board) + &shard.unwrap_or_default()
+fn goal_name(wanted: &Submission) -> String {
+    let shard = wanted.shard.as_ref().map(|shard| format!("-shard{}", shard.file_name()));
+    board_name(&wanted.board) + &shard.unwrap_or_default()
 }
 
 fn board_name(board: &Board) -> String {

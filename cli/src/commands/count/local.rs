@@ -1,13 +1,13 @@
 //! One count, from the opening of its checkpoint to its outcome.
 
-use std::path::Path;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, bail};
-use nqueens_coordinator::Coordinator;
-use nqueens_coordinator::access::Socket;
-use nqueens_proto::detailed;
-use nqueens_proto::status::{Count, Run, RunState, Trouble};
+use nqueens_coordinator::Submission;
+use nqueens_coordinator::server::{Role, Server, in_process};
+use nqueens_coordinator::{Config, Coordinator};
+use nqueens_ledger::{Count, RunHeader, RunState, checks};
+use nqueens_proto::status::Run;
 use nqueens_search::Symmetric;
 use nqueens_worker::Route;
 use tokio::time::timeout;
@@ -15,12 +15,16 @@ use tokio_util::sync::CancellationToken;
 
 use super::Args;
 use super::checkpoint::Checkpoint;
-use crate::exit::Interrupted;
-use crate::hosting::{Server, Wanted, apply_audit, note_found, with_details};
-use crate::logging;
+use crate::hosting::{apply_audit, note_found, note_widened, refusal};
 use crate::outcome::Outcome;
-use crate::progress::{self, Progress};
+use crate::shell;
 use crate::ssh::Fleet;
+use crate::term::exit::Interrupted;
+use crate::term::logging;
+use crate::term::progress::{self, Progress};
+
+/// How long a count that cannot go on waits for the other machines that it is open to.
+const TIME_TO_JOIN: Duration = Duration::from_secs(60);
 
 struct Local<'a> {
     args: &'a Args,
@@ -31,18 +35,29 @@ struct Local<'a> {
     fleet: Fleet,
     /// Whether the run had ended before this command began.
     is_stored: bool,
+    /// Whether it has said that it waits for another machine.
+    has_said_why: bool,
 }
 
 pub async fn count(
     args: &Args,
-    wanted: Wanted,
+    wanted: Submission,
     unique: bool,
     stop: &CancellationToken,
 ) -> anyhow::Result<Outcome> {
     let started = Instant::now();
-    let (worker, fleet) = (args.identity.sign(args.work.config()?), args.ssh.fleet()?);
-    let (checkpoint, coordinator) = Checkpoint::open(args, &wanted).await?;
-    let mut local = Local { args, worker, coordinator, checkpoint, server: None, fleet, is_stored: false };
+    let (worker, fleet) = (args.identity.apply(args.work.config()?), args.ssh.fleet()?);
+    let (checkpoint, coordinator) = Checkpoint::open(args, &wanted, &worker.host()).await?;
+    let mut local = Local {
+        args,
+        worker,
+        coordinator,
+        checkpoint,
+        server: None,
+        fleet,
+        is_stored: false,
+        has_said_why: false,
+    };
     let counted = local.count(wanted, stop).await;
     let closed = local.close(stop).await;
     let (run, symmetric) = counted?;
@@ -65,9 +80,9 @@ impl Local<'_> {
     /// The run once it has ended, and its symmetric solutions if its board is full.
     async fn count(
         &mut self,
-        wanted: Wanted,
+        wanted: Submission,
         stop: &CancellationToken,
-    ) -> anyhow::Result<(detailed::Run, Option<Symmetric>)> {
+    ) -> anyhow::Result<(Run, Option<Symmetric>)> {
         let id = self.start(wanted).await?;
         let run = if self.is_stored {
             // Its checks may still be under way.
@@ -75,34 +90,37 @@ impl Local<'_> {
         } else {
             self.work(&id, stop).await?
         };
-        Ok((with_details(&self.coordinator, run).await?, self.coordinator.header(&id).await?.symmetric))
+        Ok((run, self.coordinator.header(&id).await?.symmetric))
     }
 
     /// Opens the port if asked to, and gives the id of the run, be it new or found.
-    async fn start(&mut self, wanted: Wanted) -> anyhow::Result<String> {
+    async fn start(&mut self, wanted: Submission) -> anyhow::Result<String> {
         let coordinator = &self.coordinator;
+        let wanted = Submission { audit: self.audit_share(None), ..wanted };
         let Some(dir) = self.checkpoint.source() else {
-            return Ok(coordinator.submit_shard(wanted.submission(), wanted.plan.shard).await?.0.id);
+            return Ok(coordinator.submit(wanted).await?.0.id);
         };
         let mut runs = coordinator.runs().await?;
-        let shards = coordinator.shards().await?;
-        if let Some(other) = runs.iter().find(|run| !wanted.has_same_goal(run, &shards)) {
-            return Err(wanted.refusal(dir, other, &shards, "give another --state"));
+        if let Some(other) = runs.iter().find(|run| !wanted.has_same_goal(run)) {
+            return Err(refusal(&wanted, dir, other, "give another --state"));
         }
         runs.retain(|run| run.state != RunState::Cancelled);
-        let found = wanted.find(&runs, &shards).filter(|_| !self.args.fresh).map(|run| run.id.clone());
+        let found = runs
+            .iter()
+            .rfind(|run| wanted.matches(run))
+            .filter(|_| !self.args.fresh)
+            .map(|run| run.id.clone());
         if let (None, Some(other), false) = (&found, runs.last(), self.args.fresh) {
-            return Err(wanted.refusal(
+            return Err(refusal(
+                &wanted,
                 dir,
                 other,
-                &shards,
                 "ask for that, give another --state, or start over with --fresh",
             ));
         }
         if self.args.listen.is_given() {
-            let listener =
-                self.args.listen.bind_with_token_in(dir, self.checkpoint.token_dir().unwrap_or(dir));
-            self.server = Some(Server::start(listener.await?, coordinator).await);
+            let listener = self.args.listen.bind(dir, self.checkpoint.token_dir().unwrap_or(dir));
+            self.server = Some(Server::start(coordinator, Role::Count, dir, Some(listener.await?)).await);
         }
         // Starting over cancels the old run and keeps its ledger, so nothing in a chosen directory is lost.
         for run in runs.iter().filter(|run| run.state.is_open()) {
@@ -113,13 +131,21 @@ impl Local<'_> {
             }
         }
         let Some(id) = found else {
-            return Ok(coordinator.submit_shard(wanted.submission(), wanted.plan.shard).await?.0.id);
+            return Ok(coordinator.submit(wanted).await?.0.id);
         };
-        apply_audit(coordinator, &coordinator.header(&id).await?, self.args.audit).await?;
+        let header = coordinator.header(&id).await?;
+        note_widened(&wanted, &header);
+        apply_audit(coordinator, &header, self.audit_share(Some(&header))).await?;
         let run = coordinator.run(&id).await?;
         note_found(&run, dir);
-        self.is_stored = run.state != RunState::Running;
+        self.is_stored = run.state != RunState::Running && !may_be_reopened(&run);
         Ok(id)
+    }
+
+    /// The share to give a new run, or one that was `found`. Work that another machine may do is audited.
+    fn audit_share(&self, found: Option<&RunHeader>) -> Option<f64> {
+        let needs_audits = found.is_none_or(|run| run.policy.audit == 0.0 && run.state.is_open());
+        self.args.audit.or((needs_audits && self.args.is_open_to_others()).then(|| Config::default().audit))
     }
 
     /// Runs the worker until the run ends or a signal comes.
@@ -128,19 +154,19 @@ impl Local<'_> {
         let coordinator = self.coordinator.clone();
         self.fleet.start(&coordinator);
         let has_only_hosts = config.threads == 0 && !self.args.listen.is_given();
-        let no_host_left = self.fleet.ended();
+        let no_host_left = self.fleet.failure();
         let worker = async {
             if config.threads == 0 {
                 dismissal.cancelled().await;
                 return Ok(());
             }
-            nqueens_worker::work(&config, Route::InProcess(coordinator.transport()), &dismissal).await
+            nqueens_worker::work(&config, Route::Direct(in_process(&coordinator)), &dismissal).await
         };
         tokio::pin!(worker);
         let ended = tokio::select! {
             biased;
             error = coordinator.failure() => return Err(error.into()),
-            () = no_host_left, if has_only_hosts => bail!("no host can count, and --threads is 0"),
+            error = no_host_left, if has_only_hosts => return Err(error),
             run = self.follow(id) => Some(run?),
             stopped = &mut worker => stopped.map(|()| None)?,
         };
@@ -162,6 +188,12 @@ impl Local<'_> {
     async fn follow(&mut self, id: &str) -> anyhow::Result<Run> {
         let (started, mut progress, mut is_open) = (Instant::now(), Progress::new(), false);
         let coordinator = self.coordinator.clone();
+        // A failed run is reopened when a host comes that has not counted it.
+        while may_be_reopened(&coordinator.run(id).await?)
+            && self.awaits_workers(started, "the run has failed").await?
+        {
+            tokio::time::sleep(progress::REFRESH).await;
+        }
         let mut ended = std::pin::pin!(coordinator.wait(id));
         loop {
             if started.elapsed() >= self.args.checkpoint_after {
@@ -176,23 +208,39 @@ impl Local<'_> {
             }
             let run = coordinator.run(id).await?;
             progress.update(&run);
-            // Hosts may be about to join.
-            if !self.args.ssh.is_given()
-                && run.jobs.leased == 0
-                && (run.jobs.pending > 0 || run.audits.open > 0)
+            if let Some(why) = &run.blocked
+                && !self.awaits_workers(started, why).await?
             {
-                require_worker(&coordinator, &self.worker, self.checkpoint.dir()).await?;
+                self.checkpoint.begin(&coordinator).await;
+                bail!("run {id} cannot go on: {}. Then count again", self.with_state_option(why));
             }
+        }
+    }
+
+    /// Whether a worker that this command has asked for may still join. If so, it says once `why` it needs one.
+    async fn awaits_workers(&mut self, started: Instant, why: &str) -> anyhow::Result<bool> {
+        let expected = usize::from(self.worker.threads > 0) + self.fleet.size();
+        let is_short =
+            self.args.listen.is_given() || self.coordinator.status().await?.workers.len() < expected;
+        let awaits = is_short && started.elapsed() < TIME_TO_JOIN;
+        if awaits && self.args.is_open_to_others() && !std::mem::replace(&mut self.has_said_why, true) {
+            logging::note(format!("waiting a minute for another machine to join: {why}"));
+        }
+        Ok(awaits)
+    }
+
+    /// Makes the command with which `advice` ends one that can be pasted.
+    fn with_state_option(&self, advice: &str) -> String {
+        match advice.strip_suffix('`').zip(self.checkpoint.dir()) {
+            Some((start, dir)) => format!("{start} --state {}`", shell::quote(&dir.to_string_lossy())),
+            None => advice.into(),
         }
     }
 
     /// Lets the user's other commands find the count, and reach it through a socket if it has no port.
     async fn open_to_watchers(&mut self, id: &str) -> anyhow::Result<()> {
         if let (None, Some(dir)) = (&self.server, self.checkpoint.dir()) {
-            match Socket::bind(dir) {
-                Ok(socket) => self.server = Some(Server::on_socket(socket, &self.coordinator).await),
-                Err(error) => logging::note(format!("this count cannot be watched: {error}")),
-            }
+            self.server = Some(Server::start(&self.coordinator, Role::Count, dir, None).await);
         }
         self.checkpoint.announce(self.args, self.coordinator.header(id).await?.board.n());
         Ok(())
@@ -204,28 +252,14 @@ impl Local<'_> {
         if self.args.listen.is_given() {
             stop.run_until_cancelled(self.coordinator.dismiss_workers()).await;
         } else if !stop.is_cancelled() {
-            return server.finish(&self.coordinator).await;
+            return Ok(server.finish().await?);
         }
-        server.close(&self.coordinator).await
+        Ok(server.close().await?)
     }
 }
 
-/// Fails if this process's worker is shut out, and no other is there to finish the count.
-async fn require_worker(
-    coordinator: &Coordinator,
-    config: &nqueens_worker::Config,
-    dir: Option<&Path>,
-) -> anyhow::Result<()> {
-    let (workers, own_name) = (coordinator.status().await?.workers, config.name());
-    let own =
-        workers.iter().find(|worker| own_name == worker.name && worker.trouble == Some(Trouble::ShutOut));
-    let Some(own) = own.filter(|_| workers.iter().all(|worker| worker.trouble.is_some())) else {
-        return Ok(());
-    };
-    let readmit = dir.map(|dir| format!("run `nqueens readmit {} --state {}` and ", own.name, dir.display()));
-    bail!(
-        "this machine is shut out as {:?}, since its counts are in doubt: check its hardware, then {}count again",
-        own.name,
-        readmit.unwrap_or_default()
-    )
+/// Whether it has failed, and has counts on one host's word that another host would check.
+fn may_be_reopened(run: &Run) -> bool {
+    run.state == RunState::Failed
+        && run.checks.iter().any(|check| checks::ONE_WORD.contains(&check.name.as_str()))
 }

@@ -13,11 +13,12 @@ use std::time::Duration;
 use tokio_util::sync::CancellationToken;
 
 use self::symmetry::Symmetry;
+use crate::args::listen;
+use crate::args::options::{IdentityOptions, MachineOptions, PlanOptions, or_no_threads, parse_share};
 use crate::board::{BoardOptions, missing_n, parse_n};
-use crate::hosting::Wanted;
-use crate::options::{IdentityOptions, MachineOptions, PlanOptions, or_no_threads, parse_share};
-use crate::output::Output;
-use crate::{exit, listen, runtime, ssh};
+use crate::term::exit;
+use crate::term::output::Output;
+use crate::{runtime, ssh};
 
 /// Count the solutions here, and on hosts over ssh. After Ctrl-C or a crash, the same command resumes.
 #[derive(clap::Args)]
@@ -58,7 +59,7 @@ pub struct Args {
     /// Start over, whatever the checkpoint holds of this count.
     #[arg(long)]
     fresh: bool,
-    /// The share of jobs that is counted twice, finished ones included [default: 0% for a new count].
+    /// The share of jobs that is counted twice, finished ones included [default: for a new count 0%, or 1% with --ssh or --listen].
     #[arg(long, value_name = "P", value_parser = parse_share)]
     audit: Option<f64>,
     #[command(flatten)]
@@ -71,6 +72,13 @@ pub struct Args {
     listen: listen::Options,
 }
 
+impl Args {
+    /// Whether another machine can join.
+    fn is_open_to_others(&self) -> bool {
+        self.listen.is_given() || self.ssh.is_given()
+    }
+}
+
 #[derive(Clone)]
 enum Sizes {
     One(usize),
@@ -78,7 +86,7 @@ enum Sizes {
 }
 
 pub fn run(args: Args) -> anyhow::Result<()> {
-    if args.work.has_no_threads() && !args.listen.is_given() && !args.ssh.is_given() {
+    if args.work.has_no_threads() && !args.is_open_to_others() {
         return Err(exit::usage("with --threads 0 nobody would count: add --ssh or --listen"));
     }
     let n = match args.sizes.clone() {
@@ -101,16 +109,12 @@ pub fn run(args: Args) -> anyhow::Result<()> {
         return runtime::interruptible(move || symmetry.print(&args, board.n()));
     }
     with_stop(async |stop| {
-        local::count(&args, Wanted { board, plan: args.plan }, args.unique, stop).await?.print(args.output)
+        local::count(&args, args.plan.submission(board), args.unique, stop).await?.print(args.output)
     })
 }
 
 fn count_range(args: Args, sizes: RangeInclusive<usize>) -> anyhow::Result<()> {
-    if args.board.is_given()
-        || args.state.is_some()
-        || args.plan.shard.is_some()
-        || args.listen.is_given()
-        || args.ssh.is_given()
+    if args.board.is_given() || args.state.is_some() || args.plan.shard.is_some() || args.is_open_to_others()
     {
         return Err(exit::usage(
             "a range of N takes no board options, --shard, --state, --ssh or --listen: give one N",

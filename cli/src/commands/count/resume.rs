@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::{env, fs, io};
 
-use nqueens_coordinator::RunHeader;
+use nqueens_ledger::RunHeader;
 use nqueens_proto::client::read_text;
 
 use super::Args;

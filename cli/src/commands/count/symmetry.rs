@@ -4,13 +4,14 @@ use std::ops::RangeInclusive;
 use std::sync::{Mutex, PoisonError};
 use std::time::Instant;
 
-use nqueens_proto::status::{Count, Jobs, Run, RunState};
+use nqueens_ledger::{Count, RunState};
+use nqueens_proto::status::{Jobs, Run};
 use nqueens_search::{Control, Turn};
 use serde_json::{Value, json};
 
 use super::Args;
-use crate::output;
-use crate::progress::Progress;
+use crate::term::output;
+use crate::term::progress::Progress;
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 pub enum Symmetry {

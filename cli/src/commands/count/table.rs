@@ -7,9 +7,8 @@ use serde::Serialize;
 use tokio_util::sync::CancellationToken;
 
 use super::{Args, local};
-use crate::hosting::Wanted;
 use crate::outcome::Outcome;
-use crate::output;
+use crate::term::output;
 
 #[derive(Serialize)]
 struct Row {
@@ -38,7 +37,7 @@ pub async fn count(
     for n in sizes {
         let outcome = match n {
             0 => Outcome::of_no_squares(),
-            _ => local::count(args, Wanted { board: Board::full(n)?, plan: args.plan }, true, stop).await?,
+            _ => local::count(args, args.plan.submission(Board::full(n)?), true, stop).await?,
         };
         let row = Row { c: outcome.total.and_then(|total| constant(n, total.0)), outcome };
         print(row.cells().each_ref().map(String::as_str))?;

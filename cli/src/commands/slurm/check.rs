@@ -4,16 +4,18 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use clap::{ArgMatches, CommandFactory, FromArgMatches};
-use nqueens_coordinator::access::TlsFiles;
-use nqueens_coordinator::{Coordinator, Error};
+use nqueens_coordinator::server::access::TlsFiles;
+use nqueens_coordinator::{Error, Snapshot, Submission};
 use nqueens_proto::client::read_certificates;
 use nqueens_search::Plan;
 
 use super::inputs::Inputs;
+use crate::Cli;
+use crate::args::options::PlanOptions;
+use crate::args::variables;
 use crate::board::BoardArgs;
-use crate::hosting::Wanted;
-use crate::options::PlanOptions;
-use crate::{Cli, exit, runtime, variables};
+use crate::hosting::refusal;
+use crate::term::exit;
 
 /// The options that `job.sh` gives each role.
 const SET_FOR_COORDINATOR: [&str; 5] =
@@ -23,7 +25,7 @@ const SET_FOR_WORKER: [&str; 4] =
 
 /// What the options of both roles ask for.
 pub struct Checked {
-    pub wanted: Wanted,
+    pub wanted: Submission,
     pub coordinator: Inputs,
     pub worker: Inputs,
 }
@@ -48,14 +50,14 @@ pub fn options(for_coordinator: &[OsString], for_worker: &[OsString]) -> anyhow:
         TlsFiles { certificate, key }.check()?;
     }
     let board = BoardArgs::from_arg_matches(&coordinator)?.board()?;
-    let wanted = Wanted { board, plan: PlanOptions::from_arg_matches(&coordinator)? };
-    if wanted.plan.shard.is_some() {
+    let wanted = PlanOptions::from_arg_matches(&coordinator)?.submission(board);
+    if wanted.shard.is_some() {
         return Err(exit::usage(
             "this job ends with a total, which a shard lacks: submit `nqueens count --shard` with sbatch",
         ));
     }
-    if let Some(method) = wanted.plan.method.0 {
-        Plan::with_jobs(board, method, wanted.plan.jobs.unwrap_or(1)).map_err(exit::usage)?;
+    if let Some(method) = wanted.method {
+        Plan::with_jobs(board, method, wanted.jobs.unwrap_or(1)).map_err(exit::usage)?;
     }
     Ok(Checked {
         wanted,
@@ -89,19 +91,17 @@ fn flag_of(word: &str) -> &str {
 }
 
 /// Refuses a state directory that is damaged or holds another count.
-pub fn state(dir: &Path, wanted: &Wanted) -> anyhow::Result<()> {
-    runtime::block_on(async {
-        let stopped = match Coordinator::inspect(dir) {
-            Err(Error::NoState(_) | Error::Locked(_)) => return Ok(()),
-            stopped => stopped?,
-        };
-        let (runs, shards) = (stopped.runs().await, stopped.shards().await);
-        let (runs, shards) = (stopped.close().await.and(runs)?, shards?);
-        match (wanted.find(&runs, &shards), runs.last()) {
-            (None, Some(other)) => Err(wanted.refusal(dir, other, &shards, "give another directory")),
-            _ => Ok(()),
+pub fn state(dir: &Path, wanted: &Submission) -> anyhow::Result<()> {
+    let runs = match Snapshot::open(dir) {
+        Err(Error::NoState(_) | Error::Locked(_)) => return Ok(()),
+        snapshot => snapshot?.runs(),
+    };
+    match runs.last() {
+        Some(other) if !runs.iter().any(|run| wanted.matches(run)) => {
+            Err(refusal(wanted, dir, other, "give another directory"))
         }
-    })
+        _ => Ok(()),
+    }
 }
 
 /// Takes the forms of sbatch's `--time`.

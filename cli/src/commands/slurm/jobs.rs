@@ -15,7 +15,8 @@ use sha2::{Digest, Sha256};
 use super::check::Checked;
 use super::scheduler::{self, Job};
 use super::{Args, inputs, script};
-use crate::{logging, output, shell};
+use crate::shell;
+use crate::term::{logging, output};
 
 /// A job that names no memory is given a whole node's on many clusters.
 const COORDINATOR_MEMORY: u64 = 2 * GIB;

@@ -14,7 +14,7 @@ use bytesize::{ByteSize, MIB};
 use clap::value_parser;
 
 use self::jobs::{Jobs, names_memory};
-use crate::exit;
+use crate::term::exit;
 
 /// Count on a Slurm cluster. The same command again resumes a stopped count, or adds workers to a running one.
 #[derive(clap::Parser)]

@@ -129,6 +129,6 @@ fn output_of(command: &mut Command) -> anyhow::Result<String> {
     if !output.status.success() {
         bail!("{} ({program}: {})", words.trim().replace('\n', "; "), output.status);
     }
-    words.lines().for_each(crate::logging::note);
+    words.lines().for_each(crate::term::logging::note);
     Ok(String::from_utf8_lossy(&output.stdout).into_owned())
 }

@@ -10,7 +10,7 @@ use std::os::unix::ffi::OsStrExt;
 use tempfile::NamedTempFile;
 
 use super::scheduler;
-use crate::logging;
+use crate::term::logging;
 
 const JOB_SCRIPT: &str = include_str!("job.sh");
 

@@ -6,19 +6,19 @@ use std::time::Duration;
 
 use anyhow::Context;
 use console::Term;
-use nqueens_coordinator::Coordinator;
-use nqueens_proto::Transport;
+use nqueens_coordinator::Snapshot;
+use nqueens_ledger::RunState;
 use nqueens_proto::client::{Failure, Remote};
-use nqueens_proto::detailed::Status;
-use nqueens_proto::status::RunState;
-use nqueens_proto::v1::GetStatusRequest;
-use nqueens_proto::v1::status_service_client::StatusServiceClient;
+use nqueens_proto::rpc::GetStatusRequest;
+use nqueens_proto::rpc::status_service_client::StatusServiceClient;
+use nqueens_proto::status::Status;
 
-use crate::connect::ControlOptions;
-use crate::exit::Interrupted;
-use crate::output::{self, Output};
-use crate::text::printable;
-use crate::{logging, progress, runtime};
+use crate::args::connect::{ControlOptions, Found, not_running};
+use crate::runtime;
+use crate::term::exit::Interrupted;
+use crate::term::output::{self, Output};
+use crate::term::text::printable;
+use crate::term::{logging, progress};
 
 /// The pause between redraws on a terminal, and between lines anywhere else.
 const REDRAW: Duration = Duration::from_secs(1);
@@ -40,47 +40,37 @@ pub struct Args {
 pub fn run(args: Args) -> anyhow::Result<()> {
     let control = args.coordinator.or_own_count("")?;
     runtime::block_on(async {
-        if let Some(dir) = control.stopped().await? {
-            let stopped = Coordinator::inspect(&dir)?;
-            let status = stopped.detailed_status().await;
-            let status = stopped.close().await.and(status)?;
-            logging::note(format_args!("no coordinator is running on {}", dir.display()));
-            return args.output.print(report::stopped(&status), &status);
-        }
-        let mut live = Live::new(control.remote()?);
+        let remote = match control.find().await? {
+            Found::Live(remote) => remote,
+            Found::Stopped(dir) => {
+                let status = Snapshot::open(&dir)?.status();
+                logging::note(not_running(&dir));
+                return args.output.print(report::stopped(&status), &status);
+            }
+        };
         if !args.watch {
-            let status = live.status().await?;
+            let status = get(&remote).await?;
             return args.output.print(report::live(&status), &status);
         }
         let stop = runtime::stop_signal()?;
-        stop.run_until_cancelled(watch(live, args.output)).await.unwrap_or(Err(Interrupted.into()))
+        stop.run_until_cancelled(watch(&control, args.output)).await.unwrap_or(Err(Interrupted.into()))
     })
 }
 
-pub struct Live {
-    client: StatusServiceClient<Transport>,
-    remote: Remote,
-}
-
-impl Live {
-    pub fn new(remote: Remote) -> Self {
-        // A large fleet's status exceeds gRPC's usual 4 MiB.
-        Self { client: StatusServiceClient::new(remote.channel()).max_decoding_message_size(1 << 30), remote }
-    }
-
-    pub async fn status(&mut self) -> anyhow::Result<Status> {
-        let reply = self.client.get_status(GetStatusRequest {}).await;
-        let json = reply.map_err(|status| self.remote.explain(&status))?.into_inner().json;
-        serde_json::from_str(&json).context("cannot read the coordinator's status; upgrade this program")
-    }
+/// A live coordinator's status.
+pub async fn get(remote: &Remote) -> anyhow::Result<Status> {
+    // A large fleet's status exceeds gRPC's usual 4 MiB.
+    let mut client = StatusServiceClient::new(remote.channel()).max_decoding_message_size(1 << 30);
+    let reply = client.get_status(GetStatusRequest {}).await.map_err(|status| remote.explain(&status))?;
+    serde_json::from_str(&reply.into_inner().json).context("cannot read the coordinator's status")
 }
 
 /// Shows the status again and again, also through the coordinator's outages.
-async fn watch(mut live: Live, output: Output) -> anyhow::Result<()> {
+async fn watch(control: &ControlOptions, output: Output) -> anyhow::Result<()> {
     let redraws = Term::stdout().is_term() && !console::is_dumb() && !output.json;
     let mut latest = String::new();
     loop {
-        match live.status().await {
+        match async { get(&control.live().await?).await }.await {
             Ok(status) if redraws => {
                 latest = report::live(&status);
                 redraw(&latest)?;
@@ -113,8 +103,7 @@ fn redraw(text: &str) -> anyhow::Result<()> {
 
 fn plain_lines(status: &Status) -> String {
     let problems = status.problems.iter().map(|problem| printable(&problem.what));
-    let running =
-        status.runs.iter().filter(|run| run.state == RunState::Running).map(|run| progress::line(run));
+    let running = status.runs.iter().filter(|run| run.state == RunState::Running).map(progress::line);
     let lines: Vec<String> = problems.chain(running).collect();
     if lines.is_empty() { "Nothing is running.".into() } else { lines.join("\n") }
 }

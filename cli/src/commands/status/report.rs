@@ -5,11 +5,12 @@ use std::collections::HashMap;
 use std::time::{Duration, UNIX_EPOCH};
 
 use console::{Alignment, Style, measure_text_width, pad_str, style};
-use nqueens_proto::detailed::{Connection, Run, Status, Worker, shortened};
-use nqueens_proto::status::{CheckOutcome, Jobs, Problem, RunState, Throughput, Trouble};
+use nqueens_ledger::{CheckOutcome, RunState};
+use nqueens_proto::status::{Connection, Run, Status, Worker, shortened};
+use nqueens_proto::status::{Jobs, Problem, Throughput, Trouble};
 
-use crate::text::printable;
-use crate::{progress, text};
+use crate::term::text::printable;
+use crate::term::{progress, text};
 
 /// The width of the bar and of the chart.
 const WIDTH: usize = 40;
@@ -81,7 +82,7 @@ fn run(run: &Run, now: u64) -> String {
     let priority = if run.priority == 0 { String::new() } else { format!(", priority {}", run.priority) };
     let about = printable(&format!("run {}, {}{priority}", run.id, run.method));
     let head = format!("{name}  {}  {about}", tone.apply_to(run.state_name()));
-    let is_counted = run.total.is_some() || run.state == RunState::Done;
+    let is_counted = matches!(run.state, RunState::Done | RunState::Failed);
     let facts = if is_counted { result(run) } else { under_way(run, now, &tone) };
     let facts = facts.into_iter().chain(checks(run)).chain(costs(run, now));
     facts.fold(head, |text, (label, value)| {
@@ -115,9 +116,12 @@ fn under_way(run: &Run, now: u64, tone: &Style) -> Facts {
 }
 
 fn result(run: &Run) -> Facts {
-    let no_total = || "none, as this is a shard: `nqueens merge` joins the ledgers of all".into();
-    let total = run.total.map_or_else(no_total, |total| style(total).bold().to_string());
-    let mut facts = vec![("total", total), ("jobs", run.jobs.total.to_string())];
+    let figure = match (run.state, run.total) {
+        (RunState::Failed, _) => ("sum", format!("{}, which fails a check and is no total", run.solutions)),
+        (_, Some(total)) => ("total", style(total).bold().to_string()),
+        (_, None) => ("total", "none, as this is a shard: `nqueens merge` joins the ledgers of all".into()),
+    };
+    let mut facts = vec![figure, ("jobs", run.jobs.total.to_string())];
     facts.extend(run.ended_at.map(|at| ("ended", moment(at))));
     facts
 }
@@ -132,18 +136,19 @@ fn checks(run: &Run) -> impl Iterator<Item = (&'static str, String)> {
 fn costs(run: &Run, now: u64) -> Facts {
     let (audits, conflicts) = (run.audits, run.conflicts);
     let share = (audits.share * 100.0) as f32;
-    let elsewhere = run.confirmed_by_other_host.map(|jobs| {
-        let part = text::percent(&Jobs { done: jobs, ..run.jobs });
-        ("other host", format!("has confirmed {jobs} of {} jobs ({part})", run.jobs.total))
-    });
+    let confirmed = run.confirmed_by_other_host;
+    let part = text::percent(&Jobs { done: confirmed, ..run.jobs });
     let chart = chart(&run.history, run.ended_at.unwrap_or(now)).map(|chart| ("throughput", chart));
     let hours = run.core_seconds / 3600.0;
     let rest = [
         ("core-hours", format!("{hours:.*}", if hours < 1.0 { 4 } else { 1 })),
         ("audits", format!("{share}% of jobs: {} confirmed, {} open", audits.confirmed, audits.open)),
         ("conflicts", format!("{} open, {} settled", conflicts.open, conflicts.settled)),
+        ("other host", format!("has confirmed {confirmed} of {} jobs ({part})", run.jobs.total)),
     ];
-    chart.into_iter().chain(rest).chain(elsewhere).collect()
+    let rechecks =
+        (run.rechecks > 0).then(|| ("rechecks", format!("{} jobs wait for another count", run.rechecks)));
+    chart.into_iter().chain(rest).chain(rechecks).collect()
 }
 
 /// The history up to `end` as a row of bars, each for the same number of whole periods.
@@ -197,7 +202,7 @@ fn row(worker: &Worker, shares_name: bool) -> [String; 8] {
     let trouble = worker.trouble.map(|trouble| match (trouble, worker.connection) {
         (Trouble::Silent, Connection::Dropped) => "disconnected".into(),
         (Trouble::Silent, Connection::None) => "awaited".into(),
-        _ => trouble.name().replace('_', " "),
+        _ => trouble.to_string().replace('_', " "),
     });
     let condition = match trouble {
         Some(trouble) => style(trouble).red().to_string(),
@@ -222,7 +227,7 @@ fn row(worker: &Worker, shares_name: bool) -> [String; 8] {
 
 #[cfg(test)]
 mod tests {
-    use nqueens_proto::status::{Check, Count, Run, Worker};
+    use nqueens_ledger::{Check, Count};
 
     use super::*;
 
@@ -232,11 +237,16 @@ mod tests {
         let checks = vec![Check { name: evil(), detail: evil(), proves: evil(), ..Check::default() }];
         let mut status = Status::default();
         status.problems = vec![Problem { serious: true, what: evil(), advice: evil() }];
-        status.runs =
-            vec![Run { id: evil(), method: evil(), total: Some(Count(1)), checks, ..Run::default() }.into()];
+        status.runs = vec![Run {
+            id: evil(),
+            method: evil(),
+            state: RunState::Done,
+            total: Some(Count(1)),
+            checks,
+            ..Run::default()
+        }];
         status.runs[0].board = Some(evil());
-        status.workers =
-            vec![Worker { name: evil(), host: evil(), kernel: evil(), ..Worker::default() }.into()];
+        status.workers = vec![Worker { name: evil(), host: evil(), kernel: evil(), ..Worker::default() }];
         console::set_colors_enabled(false);
         let text = live(&status);
         assert!(!text.contains(|c: char| c.is_control() && c != '\n' || c == '\u{202e}'), "{text:?}");
@@ -253,6 +263,6 @@ mod tests {
     #[test]
     fn an_end_beyond_the_calendar_is_still_printed() {
         let run = Run { eta_seconds: Some(1e30), ..Run::default() };
-        assert!(self::run(&run.into(), 1).contains("9999-12-31"));
+        assert!(self::run(&run, 1).contains("9999-12-31"));
     }
 }

@@ -8,38 +8,38 @@ use nqueens_ledger::Recount;
 use nqueens_search::{Kernel, Plan, Tally};
 use sha2::{Digest, Sha256};
 
-use crate::{logging, user_counts};
+use crate::term::logging;
+use crate::user_counts;
 
-/// A line for each job. It holds nothing from the ledger, so it serves any ledger of the plan.
+/// A line for each job. It holds nothing from the ledger, so it serves any ledger that leads to the
+/// same jobs. No other choice of jobs reads it, or one that was given up would pass for new counts for ever.
 pub struct Journal {
     path: PathBuf,
     file: File,
-    /// Whether it also has jobs of another sample, whose recount is unfinished.
-    has_others: bool,
 }
 
 impl Journal {
-    /// Opens that of this plan, kernel and program, and gives `recount` the counts that it has.
+    /// Opens that of this plan, kernel, program and choice of jobs, and gives `recount` the counts that it has.
     pub fn resume(plan: &Plan, kernel: Kernel, recount: &mut Recount) -> io::Result<Self> {
         let home = user_counts::home().ok_or_else(|| io::Error::other(user_counts::NO_HOME))?;
         let (board, program) = (plan.board(), env!("VERSION_AND_COMMIT"));
         let name = format!(
-            "{:?} {} {} {} {kernel} {program}",
+            "{:?} {} {} {} {kernel} {program} {:?}",
             board.rows(),
             plan.method(),
             plan.version(),
-            plan.len()
+            plan.len(),
+            recount.jobs_left()
         );
         let path = home.join(format!("recount-q{}-{:.16x}", board.n(), Sha256::digest(name)));
         user_counts::make_home();
         let file = File::options().read(true).append(true).create(true).open(&path)?;
-        let mut has_others = false;
         for line in BufReader::new(&file).split(b'\n') {
             if let Some((job, tally)) = parse(&String::from_utf8_lossy(&line?)) {
-                has_others |= !recount.take(job, tally);
+                recount.take(job, tally);
             }
         }
-        Ok(Self { path, file, has_others })
+        Ok(Self { path, file })
     }
 
     pub fn add(&mut self, job: u64, tally: Tally) -> io::Result<()> {
@@ -51,7 +51,7 @@ impl Journal {
     pub fn end(self, is_finished: bool) {
         if !is_finished {
             logging::note(format_args!("stopped; the same command resumes from {}", self.path.display()));
-        } else if !self.has_others {
+        } else {
             let _ = fs::remove_file(self.path);
         }
     }

@@ -9,17 +9,17 @@ use std::fs::File;
 use std::sync::Arc;
 
 use anyhow::{Context, bail};
-use nqueens_coordinator::ledger::Ledger;
+use nqueens_ledger::Ledger;
 use nqueens_ledger::{Check, CheckOutcome, Choice, Survey};
 use nqueens_search::Control;
 use tokio::task::spawn_blocking;
 
-use crate::exit::Interrupted;
+use crate::args::options::MachineOptions;
 use crate::ledger_file::{Evidence, LedgerFile};
-use crate::options::MachineOptions;
-use crate::output::ClosedPipe;
-use crate::output::{self, Output};
 use crate::runtime;
+use crate::term::exit::Interrupted;
+use crate::term::output::ClosedPipe;
+use crate::term::output::{self, Output};
 use report::{Recounted, Report};
 
 /// Check a ledger without a coordinator: every job there once and unaltered, and its total. It takes pnqueens' rowsets_N.csv too.
@@ -80,7 +80,7 @@ fn verify(args: &Args, mut ledger: Ledger<File>, choice: Choice) -> anyhow::Resu
     })?;
     checks.push(ledger.judge(&recount));
 
-    let as_shard = |cause| match ledger.shard() {
+    let as_shard = |cause| match &ledger.header().shard {
         Some(shard) => format!(
             "{cause}. It is shard {shard}, which has a total only with the others: see `nqueens merge`"
         ),

@@ -6,8 +6,8 @@ use nqueens_ledger::Recount;
 use nqueens_search::{Control, Plan, Pool, PoolError};
 
 use super::journal::Journal;
-use crate::progress::Progress;
-use crate::{logging, text};
+use crate::term::progress::Progress;
+use crate::term::{logging, text};
 
 /// Counts the jobs that are left, until `control` is stopped. The run took `job_seconds` for each.
 pub fn count(

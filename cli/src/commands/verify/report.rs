@@ -2,13 +2,12 @@
 
 use std::fs::File;
 use std::io::{self, Write};
-use std::ops::Range;
 
 use nqueens_ledger::{ByColour, Check, Count, Ledger, Recount, Survey};
 use nqueens_search::Kernel;
 use serde::Serialize;
 
-use crate::text::printable;
+use crate::term::text::printable;
 
 #[derive(Serialize)]
 pub struct Report<'a> {
@@ -26,7 +25,7 @@ pub struct Report<'a> {
     survey: &'a Survey,
     shard: Option<String>,
     #[serde(skip)]
-    shard_jobs: Option<Range<u64>>,
+    shard_jobs: Option<u64>,
     by_crowded_colour: Option<&'a ByColour>,
     checks: &'a [Check],
     recount: Option<Recounted>,
@@ -66,8 +65,11 @@ impl<'a> Report<'a> {
             plan_version: run.plan_version,
             jobs: run.jobs,
             commit: ledger.commit(),
-            shard: ledger.shard().map(|shard| shard.to_string()),
-            shard_jobs: ledger.shard().map(|shard| shard.jobs(run.jobs)),
+            shard: run.shard.as_ref().map(ToString::to_string),
+            shard_jobs: run
+                .shard
+                .as_ref()
+                .map(|shard| shard.jobs(run.jobs).iter().map(|ids| ids.end - ids.start).sum()),
             by_crowded_colour: ledger.by_colour(),
             survey,
             checks,
@@ -79,8 +81,8 @@ impl<'a> Report<'a> {
         let Self { id, n, method, plan_version, jobs, survey, .. } = self;
         let board = if self.full_board { "" } else { " with fewer allowed squares" };
         writeln!(out, "run      {id}: n = {n}{board}, {method}, plan version {plan_version}")?;
-        if let (Some(shard), Some(ids)) = (&self.shard, &self.shard_jobs) {
-            writeln!(out, "shard    {shard}, which is {} of the plan's jobs", ids.end - ids.start)?;
+        if let (Some(shard), Some(shard_jobs)) = (&self.shard, &self.shard_jobs) {
+            writeln!(out, "shard    {shard}, which is {shard_jobs} of the plan's jobs")?;
         }
         if let Some(commit) = self.commit {
             writeln!(out, "commit   {}", printable(commit))?;
@@ -102,11 +104,17 @@ impl<'a> Report<'a> {
 
 pub fn write_findings(out: &mut dyn Write, survey: &Survey, checks: &[Check]) -> io::Result<()> {
     writeln!(out, "hash     {}", survey.hash)?;
+    for incident in &survey.incidents {
+        writeln!(out, "incident {}", printable(incident))?;
+    }
+    if survey.replaced > 0 {
+        writeln!(out, "replaced miscounts in {} of the jobs", survey.replaced)?;
+    }
     for fault in survey.faults.lines() {
         writeln!(out, "fault    {}", printable(&fault))?;
     }
     for Check { name, outcome, detail, proves } in checks {
-        writeln!(out, "{:<8} {name}: {detail}\n         {proves}", outcome.name())?;
+        writeln!(out, "{:<8} {name}: {detail}\n         {proves}", outcome.to_string())?;
     }
     Ok(())
 }

@@ -10,8 +10,8 @@ use serde::Serialize;
 
 use super::report::{write_findings, write_sums};
 use super::{Args, conclude, failure};
-use crate::progress::Progress;
-use crate::{exit, output};
+use crate::term::progress::Progress;
+use crate::term::{exit, output};
 
 #[derive(Serialize)]
 struct Report<'a> {

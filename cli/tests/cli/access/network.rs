@@ -2,8 +2,8 @@ use std::fs;
 use std::net::TcpListener;
 
 use nqueens_proto::client::{Location, Remote, Token};
-use nqueens_proto::v1::worker_service_client::WorkerServiceClient;
-use nqueens_proto::v1::{HelloRequest, LeaseJobsRequest, Worker};
+use nqueens_proto::rpc::worker_service_client::WorkerServiceClient;
+use nqueens_proto::rpc::{HelloRequest, LeaseJobsRequest, Worker};
 use nqueens_search::PLAN_VERSIONS;
 use rustix::process::Signal;
 use tempfile::tempdir;
@@ -26,13 +26,10 @@ fn remote(coordinator: &Coordinator) -> Remote {
 fn worker(id: u64, program_version: &str, plan_version: u32) -> Option<Worker> {
     Some(Worker {
         id,
-        name: "test".into(),
-        host: "test".into(),
-        kernel: "portable".into(),
-        threads: 1,
         program_version: program_version.into(),
         oldest_plan_version: plan_version,
         newest_plan_version: plan_version,
+        ..crate::made_up::worker("test", "test")
     })
 }
 

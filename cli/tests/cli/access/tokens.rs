@@ -116,7 +116,7 @@ fn a_browser_cannot_be_made_to_steer_an_open_coordinator() {
     let state = tempdir().unwrap();
     let coordinator = Coordinator::start(state.path(), &["9"]);
     for request in
-        ["POST /nqueens.v1.AdminService/Cancel", "GET /nqueens.v1.AdminService/Cancel", "POST /status"]
+        ["POST /nqueens.v2.AdminService/Cancel", "GET /nqueens.v2.AdminService/Cancel", "POST /status"]
     {
         assert_eq!(code(&coordinator, request, &["Content-Type: text/plain", "Content-Length: 0"]), 405);
     }

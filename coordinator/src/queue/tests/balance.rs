@@ -1,8 +1,7 @@
-use nqueens_proto::status::{Check, CheckOutcome, RunState};
+use nqueens_ledger::{Check, CheckOutcome, RunState};
 use nqueens_search::{Plan, Tally};
 
 use super::*;
-use crate::Source;
 
 const Q20: u128 = 39_029_188_884;
 
@@ -17,7 +16,12 @@ fn wrong_at(jobs: &[u64]) -> impl Fn(u64) -> Tally {
 }
 
 fn stars(audit: f64) -> (Rig, Plan) {
-    let wanted = Submission { method: Some(Method::Stars), audit: Some(audit), ..submission(20, 1500) };
+    let wanted = Submission {
+        method: Some(Method::Stars),
+        audit: Some(audit),
+        board: Board::full(20).unwrap(),
+        ..submission(20, 1500)
+    };
     let mut rig = Rig::empty();
     rig.submit(wanted.clone());
     (rig, wanted.plan().unwrap())
@@ -30,37 +34,48 @@ fn one_class(plan: &Plan) -> Vec<u64> {
 }
 
 impl Rig {
-    fn tally(&mut self, worker: &v1::Worker, leases: &[v1::Lease], tally: impl Fn(u64) -> Tally) -> Vec<u64> {
-        let message = |lease: &v1::Lease| {
+    fn tally(
+        &mut self,
+        worker: &rpc::Worker,
+        leases: &[rpc::Lease],
+        tally: impl Fn(u64) -> Tally,
+    ) -> Vec<u64> {
+        let message = |lease: &rpc::Lease| {
             let Tally { count, balance } = tally(lease.job);
-            let result = v1::JobResult { lease: Some(lease.clone()), count: count.to_string(), micros: 1 };
-            v1::Tally { result: Some(result), balance }
+            rpc::JobResult {
+                lease: Some(lease.clone()),
+                count: count.to_string(),
+                balance,
+                cpu_micros: 1,
+                wall_micros: 1,
+            }
         };
-        let request = v1::ReportTalliesRequest {
+        let request = rpc::ReportRequest {
             worker: Some(worker.clone()),
-            tallies: leases.iter().map(message).collect(),
+            results: leases.iter().map(message).collect(),
         };
-        assert_eq!(self.event(|queue| queue.report_tallies(&request)).unwrap().refused, []);
+        assert_eq!(self.event(|queue| messages::report(queue, request)).unwrap().refused, []);
         jobs(leases)
     }
 
-    fn count_all(&mut self, worker: &v1::Worker, tally: impl Fn(u64) -> Tally) {
+    fn count_all(&mut self, worker: &rpc::Worker, tally: impl Fn(u64) -> Tally) {
         while self.run().jobs.pending > 0 {
             let leases = self.lease(worker, 1000);
             self.tally(worker, &leases, &tally);
         }
     }
 
-    /// Works one job at a time, with the referee at hand, until there is none. Returns the jobs.
-    fn search(&mut self, worker: &v1::Worker, tally: impl Fn(u64) -> Tally) -> Vec<u64> {
+    /// Works one job at a time, with tie-breaks, until there is none. Returns the jobs.
+    fn search(&mut self, worker: &rpc::Worker, tally: impl Fn(u64) -> Tally) -> Vec<u64> {
         let mut counted = Vec::new();
         loop {
-            if let Some((run, job)) = self.queue.conflict() {
-                self.event(|queue| queue.settle(&run.id, job, right(job), 1, &Source::default()));
+            if let Some(task) = self.queue.next_tie_break() {
+                let tally = right(task.job);
+                self.event(|queue| queue.end_tie_break(task, Ok((tally, 1))));
             }
-            self.finish_recounts();
+            self.sweep();
             let leases = self.lease(worker, 1);
-            if leases.is_empty() {
+            if leases.is_empty() && !self.event(Queue::step_background) {
                 return counted;
             }
             counted.extend(self.tally(worker, &leases, &tally));
@@ -85,12 +100,12 @@ fn a_lone_miscount_is_found_replaced_and_reported_and_shuts_nobody_out() {
     assert_eq!(rig.search(&a, right), class[..3], "it stops as soon as the class balances");
     assert_eq!((rig.total(), rig.balance().outcome), (Some(Q20), CheckOutcome::Passed));
     let replaced = format!("job {} by a", class[2]);
-    assert!(rig.problems()[0].contains(&replaced) && rig.balance().detail.contains(&replaced));
+    assert!(rig.problems()[0].contains(&replaced));
     assert_eq!(rig.queue.status().shut_out, [""; 0]);
 }
 
 #[test]
-fn a_name_that_the_search_finds_wrong_twice_is_shut_out() {
+fn a_host_that_the_search_finds_wrong_twice_is_shut_out() {
     let ((mut rig, plan), [a, _, b]) = (stars(0.0), fleet());
     rig.count_all(&a, wrong_at(&one_class(&plan)[..2]));
     rig.search(&b, right);
@@ -98,12 +113,12 @@ fn a_name_that_the_search_finds_wrong_twice_is_shut_out() {
 }
 
 #[test]
-fn a_class_that_never_balances_fails_the_run_after_one_recheck_of_each_unconfirmed_job() {
+fn a_class_that_never_balances_fails_the_run_until_another_host_comes() {
     let ((mut rig, plan), [a, _, b]) = (stars(0.0), fleet());
     let class = one_class(&plan);
     let always = wrong_at(&class[..1]);
     rig.count_all(&a, &always);
-    rig.tally(&b, &[v1::Lease { id: 0, run: rig.run().id, job: class[1] }], right);
+    rig.tally(&b, &[rpc::Lease { id: 0, run: rig.run().id, job: class[1] }], right);
     rig.leave(&b);
     assert_eq!(rig.search(&a, &always), [&class[..1], &class[2..]].concat());
     rig.restart();
@@ -111,7 +126,8 @@ fn a_class_that_never_balances_fails_the_run_after_one_recheck_of_each_unconfirm
     assert_eq!((run.state, run.total, run.is_final()), (RunState::Failed, None, true));
     assert_eq!(rig.balance().outcome, CheckOutcome::Failed);
 
-    rig.event(|queue| queue.recount("", on_host("a"))).unwrap();
+    rig.lease(&b, 1);
+    assert_eq!(rig.run().state, RunState::Running);
     rig.search(&b, right);
     assert_eq!((rig.run().state, rig.total()), (RunState::Done, Some(Q20)));
 }
@@ -124,24 +140,17 @@ fn equal_counts_of_different_balances_are_a_conflict() {
     let audit = rig.lease(&b, 1);
     assert_eq!(rig.tally(&b, &audit, right), [0]);
     rig.restart();
-    let (_, record) = rig.queue.entries("").unwrap().unwrap().1.records().next().unwrap().unwrap();
-    assert_eq!((record.tally.balance, record.rival.unwrap().0.balance), (Some(5), Some(0)));
+    let mut balances = Vec::from_iter(rig.ledger()[0].counts().iter().map(|count| count.tally.balance));
+    balances.sort();
+    assert_eq!(balances, [Some(0), Some(5)]);
     assert_eq!(rig.run().conflicts.open, 1);
 }
 
 #[test]
-fn a_worker_that_lacks_the_method_waits_is_named_and_holds_up_no_audit() {
-    let ((mut rig, _), [a, _, old]) = (stars(1.0), fleet());
-    let ask = |rig: &mut Rig| rig.offer_to(&old, &[Method::Join, Method::Dfs], 1).unwrap();
-    assert_eq!(ask(&mut rig).idle_reason(), IdleReason::NoFreeJob);
-    assert!(rig.problems()[0].ends_with("needs the method stars, which these workers lack: b."));
-
+fn a_count_without_its_balance_is_refused() {
+    let ((mut rig, _), [a, ..]) = (stars(0.0), fleet());
     let first = rig.lease(&a, 1);
-    assert!(rig.report(&old, &first, 0)[0].contains("lacks its balance"));
-    rig.tally(&a, &first, right);
-    assert_eq!(jobs(&rig.lease(&a, 1)), [0]);
-    let (later, _) = rig.submit(submission(9, 1));
-    assert_eq!(ask(&mut rig).leases[0].run, later);
+    assert!(rig.report(&a, &first, 0)[0].contains("lacks its balance"));
 }
 
 #[test]

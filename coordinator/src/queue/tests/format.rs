@@ -3,11 +3,12 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use nqueens_proto::status::{Jobs, RunState};
+use nqueens_ledger::RunState;
+use nqueens_proto::status::Jobs;
 use nqueens_search::Symmetric;
 
 use super::*;
-use crate::Source;
+use crate::store::planted;
 
 fn fixture() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/state-1")
@@ -17,36 +18,20 @@ fn on_disk(dir: &Path) -> Rig {
     Rig::with(Store::open(dir).unwrap())
 }
 
-/// Leaves a row of every kind, a job in every state and a recount that has not begun.
-#[test]
-#[ignore = "makes the fixture of a new format version"]
-fn make_the_fixture() {
-    assert!(!fixture().exists(), "a released fixture never changes");
-    let (mut rig, [a, _, b], liar) = (on_disk(&fixture()), fleet(), worker(9, "liar", "c"));
-    rig.submit(Submission { audit: Some(1.0), priority: -3, ..submission(28, 40) });
-    let leases = [&a, &liar, &a, &a, &a].map(|worker| rig.lease(worker, 1));
-    rig.report(&a, &leases[0], 1u128 << 70);
-    rig.report(&b, &leases[0], 1u128 << 70);
-    rig.report(&liar, &leases[1], 8);
-    rig.report(&b, &leases[1], 7);
-    rig.event(|queue| queue.settle(&leases[1][0].run, 1, plain(7), 1, &Source::default()));
-    rig.report(&a, &leases[2], 20);
-    rig.report(&b, &leases[2], 30);
-    rig.report(&a, &leases[3], 400);
-    rig.event(|queue| queue.set_symmetric("", Symmetric { n: 28, half_turn: 12, quarter_turn: 4 })).unwrap();
-    rig.event(|queue| queue.set_paused("", true)).unwrap();
-}
-
-#[test]
-fn format_1_is_read() {
+fn copy_of_fixture() -> tempfile::TempDir {
     let copy = tempfile::tempdir().unwrap();
     fs::create_dir(copy.path().join("store")).unwrap();
     for file in ["format", "store/commits", "store/conf", "store/db"] {
         fs::copy(fixture().join(file), copy.path().join(file)).unwrap();
     }
+    copy
+}
+
+#[test]
+fn format_1_is_read() {
+    let copy = copy_of_fixture();
     let mut rig = on_disk(copy.path());
-    assert!(rig.queue.entries("").unwrap().is_none());
-    rig.finish_recounts();
+    rig.sweep();
 
     let (run, header, status) = (rig.run(), rig.queue.header("").unwrap(), rig.queue.status());
     assert_eq!((run.n, header.method, run.state, run.priority), (28, Method::Dfs, RunState::Paused, -3));
@@ -55,20 +40,42 @@ fn format_1_is_read() {
     assert_eq!((run.audits.share, run.audits.confirmed, run.audits.open), (1.0, 2, 1));
     assert_eq!((run.conflicts.open, run.conflicts.settled, run.history.jobs), (1, 1, vec![7]));
     assert_eq!(header.symmetric, Some(Symmetric { n: 28, half_turn: 12, quarter_turn: 4 }));
-    assert_eq!(header.shut_out, ["liar"]);
-    let workers: Vec<_> =
-        status.workers.iter().map(|worker| (worker.host.as_str(), worker.jobs_done)).collect();
-    assert_eq!(workers, [("a", 3), ("b", 3)]);
+    assert_eq!(status.shut_out, ["liar"]);
 
-    let brief = |entry: Entry| {
-        let second = entry.confirmed_by.map(|source| source.host);
-        (entry.count, entry.source.host, second, entry.audit_due, entry.rival.map(|(count, _)| count))
+    let counts = |record: &Record| {
+        Vec::from_iter(record.counts().iter().map(|it| format!("{} by {}", it.tally.count, it.host())))
     };
     let expected = [
-        (1 << 70, "a".into(), Some("b".into()), false, None),
-        (7, String::new(), Some("b".into()), false, None),
-        (20, "a".into(), None, false, Some(30)),
-        (400, "a".into(), None, true, None),
+        &["1180591620717411303424 by a", "1180591620717411303424 by b"][..],
+        &["7 by ", "7 by b"],
+        &["20 by a", "30 by b"],
+        &["400 by a"],
     ];
-    assert_eq!(rig.ledger().into_iter().map(brief).collect::<Vec<_>>(), expected);
+    assert_eq!(Vec::from_iter(rig.ledger().iter().map(counts)), expected);
+}
+
+#[test]
+fn a_migration_that_fails_at_any_step_is_done_again() {
+    let migrated = |dir: &Path| on_disk(dir).export("");
+    let expected = migrated(copy_of_fixture().path());
+    for steps in (0..).step_by(3) {
+        let copy = copy_of_fixture();
+        let store = Arc::new(Store::open(copy.path()).unwrap());
+        planted::fail_after(steps);
+        drop(Queue::load(store, &Config::default(), Duration::ZERO, 0));
+        let has_failed = planted::take_back();
+        assert_eq!(
+            without_doubt_ids(&migrated(copy.path())),
+            without_doubt_ids(&expected),
+            "after {steps} steps"
+        );
+        if !has_failed {
+            return assert!(steps > 10);
+        }
+    }
+}
+
+/// A recount that was under way gets a random id.
+fn without_doubt_ids(ledger: &str) -> Vec<&str> {
+    ledger.lines().filter(|line| !line.starts_with("# doubt") && !line.starts_with("# check")).collect()
 }

@@ -1,39 +1,74 @@
-use std::path::Path;
+//! Ledgers that join a run.
+
+use nqueens_ledger::RunState;
 
 use super::*;
-use crate::ledger::Record;
-use crate::{RunHeader, Source, restore_records};
 
-fn by(name: &str) -> Source {
-    Source {
-        worker: name.into(),
-        host: name.into(),
-        kernel: "portable".into(),
-        program_version: "1.0".into(),
-    }
-}
-
-/// Imports a run of three jobs: one by `bad`, one by `good`, and one by both.
-fn import(dir: &Path, id: &str, shut_out: &[&str]) {
-    let shut_out = shut_out.iter().map(|name| name.to_string()).collect();
-    let header = RunHeader { id: id.into(), shut_out, ..Rig::new(3, 0.0).queue.header("").unwrap() };
-    let records = [
-        Record::new(plain(8), 1, by("bad")),
-        Record::new(plain(7), 1, by("good")),
-        Record { confirmed_by: Some(by("good")), ..Record::new(plain(7), 1, by("bad")) },
-    ];
-    restore_records::<Error>(dir, &header, None, (0..).zip(records).map(Ok)).unwrap();
+/// A site that has counted these jobs of its shard of a plan of 12.
+fn site(shard: &str, jobs: u32) -> Rig {
+    let mut rig = Rig::empty();
+    rig.wall += Duration::from_secs(shard.bytes().map(u64::from).sum());
+    rig.restart();
+    rig.submit(Submission { shard: Some(shard.parse().unwrap()), ..submission(12, 12) });
+    rig.work(&worker(9, shard, shard), jobs, 1);
+    rig
 }
 
 #[test]
-fn no_order_of_imports_brings_back_the_results_of_a_name_that_is_shut_out() {
-    for (first, second) in [(&["bad"][..], &[][..]), (&[], &["bad"])] {
-        let dir = tempfile::tempdir().unwrap();
-        import(dir.path(), "first", first);
-        import(dir.path(), "second", second);
-        let status = Rig::with(Store::open(dir.path()).unwrap()).queue.status();
-        assert_eq!(status.shut_out, ["bad"]);
-        let brief = |run: &Run| (run.total, run.solutions.0, run.jobs.pending, run.audits.open);
-        assert_eq!(status.runs.iter().map(|run| brief(run)).collect::<Vec<_>>(), [(None, 14, 1, 1); 2]);
-    }
+fn a_shard_that_takes_in_others_grows_until_it_is_the_whole_plan() {
+    let mut rig = site("3/3", 4);
+    let id = rig.run().id;
+    assert_eq!(rig.import(&site("1/3", 3).export("")), Ok((id.clone(), false)));
+    rig.restart();
+    assert_eq!((rig.run().shard.unwrap().name, rig.run().jobs.pending), ("1+3/3".into(), 1));
+    assert_eq!((rig.work(&fleet()[0], 9, 1), rig.run().state, rig.total()), (vec![3], RunState::Done, None));
+
+    rig.import(&site("2/3", 2).export("")).unwrap();
+    let wanted = Submission { shard: "3/3".parse().ok(), ..submission(12, 12) };
+    assert_eq!((rig.submit(wanted), rig.run().shard), ((id, false), None));
+    assert_eq!((rig.work(&fleet()[0], 9, 1), rig.total()), (vec![6, 7], Some(12)));
+}
+
+#[test]
+fn a_job_that_a_ledger_brings_is_taken_from_its_worker() {
+    let (mut rig, [a, ..]) = (Rig::new(12, 0.0), fleet());
+    let held = rig.lease(&a, 5);
+    rig.import(&site("1/3", 4).export("")).unwrap();
+    let progress = Vec::from_iter(held.iter().map(|lease| (lease, None)));
+    assert_eq!(rig.heartbeat(&a, &progress), Vec::from_iter(held[..4].iter().map(|lease| lease.id)));
+}
+
+#[test]
+fn an_import_that_is_cut_short_leaves_no_total_until_it_is_repeated() {
+    let mut rig = Rig::new(1, 0.0);
+    rig.work(&fleet()[0], 1, 7);
+    let header = rig.queue.header("").unwrap();
+    let plan = header.plan().unwrap();
+    rig.event(|queue| queue.begin_import(header, &plan, true)).unwrap();
+    rig.restart();
+    assert!(rig.total().is_none() && rig.run().blocked.unwrap().contains("import that ledger again"));
+    rig.import(&rig.export("")).unwrap();
+    assert_eq!(rig.total(), Some(7));
+}
+
+#[test]
+fn a_ledger_does_not_make_two_runs_count_the_same_jobs() {
+    let mut rig = site("1/3", 1);
+    rig.submit(Submission { shard: "2/3".parse().ok(), ..submission(12, 12) });
+    let refusal = rig.import(&Rig::new(12, 0.0).export("")).unwrap_err().to_string();
+    assert!(refusal.contains("would count the same jobs"), "{refusal}");
+}
+
+#[test]
+fn a_host_that_has_miscounted_in_an_imported_run_is_suspect_in_the_others() {
+    let (mut elsewhere, [liar, _, b]) = (Rig::new(1, 1.0), fleet());
+    elsewhere.work(&liar, 1, 8);
+    elsewhere.work(&b, 1, 7);
+    elsewhere.break_tie(7);
+
+    let mut rig = Rig::empty();
+    rig.submit(submission(13, 2));
+    rig.work(&liar, 2, 8);
+    rig.import(&elsewhere.export("")).unwrap();
+    assert_eq!((rig.queue.run_status("13").unwrap().total, rig.shut_out()), (None, vec!["a".into()]));
 }

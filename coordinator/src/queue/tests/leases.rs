@@ -1,4 +1,5 @@
-use nqueens_proto::limits::{MAX_BATCH, MAX_HELD, MAX_NAME};
+use nqueens_ledger::MAX_NAME;
+use nqueens_proto::limits::{MAX_BATCH, MAX_HELD};
 use nqueens_proto::status::{FlaggedJob, Trouble};
 
 use super::*;
@@ -77,7 +78,7 @@ fn a_straggler_gets_one_copy_and_the_loser_is_cancelled() {
     rig.pass(Duration::from_secs(19));
     assert_eq!(rig.idle_reason(&b), IdleReason::NoFreeJob);
     rig.pass(Duration::from_secs(2));
-    assert_eq!(rig.idle_reason(&v1::Worker { threads: 8, ..a.clone() }), IdleReason::NoFreeJob);
+    assert_eq!(rig.idle_reason(&rpc::Worker { threads: 8, ..a.clone() }), IdleReason::NoFreeJob);
     assert_eq!(rig.work(&b, 1, 7), [0]);
     assert_eq!(rig.heartbeat(&a, &[(&slow[0], Some(1))]), [slow[0].id]);
 
@@ -125,14 +126,13 @@ fn a_worker_that_leaves_hands_back_its_jobs() {
 fn a_batch_that_was_sized_for_another_run_is_one_job() {
     let (mut rig, [a, ..]) = (Rig::new(9, 0.0), fleet());
     for (sized_for_run, expected) in [(rig.run().id, 3), ("q8-other".into(), 1)] {
-        let request = v1::LeaseJobsRequest {
+        let request = rpc::LeaseJobsRequest {
             worker: Some(a.clone()),
             max_jobs: 3,
             sized_for_run,
             ..Default::default()
         };
-        let poll = rig.queue.poll(&request, Method::ALL).unwrap();
-        assert_eq!(rig.queue.offer(poll).unwrap().leases.len(), expected);
+        assert_eq!(rig.request(request).unwrap().leases.len(), expected);
     }
 }
 
@@ -156,12 +156,12 @@ fn results_that_cannot_be_right_are_refused() {
     let (mut rig, [a, ..]) = (Rig::new(2, 0.0), fleet());
     let lease = rig.lease(&a, 1).remove(0);
     for (lease, count, reason) in [
-        (v1::Lease { run: "q12-0000000000".into(), ..lease.clone() }, "7", "no such run"),
-        (v1::Lease { job: 2, ..lease.clone() }, "7", "no job 2"),
-        (v1::Lease { job: u64::MAX, ..lease.clone() }, "7", "no job"),
+        (rpc::Lease { run: "q12-0000000000".into(), ..lease.clone() }, "7", "no such run"),
+        (rpc::Lease { job: 2, ..lease.clone() }, "7", "no job 2"),
+        (rpc::Lease { job: u64::MAX, ..lease.clone() }, "7", "no job"),
         (lease.clone(), "479001601", "impossible"),
-        (lease.clone(), "-1", "impossible"),
-        (lease.clone(), "", "impossible"),
+        (lease.clone(), "-1", "not a number"),
+        (lease.clone(), "", "not a number"),
     ] {
         let reasons = rig.report(&a, &[lease], count);
         assert!(reasons[0].contains(reason), "{reasons:?}");
@@ -184,7 +184,7 @@ fn a_worker_of_other_plan_versions_is_told_which_side_to_upgrade() {
     let lease = rig.lease(&a, 1);
     for (version, side) in [(0, "upgrade the worker"), (99, "upgrade the coordinator")] {
         let other =
-            v1::Worker { oldest_plan_version: version, newest_plan_version: version, ..worker(9, "x", "x") };
+            rpc::Worker { oldest_plan_version: version, newest_plan_version: version, ..worker(9, "x", "x") };
         assert!(matches!(rig.offer(&other, 1), Err(Error::Refused(message)) if message.contains(side)));
         assert!(rig.report(&other, &lease, 7)[0].contains(side));
         rig.leave(&other);
@@ -202,24 +202,28 @@ fn requests_past_a_limit_are_refused() {
         (worker(9, "", "x"), 1),
         (worker(9, "x", "two\nlines"), 1),
         (worker(0, "x", "x"), 1),
-        (v1::Worker { threads: 0, ..a.clone() }, 1),
+        (rpc::Worker { threads: 0, ..a.clone() }, 1),
     ] {
         assert!(matches!(rig.offer(&caller, max_jobs), Err(Error::Invalid(_))), "{caller:?}");
     }
     let held: usize = (0..10).map(|_| rig.lease(&a, MAX_BATCH as u32).len()).sum();
     assert_eq!(held, MAX_HELD);
     let report =
-        v1::ReportRequest { worker: Some(a.clone()), results: vec![Default::default(); MAX_BATCH + 1] };
-    assert!(rig.queue.report(&report).is_err());
-    let heartbeat = v1::HeartbeatRequest { worker: Some(a), held: vec![Default::default(); MAX_HELD + 1] };
-    assert!(rig.queue.heartbeat(&heartbeat).is_err());
+        rpc::ReportRequest { worker: Some(a.clone()), results: vec![Default::default(); MAX_BATCH + 1] };
+    assert!(messages::report(&mut rig.queue, report).is_err());
+    let heartbeat = rpc::HeartbeatRequest { worker: Some(a), held: vec![Default::default(); MAX_HELD + 1] };
+    assert!(messages::heartbeat(&mut rig.queue, heartbeat).is_err());
 }
 
 #[test]
 fn workers_do_not_pile_up() {
     let mut rig = Rig::empty();
-    let mut call =
-        |id| rig.queue.heartbeat(&v1::HeartbeatRequest { worker: Some(worker(id, "a", "a")), held: vec![] });
+    let mut call = |id| {
+        messages::heartbeat(
+            &mut rig.queue,
+            rpc::HeartbeatRequest { worker: Some(worker(id, "a", "a")), held: vec![] },
+        )
+    };
     assert!((1..=MAX_WORKERS as u64).all(|id| call(id).is_ok()));
     assert!(matches!(call(u64::MAX), Err(Error::Full(_))));
     rig.pass(TERM * 3);
@@ -255,8 +259,15 @@ fn a_restarted_worker_takes_the_place_of_one_dead_one() {
 fn an_absurd_time_does_not_end_the_copies_of_stragglers() {
     let (mut rig, [a, _, b]) = (Rig::new(9, 0.0), fleet());
     rig.lease(&a, 1);
-    let results = vec![v1::JobResult { lease: rig.lease(&b, 1).pop(), count: "7".into(), micros: u64::MAX }];
-    rig.event(|queue| queue.report(&v1::ReportRequest { worker: Some(b.clone()), results })).unwrap();
+    let results = vec![rpc::JobResult {
+        lease: rig.lease(&b, 1).pop(),
+        count: "7".into(),
+        cpu_micros: u64::MAX,
+        wall_micros: u64::MAX,
+        balance: None,
+    }];
+    rig.event(|queue| messages::report(queue, rpc::ReportRequest { worker: Some(b.clone()), results }))
+        .unwrap();
     rig.work(&b, 7, 7);
     rig.pass(TERM * 2 / 3);
     assert_eq!((rig.run().jobs.leased, jobs(&rig.lease(&b, 1))), (1, vec![0]));

@@ -2,7 +2,9 @@
 
 mod audits;
 mod balance;
+mod doubts;
 mod format;
+mod histories;
 mod imports;
 mod leases;
 mod runs;
@@ -11,43 +13,48 @@ mod status;
 use std::sync::Arc;
 use std::time::Duration;
 
+use nqueens_proto::rpc::{self, IdleReason};
 use nqueens_proto::status::Run;
-use nqueens_proto::v1::{self, IdleReason};
 use nqueens_search::{Board, Method, PLAN_VERSIONS, Tally};
 
-use super::{Queue, Suspect};
+use super::Queue;
+use crate::config::{Config, Submission};
+use crate::error::Error;
+use crate::server::grpc::worker_messages as messages;
 use crate::store::Store;
-use crate::{Config, Entry, Error, Submission};
+use nqueens_ledger::{LedgerError, Merger, Record, Subject, chunks};
 
 const TERM: Duration = Duration::from_secs(60);
 
-pub fn worker(id: u64, name: &str, host: &str) -> v1::Worker {
-    v1::Worker {
+pub fn worker(id: u64, name: &str, host: &str) -> rpc::Worker {
+    rpc::Worker {
         id,
         name: name.into(),
         host: host.into(),
         kernel: "portable".into(),
         threads: 1,
         program_version: "1.0".into(),
+        processor: "any".into(),
+        commit: "any".into(),
         oldest_plan_version: *PLAN_VERSIONS.start(),
         newest_plan_version: *PLAN_VERSIONS.end(),
     }
 }
 
 /// Three workers, named after their hosts. The first two share one.
-fn fleet() -> [v1::Worker; 3] {
+fn fleet() -> [rpc::Worker; 3] {
     [worker(1, "a", "a"), worker(2, "a", "a"), worker(3, "b", "b")]
 }
 
-fn on_host(host: &str) -> Suspect {
-    Suspect { host: Some(host.into()), ..Suspect::default() }
+fn on_host(host: &str) -> Subject {
+    Subject::Source { host: Some(host.into()), kernel: None, program_version: None }
 }
 
 fn plain(count: u128) -> Tally {
     Tally { count, balance: None }
 }
 
-fn jobs(leases: &[v1::Lease]) -> Vec<u64> {
+fn jobs(leases: &[rpc::Lease]) -> Vec<u64> {
     leases.iter().map(|lease| lease.job).collect()
 }
 
@@ -67,7 +74,7 @@ impl Rig {
         Self { queue: Queue::load(Arc::new(store), &Config::default(), wall, 0).unwrap(), wall }
     }
 
-    /// With one run, of n = 12.
+    /// With one run, of n = 12. It lacks a square, so that no published value fails its made-up total.
     fn new(jobs: u64, audit: f64) -> Self {
         let mut rig = Self::empty();
         rig.submit(Submission { audit: Some(audit), ..submission(12, jobs) });
@@ -102,61 +109,106 @@ impl Rig {
         self.event(|_| ());
     }
 
-    fn offer(&mut self, worker: &v1::Worker, max_jobs: u32) -> Result<v1::LeaseJobsResponse, Error> {
-        self.offer_to(worker, Method::ALL, max_jobs)
+    fn offer(&mut self, worker: &rpc::Worker, max_jobs: u32) -> Result<rpc::LeaseJobsResponse, Error> {
+        let request = rpc::LeaseJobsRequest { worker: Some(worker.clone()), max_jobs, ..Default::default() };
+        self.request(request)
     }
 
-    fn offer_to(
-        &mut self,
-        worker: &v1::Worker,
-        methods: &[Method],
-        max_jobs: u32,
-    ) -> Result<v1::LeaseJobsResponse, Error> {
-        let request = v1::LeaseJobsRequest { worker: Some(worker.clone()), max_jobs, ..Default::default() };
-        self.event(|queue| queue.poll(&request, methods).and_then(|poll| queue.offer(poll)))
+    fn request(&mut self, request: rpc::LeaseJobsRequest) -> Result<rpc::LeaseJobsResponse, Error> {
+        let poll = self.queue.check_request(messages::job_request(request))?;
+        self.event(|queue| queue.lease(poll)).map(|offer| messages::lease_response((offer, TERM)))
     }
 
-    fn lease(&mut self, worker: &v1::Worker, max_jobs: u32) -> Vec<v1::Lease> {
+    fn lease(&mut self, worker: &rpc::Worker, max_jobs: u32) -> Vec<rpc::Lease> {
         self.offer(worker, max_jobs).unwrap().leases
     }
 
-    fn idle_reason(&mut self, worker: &v1::Worker) -> IdleReason {
+    fn idle_reason(&mut self, worker: &rpc::Worker) -> IdleReason {
         self.offer(worker, 1).unwrap().idle_reason()
     }
 
     /// Returns the cancelled leases.
-    fn heartbeat(&mut self, worker: &v1::Worker, held: &[(&v1::Lease, Option<u64>)]) -> Vec<u64> {
+    fn heartbeat(&mut self, worker: &rpc::Worker, held: &[(&rpc::Lease, Option<u64>)]) -> Vec<u64> {
         let held =
-            held.iter().map(|&(lease, steps)| v1::Progress { lease: Some(lease.clone()), steps }).collect();
-        let request = v1::HeartbeatRequest { worker: Some(worker.clone()), held };
-        self.event(|queue| queue.heartbeat(&request)).unwrap().cancelled
+            held.iter().map(|&(lease, steps)| rpc::Progress { lease: Some(lease.clone()), steps }).collect();
+        let request = rpc::HeartbeatRequest { worker: Some(worker.clone()), held };
+        self.event(|queue| messages::heartbeat(queue, request)).unwrap().cancelled
     }
 
     /// Reports the same count for each lease, as if it had taken 10 s. Returns the reasons of any refusals.
-    fn report(&mut self, worker: &v1::Worker, leases: &[v1::Lease], count: impl ToString) -> Vec<String> {
-        let result = |lease: &v1::Lease| v1::JobResult {
+    fn report(&mut self, worker: &rpc::Worker, leases: &[rpc::Lease], count: impl ToString) -> Vec<String> {
+        let result = |lease: &rpc::Lease| rpc::JobResult {
             lease: Some(lease.clone()),
             count: count.to_string(),
-            micros: 10_000_000,
+            cpu_micros: 10_000_000,
+            wall_micros: 10_000_000,
+            balance: None,
         };
         let request =
-            v1::ReportRequest { worker: Some(worker.clone()), results: leases.iter().map(result).collect() };
-        self.event(|queue| queue.report(&request)).unwrap().refused.into_iter().map(|it| it.reason).collect()
+            rpc::ReportRequest { worker: Some(worker.clone()), results: leases.iter().map(result).collect() };
+        self.event(|queue| messages::report(queue, request))
+            .unwrap()
+            .refused
+            .into_iter()
+            .map(|it| it.reason)
+            .collect()
     }
 
     /// Leases jobs and reports this count for each. Returns the jobs.
-    fn work(&mut self, worker: &v1::Worker, max_jobs: u32, count: u128) -> Vec<u64> {
+    fn work(&mut self, worker: &rpc::Worker, max_jobs: u32, count: u128) -> Vec<u64> {
         let leases = self.lease(worker, max_jobs);
         assert_eq!(self.report(worker, &leases, count), [""; 0]);
         jobs(&leases)
     }
 
-    fn leave(&mut self, worker: &v1::Worker) {
-        self.event(|queue| queue.leave(&v1::LeaveRequest { worker: Some(worker.clone()) })).unwrap();
+    fn leave(&mut self, worker: &rpc::Worker) {
+        self.event(|queue| queue.leave(worker.id));
     }
 
-    fn finish_recounts(&mut self) {
+    /// Ends the background work.
+    fn sweep(&mut self) {
         while self.event(Queue::step_background) {}
+    }
+
+    /// Has the coordinator count the next job in conflict.
+    fn break_tie(&mut self, count: u128) {
+        let task = self.queue.next_tie_break().expect("a conflict for the coordinator");
+        self.event(|queue| queue.end_tie_break(task, Ok((plain(count), 1))));
+        self.sweep();
+    }
+
+    /// Returns how many more jobs have only doubted counts.
+    fn recount(&mut self, about: Subject) -> u64 {
+        let (_, before) = self.event(|queue| queue.recount("", about)).unwrap();
+        self.sweep();
+        self.queue.doubted_jobs("").unwrap() - before
+    }
+
+    fn readmit(&mut self, name: &str) {
+        self.event(|queue| queue.readmit(name)).unwrap();
+        self.sweep();
+    }
+
+    fn export(&self, run: &str) -> String {
+        let (header, records) = self.queue.ledger(run).unwrap();
+        chunks(&header, records).map(Result::unwrap).collect()
+    }
+
+    /// Returns the run's id, and whether it is new.
+    fn import(&mut self, ledger: &str) -> Result<(String, bool), Error> {
+        let mut merger = Merger::default();
+        merger.add(ledger.as_bytes())?;
+        let (header, records) = merger.into_records()?;
+        let plan = header.plan().unwrap();
+        let (id, is_new) = self.event(|queue| queue.begin_import(header, &plan, true))?;
+        let records = records.collect::<Result<_, _>>().map_err(LedgerError::Io)?;
+        self.event(|queue| queue.import_records(&id, records).and_then(|()| queue.end_import(&id, true)))?;
+        self.sweep();
+        Ok((id, is_new))
+    }
+
+    fn shut_out(&self) -> Vec<String> {
+        self.queue.status().shut_out
     }
 
     fn run(&self) -> Run {
@@ -171,16 +223,15 @@ impl Rig {
         self.run().total.map(|total| total.0)
     }
 
-    fn ledger(&self) -> Vec<Entry> {
-        self.queue.entries("").unwrap().unwrap().1.map(Result::unwrap).collect()
+    fn ledger(&self) -> Vec<Record> {
+        self.queue.ledger("").unwrap().1.map(|record| record.unwrap().1).collect()
     }
 }
 
+fn board(n: usize) -> Board {
+    Board::full(n).and_then(|board| board.with_blocked(n - 1, 0)).unwrap()
+}
+
 fn submission(n: usize, jobs: u64) -> Submission {
-    Submission {
-        method: Some(Method::Dfs),
-        jobs: Some(jobs),
-        audit: Some(0.0),
-        ..Submission::new(Board::full(n).unwrap())
-    }
+    Submission { method: Some(Method::Dfs), jobs: Some(jobs), audit: Some(0.0), ..Submission::new(board(n)) }
 }

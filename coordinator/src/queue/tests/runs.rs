@@ -1,14 +1,14 @@
-use nqueens_proto::status::RunState;
+use nqueens_ledger::RunState;
 
 use super::*;
-use crate::queue::admin::MAX_RUNS;
+use crate::queue::runs::MAX_RUNS;
 
 #[test]
 fn runs_go_by_priority_and_then_by_submission() {
     let (mut rig, [a, ..]) = (Rig::empty(), fleet());
     assert_eq!(rig.idle_reason(&a), IdleReason::NoRuns);
     let ids = [(9, 0), (10, -1), (11, 0), (12, 5)]
-        .map(|(n, priority)| rig.submit(Submission { priority, ..submission(n, 1) }).0);
+        .map(|(n, priority)| rig.submit(Submission { priority: Some(priority), ..submission(n, 1) }).0);
     rig.restart();
     for expected in [3, 0, 2, 1] {
         assert_eq!(rig.lease(&a, 9)[0].run, ids[expected]);
@@ -19,7 +19,7 @@ fn runs_go_by_priority_and_then_by_submission() {
 fn a_count_that_is_running_is_not_started_twice() {
     let mut rig = Rig::new(2, 0.0);
     let id = rig.run().id;
-    assert_eq!(rig.submit(Submission::new(Board::full(12).unwrap())), (id.clone(), false));
+    assert_eq!(rig.submit(Submission::new(board(12))), (id.clone(), false));
     rig.event(|queue| queue.set_paused("12", true)).unwrap();
     assert_eq!(rig.submit(submission(12, 2)), (id, false));
     assert!(rig.submit(Submission { method: Some(Method::Join), ..submission(12, 2) }).1);
@@ -73,9 +73,10 @@ fn a_run_is_named_by_its_id_or_by_an_n_that_is_unambiguous() {
 #[test]
 fn a_total_that_fails_its_check_fails_the_run() {
     for (count, state) in [(14_200, RunState::Done), (14_208, RunState::Failed)] {
-        let mut rig = Rig::new(1, 0.0);
+        let mut rig = Rig::empty();
+        rig.submit(Submission { board: Board::full(12).unwrap(), ..submission(12, 1) });
         rig.work(&fleet()[0], 1, count);
-        assert_eq!(rig.run().state, state);
+        assert_eq!((rig.run().state, rig.total()), (state, (state == RunState::Done).then_some(count)));
     }
 }
 
@@ -95,7 +96,7 @@ fn the_time_left_is_known_only_while_somebody_works() {
 #[test]
 fn submissions_past_a_limit_are_refused() {
     let mut rig = Rig::empty();
-    let (wanted, plan) = (submission(1, 1), submission(1, 1).plan().unwrap());
+    let (wanted, plan) = (submission(4, 1), submission(4, 1).plan().unwrap());
     for audit in [-0.1, 1.1, f64::NAN] {
         assert!(rig.queue.submit(&Submission { audit: Some(audit), ..wanted.clone() }, &plan).is_err());
     }
@@ -123,7 +124,7 @@ fn a_higher_audit_share_covers_the_finished_jobs_and_each_host_among_them() {
     ] {
         assert!(!rig.submit(Submission { audit, ..submission(24, 2002) }).1);
         rig.restart();
-        rig.finish_recounts();
+        rig.sweep();
         assert!(open.contains(&rig.run().audits.open), "{:?}", rig.run().audits);
     }
 }
@@ -132,7 +133,7 @@ fn a_higher_audit_share_covers_the_finished_jobs_and_each_host_among_them() {
 fn a_new_priority_moves_a_run_up_and_none_leaves_it() {
     let (mut rig, [a, ..]) = (Rig::new(9, 0.0), fleet());
     let (second, _) = rig.submit(submission(13, 9));
-    for priority in [5, 0] {
+    for priority in [Some(5), None] {
         rig.submit(Submission { priority, ..submission(13, 9) });
         assert_eq!(rig.lease(&a, 1)[0].run, second);
     }

@@ -1,6 +1,6 @@
 //! What the status says while workers come, go and change runs.
 
-use nqueens_proto::detailed::Connection;
+use nqueens_proto::status::Connection;
 use nqueens_proto::status::Trouble;
 
 use super::*;
@@ -17,7 +17,7 @@ fn the_results_of_one_run_do_not_set_the_pace_of_another() {
         rig.pass(10 * SECOND);
         rig.report(&worker, &leases, 1);
     }
-    rig.submit(Submission { priority: 1, ..submission(12, 100) });
+    rig.submit(Submission { priority: Some(1), ..submission(12, 100) });
     let short_jobs = rig.lease(&worker, 100);
     rig.lease(&worker, 1);
     let before = eta(&rig);

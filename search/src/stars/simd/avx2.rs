@@ -5,7 +5,8 @@ use std::array;
 
 use bytemuck::{cast, pod_read_unaligned};
 
-use super::{BIT_SWAPS, Chunk, LANES, Lanes, MAX_WIDTH, Simd, Tails, compressions};
+use super::vector::{BIT_SWAPS, Chunk, LANES, Lanes, Simd, Tails, compressions};
+use crate::stars::subsets::MAX_WIDTH;
 use crate::{Kernel, Method};
 
 #[derive(Clone, Copy)]

@@ -5,7 +5,8 @@ use std::{array, ptr};
 
 use bytemuck::cast;
 
-use super::{Chunk, LANES, Lanes, MAX_WIDTH, Simd, Tails};
+use super::vector::{Chunk, LANES, Lanes, Simd, Tails};
+use crate::stars::subsets::MAX_WIDTH;
 use crate::{Kernel, Method};
 
 #[derive(Clone, Copy)]

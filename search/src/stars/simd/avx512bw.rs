@@ -6,7 +6,8 @@ use std::array;
 
 use bytemuck::{bytes_of, cast, pod_read_unaligned};
 
-use super::{BIT_SWAPS, Chunk, LANES, Lanes, MAX_WIDTH, Simd, Tails};
+use super::vector::{BIT_SWAPS, Chunk, LANES, Lanes, Simd, Tails};
+use crate::stars::subsets::MAX_WIDTH;
 use crate::{Kernel, Method};
 
 #[derive(Clone, Copy)]

@@ -5,7 +5,8 @@ use std::array;
 use bytemuck::{cast, pod_read_unaligned};
 use wide::{u16x8, u32x4, u64x2};
 
-use super::{Chunk, LANES, Lanes, MAX_WIDTH, Simd, Tails, compressions};
+use super::vector::{Chunk, LANES, Lanes, Simd, Tails, compressions};
+use crate::stars::subsets::MAX_WIDTH;
 
 #[derive(Clone, Copy)]
 pub(in crate::stars) struct Portable;

@@ -1,0 +1,193 @@
+//! The options with which a command reaches a coordinator.
+//!
+//! A flag beats every variable, not just its own: `--state DIR` must not lose to a stray
+//! `NQUEENS_COORDINATOR`. So the variables are read here and not by clap. An empty one counts as unset.
+
+use std::net::TcpStream;
+use std::path::{Path, PathBuf};
+
+use nqueens_coordinator::state_dir::{self, ADDRESS_FILE, ADMIN_TOKEN_FILE, Holder};
+use nqueens_proto::client::{Address, Failure, Location, Remote, Token, read_text};
+
+use crate::term::{exit, logging};
+use crate::user_counts::{self, UserCount};
+
+/// For a worker.
+#[derive(clap::Args, Clone, Default)]
+#[group(id = "connect")]
+pub struct Options {
+    /// The coordinator: a URL, HOST or HOST:PORT [env: NQUEENS_COORDINATOR] [default: 127.0.0.1:7092].
+    #[arg(long, value_name = "URL", help_heading = "Connection")]
+    coordinator: Option<Address>,
+    /// Read its address from this file at each reconnect, such as DIR/address on a shared disk
+    /// [env: NQUEENS_COORDINATOR_FILE].
+    #[arg(long, value_name = "FILE", conflicts_with = "coordinator", help_heading = "Connection")]
+    coordinator_file: Option<PathBuf>,
+    /// The file that holds the token [env: NQUEENS_TOKEN_FILE, or the token itself in NQUEENS_TOKEN].
+    #[arg(long, value_name = "FILE", help_heading = "Connection")]
+    token_file: Option<PathBuf>,
+    /// Speak TLS, and trust the authority in this PEM file instead of the system's [env: NQUEENS_TLS_CA].
+    #[arg(long, value_name = "FILE", help_heading = "Connection")]
+    tls_ca: Option<PathBuf>,
+}
+
+/// For a command that watches or steers.
+#[derive(clap::Args, Clone)]
+#[group(id = "control")]
+pub struct ControlOptions {
+    /// The state directory of the coordinator or count [env: NQUEENS_STATE] [default: that of your one running
+    /// count, unless 127.0.0.1:7092 answers].
+    #[arg(long, value_name = "DIR", help_heading = "Connection")]
+    state: Option<PathBuf>,
+    #[command(flatten)]
+    options: Options,
+}
+
+/// What the options of a command lead to.
+pub enum Found {
+    Live(Remote),
+    /// A state directory that no process has.
+    Stopped(PathBuf),
+}
+
+impl Options {
+    /// The coordinator that the options name.
+    pub fn remote(&self) -> anyhow::Result<Remote> {
+        self.remote_through(None)
+    }
+
+    /// What `state` holds comes after the flags and before the variables.
+    fn remote_through(&self, state: Option<&Path>) -> anyhow::Result<Remote> {
+        let admin_file = state.map(|dir| dir.join(ADMIN_TOKEN_FILE)).filter(|file| is_readable(file));
+        let token = match TokenSource::find(self.token_file.clone().or(admin_file))? {
+            Some(TokenSource::File(file)) => Some(Token::read(&file)?),
+            Some(TokenSource::Variable(token)) => Some(token),
+            None => None,
+        };
+        let tls_ca = self.tls_ca.clone().or_else(|| path_variable("NQUEENS_TLS_CA"));
+        let (token, tls_ca) = (token.as_ref(), tls_ca.as_deref());
+        let location = match (self.flagged_location(), state) {
+            (Some(location), _) => location,
+            (None, Some(dir)) => Location::File(dir.join(ADDRESS_FILE)),
+            (None, None) => location_from_variables()?.unwrap_or(Location::Address(Address::default())),
+        };
+        Ok(Remote::new(location, token, tls_ca)?)
+    }
+
+    fn flagged_location(&self) -> Option<Location> {
+        self.coordinator.clone().map(Location::Address).or(self.coordinator_file.clone().map(Location::File))
+    }
+}
+
+impl ControlOptions {
+    pub fn of_state(dir: &Path) -> Self {
+        Self { state: Some(dir.into()), options: Options::default() }
+    }
+
+    /// Where nothing names a coordinator and none is at the default address, names the user's running
+    /// count of `run`: an id, an n, or nothing for any.
+    pub fn or_own_count(self, run: &str) -> anyhow::Result<Self> {
+        if self.is_located()? || self.state().is_some() {
+            return Ok(self);
+        }
+        let (counts, default) = (user_counts::running(run), Address::default());
+        if counts.is_empty() || TcpStream::connect(default.authority()).is_ok() {
+            let is_at_default = |count: &&UserCount| {
+                let address =
+                    read_text("address", &count.dir.join(ADDRESS_FILE)).and_then(|text| text.parse());
+                address.is_ok_and(|address: Address| address.port() == default.port())
+            };
+            for count in counts.iter().filter(|count| !is_at_default(count)) {
+                logging::note(format!(
+                    "asking {default}; for your count of n = {}, give {}",
+                    count.n,
+                    count.option()
+                ));
+            }
+            return Ok(self);
+        }
+        Ok(Self { state: user_counts::only(counts)?, ..self })
+    }
+
+    /// Fails unless a flag or a variable names a directory or a coordinator.
+    pub fn require_place(&self) -> anyhow::Result<()> {
+        match self.is_located()? || self.state().is_some() {
+            true => Ok(()),
+            false => Err(exit::usage("give --state DIR, or --coordinator URL")),
+        }
+    }
+
+    fn is_located(&self) -> anyhow::Result<bool> {
+        Ok(self.options.flagged_location().is_some() || location_from_variables()?.is_some())
+    }
+
+    /// The state directory, if that is all that names the coordinator. It may then be stopped.
+    pub fn state(&self) -> Option<PathBuf> {
+        if self.options.flagged_location().is_some() {
+            return None;
+        }
+        let is_located = !matches!(location_from_variables(), Ok(None));
+        self.state.clone().or_else(|| path_variable("NQUEENS_STATE").filter(|_| !is_located))
+    }
+
+    /// The coordinator that the options name, with the admin token where it can be found.
+    pub async fn find(&self) -> anyhow::Result<Found> {
+        let remote = self.options.remote_through(self.state.clone().or_else(|| self.state()).as_deref())?;
+        let Some(dir) = self.state() else { return Ok(Found::Live(remote)) };
+        Ok(match state_dir::find(&dir, remote).await? {
+            Holder::Live(remote) => Found::Live(remote),
+            Holder::Stopped => Found::Stopped(dir),
+        })
+    }
+
+    /// The same, for a command that cannot use a stopped directory.
+    pub async fn live(&self) -> anyhow::Result<Remote> {
+        match self.find().await? {
+            Found::Live(remote) => Ok(remote),
+            Found::Stopped(dir) => Err(not_running(&dir).into()),
+        }
+    }
+}
+
+/// The failure of a call to a stopped directory.
+pub fn not_running(dir: &Path) -> Failure {
+    Failure::Unreachable(format!("no coordinator is running on {}", dir.display()))
+}
+
+/// Where the user put the token.
+pub enum TokenSource {
+    File(PathBuf),
+    Variable(Token),
+}
+
+impl TokenSource {
+    /// `file`, or else what the variables give.
+    pub fn find(file: Option<PathBuf>) -> anyhow::Result<Option<Self>> {
+        if let Some(file) = file.or_else(|| path_variable("NQUEENS_TOKEN_FILE")) {
+            return Ok(Some(Self::File(file)));
+        }
+        let token = text_variable("NQUEENS_TOKEN").map(|text| Token::new(&text, "NQUEENS_TOKEN"));
+        Ok(token.transpose().map_err(exit::usage)?.map(Self::Variable))
+    }
+}
+
+fn location_from_variables() -> anyhow::Result<Option<Location>> {
+    match text_variable("NQUEENS_COORDINATOR").map(|text| text.parse()) {
+        Some(Ok(address)) => Ok(Some(Location::Address(address))),
+        Some(Err(cause)) => Err(exit::usage(format!("NQUEENS_COORDINATOR: {cause}"))),
+        None => Ok(path_variable("NQUEENS_COORDINATOR_FILE").map(Location::File)),
+    }
+}
+
+/// A colleague who may read the directory but not its token can still watch the run.
+fn is_readable(file: &Path) -> bool {
+    std::fs::File::open(file).is_ok()
+}
+
+fn path_variable(name: &str) -> Option<PathBuf> {
+    std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from)
+}
+
+fn text_variable(name: &str) -> Option<String> {
+    path_variable(name).map(|value| value.to_string_lossy().into_owned())
+}

@@ -1,0 +1,79 @@
+//! How the program ends: 0 done, 1 failed, 2 wrong usage, 130 interrupted.
+//!
+//! Any error is status 1 unless it is one of the types here.
+
+use std::fmt::Display;
+use std::process::ExitCode;
+
+use clap::error::{ContextKind, ContextValue, ErrorKind};
+
+use crate::term::logging;
+use crate::term::output::ClosedPipe;
+
+/// The arguments ask for something that cannot be.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+struct Usage(String);
+
+/// A signal ended the command before it had its result.
+#[derive(Debug, thiserror::Error)]
+#[error("interrupted")]
+pub struct Interrupted;
+
+/// An error that ends the program with status 2.
+pub fn usage(cause: impl Display) -> anyhow::Error {
+    Usage(cause.to_string()).into()
+}
+
+/// Prints a command's error, if any, and gives the exit status.
+pub fn from_outcome(outcome: anyhow::Result<()>) -> ExitCode {
+    match outcome {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) if error.is::<ClosedPipe>() => ExitCode::SUCCESS,
+        Err(error) if error.is::<Interrupted>() => ExitCode::from(130),
+        Err(error) => {
+            logging::fatal(&one_line(&error));
+            ExitCode::from(if error.is::<Usage>() { 2 } else { 1 })
+        }
+    }
+}
+
+/// Prints help as it is, and a mistake in the arguments as one line.
+pub fn from_arguments(error: &clap::Error) -> ExitCode {
+    if !error.use_stderr() || error.kind() == ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand {
+        error.exit();
+    }
+    logging::fatal(&mistake(error));
+    ExitCode::from(2)
+}
+
+/// A mistake in the arguments, as one line.
+pub fn mistake(error: &clap::Error) -> String {
+    let text = error.render().to_string();
+    let paragraphs: Vec<String> = text
+        .trim_start_matches("error: ")
+        .split("\n\n")
+        .filter(|paragraph| !paragraph.starts_with("Usage:") && !paragraph.starts_with("For more"))
+        .map(|paragraph| paragraph.split_whitespace().collect::<Vec<_>>().join(" "))
+        .collect();
+    let hint = variable_behind(error).map_or("see --help".into(), |name| format!("it comes from {name}"));
+    format!("{} ({hint})", paragraphs.join("; "))
+}
+
+/// The variable that holds the value which was refused. clap's message names only the flag.
+fn variable_behind(error: &clap::Error) -> Option<String> {
+    let text = |kind| match error.get(kind) {
+        Some(ContextValue::String(text)) => Some(text),
+        _ => None,
+    };
+    let flag = text(ContextKind::InvalidArg)?.strip_prefix("--")?.split(' ').next()?;
+    let name = format!("NQUEENS_{}", flag.to_uppercase().replace('-', "_"));
+    (std::env::var(&name).ok().as_ref() == Some(text(ContextKind::InvalidValue)?)).then_some(name)
+}
+
+/// The error and its causes, leaving out a cause that the message already quotes.
+fn one_line(error: &anyhow::Error) -> String {
+    error.chain().skip(1).map(ToString::to_string).fold(error.to_string(), |line, cause| {
+        if line.contains(&cause) { line } else { format!("{line}: {cause}") }
+    })
+}

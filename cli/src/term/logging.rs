@@ -1,0 +1,67 @@
+//! Everything that goes to stderr but progress: logs, notes for people and the last error.
+
+use std::fmt::Display;
+use std::io::Write;
+use std::sync::OnceLock;
+
+use clap::ValueEnum;
+use tracing_subscriber::EnvFilter;
+
+use crate::term::stderr::AboveBar;
+use crate::term::text::printable;
+
+static FORMAT: OnceLock<Format> = OnceLock::new();
+
+#[derive(clap::Args)]
+#[group(skip)]
+pub struct Options {
+    /// How logs are written to stderr. RUST_LOG chooses which.
+    #[arg(long, global = true, env = "NQUEENS_LOG_FORMAT", default_value = "text", value_name = "FORMAT")]
+    #[arg(display_order = 900)]
+    log_format: Format,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Format {
+    Text,
+    Json,
+}
+
+/// Sends logs to stderr: those that `RUST_LOG` asks for, or else those from `default_level` up.
+pub fn start(options: &Options, default_level: &str) {
+    let wanted = std::env::var(EnvFilter::DEFAULT_ENV).ok().filter(|wanted| !wanted.is_empty());
+    let filter = EnvFilter::new(wanted.unwrap_or_else(|| format!("error,sled=off,nqueens={default_level}")));
+    let logs = tracing_subscriber::fmt().with_env_filter(filter).with_writer(|| AboveBar);
+    // Reporting a failed write would panic when stderr is a full disk or a closed pipe.
+    let logs = logs.log_internal_errors(false);
+    match FORMAT.get_or_init(|| options.log_format) {
+        Format::Text => logs.with_ansi(console::colors_enabled_stderr()).with_target(false).init(),
+        Format::Json => logs.json().flatten_event(true).with_span_list(false).init(),
+    }
+}
+
+/// Whether stderr is read by a program, which expects one JSON object a line.
+pub fn is_json() -> bool {
+    FORMAT.get() == Some(&Format::Json)
+}
+
+/// Tells the user something that is not the result, whatever `RUST_LOG` says.
+pub fn note(message: impl Display) {
+    say("INFO", "", &message.to_string());
+}
+
+/// Says why the program ends.
+pub fn fatal(message: &str) {
+    say("ERROR", "error: ", message);
+}
+
+fn say(level: &str, prefix: &str, message: &str) {
+    let line = if is_json() {
+        let timestamp = humantime::format_rfc3339_micros(std::time::SystemTime::now()).to_string();
+        format!("{}\n", serde_json::json!({ "timestamp": timestamp, "level": level, "message": message }))
+    } else {
+        format!("{prefix}{}\n", printable(message))
+    };
+    // With stderr gone there is nowhere left to complain.
+    let _ = AboveBar.write_all(line.as_bytes());
+}

@@ -1,0 +1,86 @@
+//! Figures and names as people read them.
+
+use nqueens_ledger::{Check, CheckOutcome};
+use nqueens_proto::status::Jobs;
+use nqueens_proto::status::Run;
+
+/// What a run counts, in as many words as tell it from the others.
+pub fn run_name(run: &Run) -> String {
+    let shard = run.shard.as_ref().map(|shard| format!("shard {}", shard.name));
+    let board = (!run.full_board).then(|| run.board.as_deref().unwrap_or("restricted board").into());
+    Vec::from_iter([Some(format!("n = {}", run.n)), shard, board].into_iter().flatten()).join(", ")
+}
+
+/// A length of time in its two largest units, such as `3h 05m`.
+pub fn duration(seconds: f64) -> String {
+    let all = seconds.round() as u64;
+    let (days, hours, minutes, seconds) = (all / 86_400, all / 3600 % 24, all / 60 % 60, all % 60);
+    match all {
+        0..60 => format!("{seconds}s"),
+        60..3600 => format!("{minutes}m {seconds:02}s"),
+        3600..86_400 => format!("{hours}h {minutes:02}m"),
+        _ => format!("{days}d {hours}h"),
+    }
+}
+
+/// A pace, in a unit that keeps it at 1 or more.
+pub fn pace(jobs_per_second: f64) -> String {
+    let (jobs, unit) = match jobs_per_second {
+        1.0.. => (jobs_per_second, "s"),
+        _ if jobs_per_second * 60.0 >= 1.0 => (jobs_per_second * 60.0, "min"),
+        _ => (jobs_per_second * 3600.0, "h"),
+    };
+    format!("{jobs:.*} jobs/{unit}", usize::from(jobs < 100.0))
+}
+
+/// The share of jobs that are done, rounded down so that 100% means all.
+pub fn percent(jobs: &Jobs) -> String {
+    let tenths = u128::from(jobs.done) * 1000 / u128::from(jobs.total.max(1));
+    format!("{}.{}%", tenths / 10, tenths % 10)
+}
+
+/// A check that was skipped is left out, unless it says that one host's word has decided something.
+pub fn is_worth_a_note(check: &Check) -> bool {
+    check.outcome != nqueens_ledger::CheckOutcome::Skipped
+        || nqueens_ledger::checks::ONE_WORD.contains(&check.name.as_str())
+}
+
+/// How a check came out, and what that proves.
+pub fn check(check: &Check) -> String {
+    let outcome =
+        if check.outcome == CheckOutcome::Failed { "FAILED".into() } else { check.outcome.to_string() };
+    format!("{} check {outcome}: {}. {}", check.name, check.detail, check.proves)
+}
+
+/// The text with its control characters spelled out, so that it can neither steer a terminal nor turn a line around.
+pub fn printable(text: &str) -> String {
+    let sets_direction = |c| matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    let shown = |c: char| {
+        if c.is_control() || sets_direction(c) { c.escape_default().collect() } else { String::from(c) }
+    };
+    text.chars().map(shown).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn durations_round_before_they_split() {
+        let said = [0.2, 59.6, 3599.6, 11_100.0, 2_700_000.0].map(duration);
+        assert_eq!(said, ["0s", "1m 00s", "1h 00m", "3h 05m", "31d 6h"]);
+    }
+
+    #[test]
+    fn slow_paces_get_a_longer_unit() {
+        assert_eq!(
+            [1234.4, 2.0, 0.5, 0.001].map(pace),
+            ["1234 jobs/s", "2.0 jobs/s", "30.0 jobs/min", "3.6 jobs/h"]
+        );
+    }
+
+    #[test]
+    fn one_job_short_is_not_100_percent() {
+        assert_eq!(percent(&Jobs { total: 1_000_000, done: 999_999, ..Jobs::default() }), "99.9%");
+    }
+}

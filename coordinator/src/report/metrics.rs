@@ -1,0 +1,154 @@
+//! The status in Prometheus's text format.
+//!
+//! No label holds a worker's words, and a run has series only until it ends, so the series do not
+//! grow with the fleet or with the coordinator's age.
+
+use std::fmt::{Display, Write};
+
+use nqueens_ledger::RunState;
+use nqueens_proto::kernels;
+use nqueens_proto::status::{Run, Status, Trouble, Worker};
+use nqueens_search::Kernel;
+use strum::VariantArray;
+
+pub const CONTENT_TYPE: &str = "text/plain; version=0.0.4; charset=utf-8";
+
+pub fn render(status: &Status, failed_backups: usize, certificate_expiry: Option<u64>) -> String {
+    let mut out = Exposition::default();
+    of_coordinator(&mut out, status);
+    out.gauge("failed_backups", "Runs whose ledger file could not be written at the last attempt.");
+    out.sample(&[], failed_backups);
+    out.gauge("certificate_expiry_timestamp_seconds", "When the TLS certificate expires, or 0.");
+    out.sample(&[], certificate_expiry.unwrap_or(0));
+    of_workers(&mut out, &status.workers);
+    of_runs(&mut out, &status.runs.iter().filter(|run| run.state.is_open()).collect::<Vec<_>>());
+    out.text
+}
+
+fn of_coordinator(out: &mut Exposition, status: &Status) {
+    out.gauge("build_info", "The coordinator's program version.");
+    out.sample(&[("version", &status.version)], 1);
+    out.gauge("runs", "Runs in each state.");
+    for state in RunState::VARIANTS.iter().copied() {
+        out.sample(
+            &[("state", &state.to_string())],
+            status.runs.iter().filter(|run| run.state == state).count(),
+        );
+    }
+    out.gauge("last_result_timestamp_seconds", "When the latest result of any run came, or 0.");
+    out.sample(&[], status.runs.iter().filter_map(|run| run.last_result_at).max().unwrap_or(0));
+    out.gauge("shut_out_names", "Worker names that are shut out for a wrong count.");
+    out.sample(&[], status.shut_out.len());
+}
+
+fn of_workers(out: &mut Exposition, workers: &[Worker]) {
+    let having = |trouble| workers.iter().filter(move |worker| worker.trouble == trouble);
+    out.gauge("workers", "Workers in each condition.");
+    out.sample(&[("condition", "ok")], having(None).count());
+    for trouble in Trouble::VARIANTS.iter().copied() {
+        out.sample(&[("condition", &trouble.to_string())], having(Some(trouble)).count());
+    }
+    out.gauge("threads", "Counting threads of the workers that are not in trouble, by kernel.");
+    for kernel in Kernel::ALL.iter().copied().map(Some).chain([None]) {
+        let using = having(None).filter(|worker| kernels::usual(&worker.kernel).parse().ok() == kernel);
+        let name = kernel.map_or("other".into(), |kernel| kernel.to_string());
+        out.sample(&[("kernel", &name)], using.map(|worker| u64::from(worker.threads)).sum::<u64>());
+    }
+}
+
+fn of_runs(out: &mut Exposition, runs: &[&Run]) {
+    out.gauge("run_info", "A run that has not ended.");
+    for run in runs {
+        let n = run.n.to_string();
+        out.sample(
+            &[("run", &run.id), ("n", &n), ("method", &run.method), ("state", &run.state.to_string())],
+            1,
+        );
+    }
+    out.by_state("run_jobs", "A run's jobs in each state.", runs, |Run { jobs, .. }| {
+        [("done", jobs.done), ("leased", jobs.leased), ("pending", jobs.pending)]
+    });
+    out.by_state("run_audits", "A run's audits in each state.", runs, |Run { audits, .. }| {
+        [("open", audits.open), ("confirmed", audits.confirmed)]
+    });
+    out.by_state("run_conflicts", "A run's conflicts in each state.", runs, |Run { conflicts, .. }| {
+        [("open", conflicts.open), ("settled", conflicts.settled)]
+    });
+    out.by_run("run_flagged_jobs", "A run's jobs whose leases keep lapsing.", runs, |run| Some(run.flagged));
+    out.by_run("run_core_seconds", "The time that a run's jobs took.", runs, |run| Some(run.core_seconds));
+    out.by_run("run_eta_seconds", "A run's time left, while it is worked on.", runs, |run| run.eta_seconds);
+}
+
+#[derive(Default)]
+struct Exposition {
+    text: String,
+    /// The metric that samples are being added to.
+    name: &'static str,
+}
+
+impl Exposition {
+    fn gauge(&mut self, name: &'static str, help: &str) {
+        self.name = name;
+        let _ = writeln!(self.text, "# HELP nqueens_{name} {help}\n# TYPE nqueens_{name} gauge");
+    }
+
+    fn sample(&mut self, labels: &[(&str, &str)], value: impl Display) {
+        let escaped = |text: &str| text.replace('\\', r"\\").replace('"', "\\\"").replace('\n', r"\n");
+        let labels: Vec<_> =
+            labels.iter().map(|(key, text)| format!("{key}=\"{}\"", escaped(text))).collect();
+        let labels = if labels.is_empty() { String::new() } else { format!("{{{}}}", labels.join(",")) };
+        let _ = writeln!(self.text, "nqueens_{}{labels} {value}", self.name);
+    }
+
+    fn by_run<T: Display>(
+        &mut self,
+        name: &'static str,
+        help: &str,
+        runs: &[&Run],
+        of: fn(&Run) -> Option<T>,
+    ) {
+        self.gauge(name, help);
+        for (run, value) in runs.iter().filter_map(|run| Some((run, of(run)?))) {
+            self.sample(&[("run", &run.id)], value);
+        }
+    }
+
+    fn by_state<const STATES: usize>(
+        &mut self,
+        name: &'static str,
+        help: &str,
+        runs: &[&Run],
+        of: fn(&Run) -> [(&'static str, u64); STATES],
+    ) {
+        self.gauge(name, help);
+        for run in runs {
+            for (state, value) in of(run) {
+                self.sample(&[("run", &run.id), ("state", state)], value);
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn workers_and_ended_runs_add_no_series() {
+        let worker =
+            |i| Worker { name: format!("w{i}"), kernel: format!("k{i}"), threads: 2, ..Worker::default() };
+        let run = |i| Run { id: format!("r{i}"), state: RunState::Done, ..Run::default() };
+        let (workers, runs) = ((0..100).map(worker).collect(), (0..100).map(run).collect());
+        let text = render(&Status { workers, runs, ..Status::default() }, 0, None);
+        assert_eq!(text.lines().count(), render(&Status::default(), 0, None).lines().count());
+        assert!(text.contains("nqueens_threads{kernel=\"other\"} 200\n"), "{text}");
+        assert!(text.contains("nqueens_runs{state=\"done\"} 100\n"), "{text}");
+    }
+
+    #[test]
+    fn an_imported_id_cannot_leave_its_label() {
+        let runs = vec![Run { id: "a\"} 1\n\\".into(), ..Run::default() }];
+        let text = render(&Status { runs, ..Status::default() }, 0, None);
+        assert!(text.contains(r#"nqueens_run_flagged_jobs{run="a\"} 1\n\\"} 0"#), "{text}");
+    }
+}

@@ -1,0 +1,253 @@
+//! The coordinator's one port, and who may do what on it.
+//!
+//! [`Listener::bind`] opens the port, finds or makes the `tokens` and publishes the address. The listener
+//! accepts connections through a `limiter`, so that those without a token cannot crowd out those with one,
+//! and serves each (`connection`), with `tls` if asked. Every request passes the `guard` before it reaches
+//! a route. The `socket` in the state directory takes no token, since only its owner can connect.
+
+mod certificate;
+mod connection;
+mod guard;
+mod limiter;
+mod socket;
+mod tls;
+mod tokens;
+
+use std::io::{self, Write};
+use std::net::SocketAddr;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use nqueens_proto::client::{Address, Invalid, Token};
+use tokio::net::{TcpListener, TcpSocket};
+use tokio_util::sync::CancellationToken;
+
+pub use certificate::Certificate;
+use connection::Server;
+pub(super) use connection::{ConnectionState, serve_stream};
+use guard::Guard;
+use limiter::Limiter;
+pub(super) use socket::Socket;
+use tls::Tls;
+use tokens::Tokens;
+
+use crate::state_dir::published::Published;
+use crate::state_dir::{ADDRESS_FILE, publish_holder};
+
+/// Holds a whole fleet that reconnects at once. The system lowers it to its own limit.
+const BACKLOG: u32 = 16_384;
+/// How long replies under way get to finish after a stop.
+const DRAIN_TIMEOUT: Duration = Duration::from_secs(1);
+
+/// Where to listen and whom to let in. The default is loopback, open to all.
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    /// The address to bind.
+    pub listen: Address,
+    /// The address by which others reach it, where that is not the bound one or this host's name.
+    pub advertise: Option<Address>,
+    /// The token that workers must show.
+    pub token: WorkerToken,
+    /// Whether reading needs a token too.
+    pub private: bool,
+    /// Speak TLS with this certificate.
+    pub tls: Option<TlsFiles>,
+}
+
+/// Where the worker token comes from.
+#[derive(Clone, Debug, Default)]
+pub enum WorkerToken {
+    /// None on loopback, unless private. Otherwise the one in the state directory, made if need be.
+    #[default]
+    Automatic,
+    /// This one.
+    Given(Token),
+    /// The one in this file.
+    File(PathBuf),
+    /// None, on any address.
+    Insecure,
+}
+
+/// The PEM files that TLS needs.
+#[derive(Clone, Debug)]
+pub struct TlsFiles {
+    /// The server's certificate, then any that link it to an authority.
+    pub certificate: PathBuf,
+    /// Its private key.
+    pub key: PathBuf,
+}
+
+/// Why the port could not be opened.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The address cannot be bound.
+    #[error("cannot listen on {address}: {cause}; choose another address or port with --listen")]
+    Bind {
+        /// The host and port.
+        address: String,
+        /// What the system said.
+        cause: io::Error,
+    },
+    /// A file in the state directory cannot be written.
+    #[error("cannot write {}: {cause}; give --state a writable directory", path.display())]
+    Write {
+        /// The file.
+        path: PathBuf,
+        /// What the system said.
+        cause: io::Error,
+    },
+    /// A token, certificate or key cannot be read.
+    #[error(transparent)]
+    Invalid(#[from] Invalid),
+    /// The certificate and the key do not make a pair, for this reason.
+    #[error("{0}")]
+    Key(String),
+    /// The options cannot work, for this reason.
+    #[error("{0}")]
+    Options(String),
+}
+
+/// A bound port. Its address stands in the state directory until it is dropped.
+pub struct Listener {
+    socket: TcpListener,
+    address: Address,
+    guard: Guard,
+    tls: Option<Tls>,
+    join_command: String,
+    address_file: Published,
+    holder_file: Published,
+}
+
+impl Listener {
+    /// Opens the port. The caller holds the lock of `state`, where the admin token and the address go. An
+    /// automatic worker token is kept in `token_dir`, where it can outlast `state`.
+    pub async fn bind(options: Options, state: &Path, token_dir: &Path) -> Result<Self, Error> {
+        let tls = options.tls.as_ref().map(Tls::load).transpose()?;
+        let mut schemes = [Some(&options.listen), options.advertise.as_ref()].into_iter().flatten();
+        if tls.is_some() && schemes.any(|address| address.tls() == Some(false)) {
+            return Err(Error::Options("--tls-cert is given with an http:// address; use https://".into()));
+        }
+        if tls.is_none() && options.listen.tls() == Some(true) {
+            return Err(Error::Options("listening on https:// takes --tls-cert and --tls-key".into()));
+        }
+        let (socket, bound) = bind(&options.listen)
+            .await
+            .map_err(|cause| Error::Bind { address: options.listen.authority(), cause })?;
+        let tokens = Tokens::settle(&options, bound.ip().to_canonical().is_loopback(), state, token_dir)?;
+        let address = public_address(&options, bound)?.or_tls(tls.is_some());
+        let unwritable = |cause| Error::Write { path: state.into(), cause };
+        let address_file = Published::new(state.join(ADDRESS_FILE), |mut file| writeln!(file, "{address}"));
+        let (holder_file, holder) = publish_holder(state).map_err(unwritable)?;
+        Ok(Self {
+            socket,
+            guard: Guard::new(tokens.as_ref(), options.private, holder),
+            join_command: join_command(&address, tokens.as_ref(), tls.as_ref()),
+            holder_file,
+            address_file: address_file.map_err(unwritable)?,
+            address,
+            tls,
+        })
+    }
+
+    /// Where clients reach this port.
+    pub fn address(&self) -> &Address {
+        &self.address
+    }
+
+    /// Whether workers must show a token.
+    pub(super) fn needs_token(&self) -> bool {
+        self.guard.has_tokens()
+    }
+
+    /// The certificate that it shows, if it speaks TLS.
+    pub(super) fn certificate(&self) -> Option<Arc<Certificate>> {
+        self.tls.as_ref().map(|tls| Arc::clone(&tls.certificate))
+    }
+
+    /// The shell command that adds a worker. It names the token's file, never the token.
+    pub fn join_command(&self) -> &str {
+        &self.join_command
+    }
+
+    /// Serves gRPC and HTTP until `stop`, then gives the replies under way a second to finish.
+    pub(super) async fn serve(self, routes: axum::Router, stop: CancellationToken) {
+        let limiter = Limiter::within_open_file_limit();
+        let server = Arc::new(Server::new(routes, self.guard, self.tls, stop.clone()));
+        let accept = async {
+            loop {
+                match self.socket.accept().await {
+                    Ok((stream, _)) => {
+                        if let Some(slot) = limiter.admit().await {
+                            tokio::spawn(Arc::clone(&server).serve(stream, slot));
+                        }
+                    }
+                    Err(error) => limiter.recover_from(&error).await,
+                }
+            }
+        };
+        stop.run_until_cancelled(accept).await;
+        // In this order: once the port is free, a restart may publish the same address.
+        drop((self.holder_file, self.address_file));
+        drop(self.socket);
+        limiter.close(DRAIN_TIMEOUT).await;
+    }
+}
+
+/// Binds the first of the host's addresses that can be bound, IPv4 before IPv6.
+async fn bind(address: &Address) -> io::Result<(TcpListener, SocketAddr)> {
+    let mut candidates: Vec<_> = tokio::net::lookup_host((address.host(), address.port())).await?.collect();
+    candidates.sort_by_key(SocketAddr::is_ipv6);
+    for candidate in candidates {
+        let socket = if candidate.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+        // A restart must not wait for the last process's connections to time out.
+        socket.set_reuseaddr(true)?;
+        match socket.bind(candidate) {
+            Err(error) if error.kind() == io::ErrorKind::AddrNotAvailable => continue,
+            outcome => outcome?,
+        }
+        let bound = socket.local_addr()?;
+        return Ok((socket.listen(BACKLOG)?, bound));
+    }
+    Err(io::Error::other("it is not an address of this machine"))
+}
+
+fn public_address(options: &Options, bound: SocketAddr) -> Result<Address, Error> {
+    match &options.advertise {
+        Some(address) => Ok(address.clone().or_port(bound.port())),
+        None if bound.ip().is_unspecified() => {
+            let host = gethostname::gethostname();
+            Address::new(&host.to_string_lossy(), bound.port()).map_err(|_| {
+                Error::Options(format!(
+                    "this machine's name {host:?} is no address; give one with --advertise"
+                ))
+            })
+        }
+        None => Ok(Address::new(options.listen.host(), bound.port())?),
+    }
+}
+
+fn join_command(address: &Address, tokens: Option<&Tokens>, tls: Option<&Tls>) -> String {
+    let mut command = format!("nqueens worker --coordinator {}", quote(&address.to_string()));
+    let mut remarks = Vec::new();
+    match tokens.map(|tokens| &tokens.worker_file) {
+        Some(Some(file)) => command += &format!(" --token-file {}", quote_path(file)),
+        Some(None) => remarks.push("with the coordinator's NQUEENS_TOKEN"),
+        None => {}
+    }
+    match tls.map(|tls| &tls.self_signed_file) {
+        Some(Some(file)) => command += &format!(" --tls-ca {}", quote_path(file)),
+        Some(None) => remarks.push("add --tls-ca FILE for a private authority"),
+        None => {}
+    }
+    if remarks.is_empty() { command } else { format!("{command}  # {}", remarks.join("; ")) }
+}
+
+fn quote_path(path: &Path) -> String {
+    quote(&std::path::absolute(path).as_deref().unwrap_or(path).to_string_lossy())
+}
+
+fn quote(word: &str) -> String {
+    shlex::try_quote(word).expect("an address or an opened path has no NUL").into_owned()
+}

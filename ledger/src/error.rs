@@ -1,0 +1,12 @@
+//! Why a ledger cannot be used at all.
+
+/// Why a ledger cannot be used at all.
+#[derive(Debug, thiserror::Error)]
+pub enum LedgerError {
+    /// The file cannot be read.
+    #[error(transparent)]
+    Io(#[from] std::io::Error),
+    /// The file is no ledger, or is damaged.
+    #[error("{0}")]
+    Invalid(String),
+}
