@@ -87,22 +87,20 @@ fn a_finished_run_keeps_every_result_through_a_faulty_namesake_a_recount_and_a_r
     let state = tempdir().unwrap();
     let coordinator = Coordinator::start(state.path(), &["13", "--jobs", "200"]);
     coordinator.worker(&["--name", "ubuntu", "--host", "alice", "--exit-when-done"]).finish().ok();
-    let results =
-        |status: &Value| (status["runs"][0]["jobs"]["done"].clone(), status["runs"][0]["solutions"].clone());
-    let finished = (json!(200), json!(total(13)));
+    let jobs_and_total = || {
+        let run = &coordinator.status()["runs"][0];
+        json!([run["jobs"]["done"], run["total"]])
+    };
 
     miscount(&coordinator, made_up::worker("ubuntu", "bob"), 1);
     assert_eq!(coordinator.run(&["wait"]).ok(), total(13));
     assert_eq!(
-        (results(&coordinator.status()), &coordinator.status()["shut_out"]),
-        (finished.clone(), &json!(["bob"]))
+        (jobs_and_total(), &coordinator.status()["shut_out"]),
+        (json!([200, total(13)]), &json!(["bob"]))
     );
 
     coordinator.run(&["recount", "13", "--host", "alice"]).ok();
-    assert_eq!(
-        (results(&coordinator.status()), &coordinator.status()["runs"][0]["total"]),
-        (finished, &Value::Null)
-    );
+    assert_eq!(jobs_and_total(), json!([200, null]));
     coordinator.process.logs("1 of 200 checked, 0 differ");
     assert_eq!(coordinator.run(&["readmit", "alice", "--json"]).json()["unchecked"], 199);
     assert_eq!(coordinator.run(&["wait"]).ok(), total(13));

@@ -93,6 +93,8 @@ fn a_conflict_or_a_class_that_fails_is_status_1_and_the_advice_leads_to_the_tota
         assert!(merged.stderr.lines().last().unwrap().contains("`nqueens import MERGED"), "{merged:#?}");
         assert_eq!(count.carry_on(&merged.stdout), total(12));
     }
+    let conflict = count.save("conflict", &run(&["merge", arg(&sound), arg(&faulty)]).stdout);
+    assert!(run(&["explain", arg(&conflict), "--job", "11"]).ok().contains("# the job is in conflict"));
     let (reader, writer) = std::io::pipe().unwrap();
     drop(reader);
     let unread = nqueens(&["merge", arg(&sound), arg(&faulty)]).stdout(writer).output().unwrap();
@@ -127,7 +129,10 @@ fn a_referee_chooses_the_jobs_and_is_told_what_was_tested() {
     let named = tested(&["--job", "7,2", "--job", "3"]);
     assert_eq!((&named["jobs"], &named["kernel"]), (&json!([2, 3, 7]), &"portable".into()));
     let version = run(&["--version"]).stdout;
-    assert!(named["commit"] == "unknown" || version.contains(&named["commit"].as_str().unwrap()[..7]));
+    assert!(
+        named["commit"] == "unknown"
+            || version.contains(&format!("{:.7}", named["commit"].as_str().unwrap()))
+    );
     assert_ne!(tested(&["--recount", "6"])["jobs"], tested(&["--recount", "6", "--seed", "mine"])["jobs"]);
     assert!(verify(&["--job", "1,2,3,5"]).ok().contains("jobs 1-3, 5\n"));
 

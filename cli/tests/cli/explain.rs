@@ -145,7 +145,10 @@ fn json_holds_what_the_text_does() {
     let [job, count, balance] = ledger.rows()[2];
     let listing = ledger.explain(&["--job", job, "--json"]).json();
     assert_eq!((&listing["n"], listing["job"].to_string()), (&json!(11), job.to_owned()));
-    assert_eq!(listing["ledger"], json!({ "count": count, "balance": balance }));
+    assert_eq!(
+        listing["ledger"],
+        json!({ "count": count, "balance": balance, "status": "counted", "rivals": [] })
+    );
 
     let set = |set: &Value| set.as_str().unwrap().to_owned();
     let star = |star: &Value| star.as_array().unwrap().iter().map(set).collect::<Vec<_>>().join(" ");

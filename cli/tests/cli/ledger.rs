@@ -92,13 +92,13 @@ fn verify_names_each_damaged_line_and_import_refuses_them() {
 
     let verified = run(&["verify", arg(&file)]);
     assert_eq!(verified.code, Some(1), "{verified:#?}");
-    for fault in ["line 16: job 3 is altered", "line 32: job 9 is repeated", "job 7 is missing"] {
+    for fault in ["line 17: job 3 is altered", "line 33: job 9 is repeated", "job 7 is missing"] {
         assert!(verified.stdout.contains(fault), "{verified:#?}");
     }
-    assert!(verified.stderr.contains("does not verify: line 16") && !verified.stdout.contains("\ntotal"));
+    assert!(verified.stderr.contains("does not verify: line 17") && !verified.stdout.contains("\ntotal"));
 
     let state = dir.path().join("state");
-    run(&["import", arg(&file), "--state", arg(&state)]).fails(1, "line 16: job 3 is altered");
+    run(&["import", arg(&file), "--state", arg(&state)]).fails(1, "line 17: job 3 is altered");
     assert!(!state.exists());
 }
 
@@ -108,7 +108,7 @@ fn import_queues_the_gaps_and_nothing_else() {
     let (file, state) = (save(&dir, &without(&FINISHED, &[0, 7, 8, 19])), dir.path().join("state"));
     let import = ["import", arg(&file), "--state", arg(&state), "--json"];
     assert_eq!(run(&import).json()["jobs"]["pending"], 4);
-    run(&import).fails(1, "already");
+    assert_eq!(run(&import).json()["created"], false);
 
     let coordinator = Coordinator::start(&state, &["--exit-when-done"]);
     let worker = coordinator.worker(&["--name", "=gap filler", "--exit-when-done"]);
@@ -125,11 +125,10 @@ fn import_keeps_the_id_confirmations_conflicts_and_names() {
     let state = tempdir().unwrap();
     assert_eq!(run(&["import", TROUBLED, "--state", arg(state.path())]).ok(), "q28-3fa9c0112b");
     let (exported, original) = (run(&["export", "--state", arg(state.path())]), fs::read_to_string(TROUBLED));
-    let lasting = |line: &&str| !line.starts_with("# program version") && !line.starts_with("# check");
-    assert_eq!(
-        exported.ok().lines().filter(lasting).collect::<Vec<_>>(),
-        original.unwrap().lines().filter(lasting).collect::<Vec<_>>()
-    );
+    let old_columns = |ledger: &str| -> Vec<String> {
+        rows(ledger).iter().map(|row| Vec::from_iter(row.split(',').take(11)).join(",")).collect()
+    };
+    assert_eq!(old_columns(exported.ok()), old_columns(&original.unwrap()));
     let status = run(&["status", "--state", arg(state.path()), "--json"]).json();
     let imported = &status["runs"][0];
     assert_eq!([&imported["conflicts"]["open"], &imported["audits"]["confirmed"]], [1, 1]);

@@ -68,7 +68,7 @@ fn each_fault_is_named_and_leaves_no_total() {
     let with = |new: String| sound.replace(line, &new);
     for (text, cause) in [
         (with(String::new()), format!("row set {mask} is missing")),
-        (with(format!("{line}\n{line}")), format!("row set {mask} is repeated")),
+        (with(format!("{line}\n9,{mask},{weight},400,1,1")), format!("row set {mask} is repeated")),
         (with(format!("9,{mask},4,{count},1,1")), format!("has the weight 4, not {weight}")),
         (
             with(format!("{line}\n9,00000002,2,0,1,1")),
@@ -85,6 +85,7 @@ fn each_fault_is_named_and_leaves_no_total() {
         assert!(refused.code == Some(1) && refused.stdout.contains(&cause), "{cause}: {refused:?}");
         assert!(!refused.stdout.contains("\ntotal"), "{refused:?}");
     }
+    assert!(verify(&with(format!("{line}\n{line}")), &[]).ok().ends_with("total    352"), "an equal repeat");
 }
 
 #[test]

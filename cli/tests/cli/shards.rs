@@ -133,7 +133,10 @@ fn a_coordinator_tells_shards_from_each_other_and_from_the_whole() {
     let status = coordinator.status();
     let ids: Vec<&Value> = status["runs"].as_array().unwrap().iter().map(|run| &run["id"]).collect();
     assert_eq!(ids, [&first, &second, &whole].map(|id| Value::from(id.as_str())).each_ref());
-    assert_eq!(status["runs"][1]["shard"], serde_json::json!({ "index": 2, "of": 2, "first_job": 5 }));
+    assert_eq!(
+        status["runs"][1]["shard"],
+        serde_json::json!({ "name": "2/2", "index": 2, "of": 2, "first_job": 5 })
+    );
 
     let _worker = coordinator.worker(&[]);
     let waited = coordinator.run(&["wait", &second]);

@@ -25,7 +25,7 @@ fn the_balance_is_checked_by_every_command_that_gives_a_total() {
     let file = state.path().join("exported.csv");
     let ledger = coordinator.run(&["export"]).stdout;
     assert!(
-        ledger.starts_with("# nqueens ledger format: 2\n") && ledger.contains("\n# commit: '"),
+        ledger.starts_with("# nqueens ledger format: 3\n") && ledger.contains("\n# commit: '"),
         "{ledger}"
     );
     fs::write(&file, ledger).unwrap();

@@ -69,6 +69,7 @@ fn a_coordinator_on_the_old_port_of_a_directory_is_not_taken_for_its_own() {
     assert_eq!(waiter.finish().ok(), total(9));
 
     // As from another machine, where the same loopback port is another coordinator's.
+    fs::remove_file(mine.path().join("socket")).unwrap();
     fs::write(mine.path().join("address"), &address).unwrap();
     for command in [&["wait"][..], &["status"], &["export"], &["submit", "8"]] {
         on(mine.path(), command).fails(1, "does not hold");
@@ -86,7 +87,7 @@ fn a_copy_of_a_live_directory_does_not_reach_its_coordinator() {
     // Not even while a process that gives no id has the copy.
     let lock = File::open(copy.path().join("format")).unwrap();
     lock.lock().unwrap();
-    on(copy.path(), &["cancel", "9"]).fails(1, "does not hold");
+    on(copy.path(), &["cancel", "9"]).fails(1, "cannot be reached");
     assert_eq!(coordinator.status()["runs"][0]["state"], "running");
 }
 
@@ -141,12 +142,14 @@ fn a_clean_stop_leaves_every_result_in_the_ledger_file() {
 }
 
 #[test]
-fn struck_results_leave_the_ledger_file_at_once() {
+fn a_doubt_reaches_the_ledger_file_at_once_and_takes_no_line_from_it() {
     let (state, ledger) = counted(&["9", "--jobs", "5", "--kernel", "portable"]);
     assert_eq!(job_lines(&fs::read_to_string(&ledger).unwrap()), 5);
     let coordinator = Coordinator::start(state.path(), &[]);
     coordinator.run(&["recount", "9", "--kernel", "portable"]).ok();
-    eventually("an empty ledger", || (job_lines(&fs::read_to_string(&ledger).unwrap()) == 0).then_some(()));
+    let text =
+        eventually("the doubt", || fs::read_to_string(&ledger).ok().filter(|text| text.contains("# doubt:")));
+    assert_eq!((job_lines(&text), text.matches(",doubted,").count()), (5, 5));
 }
 
 #[test]

@@ -150,6 +150,7 @@ fn the_manual_lists_every_field() {
     assert_eq!(documented("/status"), fields(status));
     let mut run = Run::default();
     (run.checks, run.flagged_jobs) = (vec![Default::default()], vec![Default::default()]);
+    run.host_checks = vec![Default::default()];
     (run.projected, run.shard) = (Some(Default::default()), Some(Default::default()));
     assert_eq!(documented("A run"), fields(run));
     assert_eq!(documented("A worker"), fields(Worker::default()));

@@ -71,7 +71,7 @@ fn wait_gets_the_total_of_a_count_that_removes_its_checkpoint() {
     let on = |args: &[&str]| start(home.path(), &[args, &["--state", arg(&dir)]].concat());
     let slowly = ["--threads", "1", "--kernel", "portable", "--checkpoint-after", "0s"];
     let count = start(home.path(), &[&["count"], &SLOW_PLAN[..], &slowly].concat());
-    eventually("the socket", || dir.join("holder").exists().then_some(()));
+    eventually("the socket", || dir.join("socket").exists().then_some(()));
     on(&["pause", "16"]).finish().ok();
     let mut waiter = nqueens(&["wait", "--state", arg(&dir)]);
     let waiter = Process::spawn(waiter.env("RUST_LOG", "nqueens=debug"));
@@ -136,7 +136,6 @@ fn a_worker_stays_from_one_count_to_the_next() {
     let first = Coordinator::listening(count("9", "127.0.0.1:0"));
     let token = home.path().join("nqueens/token");
     first.process.logs(arg(&token));
-    assert_eq!(fs::read(home.path().join("nqueens/q9/token")).unwrap(), fs::read(&token).unwrap());
     let _worker = first.worker(&["--token-file", arg(&token)]);
     assert_eq!(first.process.finish().ok(), total(9));
     assert_eq!(count("10", &first.address).finish().ok(), total(10));

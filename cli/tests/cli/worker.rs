@@ -106,7 +106,10 @@ fn a_worker_stops_while_its_coordinator_is_frozen() {
     worker.logs("counting");
     coordinator.process.signal(Signal::STOP);
     let worker = worker.end_with(Signal::INT);
-    assert!(worker.code == Some(0) && worker.stderr.contains("left unheard"), "{worker:?}");
+    assert!(
+        worker.code == Some(0) && worker.stderr.contains("could not reach the coordinator"),
+        "{worker:?}"
+    );
 }
 
 #[test]

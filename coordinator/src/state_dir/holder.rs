@@ -67,17 +67,18 @@ pub(crate) fn publish_holder(dir: &Path) -> io::Result<(Published, HeaderValue)>
 /// Three lines: a random id, the host, and the file's own inode number, which tells it from a copy.
 struct HolderFile {
     id: HeaderValue,
-    /// Whether this is the original file, and was written on another host.
+    /// Whether it was written on another host.
     is_elsewhere: bool,
 }
 
 impl HolderFile {
+    /// `None` for a copy.
     fn read(dir: &Path) -> Option<Self> {
         let path = dir.join(HOLDER_FILE);
         let text = read_text("holder", &path).ok()?;
         let [id, host, inode] = text.lines().collect::<Vec<_>>()[..] else { return None };
         let is_original = inode.parse() == Ok(path.metadata().ok()?.ino());
-        Some(Self { id: id.parse().ok()?, is_elsewhere: is_original && gethostname::gethostname() != host })
+        is_original.then_some(Self { id: id.parse().ok()?, is_elsewhere: gethostname::gethostname() != host })
     }
 }
 
@@ -100,6 +101,6 @@ mod tests {
 
         let copy = tempfile::tempdir().unwrap();
         fs::copy(&path, copy.path().join(HOLDER_FILE)).unwrap();
-        assert!(!HolderFile::read(copy.path()).unwrap().is_elsewhere);
+        assert!(HolderFile::read(copy.path()).is_none());
     }
 }
