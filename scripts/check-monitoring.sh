@@ -9,6 +9,7 @@ need_apt curl prometheus
 need_conda buf grpcurl
 find_nqueens
 cd "$ROOT"
+export XDG_STATE_HOME=$SCRATCH
 
 buf lint proto
 promtool check config deploy/prometheus/prometheus.yml

@@ -1,5 +1,6 @@
 //! The directory that holds one user's counts: automatic checkpoints, links to unfinished ones that are
-//! kept elsewhere, and the token of `count --listen`. The name of each count starts with `q` and its n.
+//! kept elsewhere, the tokens of `count --listen`, and links from open ports to their state directories.
+//! The name of each count starts with `q` and its n.
 
 use std::collections::BTreeSet;
 use std::os::unix::ffi::OsStrExt;

@@ -88,7 +88,7 @@ function linkNotice() {
   const age = heardAt ? ` The figures below are from ${moment(heardAt, { seconds: true })}.` : "";
   switch (link()) {
     case "Signed out":
-      return notice("minor", "The coordinator wants another token.", `Reload this page, and give it as the password.${age}`);
+      return notice("minor", "The coordinator wants another token.", `Reload this page, and give the one in its file read-token as the password.${age}`);
     case "Offline":
       return notice("serious", "Lost the coordinator.", `${lost}${age} This page keeps trying.`);
     case "Stopped":

@@ -12,6 +12,6 @@ scrape_configs:
     # scheme: https
     # tls_config:
     #   ca_file: /etc/prometheus/nqueens-tls.pem
-    # For a coordinator with --private:
+    # For a coordinator with --private: a copy of read-token from its state directory.
     # authorization:
-    #   credentials_file: /etc/prometheus/nqueens-token
+    #   credentials_file: /etc/prometheus/nqueens-read-token

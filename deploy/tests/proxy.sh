@@ -41,6 +41,11 @@ step "an address from a file names its host to the proxy"
 start_coordinator
 "$NQUEENS" status --state state >status.log
 
+step "the proxy admits nobody by itself, and passes a token on"
+expect_failure "a token is needed" "$NQUEENS" worker --coordinator proxy:443
+expect_failure "admin token" "$NQUEENS" pause 12 --coordinator proxy:443
+"$NQUEENS" resume 12 --coordinator proxy:443 --token-file state/admin-token
+
 step "commands wait through the proxy's error pages"
 "$NQUEENS" wait --coordinator proxy:443 >total 2>wait.log &
 waiting=$!
@@ -50,7 +55,7 @@ await 60 "a call to time out in the proxy" grep -q 'WaitRun.*" 504 ' access.log
 stop_child "$coordinator"
 await 60 "wait to meet the proxy alone" grep -q "502 Bad Gateway" wait.log
 await 60 "status to meet the proxy alone" grep -q 'GetStatus.*" 502 ' access.log
-background worker.log "$NQUEENS" worker --coordinator-file state/address --threads 1
+background worker.log "$NQUEENS" worker --coordinator-file state/address --token-file state/token --threads 1
 start_coordinator
 await 60 "the total" test -s total
 wait "$waiting"

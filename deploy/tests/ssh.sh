@@ -205,7 +205,7 @@ expect_lines 2 ': stopped' "$("$fleet" stop <(head -2 live))"
 count_through env NQUEENS_STATE=state NQUEENS_TLS_CA=tls.pem "$NQUEENS"
 
 step "a new option restarts a worker, and a wrong token is reported"
-NQUEENS_TOKEN=wrong "$fleet" start <(echo host3) --coordinator 192.0.2.254 --tls-ca tls.pem >/dev/null || true
+NQUEENS_TOKEN=long-enough-but-wrong "$fleet" start <(echo host3) --coordinator 192.0.2.254 --tls-ca tls.pem >/dev/null || true
 await 60 "the cause" is_listed host3 'ended: .*the token is wrong'
 expect_lines 3 ': not running' "$("$fleet" stop live)"
 ! pgrep -f 'current/nqueens worker' || fail "a worker is left"

@@ -200,14 +200,14 @@ step("10,000 workers can be sorted and filtered, and a count keeps its 23 digits
 step("a private page takes the token as a password, and asks for the next one", async () => {
   await end(coordinator);
   await restart("--private");
-  const password = readFileSync(`${STATE}/token`, "utf8").trim();
+  const password = readFileSync(`${STATE}/read-token`, "utf8").trim();
   assert.equal((await fetch(coordinator.url)).status, 401);
   page = await open(coordinator.url, { httpCredentials: { username: "anyone", password } });
   await sees("h2", "22 queens");
   await sees("#workers pre", "--token-file");
   await sees("#workers .note", "state directory");
   await end(coordinator);
-  rmSync(`${STATE}/token`);
+  rmSync(`${STATE}/read-token`);
   await restart("--private");
   await sees("#lost", "wants another token");
   await page.close();

@@ -7,20 +7,23 @@ import { createInterface } from "node:readline";
 
 import { chromium, firefox } from "playwright-core";
 
-const { BROWSER, BROWSER_BIN, NQUEENS, SCREENSHOTS } = process.env;
+const { BROWSER, BROWSER_BIN, NQUEENS, SCRATCH, SCREENSHOTS } = process.env;
 const WIDE = { width: 1200, height: 600 };
 const PHONE = { width: 320, height: 600 };
 const SCHEMES = BROWSER === "firefox" ? ["light"] : ["dark", "light"];
+
+/** The commands that the page shows are to be run in the state directory, once there is one. */
+const place = { env: { XDG_STATE_HOME: SCRATCH } };
 
 const children = [];
 /** Dialogs, errors and requests to elsewhere. */
 const surprises = [];
 let browser;
 
-export const nqueens = (...args) => execFileSync(NQUEENS, args, { env: {}, encoding: "utf8", stdio: "pipe" }).trim();
+export const nqueens = (...args) => execFileSync(NQUEENS, args, { ...place, encoding: "utf8", stdio: "pipe" }).trim();
 
 export function start(...args) {
-  const child = spawn(NQUEENS, args, { env: {}, stdio: ["ignore", "ignore", "pipe"] });
+  const child = spawn(NQUEENS, args, { ...place, stdio: ["ignore", "ignore", "pipe"] });
   children.push(child);
   child.stderr.resume();
   return child;
@@ -35,6 +38,7 @@ export async function startCoordinator(state, listen, ...args) {
     if (line.includes("listening on ")) break;
   }
   child.stderr.resume();
+  place.cwd = state;
   return Object.assign(child, { url: lines.at(-1)?.match(/listening on (\S+)/)?.[1] ?? assert.fail(lines.join("\n")) });
 }
 

@@ -5,12 +5,14 @@ use std::process::{Child, Command, Stdio};
 use std::thread;
 use std::time::Duration;
 
-use nqueens_proto::client::{Location, Remote};
+use nqueens_proto::client::{Location, Remote, Token};
 use nqueens_proto::rpc;
 use nqueens_proto::status::Status;
 use nqueens_search::PLAN_VERSIONS;
 use nqueens_worker::{Link, Route};
 use tempfile::TempDir;
+
+const TOKEN: &str = "the token of a benchmark on loopback";
 
 /// `nqueens coordinator`, killed when dropped.
 pub struct Coordinator {
@@ -68,6 +70,8 @@ fn launch(dir: &TempDir, listen: &str, args: &[&str]) -> (Child, String) {
     let mut command = Command::new(env!("CARGO_BIN_EXE_nqueens"));
     command
         .env_clear()
+        .env("NQUEENS_TOKEN", TOKEN)
+        .env("XDG_STATE_HOME", dir.path())
         .current_dir(dir)
         .args(["coordinator", "--state", "state", "--listen", listen])
         .args(args);
@@ -103,7 +107,9 @@ impl Faker {
             oldest_plan_version: *PLAN_VERSIONS.start(),
             newest_plan_version: *PLAN_VERSIONS.end(),
         };
-        Self(Link::new(Route::Remote(Remote::new(location, None, None).expect("a remote")), worker, None))
+        let token = Token::new(TOKEN, "the benchmark's token").expect("a token");
+        let remote = Remote::new(location, Some(&token), None).expect("a remote");
+        Self(Link::new(Route::Remote(remote), worker, None))
     }
 
     pub async fn greet(&self) {

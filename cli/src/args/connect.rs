@@ -3,13 +3,14 @@
 //! A flag beats every variable, not just its own: `--state DIR` must not lose to a stray
 //! `NQUEENS_COORDINATOR`. So the variables are read here and not by clap. An empty one counts as unset.
 
-use std::net::TcpStream;
+use std::net::{Ipv4Addr, SocketAddr, TcpStream};
 use std::path::{Path, PathBuf};
 
-use nqueens_coordinator::state_dir::{self, ADDRESS_FILE, ADMIN_TOKEN_FILE, Holder};
-use nqueens_proto::client::{Address, Failure, Location, Remote, Token, read_text};
+use anyhow::bail;
+use nqueens_coordinator::state_dir::{self, ADDRESS_FILE, ADMIN_TOKEN_FILE, Holder, own_ports};
+use nqueens_proto::client::{Address, Failure, Location, Remote, Token};
 
-use crate::term::{exit, logging};
+use crate::term::exit;
 use crate::user_counts::{self, UserCount};
 
 /// For a worker.
@@ -23,10 +24,11 @@ pub struct Options {
     /// [env: NQUEENS_COORDINATOR_FILE].
     #[arg(long, value_name = "FILE", conflicts_with = "coordinator", help_heading = "Connection")]
     coordinator_file: Option<PathBuf>,
-    /// The file that holds the token [env: NQUEENS_TOKEN_FILE, or the token itself in NQUEENS_TOKEN].
+    /// The file that holds the token [env: NQUEENS_TOKEN_FILE, or the token itself in NQUEENS_TOKEN]
+    /// [default: that of your own coordinator on this machine].
     #[arg(long, value_name = "FILE", help_heading = "Connection")]
     token_file: Option<PathBuf>,
-    /// Speak TLS, and trust the authority in this PEM file instead of the system's [env: NQUEENS_TLS_CA].
+    /// Speak https://, and trust the authority in this PEM file instead of the system's [env: NQUEENS_TLS_CA].
     #[arg(long, value_name = "FILE", help_heading = "Connection")]
     tls_ca: Option<PathBuf>,
 }
@@ -36,7 +38,7 @@ pub struct Options {
 #[group(id = "control")]
 pub struct ControlOptions {
     /// The state directory of the coordinator or count [env: NQUEENS_STATE] [default: that of your one running
-    /// count, unless 127.0.0.1:7092 answers].
+    /// count; if 127.0.0.1:7092 answers too, you must choose].
     #[arg(long, value_name = "DIR", help_heading = "Connection")]
     state: Option<PathBuf>,
     #[command(flatten)]
@@ -65,13 +67,16 @@ impl Options {
             None => None,
         };
         let tls_ca = self.tls_ca.clone().or_else(|| path_variable("NQUEENS_TLS_CA"));
-        let (token, tls_ca) = (token.as_ref(), tls_ca.as_deref());
         let location = match (self.flagged_location(), state) {
             (Some(location), _) => location,
             (None, Some(dir)) => Location::File(dir.join(ADDRESS_FILE)),
             (None, None) => location_from_variables()?.unwrap_or(Location::Address(Address::default())),
         };
-        Ok(Remote::new(location, token, tls_ca)?)
+        if token.is_some() {
+            return Ok(Remote::new(location, token.as_ref(), tls_ca.as_deref())?);
+        }
+        let place = location.clone();
+        Ok(Remote::with_own_tokens(location, move |port| own_tokens(&place, port), tls_ca.as_deref())?)
     }
 
     fn flagged_location(&self) -> Option<Location> {
@@ -84,27 +89,21 @@ impl ControlOptions {
         Self { state: Some(dir.into()), options: Options::default() }
     }
 
-    /// Where nothing names a coordinator and none is at the default address, names the user's running
-    /// count of `run`: an id, an n, or nothing for any.
+    /// Where nothing names a coordinator, names the user's running count of `run`: an id, an n, or nothing
+    /// for any. Fails if a coordinator at the default address could be meant too.
     pub fn or_own_count(self, run: &str) -> anyhow::Result<Self> {
         if self.is_located()? || self.state().is_some() {
             return Ok(self);
         }
-        let (counts, default) = (user_counts::running(run), Address::default());
-        if counts.is_empty() || TcpStream::connect(default.authority()).is_ok() {
-            let is_at_default = |count: &&UserCount| {
-                let address =
-                    read_text("address", &count.dir.join(ADDRESS_FILE)).and_then(|text| text.parse());
-                address.is_ok_and(|address: Address| address.port() == default.port())
-            };
-            for count in counts.iter().filter(|count| !is_at_default(count)) {
-                logging::note(format!(
-                    "asking {default}; for your count of n = {}, give {}",
-                    count.n,
-                    count.option()
-                ));
-            }
-            return Ok(self);
+        let counts = user_counts::running(run);
+        let default = SocketAddr::from((Ipv4Addr::LOCALHOST, Address::default().port()));
+        if !counts.is_empty() && is_taken_by_another(default, &counts) {
+            let options: Vec<_> = counts.iter().map(UserCount::option).collect();
+            bail!(
+                "this could mean your own count or the coordinator at {default}; choose one with {} or \
+                 --coordinator {default}",
+                options.join(" or ")
+            );
         }
         Ok(Self { state: user_counts::only(counts)?, ..self })
     }
@@ -147,6 +146,22 @@ impl ControlOptions {
             Found::Stopped(dir) => Err(not_running(&dir).into()),
         }
     }
+}
+
+/// Whether something listens at `address` that is none of these counts.
+fn is_taken_by_another(address: SocketAddr, counts: &[UserCount]) -> bool {
+    let is_a_count = user_counts::home()
+        .is_some_and(|home| counts.iter().any(|count| own_ports::is_held_by(&home, address, &count.dir)));
+    !is_a_count && TcpStream::connect(address).is_ok()
+}
+
+/// The tokens that a port of this machine takes if the coordinator there is the user's own.
+fn own_tokens(location: &Location, port: u16) -> Vec<Token> {
+    let mut tokens = user_counts::home().map(|home| own_ports::tokens(&home, port)).unwrap_or_default();
+    if let Location::File(address_file) = location {
+        tokens.extend(Token::read(&address_file.with_file_name(ADMIN_TOKEN_FILE)));
+    }
+    tokens
 }
 
 /// The failure of a call to a stopped directory.

@@ -8,6 +8,7 @@ use nqueens_proto::client::{Address, Invalid};
 
 use crate::args::connect::TokenSource;
 use crate::term::{exit, logging};
+use crate::user_counts;
 
 #[derive(clap::Args, Clone)]
 #[group(id = "access")]
@@ -20,16 +21,16 @@ pub struct Options {
     #[arg(long, env = "NQUEENS_ADVERTISE", value_name = "URL", help_heading = "Access")]
     advertise: Option<Address>,
     /// The file that holds the worker token [env: NQUEENS_TOKEN_FILE, or the token itself in NQUEENS_TOKEN]
-    /// [default: none on loopback, else one that is made and kept].
+    /// [default: one that is made and kept].
     #[arg(long, value_name = "FILE", help_heading = "Access")]
     token_file: Option<PathBuf>,
-    /// Need no token on any address: whoever reaches the port can report counts and cancel runs.
+    /// Need no token, and so encrypt nothing without --tls-cert: whoever reaches the port can report counts and cancel runs.
     #[arg(long, env = "NQUEENS_INSECURE", value_parser = BoolishValueParser::new(), help_heading = "Access")]
     insecure: bool,
-    /// Need a token for the page, /status, /metrics and ledgers too.
+    /// Need a token for the page, /status, /metrics and ledgers too. Browsers and Prometheus give DIR/read-token.
     #[arg(long, env = "NQUEENS_PRIVATE", value_parser = BoolishValueParser::new(), help_heading = "Access")]
     private: bool,
-    /// Speak TLS, with the certificate chain in this PEM file.
+    /// Serve https://, the page too, with the certificate chain in this PEM file. Workers are encrypted without one.
     #[arg(
         long,
         env = "NQUEENS_TLS_CERT",
@@ -65,13 +66,18 @@ impl Options {
             token: self.token()?,
             private: self.private,
             tls: tls.map(|(certificate, key)| TlsFiles { certificate, key }),
+            home: user_counts::home(),
         };
+        user_counts::make_home();
         let listener = Listener::bind(options, state, token_dir).await.map_err(|error| match error {
             access::Error::Options(_) => exit::usage(error),
             _ => error.into(),
         })?;
         logging::note(format!("listening on {}", listener.address()));
         logging::note(format!("add a worker with: {}", listener.join_command()));
+        if let Some(file) = listener.read_token_file() {
+            logging::note(format!("the password for the page and for Prometheus is in {}", file.display()));
+        }
         Ok(listener)
     }
 

@@ -92,7 +92,8 @@ fn a_worker_carries_on_after_a_silence_longer_than_its_leases() {
     let state = tempdir().unwrap();
     let coordinator = Coordinator::start(state.path(), &plan("1s"));
     let gate = Arc::new(RwLock::new(()));
-    let worker = slow_worker(&["--coordinator", &relay(coordinator.address.clone(), Arc::clone(&gate))]);
+    let address = relay(coordinator.address.clone(), Arc::clone(&gate));
+    let worker = slow_worker(&["--coordinator", &address, "--token-file", arg(&state.path().join("token"))]);
     worker.logs("acknowledged");
     let silence = gate.write().unwrap();
     coordinator.status_when("the leases to lapse", |status| status["runs"][0]["jobs"]["leased"] == 0);
@@ -132,7 +133,7 @@ fn a_failed_write_ends_the_coordinator_and_a_restart_finishes() {
     let worker = slow_worker(&["--coordinator-file", arg(&state.path().join("address"))]);
     // A limit on the size of files stands in for a full disk.
     let mut limited = Command::new("/bin/sh");
-    limited.env_clear().args([
+    limited.env_clear().env("XDG_STATE_HOME", env!("CARGO_TARGET_TMPDIR")).args([
         "-c",
         r#"trap "" XFSZ; ulimit -f 64; exec "$@""#,
         "sh",

@@ -11,7 +11,7 @@ use tonic::transport::server::{Server, TcpIncoming};
 use tonic::{Code, Status};
 use tower::ServiceExt;
 
-use crate::support::{Coordinator, run};
+use crate::support::{Coordinator, Process, nqueens, run};
 
 #[tokio::test]
 async fn a_caller_of_an_earlier_release_is_told_to_upgrade_before_its_token_is_asked_for() {
@@ -41,5 +41,8 @@ async fn workers_and_commands_exit_when_they_meet_a_coordinator_of_an_earlier_re
             let finished = run(&[command, &["--coordinator", &address]].concat());
             assert!(finished.code == Some(1) && finished.stderr.contains("upgrade"), "{finished:#?}");
         }
+        let mut worker = nqueens(&["worker", "--coordinator", &address]);
+        let finished = Process::spawn(worker.env("NQUEENS_TOKEN", "a token of the right length")).finish();
+        assert!(finished.code == Some(1) && finished.stderr.contains("upgrade"), "{finished:#?}");
     }
 }

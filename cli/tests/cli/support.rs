@@ -7,6 +7,7 @@ use std::sync::{Arc, Mutex};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
+use nqueens_coordinator::state_dir::own_ports;
 use nqueens_proto::Transport;
 use nqueens_proto::client::{Location, Remote};
 use rustix::process::{Pid, Signal, kill_process};
@@ -232,9 +233,11 @@ impl Coordinator {
         Process::spawn(nqueens(args).args(["--coordinator", &self.address])).finish()
     }
 
-    /// A connection for gRPC. Call it within a tokio runtime.
+    /// A connection for gRPC, as the coordinator's own user. Call it within a tokio runtime.
     pub fn channel(&self) -> Transport {
-        Remote::new(Location::Address(self.address.parse().unwrap()), None, None).unwrap().channel()
+        let home = Path::new(env!("CARGO_TARGET_TMPDIR")).join("nqueens");
+        let location = Location::Address(self.address.parse().unwrap());
+        Remote::with_own_tokens(location, move |port| own_ports::tokens(&home, port), None).unwrap().channel()
     }
 
     /// The body of `GET path`.

@@ -130,13 +130,25 @@ fn a_damaged_checkpoint_is_listed_beside_the_others() {
 #[test]
 fn a_worker_stays_from_one_count_to_the_next() {
     let home = tempdir().unwrap();
-    // A private port takes a token, also on loopback.
-    let count =
-        |n, listen| start(home.path(), &["count", n, "--threads", "0", "--private", "--listen", listen]);
+    let count = |n, listen| start(home.path(), &["count", n, "--threads", "0", "--listen", listen]);
     let first = Coordinator::listening(count("9", "127.0.0.1:0"));
     let token = home.path().join("nqueens/token");
     first.process.logs(arg(&token));
     let _worker = first.worker(&["--token-file", arg(&token)]);
+    assert_eq!(first.process.finish().ok(), total(9));
+    assert_eq!(count("10", &first.address).finish().ok(), total(10));
+}
+
+#[test]
+fn the_user_s_own_worker_finds_the_token_of_each_count() {
+    let home = tempdir().unwrap();
+    let count = |n, listen| start(home.path(), &["count", n, "--threads", "0", "--listen", listen]);
+    let first = Coordinator::listening(count("9", "127.0.0.1:0"));
+    let address = ["--coordinator", &first.address];
+    for shard in [&[][..], &["--shard", "1/2"]] {
+        run(home.path(), &[&["submit", "8"], shard, &address].concat()).fails(1, "takes no other runs");
+    }
+    let _worker = start(home.path(), &[&["worker", "--threads", "1"], &address[..]].concat());
     assert_eq!(first.process.finish().ok(), total(9));
     assert_eq!(count("10", &first.address).finish().ok(), total(10));
 }

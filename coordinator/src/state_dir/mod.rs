@@ -4,6 +4,7 @@
 //! All of that is settled before sled sees the directory.
 
 mod holder;
+pub mod own_ports;
 pub(crate) mod published;
 
 use std::fs::{self, File, TryLockError};
@@ -29,6 +30,8 @@ pub const ADDRESS_FILE: &str = "address";
 pub const ADMIN_TOKEN_FILE: &str = "admin-token";
 /// Holds the worker token, unless that is given.
 pub(crate) const WORKER_TOKEN_FILE: &str = "token";
+/// Holds the token that only reads, under `--private`.
+pub(crate) const READ_TOKEN_FILE: &str = "read-token";
 /// The Unix socket through which the directory's owner reaches the process that has it.
 pub(crate) const SOCKET_FILE: &str = "socket";
 /// Tells the process behind the address from any other. See [`find`].

@@ -11,7 +11,7 @@ use nqueens_coordinator::server::{Role, Server, in_process};
 use nqueens_coordinator::{Coordinator, Snapshot, Submission};
 use nqueens_ledger::{Ledger, Record};
 use nqueens_proto::Transport;
-use nqueens_proto::client::{Location, Remote};
+use nqueens_proto::client::{Location, Remote, Token};
 use nqueens_proto::rpc::worker_service_client::WorkerServiceClient;
 use nqueens_proto::rpc::{self, IdleReason};
 use nqueens_search::{Board, Control, Counter, Kernel, Method, PLAN_VERSIONS, Plan};
@@ -32,7 +32,8 @@ async fn serve(coordinator: &Coordinator) -> Transport {
     let options = Options { listen: "127.0.0.1:0".parse().unwrap(), ..Options::default() };
     let state = coordinator.state_dir().await.unwrap().unwrap();
     let listener = Listener::bind(options, &state, &state).await.unwrap();
-    let remote = Remote::new(Location::Address(listener.address().clone()), None, None).unwrap();
+    let token = Token::read(&state.join("admin-token")).unwrap();
+    let remote = Remote::new(Location::Address(listener.address().clone()), Some(&token), None).unwrap();
     Server::start(coordinator, Role::Coordinator, &state, Some(listener)).await;
     remote.channel()
 }

@@ -9,7 +9,6 @@ use tokio::sync::Mutex;
 use tonic::Status;
 use tonic::body::Body;
 use tonic::codegen::http::{Request, Response, StatusCode, header};
-use tonic::transport::Channel;
 use tower::ServiceExt;
 
 use super::dial::{Dialer, uri};
@@ -19,7 +18,7 @@ use crate::{Transport, transport};
 
 struct Connection {
     dialer: Arc<Dialer>,
-    channel: Mutex<Option<Channel>>,
+    channel: Mutex<Option<Transport>>,
 }
 
 /// Connects on the first call, and again after every break.
@@ -30,7 +29,7 @@ pub(super) fn through(dialer: Arc<Dialer>) -> Transport {
 
 impl Connection {
     async fn call(self: Arc<Self>, request: Request<Body>) -> Result<Response<Body>, Status> {
-        let reply = self.channel().await.map_err(to_status)?.oneshot(request).await.map_err(to_status);
+        let reply = self.channel().await.map_err(to_status)?.oneshot(request).await;
         let reply = reply.and_then(|reply| grpc_only(reply).map_err(to_status));
         if reply.is_err() {
             *self.channel.lock().await = None;
@@ -38,15 +37,21 @@ impl Connection {
         reply
     }
 
-    async fn channel(&self) -> Result<Channel, DialError> {
+    async fn channel(&self) -> Result<Transport, DialError> {
         let mut channel = self.channel.lock().await;
         if let Some(channel) = &*channel {
             return Ok(channel.clone());
         }
         let (dialer, address) = (Arc::clone(&self.dialer), self.dialer.locate().await?);
         let endpoint = endpoint().origin(uri(&address.to_string()));
+        let authorization = dialer.authorization(&address);
         let connector = tower::service_fn(move |_| Arc::clone(&dialer).dial(address.clone()));
-        Ok(channel.insert(endpoint.connect_with_connector_lazy(connector)).clone())
+        let authorize = move |mut request: Request<Body>| {
+            request.headers_mut().extend(authorization.clone().map(|value| (header::AUTHORIZATION, value)));
+            request
+        };
+        let fresh = endpoint.connect_with_connector_lazy(connector).map_request(authorize);
+        Ok(channel.insert(transport(fresh)).clone())
     }
 }
 

@@ -15,19 +15,32 @@ use tokio_rustls::client::TlsStream;
 use tokio_rustls::rustls::pki_types::{CertificateDer, ServerName};
 use tokio_rustls::rustls::{ClientConfig, RootCertStore};
 use tokio_util::either::Either;
+use tonic::codegen::http::HeaderValue;
 use tonic::transport::Uri;
 use tower::ServiceExt;
 
 use super::failure::{DialError, root_cause};
-use super::{Address, Invalid, Location, crypto_provider, read_certificates, read_text};
+use super::{Address, Invalid, Location, Token, TokenTls, crypto_provider, read_certificates, read_text};
 
 /// For the name lookup, the connection and the TLS handshake together.
 const DIAL_TIMEOUT: Duration = Duration::from_secs(10);
 
 type Stream = Either<TcpStream, TlsStream<TcpStream>>;
 
+/// Gives the tokens that a port of this machine may take.
+type FindTokens = Arc<dyn Fn(u16) -> Vec<Token> + Send + Sync>;
+
+/// What a client has to prove who it is.
+pub(super) enum Credential {
+    Nothing,
+    Given(Token),
+    /// The tokens of the user's own coordinators. Any other coordinator is called without one.
+    Own(FindTokens),
+}
+
 pub(super) struct Dialer {
     location: Location,
+    credential: Credential,
     /// Trusts the authorities that the user gave.
     given_tls: Option<TlsConnector>,
     /// Trusts the system's authorities, which take a while to load.
@@ -37,9 +50,22 @@ pub(super) struct Dialer {
 }
 
 impl Dialer {
-    pub(super) fn new(location: Location, tls_ca: Option<&Path>) -> Result<Self, Invalid> {
+    pub(super) fn new(
+        location: Location,
+        credential: Credential,
+        tls_ca: Option<&Path>,
+    ) -> Result<Self, Invalid> {
         let given_tls = tls_ca.map(read_certificates).transpose()?.map(trusting);
-        Ok(Self { location, given_tls, system_tls: OnceLock::new(), last_read: Mutex::default() })
+        Ok(Self { location, credential, given_tls, system_tls: OnceLock::new(), last_read: Mutex::default() })
+    }
+
+    /// The header for calls to `address`. It holds the token itself, so it is only for a server that has
+    /// shown a certificate.
+    pub(super) fn authorization(&self, address: &Address) -> Option<HeaderValue> {
+        match &self.credential {
+            Credential::Given(token) if address.tls() == Some(true) => Some(token.header()),
+            _ => None,
+        }
     }
 
     /// Connects to `address`, if that is still where the coordinator is.
@@ -51,16 +77,31 @@ impl Dialer {
     }
 
     async fn open(&self, address: Address) -> Result<Stream, DialError> {
-        if address.tls() == Some(true) {
-            let name = ServerName::try_from(address.host().to_owned())
-                .map_err(|_| DialError::Lasting("TLS cannot check such a host name".into()))?;
-            let handshake = self.tls().connect(name, connect(&address).await?);
-            Ok(Either::Right(handshake.await.map_err(|error| DialError::of_handshake(&error))?))
-        } else if self.given_tls.is_some() {
-            Err(DialError::Lasting("--tls-ca is given for an http:// address; use https://".into()))
-        } else {
-            Ok(Either::Left(connect(&address).await?))
+        let wants_certificate = address.tls() == Some(true);
+        if self.given_tls.is_some() && !wants_certificate {
+            return Err(DialError::Lasting("--tls-ca is given for an http:// address; use https://".into()));
         }
+        let mut stream = connect(&address).await?;
+        match &self.credential {
+            Credential::Given(token) if !wants_certificate => return secure_with(token, stream).await,
+            // Looked up once connected, since a coordinator may have started a moment ago.
+            Credential::Own(find) if leads_to_this_machine(&stream) => {
+                for token in own_tokens(Arc::clone(find), address.port()).await? {
+                    match secure_with(&token, stream).await {
+                        Err(DialError::Lasting(_)) => stream = connect(&address).await?,
+                        outcome => return outcome,
+                    }
+                }
+            }
+            _ => {}
+        }
+        if !wants_certificate {
+            return Ok(Either::Left(stream));
+        }
+        let name = ServerName::try_from(address.host().to_owned())
+            .map_err(|_| DialError::Lasting("TLS cannot check such a host name".into()))?;
+        let handshake = self.tls().connect(name, stream).await;
+        Ok(Either::Right(handshake.map_err(|error| DialError::of_handshake(&error))?))
     }
 
     pub(super) async fn locate(&self) -> Result<Address, DialError> {
@@ -94,6 +135,22 @@ impl fmt::Display for Dialer {
             (Location::File(path), None) => write!(f, "the address in {}", path.display()),
         }
     }
+}
+
+async fn secure_with(token: &Token, stream: TcpStream) -> Result<Stream, DialError> {
+    let handshake = TokenTls::new(token).connect(stream).await;
+    Ok(Either::Right(handshake.map_err(|error| DialError::of_token_handshake(&error))?))
+}
+
+fn leads_to_this_machine(stream: &TcpStream) -> bool {
+    let (Ok(near), Ok(far)) = (stream.local_addr(), stream.peer_addr()) else { return false };
+    far.ip().to_canonical().is_loopback() || far.ip() == near.ip()
+}
+
+async fn own_tokens(find: FindTokens, port: u16) -> Result<Vec<Token>, DialError> {
+    // A home on a shared disk can block for long.
+    let found = tokio::task::spawn_blocking(move || find(port)).await;
+    found.map_err(|error| DialError::Passing(error.to_string()))
 }
 
 async fn in_time<T>(step: impl Future<Output = Result<T, DialError>>) -> Result<T, DialError> {

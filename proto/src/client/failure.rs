@@ -5,7 +5,7 @@ use std::fmt::Display;
 use std::io;
 use std::iter::successors;
 
-use tokio_rustls::rustls::{self, CertificateError};
+use tokio_rustls::rustls::{self, AlertDescription, CertificateError};
 use tonic::{Code, Status};
 
 use crate::version;
@@ -60,15 +60,41 @@ pub(super) enum DialError {
 }
 
 impl DialError {
+    /// Why no server with a trusted certificate answered.
     pub(super) fn of_handshake(error: &io::Error) -> Self {
-        match error.get_ref().and_then(|inner| inner.downcast_ref()) {
+        match tls_fault(error) {
             Some(rustls::Error::InvalidCertificate(fault)) => Self::Lasting(certificate_fault(fault)),
-            Some(rustls::Error::InvalidMessage(_)) => {
-                Self::Lasting("it does not speak TLS; use http://, or start it with --tls-cert".into())
-            }
-            _ => Self::Passing(format!("the TLS handshake broke off: {error}")),
+            Some(
+                rustls::Error::InvalidMessage(_)
+                | rustls::Error::AlertReceived(AlertDescription::AccessDenied),
+            ) => Self::Lasting("it has no certificate; use http://, or start it with --tls-cert".into()),
+            _ => Self::broken_off(error),
         }
     }
+
+    /// Why no server with our token answered.
+    pub(super) fn of_token_handshake(error: &io::Error) -> Self {
+        let why = match tls_fault(error) {
+            Some(rustls::Error::AlertReceived(AlertDescription::AccessDenied)) => {
+                "the token is wrong; give the coordinator's with --token-file or NQUEENS_TOKEN, or none if it \
+                 runs with --insecure"
+            }
+            Some(_) => {
+                "it cannot prove that it has the token, so it has an older protocol, is a proxy, or is no \
+                 coordinator: upgrade it, use https:// for a proxy, or check the address"
+            }
+            None => return Self::broken_off(error),
+        };
+        Self::Lasting(why.into())
+    }
+
+    fn broken_off(error: &io::Error) -> Self {
+        Self::Passing(format!("the TLS handshake broke off: {error}"))
+    }
+}
+
+fn tls_fault(error: &io::Error) -> Option<&rustls::Error> {
+    error.get_ref()?.downcast_ref()
 }
 
 fn certificate_fault(fault: &CertificateError) -> String {

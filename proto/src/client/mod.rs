@@ -11,6 +11,7 @@ mod failure;
 mod files;
 mod local;
 mod token;
+mod token_tls;
 
 use std::fmt;
 use std::path::{Path, PathBuf};
@@ -20,16 +21,17 @@ use std::time::Duration;
 use tokio_rustls::rustls::crypto::{CryptoProvider, ring};
 use tonic::Status;
 use tonic::body::Body;
-use tonic::codegen::http::{HeaderMap, HeaderValue, Request, header};
+use tonic::codegen::http::{HeaderMap, HeaderValue, Request};
 use tonic::transport::Endpoint;
 use tower::ServiceExt;
 
 pub use address::Address;
-use dial::Dialer;
+use dial::{Credential, Dialer};
 pub use failure::Failure;
 pub use files::{read_certificates, read_text};
 pub use local::{channel_over, with_socket_path};
 pub use token::Token;
+pub use token_tls::TokenTls;
 
 use crate::{Transport, transport};
 
@@ -71,12 +73,26 @@ enum Way {
 }
 
 impl Remote {
-    /// With `tls_ca`, only TLS is spoken and only the authorities in that PEM file are trusted.
-    /// Without it, an `https://` address is checked against the system's.
+    /// At an `https://` address, the token goes to a server whose certificate is signed by an authority in
+    /// the PEM file `tls_ca`, or else by one of the system's. `tls_ca` implies that scheme. At any other
+    /// address, a token means [`TokenTls`].
     pub fn new(location: Location, token: Option<&Token>, tls_ca: Option<&Path>) -> Result<Self, Invalid> {
-        let way = Way::Network(Arc::new(Dialer::new(location, tls_ca)?));
-        let headers = token.map(|token| (header::AUTHORIZATION, token.header())).into_iter().collect();
-        Ok(Self { way, headers })
+        Self::with(location, token.cloned().map_or(Credential::Nothing, Credential::Given), tls_ca)
+    }
+
+    /// For a user who gives no token. Where the address is one of this machine, `find` is asked for the tokens
+    /// that its port may take. They are tried only by [`TokenTls`], so a stranger on that port never gets them.
+    pub fn with_own_tokens(
+        location: Location,
+        find: impl Fn(u16) -> Vec<Token> + Send + Sync + 'static,
+        tls_ca: Option<&Path>,
+    ) -> Result<Self, Invalid> {
+        Self::with(location, Credential::Own(Arc::new(find)), tls_ca)
+    }
+
+    fn with(location: Location, credential: Credential, tls_ca: Option<&Path>) -> Result<Self, Invalid> {
+        let dialer = Dialer::new(location, credential, tls_ca)?;
+        Ok(Self { way: Way::Network(Arc::new(dialer)), headers: HeaderMap::new() })
     }
 
     /// The process behind a Unix socket, which takes no token.

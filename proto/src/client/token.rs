@@ -7,6 +7,8 @@ use tonic::codegen::http::HeaderValue;
 
 use super::{Invalid, read_text};
 
+/// Whoever sees a handshake can test guesses without asking the coordinator. Twenty hex digits are 80 bits.
+const MIN_LENGTH: usize = 20;
 const MAX_LENGTH: usize = 1024;
 
 /// One line of printable ASCII. Has no `Display` and a blank `Debug`, to keep it out of logs.
@@ -27,6 +29,11 @@ impl Token {
             "has a character that is not printable ASCII"
         } else if text.contains("NQUEENS_TOKEN=") {
             "is a variable's assignment"
+        } else if text.len() < MIN_LENGTH {
+            return Err(Invalid(format!(
+                "{origin} is shorter than {MIN_LENGTH} characters, so it could be guessed; \
+                 make a token with `openssl rand -hex 32`"
+            )));
         } else {
             return Ok(Self(text.to_owned()));
         };

@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail, ensure};
 use bytesize::{GIB, MIB};
+use nqueens_proto::client::Token;
 use sha2::{Digest, Sha256};
 
 use super::check::Checked;
@@ -66,6 +67,8 @@ impl<'a> Jobs<'a> {
             "{shown} holds a finished count, in {shown}/total; give another directory"
         );
         make_token(&dir.join("token")).with_context(|| format!("cannot write {shown}/token"))?;
+        // The user may have put one there, which every job would refuse.
+        Token::read(&dir.join("token"))?;
         let name = format!("nqueens-{:.10x}", Sha256::digest(dir.as_os_str().as_bytes()));
         Ok(Self { args, checked, given_program, dir, name })
     }

@@ -1,5 +1,6 @@
 //! Who may reach a coordinator, and how.
 
+mod impostors;
 mod network;
 mod tls;
 mod tokens;
@@ -15,9 +16,17 @@ use crate::support::{Coordinator, Finished, Process, arg, nqueens, total};
 const SMALL_COUNT: [&str; 4] = ["8", "--jobs", "3", "--exit-when-done"];
 const ONE_THREAD_UNTIL_DONE: [&str; 3] = ["--threads", "1", "--exit-when-done"];
 
-/// Runs a worker to its end.
+const TOKEN: &str = "correct-horse-battery-staple";
+
+/// Runs a command of a user whose home leads to no coordinator's token.
+fn as_stranger(args: &[&str]) -> Finished {
+    let home = tempfile::tempdir().unwrap();
+    Process::spawn(nqueens(args).env("XDG_STATE_HOME", home.path())).finish()
+}
+
+/// Runs a stranger's worker to its end.
 fn work(args: &[&str]) -> Finished {
-    Process::spawn(nqueens(&["worker"]).args(ONE_THREAD_UNTIL_DONE).args(args)).finish()
+    as_stranger(&[&["worker"], &ONE_THREAD_UNTIL_DONE[..], args].concat())
 }
 
 /// Checks that a worker ended at its first try, for this cause.
@@ -38,6 +47,7 @@ fn shell(script: &str) -> Command {
     let programs = Path::new(env!("CARGO_BIN_EXE_nqueens")).parent().unwrap();
     let mut shell = Command::new("/bin/sh");
     shell.args(["-c", script]).env_clear().env("PATH", arg(programs));
+    shell.env("XDG_STATE_HOME", Path::new(env!("CARGO_TARGET_TMPDIR")).join("shell"));
     shell
 }
 

@@ -14,13 +14,13 @@ use crate::support::run;
 /// A coordinator with a token, started under a limit such as `-n 100`.
 fn limited(ulimit: &str, state: &Path, args: &[&str]) -> Coordinator {
     let mut command = shell(&format!("ulimit {ulimit} && exec nqueens coordinator --listen 0 \"$@\""));
-    command.args(["sh", "--state", arg(state)]).args(args).env("NQUEENS_TOKEN", "secret");
+    command.args(["sh", "--state", arg(state)]).args(args).env("NQUEENS_TOKEN", TOKEN);
     Coordinator::listening(Process::spawn(&mut command))
 }
 
 fn remote(coordinator: &Coordinator) -> Remote {
     let location = Location::Address(coordinator.address.parse().unwrap());
-    Remote::new(location, Some(&Token::new("secret", "the test's").unwrap()), None).unwrap()
+    Remote::new(location, Some(&Token::new(TOKEN, "the test's").unwrap()), None).unwrap()
 }
 
 fn worker(id: u64, program_version: &str, plan_version: u32) -> Option<Worker> {
@@ -102,7 +102,7 @@ fn idle_and_half_open_connections_give_way_to_workers() {
     let state = tempdir().unwrap();
     let coordinator = limited("-n 100", state.path(), &SMALL_COUNT);
     let mut member = TcpStream::connect(&coordinator.address).unwrap();
-    member.write_all(b"HEAD /healthz HTTP/1.1\r\nAuthorization: Bearer secret\r\n\r\n").unwrap();
+    write!(member, "HEAD /healthz HTTP/1.1\r\nAuthorization: Bearer {TOKEN}\r\n\r\n").unwrap();
     member.read_exact(&mut [0]).unwrap();
 
     // More than there are files for.
@@ -120,8 +120,7 @@ fn idle_and_half_open_connections_give_way_to_workers() {
     member.read_to_string(&mut replies).unwrap();
     assert_eq!(replies.matches("200 OK").count(), 2, "the oldest connection had a token, so it stays");
 
-    let worker =
-        Process::spawn(join_as_printed(&coordinator.process).env("NQUEENS_TOKEN", "secret")).finish();
+    let worker = Process::spawn(join_as_printed(&coordinator.process).env("NQUEENS_TOKEN", TOKEN)).finish();
     assert!(worker.code == Some(0) && !worker.stderr.contains("cannot reach"), "{worker:#?}");
     let coordinator = coordinator.process.finish();
     assert!(coordinator.ok() == total(8) && !coordinator.stderr.contains("WARN"), "{coordinator:#?}");

@@ -41,6 +41,10 @@ impl Files {
         let args = [&SMALL_COUNT[..], &["--tls-cert", &certificate, "--tls-key", &key]].concat();
         Coordinator::start(&self.0.path().join(name), &args)
     }
+
+    fn token_of(&self, name: &str) -> String {
+        self.path(&format!("{name}/token"))
+    }
 }
 
 type Authority = Issuer<'static, KeyPair>;
@@ -73,13 +77,19 @@ fn clients_trust_the_given_authority_or_else_the_system_s() {
     let (coordinator, ca) = (files.serve("server"), files.path("ca.pem"));
     let url = format!("https://{}", coordinator.address);
 
-    coordinator.run(&["status", "--tls-ca", &ca]).ok();
+    as_stranger(&["status", "--coordinator", &coordinator.address, "--tls-ca", &ca]).ok();
     run(&["status", "--state", &files.path("server"), "--tls-ca", &ca]).ok();
     let bundle = files.path("bundle.pem");
     fs::write(&bundle, fs::read_to_string(&ca).unwrap().trim_start_matches('\u{feff}')).unwrap();
-    Process::spawn(nqueens(&["status", "--coordinator", &url]).env("SSL_CERT_FILE", bundle)).finish().ok();
-    assert_shut_out(work(&["--coordinator", &url]), "not signed by a trusted authority");
-    work(&["--coordinator", &url, "--tls-ca", &ca]).ok();
+    let token = files.token_of("server");
+    let mut status = nqueens(&["status", "--coordinator", &url, "--token-file", &token]);
+    Process::spawn(status.env("SSL_CERT_FILE", bundle)).finish().ok();
+    assert_shut_out(
+        work(&["--coordinator", &url, "--token-file", &token]),
+        "not signed by a trusted authority",
+    );
+    assert_shut_out(work(&["--coordinator", &url, "--tls-ca", &ca]), "a token is needed");
+    work(&["--coordinator", &url, "--tls-ca", &ca, "--token-file", &token]).ok();
     assert_counted(coordinator);
 }
 
@@ -114,7 +124,8 @@ fn a_certificate_near_its_end_is_warned_of_and_renewed_without_a_restart() {
     ending.not_after = (SystemTime::now() + Duration::from_hours(4 * 24 + 12)).into();
     files.issue("server", ending, Some(&issuer));
     let (coordinator, ca) = (files.serve("server"), files.path("ca.pem"));
-    let status = || coordinator.run(&["status", "--tls-ca", &ca]).ok().to_owned();
+    let status =
+        || as_stranger(&["status", "--coordinator", &coordinator.address, "--tls-ca", &ca]).ok().to_owned();
     coordinator.process.logs("expires within 5 days");
     assert!(status().contains("expires within 5 days"));
 
@@ -125,7 +136,15 @@ fn a_certificate_near_its_end_is_warned_of_and_renewed_without_a_restart() {
     fs::rename(files.path("renewed.pem"), files.path("server.pem")).unwrap();
     coordinator.process.logs("took up the new certificate");
     assert!(!status().contains("certificate"));
-    work(&["--coordinator", &coordinator.address, "--tls-ca", &ca]).ok();
+    work(&[
+        "--coordinator",
+        &coordinator.address,
+        "--tls-ca",
+        &ca,
+        "--token-file",
+        &files.token_of("server"),
+    ])
+    .ok();
     assert_counted(coordinator);
 }
 
@@ -136,9 +155,12 @@ fn the_wrong_scheme_ends_a_worker_with_the_right_one() {
     let secure = files.serve("own");
     assert_shut_out(work(&["--coordinator", &secure.address]), "use https://");
     assert_eq!(["GET /status", "GET /healthz"].map(|route| code(&secure, route, &[])), [400, 200]);
+    // A token needs no certificate to be safe.
+    work(&["--coordinator", &secure.address, "--token-file", &files.token_of("own")]).ok();
+    assert_counted(secure);
 
     let plain = Coordinator::start(&files.0.path().join("plain"), &[]);
-    assert_shut_out(work(&["--coordinator", &format!("https://{}", plain.address)]), "does not speak TLS");
+    assert_shut_out(work(&["--coordinator", &format!("https://{}", plain.address)]), "use http://");
     let url = format!("http://{}", plain.address);
     assert_shut_out(work(&["--coordinator", &url, "--tls-ca", &files.path("own.pem")]), "use https://");
 }

@@ -1,13 +1,14 @@
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
 use rustix::process::Signal;
 use tempfile::{TempDir, tempdir};
 
 use super::*;
 use crate::support::run;
 
-const TOKEN: &str = "correct-horse";
 const READ_ONLY_ROUTES: [&str; 3] = ["GET /", "GET /status", "GET /metrics"];
 
 /// A coordinator on loopback that is given [`TOKEN`].
@@ -17,22 +18,59 @@ fn guarded(args: &[&str]) -> (Coordinator, TempDir) {
     (Coordinator::listening(Process::spawn(command.args(args).env("NQUEENS_TOKEN", TOKEN))), state)
 }
 
+/// The token as Prometheus sends it, and as a browser does.
+fn as_headers(token: &str) -> [String; 2] {
+    let token = token.trim();
+    let password = BASE64_STANDARD.encode(format!("me:{token}"));
+    [format!("Authorization: Bearer {token}"), format!("Authorization: Basic {password}")]
+}
+
 fn with_token(token: &str, args: &[&str]) -> Finished {
     Process::spawn(nqueens(args).env("NQUEENS_TOKEN", token)).finish()
 }
 
 #[test]
-fn loopback_needs_no_token_unless_one_is_set() {
+fn on_loopback_only_the_coordinator_s_own_user_works_and_steers() {
     let state = tempdir().unwrap();
-    let open = Coordinator::start(state.path(), &SMALL_COUNT);
-    work(&["--coordinator", &open.address]).ok();
-    assert_counted(open);
-    assert!(!state.path().join("token").exists());
+    let coordinator = Coordinator::start(state.path(), &SMALL_COUNT);
+    let address = ["--coordinator", &coordinator.address];
+    assert_shut_out(work(&address), "a token is needed");
+    as_stranger(&[&["cancel", "8"], &address[..]].concat()).fails(1, "admin token");
+    as_stranger(&[&["status"], &address[..]].concat()).ok();
 
+    coordinator.run(&["pause", "8"]).ok();
+    coordinator.run(&["resume", "8"]).ok();
+    coordinator.worker(&["--exit-when-done"]).finish().ok();
+    assert_counted(coordinator);
+}
+
+#[test]
+fn without_a_home_the_address_file_leads_to_the_token() {
+    let state = tempdir().unwrap();
+    let mut command = nqueens(&["coordinator", "--listen", "0", "--state", arg(state.path())]);
+    command.args(SMALL_COUNT).env("XDG_STATE_HOME", "/dev/null");
+    let coordinator = Coordinator::listening(Process::spawn(&mut command));
+    coordinator.process.logs("will need --state or --token-file");
+    work(&["--coordinator-file", arg(&state.path().join("address"))]).ok();
+    assert_counted(coordinator);
+}
+
+#[test]
+fn a_short_token_is_refused_at_both_ends() {
+    let state = tempdir().unwrap();
+    let short = "nineteen-characters";
+    with_token(short, &["worker", "--coordinator", "127.0.0.1:0"]).fails(2, "could be guessed");
+    let start = ["coordinator", "--listen", "0", "--state", arg(state.path())];
+    with_token(short, &start).fails(2, "could be guessed");
+    fs::write(state.path().join("token"), short).unwrap();
+    run(&start).fails(1, "could be guessed");
+}
+
+#[test]
+fn a_given_token_must_match_exactly() {
     let (coordinator, _state) = guarded(&SMALL_COUNT);
     let worker = ["worker", "--coordinator", &coordinator.address];
-    assert_shut_out(run(&worker), "a token is needed");
-    for wrong in ["correct-hors", "correct-horse2", "CORRECT-HORSE"] {
+    for wrong in [&TOKEN[1..], &format!("{TOKEN}2"), &TOKEN.to_uppercase()] {
         assert_shut_out(with_token(wrong, &worker), "the token is wrong");
     }
     Process::spawn(join_as_printed(&coordinator.process).env("NQUEENS_TOKEN", TOKEN)).finish().ok();
@@ -40,7 +78,7 @@ fn loopback_needs_no_token_unless_one_is_set() {
 }
 
 #[test]
-fn any_other_address_gets_a_lasting_token_and_a_command_that_joins() {
+fn a_coordinator_gets_a_lasting_token_and_a_command_that_joins() {
     let parent = tempdir().unwrap();
     let state = parent.path().join("it's $HOME; q8");
     let first = Coordinator::start_at("0.0.0.0:0", &state, &SMALL_COUNT);
@@ -76,6 +114,10 @@ fn insecure_needs_no_token_and_warns() {
     let coordinator =
         Coordinator::start_at("0.0.0.0:0", state.path(), &[&SMALL_COUNT[..], &["--insecure"]].concat());
     assert!(coordinator.process.logs("--insecure").contains("WARN"));
+    assert_shut_out(
+        with_token(TOKEN, &["worker", "--coordinator", &on_loopback(&coordinator)]),
+        "--insecure",
+    );
     work(&["--coordinator", &on_loopback(&coordinator)]).ok();
     assert_counted(coordinator);
 
@@ -98,7 +140,7 @@ fn only_the_admin_token_steers() {
     for command in steering {
         with_token(TOKEN, &[command, &["--coordinator", &coordinator.address]].concat())
             .fails(1, "admin token");
-        coordinator.run(command).fails(1, "admin token");
+        as_stranger(&[command, &["--coordinator", &coordinator.address]].concat()).fails(1, "admin token");
     }
     let runs = coordinator.status()["runs"].clone();
     assert_eq!((runs.as_array().unwrap().len(), &runs[0]["state"]), (1, &"running".into()));
@@ -114,7 +156,7 @@ fn only_the_admin_token_steers() {
 #[test]
 fn a_browser_cannot_be_made_to_steer_an_open_coordinator() {
     let state = tempdir().unwrap();
-    let coordinator = Coordinator::start(state.path(), &["9"]);
+    let coordinator = Coordinator::start(state.path(), &["9", "--insecure"]);
     for request in
         ["POST /nqueens.v2.AdminService/Cancel", "GET /nqueens.v2.AdminService/Cancel", "POST /status"]
     {
@@ -126,30 +168,39 @@ fn a_browser_cannot_be_made_to_steer_an_open_coordinator() {
 fn reading_is_open_unless_private() {
     let (open, _state) = guarded(&["9"]);
     assert_eq!(READ_ONLY_ROUTES.map(|route| code(&open, route, &[])), [200; 3]);
-    open.run(&["status"]).ok();
+    as_stranger(&["status", "--coordinator", &open.address]).ok();
 
     let (private, state) = guarded(&["9", "--private"]);
-    let bearer = format!("Authorization: Bearer {TOKEN}");
-    let browser = "Authorization: Basic bWU6Y29ycmVjdC1ob3JzZQ=="; // me:correct-horse
+    let read_token = fs::read_to_string(state.path().join("read-token")).unwrap();
+    let [bearer, browser] = as_headers(&read_token);
     for route in READ_ONLY_ROUTES.into_iter().chain(["GET /runs/9/ledger.csv"]) {
-        let headers: [&[&str]; 4] = [&[], &["Authorization: Bearer wrong"], &[&bearer], &[browser]];
+        let headers: [&[&str]; 4] = [&[], &["Authorization: Bearer wrong"], &[&bearer], &[&browser]];
         assert_eq!(headers.map(|headers| code(&private, route, headers)), [401, 401, 200, 200], "{route}");
     }
     assert!(ask(&private, "GET /", &[]).contains("www-authenticate: Basic"));
     assert_eq!(code(&private, "GET /healthz", &[]), 200);
     for command in ["status", "export"] {
-        private.run(&[command]).fails(1, "a token is needed");
+        as_stranger(&[command, "--coordinator", &private.address]).fails(1, "a token is needed");
+        private.run(&[command]).ok();
+        with_token(&read_token, &[command, "--coordinator", &private.address]).ok();
         with_token(TOKEN, &[command, "--coordinator", &private.address]).ok();
         run(&[command, "--state", arg(state.path())]).ok();
     }
 }
 
 #[test]
-fn private_makes_a_token_on_loopback_too() {
-    let state = tempdir().unwrap();
-    let coordinator = Coordinator::start(state.path(), &["--private"]);
-    assert_eq!(code(&coordinator, "GET /status", &[]), 401);
-    coordinator.run(&["status", "--token-file", arg(&state.path().join("token"))]).ok();
+fn the_token_of_browsers_only_reads_and_plain_http_takes_no_other() {
+    let (coordinator, state) = guarded(&["9", "--private"]);
+    assert!(coordinator.process.logs("password").contains("read-token"));
+    assert!(ask(&coordinator, "GET /", &[]).contains("read-token"));
+    let admin_token = fs::read_to_string(state.path().join("admin-token")).unwrap();
+    for header in [TOKEN, &admin_token].into_iter().flat_map(as_headers) {
+        assert_eq!(code(&coordinator, "GET /metrics", &[&header]), 401);
+    }
+    let read_token = state.path().join("read-token");
+    let options = ["--coordinator", &coordinator.address, "--token-file", arg(&read_token)];
+    assert_shut_out(work(&options), "only reads");
+    run(&[&["cancel", "9"], &options[..]].concat()).fails(1, "admin token");
 }
 
 #[test]

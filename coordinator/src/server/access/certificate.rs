@@ -1,5 +1,6 @@
 //! The server's certificate and key: reading them, taking up a renewal, and warning of their end.
 
+use std::path::Path;
 use std::sync::{Arc, RwLock, Weak};
 use std::time::{Duration, Instant};
 
@@ -44,8 +45,9 @@ impl Certificate {
         Some(x509_cert::Certificate::from_der(&self.current().cert[0]).ok()?.tbs_certificate)
     }
 
-    pub(super) fn is_self_signed(&self) -> bool {
-        self.fields().is_some_and(|own| own.issuer == own.subject)
+    /// The certificate's file, if that is what clients have to trust.
+    pub(super) fn self_signed_file(&self) -> Option<&Path> {
+        self.fields().filter(|own| own.issuer == own.subject).map(|_| self.files.certificate.as_path())
     }
 
     /// When it expires, in seconds since the Unix epoch.

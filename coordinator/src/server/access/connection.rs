@@ -21,7 +21,7 @@ use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 use tower::ServiceExt;
 
-use super::guard::{Caller, Guard};
+use super::guard::{Caller, Guard, Security};
 use super::limiter::Slot;
 use super::tls::Tls;
 
@@ -84,7 +84,7 @@ impl Server {
 
     /// Serves a connection that did not come through the port, and so needs no slot.
     pub(super) async fn serve_own(&self, stream: impl AsyncRead + AsyncWrite + Unpin + 'static) {
-        if let Err(error) = self.converse(stream, None, false).await {
+        if let Err(error) = self.converse(stream, None, Security::Plain).await {
             tracing::debug!("connection ended: {error}");
         }
     }
@@ -97,11 +97,10 @@ impl Server {
         // Boxed, so that a connection takes memory only for the kind that it turns out to be.
         match &self.tls {
             Some(tls) if first == [TLS_HANDSHAKE] => {
-                let stream = Box::pin(timeout(SILENCE_TIMEOUT, tls.acceptor.accept(stream))).await??;
-                Box::pin(self.converse(stream, Some(slot), false)).await
+                let (stream, security) = Box::pin(timeout(SILENCE_TIMEOUT, tls.accept(stream))).await??;
+                Box::pin(self.converse(stream, Some(slot), security)).await
             }
-            // A client that forgot `https://` is told so, instead of retrying for ever.
-            tls => Box::pin(self.converse(stream, Some(slot), tls.is_some())).await,
+            _ => Box::pin(self.converse(stream, Some(slot), Security::Plain)).await,
         }
     }
 
@@ -109,7 +108,7 @@ impl Server {
         &self,
         stream: Stream,
         slot: Option<&Slot>,
-        lacks_tls: bool,
+        security: Security,
     ) -> Result<(), Error>
     where
         Stream: AsyncRead + AsyncWrite + Unpin + 'static,
@@ -117,7 +116,7 @@ impl Server {
         let state = ConnectionState::default();
         let service = service_fn(|mut request: Request<Incoming>| {
             request.extensions_mut().insert(Arc::clone(&state));
-            self.answer(request, slot, lacks_tls)
+            self.answer(request, slot, security)
         });
         let mut connection = pin!(self.http.serve_connection(TokioIo::new(stream), service));
         if let Some(outcome) = self.stop.run_until_cancelled(connection.as_mut()).await {
@@ -131,10 +130,10 @@ impl Server {
         &self,
         request: Request<Incoming>,
         slot: Option<&Slot>,
-        lacks_tls: bool,
+        security: Security,
     ) -> impl Future<Output = Result<Response, Infallible>> + use<> {
         let (mut head, body) = request.into_parts();
-        let verdict = self.guard.check(&head, lacks_tls);
+        let verdict = self.guard.check(&head, security);
         if let (Ok(Caller::Authorized), Some(slot)) = (verdict, slot) {
             slot.keep();
         }

@@ -14,15 +14,26 @@ use sha2::{Digest, Sha256};
 use subtle::ConstantTimeEq;
 use tonic::Status;
 
+use super::Options;
 use super::tokens::Tokens;
 
-/// What a request asks for.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Need {
+/// What a request needs, or the most that a token allows. Each includes those before it.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Right {
     Health,
     Read,
     Work,
     Steer,
+}
+
+/// What protects a connection.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Security {
+    Plain,
+    /// TLS with the server's certificate, which says nothing of the client.
+    Certificate,
+    /// TLS in which the client has proved that it has the token with this right.
+    Token(Right),
 }
 
 /// Which token a request shows.
@@ -30,14 +41,13 @@ enum Need {
 enum Shown {
     Nothing,
     Wrong,
-    Worker,
-    Admin,
+    Token(Right),
 }
 
 /// Who made a request that may pass.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Caller {
-    /// Has a token, or works or steers where none is needed.
+    /// Has a token that can work, or works or steers where none is needed.
     Authorized,
     Anonymous,
 }
@@ -49,7 +59,9 @@ pub(super) enum Refusal {
     OtherHolder,
     NoToken,
     WrongToken,
+    NotWorker,
     NotAdmin,
+    InTheClear,
     NotTls,
     NotReadOnly,
 }
@@ -57,26 +69,31 @@ pub(super) enum Refusal {
 /// By default it lets everyone in.
 #[derive(Default)]
 pub(super) struct Guard {
-    /// Of the worker token and the admin token. Digests take the same time to compare whatever a token's length.
-    digests: Option<[[u8; 32]; 2]>,
+    /// Of each token, since digests take the same time to compare whatever a token's length.
+    digests: Vec<(Right, [u8; 32])>,
     private: bool,
+    /// Whether the port has a certificate, and so answers only a health probe without TLS.
+    needs_tls: bool,
     /// The id that this process has in its state directory.
     holder: Option<HeaderValue>,
 }
 
 impl Guard {
-    pub(super) fn new(tokens: Option<&Tokens>, private: bool, holder: HeaderValue) -> Self {
-        let digests =
-            tokens.map(|tokens| [&tokens.worker, &tokens.admin].map(|token| digest(token.reveal())));
-        Self { digests, private, holder: Some(holder) }
+    pub(super) fn new(tokens: Option<&Tokens>, options: &Options, holder: HeaderValue) -> Self {
+        let tokens = tokens.into_iter().flat_map(Tokens::all);
+        Self {
+            digests: tokens.map(|(right, token)| (right, digest(token.reveal()))).collect(),
+            private: options.private,
+            needs_tls: options.tls.is_some(),
+            holder: Some(holder),
+        }
     }
 
     pub(super) fn has_tokens(&self) -> bool {
-        self.digests.is_some()
+        !self.digests.is_empty()
     }
 
-    /// `lacks_tls` is for a plain connection to a TLS port, where only a health probe is answered.
-    pub(super) fn check(&self, request: &Parts, lacks_tls: bool) -> Result<Caller, Refusal> {
+    pub(super) fn check(&self, request: &Parts, security: Security) -> Result<Caller, Refusal> {
         let need = need(request).ok_or(Refusal::NotReadOnly)?;
         // Before the token, since no token would help.
         if version::is_foreign_call(request.uri.path()) {
@@ -85,21 +102,37 @@ impl Guard {
         if request.headers.get(HOLDER_HEADER).is_some_and(|id| Some(id) != self.holder.as_ref()) {
             return Err(Refusal::OtherHolder);
         }
-        if lacks_tls && need != Need::Health {
+        let is_plain = security == Security::Plain;
+        if self.needs_tls && is_plain && need != Right::Health {
             return Err(Refusal::NotTls);
         }
-        let is_open = need == Need::Health || need == Need::Read && !self.private;
-        let Some(digests) = &self.digests else {
+        let is_open = need == Right::Health || need == Right::Read && !self.private;
+        if !self.has_tokens() {
             return Ok(if is_open { Caller::Anonymous } else { Caller::Authorized });
-        };
-        match shown(request, digests) {
-            Shown::Worker if need == Need::Steer => Err(Refusal::NotAdmin),
-            Shown::Worker | Shown::Admin => Ok(Caller::Authorized),
+        }
+        // Plain HTTP takes only the read token, so that no browser or Prometheus is set up to send another.
+        // Plain gRPC with a token comes from a proxy that has ended TLS: our own clients never send that.
+        let takes_only_read_token = is_plain && !is_grpc(request) && !is_open;
+        match self.shown(request, security) {
+            Shown::Token(Right::Read) if need <= Right::Read => Ok(Caller::Anonymous),
+            Shown::Token(_) if takes_only_read_token => Err(Refusal::InTheClear),
+            Shown::Token(right) if need <= right => Ok(Caller::Authorized),
             _ if is_open => Ok(Caller::Anonymous),
-            _ if need == Need::Steer => Err(Refusal::NotAdmin),
+            _ if need == Right::Steer => Err(Refusal::NotAdmin),
+            Shown::Token(_) => Err(Refusal::NotWorker),
             Shown::Wrong => Err(Refusal::WrongToken),
             Shown::Nothing => Err(Refusal::NoToken),
         }
+    }
+
+    fn shown(&self, request: &Parts, security: Security) -> Shown {
+        if let Security::Token(right) = security {
+            return Shown::Token(right);
+        }
+        let Some(header) = request.headers.get(AUTHORIZATION) else { return Shown::Nothing };
+        let Some(offered) = header.to_str().ok().and_then(token_digest) else { return Shown::Wrong };
+        let known = self.digests.iter().find(|(_, digest)| offered.ct_eq(digest).into());
+        known.map_or(Shown::Wrong, |&(right, _)| Shown::Token(right))
     }
 }
 
@@ -111,6 +144,13 @@ impl Refusal {
             Self::NoToken => "a token is needed; give it with --token-file or NQUEENS_TOKEN",
             Self::WrongToken => {
                 "the token is wrong; give the coordinator's with --token-file or NQUEENS_TOKEN"
+            }
+            Self::NotWorker => {
+                "this token only reads; give the worker token with --token-file or NQUEENS_TOKEN"
+            }
+            Self::InTheClear => {
+                "plain HTTP takes only the token in the coordinator's file read-token; \
+                 if this one has crossed a network, replace it"
             }
             Self::NotAdmin => {
                 "this takes the admin token; give --state DIR, or a copy of DIR/admin-token with --token-file"
@@ -133,15 +173,20 @@ impl Refusal {
         match self {
             Self::NotTls => (StatusCode::BAD_REQUEST, text).into_response(),
             Self::NotReadOnly => (StatusCode::METHOD_NOT_ALLOWED, [("allow", "GET, HEAD")], text).into_response(),
-            // The challenge makes a browser ask for the token, and send it with each request of the page.
-            _ => (
-                StatusCode::UNAUTHORIZED,
-                [(WWW_AUTHENTICATE, r#"Basic realm="nqueens: any name, and the token as the password""#)],
-                "this coordinator is private; send its token as a bearer token, or as the password with any name\n",
-            )
-                .into_response(),
+            Self::InTheClear => challenge(text),
+            _ => challenge(
+                "this coordinator is private; send the token in its file read-token, as a bearer token or as \
+                 the password with any name\n"
+                    .into(),
+            ),
         }
     }
+}
+
+/// Makes a browser ask for the read token, and send it with each request of the page.
+fn challenge(text: String) -> Response {
+    let realm = r#"Basic realm="nqueens: any name, and the token in the file read-token as the password""#;
+    (StatusCode::UNAUTHORIZED, [(WWW_AUTHENTICATE, realm)], text).into_response()
 }
 
 /// A web page can make a browser post a form to loopback, but not with this content type.
@@ -151,34 +196,24 @@ fn is_grpc(request: &Parts) -> bool {
 }
 
 /// `None` for a request that nobody may make. A service that is not named here takes the admin token.
-fn need(request: &Parts) -> Option<Need> {
+fn need(request: &Parts) -> Option<Right> {
     let path = request.uri.path();
     let service = path.split('/').nth(1).unwrap_or_default();
     // tonic looks at neither the method nor the content type, so a GET can call a service too.
     if service.starts_with("nqueens.") || service.starts_with("grpc.") {
         is_grpc(request).then_some(match service {
-            "grpc.health.v1.Health" => Need::Health,
-            status_service_server::SERVICE_NAME => Need::Read,
-            worker_service_server::SERVICE_NAME => Need::Work,
-            _ if service.starts_with("grpc.reflection.") => Need::Read,
-            _ => Need::Steer,
+            "grpc.health.v1.Health" => Right::Health,
+            status_service_server::SERVICE_NAME => Right::Read,
+            worker_service_server::SERVICE_NAME => Right::Work,
+            _ if service.starts_with("grpc.reflection.") => Right::Read,
+            _ => Right::Steer,
         })
     } else {
         matches!(request.method, Method::GET | Method::HEAD).then_some(if path == "/healthz" {
-            Need::Health
+            Right::Health
         } else {
-            Need::Read
+            Right::Read
         })
-    }
-}
-
-fn shown(request: &Parts, [worker, admin]: &[[u8; 32]; 2]) -> Shown {
-    let Some(header) = request.headers.get(AUTHORIZATION) else { return Shown::Nothing };
-    let Some(offered) = header.to_str().ok().and_then(token_digest) else { return Shown::Wrong };
-    match (offered.ct_eq(worker).into(), offered.ct_eq(admin).into()) {
-        (_, true) => Shown::Admin,
-        (true, _) => Shown::Worker,
-        _ => Shown::Wrong,
     }
 }
 

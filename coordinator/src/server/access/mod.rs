@@ -2,8 +2,9 @@
 //!
 //! [`Listener::bind`] opens the port, finds or makes the `tokens` and publishes the address. The listener
 //! accepts connections through a `limiter`, so that those without a token cannot crowd out those with one,
-//! and serves each (`connection`), with `tls` if asked. Every request passes the `guard` before it reaches
-//! a route. The `socket` in the state directory takes no token, since only its owner can connect.
+//! and serves each (`connection`), with `tls` for a client that has a token or wants the certificate. Every
+//! request passes the `guard` before it reaches a route. The `socket` in the state directory takes no token,
+//! since only its owner can connect.
 
 mod certificate;
 mod connection;
@@ -32,6 +33,7 @@ pub(super) use socket::Socket;
 use tls::Tls;
 use tokens::Tokens;
 
+use crate::state_dir::own_ports::OwnPort;
 use crate::state_dir::published::Published;
 use crate::state_dir::{ADDRESS_FILE, publish_holder};
 
@@ -40,7 +42,7 @@ const BACKLOG: u32 = 16_384;
 /// How long replies under way get to finish after a stop.
 const DRAIN_TIMEOUT: Duration = Duration::from_secs(1);
 
-/// Where to listen and whom to let in. The default is loopback, open to all.
+/// Where to listen and whom to let in. The default is loopback, with tokens.
 #[derive(Clone, Debug, Default)]
 pub struct Options {
     /// The address to bind.
@@ -51,14 +53,16 @@ pub struct Options {
     pub token: WorkerToken,
     /// Whether reading needs a token too.
     pub private: bool,
-    /// Speak TLS with this certificate.
+    /// Show this certificate to `https://` clients.
     pub tls: Option<TlsFiles>,
+    /// The user's directory, through which their commands find the admin token.
+    pub home: Option<PathBuf>,
 }
 
 /// Where the worker token comes from.
 #[derive(Clone, Debug, Default)]
 pub enum WorkerToken {
-    /// None on loopback, unless private. Otherwise the one in the state directory, made if need be.
+    /// The one in the state directory, made if need be.
     #[default]
     Automatic,
     /// This one.
@@ -114,8 +118,11 @@ pub struct Listener {
     socket: TcpListener,
     address: Address,
     guard: Guard,
-    tls: Option<Tls>,
+    tls: Tls,
+    certificate: Option<Arc<Certificate>>,
     join_command: String,
+    read_token_file: Option<PathBuf>,
+    own_port: Option<OwnPort>,
     address_file: Published,
     holder_file: Published,
 }
@@ -124,30 +131,35 @@ impl Listener {
     /// Opens the port. The caller holds the lock of `state`, where the admin token and the address go. An
     /// automatic worker token is kept in `token_dir`, where it can outlast `state`.
     pub async fn bind(options: Options, state: &Path, token_dir: &Path) -> Result<Self, Error> {
-        let tls = options.tls.as_ref().map(Tls::load).transpose()?;
+        let certificate = options.tls.as_ref().map(Certificate::load).transpose()?;
         let mut schemes = [Some(&options.listen), options.advertise.as_ref()].into_iter().flatten();
-        if tls.is_some() && schemes.any(|address| address.tls() == Some(false)) {
+        if certificate.is_some() && schemes.any(|address| address.tls() == Some(false)) {
             return Err(Error::Options("--tls-cert is given with an http:// address; use https://".into()));
         }
-        if tls.is_none() && options.listen.tls() == Some(true) {
+        if certificate.is_none() && options.listen.tls() == Some(true) {
             return Err(Error::Options("listening on https:// takes --tls-cert and --tls-key".into()));
         }
-        let (socket, bound) = bind(&options.listen)
-            .await
-            .map_err(|cause| Error::Bind { address: options.listen.authority(), cause })?;
-        let tokens = Tokens::settle(&options, bound.ip().to_canonical().is_loopback(), state, token_dir)?;
-        let address = public_address(&options, bound)?.or_tls(tls.is_some());
+        let unbound = |cause| Error::Bind { address: options.listen.authority(), cause };
+        let (socket, bound) = bind(&options.listen).await.map_err(unbound)?;
+        let tokens = Tokens::settle(&options, state, token_dir)?;
+        // Before the first connection, or a worker that is retrying would come without its token and exit.
+        let own_port = options.home.as_ref().and_then(|home| add_own_port(home, bound, state));
+        let socket = socket.listen(BACKLOG).map_err(unbound)?;
+        let address = public_address(&options, bound)?.or_tls(certificate.is_some());
         let unwritable = |cause| Error::Write { path: state.into(), cause };
         let address_file = Published::new(state.join(ADDRESS_FILE), |mut file| writeln!(file, "{address}"));
         let (holder_file, holder) = publish_holder(state).map_err(unwritable)?;
         Ok(Self {
             socket,
-            guard: Guard::new(tokens.as_ref(), options.private, holder),
-            join_command: join_command(&address, tokens.as_ref(), tls.as_ref()),
+            guard: Guard::new(tokens.as_ref(), &options, holder),
+            tls: Tls::new(tokens.as_ref(), certificate.clone()),
+            join_command: join_command(&address, tokens.as_ref(), certificate.as_deref()),
+            read_token_file: tokens.and_then(|tokens| tokens.reader).map(|(_, file)| file),
+            own_port,
             holder_file,
             address_file: address_file.map_err(unwritable)?,
             address,
-            tls,
+            certificate,
         })
     }
 
@@ -161,9 +173,9 @@ impl Listener {
         self.guard.has_tokens()
     }
 
-    /// The certificate that it shows, if it speaks TLS.
+    /// The certificate that it shows, if it has one.
     pub(super) fn certificate(&self) -> Option<Arc<Certificate>> {
-        self.tls.as_ref().map(|tls| Arc::clone(&tls.certificate))
+        self.certificate.clone()
     }
 
     /// The shell command that adds a worker. It names the token's file, never the token.
@@ -171,10 +183,15 @@ impl Listener {
         &self.join_command
     }
 
+    /// Where the token for browsers and Prometheus is, if reading takes one.
+    pub fn read_token_file(&self) -> Option<&Path> {
+        self.read_token_file.as_deref()
+    }
+
     /// Serves gRPC and HTTP until `stop`, then gives the replies under way a second to finish.
     pub(super) async fn serve(self, routes: axum::Router, stop: CancellationToken) {
         let limiter = Limiter::within_open_file_limit();
-        let server = Arc::new(Server::new(routes, self.guard, self.tls, stop.clone()));
+        let server = Arc::new(Server::new(routes, self.guard, Some(self.tls), stop.clone()));
         let accept = async {
             loop {
                 match self.socket.accept().await {
@@ -189,14 +206,14 @@ impl Listener {
         };
         stop.run_until_cancelled(accept).await;
         // In this order: once the port is free, a restart may publish the same address.
-        drop((self.holder_file, self.address_file));
+        drop((self.holder_file, self.address_file, self.own_port));
         drop(self.socket);
         limiter.close(DRAIN_TIMEOUT).await;
     }
 }
 
 /// Binds the first of the host's addresses that can be bound, IPv4 before IPv6.
-async fn bind(address: &Address) -> io::Result<(TcpListener, SocketAddr)> {
+async fn bind(address: &Address) -> io::Result<(TcpSocket, SocketAddr)> {
     let mut candidates: Vec<_> = tokio::net::lookup_host((address.host(), address.port())).await?.collect();
     candidates.sort_by_key(SocketAddr::is_ipv6);
     for candidate in candidates {
@@ -208,9 +225,23 @@ async fn bind(address: &Address) -> io::Result<(TcpListener, SocketAddr)> {
             outcome => outcome?,
         }
         let bound = socket.local_addr()?;
-        return Ok((socket.listen(BACKLOG)?, bound));
+        return Ok((socket, bound));
     }
     Err(io::Error::other("it is not an address of this machine"))
+}
+
+/// A service often has no home, and its commands give `--state`. Only on loopback is the link relied on.
+fn add_own_port(home: &Path, bound: SocketAddr, state: &Path) -> Option<OwnPort> {
+    let added = OwnPort::add(home, bound, state);
+    if let Err(error) = &added
+        && bound.ip().to_canonical().is_loopback()
+    {
+        let home = home.display();
+        tracing::warn!(
+            "your own commands will need --state or --token-file: cannot write in {home}: {error}"
+        );
+    }
+    added.ok()
 }
 
 fn public_address(options: &Options, bound: SocketAddr) -> Result<Address, Error> {
@@ -228,7 +259,7 @@ fn public_address(options: &Options, bound: SocketAddr) -> Result<Address, Error
     }
 }
 
-fn join_command(address: &Address, tokens: Option<&Tokens>, tls: Option<&Tls>) -> String {
+fn join_command(address: &Address, tokens: Option<&Tokens>, certificate: Option<&Certificate>) -> String {
     let mut command = format!("nqueens worker --coordinator {}", quote(&address.to_string()));
     let mut remarks = Vec::new();
     match tokens.map(|tokens| &tokens.worker_file) {
@@ -236,7 +267,7 @@ fn join_command(address: &Address, tokens: Option<&Tokens>, tls: Option<&Tls>) -
         Some(None) => remarks.push("with the coordinator's NQUEENS_TOKEN"),
         None => {}
     }
-    match tls.map(|tls| &tls.self_signed_file) {
+    match certificate.map(Certificate::self_signed_file) {
         Some(Some(file)) => command += &format!(" --tls-ca {}", quote_path(file)),
         Some(None) => remarks.push("add --tls-ca FILE for a private authority"),
         None => {}

@@ -5,25 +5,23 @@ use std::path::{Path, PathBuf};
 
 use nqueens_proto::client::Token;
 
+use super::guard::Right;
 use super::{Error, Options, WorkerToken};
 use crate::files;
-use crate::state_dir::{ADMIN_TOKEN_FILE, WORKER_TOKEN_FILE};
+use crate::state_dir::{ADMIN_TOKEN_FILE, READ_TOKEN_FILE, WORKER_TOKEN_FILE};
 
 pub(super) struct Tokens {
-    pub(super) worker: Token,
+    worker: Token,
     /// Where the worker token is, unless it was given as such.
     pub(super) worker_file: Option<PathBuf>,
-    pub(super) admin: Token,
+    admin: Token,
+    /// For a private port: the token that browsers and Prometheus may send in the clear, and its file.
+    pub(super) reader: Option<(Token, PathBuf)>,
 }
 
 impl Tokens {
     /// `None` for a port that is open to all.
-    pub(super) fn settle(
-        options: &Options,
-        is_loopback: bool,
-        state: &Path,
-        token_dir: &Path,
-    ) -> Result<Option<Self>, Error> {
+    pub(super) fn settle(options: &Options, state: &Path, token_dir: &Path) -> Result<Option<Self>, Error> {
         let (worker, worker_file) = match &options.token {
             WorkerToken::Insecure if options.private => {
                 return Err(Error::Options(
@@ -34,9 +32,8 @@ impl Tokens {
                 tracing::warn!("--insecure: anyone who reaches this port can report counts and cancel runs");
                 return Ok(None);
             }
-            WorkerToken::Automatic if is_loopback && !options.private => return Ok(None),
             WorkerToken::Automatic => {
-                let (token, file) = automatic(state, token_dir)?;
+                let (token, file) = automatic(WORKER_TOKEN_FILE, state, token_dir)?;
                 (token, Some(file))
             }
             WorkerToken::File(file) => (Token::read(file)?, Some(file.clone())),
@@ -44,24 +41,37 @@ impl Tokens {
         };
         let admin_file = state.join(ADMIN_TOKEN_FILE);
         let admin = read_or_make(&admin_file)?;
-        if admin.reveal() == worker.reveal() {
-            let file = admin_file.display();
-            return Err(Error::Options(format!(
-                "the worker token is the one in {file}; give workers another"
-            )));
+        refuse_same(&worker, &admin, &admin_file)?;
+        let reader = options.private.then(|| automatic(READ_TOKEN_FILE, state, token_dir)).transpose()?;
+        if let Some((reader, file)) = &reader {
+            refuse_same(&worker, reader, file)?;
+            refuse_same(&admin, reader, file)?;
         }
-        Ok(Some(Self { worker, worker_file, admin }))
+        Ok(Some(Self { worker, worker_file, admin, reader }))
+    }
+
+    /// Each token, with the most that it allows.
+    pub(super) fn all(&self) -> impl Iterator<Item = (Right, &Token)> {
+        let reader = self.reader.as_ref().map(|(token, _)| (Right::Read, token));
+        [(Right::Work, &self.worker), (Right::Steer, &self.admin)].into_iter().chain(reader)
     }
 }
 
-/// A token of the directory's own comes first, since workers may have it already.
-fn automatic(state: &Path, token_dir: &Path) -> Result<(Token, PathBuf), Error> {
-    let own = state.join(WORKER_TOKEN_FILE);
-    if state == token_dir || own.is_file() {
-        return Ok((read_or_make(&own)?, own));
+fn refuse_same(token: &Token, other: &Token, other_file: &Path) -> Result<(), Error> {
+    if token.reveal() == other.reveal() {
+        let file = other_file.display();
+        return Err(Error::Options(format!(
+            "the token in {file} also serves for another role; give each role a token of its own"
+        )));
     }
-    let shared = token_dir.join(WORKER_TOKEN_FILE);
-    Ok((read_or_make(&shared)?, shared))
+    Ok(())
+}
+
+/// A token of the directory's own comes first, since clients may have it already.
+fn automatic(name: &str, state: &Path, token_dir: &Path) -> Result<(Token, PathBuf), Error> {
+    let own = state.join(name);
+    let file = if own.is_file() { own } else { token_dir.join(name) };
+    Ok((read_or_make(&file)?, file))
 }
 
 fn read_or_make(file: &Path) -> Result<Token, Error> {
