@@ -1,14 +1,42 @@
 //! Files that list hosts: our own, and those of Open MPI, MPICH, GNU parallel and Ansible.
 
+use std::collections::BTreeMap;
 use std::net::IpAddr;
 use std::num::NonZeroU16;
+use std::path::Path;
 
 use anyhow::{Context, bail, ensure};
+use nqueens_proto::client::read_text;
 
 use super::hosts::Host;
+use crate::term::exit;
+
+/// Each is an `ssh` process on this machine.
+const MAX_HOSTS: usize = 4096;
+
+/// Those that are named and those in the file, each once. The cores of a repeated host add up, as in MPI.
+pub fn gather(named: &[Host], file: Option<&Path>) -> anyhow::Result<Vec<Host>> {
+    let mut listed = named.to_vec();
+    if let Some(file) = file {
+        let text = read_text("hosts", file)?;
+        listed.extend(parse(&text).with_context(|| file.display().to_string())?);
+    }
+    let mut hosts = BTreeMap::new();
+    for host in listed {
+        let more_cores = host.cores.map_or(0, NonZeroU16::get);
+        hosts
+            .entry(host.to_string())
+            .and_modify(|known: &mut Host| known.add_cores(more_cores))
+            .or_insert(host);
+    }
+    if hosts.len() > MAX_HOSTS {
+        return Err(exit::usage(format!("ssh takes up to {MAX_HOSTS} hosts; let more join with --listen")));
+    }
+    Ok(hosts.into_values().collect())
+}
 
 /// The hosts of the file, in its order and with its repeats.
-pub fn parse(text: &str) -> anyhow::Result<Vec<Host>> {
+fn parse(text: &str) -> anyhow::Result<Vec<Host>> {
     let mut hosts = Vec::new();
     for (index, line) in text.replace("\r\n", "\n").split(['\n', '\r']).enumerate() {
         let host = parse_line(line).with_context(|| format!("line {} is not one host", index + 1))?;

@@ -1,21 +1,11 @@
-//! A host as people name it, and the hosts of one command.
+//! A host as people name it.
 
-use std::collections::BTreeMap;
 use std::fmt;
 use std::net::Ipv6Addr;
 use std::num::NonZeroU16;
-use std::path::Path;
 use std::str::FromStr;
 
-use anyhow::Context;
 use nqueens_ledger::MAX_NAME;
-use nqueens_proto::client::read_text;
-
-use super::host_file;
-use crate::term::exit;
-
-/// Each is an `ssh` process on this machine.
-const MAX_HOSTS: usize = 4096;
 
 /// `[USER@]HOST[:PORT]`. It holds no character that ssh, or a shell in its settings, takes for more than text.
 #[derive(Clone, Debug)]
@@ -44,7 +34,7 @@ impl Host {
         }
     }
 
-    fn add_cores(&mut self, more: u16) {
+    pub fn add_cores(&mut self, more: u16) {
         self.cores = NonZeroU16::new(self.cores.map_or(0, NonZeroU16::get).saturating_add(more));
     }
 
@@ -83,27 +73,6 @@ impl FromStr for Host {
         let host = Self { user: user.map(String::from), machine: machine.into(), port, cores: None };
         is_valid.then_some(host).ok_or(FORM)
     }
-}
-
-/// Those that are named and those in the file, each once. The cores of a repeated host add up, as in MPI.
-pub fn gather(named: &[Host], file: Option<&Path>) -> anyhow::Result<Vec<Host>> {
-    let mut listed = named.to_vec();
-    if let Some(file) = file {
-        let text = read_text("hosts", file)?;
-        listed.extend(host_file::parse(&text).with_context(|| file.display().to_string())?);
-    }
-    let mut hosts = BTreeMap::new();
-    for host in listed {
-        let more_cores = host.cores.map_or(0, NonZeroU16::get);
-        hosts
-            .entry(host.to_string())
-            .and_modify(|known: &mut Host| known.add_cores(more_cores))
-            .or_insert(host);
-    }
-    if hosts.len() > MAX_HOSTS {
-        return Err(exit::usage(format!("ssh takes up to {MAX_HOSTS} hosts; let more join with --listen")));
-    }
-    Ok(hosts.into_values().collect())
 }
 
 #[cfg(test)]

@@ -71,7 +71,7 @@ impl Options {
     pub fn fleet(&self) -> anyhow::Result<Fleet> {
         let mut fleet = Fleet::default();
         if self.is_given() {
-            let hosts = hosts::gather(&self.ssh, self.ssh_hosts.as_deref())?;
+            let hosts = host_file::gather(&self.ssh, self.ssh_hosts.as_deref())?;
             let launch =
                 Launch::new(self.ssh_program.as_deref(), self.ssh_worker.clone().unwrap_or_default())?;
             fleet.size = hosts.len();

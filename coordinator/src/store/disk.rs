@@ -1,6 +1,7 @@
 //! The store on disk: sled, with the care that it needs to be durable.
 
 use std::cell::Cell;
+use std::collections::BTreeMap;
 use std::fs::{self, File, TryLockError};
 use std::io::{self, Seek, Write};
 use std::panic;
@@ -11,9 +12,14 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use tempfile::TempDir;
 
-use super::{Batch, Row};
 use crate::error::Error;
 use crate::state_dir::{Directory, STORE, damaged, file_names, io_error, retry_for_a_second};
+
+/// The new value of each key, or `None` to remove it.
+pub(crate) type Batch = BTreeMap<Vec<u8>, Option<Vec<u8>>>;
+
+/// A key and its value.
+pub(crate) type Row = (Vec<u8>, Vec<u8>);
 
 /// The key of the number of commits. It sorts after every key of the queue.
 const COMMITS: &[u8] = b"~commits";

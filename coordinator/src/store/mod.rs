@@ -16,16 +16,11 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use disk::Disk;
+pub(crate) use self::disk::Batch;
+use self::disk::{Disk, Row};
 
 use crate::error::Error;
 use crate::state_dir;
-
-/// The new value of each key, or `None` to remove it.
-pub(crate) type Batch = BTreeMap<Vec<u8>, Option<Vec<u8>>>;
-
-/// A key and its value.
-pub(crate) type Row = (Vec<u8>, Vec<u8>);
 
 type Table = BTreeMap<Vec<u8>, Vec<u8>>;
 

@@ -7,7 +7,8 @@ use nqueens_search::Board;
 use tonic::codegen::BoxStream;
 use tonic::{Request, Response, Status, Streaming};
 
-use super::{Reply, run_message, upload};
+use super::reply::{Reply, run_message};
+use super::upload;
 use crate::config::Submission;
 use crate::server::site::{Role, Site};
 

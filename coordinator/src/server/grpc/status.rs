@@ -6,7 +6,7 @@ use tokio_stream::StreamExt;
 use tonic::codegen::BoxStream;
 use tonic::{Request, Response};
 
-use super::{Reply, json, run_message};
+use super::reply::{Reply, json, run_message};
 use crate::server::site::Site;
 
 #[tonic::async_trait]

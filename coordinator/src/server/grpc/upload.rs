@@ -10,7 +10,7 @@ use tokio_stream::wrappers::ReceiverStream;
 use tonic::codegen::BoxStream;
 use tonic::{Status, Streaming};
 
-use super::run_message;
+use super::reply::run_message;
 use crate::error::Error;
 use crate::server::site::{Role, Site};
 

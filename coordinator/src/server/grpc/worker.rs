@@ -4,8 +4,8 @@ use nqueens_proto::rpc;
 use nqueens_proto::rpc::worker_service_server::WorkerService;
 use tonic::{Request, Response};
 
-use super::Reply;
 use super::presence::Connected;
+use super::reply::Reply;
 use super::worker_messages as messages;
 
 pub struct Workers(pub Connected);
