@@ -122,12 +122,13 @@ function facts(run, now) {
   const { audits, conflicts } = run;
   const perJob = run.core_seconds / run.jobs.done;
   const jobTime = perJob < 1 ? `${number(perJob * 1000)} ms` : duration(perJob);
+  const onGpus = run.gpu_seconds > 0 && `and ${coreHours(run.gpu_seconds / 3600)} GPU-hours`;
   const age = run.last_result_at !== null && `Last result ${ago(now - run.last_result_at)}`;
   return [
     run.ended_at === null
       ? fact("Speed", run.jobs_per_second ? pace(run.jobs_per_second) : "–", age)
       : fact("Took", duration(Math.max(run.ended_at - run.submitted_at, 0)), `Ended ${moment(run.ended_at)}`),
-    fact("Core-hours", coreHours(run.core_seconds / 3600), run.jobs.done > 0 && `${jobTime} a job`),
+    fact("Core-hours", coreHours(run.core_seconds / 3600), run.jobs.done > 0 && (onGpus || `${jobTime} a job`)),
     fact(
       "Audits",
       audits.share || audits.confirmed ? `${number(audits.confirmed)} confirmed` : "Off",

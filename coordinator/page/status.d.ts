@@ -30,6 +30,7 @@ interface Run {
   jobs_per_second: number | null;
   projected: { total: string; low: string; high: string } | null;
   core_seconds: number;
+  gpu_seconds: number;
   audits: { share: number; confirmed: number; open: number };
   confirmed_by_other_host: number;
   conflicts: { open: number; settled: number };

@@ -228,8 +228,10 @@ pub struct Summary {
     pub counted: u64,
     /// The counts of all jobs.
     pub counts: u64,
-    /// The time that they took.
+    /// The processor time that they took.
     pub micros: u128,
+    /// The time that they took on GPUs.
+    pub gpu_micros: u128,
     /// The sum of each job's shown count.
     pub sum: u128,
     /// The sum of the shown balances in each class of jobs. Empty for a method that has no balance.
@@ -337,7 +339,8 @@ impl Summary {
         step(&mut self.counted, sign, true);
         for count in &record.0 {
             step(&mut self.counts, sign, true);
-            self.micros = self.micros.wrapping_add(u128::from(count.micros).wrapping_mul(sign as u128));
+            let micros = if count.source.is_gpu() { &mut self.gpu_micros } else { &mut self.micros };
+            *micros = micros.wrapping_add(u128::from(count.micros).wrapping_mul(sign as u128));
         }
         self.sum = self.sum.wrapping_add(shown.tally.count.wrapping_mul(sign as u128));
         if let Some((class, balance)) = class.zip(shown.tally.balance) {

@@ -8,6 +8,9 @@ use std::sync::Arc;
 use nqueens_search::{Method, Tally};
 use serde::{Deserialize, Serialize};
 
+/// The kernel of every count that a GPU or another OpenCL device has made.
+pub const GPU_KERNEL: &str = "opencl";
+
 /// Who made a count, and with what. A text is empty where a release before 0.3.0 did not record it.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Source {
@@ -26,6 +29,11 @@ pub struct Source {
 }
 
 impl Source {
+    /// Whether it is a GPU, which counts only by `stars` and whose time is no processor time.
+    pub fn is_gpu(&self) -> bool {
+        self.kernel == GPU_KERNEL
+    }
+
     /// The source of a count by this method. A worker describes its kernels as `avx2 dfs=avx512`: the
     /// usual one, and then each method that runs on another.
     pub fn for_method(mut self, method: Method) -> Self {
@@ -76,7 +84,7 @@ pub struct JobCount {
     pub id: u64,
     /// The solutions that the job stands for, and its balance. Two counts agree only if both do.
     pub tally: Tally,
-    /// The processor time that it took.
+    /// The processor time that it took, or for a GPU the device's time.
     pub micros: u64,
     /// When it reached the coordinator, in seconds since the Unix epoch.
     pub at: Option<u64>,

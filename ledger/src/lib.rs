@@ -43,7 +43,7 @@ pub use belief::{HostSummary, Losses, Standing, Summary, Verdict, Voters};
 pub use by_colour::ByColour;
 pub use checks::{Check, CheckOutcome};
 pub use error::LedgerError;
-pub use evidence::{Doubt, JobCount, Marks, Policy, Record, Source, Subject};
+pub use evidence::{Doubt, GPU_KERNEL, JobCount, Marks, Policy, Record, Source, Subject};
 pub use fault::{Fault, FaultKind, Faults};
 pub use ledger::Ledger;
 pub use merge::{Merged, Merger, UnfinishedShards};

@@ -27,8 +27,10 @@ pub struct Survey {
     /// The same sum, if there is no fault.
     #[serde(skip)]
     pub total: Option<Count>,
-    /// The time that all counts took.
+    /// The processor time that all counts took.
     pub core_seconds: f64,
+    /// The time that they took on GPUs.
+    pub gpu_seconds: f64,
     /// Of the jobs and their counts alone, in any order: two right runs of one plan have the same.
     pub hash: String,
     /// Why there is no total.
@@ -83,6 +85,7 @@ impl Survey {
         self.confirmed = summary.confirmed + summary.on_one_word.values().sum::<u64>();
         self.solutions = Count(summary.sum);
         self.core_seconds = summary.micros as f64 / 1e6;
+        self.gpu_seconds = summary.gpu_micros as f64 / 1e6;
         self.replaced = summary.replaced + run.policy.old_miscounts.len() as u64;
 
         let suspects = summary.suspects(&run.policy, run.jobs);

@@ -88,8 +88,10 @@ pub struct Run {
     pub jobs_per_second: Option<f64>,
     /// What the total is likely to be; none when the sample is too small, or the total is known.
     pub projected: Option<Projection>,
-    /// The time that all results took, audits and recounts included.
+    /// The processor time that all results took, audits and recounts included.
     pub core_seconds: f64,
+    /// The time that they took on GPUs.
+    pub gpu_seconds: f64,
     /// The jobs that were counted again as a check.
     pub audits: Audits,
     /// The jobs whose count a second host has agreed with.

@@ -49,6 +49,7 @@ pub enum Idle {
     Paused,
     Done,
     ShutOut,
+    NotStars,
 }
 
 /// How far a worker is with one lease.

@@ -1,7 +1,6 @@
 //! The workers that the coordinator knows, and which of them take jobs.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::ops::RangeInclusive;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -62,8 +61,14 @@ pub struct Worker {
 }
 
 impl Worker {
-    pub fn plan_versions(&self) -> RangeInclusive<u32> {
-        self.row.plan_versions.0..=self.row.plan_versions.1
+    /// Whether it knows the run's method, and the version of its plan.
+    pub fn can_count(&self, run: &Run) -> bool {
+        let (oldest, newest) = self.row.plan_versions;
+        self.has_method(run.method) && (oldest..=newest).contains(&run.row.plan_version)
+    }
+
+    pub fn has_method(&self, method: Method) -> bool {
+        method == Method::Stars || !self.row.source.is_gpu()
     }
 
     /// What its counts by this method are recorded under.
@@ -204,21 +209,30 @@ impl Fleet {
         restarts.collect()
     }
 
-    /// The workers that take jobs, and know the version of the run's plan.
+    /// The workers that take jobs, and can count those of this run.
     pub fn active_for(&self, run: &Run) -> impl Iterator<Item = &Worker> {
         let workers = self.active.values().flatten().map(|id| &self.workers[id]);
-        workers.filter(|worker| worker.plan_versions().contains(&run.row.plan_version))
+        workers.filter(|worker| worker.can_count(run))
     }
 
     /// Whether a host is there that may count a job of this run which these hosts have counted.
     pub fn has_host_for(&self, run: &Run, voters: &Voters) -> bool {
+        self.may_join(run, voters).next().is_some()
+    }
+
+    /// Whether a worker is there that may audit a GPU on its processor.
+    pub fn has_cpu_for(&self, run: &Run) -> bool {
+        self.may_join(run, &Voters::default()).any(|worker| !worker.row.source.is_gpu())
+    }
+
+    fn may_join(&self, run: &Run, voters: &Voters) -> impl Iterator<Item = &Worker> {
         let is_reliable =
             |host: &String| self.host_lapses.get(host).is_none_or(|&lapses| lapses < MAX_HOST_LAPSES);
-        let hosts = self.active.iter().filter(|(host, _)| !voters.hosts.contains(*host) && is_reliable(host));
-        hosts.flat_map(|(_, ids)| ids).map(|id| &self.workers[id]).any(|worker| {
+        let hosts =
+            self.active.iter().filter(move |(host, _)| !voters.hosts.contains(*host) && is_reliable(host));
+        hosts.flat_map(|(_, ids)| ids).map(|id| &self.workers[id]).filter(|worker| {
             let source = &worker.row.source;
-            worker.plan_versions().contains(&run.row.plan_version)
-                && trust::may_join(voters, &source.host, run.bar(source))
+            worker.can_count(run) && trust::may_join(voters, &source.host, run.bar(source))
         })
     }
 }

@@ -77,8 +77,7 @@ pub fn pick_jobs(runs: &Runs, fleet: &Fleet, clock: Clock, poll: Poll) -> Option
     // A copy helps only if it starts at once.
     let idle_threads = (worker.row.threads as usize).saturating_sub(held);
     // A ledger that is being imported may have the very jobs that would be given out.
-    let has_jobs =
-        |run: &&Run| run.is_running() && !run.row.pending.import && check_version(run, worker).is_ok();
+    let has_jobs = |run: &&Run| run.is_running() && !run.row.pending.import && worker.can_count(run);
     let takers = runs.by_priority().filter(has_jobs).map(|run| Taker::new(run, fleet, worker));
     let free = takers.clone().map(|taker| (taker.run.key, taker.free_jobs(clock, room(taker.run))));
     let copies = takers.map(|taker| {
@@ -95,16 +94,25 @@ pub struct Taker<'a> {
     bar: Bar,
     /// Whether no other host could audit its counts.
     is_alone: bool,
+    /// Whether it is a GPU, and a processor is there to audit GPUs.
+    yields_to_cpu: bool,
 }
 
 impl<'a> Taker<'a> {
     pub fn new(run: &'a Run, fleet: &Fleet, worker: &'a Worker) -> Self {
         let own = Voters { hosts: [worker.row.source.host.clone()].into(), differ: false };
-        Self { run, worker, bar: run.bar(&worker.row.source), is_alone: !fleet.has_host_for(run, &own) }
+        Self {
+            run,
+            worker,
+            bar: run.bar(&worker.row.source),
+            is_alone: !fleet.has_host_for(run, &own),
+            yields_to_cpu: worker.row.source.is_gpu() && fleet.has_cpu_for(run),
+        }
     }
 
     pub fn may_take(&self, need: &Need) -> bool {
-        trust::may_take(need, &self.worker.row.source.host, self.bar, self.is_alone)
+        !(need.prefers_cpu && self.yields_to_cpu)
+            && trust::may_take(need, &self.worker.row.source.host, self.bar, self.is_alone)
     }
 
     fn free_jobs(&self, clock: Clock, limit: usize) -> Vec<JobId> {
@@ -158,8 +166,10 @@ pub fn idle_reason(runs: &Runs, worker: &Worker) -> Idle {
         Idle::Done
     } else if is_shut_out(runs, worker) {
         Idle::ShutOut
-    } else if runs.iter().any(Run::is_running) {
+    } else if runs.iter().any(|run| run.is_running() && worker.has_method(run.method)) {
         Idle::NoFreeJob
+    } else if runs.iter().any(Run::is_running) {
+        Idle::NotStars
     } else {
         Idle::Paused
     }

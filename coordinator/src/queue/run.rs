@@ -277,7 +277,7 @@ impl Run {
         let RunRow { wall_micros, results, summary, .. } = &*self.row;
         let micros = wall_micros
             .checked_div((*results).into())
-            .or(summary.micros.checked_div(summary.counts.into()))?;
+            .or((summary.micros + summary.gpu_micros).checked_div(summary.counts.into()))?;
         Some(Duration::from_micros(micros.try_into().unwrap_or(u64::MAX)))
     }
 

@@ -100,6 +100,7 @@ impl View<'_> {
             jobs_per_second: outlook.map(|outlook| outlook.jobs_per_second),
             projected: run.forecast.projection(row.jobs, summary.sum).filter(|_| !run.is_counted()),
             core_seconds: summary.micros as f64 / 1e6,
+            gpu_seconds: summary.gpu_micros as f64 / 1e6,
             audits: Audits {
                 share: run.policy.audit,
                 confirmed: summary.confirmed + summary.on_one_word.values().sum::<u64>(),

@@ -52,7 +52,9 @@ pub fn need(record: &Record, verdict: Verdict, suspects: &Suspects, is_searched:
         Standing::Counted if is_searched => Reason::Balance,
         Standing::Counted | Standing::Confirmed => return None,
     };
-    Some(Need { reason, voters: verdict.voters() })
+    let is_audit = matches!(reason, Reason::Audit | Reason::OtherHost);
+    let prefers_cpu = is_audit && record.votes().all(|count| count.source.is_gpu());
+    Some(Need { reason, voters: verdict.voters(), prefers_cpu })
 }
 
 /// Whether a host may add its vote to those of these hosts.

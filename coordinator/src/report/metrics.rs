@@ -5,13 +5,14 @@
 
 use std::fmt::{Display, Write};
 
-use nqueens_ledger::RunState;
+use nqueens_ledger::{GPU_KERNEL, RunState};
 use nqueens_proto::kernels;
 use nqueens_proto::status::{Run, Status, Trouble, Worker};
 use nqueens_search::Kernel;
 use strum::VariantArray;
 
 pub const CONTENT_TYPE: &str = "text/plain; version=0.0.4; charset=utf-8";
+const OTHER_KERNEL: &str = "other";
 
 pub fn render(status: &Status, failed_backups: usize, certificate_expiry: Option<u64>) -> String {
     let mut out = Exposition::default();
@@ -49,11 +50,18 @@ fn of_workers(out: &mut Exposition, workers: &[Worker]) {
         out.sample(&[("condition", &trouble.to_string())], having(Some(trouble)).count());
     }
     out.gauge("threads", "Counting threads of the workers that are not in trouble, by kernel.");
-    for kernel in Kernel::ALL.iter().copied().map(Some).chain([None]) {
-        let using = having(None).filter(|worker| kernels::usual(&worker.kernel).parse().ok() == kernel);
-        let name = kernel.map_or("other".into(), |kernel| kernel.to_string());
-        out.sample(&[("kernel", &name)], using.map(|worker| u64::from(worker.threads)).sum::<u64>());
+    for name in kernel_names().chain([OTHER_KERNEL]) {
+        let using = having(None).filter(|worker| kernel_label(worker) == name);
+        out.sample(&[("kernel", name)], using.map(|worker| u64::from(worker.threads)).sum::<u64>());
     }
+}
+
+fn kernel_names() -> impl Iterator<Item = &'static str> {
+    Kernel::ALL.iter().map(|kernel| kernel.name()).chain([GPU_KERNEL])
+}
+
+fn kernel_label(worker: &Worker) -> &'static str {
+    kernel_names().find(|&name| name == kernels::usual(&worker.kernel)).unwrap_or(OTHER_KERNEL)
 }
 
 fn of_runs(out: &mut Exposition, runs: &[&Run]) {
@@ -75,7 +83,8 @@ fn of_runs(out: &mut Exposition, runs: &[&Run]) {
         [("open", conflicts.open), ("settled", conflicts.settled)]
     });
     out.by_run("run_flagged_jobs", "A run's jobs whose leases keep lapsing.", runs, |run| Some(run.flagged));
-    out.by_run("run_core_seconds", "The time that a run's jobs took.", runs, |run| Some(run.core_seconds));
+    out.by_run("run_core_seconds", "The processor time of a run's jobs.", runs, |run| Some(run.core_seconds));
+    out.by_run("run_gpu_seconds", "The time of a run's jobs on GPUs.", runs, |run| Some(run.gpu_seconds));
     out.by_run("run_eta_seconds", "A run's time left, while it is worked on.", runs, |run| run.eta_seconds);
 }
 

@@ -2,9 +2,10 @@
 
 use std::fmt::Display;
 
-use nqueens_ledger::{CheckOutcome, RunState};
+use nqueens_ledger::{CheckOutcome, GPU_KERNEL, RunState};
 use nqueens_proto::status::{Connection, HostCheck, Run, Status, Worker, shortened};
 use nqueens_proto::status::{Problem, Trouble};
+use nqueens_search::Method;
 
 use nqueens_ledger::checks;
 
@@ -130,6 +131,11 @@ fn of_workers(status: &Status) -> Vec<Problem> {
     let waiting = |run: &Run| run.state == RunState::Running && run.total.is_none();
     if status.runs.iter().any(waiting) && status.workers.iter().all(|worker| worker.trouble.is_some()) {
         problems.push(minor("No worker is counting.".into(), "Start one with `nqueens worker`."));
+    }
+    let has_stars = status.runs.iter().any(|run| waiting(run) && run.method == Method::Stars.name());
+    if !has_stars && status.workers.iter().any(|worker| worker.kernel == GPU_KERNEL) {
+        let advice = "Submit a full board with `--method stars`.";
+        problems.push(minor("The GPUs are idle, since they count only by stars.".into(), advice));
     }
     let network = "Their jobs go to others. Check the machines and the network.";
     for (trouble, connection, how, advice) in [

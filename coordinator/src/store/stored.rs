@@ -133,6 +133,8 @@ pub struct OpenJob {
 pub struct Need {
     pub reason: Reason,
     pub voters: Voters,
+    /// Whether it is the audit of a GPU's count. GPUs share their kernels, so a processor does it if one is there.
+    pub prefers_cpu: bool,
 }
 
 /// In the order in which jobs are given out.

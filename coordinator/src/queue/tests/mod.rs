@@ -4,6 +4,7 @@ mod audits;
 mod balance;
 mod doubts;
 mod format;
+mod gpus;
 mod histories;
 mod imports;
 mod leases;

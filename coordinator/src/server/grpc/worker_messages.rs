@@ -11,12 +11,13 @@ use crate::error::Error;
 use crate::queue::Queue;
 use crate::queue::calls::{Caller, Idle, JobRequest, JobResult, LeaseName, Offer, Progress};
 
-const IDLE_REASONS: [(Idle, IdleReason); 5] = [
+const IDLE_REASONS: [(Idle, IdleReason); 6] = [
     (Idle::NoRuns, IdleReason::NoRuns),
     (Idle::NoFreeJob, IdleReason::NoFreeJob),
     (Idle::Paused, IdleReason::Paused),
     (Idle::Done, IdleReason::Done),
     (Idle::ShutOut, IdleReason::ShutOut),
+    (Idle::NotStars, IdleReason::NotStars),
 ];
 
 pub fn hello(queue: &mut Queue, request: rpc::HelloRequest) -> Result<rpc::HelloResponse, Error> {
