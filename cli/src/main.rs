@@ -6,6 +6,7 @@
 mod args;
 mod board;
 mod commands;
+mod counters;
 mod hosting;
 mod ledger_file;
 mod outcome;
@@ -125,5 +126,7 @@ fn main() -> ExitCode {
     };
     let is_service = matches!(cli.command, Command::Coordinator(_) | Command::Worker(_));
     logging::start(&cli.logging, if is_service { "info" } else { "warn" });
-    exit::from_outcome(cli.command.run())
+    let status = exit::from_outcome(cli.command.run());
+    nqueens_gpu::exit_if_loaded(status);
+    status.into()
 }

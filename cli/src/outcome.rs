@@ -35,6 +35,7 @@ pub struct Outcome {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub seconds: Option<f64>,
     core_seconds: f64,
+    gpu_seconds: f64,
     checks: Vec<Check>,
 }
 
@@ -54,7 +55,7 @@ impl Outcome {
             shard: shard.name.clone(),
             ledger: state_dir.map(|dir| ledger_path(dir, &run.id).to_string_lossy().into()),
         });
-        let Run { id, n, method, jobs, state, total, solutions, core_seconds, checks, .. } = run;
+        let Run { id, n, method, jobs, state, total, solutions, core_seconds, gpu_seconds, checks, .. } = run;
         if state == RunState::Failed {
             note_checks(&checks);
             bail!(
@@ -67,7 +68,18 @@ impl Outcome {
             bail!("run {id} is {}, so it has no total", state.to_string());
         }
         let (run, method) = (Some(id), Some(method));
-        Ok(Self { run, n, method, jobs: jobs.total, total, shard, core_seconds, checks, ..Self::default() })
+        Ok(Self {
+            run,
+            n,
+            method,
+            jobs: jobs.total,
+            total,
+            shard,
+            core_seconds,
+            gpu_seconds,
+            checks,
+            ..Self::default()
+        })
     }
 
     /// For n = 0. Its one solution places no queen, so every symmetry leaves it unchanged.

@@ -43,6 +43,7 @@ pub fn stop_signal() -> anyhow::Result<CancellationToken> {
         tokio::select! { _ = interrupt.recv() => {}, _ = terminate.recv() => {} }
         on_signal.cancel();
         interrupt.recv().await;
+        nqueens_gpu::exit_if_loaded(130);
         std::process::exit(130);
     });
     Ok(stop)

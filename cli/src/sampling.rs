@@ -5,19 +5,24 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use nqueens_search::{Board, Control, Counted, Kernel, MAX_JOBS, Method, Plan, Pool, PoolError, Sample};
+use nqueens_search::{Board, Control, MAX_JOBS, Plan, Sample};
 
+use crate::counters::{Counted, Counters};
 use crate::term::progress::{Progress, REFRESH};
 
 /// Jobs are cut so that each thread should finish this many, if the plan can be that fine.
 /// For odd n most of the jobs of join are empty, and an interval needs a few hundred.
 const JOBS_PER_THREAD: f64 = 1000.0;
+/// A GPU idles at both ends of a job, so it gets fewer and longer ones.
+const JOBS_PER_GPU: f64 = 100.0;
+/// Beside a GPU, a thread should still finish this many, since a sample ends at its first unfinished job.
+const JOBS_PER_THREAD_BESIDE_GPU: f64 = 30.0;
+/// The share of the time in which GPUs show how fast they are.
+const TRIAL_SHARE: f64 = 0.1;
 
 /// How a sample is taken.
-#[derive(Clone, Copy)]
 pub struct Sampler {
-    pub method: Method,
-    pub pool: Pool,
+    pub counters: Counters,
     pub time: Duration,
     /// Chooses where among the plan's shuffled ids the sample starts.
     pub seed: u64,
@@ -31,20 +36,57 @@ pub struct Sampled {
     /// The exact sum of the sample's counts.
     pub solutions: u128,
     pub counts: Sample,
+    /// The time of each job, wherever it was counted.
     pub seconds: Sample,
+    /// The same, with 0 for the jobs of GPUs.
+    pub core_seconds: Sample,
+    /// The same, with 0 for the jobs of threads.
+    pub gpu_seconds: Sample,
+}
+
+impl Sampled {
+    /// The time of the whole plan, by the mean of however few jobs.
+    pub fn rough_seconds(&self) -> Option<f64> {
+        (self.seconds.sum > 0.0).then(|| self.seconds.sum / self.seconds.len as f64 * self.jobs as f64)
+    }
+
+    fn add(&mut self, Counted { tally, core_time, gpu_time, .. }: Counted) {
+        self.solutions += tally.count;
+        self.counts.add(tally.count as f64);
+        self.seconds.add((core_time + gpu_time).as_secs_f64());
+        self.core_seconds.add(core_time.as_secs_f64());
+        self.gpu_seconds.add(gpu_time.as_secs_f64());
+    }
 }
 
 impl Sampler {
-    pub fn kernel(&self) -> Kernel {
-        self.pool.kernel(self.method)
+    /// Counts until the time is up or the plan is done.
+    pub fn sample(&mut self, board: Board) -> anyhow::Result<Sampled> {
+        let method = self.counters.method();
+        let wanted = self.wanted_jobs(board)?;
+        let jobs = (wanted as u64).max(Plan::new(board, method).len()).min(MAX_JOBS);
+        self.sample_plan(&Plan::with_jobs(board, method, jobs)?, self.time)
     }
 
-    /// Counts until the time is up or the plan is done.
-    pub fn sample(&self, board: Board) -> anyhow::Result<Sampled> {
-        let wanted = self.method.rough_seconds(&board) / self.time.as_secs_f64() * JOBS_PER_THREAD;
-        let jobs = (wanted as u64).max(Plan::new(board, self.method).len()).min(MAX_JOBS);
-        let plan = Plan::with_jobs(board, self.method, jobs)?;
+    fn wanted_jobs(&mut self, board: Board) -> anyhow::Result<f64> {
+        let method = self.counters.method();
+        let seconds = self.time.as_secs_f64();
+        let thread_turns = method.rough_seconds(&board) / seconds;
+        if self.counters.gpus() == 0 {
+            return Ok(thread_turns * JOBS_PER_THREAD);
+        }
+        // Devices differ a thousandfold, so only a trial shows how long their jobs should be.
+        let finest = Plan::with_jobs(board, method, MAX_JOBS)?;
+        self.counters.self_check(&finest)?;
+        let trial = self.sample_plan(&finest, self.time.mul_f64(TRIAL_SHARE))?;
+        let for_gpus = trial.rough_seconds().unwrap_or(f64::INFINITY) / seconds * JOBS_PER_GPU;
+        if self.counters.threads() == 0 {
+            return Ok(for_gpus);
+        }
+        Ok(for_gpus.max(thread_turns * JOBS_PER_THREAD_BESIDE_GPU))
+    }
 
+    fn sample_plan(&mut self, plan: &Plan, time: Duration) -> anyhow::Result<Sampled> {
         // Multiplying by a large odd number sends neighbouring seeds far apart.
         let first_id = (self.seed.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 16) % plan.len();
         let ids = (first_id..plan.len()).chain(0..first_id);
@@ -54,38 +96,32 @@ impl Sampler {
         let finished = |counted: Counted| {
             early.insert(counted.job, counted);
             // Quick jobs finish first, so only an unbroken range of ids is fair.
-            while let Some(Counted { tally, time, .. }) =
-                early.remove(&((first_id + sampled.counts.len) % plan.len()))
-            {
-                sampled.solutions += tally.count;
-                sampled.counts.add(tally.count as f64);
-                sampled.seconds.add(time.as_secs_f64());
+            while let Some(counted) = early.remove(&((first_id + sampled.counts.len) % plan.len())) {
+                sampled.add(counted);
             }
         };
-        match self.in_time(|control| self.pool.count(&plan, ids, control, finished)) {
-            Ok(()) | Err(PoolError::Stopped(_)) => Ok(sampled),
-            Err(error) => Err(error.into()),
-        }
+        in_time(time, |control| self.counters.count(plan, ids, control, finished))?;
+        Ok(sampled)
     }
+}
 
-    /// Shows the time passing while `count` runs, and stops it when the time is up.
-    fn in_time<T>(&self, count: impl FnOnce(&Control) -> T) -> T {
-        let (control, started) = (&Control::default(), Instant::now());
-        thread::scope(|scope| {
-            let (_counting, ended) = mpsc::channel::<()>();
-            scope.spawn(move || {
-                let mut progress = Progress::new();
-                while let Some(left) = self.time.checked_sub(started.elapsed())
-                    && ended.recv_timeout(left.min(REFRESH)) == Err(RecvTimeoutError::Timeout)
-                {
-                    let seconds = self.time.as_secs_f64().ceil() as u64;
-                    progress.update_task("sampling", started.elapsed().as_secs(), seconds, "seconds");
-                }
-                control.stop();
-            });
-            count(control)
-        })
-    }
+/// Shows the time passing while `count` runs, and stops it when the time is up.
+fn in_time<T>(time: Duration, count: impl FnOnce(&Control) -> T) -> T {
+    let (control, started) = (&Control::default(), Instant::now());
+    thread::scope(|scope| {
+        let (_counting, ended) = mpsc::channel::<()>();
+        scope.spawn(move || {
+            let mut progress = Progress::new();
+            while let Some(left) = time.checked_sub(started.elapsed())
+                && ended.recv_timeout(left.min(REFRESH)) == Err(RecvTimeoutError::Timeout)
+            {
+                let seconds = time.as_secs_f64().ceil() as u64;
+                progress.update_task("sampling", started.elapsed().as_secs(), seconds, "seconds");
+            }
+            control.stop();
+        });
+        count(control)
+    })
 }
 
 /// Reads the value of `--seconds`.

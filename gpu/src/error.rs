@@ -31,6 +31,9 @@ pub enum Error {
         /// The devices that there are.
         devices: Vec<DeviceInfo>,
     },
+    /// Every GPU was asked for, and there are only software devices.
+    #[error("this machine has no GPU, only {}: `--gpu=INDEX` takes a software device", list(.0))]
+    NoGpu(Vec<DeviceInfo>),
     /// The job is of another method.
     #[error("a GPU counts by the stars method only")]
     NotStars,

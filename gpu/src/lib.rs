@@ -24,6 +24,8 @@
 mod device;
 mod engine;
 mod error;
+#[expect(unsafe_code, reason = "a call of the C library")]
+mod exit;
 #[expect(unsafe_code, reason = "OpenCL's bindings")]
 mod kernels;
 mod listing;
@@ -42,5 +44,6 @@ mod workspace;
 
 pub use device::{Counted, Device};
 pub use error::Error;
-pub use listing::{DeviceInfo, devices};
+pub use exit::exit_if_loaded;
+pub use listing::{DeviceInfo, device, devices, gpus};
 pub use profile::{Commands, Profile};

@@ -1,6 +1,7 @@
 //! Finds the devices of every OpenCL driver.
 
 use std::fmt;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, PoisonError};
 
 use opencl3::device::{CL_DEVICE_TYPE_ALL, CL_DEVICE_TYPE_CPU, CL_DEVICE_TYPE_GPU, Device as ClDevice};
@@ -8,6 +9,9 @@ use opencl3::error_codes::{CL_PLATFORM_NOT_FOUND_KHR, ClError, DLOPEN_RUNTIME_LO
 use opencl3::platform::get_platforms;
 
 use crate::Error;
+
+/// Whether this process has asked OpenCL for its devices, which loads the drivers.
+pub(crate) static HAS_DRIVERS: AtomicBool = AtomicBool::new(false);
 
 /// A device that can be opened. It prints as `device 0 (its name)`.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -32,6 +36,17 @@ impl fmt::Display for DeviceInfo {
 /// Every OpenCL device, software devices included. A machine without any gives [`Error::NoDriver`].
 pub fn devices() -> Result<Vec<DeviceInfo>, Error> {
     Ok(find_all()?.into_iter().map(|(info, _)| info).collect())
+}
+
+/// Every GPU among the [`devices`], which is at least one.
+pub fn gpus() -> Result<Vec<DeviceInfo>, Error> {
+    let (gpus, software): (Vec<_>, _) = devices()?.into_iter().partition(|device| device.is_gpu);
+    if gpus.is_empty() { Err(Error::NoGpu(software)) } else { Ok(gpus) }
+}
+
+/// One of the [`devices`].
+pub fn device(index: usize) -> Result<DeviceInfo, Error> {
+    find(index).map(|(info, _)| info)
 }
 
 pub(crate) fn find(index: usize) -> Result<(DeviceInfo, ClDevice), Error> {
@@ -66,8 +81,10 @@ fn ask_drivers() -> Result<Vec<(DeviceInfo, ClDevice)>, ClError> {
     // A driver starts on its first call, and some do not survive a second thread's call meanwhile.
     static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
     let _turn = ONE_AT_A_TIME.lock().unwrap_or_else(PoisonError::into_inner);
+    let platforms = get_platforms()?;
+    HAS_DRIVERS.store(true, Ordering::Relaxed);
     let mut all = Vec::new();
-    for platform in get_platforms()? {
+    for platform in platforms {
         for id in platform.get_devices(CL_DEVICE_TYPE_ALL)? {
             let device = ClDevice::new(id);
             all.push((describe(all.len(), device)?, device));

@@ -34,14 +34,14 @@ pub struct Needs {
 #[doc(hidden)]
 pub struct Task {
     pub lease: Lease,
-    pub job: Job,
+    pub job: Arc<Job>,
     pub control: Arc<Control>,
 }
 
 #[derive(Default)]
 struct Held {
     threads: usize,
-    waiting: VecDeque<(Lease, Job)>,
+    waiting: VecDeque<(Lease, Arc<Job>)>,
     running: Vec<(Lease, Arc<Control>)>,
     finished: Vec<JobResult>,
     prefetch: Prefetch,
@@ -72,7 +72,7 @@ impl JobBuffer {
         self.change(|held| {
             held.prefetch.leased_from(run);
             held.prefetch.call_took(round_trip.unwrap_or_default());
-            held.waiting.extend(jobs);
+            held.waiting.extend(jobs.into_iter().map(|(lease, job)| (lease, Arc::new(job))));
         });
         self.has_waiting.notify_all();
     }
@@ -82,6 +82,21 @@ impl JobBuffer {
         let waited =
             self.has_waiting.wait_while(self.lock(), |held| held.waiting.is_empty() && !held.is_closed);
         self.start(waited.ok()?)
+    }
+
+    /// As [`take`](Self::take), and wakes a thread that waits in [`peek`](Self::peek).
+    pub(crate) fn take_and_wake(&self) -> Option<Task> {
+        self.take().inspect(|_| self.has_waiting.notify_all())
+    }
+
+    /// Blocks until another job than `last` is next in line, and leaves it there. `None` once the buffer is closed.
+    pub(crate) fn peek(&self, last: Option<&Arc<Job>>) -> Option<Arc<Job>> {
+        let is_known = |job: &Arc<Job>| last.is_some_and(|last| Arc::ptr_eq(last, job));
+        let waited = self.has_waiting.wait_while(self.lock(), |held| {
+            held.waiting.front().is_none_or(|(_, job)| is_known(job)) && !held.is_closed
+        });
+        let held = waited.ok().filter(|held| !held.is_closed)?;
+        held.waiting.front().map(|(_, job)| Arc::clone(job))
     }
 
     /// A job to count, if one is waiting.
@@ -236,6 +251,19 @@ mod tests {
         buffer.close();
         let left: Vec<_> = buffer.results().into_iter().map(|result| result.count).collect();
         assert_eq!(left, [u128::MAX.to_string()]);
+    }
+
+    #[test]
+    fn a_peek_shows_each_job_before_it_is_taken() {
+        let buffer = holding(2);
+        let first = buffer.peek(None).unwrap();
+        std::thread::scope(|scope| {
+            let second = scope.spawn(|| buffer.peek(Some(&first)).unwrap());
+            assert!(Arc::ptr_eq(&first, &buffer.take_and_wake().unwrap().job));
+            assert!(Arc::ptr_eq(&second.join().unwrap(), &buffer.take().unwrap().job));
+        });
+        buffer.close();
+        assert!(buffer.peek(None).is_none());
     }
 
     #[test]

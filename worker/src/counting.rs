@@ -15,15 +15,25 @@ use crate::buffer::JobBuffer;
 pub struct Threads(Arc<JobBuffer>);
 
 impl Threads {
+    /// None has started yet.
+    pub fn new(buffer: &Arc<JobBuffer>) -> Self {
+        Self(Arc::clone(buffer))
+    }
+
     pub fn start(buffer: &Arc<JobBuffer>, pool: Pool) -> Result<Self, Error> {
-        let all = Self(Arc::clone(buffer));
+        let all = Self::new(buffer);
         for number in 0..pool.threads() {
-            // A thread that panics closes the buffer too, and the session sees that.
-            let (own, span) = (Self(Arc::clone(buffer)), Span::current());
-            let thread = thread::Builder::new().name(format!("count-{number}"));
-            thread.spawn(move || span.in_scope(|| count(&own.0, pool))).map_err(Error::Thread)?;
+            all.spawn(format!("count-{number}"), move |buffer| count(buffer, pool))?;
         }
         Ok(all)
+    }
+
+    /// A thread that ends or panics closes the buffer too, and the session sees that.
+    pub fn spawn(&self, name: String, work: impl FnOnce(&JobBuffer) + Send + 'static) -> Result<(), Error> {
+        let own = Self::new(&self.0);
+        let span = Span::current();
+        let thread = thread::Builder::new().name(name);
+        thread.spawn(move || span.in_scope(|| work(&own.0))).map(drop).map_err(Error::Thread)
     }
 }
 

@@ -25,6 +25,9 @@ pub enum Error {
         /// What came out, and what is right.
         fault: String,
     },
+    /// A GPU cannot be opened, has failed its self-check, or was lost.
+    #[error(transparent)]
+    Gpu(#[from] nqueens_gpu::Error),
     /// The memory allowed does not hold one thread.
     #[error("too little memory: allow at least {} MiB", Pool::MIN_MEMORY >> 20)]
     Memory,

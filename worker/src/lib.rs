@@ -8,11 +8,13 @@
 //!
 //! The `buffer` is all that the plain counting threads share with the async `session`, so they never
 //! wait on the network. `prefetch` says how many jobs to hold. The `link` retries calls through an outage.
-//! Before the first job of a run, `self_check` tries the kernel of its method.
+//! Before the first job of a run, `self_check` tries the kernel of its method. Each `gpu` has a link, a
+//! session and a buffer of its own.
 
 mod buffer;
 mod counting;
 mod error;
+mod gpu;
 mod link;
 mod prefetch;
 mod self_check;
@@ -21,6 +23,9 @@ mod session;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::FutureExt;
+use futures_util::future::join_all;
+use nqueens_gpu::Device;
 use nqueens_proto::{kernels, machine, rpc};
 use nqueens_search::{Kernel, PLAN_VERSIONS, Plan, Pool};
 use tokio_util::sync::CancellationToken;
@@ -51,6 +56,8 @@ pub struct Config {
     pub host: Option<String>,
     /// The counting threads. Fewer run if the memory does not suffice for all.
     pub threads: usize,
+    /// The OpenCL devices that count too, by their indexes.
+    pub gpus: Vec<usize>,
     /// The kernel that counts. By default each method takes its fastest.
     pub kernel: Option<Kernel>,
     /// The bytes that the whole process keeps to. The cgroup's limit applies as well.
@@ -72,6 +79,26 @@ impl Config {
         self.host.clone().unwrap_or_else(machine::host)
     }
 
+    /// How many workers the coordinator sees: one for all threads, and one for each GPU.
+    pub fn workers(&self) -> usize {
+        usize::from(self.threads > 0) + self.gpus.len()
+    }
+
+    fn identity(&self, kernel: String, threads: usize) -> rpc::Worker {
+        rpc::Worker {
+            id: rand::random_range(1..=u64::MAX),
+            name: self.name(),
+            host: self.host(),
+            kernel,
+            threads: threads as u32,
+            program_version: env!("CARGO_PKG_VERSION").to_owned(),
+            processor: machine::processor(),
+            commit: machine::commit(),
+            oldest_plan_version: *PLAN_VERSIONS.start(),
+            newest_plan_version: *PLAN_VERSIONS.end(),
+        }
+    }
+
     fn pool(&self) -> Result<Pool, Error> {
         let pool = Pool::new(self.threads, self.memory).map_err(|_| Error::Memory)?;
         if pool.threads() < self.threads {
@@ -86,10 +113,32 @@ impl Config {
 /// Works for the coordinator at the end of `route`.
 ///
 /// Once `stop` is cancelled, it reports what is finished, hands back the rest and returns within 2 s.
+/// It does the same when its threads or one of its GPUs fail, and then gives that error.
 pub async fn work(config: &Config, route: Route, stop: &CancellationToken) -> Result<(), Error> {
+    let Some(devices) = stop.run_until_cancelled(open_gpus(&config.gpus)).await else { return Ok(()) };
+    let route = Arc::new(route);
+    let stop = stop.child_token();
+    let on_cpu = (config.threads > 0).then(|| work_on_cpu(config, Arc::clone(&route), &stop).left_future());
+    let on_gpus = devices?
+        .into_iter()
+        .map(|device| gpu::work(config, device, Arc::clone(&route), &stop).right_future());
+    let parts =
+        on_cpu.into_iter().chain(on_gpus).map(|part| async { part.await.inspect_err(|_| stop.cancel()) });
+    join_all(parts).await.into_iter().collect()
+}
+
+async fn open_gpus(indexes: &[usize]) -> Result<Vec<Device>, Error> {
+    let mut devices = Vec::new();
+    for &index in indexes {
+        devices.push(off_runtime(move || Ok(Device::open(index)?)).await?);
+    }
+    Ok(devices)
+}
+
+async fn work_on_cpu(config: &Config, route: Arc<Route>, stop: &CancellationToken) -> Result<(), Error> {
     let pool = config.pool()?;
-    let identity = identity(config, pool);
-    let kernel = identity.kernel.clone();
+    let kernel = kernels::describe(config.kernel.unwrap_or_else(Kernel::best), |method| pool.kernel(method));
+    let identity = config.identity(kernel.clone(), pool.threads());
     // At this level the field stays on every line, whatever the filter.
     let span = error_span!("worker", worker = identity.name);
     let link = Link::new(route, identity, config.give_up_after);
@@ -105,24 +154,13 @@ pub async fn work(config: &Config, route: Route, stop: &CancellationToken) -> Re
 
 /// Makes a run's plan, and checks the kernel that will count it.
 fn prepare(pool: Pool, run: String, message: &rpc::Plan) -> Result<Plan, Error> {
-    let plan = Plan::try_from(message).map_err(|cause| Error::Plan { run, cause })?;
+    let plan = plan_of(run, message)?;
     self_check::run(plan.method(), pool.kernel(plan.method()), plan.board())?;
     Ok(plan)
 }
 
-fn identity(config: &Config, pool: Pool) -> rpc::Worker {
-    rpc::Worker {
-        id: rand::random_range(1..=u64::MAX),
-        name: config.name(),
-        host: config.host(),
-        kernel: kernels::describe(config.kernel.unwrap_or_else(Kernel::best), |method| pool.kernel(method)),
-        threads: pool.threads() as u32,
-        program_version: env!("CARGO_PKG_VERSION").to_owned(),
-        processor: machine::processor(),
-        commit: machine::commit(),
-        oldest_plan_version: *PLAN_VERSIONS.start(),
-        newest_plan_version: *PLAN_VERSIONS.end(),
-    }
+fn plan_of(run: String, message: &rpc::Plan) -> Result<Plan, Error> {
+    Plan::try_from(message).map_err(|cause| Error::Plan { run, cause })
 }
 
 /// Runs a computation where it cannot hold up heartbeats or a stop.

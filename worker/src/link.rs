@@ -1,6 +1,7 @@
 //! Calls to the coordinator that last through an outage.
 
 use std::fmt;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
@@ -48,7 +49,7 @@ impl fmt::Display for Route {
 #[doc(hidden)]
 pub struct Link {
     transport: Transport,
-    route: Route,
+    route: Arc<Route>,
     worker: Worker,
     give_up_after: Duration,
     lease_millis: AtomicU64,
@@ -65,8 +66,9 @@ struct Probe {
 
 #[doc(hidden)]
 impl Link {
-    pub fn new(route: Route, worker: Worker, give_up_after: Option<Duration>) -> Self {
-        let transport = match &route {
+    pub fn new(route: impl Into<Arc<Route>>, worker: Worker, give_up_after: Option<Duration>) -> Self {
+        let route: Arc<Route> = route.into();
+        let transport = match &*route {
             Route::Remote(remote) => remote.channel(),
             Route::Direct(transport) => transport.clone(),
         };
@@ -158,7 +160,7 @@ impl Link {
 
     /// The cause of a failure that may pass. One that will not is an error.
     fn passing_reason(&self, status: &Status) -> Result<String, Error> {
-        let failure = match &self.route {
+        let failure = match &*self.route {
             Route::Remote(remote) => remote.explain(status),
             Route::Direct(_) => match version::mismatch(status) {
                 Some(mismatch) => Failure::Denied(format!("cannot use {}: {mismatch}", self.route)),

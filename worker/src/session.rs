@@ -121,7 +121,7 @@ impl<'a> Session<'a> {
             self.buffer.until(|needs| needs.is_idle).await;
             sleep(CALL_GAP / 2).await;
             match reason {
-                IdleReason::ShutOut => warn!("idle: {reason}"),
+                IdleReason::ShutOut | IdleReason::NotStars => warn!("idle: {reason}"),
                 _ => info!("idle: {reason}"),
             }
             *logged = reason;

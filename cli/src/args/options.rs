@@ -5,10 +5,13 @@ use std::str::FromStr;
 
 use bytesize::ByteSize;
 use nqueens_coordinator::Submission;
+use nqueens_gpu::DeviceInfo;
 use nqueens_ledger::MAX_NAME;
 use nqueens_ledger::Shard;
 use nqueens_search::{Board, Kernel, MAX_JOBS, Method, Pool};
 
+use crate::args::gpus::{self, Gpus};
+use crate::counters::Counters;
 use crate::term::exit;
 
 /// The most counting threads that one process runs.
@@ -62,12 +65,16 @@ impl PlanOptions {
 }
 
 /// How much of this machine counts.
-#[derive(clap::Args, Clone, Copy)]
+#[derive(clap::Args, Clone)]
+#[command(mut_arg("gpu", Gpus::option))]
 pub struct MachineOptions {
-    /// Counting threads [default: every core that the cgroup and affinity allow].
+    /// Counting threads; 0 leaves the counting to --gpu [default: every core that the cgroup and affinity allow].
     #[arg(long, env = "NQUEENS_THREADS", value_name = "T", allow_negative_numbers = true)]
-    #[arg(value_parser = clap::value_parser!(u16).range(1..=MAX_THREADS))]
+    #[arg(value_parser = clap::value_parser!(u16).range(0..=MAX_THREADS))]
     threads: Option<u16>,
+    /// Count on every GPU too, or on these of the devices that `nqueens bench` lists, as in --gpu=0,2.
+    #[arg(long)]
+    gpu: Option<Gpus>,
     /// auto, avx512, avx2, neon or portable. auto takes each method's fastest on this processor.
     #[arg(long, env = "NQUEENS_KERNEL", default_value = "auto")]
     kernel: Auto<Kernel>,
@@ -87,15 +94,46 @@ impl MachineOptions {
         self.threads == Some(0)
     }
 
-    /// The pool for one method's jobs, if this processor runs the kernel that was asked for.
+    pub fn has_gpus(&self) -> bool {
+        self.gpu.is_some()
+    }
+
+    /// Fails if nothing on this machine would count.
+    pub fn check(&self) -> anyhow::Result<()> {
+        if self.has_no_threads() && !self.has_gpus() {
+            return Err(exit::usage("with --threads 0 nothing would count: add --gpu"));
+        }
+        Ok(())
+    }
+
+    /// The devices that were asked for.
+    pub fn gpus(&self) -> anyhow::Result<Vec<DeviceInfo>> {
+        self.gpu.as_ref().map_or(Ok(Vec::new()), Gpus::find)
+    }
+
+    /// The threads and the open GPUs for one method's jobs.
+    pub fn counters(&self, method: Method) -> anyhow::Result<Counters> {
+        self.check()?;
+        if self.has_gpus() {
+            gpus::check_method(method)?;
+        }
+        let pool = (!self.has_no_threads()).then(|| self.pool(method)).transpose()?;
+        Counters::open(method, pool, &self.gpus()?)
+    }
+
+    /// The pool for one method's jobs, if this processor runs the kernel that was asked for. It has
+    /// at least one thread.
     pub fn pool(&self, method: Method) -> anyhow::Result<Pool> {
         let kernel = self.kernel.0.unwrap_or_else(|| Kernel::best_for(method));
         kernel.check_for(method).map_err(exit::usage)?;
-        Ok(Pool::new(self.threads(), self.memory)?.with_kernel(kernel))
+        Ok(Pool::new(self.threads().max(1), self.memory)?.with_kernel(kernel))
     }
 
     /// A pool for each method on the kernel that was asked for, or else on each that runs it here.
     pub fn pools(&self) -> anyhow::Result<Vec<(Method, Pool)>> {
+        if self.has_no_threads() {
+            return Ok(Vec::new());
+        }
         let (pool, asked) = (Pool::new(self.threads(), self.memory)?, self.kernel.0);
         let pools = Method::ALL.iter().flat_map(|&method| {
             let kernels = Kernel::available_for(method)
@@ -115,6 +153,7 @@ impl MachineOptions {
         kernel.map(Kernel::check).transpose().map_err(exit::usage)?;
         Ok(nqueens_worker::Config {
             threads: self.threads(),
+            gpus: self.gpus()?.iter().map(|device| device.index).collect(),
             kernel,
             memory: self.memory,
             ..Default::default()
@@ -149,11 +188,12 @@ pub fn parse_name(text: &str) -> Result<String, String> {
     }
 }
 
-/// Lets `--threads` be 0, for a command that can leave the counting to others.
+/// Describes `--threads` for a command that can leave the counting to others.
 pub fn or_no_threads(threads: clap::Arg) -> clap::Arg {
-    threads
-        .value_parser(clap::value_parser!(u16).range(0..=MAX_THREADS))
-        .help("Counting threads; 0 only coordinates [default: every core that the cgroup and affinity allow]")
+    threads.help(
+        "Counting threads; 0 leaves the counting to --gpu or other machines \
+         [default: every core that the cgroup and affinity allow]",
+    )
 }
 
 fn parse_memory(text: &str) -> Result<u64, String> {

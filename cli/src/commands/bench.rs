@@ -1,21 +1,31 @@
 //! `nqueens bench`: this machine's speed with each method and kernel.
 
+use std::fmt::Display;
+use std::slice;
 use std::time::Duration;
 
-use nqueens_search::Board;
+use nqueens_gpu::DeviceInfo;
+use nqueens_search::{Board, Method};
 use serde::Serialize;
 
 use crate::args::options::MachineOptions;
+use crate::counters::Counters;
 use crate::sampling::{Sampler, figure, parse_seconds};
 use crate::term::output::{self, Output};
+use crate::term::text::printable;
 
 /// Large enough to show each method's real pace, and small enough to sample well in seconds.
 const N: usize = 20;
+/// The blocks of a smaller board would leave much of a large GPU idle.
+const N_FOR_GPU: usize = 28;
+/// A software device is many times slower than one core.
+const N_FOR_SOFTWARE: usize = 16;
 
-/// Measure this machine's speed with each method and each kernel that it runs.
+/// Measure this machine's speed with each method and each kernel that it runs, and list its GPUs.
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  nqueens bench --threads 1")]
 #[command(mut_arg("kernel", |arg| arg.help("Measure this kernel alone. auto measures all that run here")))]
+#[command(mut_arg("gpu", |arg| arg.help("Measure every GPU too, or these devices of the list, as in --gpu=0,2")))]
 pub struct Args {
     /// The most time for each measurement.
     #[arg(long, value_name = "S", default_value = "4", value_parser = parse_seconds)]
@@ -31,43 +41,102 @@ pub struct Args {
 struct Speed {
     n: usize,
     method: &'static str,
-    kernel: &'static str,
+    kernel: String,
     threads: usize,
     /// This and `seconds` are `None` if too few jobs were finished.
     solutions_per_second: Option<f64>,
-    /// For the whole board, on these threads.
+    /// For the whole board, on these threads or this device.
     seconds: Option<f64>,
+    #[serde(flatten)]
+    device: Option<DeviceSpeed>,
+}
+
+#[derive(Serialize)]
+struct DeviceSpeed {
+    device: usize,
+    name: String,
+    /// How many of this machine's cores count as fast.
+    cores: Option<f64>,
 }
 
 pub fn run(args: Args) -> anyhow::Result<()> {
+    args.machine.check()?;
     let pools = args.machine.pools()?;
-    let print = |[method, kernel, threads, speed, seconds]: [&str; 5]| match args.output.json {
-        true => Ok(()),
-        false => {
-            output::line(format_args!("{method:6}  {kernel:8}  {threads:>7}  {speed:>11}  {seconds:>18}"))
-        }
-    };
-    print(["method", "kernel", "threads", "solutions/s", &format!("seconds for n = {N}")])?;
+    let gpus = args.machine.gpus()?;
     let mut speeds = Vec::new();
+    if !pools.is_empty() {
+        args.print_kernel(["method", "kernel", "threads", "solutions/s", &format!("seconds for n = {N}")])?;
+    }
     for (method, pool) in pools {
-        let speed = measure(&Sampler { method, pool, time: args.seconds, seed: 0 })?;
-        let [pace, seconds] =
-            [speed.solutions_per_second, speed.seconds].map(|value| value.map_or("-".into(), figure));
-        print([speed.method, speed.kernel, &speed.threads.to_string(), &pace, &seconds])?;
+        let speed = args.measure(Counters::open(method, Some(pool), &[])?, N)?;
+        let [pace, seconds] = [speed.solutions_per_second, speed.seconds].map(cell);
+        args.print_kernel([speed.method, &speed.kernel, &speed.threads.to_string(), &pace, &seconds])?;
         speeds.push(speed);
+    }
+
+    // Most machines have no driver, which matters only with --gpu.
+    let devices = nqueens_gpu::devices().unwrap_or_default();
+    if !devices.is_empty() {
+        if !speeds.is_empty() {
+            args.print("")?;
+        }
+        args.print_device(["device", "kind", "n", "cores", "name"])?;
+    }
+    for device in &devices {
+        let speed = gpus.contains(device).then(|| args.measure_device(device)).transpose()?;
+        let n = speed.as_ref().map_or("-".into(), |speed| speed.n.to_string());
+        let cores = cell(speed.as_ref().and_then(|speed| speed.device.as_ref()?.cores));
+        let kind = if device.is_gpu { "GPU" } else { "software" };
+        args.print_device([&device.index.to_string(), kind, &n, &cores, &printable(&device.name)])?;
+        speeds.extend(speed);
     }
     if args.output.json { output::json(&speeds) } else { Ok(()) }
 }
 
-fn measure(sampler: &Sampler) -> anyhow::Result<Speed> {
-    let (sampled, threads) = (sampler.sample(Board::full(N)?)?, sampler.pool.threads());
-    let seconds = sampled.seconds.total(sampled.jobs).map(|cost| cost.estimate / threads as f64);
-    Ok(Speed {
-        n: N,
-        method: sampler.method.name(),
-        kernel: sampler.kernel().name(),
-        threads,
-        solutions_per_second: seconds.map(|_| sampled.counts.sum / sampled.seconds.sum * threads as f64),
-        seconds,
-    })
+impl Args {
+    fn measure(&self, counters: Counters, n: usize) -> anyhow::Result<Speed> {
+        let mut sampler = Sampler { counters, time: self.seconds, seed: 0 };
+        let sampled = sampler.sample(Board::full(n)?)?;
+        let counters = sampler.counters;
+        let at_once = (counters.threads() + counters.gpus()) as f64;
+        let seconds = sampled.seconds.total(sampled.jobs).map(|cost| cost.estimate / at_once);
+        Ok(Speed {
+            n,
+            method: counters.method().name(),
+            kernel: counters.kernel(),
+            threads: counters.threads(),
+            solutions_per_second: seconds.map(|_| sampled.counts.sum / sampled.seconds.sum * at_once),
+            seconds,
+            device: None,
+        })
+    }
+
+    /// Measures the device, and then the threads on the same board.
+    fn measure_device(&self, device: &DeviceInfo) -> anyhow::Result<Speed> {
+        let n = if device.is_gpu { N_FOR_GPU } else { N_FOR_SOFTWARE };
+        let speed = self.measure(Counters::open(Method::Stars, None, slice::from_ref(device))?, n)?;
+        let counters = Counters::open(Method::Stars, Some(self.machine.pool(Method::Stars)?), &[])?;
+        // One thread finishes too few jobs of a large board for an interval.
+        let on_cpu =
+            Sampler { counters, time: self.seconds, seed: 0 }.sample(Board::full(n)?)?.rough_seconds();
+        let cores = on_cpu.zip(speed.seconds).map(|(core_seconds, seconds)| core_seconds / seconds);
+        let device = DeviceSpeed { device: device.index, name: device.name.clone(), cores };
+        Ok(Speed { device: Some(device), ..speed })
+    }
+
+    fn print_kernel(&self, [method, kernel, threads, speed, seconds]: [&str; 5]) -> anyhow::Result<()> {
+        self.print(format_args!("{method:6}  {kernel:8}  {threads:>7}  {speed:>11}  {seconds:>18}"))
+    }
+
+    fn print_device(&self, [index, kind, n, cores, name]: [&str; 5]) -> anyhow::Result<()> {
+        self.print(format_args!("{index:6}  {kind:8}  {n:>2}  {cores:>7}  {name}"))
+    }
+
+    fn print(&self, line: impl Display) -> anyhow::Result<()> {
+        if self.output.json { Ok(()) } else { output::line(line) }
+    }
+}
+
+fn cell(value: Option<f64>) -> String {
+    value.map_or("-".into(), figure)
 }

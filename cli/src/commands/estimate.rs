@@ -4,11 +4,13 @@ use std::fmt::{self, Display};
 use std::hash::{BuildHasher, RandomState};
 use std::time::Duration;
 
-use nqueens_search::{Interval, Method};
+use nqueens_search::{Interval, Method, Sample};
 use serde::Serialize;
 
+use crate::args::gpus;
 use crate::args::options::{Auto, MachineOptions};
 use crate::board::BoardArgs;
+use crate::counters::Counters;
 use crate::sampling::{Sampled, Sampler, figure, parse_seconds};
 use crate::term::output::Output;
 use crate::term::text;
@@ -41,17 +43,21 @@ pub struct Args {
 struct Estimate {
     n: usize,
     method: &'static str,
-    kernel: &'static str,
+    kernel: String,
     threads: usize,
+    gpus: usize,
     jobs: u64,
     sampled_jobs: u64,
     sampled_solutions: String,
     sampled_core_seconds: f64,
+    sampled_gpu_seconds: f64,
     /// Whether the sample is the whole plan.
     exact: bool,
     total: Option<Bounds<String>>,
+    /// This and `gpu_hours` add up to the whole count, shared as it was in the sample.
     core_hours: Option<Bounds<f64>>,
-    /// For the whole count, on these threads.
+    gpu_hours: Option<Bounds<f64>>,
+    /// For the whole count, on these threads and GPUs.
     seconds: Option<Bounds<f64>>,
     #[serde(skip)]
     projected: Option<Interval>,
@@ -67,36 +73,42 @@ struct Bounds<T> {
 pub fn run(args: Args) -> anyhow::Result<()> {
     let board = args.board.board()?;
     args.method.check(&board)?;
-    let method = args.method.0.unwrap_or_else(|| Method::best_for(&board));
-    let sampler = Sampler {
-        method,
-        pool: args.machine.pool(method)?,
+    let method = match args.machine.has_gpus() {
+        true => gpus::method(args.method.0, &board)?,
+        false => args.method.0.unwrap_or_else(|| Method::best_for(&board)),
+    };
+    let mut sampler = Sampler {
+        counters: args.machine.counters(method)?,
         time: args.seconds,
         seed: args.seed.unwrap_or_else(|| RandomState::new().hash_one(())),
     };
-    let estimate = Estimate::new(board.n(), &sampler, &sampler.sample(board)?);
+    let sampled = sampler.sample(board)?;
+    let estimate = Estimate::new(board.n(), &sampler.counters, &sampled);
     args.output.print(&estimate, &estimate)
 }
 
 impl Estimate {
-    fn new(n: usize, sampler: &Sampler, sampled: &Sampled) -> Self {
+    fn new(n: usize, counters: &Counters, sampled: &Sampled) -> Self {
         let exact = sampled.counts.len == sampled.jobs;
         let digits = |total: f64| if exact { sampled.solutions } else { total as u128 }.to_string();
         let (projected, cost) = (sampled.counts.total(sampled.jobs), sampled.seconds.total(sampled.jobs));
-        let busy_threads = sampled.jobs.min(sampler.pool.threads() as u64) as f64;
+        let busy_counters = sampled.jobs.min((counters.threads() + counters.gpus()) as u64) as f64;
         Self {
             n,
-            method: sampler.method.name(),
-            kernel: sampler.kernel().name(),
-            threads: sampler.pool.threads(),
+            method: counters.method().name(),
+            kernel: counters.kernel(),
+            threads: counters.threads(),
+            gpus: counters.gpus(),
             jobs: sampled.jobs,
             sampled_jobs: sampled.counts.len,
             sampled_solutions: sampled.solutions.to_string(),
-            sampled_core_seconds: sampled.seconds.sum,
+            sampled_core_seconds: sampled.core_seconds.sum,
+            sampled_gpu_seconds: sampled.gpu_seconds.sum,
             exact,
             total: projected.map(|total| Bounds::new(total, digits)),
-            core_hours: cost.map(|cost| Bounds::new(cost, |seconds| seconds / 3600.0)),
-            seconds: cost.map(|cost| Bounds::new(cost, |seconds| seconds / busy_threads)),
+            core_hours: hours(&sampled.core_seconds, sampled.jobs, counters.threads()),
+            gpu_hours: hours(&sampled.gpu_seconds, sampled.jobs, counters.gpus()),
+            seconds: cost.map(|cost| Bounds::new(cost, |seconds| seconds / busy_counters)),
             projected,
         }
     }
@@ -120,7 +132,12 @@ impl Display for Estimate {
             false => self.line(self.projected.map(|total| Bounds::new(total, |t| t)).as_ref(), figure),
         };
         writeln!(f, "total         {total}")?;
-        writeln!(f, "core-hours    {}", self.line(self.core_hours.as_ref(), figure))?;
+        if self.threads > 0 {
+            writeln!(f, "core-hours    {}", self.line(self.core_hours.as_ref(), figure))?;
+        }
+        if self.gpus > 0 {
+            writeln!(f, "GPU-hours     {}", self.line(self.gpu_hours.as_ref(), figure))?;
+        }
         writeln!(f, "this machine  {}", self.line(self.seconds.as_ref(), span))?;
         write!(f, "sample        {sampled_jobs} of {jobs} jobs; {method}, {kernel}, --threads {threads}")
     }
@@ -130,6 +147,14 @@ impl<T> Bounds<T> {
     fn new(Interval { estimate, low, high }: Interval, convert: impl Fn(f64) -> T) -> Self {
         Self { estimate: convert(estimate), low: convert(low), high: convert(high) }
     }
+}
+
+/// The hours that so many threads or GPUs would spend on all `jobs`.
+fn hours(seconds: &Sample, jobs: u64, counters: usize) -> Option<Bounds<f64>> {
+    if counters == 0 {
+        return Some(Bounds { estimate: 0.0, low: 0.0, high: 0.0 });
+    }
+    seconds.total(jobs).map(|cost| Bounds::new(cost, |seconds| seconds / 3600.0))
 }
 
 fn span(seconds: f64) -> String {

@@ -4,6 +4,7 @@ use anyhow::{Context, anyhow};
 use nqueens_coordinator::server::in_process;
 use nqueens_coordinator::state_dir::holds_state;
 use nqueens_coordinator::{Config, Coordinator};
+use nqueens_ledger::GPU_KERNEL;
 use nqueens_proto::limits::MAX_BATCH;
 use nqueens_proto::rpc::admin_service_client::AdminServiceClient;
 use nqueens_proto::{Transport, rpc, status};
@@ -54,9 +55,9 @@ pub struct Recount {
     /// The results that this host counted. It then gets no job of the run until it is readmitted.
     #[arg(long, group = "suspect")]
     host: Option<String>,
-    /// The results that this kernel counted.
-    #[arg(long, group = "suspect")]
-    kernel: Option<Kernel>,
+    /// The results that this kernel counted. That of every GPU is opencl.
+    #[arg(long, group = "suspect", value_parser = parse_kernel)]
+    kernel: Option<String>,
     /// The results that this version of the program counted.
     #[arg(long, group = "suspect", value_name = "VERSION")]
     program_version: Option<String>,
@@ -138,7 +139,6 @@ pub fn recount(args: Recount) -> anyhow::Result<()> {
     if job.len() > MAX_BATCH {
         return Err(exit::usage(format!("--job takes at most {MAX_BATCH} jobs at a time")));
     }
-    let kernel = kernel.map(|kernel| kernel.to_string());
     let request = rpc::RecountRequest { run, host, kernel, program_version, jobs: job };
     let reply = admin.call_even_if_stopped(async |client| client.recount(request).await)?;
     let (id, jobs) = (read_run(reply.run)?.id, reply.jobs);
@@ -158,6 +158,11 @@ pub fn readmit(Readmit { name, admin }: Readmit) -> anyhow::Result<()> {
     }
     let facts = json!({ "readmitted": name, "unchecked": unchecked });
     admin.output.print(format_args!("{} is readmitted", printable(&name)), &facts)
+}
+
+fn parse_kernel(name: &str) -> Result<String, &'static str> {
+    let is_known = name == GPU_KERNEL || name.parse::<Kernel>().is_ok();
+    is_known.then(|| name.into()).ok_or("unknown kernel: use avx512, avx2, neon, portable or opencl")
 }
 
 /// The run in a reply, as the status describes it.

@@ -30,6 +30,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> anyhow::Result<()> {
+    args.work.check()?;
     let mut config = args.identity.apply(args.work.config()?);
     // A host's own variable must not end a worker that --ssh would start again.
     config.exit_when_done = args.exit_when_done && !args.stdio;

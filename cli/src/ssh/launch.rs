@@ -6,7 +6,7 @@ use std::str::FromStr;
 use std::{env, fs, io};
 
 use anyhow::Context;
-use clap::Args;
+use clap::{Args, FromArgMatches};
 use sha2::{Digest, Sha256};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::UnixStream;
@@ -47,7 +47,10 @@ pub enum Sharing {
 
 /// The words of `--ssh-worker`, which a worker is known to take.
 #[derive(Clone, Default)]
-pub struct WorkerOptions(Vec<String>);
+pub struct WorkerOptions {
+    words: Vec<String>,
+    pub has_gpus: bool,
+}
 
 impl FromStr for WorkerOptions {
     type Err = String;
@@ -55,12 +58,17 @@ impl FromStr for WorkerOptions {
     fn from_str(text: &str) -> Result<Self, String> {
         let words = shlex::split(text).ok_or("a quote is not closed")?;
         let parser = MachineOptions::augment_args(clap::Command::new("worker").no_binary_name(true));
-        match parser.disable_help_flag(true).mut_args(|arg| arg.env(None)).try_get_matches_from(&words) {
-            Ok(_) => Ok(Self(words)),
+        let matches =
+            parser.disable_help_flag(true).mut_args(|arg| arg.env(None)).try_get_matches_from(&words);
+        match matches.and_then(|matches| MachineOptions::from_arg_matches(&matches)) {
+            Ok(machine) => {
+                machine.check().map_err(|error| error.to_string())?;
+                Ok(Self { words, has_gpus: machine.has_gpus() })
+            }
             Err(error) => {
                 let cause = error.to_string();
                 let cause = cause.lines().next().unwrap_or_default().trim_start_matches("error: ");
-                Err(format!("{cause}; it takes --threads, --kernel and --memory"))
+                Err(format!("{cause}; it takes --threads, --gpu, --kernel and --memory"))
             }
         }
     }
@@ -153,7 +161,7 @@ impl Launch {
     fn script(&self, host: &Host) -> String {
         let size = self.program.len().to_string();
         let name = host.name();
-        let options = self.worker.0.iter().map(String::as_str);
+        let options = self.worker.words.iter().map(String::as_str);
         let arguments = shell::join([&self.digest, &size, "--name", &name].into_iter().chain(options));
         // As a variable, so that --ssh-worker wins.
         let threads = host.cores.map(|cores| format!("export NQUEENS_THREADS={cores}\n"));

@@ -67,6 +67,11 @@ impl Options {
         !self.ssh.is_empty() || self.ssh_hosts.is_some()
     }
 
+    /// Whether their workers are given `--gpu`.
+    pub fn has_gpus(&self) -> bool {
+        self.ssh_worker.as_ref().is_some_and(|worker| worker.has_gpus)
+    }
+
     /// Reads the hosts and the program, so that a mistake shows before anything has begun.
     pub fn fleet(&self) -> anyhow::Result<Fleet> {
         let mut fleet = Fleet::default();

@@ -26,14 +26,14 @@ pub fn usage(cause: impl Display) -> anyhow::Error {
 }
 
 /// Prints a command's error, if any, and gives the exit status.
-pub fn from_outcome(outcome: anyhow::Result<()>) -> ExitCode {
+pub fn from_outcome(outcome: anyhow::Result<()>) -> u8 {
     match outcome {
-        Ok(()) => ExitCode::SUCCESS,
-        Err(error) if error.is::<ClosedPipe>() => ExitCode::SUCCESS,
-        Err(error) if error.is::<Interrupted>() => ExitCode::from(130),
+        Ok(()) => 0,
+        Err(error) if error.is::<ClosedPipe>() => 0,
+        Err(error) if error.is::<Interrupted>() => 130,
         Err(error) => {
             logging::fatal(&one_line(&error));
-            ExitCode::from(if error.is::<Usage>() { 2 } else { 1 })
+            if error.is::<Usage>() { 2 } else { 1 }
         }
     }
 }

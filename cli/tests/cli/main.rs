@@ -6,6 +6,7 @@ mod support;
 // Counting.
 mod count;
 mod faults;
+mod gpu;
 mod shards;
 mod ssh;
 mod state;

@@ -84,6 +84,8 @@ fn a_mistake_is_found_before_slurm_is_asked_anything() {
         ("12 --memory 1GiB --worker-sbatch --mem-per-cpu=1G", 2, "drop one"),
         ("12 --worker-option --kernel=fast", 2, "the worker's options"),
         ("12 --worker-option --tls-ca=no.pem", 1, "no.pem"),
+        ("12 --worker-option --threads=0", 2, "add --gpu"),
+        ("12 --gpu --method join", 2, "only by stars"),
         ("12 --program nowhere", 1, "nowhere is not a program"),
     ] {
         cluster.run(&format!("slurm count {words}")).fails(code, cause);
@@ -106,6 +108,25 @@ fn a_failed_squeue_is_not_an_empty_queue() {
     cluster.answers("squeue", "echo 'Socket timed out' >&2; exit 1");
     cluster.run("slurm count 12").fails(1, "Socket timed out");
     assert!(cluster.calls("sbatch").is_empty());
+}
+
+#[test]
+fn gpus_are_asked_for_and_passed_on_to_the_workers() {
+    for (options, for_sbatch, for_worker) in [
+        ("--gpu", "--gres=gpu:1", "--gpu=all"),
+        ("--gpu=0,1 --method auto", "--gres=gpu:2", "--gpu=0,1"),
+        ("--gpu --worker-sbatch --gres=gpu:h100:4", "--gres=gpu:h100:4", "--gpu=all"),
+    ] {
+        let cluster = Cluster::new();
+        cluster.run(&format!("slurm count 12 {options}")).ok();
+        let [coordinator, workers] = &cluster.calls("sbatch")[..] else { panic!("not two jobs") };
+        assert!(
+            coordinator.ends_with(" 12 --method=stars") && !coordinator.contains("--gres"),
+            "{coordinator}"
+        );
+        assert!(workers.contains(for_sbatch) && workers.contains(for_worker), "{workers}");
+        assert_eq!(workers.matches("--gres").count(), 1, "{workers}");
+    }
 }
 
 #[test]

@@ -128,7 +128,7 @@ impl Checkpoint {
     pub fn end(&self, run: &Run, threads: usize) {
         let is_slight = run.state == RunState::Done
             && run.total.is_some()
-            && run.core_seconds / (threads.max(1) as f64) < WORTH_KEEPING_SECONDS;
+            && run.core_seconds / (threads.max(1) as f64) + run.gpu_seconds < WORTH_KEEPING_SECONDS;
         match self {
             Self::Automatic(dir) if is_slight && remove_state(dir).is_ok() => {}
             Self::Automatic(dir) => logging::note(format!("the count is kept in {}", dir.display())),

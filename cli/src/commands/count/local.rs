@@ -142,10 +142,11 @@ impl Local<'_> {
         Ok(id)
     }
 
-    /// The share to give a new run, or one that was `found`. Work that another machine may do is audited.
+    /// The share to give a new run, or one that was `found`. Work that a GPU or another machine may do is audited.
     fn audit_share(&self, found: Option<&RunHeader>) -> Option<f64> {
         let needs_audits = found.is_none_or(|run| run.policy.audit == 0.0 && run.state.is_open());
-        self.args.audit.or((needs_audits && self.args.is_open_to_others()).then(|| Config::default().audit))
+        let has_other_hosts = self.args.is_open_to_others() || self.args.work.has_gpus();
+        self.args.audit.or((needs_audits && has_other_hosts).then(|| Config::default().audit))
     }
 
     /// Runs the worker until the run ends or a signal comes.
@@ -153,10 +154,10 @@ impl Local<'_> {
         let (dismissal, config) = (stop.child_token(), self.worker.clone());
         let coordinator = self.coordinator.clone();
         self.fleet.start(&coordinator);
-        let has_only_hosts = config.threads == 0 && !self.args.listen.is_given();
+        let has_only_hosts = config.workers() == 0 && !self.args.listen.is_given();
         let no_host_left = self.fleet.failure();
         let worker = async {
-            if config.threads == 0 {
+            if config.workers() == 0 {
                 dismissal.cancelled().await;
                 return Ok(());
             }
@@ -219,7 +220,7 @@ impl Local<'_> {
 
     /// Whether a worker that this command has asked for may still join. If so, it says once `why` it needs one.
     async fn awaits_workers(&mut self, started: Instant, why: &str) -> anyhow::Result<bool> {
-        let expected = usize::from(self.worker.threads > 0) + self.fleet.size();
+        let expected = self.worker.workers() + self.fleet.size();
         let is_short =
             self.args.listen.is_given() || self.coordinator.status().await?.workers.len() < expected;
         let awaits = is_short && started.elapsed() < TIME_TO_JOIN;

@@ -10,11 +10,13 @@ use std::ops::RangeInclusive;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use nqueens_coordinator::Submission;
+use nqueens_search::Board;
 use tokio_util::sync::CancellationToken;
 
 use self::symmetry::Symmetry;
-use crate::args::listen;
 use crate::args::options::{IdentityOptions, MachineOptions, PlanOptions, or_no_threads, parse_share};
+use crate::args::{gpus, listen};
 use crate::board::{BoardOptions, missing_n, parse_n};
 use crate::term::exit;
 use crate::term::output::Output;
@@ -39,7 +41,7 @@ pub struct Args {
     unique: bool,
     /// Count only the solutions that this turn of the board leaves unchanged. It keeps no checkpoint.
     #[arg(long, value_name = "TURN", ignore_case = true)]
-    #[arg(conflicts_with_all = ["unique", "state", "fresh", "audit", "listen", "hosts"])]
+    #[arg(conflicts_with_all = ["unique", "state", "fresh", "audit", "listen", "hosts", "gpu"])]
     symmetry: Option<Symmetry>,
     /// Print a range as OEIS's two plain columns: n and the count.
     #[arg(long, conflicts_with = "json")]
@@ -59,7 +61,7 @@ pub struct Args {
     /// Start over, whatever the checkpoint holds of this count.
     #[arg(long)]
     fresh: bool,
-    /// The share of jobs that is counted twice, finished ones included [default: for a new count 0%, or 1% with --ssh or --listen].
+    /// The share of jobs that is counted twice, finished ones included [default: for a new count 0%, or 1% with --gpu, --ssh or --listen].
     #[arg(long, value_name = "P", value_parser = parse_share)]
     audit: Option<f64>,
     #[command(flatten)]
@@ -77,6 +79,15 @@ impl Args {
     fn is_open_to_others(&self) -> bool {
         self.listen.is_given() || self.ssh.is_given()
     }
+
+    /// The count of this board that the options ask for.
+    fn submission(&self, board: Board) -> anyhow::Result<Submission> {
+        let mut wanted = self.plan.submission(board);
+        if self.work.has_gpus() || self.ssh.has_gpus() {
+            wanted.method = Some(gpus::method(wanted.method, &board)?);
+        }
+        Ok(wanted)
+    }
 }
 
 #[derive(Clone)]
@@ -86,8 +97,8 @@ enum Sizes {
 }
 
 pub fn run(args: Args) -> anyhow::Result<()> {
-    if args.work.has_no_threads() && !args.is_open_to_others() {
-        return Err(exit::usage("with --threads 0 nobody would count: add --ssh or --listen"));
+    if args.work.has_no_threads() && !args.work.has_gpus() && !args.is_open_to_others() {
+        return Err(exit::usage("with --threads 0 nobody would count: add --gpu, --ssh or --listen"));
     }
     let n = match args.sizes.clone() {
         Some(Sizes::Range(sizes)) => return count_range(args, sizes),
@@ -108,9 +119,8 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     if let Some(symmetry) = args.symmetry {
         return runtime::interruptible(move || symmetry.print(&args, board.n()));
     }
-    with_stop(async |stop| {
-        local::count(&args, args.plan.submission(board), args.unique, stop).await?.print(args.output)
-    })
+    let wanted = args.submission(board)?;
+    with_stop(async |stop| local::count(&args, wanted, args.unique, stop).await?.print(args.output))
 }
 
 fn count_range(args: Args, sizes: RangeInclusive<usize>) -> anyhow::Result<()> {
@@ -120,6 +130,8 @@ fn count_range(args: Args, sizes: RangeInclusive<usize>) -> anyhow::Result<()> {
             "a range of N takes no board options, --shard, --state, --ssh or --listen: give one N",
         ));
     }
+    // A mistake shows before the table begins.
+    args.submission(Board::full(1)?)?;
     args.work.config()?;
     match args.symmetry {
         Some(symmetry) => runtime::interruptible(move || symmetry.print_table(&args, sizes)),

@@ -37,7 +37,7 @@ pub async fn count(
     for n in sizes {
         let outcome = match n {
             0 => Outcome::of_no_squares(),
-            _ => local::count(args, args.plan.submission(Board::full(n)?), true, stop).await?,
+            _ => local::count(args, args.submission(Board::full(n)?)?, true, stop).await?,
         };
         let row = Row { c: outcome.total.and_then(|total| constant(n, total.0)), outcome };
         print(row.cells().each_ref().map(String::as_str))?;

@@ -3,16 +3,17 @@
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
+use clap::parser::ValueSource;
 use clap::{ArgMatches, CommandFactory, FromArgMatches};
 use nqueens_coordinator::server::access::TlsFiles;
 use nqueens_coordinator::{Error, Snapshot, Submission};
 use nqueens_proto::client::read_certificates;
 use nqueens_search::Plan;
 
-use super::inputs::Inputs;
+use super::inputs::{Inputs, remove_option};
 use crate::Cli;
-use crate::args::options::PlanOptions;
-use crate::args::variables;
+use crate::args::options::{MachineOptions, PlanOptions};
+use crate::args::{gpus, variables};
 use crate::board::BoardArgs;
 use crate::hosting::refusal;
 use crate::term::exit;
@@ -50,7 +51,20 @@ pub fn options(for_coordinator: &[OsString], for_worker: &[OsString]) -> anyhow:
         TlsFiles { certificate, key }.check()?;
     }
     let board = BoardArgs::from_arg_matches(&coordinator)?.board()?;
-    let wanted = PlanOptions::from_arg_matches(&coordinator)?.submission(board);
+    let mut wanted = PlanOptions::from_arg_matches(&coordinator)?.submission(board);
+    let mut for_coordinator = for_coordinator.to_vec();
+    let machine = MachineOptions::from_arg_matches(&worker)?;
+    if machine.has_gpus() {
+        let method = gpus::method(wanted.method, &board)?;
+        if wanted.method.replace(method).is_none() {
+            remove_option(&mut for_coordinator, "--method");
+            for_coordinator.push(format!("--method={method}").into());
+        }
+    }
+    // The job sets its own variable for the threads.
+    if worker.value_source("threads") == Some(ValueSource::CommandLine) {
+        machine.check()?;
+    }
     if wanted.shard.is_some() {
         return Err(exit::usage(
             "this job ends with a total, which a shard lacks: submit `nqueens count --shard` with sbatch",
@@ -61,7 +75,7 @@ pub fn options(for_coordinator: &[OsString], for_worker: &[OsString]) -> anyhow:
     }
     Ok(Checked {
         wanted,
-        coordinator: Inputs::new(for_coordinator, &coordinator),
+        coordinator: Inputs::new(&for_coordinator, &coordinator),
         worker: Inputs::new(for_worker, &worker),
     })
 }

@@ -64,7 +64,7 @@ fn replace(original: &Path, copy: &Path) -> io::Result<()> {
 }
 
 /// Removes `FLAG VALUE` or `FLAG=VALUE`.
-fn remove_option(arguments: &mut Vec<OsString>, flag: &str) {
+pub fn remove_option(arguments: &mut Vec<OsString>, flag: &str) {
     if let Some(at) = arguments.iter().position(|word| word == flag) {
         arguments.drain(at..at + 2);
     }

@@ -14,6 +14,7 @@ use bytesize::{ByteSize, MIB};
 use clap::value_parser;
 
 use self::jobs::{Jobs, names_memory};
+use crate::args::gpus::Gpus;
 use crate::term::exit;
 
 /// Count on a Slurm cluster. The same command again resumes a stopped count, or adds workers to a running one.
@@ -22,6 +23,7 @@ use crate::term::exit;
     args_override_self = true,
     after_help = "Example:\n  nqueens slurm /scratch/q25 25 --workers 50 --cpus 32 --time 12:00:00"
 )]
+#[command(mut_arg("gpu", Gpus::option))]
 pub struct Args {
     /// A directory that all nodes share. The result goes to DIR/total.
     dir: PathBuf,
@@ -37,6 +39,9 @@ pub struct Args {
     /// The CPUs of each worker. Where Slurm counts hardware threads as CPUs, two make a core.
     #[arg(long, value_name = "C", default_value_t = 8, value_parser = value_parser!(u16).range(1..=4096))]
     cpus: u16,
+    /// Count on each worker's GPUs too. It asks for one, unless a list such as --gpu=0,1 or an option for sbatch says more.
+    #[arg(long)]
+    gpu: Option<Gpus>,
     /// The memory of each worker, such as 16GiB [default: 1GiB a CPU].
     #[arg(long, value_name = "SIZE", value_parser = parse_memory)]
     memory: Option<u64>,
@@ -63,7 +68,13 @@ pub struct Args {
     program: Option<PathBuf>,
 }
 
-pub fn run(args: Args) -> anyhow::Result<()> {
+pub fn run(mut args: Args) -> anyhow::Result<()> {
+    if let Some(gpus) = &args.gpu {
+        args.worker_option.push(format!("--gpu={gpus}").into());
+        if !names_gpus(args.sbatch.iter().chain(&args.worker_sbatch)) {
+            args.worker_sbatch.push(format!("--gres=gpu:{}", gpus.fewest()).into());
+        }
+    }
     let count: Vec<_> = iter::once(&args.n).chain(&args.coordinator_options).cloned().collect();
     let checked = check::options(&count, &args.worker_option)?;
     if args.memory.is_some() && names_memory(args.sbatch.iter().chain(&args.worker_sbatch)) {
@@ -78,6 +89,13 @@ pub fn run(args: Args) -> anyhow::Result<()> {
         }
     };
     jobs.describe(&coordinator, &workers)
+}
+
+/// Whether the user asks sbatch for GPUs, by `-G`, `--gpus`, `--gpus-per-node` and the like, or `--gres`.
+fn names_gpus<'a>(options: impl Iterator<Item = &'a OsString>) -> bool {
+    options.filter_map(|option| option.to_str()).any(|option| {
+        ["-G", "--gpus", "--gres="].iter().any(|start| option.starts_with(start)) || option == "--gres"
+    })
 }
 
 fn parse_memory(text: &str) -> Result<u64, &'static str> {

@@ -139,16 +139,21 @@ fn costs(run: &Run, now: u64) -> Facts {
     let confirmed = run.confirmed_by_other_host;
     let part = text::percent(&Jobs { done: confirmed, ..run.jobs });
     let chart = chart(&run.history, run.ended_at.unwrap_or(now)).map(|chart| ("throughput", chart));
-    let hours = run.core_seconds / 3600.0;
+    let on_gpus = (run.gpu_seconds > 0.0).then(|| ("GPU-hours", hours(run.gpu_seconds)));
+    let times = [("core-hours", hours(run.core_seconds))].into_iter().chain(on_gpus);
     let rest = [
-        ("core-hours", format!("{hours:.*}", if hours < 1.0 { 4 } else { 1 })),
         ("audits", format!("{share}% of jobs: {} confirmed, {} open", audits.confirmed, audits.open)),
         ("conflicts", format!("{} open, {} settled", conflicts.open, conflicts.settled)),
         ("other host", format!("has confirmed {confirmed} of {} jobs ({part})", run.jobs.total)),
     ];
     let rechecks =
         (run.rechecks > 0).then(|| ("rechecks", format!("{} jobs wait for another count", run.rechecks)));
-    chart.into_iter().chain(rest).chain(rechecks).collect()
+    chart.into_iter().chain(times).chain(rest).chain(rechecks).collect()
+}
+
+fn hours(seconds: f64) -> String {
+    let hours = seconds / 3600.0;
+    format!("{hours:.*}", if hours < 1.0 { 4 } else { 1 })
 }
 
 /// The history up to `end` as a row of bars, each for the same number of whole periods.

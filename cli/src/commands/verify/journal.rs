@@ -5,7 +5,7 @@ use std::io::{self, BufRead, BufReader, Write};
 use std::path::PathBuf;
 
 use nqueens_ledger::Recount;
-use nqueens_search::{Kernel, Plan, Tally};
+use nqueens_search::{Plan, Tally};
 use sha2::{Digest, Sha256};
 
 use crate::term::logging;
@@ -20,7 +20,7 @@ pub struct Journal {
 
 impl Journal {
     /// Opens that of this plan, kernel, program and choice of jobs, and gives `recount` the counts that it has.
-    pub fn resume(plan: &Plan, kernel: Kernel, recount: &mut Recount) -> io::Result<Self> {
+    pub fn resume(plan: &Plan, kernel: &str, recount: &mut Recount) -> io::Result<Self> {
         let home = user_counts::home().ok_or_else(|| io::Error::other(user_counts::NO_HOME))?;
         let (board, program) = (plan.board(), env!("VERSION_AND_COMMIT"));
         let name = format!(

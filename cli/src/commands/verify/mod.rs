@@ -44,6 +44,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> anyhow::Result<()> {
+    args.machine.check()?;
     let mut choice = Choice::default();
     (choice.sample, choice.seed, choice.jobs) =
         (args.recount, args.seed.clone(), args.job.iter().copied().collect());
@@ -55,15 +56,15 @@ pub fn run(args: Args) -> anyhow::Result<()> {
 }
 
 fn verify(args: &Args, mut ledger: Ledger<File>, choice: Choice) -> anyhow::Result<()> {
-    let (file, machine) = (args.file.clone(), args.machine);
+    let (file, machine) = (args.file.clone(), args.machine.clone());
     let read = move || {
-        let pool = machine.pool(ledger.header().method)?;
+        let counters = machine.counters(ledger.header().method)?;
         let recount = ledger.choose(&choice).with_context(|| format!("cannot recount {file}"))?;
-        anyhow::Ok((ledger.check(), ledger, recount, pool))
+        anyhow::Ok((ledger.check(), ledger, recount, counters))
     };
-    let (mut checks, mut ledger, recount, pool) = runtime::block_on(async {
+    let (mut checks, mut ledger, recount, counters) = runtime::block_on(async {
         let stop = runtime::stop_signal()?;
-        let (checks, ledger, mut recount, pool) =
+        let (checks, ledger, mut recount, mut counters) =
             stop.run_until_cancelled(spawn_blocking(read)).await.ok_or(Interrupted)???;
         // From here on a signal ends only the counting, so that what has been checked is reported.
         let control = Arc::new(Control::default());
@@ -73,10 +74,9 @@ fn verify(args: &Args, mut ledger: Ledger<File>, choice: Choice) -> anyhow::Resu
             on_signal.stop();
         });
         if !recount.jobs_left().is_empty() {
-            let job_seconds = ledger.survey().core_seconds / ledger.survey().counted.max(1) as f64;
-            recount::count(&mut recount, ledger.plan(), &pool, job_seconds, &control)?;
+            recount::count(&mut recount, ledger.plan(), &mut counters, ledger.survey(), &control)?;
         }
-        Ok((checks, ledger, recount, pool))
+        Ok((checks, ledger, recount, counters))
     })?;
     checks.push(ledger.judge(&recount));
 
@@ -88,7 +88,7 @@ fn verify(args: &Args, mut ledger: Ledger<File>, choice: Choice) -> anyhow::Resu
     };
     let failure = failure(ledger.survey(), &checks).map(as_shard);
     let is_finished = recount.jobs_left().is_empty();
-    let recounted = Recounted::new(&recount, args.seed.clone(), pool.kernel(ledger.header().method));
+    let recounted = Recounted::new(&recount, args.seed.clone(), counters.kernel());
     let report = Report::new(&ledger, &checks, recounted, failure.is_none() && is_finished);
     let printed =
         if args.output.json { output::json(&report) } else { output::stream(|out| report.write(out)) };

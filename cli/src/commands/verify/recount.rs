@@ -2,35 +2,31 @@
 
 use std::io;
 
-use nqueens_ledger::Recount;
-use nqueens_search::{Control, Plan, Pool, PoolError};
+use nqueens_ledger::{Recount, Survey};
+use nqueens_search::{Control, Plan};
 
 use super::journal::Journal;
+use crate::counters::Counters;
 use crate::term::progress::Progress;
 use crate::term::{logging, text};
 
-/// Counts the jobs that are left, until `control` is stopped. The run took `job_seconds` for each.
+/// Counts the jobs that are left, until `control` is stopped. `survey` has the time that the run took.
 pub fn count(
     recount: &mut Recount,
     plan: &Plan,
-    pool: &Pool,
-    job_seconds: f64,
+    counters: &mut Counters,
+    survey: &Survey,
     control: &Control,
-) -> Result<(), PoolError> {
-    let mut journal = Journal::resume(plan, pool.kernel(plan.method()), recount).map_err(note_loss).ok();
+) -> anyhow::Result<()> {
+    let mut journal = Journal::resume(plan, &counters.kernel(), recount).map_err(note_loss).ok();
     let (left, mut done) = (recount.jobs_left(), recount.jobs_done().len() as u64);
-    let (all, seconds) = (done + left.len() as u64, job_seconds * left.len() as f64);
+    let all = done + left.len() as u64;
     if done > 0 {
         logging::note(format_args!("resuming: this machine has counted {done} of the {all} jobs already"));
     }
-    if seconds >= 5.0 {
-        let (jobs, time) = (left.len(), text::duration(seconds));
-        logging::note(format_args!(
-            "counting {jobs} jobs again, which took the run about {time} of one core"
-        ));
-    }
+    note_cost(left.len(), survey);
     let mut progress = Progress::new();
-    let counted = pool.count(plan, left.into_iter(), control, |counted| {
+    let counted = counters.count(plan, left.into_iter(), control, |counted| {
         recount.take(counted.job, counted.tally);
         journal.take_if(|journal| journal.add(counted.job, counted.tally).map_err(note_loss).is_err());
         tracing::debug!(job = counted.job, "counted");
@@ -38,9 +34,24 @@ pub fn count(
         progress.update_task("recount", done, all, "jobs");
     });
     if let Some(journal) = journal {
-        journal.end(counted.is_ok());
+        journal.end(recount.jobs_left().is_empty());
     }
-    counted.or_else(|error| if matches!(error, PoolError::Stopped(_)) { Ok(()) } else { Err(error) })
+    counted
+}
+
+/// Says what so many jobs took the run, if that is long.
+fn note_cost(jobs: usize, survey: &Survey) {
+    let share = jobs as f64 / survey.counted.max(1) as f64;
+    let mut times = Vec::new();
+    for (seconds, counter) in [(survey.core_seconds * share, "core"), (survey.gpu_seconds * share, "GPU")] {
+        if seconds >= 5.0 {
+            times.push(format!("{} of one {counter}", text::duration(seconds)));
+        }
+    }
+    if !times.is_empty() {
+        let time = times.join(" and ");
+        logging::note(format_args!("counting {jobs} jobs again, which took the run about {time}"));
+    }
 }
 
 fn note_loss(cause: io::Error) {

@@ -4,7 +4,6 @@ use std::fs::File;
 use std::io::{self, Write};
 
 use nqueens_ledger::{ByColour, Check, Count, Ledger, Recount, Survey};
-use nqueens_search::Kernel;
 use serde::Serialize;
 
 use crate::term::text::printable;
@@ -36,14 +35,14 @@ pub struct Report<'a> {
 pub struct Recounted {
     jobs: Vec<u64>,
     seed: Option<String>,
-    kernel: &'static str,
+    kernel: String,
     commit: &'static str,
 }
 
 impl Recounted {
-    pub fn new(recount: &Recount, seed: Option<String>, kernel: Kernel) -> Option<Self> {
+    pub fn new(recount: &Recount, seed: Option<String>, kernel: String) -> Option<Self> {
         let jobs = recount.jobs_done();
-        (!jobs.is_empty()).then(|| Self { jobs, seed, kernel: kernel.name(), commit: env!("COMMIT") })
+        (!jobs.is_empty()).then(|| Self { jobs, seed, kernel, commit: env!("COMMIT") })
     }
 }
 

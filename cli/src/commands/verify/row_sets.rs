@@ -41,6 +41,9 @@ pub fn run(args: &Args, mut file: RowSets<File>, choice: &Choice) -> anyhow::Res
             "this file has row sets, not jobs: count one with `nqueens count N --white-rows MASK`",
         ));
     }
+    if args.machine.has_gpus() {
+        return Err(exit::usage("a GPU counts only by stars, and row sets are counted by join: drop --gpu"));
+    }
     let mut recount = file.choose(choice).with_context(|| format!("cannot recount {}", args.file))?;
     let kernel = count(args, file.board(), &mut recount)?;
     let mut checks = file.check();

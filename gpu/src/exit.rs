@@ -1,0 +1,21 @@
+//! Ends a process that has loaded a driver.
+
+use std::ffi::c_int;
+use std::sync::atomic::Ordering;
+
+use crate::listing::HAS_DRIVERS;
+
+// SAFETY: this is the C library's signature, and the call is sound with any status.
+unsafe extern "C" {
+    safe fn _exit(status: c_int) -> !;
+}
+
+/// Ends the process at once if it has loaded a driver. Flush any output first.
+///
+/// A usual exit runs the driver's destructors. After a stop its threads may still be compiling or counting,
+/// and those destructors would wait for them or free what they use.
+pub fn exit_if_loaded(status: u8) {
+    if HAS_DRIVERS.load(Ordering::Relaxed) {
+        _exit(status.into());
+    }
+}

@@ -1,0 +1,87 @@
+//! One GPU, which the coordinator sees as a worker on a host of its own.
+
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use nqueens_gpu::{Counted, Device, DeviceInfo};
+use nqueens_ledger::GPU_KERNEL;
+use nqueens_proto::rpc;
+use tokio_util::sync::CancellationToken;
+use tracing::{Instrument, debug, error_span, info};
+
+use crate::buffer::JobBuffer;
+use crate::counting::Threads;
+use crate::link::{Link, Route};
+use crate::session::Session;
+use crate::{Config, Error, off_runtime, plan_of};
+
+/// As [`work`](crate::work), for this device alone.
+pub async fn work(
+    config: &Config,
+    device: Device,
+    route: Arc<Route>,
+    stop: &CancellationToken,
+) -> Result<(), Error> {
+    let identity = identity(config, device.info());
+    let span = error_span!("worker", worker = identity.name);
+    let link = Link::new(route, identity, config.give_up_after);
+    let work = async {
+        info!(device = device.info().name, kernel = GPU_KERNEL, "starting");
+        let buffer = Arc::new(JobBuffer::new(1));
+        let failure = Arc::new(OnceLock::new());
+        let threads = Threads::new(&buffer);
+        threads.spawn("gpu-prepare".into(), prepare_ahead)?;
+        threads.spawn("gpu-count".into(), {
+            let failure = Arc::clone(&failure);
+            move |buffer| count(buffer, device, &failure)
+        })?;
+        let prepare = |run, message| off_runtime(move || plan_of(run, &message));
+        let outcome = Session::new(&link, &buffer, config.exit_when_done).run(prepare, stop).await;
+        // The session knows only that a thread has ended.
+        outcome.map_err(|error| failure.get().cloned().map_or(error, Error::Gpu))
+    };
+    work.instrument(span).await
+}
+
+fn identity(config: &Config, device: &DeviceInfo) -> rpc::Worker {
+    let index = device.index;
+    let model: String = device.name.chars().filter(|letter| !letter.is_control()).take(60).collect();
+    rpc::Worker {
+        name: format!("{}/gpu{index}", config.name()),
+        host: format!("{}/gpu{index}", config.host()),
+        processor: if model.is_empty() { "an unnamed device".into() } else { model },
+        ..config.identity(GPU_KERNEL.into(), 1)
+    }
+}
+
+/// Chooses the next job's first stars while the device counts, so that it never waits for that.
+fn prepare_ahead(buffer: &JobBuffer) {
+    let mut last = None;
+    while let Some(job) = buffer.peek(last.as_ref()) {
+        job.prepare();
+        last = Some(job);
+    }
+}
+
+/// The device runs its self-check before the first job of each board. A failure ends the thread.
+fn count(buffer: &JobBuffer, mut device: Device, failure: &OnceLock<nqueens_gpu::Error>) {
+    while let Some(task) = buffer.take_and_wake() {
+        let (run, job) = (&task.lease.run, task.lease.job);
+        task.job.prepare();
+        match device.tally(&task.job, &task.control) {
+            Ok(Counted { tally, time, .. }) => {
+                debug!(run, job, count = %tally.count, seconds = time.as_secs_f64(), "counted");
+                buffer.finish(task, Some(tally), time, time);
+            }
+            Err(nqueens_gpu::Error::Stopped(_)) => {
+                debug!(run, job, "stopped");
+                buffer.finish(task, None, Duration::ZERO, Duration::ZERO);
+            }
+            Err(error) => {
+                failure.get_or_init(|| error);
+                // Now, since dropping the device waits for its driver.
+                return buffer.close();
+            }
+        }
+    }
+}
