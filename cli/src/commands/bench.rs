@@ -20,6 +20,8 @@ const N: usize = 20;
 const N_FOR_GPU: usize = 28;
 /// A software device is many times slower than one core.
 const N_FOR_SOFTWARE: usize = 16;
+/// One thread finishes too few jobs of a large board for an interval, so the mean of this many must do.
+const FEWEST_JOBS_ON_CPU: u64 = 10;
 
 /// Measure this machine's speed with each method and each kernel that it runs, and list its GPUs.
 #[derive(clap::Args)]
@@ -116,9 +118,8 @@ impl Args {
         let n = if device.is_gpu { N_FOR_GPU } else { N_FOR_SOFTWARE };
         let speed = self.measure(Counters::open(Method::Stars, None, slice::from_ref(device))?, n)?;
         let counters = Counters::open(Method::Stars, Some(self.machine.pool(Method::Stars)?), &[])?;
-        // One thread finishes too few jobs of a large board for an interval.
-        let on_cpu =
-            Sampler { counters, time: self.seconds, seed: 0 }.sample(Board::full(n)?)?.rough_seconds();
+        let sampled = Sampler { counters, time: self.seconds, seed: 0 }.sample(Board::full(n)?)?;
+        let on_cpu = sampled.rough_seconds().filter(|_| sampled.seconds.len >= FEWEST_JOBS_ON_CPU);
         let cores = on_cpu.zip(speed.seconds).map(|(core_seconds, seconds)| core_seconds / seconds);
         let device = DeviceSpeed { device: device.index, name: device.name.clone(), cores };
         Ok(Speed { device: Some(device), ..speed })

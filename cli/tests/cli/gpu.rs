@@ -25,8 +25,7 @@ impl Gpu {
             return Some(Self(index));
         }
         let Err(error) = nqueens_gpu::devices() else { return Some(Self("0".into())) };
-        // The test harness would hide what `eprintln!` prints.
-        writeln!(io::stderr(), "skipped {}: {error}", thread::current().name().unwrap_or("a test")).unwrap();
+        note_skip(&error.to_string());
         None
     }
 
@@ -44,6 +43,11 @@ impl Gpu {
     fn run(&self, words: &str) -> Finished {
         Process::spawn(&mut self.command(words)).finish()
     }
+}
+
+fn note_skip(why: &str) {
+    // The test harness would hide what `eprintln!` prints.
+    writeln!(io::stderr(), "skipped {}: {why}", thread::current().name().unwrap_or("a test")).unwrap();
 }
 
 fn with_driver(words: &str) -> Command {
@@ -115,7 +119,7 @@ fn a_device_alone_counts_resumes_after_a_kill_and_verifies() {
     assert!(kept.iter().all(|kept| counted.iter().filter(|&job| job == kept).count() <= 1), "{counted:?}");
 
     let ledger = run(&["export", "--state", arg(state.path())]).stdout;
-    assert!(ledger.contains(&format!("lab/gpu{}", gpu.0)) && ledger.contains("opencl"), "{ledger}");
+    assert!(ledger.contains(&format!("'lab%2Fgpu{},'opencl,", gpu.0)), "{ledger}");
     let file = state.path().join("exported.csv");
     fs::write(&file, ledger).unwrap();
     let report = gpu.run(&format!("verify {} --threads 0 --recount 5 --json", arg(&file))).json();
@@ -144,10 +148,30 @@ fn a_worker_counts_stars_on_both_and_leaves_other_methods_to_its_threads() {
     let stars = &coordinator.status()["runs"][1];
     assert_eq!(stars["confirmed_by_other_host"], stars["jobs"]["total"]);
     assert!(is_positive(&stars["core_seconds"]) && is_positive(&stars["gpu_seconds"]), "{stars}");
-    assert!(coordinator.run(&["status", "13"]).ok().contains("GPU-hours"));
+    assert!(coordinator.run(&["status"]).ok().contains("GPU-hours"));
 
     worker.end_with(Signal::TERM).ok();
     assert_eq!(coordinator.status()["workers"], serde_json::json!([]));
+}
+
+#[test]
+fn a_device_that_fails_ends_its_worker_and_hands_its_jobs_back() {
+    let Some(gpu) = Gpu::find() else { return };
+    if nqueens_gpu::device(gpu.0.parse().unwrap()).unwrap().is_gpu {
+        return note_skip("only PoCL can be made to fail");
+    }
+    let state = tempdir().unwrap();
+    let coordinator = Coordinator::start(state.path(), &["12", "--method", "stars", "--lease", "1h"]);
+    let mut worker = gpu.command(&format!("worker --threads 0 --coordinator {}", coordinator.address));
+    // This breaks a kernel that is compiled only once the worker holds a job.
+    let failed = Process::spawn(worker.env("POCL_EXTRA_BUILD_FLAGS", "-Dcounter_value=1")).finish();
+    let errors = Vec::from_iter(failed.stderr.lines().filter(|line| line.starts_with("error: ")));
+    assert!(
+        failed.code == Some(1) && matches!(errors[..], [error] if error.contains("cannot compile")),
+        "{failed:#?}"
+    );
+    let jobs = &coordinator.status()["runs"][0]["jobs"];
+    assert_eq!(jobs["pending"], jobs["total"]);
 }
 
 #[test]
@@ -182,7 +206,7 @@ fn an_estimate_keeps_the_time_of_a_device_apart() {
 fn bench_gives_the_speed_of_a_device_in_cores() {
     let Some(gpu) = Gpu::find() else { return };
     // A busy machine may need more time to finish enough jobs.
-    let measured = ["1", "4", "16", "64"].iter().find_map(|seconds| {
+    let measured = ["2", "8", "64"].iter().find_map(|seconds| {
         let speed = gpu.run(&format!("bench --threads 0 --json --seconds {seconds}")).json()[0].take();
         assert_eq!(speed["device"].to_string(), gpu.0);
         speed["cores"].as_f64()

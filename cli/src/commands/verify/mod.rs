@@ -89,6 +89,8 @@ fn verify(args: &Args, mut ledger: Ledger<File>, choice: Choice) -> anyhow::Resu
     let failure = failure(ledger.survey(), &checks).map(as_shard);
     let is_finished = recount.jobs_left().is_empty();
     let recounted = Recounted::new(&recount, args.seed.clone(), counters.kernel());
+    // Closing a stopped GPU would wait for the work that it has queued.
+    std::mem::forget(counters);
     let report = Report::new(&ledger, &checks, recounted, failure.is_none() && is_finished);
     let printed =
         if args.output.json { output::json(&report) } else { output::stream(|out| report.write(out)) };
