@@ -167,7 +167,7 @@ impl Handle {
     }
 
     /// Raises a doubt. Gives the run's id, and how many more of its jobs now have only doubted counts.
-    pub(crate) async fn recount(&self, run: &str, about: Subject) -> Result<(String, u64), Error> {
+    pub async fn recount(&self, run: &str, about: Subject) -> Result<(String, u64), Error> {
         let (id, before) = self.about(run, |queue, run| queue.recount(run, about)).await?;
         self.swept().await?;
         let after = self.about(&id, |queue, id| queue.doubted_jobs(id)).await?;

@@ -11,6 +11,7 @@ use crate::engine::load;
 use crate::error::Error;
 use crate::handle::Handle;
 use crate::store::Store;
+use crate::tasks::backup::Backups;
 
 /// The records of one event. Workers' calls are answered between two such events.
 const RECORDS_PER_STEP: usize = 2048;
@@ -28,7 +29,8 @@ pub async fn import(ledgers: Merger, dir: &Path) -> Result<Imported, Error> {
     let (header, records) = ledgers.into_records()?;
     let handle = Handle::start(load(Store::open(dir)?, &Config::default())?, false);
     let imported = handle.import(header, records, true).await;
-    handle.stop_engine().await.and(imported)
+    let written = Backups::default().write_all(&handle).await;
+    handle.stop_engine().await.and(imported).and_then(|imported| written.map(|()| imported))
 }
 
 impl Handle {

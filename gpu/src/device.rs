@@ -2,17 +2,16 @@
 
 use std::collections::BTreeSet;
 use std::mem;
-use std::time::Duration;
 
+use nqueens_search::Control;
 use nqueens_search::offload::{Block, StarsJob};
-use nqueens_search::{Control, Job, Plan, Tally};
 use opencl3::device::Device as ClDevice;
 
 use crate::engine::Engine;
 use crate::error::Fault;
 use crate::kernels::Tuning;
 use crate::pipeline::Bounds;
-use crate::{DeviceInfo, Error, Profile, listing, self_check};
+use crate::{Counted, DeviceInfo, Error, listing};
 
 /// A GPU or a software device, which counts the jobs of `stars` one after another.
 ///
@@ -23,19 +22,7 @@ pub struct Device {
     /// Once the device is lost, this is the error that every call gives.
     pub(crate) engine: Result<Engine, Error>,
     /// The sizes of board whose self-check has passed.
-    checked: BTreeSet<usize>,
-}
-
-/// A job that a [`Device`] has finished.
-#[derive(Clone, Copy, Debug)]
-#[non_exhaustive]
-pub struct Counted {
-    /// Its count and balance.
-    pub tally: Tally,
-    /// Device time: from the start of the job's first command to the end of its last, by the device's clock.
-    pub time: Duration,
-    /// Where that time went.
-    pub profile: Profile,
+    pub(crate) checked: BTreeSet<usize>,
 }
 
 impl Device {
@@ -59,30 +46,6 @@ impl Device {
     /// Which device this is.
     pub fn info(&self) -> &DeviceInfo {
         &self.info
-    }
-
-    /// Compiles the kernels that the plan's jobs need, and tries each on known counts or against the processor.
-    /// It does so once for each size of board. A stop waits for the driver's compiler, which can take seconds.
-    pub fn self_check(&mut self, plan: &Plan, control: &Control) -> Result<(), Error> {
-        let job = plan.job(0).expect("a plan has at least one job");
-        self.check_board(StarsJob::new(&job).ok_or(Error::NotStars)?, control)
-    }
-
-    /// Counts a job, after the [self-check](Self::self_check) if its board has not had one.
-    ///
-    /// The device is idle while the job's first stars are chosen, unless the job was [prepared](Job::prepare).
-    pub fn tally(&mut self, job: &Job, control: &Control) -> Result<Counted, Error> {
-        let job = StarsJob::new(job).ok_or(Error::NotStars)?;
-        self.check_board(job, control)?;
-        self.count_blocks(job, job.blocks(), Bounds::default(), control)
-    }
-
-    fn check_board(&mut self, job: StarsJob<'_>, control: &Control) -> Result<(), Error> {
-        if !self.checked.contains(&job.n()) {
-            self_check::run(self, job, control)?;
-            self.checked.insert(job.n());
-        }
-        Ok(())
     }
 
     /// Counts any blocks of the job's board.

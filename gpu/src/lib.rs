@@ -26,6 +26,7 @@ mod engine;
 mod error;
 #[expect(unsafe_code, reason = "a call of the C library")]
 mod exit;
+mod info;
 #[expect(unsafe_code, reason = "OpenCL's bindings")]
 mod kernels;
 mod listing;
@@ -42,8 +43,9 @@ mod tests;
 #[expect(unsafe_code, reason = "OpenCL's bindings")]
 mod workspace;
 
-pub use device::{Counted, Device};
+pub use device::Device;
 pub use error::Error;
 pub use exit::exit_if_loaded;
-pub use listing::{DeviceInfo, device, devices, gpus};
-pub use profile::{Commands, Profile};
+pub use info::DeviceInfo;
+pub use listing::{device, devices, gpus};
+pub use profile::{Commands, Counted, Profile};

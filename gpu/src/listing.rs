@@ -1,6 +1,5 @@
 //! Finds the devices of every OpenCL driver.
 
-use std::fmt;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, PoisonError};
 
@@ -8,30 +7,10 @@ use opencl3::device::{CL_DEVICE_TYPE_ALL, CL_DEVICE_TYPE_CPU, CL_DEVICE_TYPE_GPU
 use opencl3::error_codes::{CL_PLATFORM_NOT_FOUND_KHR, ClError, DLOPEN_RUNTIME_LOAD_FAILED};
 use opencl3::platform::get_platforms;
 
-use crate::Error;
+use crate::{DeviceInfo, Error};
 
 /// Whether this process has asked OpenCL for its devices, which loads the drivers.
 pub(crate) static HAS_DRIVERS: AtomicBool = AtomicBool::new(false);
-
-/// A device that can be opened. It prints as `device 0 (its name)`.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct DeviceInfo {
-    /// Its place in the list of [`devices`].
-    pub index: usize,
-    /// The driver's name for it.
-    pub name: String,
-    /// False for a software device, which runs on the processor.
-    pub is_gpu: bool,
-    /// Its memory, in bytes.
-    pub memory: u64,
-}
-
-impl fmt::Display for DeviceInfo {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(formatter, "device {} ({})", self.index, self.name)
-    }
-}
 
 /// Every OpenCL device, software devices included. A machine without any gives [`Error::NoDriver`].
 pub fn devices() -> Result<Vec<DeviceInfo>, Error> {

@@ -4,6 +4,20 @@ use std::fmt;
 use std::ops::AddAssign;
 use std::time::Duration;
 
+use nqueens_search::Tally;
+
+/// A job that a [`Device`](crate::Device) has finished.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Counted {
+    /// Its count and balance.
+    pub tally: Tally,
+    /// Device time: from the start of the job's first command to the end of its last, by the device's clock.
+    pub time: Duration,
+    /// Where that time went.
+    pub profile: Profile,
+}
+
 /// What a device did for a job, by its own clock. Add the profiles of several jobs with `+=`, and print
 /// one for a table.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

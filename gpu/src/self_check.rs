@@ -5,7 +5,7 @@
 //! a block of each class of the board itself, and so does the processor.
 
 use nqueens_search::offload::{Block, StarsJob};
-use nqueens_search::{Board, Control, MAX_JOBS, Method, Plan, Tally};
+use nqueens_search::{Board, Control, Job, MAX_JOBS, Method, Plan, Tally};
 
 use crate::pipeline::Bounds;
 use crate::tables::has_tails;
@@ -35,7 +35,33 @@ pub(crate) const CASES: [Case; 4] = [
 /// The members of each star in a piece of a block. The work grows with their number.
 const MEMBERS: usize = 2;
 
-pub(crate) fn run(device: &mut Device, job: StarsJob<'_>, control: &Control) -> Result<(), Error> {
+impl Device {
+    /// Compiles the kernels that the plan's jobs need, and tries each on known counts or against the processor.
+    /// It does so once for each size of board. A stop waits for the driver's compiler, which can take seconds.
+    pub fn self_check(&mut self, plan: &Plan, control: &Control) -> Result<(), Error> {
+        let job = plan.job(0).expect("a plan has at least one job");
+        self.check_board(StarsJob::new(&job).ok_or(Error::NotStars)?, control)
+    }
+
+    /// Counts a job, after the [self-check](Self::self_check) if its board has not had one.
+    ///
+    /// The device is idle while the job's first stars are chosen, unless the job was [prepared](Job::prepare).
+    pub fn tally(&mut self, job: &Job, control: &Control) -> Result<Counted, Error> {
+        let job = StarsJob::new(job).ok_or(Error::NotStars)?;
+        self.check_board(job, control)?;
+        self.count_blocks(job, job.blocks(), Bounds::default(), control)
+    }
+
+    fn check_board(&mut self, job: StarsJob<'_>, control: &Control) -> Result<(), Error> {
+        if !self.checked.contains(&job.n()) {
+            run(self, job, control)?;
+            self.checked.insert(job.n());
+        }
+        Ok(())
+    }
+}
+
+fn run(device: &mut Device, job: StarsJob<'_>, control: &Control) -> Result<(), Error> {
     for case in CASES.iter().filter(|case| job.n() >= case.from_n) {
         check_case(device, case, control)?;
     }

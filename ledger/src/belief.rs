@@ -49,14 +49,19 @@ impl Policy {
     pub fn mark(&self, plan: u128, job: u64, record: &mut Record) {
         let is_drawn = self.audit > 0.0 && draw(plan, job) < self.audit;
         for count in &mut record.0 {
-            let is_doubted = self.covers(job, count);
+            let is_doubted = self.doubts_over(job, count).next().is_some();
+            let has_doubted_source =
+                self.doubts_over(job, count).any(|about| about.includes_source(&count.source));
             count.marks.set(Marks::DOUBTED, is_doubted);
+            count.marks.set(Marks::SOURCE_DOUBTED, has_doubted_source);
             count.marks.set(Marks::AUDITED, self.audits(count.marks, is_drawn));
         }
     }
 
-    fn covers(&self, job: u64, count: &JobCount) -> bool {
-        self.open_doubts().any(|(id, about)| about.includes(job, &count.source) && !count.after.contains(&id))
+    /// What each doubt that covers this count is about.
+    fn doubts_over(&self, job: u64, count: &JobCount) -> impl Iterator<Item = &Subject> {
+        let earlier = self.open_doubts().filter(|(id, _)| !count.after.contains(id));
+        earlier.map(|(_, about)| about).filter(move |about| about.includes(job, &count.source))
     }
 
     fn audits(&self, marks: Marks, is_drawn: bool) -> bool {
@@ -79,7 +84,7 @@ fn draw(plan: u128, job: u64) -> f64 {
 pub enum Standing {
     /// A doubt covers every count.
     Doubted,
-    /// It has one count, and waits for its second.
+    /// Its counts agree, but it waits for another: it is audited, or they had lost before a doubt.
     AuditDue,
     /// Its counts differ, and no value has won.
     Conflict,
@@ -89,7 +94,7 @@ pub enum Standing {
     SelfConfirmed,
     /// No value has the most hosts, but a coordinator's tie-break has repeated one.
     TieBroken,
-    /// At least two hosts agree, and more than on any other value.
+    /// At least two hosts agree. If counts differ, this value has the most hosts and a deciding count.
     Confirmed,
 }
 
@@ -113,31 +118,43 @@ pub struct Verdict<'a> {
 impl Record {
     /// `None` if the job has no count. The record must have been [marked](Policy::mark).
     pub fn verdict(&self) -> Option<Verdict<'_>> {
-        let verdict = |standing, shown| Some(Verdict { standing, shown, record: self });
-        let Some(first) = self.votes().next() else { return verdict(Standing::Doubted, self.0.first()?) };
-        if self.votes().count() == 1 {
-            let is_audited = first.marks.contains(Marks::AUDITED);
-            return verdict(if is_audited { Standing::AuditDue } else { Standing::Counted }, first);
-        }
+        let (standing, shown) = match self.votes().next() {
+            None => (Standing::Doubted, self.0.first()?),
+            Some(first) if of_one_value(self.votes()).is_some() => (self.standing_in_agreement(first), first),
+            Some(first) => self.winner().unwrap_or((Standing::Conflict, first)),
+        };
+        Some(Verdict { standing, shown, record: self })
+    }
 
-        let most_hosts = self.votes().map(|count| self.hosts_for(count.tally).len()).max()?;
-        let leading = self.votes().filter(|count| self.hosts_for(count.tally).len() == most_hosts);
-        if of_one_value(self.votes()).is_some() {
-            return verdict(
-                if most_hosts >= 2 { Standing::Confirmed } else { Standing::SelfConfirmed },
-                first,
-            );
+    /// Where the job stands if all votes are the same as the `first`.
+    fn standing_in_agreement(&self, first: &JobCount) -> Standing {
+        // A doubt about the winners of a conflict must not make the loser's value believed.
+        let has_lost = !self.votes().any(JobCount::is_deciding)
+            && self.0.iter().any(|count| count.is_deciding() && count.tally != first.tally);
+        if has_lost {
+            Standing::AuditDue
+        } else if self.votes().any(|count| count.host() != first.host()) {
+            Standing::Confirmed
+        } else if self.votes().count() > 1 {
+            Standing::SelfConfirmed
+        } else if first.marks.contains(Marks::AUDITED) {
+            Standing::AuditDue
+        } else {
+            Standing::Counted
         }
-        // Two hosts may share a fault, so a majority wins only if a count that was made to decide joins it.
-        if let Some(winner) =
-            of_one_value(leading.clone()).filter(|count| self.has_deciding_count(count.tally))
-        {
-            return verdict(Standing::Confirmed, winner);
+    }
+
+    /// The oldest count of the value that wins among votes that differ, if one does.
+    fn winner(&self) -> Option<(Standing, &JobCount)> {
+        let most_hosts = self.votes().map(|count| self.hosts_for(count.tally)).max()?;
+        let leading = self.votes().filter(|count| self.hosts_for(count.tally) == most_hosts);
+        // Two hosts may share a fault, so a majority wins only if a deciding count has joined it.
+        let majority = of_one_value(leading.clone()).filter(|count| self.has_deciding_count(count.tally));
+        if let Some(winner) = majority.filter(|_| most_hosts >= 2) {
+            return Some((Standing::Confirmed, winner));
         }
-        match of_one_value(leading.filter(|count| self.has_tie_break_that_repeats(count.tally))) {
-            Some(winner) => verdict(Standing::TieBroken, winner),
-            None => verdict(Standing::Conflict, first),
-        }
+        let repeated = of_one_value(leading.filter(|count| self.has_tie_break_that_repeats(count.tally)));
+        repeated.map(|winner| (Standing::TieBroken, winner))
     }
 
     /// The counts that no doubt covers.
@@ -145,8 +162,9 @@ impl Record {
         self.0.iter().filter(|count| !count.marks.contains(Marks::DOUBTED))
     }
 
-    fn hosts_for(&self, tally: Tally) -> BTreeSet<&str> {
-        self.votes().filter(|count| count.tally == tally).map(JobCount::host).collect()
+    /// How many hosts vote for this value.
+    fn hosts_for(&self, tally: Tally) -> usize {
+        BTreeSet::from_iter(self.votes().filter(|count| count.tally == tally).map(JobCount::host)).len()
     }
 
     /// Whether it has different values, so that a further count is [deciding](Marks::DECIDING).
@@ -155,8 +173,7 @@ impl Record {
     }
 
     fn has_deciding_count(&self, tally: Tally) -> bool {
-        self.votes()
-            .any(|count| count.tally == tally && count.marks.intersects(Marks::DECIDING | Marks::TIE_BREAK))
+        self.votes().any(|count| count.tally == tally && count.is_deciding())
     }
 
     fn has_tie_break_that_repeats(&self, tally: Tally) -> bool {
@@ -248,7 +265,7 @@ pub struct Summary {
     pub on_one_word: BTreeMap<Voters, u64>,
     /// The believed jobs that have a miscount.
     pub replaced: u64,
-    /// The hosts that have a miscount which neither a doubt nor a pardon covers.
+    /// The hosts that have a miscount, unless it is pardoned or its source is doubted already.
     pub losers: BTreeMap<String, Losses>,
     /// Every host that has counted. There may be thousands, so a store keeps a row for each.
     #[serde(skip)]
@@ -353,8 +370,11 @@ impl Summary {
         step(&mut self.confirmed, sign, standing == Standing::Confirmed);
         step(&mut self.replaced, sign, verdict.miscounts().next().is_some());
         if verdict.is_on_one_word() {
-            step(self.on_one_word.entry(verdict.voters()).or_default(), sign, true);
-            self.on_one_word.retain(|_, jobs| *jobs > 0);
+            let jobs = self.on_one_word.entry(verdict.voters()).or_default();
+            step(jobs, sign, true);
+            if *jobs == 0 {
+                self.on_one_word.remove(&verdict.voters());
+            }
         }
         for host in BTreeSet::from_iter(record.0.iter().map(JobCount::host)) {
             self.change_host(host, verdict, sign);
@@ -376,7 +396,7 @@ impl Summary {
     }
 
     fn change_losses(&mut self, host: &str, job: u64, class: Option<u32>, verdict: Verdict, sign: i64) {
-        let is_covered = |count: &JobCount| count.marks.intersects(Marks::DOUBTED | Marks::PARDONED);
+        let is_covered = |count: &JobCount| count.marks.intersects(Marks::SOURCE_DOUBTED | Marks::PARDONED);
         let Some(lost) = verdict.miscounts().find(|count| count.host() == host && !is_covered(count)) else {
             return;
         };
@@ -389,7 +409,9 @@ impl Summary {
             Some(class) => losses.found_by_balance.insert(job, class),
             None => losses.found_by_balance.remove(&job),
         };
-        self.losers.retain(|_, losses| losses.jobs > 0);
+        if losses.jobs == 0 {
+            self.losers.remove(host);
+        }
     }
 }
 

@@ -118,6 +118,16 @@ pub fn check(board: &Board, total: u128, symmetric: Option<Symmetric>) -> Vec<Ch
     if board.is_full() { vec![published(board.n(), total), mod_8(total, symmetric)] } else { Vec::new() }
 }
 
+/// A failed check, if no board of this size has so many solutions.
+pub fn too_large(board: &Board, sum: u128) -> Option<Check> {
+    (sum > (1..=board.n() as u128).product()).then(|| Check {
+        name: "upper bound".into(),
+        outcome: CheckOutcome::Failed,
+        detail: "the sum exceeds n!".into(),
+        proves: "The sum is wrong. Only counting jobs again can find the wrong ones.".into(),
+    })
+}
+
 const PUBLISHED_VALUE: &str = "published value";
 
 /// The name of the check that [`balance`] makes.

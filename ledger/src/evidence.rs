@@ -69,12 +69,14 @@ bitflags::bitflags! {
         const DOUBTED = 1 << 6;
         /// Derived from the run's [`Policy`]: it is not believed without a second count.
         const AUDITED = 1 << 7;
+        /// Derived from the run's [`Policy`]: a doubt covers it together with the other counts of its source.
+        const SOURCE_DOUBTED = 1 << 9;
     }
 }
 
 impl Marks {
     /// The marks that are no evidence, and so are in no ledger.
-    pub const DERIVED: Self = Self::DOUBTED.union(Self::AUDITED);
+    pub const DERIVED: Self = Self::DOUBTED.union(Self::AUDITED).union(Self::SOURCE_DOUBTED);
 }
 
 /// One time that somebody counted a job.
@@ -105,6 +107,11 @@ impl JobCount {
     /// The host that made it.
     pub fn host(&self) -> &str {
         &self.source.host
+    }
+
+    /// Whether it was made to settle a conflict.
+    pub fn is_deciding(&self) -> bool {
+        self.marks.intersects(Marks::DECIDING | Marks::TIE_BREAK)
     }
 
     fn identity(&self) -> impl Ord {

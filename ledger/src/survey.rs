@@ -20,7 +20,10 @@ use crate::reader::Line;
 pub struct Survey {
     /// The jobs that have a count.
     pub counted: u64,
-    /// Those whose count a second one agreed with.
+    /// The counts of all jobs.
+    #[serde(skip)]
+    pub counts: u64,
+    /// The jobs whose count a second one agreed with.
     pub confirmed: u64,
     /// The sum of the counts.
     pub solutions: Count,
@@ -82,6 +85,7 @@ impl Survey {
 
     fn conclude(&mut self, run: &RunHeader, summary: &Summary) -> Vec<Check> {
         self.counted = summary.counted;
+        self.counts = summary.counts;
         self.confirmed = summary.confirmed + summary.on_one_word.values().sum::<u64>();
         self.solutions = Count(summary.sum);
         self.core_seconds = summary.micros as f64 / 1e6;
@@ -95,8 +99,8 @@ impl Survey {
                 format_args!("host {host} has miscounted, and no other host has checked {jobs} of its jobs");
             self.faults.add(FaultKind::Suspect, None, None, message);
         }
-        if summary.sum > (1..=run.board.n() as u128).product() {
-            self.faults.add(FaultKind::Wrong, None, None, format_args!("the sum exceeds n!"));
+        if let Some(failed) = checks::too_large(&run.board, summary.sum) {
+            self.faults.add(FaultKind::Wrong, None, None, format_args!("{}", failed.detail));
         }
         let has_balance = !summary.balances.is_empty() && summary.counted == run.jobs;
         let balance = has_balance.then(|| checks::balance(&summary.balances));

@@ -12,8 +12,9 @@ use tracing::{Instrument, debug, error_span, info};
 use crate::buffer::JobBuffer;
 use crate::counting::Threads;
 use crate::link::{Link, Route};
+use crate::prepare::{off_runtime, plan_of};
 use crate::session::Session;
-use crate::{Config, Error, off_runtime, plan_of};
+use crate::{Config, Error};
 
 /// As [`work`](crate::work), for this device alone.
 pub async fn work(

@@ -12,27 +12,30 @@
 //! session and a buffer of its own.
 
 mod buffer;
+mod config;
 mod counting;
 mod error;
 mod gpu;
 mod link;
 mod prefetch;
+mod prepare;
 mod self_check;
 mod session;
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use futures_util::FutureExt;
 use futures_util::future::join_all;
 use nqueens_gpu::Device;
-use nqueens_proto::{kernels, machine, rpc};
-use nqueens_search::{Kernel, PLAN_VERSIONS, Plan, Pool};
+use nqueens_proto::kernels;
+use nqueens_search::Kernel;
 use tokio_util::sync::CancellationToken;
-use tracing::{Instrument, error_span, info, warn};
+use tracing::{Instrument, error_span, info};
 
 use crate::buffer::JobBuffer;
+pub use crate::config::Config;
 pub use crate::error::Error;
+use crate::prepare::{off_runtime, prepare};
 use crate::session::Session;
 // For the scale benchmark, whose workers must back off as real ones do.
 #[doc(hidden)]
@@ -45,69 +48,6 @@ pub mod parts {
     pub use crate::buffer::{JobBuffer, Task};
     pub use crate::link::Link;
     pub use crate::session::Session;
-}
-
-/// How a worker behaves.
-#[derive(Clone, Debug, Default)]
-pub struct Config {
-    /// The name in the status and the ledger. By default the host's.
-    pub name: Option<String>,
-    /// The machine that it runs on, which may not audit itself. By default the system's host name.
-    pub host: Option<String>,
-    /// The counting threads. Fewer run if the memory does not suffice for all.
-    pub threads: usize,
-    /// The OpenCL devices that count too, by their indexes.
-    pub gpus: Vec<usize>,
-    /// The kernel that counts. By default each method takes its fastest.
-    pub kernel: Option<Kernel>,
-    /// The bytes that the whole process keeps to. The cgroup's limit applies as well.
-    pub memory: Option<u64>,
-    /// End once every run has ended, instead of waiting for the next.
-    pub exit_when_done: bool,
-    /// Fail once the coordinator has been out of reach for this long. By default never.
-    pub give_up_after: Option<Duration>,
-}
-
-impl Config {
-    /// The name that the worker goes by, be it given or the default.
-    pub fn name(&self) -> String {
-        self.name.clone().unwrap_or_else(|| self.host())
-    }
-
-    /// The host that its counts are recorded under, be it given or the default.
-    pub fn host(&self) -> String {
-        self.host.clone().unwrap_or_else(machine::host)
-    }
-
-    /// How many workers the coordinator sees: one for all threads, and one for each GPU.
-    pub fn workers(&self) -> usize {
-        usize::from(self.threads > 0) + self.gpus.len()
-    }
-
-    fn identity(&self, kernel: String, threads: usize) -> rpc::Worker {
-        rpc::Worker {
-            id: rand::random_range(1..=u64::MAX),
-            name: self.name(),
-            host: self.host(),
-            kernel,
-            threads: threads as u32,
-            program_version: env!("CARGO_PKG_VERSION").to_owned(),
-            processor: machine::processor(),
-            commit: machine::commit(),
-            oldest_plan_version: *PLAN_VERSIONS.start(),
-            newest_plan_version: *PLAN_VERSIONS.end(),
-        }
-    }
-
-    fn pool(&self) -> Result<Pool, Error> {
-        let pool = Pool::new(self.threads, self.memory).map_err(|_| Error::Memory)?;
-        if pool.threads() < self.threads {
-            warn!("the memory allowed holds only {} of {} threads", pool.threads(), self.threads);
-        }
-        let Some(kernel) = self.kernel else { return Ok(pool) };
-        kernel.check()?;
-        Ok(pool.with_kernel(kernel))
-    }
 }
 
 /// Works for the coordinator at the end of `route`.
@@ -150,22 +90,4 @@ async fn work_on_cpu(config: &Config, route: Arc<Route>, stop: &CancellationToke
         Session::new(&link, &buffer, config.exit_when_done).run(prepare, stop).await
     };
     work.instrument(span).await
-}
-
-/// Makes a run's plan, and checks the kernel that will count it.
-fn prepare(pool: Pool, run: String, message: &rpc::Plan) -> Result<Plan, Error> {
-    let plan = plan_of(run, message)?;
-    self_check::run(plan.method(), pool.kernel(plan.method()), plan.board())?;
-    Ok(plan)
-}
-
-fn plan_of(run: String, message: &rpc::Plan) -> Result<Plan, Error> {
-    Plan::try_from(message).map_err(|cause| Error::Plan { run, cause })
-}
-
-/// Runs a computation where it cannot hold up heartbeats or a stop.
-async fn off_runtime<T: Send + 'static>(
-    compute: impl FnOnce() -> Result<T, Error> + Send + 'static,
-) -> Result<T, Error> {
-    tokio::task::spawn_blocking(compute).await.unwrap_or(Err(Error::Crashed))
 }

@@ -13,6 +13,7 @@ use tokio::time::{sleep, timeout};
 use crate::args::listen;
 use crate::args::options::{PlanOptions, parse_name, parse_share, percent};
 use crate::board::BoardArgs;
+use crate::commands::count::resume;
 use crate::hosting::{apply_audit, note_found, note_widened, refusal};
 use crate::outcome::Outcome;
 use crate::term::exit::Interrupted;
@@ -149,7 +150,11 @@ async fn start(
         if Some(&run.id) != own_run.as_ref() && args.audit.is_some_and(|share| share < run.policy.audit) {
             logging::note(format!("run {} keeps its audit share of {}", run.id, percent(run.policy.audit)));
         } else {
-            apply_audit(coordinator, run, args.audit).await?;
+            // A `count` on one machine audits nothing, but now others can join.
+            let is_unguarded =
+                run.policy.audit == 0.0 && run.state.is_open() && resume::is_noted(&args.state);
+            apply_audit(coordinator, run, args.audit.or(is_unguarded.then(|| Config::default().audit)))
+                .await?;
         }
         note_found(&coordinator.run(&run.id).await?, &args.state);
     }

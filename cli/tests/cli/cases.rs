@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use tempfile::tempdir;
 
 use crate::made_up::{self, miscount};
-use crate::support::{Coordinator, Process, arg, nqueens, run, total};
+use crate::support::{Coordinator, Process, arg, eventually, nqueens, run, total};
 
 /// A board that no published value guards, and its total.
 const BOARD: [&str; 3] = ["14", "--block", "0,0"];
@@ -157,6 +157,29 @@ fn a_count_audits_once_another_machine_can_join() {
         assert_eq!(status["runs"][0]["audits"]["share"], share);
         assert_eq!(counted.stderr.contains("nobody else checked"), share > 0.0, "{counted:#?}");
     }
+}
+
+#[test]
+fn a_finished_count_that_one_host_has_audited_is_checked_by_the_next_host() {
+    let state = tempdir().unwrap();
+    for (host, confirmed) in [("first", 0), ("first", 0), ("second", 3)] {
+        let count =
+            ["count", "10", "--jobs", "3", "--audit", "100%", "--host", host, "--state", arg(state.path())];
+        assert_eq!(run(&count).ok(), total(10));
+        let status = run(&["status", "--json", "--state", arg(state.path())]).json();
+        assert_eq!(status["runs"][0]["confirmed_by_other_host"], confirmed);
+    }
+}
+
+#[test]
+fn a_coordinator_audits_the_run_that_a_count_has_begun() {
+    let state = tempdir().unwrap();
+    let count = Process::start(&["count", "22", "--threads", "1", "--state", arg(state.path())]);
+    eventually("the run", || {
+        run(&["status", "22", "--state", arg(state.path())]).code.filter(|&code| code == 0)
+    });
+    count.end_with(Signal::INT);
+    assert_eq!(Coordinator::start(state.path(), &[]).status()["runs"][0]["audits"]["share"], 0.01);
 }
 
 #[test]

@@ -147,7 +147,9 @@ fn other_workers_join_a_count_that_listens() {
     let home = tempdir().unwrap();
     let args = [&SLOW_PLAN[..], &["--listen", "127.0.0.1:0"]].concat();
     let count = Coordinator::listening(count_under(home.path(), &args));
-    let guest = crate::support::slow_worker(&["--coordinator", &count.address]).finish();
+    let token = home.path().join("nqueens/token");
+    let guest =
+        crate::support::slow_worker(&["--coordinator", &count.address, "--token-file", arg(&token)]).finish();
     guest.ok();
     assert!(!logged_jobs(&guest.stderr, "acknowledged").is_empty());
     assert_eq!(count.process.finish().ok(), total(16));

@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 use nqueens_coordinator::state_dir::own_ports;
 use nqueens_proto::Transport;
 use nqueens_proto::client::{Location, Remote};
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::{Pid, Signal, WaitOptions, kill_process, waitpid};
 use serde_json::Value;
 
 /// Long enough for a badly loaded machine. Only a failing test waits this long.
@@ -140,7 +140,12 @@ impl Process {
     }
 
     pub fn signal(&self, signal: Signal) {
-        kill_process(Pid::from_child(&self.child), signal).expect("a process to signal");
+        let pid = Pid::from_child(&self.child);
+        kill_process(pid, signal).expect("a process to signal");
+        // Its threads run on until each has seen the signal.
+        if signal == Signal::STOP {
+            waitpid(Some(pid), WaitOptions::UNTRACED).expect("a process that stops");
+        }
     }
 
     /// Sends the signal and waits for the end.

@@ -77,7 +77,8 @@ pub fn pick_jobs(runs: &Runs, fleet: &Fleet, clock: Clock, poll: Poll) -> Option
     // A copy helps only if it starts at once.
     let idle_threads = (worker.row.threads as usize).saturating_sub(held);
     // A ledger that is being imported may have the very jobs that would be given out.
-    let has_jobs = |run: &&Run| run.is_running() && !run.row.pending.import && worker.can_count(run);
+    let has_jobs =
+        |run: &&Run| run.is_running() && run.row.pending.imports.is_empty() && worker.can_count(run);
     let takers = runs.by_priority().filter(has_jobs).map(|run| Taker::new(run, fleet, worker));
     let free = takers.clone().map(|taker| (taker.run.key, taker.free_jobs(clock, room(taker.run))));
     let copies = takers.map(|taker| {

@@ -75,8 +75,7 @@ pub struct LedgerState {
     pub revisions: Revisions,
     pub submitted_at: u64,
     pub has_ended: bool,
-    /// The jobs that have a count, and their counts.
-    pub jobs: u64,
+    /// The counts of all jobs.
     pub counts: u64,
 }
 
@@ -457,8 +456,8 @@ impl Queue {
         };
         self.runs.set_priority(key, self.runs.get(key).row.priority.max(ledger.priority));
         let run = self.runs.get_mut(key);
-        run.row.edit().pending.import = true;
-        run.is_importing = true;
+        run.row.edit().pending.imports.insert(ledger.id.clone());
+        run.importing = Some(ledger.id);
         if run.is_cancelled() {
             run.row.edit().state = State::Running;
         }
@@ -480,11 +479,12 @@ impl Queue {
         Ok(())
     }
 
-    /// An import that was not whole stays pending, until another one is.
+    /// An import that was not whole stays pending, until that ledger is imported again.
     pub fn end_import(&mut self, name: &str, is_whole: bool) -> Result<(), Error> {
         let run = self.runs.get_mut(self.runs.find(name)?.key);
-        run.row.edit().pending.import = !is_whole;
-        run.is_importing = false;
+        if let Some(ledger) = run.importing.take().filter(|_| is_whole) {
+            run.row.edit().pending.imports.remove(&ledger);
+        }
         run.note_urgent_change();
         self.changes = Changes { runs: true, jobs: true };
         self.review();
@@ -589,7 +589,6 @@ impl Queue {
             revisions: run.row.revisions,
             submitted_at: run.row.submitted_at,
             has_ended: run.has_ended(),
-            jobs: run.row.summary.counted,
             counts: run.row.summary.counts,
         };
         self.runs.iter().map(state).collect()

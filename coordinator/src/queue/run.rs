@@ -51,8 +51,8 @@ pub struct Run {
     pub forecast: Forecast,
     /// The conflicts that the coordinator has failed to count: when it last tried, and why.
     pub failed_tie_breaks: BTreeMap<JobId, (Duration, String)>,
-    /// Whether the import that is pending is under way in this process.
-    pub is_importing: bool,
+    /// The id of the ledger that this process is importing into it.
+    pub importing: Option<String>,
     /// The state that was last announced.
     pub known_state: RunState,
     /// For each host whose results others check, how many were checked when the log last said so.
@@ -102,7 +102,7 @@ impl Run {
             unissued: Unissued::empty(key),
             open: OpenJobs::default(),
             failed_tie_breaks: BTreeMap::new(),
-            is_importing: false,
+            importing: None,
             known_state: RunState::Running,
             logged_checks: BTreeMap::new(),
         }
@@ -251,6 +251,7 @@ impl Run {
         let mut found = Vec::new();
         if is_whole && self.has_ended() && summary.is_balanced() {
             found.extend(checks::check(&self.board, summary.sum, self.symmetric()));
+            found.extend(checks::too_large(&self.board, summary.sum));
         }
         if is_whole
             && self.balance_plan.is_some()

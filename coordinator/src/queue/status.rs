@@ -139,8 +139,8 @@ impl View<'_> {
         if !run.is_running() || !run.open.held.is_empty() || pending.sweep.is_some() {
             return None;
         }
-        if pending.import {
-            return (!run.is_importing).then(problems::unfinished_import);
+        if let Some(ledger) = pending.imports.first() {
+            return run.importing.is_none().then(|| problems::unfinished_import(ledger));
         }
         let first_count = Need::default();
         let wants_first_counts = run.row.summary.counted < run.job_count() && run.has_room_for_checks();

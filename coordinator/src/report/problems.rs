@@ -34,8 +34,8 @@ pub fn miscounts(run: &str, found: Vec<(u64, &String)>) -> Option<Problem> {
 }
 
 /// Why a run is blocked, and the way out: an import was cut short.
-pub fn unfinished_import() -> String {
-    "an import into it was cut short: import that ledger again".into()
+pub fn unfinished_import(ledger: &str) -> String {
+    format!("the import of the ledger of run {ledger} was cut short: import that ledger again")
 }
 
 /// The same, when every worker is barred. `name` is what `readmit` takes for one of them.

@@ -311,20 +311,27 @@ struct Basis<'a> {
     shown: Tally,
     /// The counts that no doubt covers.
     votes: Vec<&'a JobCount>,
+    /// Those that only a doubt about the job covers. They do not vote, but they can lose.
+    recounted: Vec<&'a JobCount>,
 }
 
 impl<'a> Basis<'a> {
     fn new(id: u64, record: &'a Record, policy: &Policy) -> Self {
-        let is_doubted = |count: &JobCount| {
-            policy.open_doubts().any(|(doubt, about)| match about {
+        let has_doubted_source = |count: &JobCount| {
+            policy.open_doubts().any(|(_, about)| match about {
                 Subject::Source { host, .. } => host.as_deref() == Some(count.host()),
                 Subject::Name(name) => *name == count.source.worker,
-                Subject::Jobs(jobs) => jobs.contains(&id) && !count.after.contains(&doubt),
-                Subject::Miscount { .. } => false,
+                Subject::Jobs(_) | Subject::Miscount { .. } => false,
             })
         };
-        let votes = record.counts().iter().filter(|count| !is_doubted(count)).collect();
-        Self { id, shown: record.verdict().unwrap().shown.tally, votes }
+        let is_recounted = |count: &&JobCount| {
+            policy.open_doubts().any(|(doubt, about)| {
+                matches!(about, Subject::Jobs(jobs) if jobs.contains(&id)) && !count.after.contains(&doubt)
+            })
+        };
+        let (recounted, votes) =
+            record.counts().iter().filter(|count| !has_doubted_source(count)).partition(is_recounted);
+        Self { id, shown: record.verdict().unwrap().shown.tally, votes, recounted }
     }
 
     fn agreeing(&self) -> impl Iterator<Item = &&'a JobCount> {
@@ -339,6 +346,7 @@ impl<'a> Basis<'a> {
         let lost = self
             .votes
             .iter()
+            .chain(&self.recounted)
             .filter(|vote| vote.tally != self.shown && !vote.marks.contains(Marks::PARDONED));
         lost.map(|vote| vote.host()).collect()
     }

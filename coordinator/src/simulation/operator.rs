@@ -54,6 +54,8 @@ impl World {
         self.faults = faults;
         if self.rng.random_bool(0.04) {
             let known = LONG.choose(&mut self.rng).unwrap();
+            // A sweep takes few steps, so only frequent faults of the store stop one half way.
+            self.faults.store = 0.1;
             self.import_from_elsewhere(known);
         }
         self.restart();

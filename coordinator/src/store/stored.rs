@@ -97,8 +97,8 @@ pub struct Pending {
     pub pardons: BTreeSet<String>,
     /// The first page that may have a job which wants another count and is not open.
     pub backlog: Option<u64>,
-    /// Whether a ledger has been taken in only in part.
-    pub import: bool,
+    /// The ids of the ledgers that have been taken in only in part.
+    pub imports: BTreeSet<String>,
 }
 
 /// Numbers that tell whether the ledger file is behind.

@@ -3,14 +3,14 @@
 //! The file is written at gaps that grow with the run's age, so that a damaged store costs at most about half
 //! of the work or one hour. It is also written when a doubt is raised or ended, when the run ends, and at a stop.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
 use std::fs::{self, File};
-use std::io::{self, BufRead, BufReader, Write};
+use std::io::{self, Write};
 use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, UNIX_EPOCH};
 
-use nqueens_ledger::{RunHeader, chunks};
+use nqueens_ledger::{Ledger, RunHeader, chunks};
 use nqueens_proto::status::Problem;
 use tokio_util::sync::CancellationToken;
 
@@ -33,8 +33,9 @@ const RETRY: Duration = Duration::from_secs(60);
 /// What a coordinator knows of its ledger files.
 #[derive(Default)]
 pub(crate) struct Backups {
-    /// The runs whose file this process has written. Its lock is held for a whole round of writing.
-    written: tokio::sync::Mutex<HashSet<String>>,
+    /// For each run, how many counts the store had at first, until this process has written its file. The
+    /// lock is held for a whole round of writing.
+    counts_at_start: tokio::sync::Mutex<BTreeMap<String, Option<u64>>>,
     /// Why the last attempt failed, for each run whose file is behind.
     failures: Mutex<BTreeMap<String, String>>,
 }
@@ -90,23 +91,24 @@ impl Backups {
         round: Round,
         give_up: &CancellationToken,
     ) -> Result<(), Error> {
-        let mut written = self.written.lock().await;
+        let mut counts_at_start = self.counts_at_start.lock().await;
         let look = handle
             .call(|queue| Ok(queue.store().own_dir().map(|dir| (dir.to_owned(), queue.ledger_states()))));
         let Some((dir, runs)) = look.await? else { return Ok(()) };
         let mut outcome = Ok(());
         for run in runs {
             let path = ledger_path(&dir, &run.id);
+            let at_start = counts_at_start.entry(run.id.clone()).or_insert(Some(run.counts));
             if !is_due(&run, round, modified_at(&path), wall_clock().as_secs()) {
                 continue;
             }
-            match write(handle, &dir, &run, !written.contains(&run.id), give_up.clone()).await? {
+            match write(handle, &dir, &run, *at_start, give_up.clone()).await? {
                 Ok(()) => {
                     tracing::debug!(run = run.id, "wrote {}", path.display());
                     let revision = run.revisions.current;
                     handle.about(&run.id, move |queue, id| queue.set_saved_revision(id, revision)).await?;
                     self.failures().remove(&run.id);
-                    written.insert(run.id);
+                    *at_start = None;
                 }
                 Err(error) if error.kind() == io::ErrorKind::Interrupted => break,
                 Err(error) => {
@@ -147,14 +149,15 @@ async fn write(
     handle: &Handle,
     dir: &Path,
     run: &LedgerState,
-    is_first: bool,
+    counts_at_start: Option<u64>,
     give_up: CancellationToken,
 ) -> Result<io::Result<()>, Error> {
     let (header, records) = handle.ledger(&run.id).await?;
-    let (dir, jobs, counts) = (dir.to_owned(), run.jobs, run.counts);
+    let dir = dir.to_owned();
+    let counts = run.counts;
     let write = move || {
-        if is_first {
-            keep_fuller_file(&dir, &header.id, jobs)?;
+        if let Some(counts) = counts_at_start {
+            keep_fuller_file(&dir, &header, counts)?;
         }
         files::replace(&ledger_path(&dir, &header.id), 0o666, |file| {
             if fill(file, &header, records, &give_up)? < counts {
@@ -178,17 +181,17 @@ async fn write(
 }
 
 /// A store that was put back from an older copy knows less than the file beside it, which is therefore renamed.
-fn keep_fuller_file(dir: &Path, id: &str, jobs: u64) -> io::Result<()> {
+fn keep_fuller_file(dir: &Path, run: &RunHeader, counts: u64) -> io::Result<()> {
+    let id = &run.id;
     let path = ledger_path(dir, id);
-    let Ok(file) = File::open(&path) else { return Ok(()) };
-    let lines = BufReader::new(file).split(b'\n').map_while(Result::ok);
-    let lines_of_jobs = lines.filter(|line| line.first().is_some_and(u8::is_ascii_digit)).count();
-    if lines_of_jobs as u64 > jobs {
+    let Some(file) = File::open(&path).ok().and_then(|file| Ledger::read(file).ok()) else { return Ok(()) };
+    let has_other_doubts = file.header().policy.doubts.keys().any(|id| !run.policy.doubts.contains_key(id));
+    if has_other_doubts || file.survey().counts > counts {
         let kept = ledger_path(dir, &format!("{id}-kept-{}", wall_clock().as_secs()));
         fs::rename(path, &kept)?;
         tracing::warn!(
             run = id,
-            "{} has more jobs than the store: add them with `nqueens import`",
+            "{} knows more than the store: add it with `nqueens import`",
             kept.display()
         );
     }
@@ -220,14 +223,7 @@ mod tests {
 
     fn run(saved: Option<u64>, urgent: u64) -> LedgerState {
         let revisions = Revisions { current: 9, urgent, saved };
-        LedgerState {
-            id: String::new(),
-            revisions,
-            submitted_at: 10_000,
-            has_ended: false,
-            jobs: 0,
-            counts: 0,
-        }
+        LedgerState { id: String::new(), revisions, submitted_at: 10_000, has_ended: false, counts: 0 }
     }
 
     #[test]

@@ -228,29 +228,59 @@ async fn a_directory_that_is_removed_while_its_lock_is_awaited_is_made_anew() {
     assert!(!dir.path().exists());
 }
 
+fn is_ledger(file: &Path) -> bool {
+    file.extension().is_some_and(|end| end == "csv")
+}
+
+/// Puts the store back as it was, and leaves the ledger files.
+fn put_back(dir: &Path, older: &BTreeMap<PathBuf, Vec<u8>>) {
+    fs::remove_dir_all(dir.join("store")).unwrap();
+    fs::create_dir(dir.join("store")).unwrap();
+    for (file, bytes) in older.iter().filter(|(file, _)| !is_ledger(file)) {
+        fs::write(file, bytes).unwrap();
+    }
+}
+
+fn ledger_files(dir: &Path) -> Vec<Vec<u8>> {
+    contents(dir).into_iter().filter(|(file, _)| is_ledger(file)).map(|(_, bytes)| bytes).collect()
+}
+
 #[tokio::test]
-async fn a_store_from_an_older_copy_does_not_overwrite_a_fuller_ledger_file() {
+async fn a_store_from_an_older_copy_does_not_overwrite_a_ledger_file_with_more_counts() {
     let dir = begun().await;
     let older = contents(dir.path());
-    let coordinator = open(dir.path()).unwrap();
-    Puppet::honest(&in_process(&coordinator)).await.work_until(IdleReason::Done).await;
-    coordinator.close().await.unwrap();
-    let is_ledger = |file: &Path| file.extension().is_some_and(|end| end == "csv");
-    fs::remove_dir_all(dir.path().join("store"))
-        .and_then(|()| fs::create_dir(dir.path().join("store")))
-        .unwrap();
-    older
-        .iter()
-        .filter(|(file, _)| !is_ledger(file))
-        .for_each(|(file, bytes)| fs::write(file, bytes).unwrap());
-
-    let coordinator = open(dir.path()).unwrap();
-    Puppet::honest(&in_process(&coordinator)).await.work(1, IdleReason::Unspecified).await;
-    coordinator.close().await.unwrap();
+    // The second time, the older store overtakes the file before it writes.
+    for jobs in [1, 3] {
+        let coordinator = open(dir.path()).unwrap();
+        Puppet::honest(&in_process(&coordinator)).await.work(jobs, IdleReason::Unspecified).await;
+        coordinator.close().await.unwrap();
+        assert_eq!(ledger_files(dir.path()).len(), if jobs == 1 { 1 } else { 2 });
+        put_back(dir.path(), &older);
+    }
     let mut ledgers = nqueens_ledger::Merger::default();
-    contents(dir.path())
-        .iter()
-        .filter(|(file, _)| is_ledger(file))
-        .for_each(|(_, bytes)| ledgers.add(&bytes[..]).unwrap());
-    assert_eq!(import(ledgers, dir.path()).await.unwrap().run.solutions.0, Q10);
+    ledger_files(dir.path()).iter().for_each(|bytes| ledgers.add(&bytes[..]).unwrap());
+    assert_eq!(import(ledgers, dir.path()).await.unwrap().run.jobs.done, 23);
+}
+
+#[tokio::test]
+async fn nor_one_with_another_doubt() {
+    let dir = begun().await;
+    let older = contents(dir.path());
+    for files in [1, 2] {
+        let coordinator = open(dir.path()).unwrap();
+        coordinator.recount("", nqueens_ledger::Subject::Jobs([0].into())).await.unwrap();
+        coordinator.close().await.unwrap();
+        assert_eq!(ledger_files(dir.path()).len(), files);
+        put_back(dir.path(), &older);
+    }
+}
+
+#[tokio::test]
+async fn an_import_leaves_the_ledger_file_beside_the_store() {
+    let mut ledgers = nqueens_ledger::Merger::default();
+    let original = ledger_files(begun().await.path());
+    ledgers.add(&original[0][..]).unwrap();
+    let dir = tempdir().unwrap();
+    import(ledgers, dir.path()).await.unwrap();
+    assert_eq!(ledger_files(dir.path()), original);
 }

@@ -38,7 +38,10 @@ fn the_value_with_the_most_hosts_wins_and_failing_that_one_that_a_tie_break_repe
         ("a7 b8 a7! c8+", Standing::Confirmed, Some(8)),
         ("a7 b7 c8 d8+", Standing::Conflict, None),
         ("x7", Standing::Doubted, None),
-        ("x7 x7! a8", Standing::Counted, Some(8)),
+        ("x7 a8", Standing::Counted, Some(8)),
+        ("x7 a8 x7!", Standing::AuditDue, None),
+        ("x7 a8 x7! a8+", Standing::SelfConfirmed, Some(8)),
+        ("x7 a8 x7! b7+", Standing::Conflict, None),
     ] {
         let mut record = record(counts);
         doubting("x").mark(0, 0, &mut record);

@@ -12,7 +12,7 @@ use tonic::codegen::http::{Request, Response, StatusCode, header};
 use tower::ServiceExt;
 
 use super::dial::{Dialer, uri};
-use super::endpoint;
+use super::endpoint::endpoint;
 use super::failure::DialError;
 use crate::{Transport, transport};
 

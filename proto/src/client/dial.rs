@@ -3,7 +3,7 @@
 use std::fmt;
 use std::io;
 use std::net::Ipv4Addr;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
@@ -20,7 +20,7 @@ use tonic::transport::Uri;
 use tower::ServiceExt;
 
 use super::failure::{DialError, root_cause};
-use super::{Address, Invalid, Location, Token, TokenTls, crypto_provider, read_certificates, read_text};
+use super::{Address, Invalid, Token, TokenTls, crypto_provider, read_certificates, read_text};
 
 /// For the name lookup, the connection and the TLS handshake together.
 const DIAL_TIMEOUT: Duration = Duration::from_secs(10);
@@ -29,6 +29,15 @@ type Stream = Either<TcpStream, TlsStream<TcpStream>>;
 
 /// Gives the tokens that a port of this machine may take.
 type FindTokens = Arc<dyn Fn(u16) -> Vec<Token> + Send + Sync>;
+
+/// Where a coordinator is.
+#[derive(Clone, Debug)]
+pub enum Location {
+    /// At this address.
+    Address(Address),
+    /// At the address in this file, which is read again for each connection.
+    File(PathBuf),
+}
 
 /// What a client has to prove who it is.
 pub(super) enum Credential {

@@ -10,6 +10,13 @@ use tonic::{Code, Status};
 
 use crate::version;
 
+const WRONG_TOKEN: &str = "the token is wrong; give the coordinator's with --token-file or NQUEENS_TOKEN, or none if it runs with --insecure";
+
+/// An address, token or certificate that cannot be used. The message names the cause and the way out.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct Invalid(pub(super) String);
+
 /// Why a call failed, in one line.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Failure {
@@ -25,19 +32,23 @@ pub enum Failure {
 }
 
 impl Failure {
-    pub(super) fn of(status: &Status, remote: &dyn Display) -> Self {
+    /// `is_of_state` says that the address is from a state directory, and so may be out of date.
+    pub(super) fn of(status: &Status, remote: &dyn Display, is_of_state: bool) -> Self {
         let unreachable = |why| Self::Unreachable(format!("cannot reach the coordinator at {remote}: {why}"));
-        let denied = |why: &String| Self::Denied(format!("cannot use the coordinator at {remote}: {why}"));
+        let denied = |why: &str| Self::Denied(format!("cannot use the coordinator at {remote}: {why}"));
         // Only a status that was made on this side has a source.
         if let Some(source) = status.source() {
             return match causes(source).find_map(|cause| cause.downcast_ref()) {
+                Some(DialError::Lasting(why)) if why == WRONG_TOKEN && is_of_state => denied(
+                    "the one that answers there does not hold this state directory, or the token is wrong",
+                ),
                 Some(DialError::Lasting(why)) => denied(why),
                 Some(DialError::Passing(why)) => unreachable(why),
                 None => unreachable(&root_cause(source)),
             };
         }
         if let Some(mismatch) = version::mismatch(status) {
-            return denied(&mismatch.into());
+            return denied(mismatch);
         }
         let words = status.message().replace(char::is_control, " ");
         match status.code() {
@@ -75,10 +86,7 @@ impl DialError {
     /// Why no server with our token answered.
     pub(super) fn of_token_handshake(error: &io::Error) -> Self {
         let why = match tls_fault(error) {
-            Some(rustls::Error::AlertReceived(AlertDescription::AccessDenied)) => {
-                "the token is wrong; give the coordinator's with --token-file or NQUEENS_TOKEN, or none if it \
-                 runs with --insecure"
-            }
+            Some(rustls::Error::AlertReceived(AlertDescription::AccessDenied)) => WRONG_TOKEN,
             Some(_) => {
                 "it cannot prove that it has the token, so it has an older protocol, is a proxy, or is no \
                  coordinator: upgrade it, use https:// for a proxy, or check the address"

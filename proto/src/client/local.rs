@@ -9,7 +9,7 @@ use hyper_util::rt::TokioIo;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::UnixStream;
 
-use super::endpoint;
+use super::endpoint::endpoint;
 use crate::{Transport, transport};
 
 /// Binds or connects to a Unix socket, even if its path exceeds the 107 bytes of an address.

@@ -7,6 +7,7 @@
 mod address;
 mod connection;
 mod dial;
+mod endpoint;
 mod failure;
 mod files;
 mod local;
@@ -16,47 +17,25 @@ mod token_tls;
 use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::Duration;
 
-use tokio_rustls::rustls::crypto::{CryptoProvider, ring};
 use tonic::Status;
 use tonic::body::Body;
 use tonic::codegen::http::{HeaderMap, HeaderValue, Request};
-use tonic::transport::Endpoint;
 use tower::ServiceExt;
 
 pub use address::Address;
+pub use dial::Location;
 use dial::{Credential, Dialer};
-pub use failure::Failure;
+pub use failure::{Failure, Invalid};
 pub use files::{read_certificates, read_text};
 pub use local::{channel_over, with_socket_path};
 pub use token::Token;
-pub use token_tls::TokenTls;
+pub use token_tls::{TokenTls, crypto_provider};
 
 use crate::{Transport, transport};
 
 /// The header that names the process which a request is meant for. Any other process refuses it.
 pub const HOLDER_HEADER: &str = "nqueens-holder";
-
-/// A call that has heard nothing for this long pings the coordinator.
-const PING_AFTER: Duration = Duration::from_millis(if cfg!(test) { 5 } else { 5_000 });
-const PING_TIMEOUT: Duration = Duration::from_millis(if cfg!(test) { 10 } else { 10_000 });
-/// Ends a call to a coordinator that answers pings but nothing else. A stream has only to begin by then.
-const REPLY_TIMEOUT: Duration = Duration::from_secs(60);
-
-/// An address, token or certificate that cannot be used. The message names the cause and the way out.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{0}")]
-pub struct Invalid(String);
-
-/// Where a coordinator is.
-#[derive(Clone, Debug)]
-pub enum Location {
-    /// At this address.
-    Address(Address),
-    /// At the address in this file, which is read again for each connection.
-    File(PathBuf),
-}
 
 /// A coordinator as its clients see it. Displays as its address.
 #[derive(Clone)]
@@ -121,7 +100,7 @@ impl Remote {
 
     /// Says why a call on one of this coordinator's channels failed.
     pub fn explain(&self, status: &Status) -> Failure {
-        Failure::of(status, self)
+        Failure::of(status, self, self.headers.contains_key(HOLDER_HEADER))
     }
 }
 
@@ -132,20 +111,6 @@ impl fmt::Display for Remote {
             Way::Socket(path) => path.display().fmt(f),
         }
     }
-}
-
-/// A connector picks the host and adds TLS, so tonic is given a plain address that it never uses.
-fn endpoint() -> Endpoint {
-    Endpoint::from_static("http://coordinator")
-        .http2_keep_alive_interval(PING_AFTER)
-        .keep_alive_timeout(PING_TIMEOUT)
-        .timeout(REPLY_TIMEOUT)
-}
-
-/// The cryptography of both ends.
-#[allow(deprecated, reason = "ring lacks post-quantum key exchange, but needs only a C compiler to build")]
-pub fn crypto_provider() -> Arc<CryptoProvider> {
-    Arc::new(ring::default_provider())
 }
 
 #[cfg(test)]

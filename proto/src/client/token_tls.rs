@@ -14,7 +14,7 @@ use tokio_rustls::TlsConnector;
 use tokio_rustls::client::TlsStream;
 use tokio_rustls::rustls::client::AlwaysResolvesClientRawPublicKeys;
 use tokio_rustls::rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
-use tokio_rustls::rustls::crypto::verify_tls13_signature_with_raw_key;
+use tokio_rustls::rustls::crypto::{self, CryptoProvider, verify_tls13_signature_with_raw_key};
 use tokio_rustls::rustls::pki_types::{CertificateDer, PrivatePkcs8KeyDer, ServerName, UnixTime};
 use tokio_rustls::rustls::server::AlwaysResolvesServerRawPublicKeys;
 use tokio_rustls::rustls::server::danger::{ClientCertVerified, ClientCertVerifier};
@@ -25,13 +25,19 @@ use tokio_rustls::rustls::{
     ServerConfig, SignatureScheme,
 };
 
-use super::{Token, crypto_provider};
+use super::Token;
 
 const SALT: &[u8] = b"nqueens token TLS 1";
 /// Reserved by RFC 2606, so it is no real host's name.
 const NAME_SUFFIX: &str = ".nqueens.invalid";
 /// What stands before the 32 bytes of an Ed25519 private key in PKCS #8 (RFC 8410, section 10.3).
 const PKCS8_PREFIX: [u8; 16] = [0x30, 0x2e, 2, 1, 0, 0x30, 5, 6, 3, 0x2b, 0x65, 0x70, 4, 0x22, 4, 0x20];
+
+/// The cryptography of both ends.
+#[allow(deprecated, reason = "ring lacks post-quantum key exchange, but needs only a C compiler to build")]
+pub fn crypto_provider() -> Arc<CryptoProvider> {
+    Arc::new(crypto::ring::default_provider())
+}
 
 /// The name and the two keys that follow from a token.
 pub struct TokenTls {

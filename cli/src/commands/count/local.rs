@@ -189,9 +189,9 @@ impl Local<'_> {
     async fn follow(&mut self, id: &str) -> anyhow::Result<Run> {
         let (started, mut progress, mut is_open) = (Instant::now(), Progress::new(), false);
         let coordinator = self.coordinator.clone();
-        // A failed run is reopened when a host comes that has not counted it.
+        // A run that has ended is reopened when a host comes that has not counted it.
         while may_be_reopened(&coordinator.run(id).await?)
-            && self.awaits_workers(started, "the run has failed").await?
+            && self.awaits_workers(started, "only one host has checked the run").await?
         {
             tokio::time::sleep(progress::REFRESH).await;
         }
@@ -259,8 +259,8 @@ impl Local<'_> {
     }
 }
 
-/// Whether it has failed, and has counts on one host's word that another host would check.
+/// Whether it has ended with counts on one host's word, which another host would check.
 fn may_be_reopened(run: &Run) -> bool {
-    run.state == RunState::Failed
+    matches!(run.state, RunState::Done | RunState::Failed)
         && run.checks.iter().any(|check| checks::ONE_WORD.contains(&check.name.as_str()))
 }

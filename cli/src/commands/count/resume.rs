@@ -20,6 +20,11 @@ pub fn note(args: &Args, dir: &Path) -> io::Result<()> {
     fs::write(dir.join(COMMAND_FILE), command.unwrap_or_default())
 }
 
+/// Whether a `count` has kept its run in this directory.
+pub fn is_noted(dir: &Path) -> bool {
+    dir.join(COMMAND_FILE).exists()
+}
+
 /// The command that was noted, or else one that spells out the run's board.
 pub fn command(dir: &Path, run: &RunHeader) -> String {
     let noted = read_text("command", &dir.join(COMMAND_FILE)).ok().filter(|command| !command.is_empty());

@@ -98,13 +98,47 @@ fn a_recount_doubts_what_matches_all_of_its_fields() {
 #[test]
 fn a_doubt_about_a_kernel_or_a_job_covers_only_what_was_leased_before_it() {
     for about in [of_source(None, Some("portable"), None), Subject::Jobs([0].into())] {
-        let (mut rig, [a, ..]) = (Rig::new(1, 0.0), fleet());
+        let (mut rig, [a, _, b]) = (Rig::new(1, 0.0), fleet());
         let before = rig.lease(&a, 1);
         rig.recount(about);
         rig.report(&a, &before, 8);
-        assert_eq!((rig.total(), rig.work(&a, 1, 7), rig.total()), (None, vec![0], Some(7)));
-        assert_eq!((rig.shut_out(), rig.run().conflicts.settled), (vec![], 1));
+        assert_eq!((rig.total(), rig.work(&b, 1, 7), rig.total()), (None, vec![0], Some(7)));
+        assert_eq!(rig.run().conflicts.settled, 1);
     }
+}
+
+#[test]
+fn a_miscount_makes_its_host_suspect_under_a_doubt_about_the_job_but_not_under_one_about_the_kernel() {
+    for (about, total) in [(Subject::Jobs([0].into()), None), (of_source(None, Some("avx2"), None), Some(14))]
+    {
+        let (mut rig, [a, _, b]) = (Rig::new(2, 0.0), fleet());
+        rig.work(&rpc::Worker { id: 9, kernel: "avx2".into(), ..a.clone() }, 1, 8);
+        rig.work(&a, 1, 7);
+        rig.recount(about);
+        rig.work(&b, 1, 7);
+        rig.sweep();
+        assert_eq!((rig.total(), rig.shut_out().is_empty()), (total, total.is_some()));
+    }
+}
+
+#[test]
+fn a_doubt_about_the_winners_of_a_conflict_does_not_bring_the_loser_back() {
+    let mut rig = Rig::new(1, 0.0);
+    let on_avx2 = |id, host| rpc::Worker { kernel: "avx2".into(), ..worker(id, host, host) };
+    let lease = rig.lease(&fleet()[0], 1);
+    rig.report(&fleet()[0], &lease, 8);
+    rig.report(&on_avx2(8, "b"), &lease, 7);
+    rig.work(&on_avx2(9, "c"), 1, 7);
+    assert_eq!(rig.total(), Some(7));
+    rig.recount(of_source(None, Some("avx2"), None));
+    assert_eq!(rig.total(), None);
+}
+
+#[test]
+fn a_sum_that_no_board_can_have_is_no_total() {
+    let mut rig = Rig::new(2, 0.0);
+    rig.work(&fleet()[0], 2, (1..=12).product());
+    assert_eq!((rig.total(), rig.run().state), (None, nqueens_ledger::RunState::Failed));
 }
 
 #[test]

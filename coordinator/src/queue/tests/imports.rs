@@ -47,6 +47,12 @@ fn an_import_that_is_cut_short_leaves_no_total_until_it_is_repeated() {
     rig.event(|queue| queue.begin_import(header, &plan, true)).unwrap();
     rig.restart();
     assert!(rig.total().is_none() && rig.run().blocked.unwrap().contains("import that ledger again"));
+    let mut other = Rig::empty();
+    other.wall += TERM;
+    other.restart();
+    other.submit(submission(12, 1));
+    rig.import(&other.export("")).unwrap();
+    assert_eq!(rig.total(), None, "another ledger does not bring what is missing");
     rig.import(&rig.export("")).unwrap();
     assert_eq!(rig.total(), Some(7));
 }

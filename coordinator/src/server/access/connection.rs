@@ -25,6 +25,8 @@ use super::guard::{Caller, Guard, Security};
 use super::limiter::Slot;
 use super::tls::Tls;
 
+/// How long replies under way get to finish after a stop.
+pub(super) const DRAIN_TIMEOUT: Duration = Duration::from_secs(1);
 /// For the first byte, the TLS handshake, and the head of each HTTP/1.1 request.
 const SILENCE_TIMEOUT: Duration = Duration::from_secs(20);
 /// A quiet HTTP/2 connection is pinged this often, and closed if the answer takes as long again.

@@ -15,16 +15,7 @@ use subtle::ConstantTimeEq;
 use tonic::Status;
 
 use super::Options;
-use super::tokens::Tokens;
-
-/// What a request needs, or the most that a token allows. Each includes those before it.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Right {
-    Health,
-    Read,
-    Work,
-    Steer,
-}
+use super::tokens::{Right, Tokens};
 
 /// What protects a connection.
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -11,9 +11,9 @@ use tokio::net::{UnixListener, UnixStream};
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
-use super::connection::Server;
+use super::Error;
+use super::connection::{DRAIN_TIMEOUT, Server};
 use super::guard::Guard;
-use super::{DRAIN_TIMEOUT, Error};
 use crate::state_dir::SOCKET_FILE;
 
 /// A bound socket, which stands in the state directory until it is dropped. It takes no token, since it

@@ -11,8 +11,8 @@ use tokio_rustls::rustls::server::{Acceptor, ResolvesServerCert, ResolvesServerC
 use tokio_rustls::server::TlsStream;
 
 use super::Certificate;
-use super::guard::{Right, Security};
-use super::tokens::Tokens;
+use super::guard::Security;
+use super::tokens::{Right, Tokens};
 
 pub(super) struct Tls {
     /// For each token: the server name that its holders ask for, what they may do, and its keys.

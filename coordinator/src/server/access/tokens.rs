@@ -5,10 +5,18 @@ use std::path::{Path, PathBuf};
 
 use nqueens_proto::client::Token;
 
-use super::guard::Right;
 use super::{Error, Options, WorkerToken};
 use crate::files;
 use crate::state_dir::{ADMIN_TOKEN_FILE, READ_TOKEN_FILE, WORKER_TOKEN_FILE};
+
+/// What a request needs, or the most that a token allows. Each includes those before it.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Right {
+    Health,
+    Read,
+    Work,
+    Steer,
+}
 
 pub(super) struct Tokens {
     worker: Token,

@@ -1,0 +1,23 @@
+//! What is known of a device before it is opened.
+
+use std::fmt;
+
+/// A device that can be opened. It prints as `device 0 (its name)`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct DeviceInfo {
+    /// Its place in the list of [`devices`](crate::devices).
+    pub index: usize,
+    /// The driver's name for it.
+    pub name: String,
+    /// False for a software device, which runs on the processor.
+    pub is_gpu: bool,
+    /// Its memory, in bytes.
+    pub memory: u64,
+}
+
+impl fmt::Display for DeviceInfo {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "device {} ({})", self.index, self.name)
+    }
+}
