@@ -1,34 +1,47 @@
-//! `nqueens explain`: a `stars` job as plain sets, for a checker that shares no code with this program.
+//! `nqueens explain`: `stars` jobs as plain sets, for checkers that share no code with this program.
 
 use std::fs::File;
 use std::io::{self, Write};
+use std::path::PathBuf;
 
 use anyhow::{Context, bail};
 use nqueens_ledger::{Count, Ledger, LedgerError, Standing};
-use nqueens_search::{Block, Job, Method, Tally};
+use nqueens_search::{Block, Board, Job, MAX_JOBS, Method, Plan, Tally};
 use serde::{Serialize, Serializer};
 
+use crate::board::parse_n;
 use crate::ledger_file::LedgerFile;
 use crate::term::exit;
 use crate::term::output::{self, Output};
 use crate::term::text::printable;
 
-/// List what one job of a stars ledger counts: its blocks, each a pivot and two stars.
+/// List what the jobs of stars count: their blocks, each a pivot and two stars.
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  nqueens explain q24.csv --job 7")]
+#[command(after_help = "Examples:\n  nqueens explain q24.csv --job 7\n  nqueens explain 24 --job all | ./check-cover")]
 pub struct Args {
-    #[command(flatten)]
-    file: LedgerFile,
-    /// The job's id, from 0. The ledger need not have its count yet.
-    #[arg(long, value_name = "J", allow_negative_numbers = true)]
-    job: u64,
+    /// A file that `nqueens export` wrote, or - for stdin. Or the board's size, for a run that has not begun.
+    #[arg(value_name = "LEDGER|N")]
+    source: PathBuf,
+    /// The job's id, from 0, or all. The ledger need not have its count yet.
+    #[arg(long, value_name = "J", value_parser = parse_job, allow_negative_numbers = true)]
+    job: Wanted,
+    /// With N: the number of jobs that the run is given [default: to suit the board].
+    #[arg(long, value_name = "COUNT", allow_negative_numbers = true)]
+    #[arg(value_parser = clap::value_parser!(u64).range(1..=MAX_JOBS))]
+    jobs: Option<u64>,
     #[command(flatten)]
     output: Output,
 }
 
+#[derive(Clone, Copy)]
+enum Wanted {
+    One(u64),
+    All,
+}
+
 #[derive(Serialize)]
 struct Listing {
-    run: String,
+    run: Option<String>,
     n: usize,
     job: u64,
     ledger: Option<Figures>,
@@ -64,26 +77,70 @@ struct HexBlock {
     black: Vec<String>,
 }
 
-pub fn run(Args { file, job, output }: Args) -> anyhow::Result<()> {
-    let mut ledger = file.read()?;
-    let run = ledger.header().clone();
-    if run.method != Method::Stars {
-        bail!("{file} is a ledger of {}, and only jobs of stars can be listed", run.method.name());
+pub fn run(Args { source, job, jobs, output }: Args) -> anyhow::Result<()> {
+    let text = source.to_string_lossy();
+    if text.parse::<u64>().is_ok() && !source.is_file() {
+        let board = Board::full(parse_n(&text).map_err(exit::usage)?)?;
+        let plan = match jobs {
+            Some(jobs) => Plan::with_jobs(board, Method::Stars, jobs)?,
+            None => Plan::new(board, Method::Stars),
+        };
+        return match job {
+            Wanted::One(id) => Listing::new(&plan, id, "the plan")?.print(output),
+            Wanted::All => print_all(&plan, output),
+        };
     }
-    let blocks = run.plan()?.job(job).ok_or_else(|| {
-        exit::usage(format_args!("{file} has no job {job}: its jobs are 0 to {}", run.jobs - 1))
-    })?;
-    let figures = Figures::find(&mut ledger, job).with_context(|| format!("cannot read {file}"))?;
-    let listing = Listing { run: run.id, n: run.board.n(), job, ledger: figures, blocks };
-    output::stream(|out| if output.json { listing.write_json(out) } else { listing.write_text(out) })
+    if jobs.is_some() {
+        return Err(exit::usage("a ledger has its own number of jobs: leave --jobs out"));
+    }
+    let file = LedgerFile::from(source);
+    let mut ledger = file.read()?;
+    let method = ledger.plan().method();
+    if method != Method::Stars {
+        bail!("{file} is a ledger of {method}, and only jobs of stars can be listed");
+    }
+    let Wanted::One(id) = job else { return print_all(ledger.plan(), output) };
+    let mut listing = Listing::new(ledger.plan(), id, &file.to_string())?;
+    listing.run = Some(ledger.header().id.clone());
+    listing.ledger = Figures::find(&mut ledger, id).with_context(|| format!("cannot read {file}"))?;
+    listing.print(output)
+}
+
+fn parse_job(text: &str) -> Result<Wanted, &'static str> {
+    if text.eq_ignore_ascii_case("all") {
+        return Ok(Wanted::All);
+    }
+    text.parse().map(Wanted::One).or(Err("give a job's id, from 0, or all"))
+}
+
+fn print_all(plan: &Plan, output: Output) -> anyhow::Result<()> {
+    if output.json {
+        return Err(exit::usage("--job all has no JSON form, which would be too large: leave --json out"));
+    }
+    let listing = plan.listing().expect("a plan of stars has a listing");
+    output::stream(|out| write!(out, "{listing}"))
 }
 
 impl Listing {
+    /// `name` is what an error calls the plan.
+    fn new(plan: &Plan, job: u64, name: &str) -> anyhow::Result<Self> {
+        let blocks = plan.job(job).ok_or_else(|| {
+            exit::usage(format_args!("{name} has no job {job}: its jobs are 0 to {}", plan.len() - 1))
+        })?;
+        Ok(Self { run: None, n: plan.board().n(), job, ledger: None, blocks })
+    }
+
+    fn print(&self, output: Output) -> anyhow::Result<()> {
+        output::stream(|out| if output.json { self.write_json(out) } else { self.write_text(out) })
+    }
+
     fn write_text(&self, out: &mut dyn Write) -> io::Result<()> {
-        writeln!(out, "# job {} of run {}", self.job, self.run)?;
-        match &self.ledger {
-            Some(figures) => figures.write(out)?,
-            None => writeln!(out, "# the ledger has no count for this job")?,
+        if let Some(run) = &self.run {
+            writeln!(out, "# job {} of run {run}", self.job)?;
+            match &self.ledger {
+                Some(figures) => figures.write(out)?,
+                None => writeln!(out, "# the ledger has no count for this job")?,
+            }
         }
         writeln!(out, "n {}", self.n)?;
         hex_blocks(&self.blocks).try_for_each(|HexBlock { pivot, white, black }| {

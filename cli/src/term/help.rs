@@ -7,8 +7,8 @@ const GROUPS: [(&str, &[&str]); 7] = [
     ("Count on a cluster", &["coordinator", "worker", "slurm"]),
     ("Watch", &["status", "wait"]),
     ("Steer", &["submit", "pause", "resume", "cancel", "recount", "readmit"]),
-    ("Keep and check a ledger", &["export", "import", "merge", "verify"]),
-    ("Explore a board", &["solve", "list", "tree", "explain", "estimate"]),
+    ("Keep and check a ledger", &["export", "import", "merge", "verify", "explain"]),
+    ("Explore a board", &["solve", "list", "tree", "estimate"]),
     ("Set up", &["bench", "completions"]),
 ];
 

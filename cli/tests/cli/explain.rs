@@ -1,33 +1,14 @@
 //! `explain`, and the checker in C that reads its listings.
 
-use std::fs::{self, File};
+use std::fs;
 use std::path::PathBuf;
-use std::process::Command;
 
 use nqueens_search::{Board, Control, Counter, Kernel, Method, Plan};
 use serde_json::{Value, json};
 use tempfile::{TempDir, tempdir};
 
+use crate::checker::Checker;
 use crate::support::*;
-
-struct Checker(TempDir);
-
-impl Checker {
-    fn compile() -> Self {
-        let dir = tempdir().unwrap();
-        let mut cc = Command::new("cc");
-        cc.args(["-std=c99", "-O2", "-Wall", "-Wextra", "-Werror", "-o"]).arg(dir.path().join("check-job"));
-        Process::spawn(cc.arg(concat!(env!("CARGO_MANIFEST_DIR"), "/../checker/check-job.c"))).finish().ok();
-        Self(dir)
-    }
-
-    fn check(&self, listing: &str) -> Finished {
-        let file = self.0.path().join("listing");
-        fs::write(&file, listing).unwrap();
-        Process::spawn(Command::new(self.0.path().join("check-job")).stdin(File::open(file).unwrap()))
-            .finish()
-    }
-}
 
 struct Ledger {
     file: PathBuf,
@@ -71,7 +52,7 @@ impl Ledger {
 
 #[test]
 fn the_checker_gets_every_line_of_small_ledgers_and_their_totals() {
-    let checker = Checker::compile();
+    let checker = Checker::compile("check-job");
     let mut tilted = 0;
     for n in [1, 2, 3, 4, 7, 8, 12, 13] {
         let ledger = Ledger::counted(&[&n.to_string(), "--method", "stars", "--jobs", "7"]);
@@ -92,7 +73,7 @@ fn the_checker_gets_every_line_of_small_ledgers_and_their_totals() {
 #[test]
 fn the_checker_agrees_on_single_jobs_of_larger_boards() {
     const JOBS: u64 = 10_000;
-    let checker = Checker::compile();
+    let checker = Checker::compile("check-job");
     let mut counter = Counter::new(Kernel::best()).unwrap();
     for n in [20, 21] {
         let ledger = Ledger::not_begun(&[&n.to_string(), "--method", "stars", "--jobs", &JOBS.to_string()]);
@@ -112,7 +93,7 @@ fn the_checker_agrees_on_single_jobs_of_larger_boards() {
 
 #[test]
 fn the_checker_refuses_a_malformed_listing() {
-    let checker = Checker::compile();
+    let checker = Checker::compile("check-job");
     let clean = checker.check("n 9\npivot 28 white 45 141 black a 22\n");
     assert_eq!(checker.check("# a\r\n\r\n n\t9\r\npivot 28 white 45  141 black A 22 ").ok(), clean.ok());
     for (listing, cause) in [
@@ -177,4 +158,19 @@ fn another_method_or_a_job_out_of_range_is_refused() {
     join.explain(&["--job", "0"]).fails(1, "is a ledger of join, and only jobs of stars");
     let stars = Ledger::counted(&["11", "--method", "stars", "--jobs", "5"]);
     stars.explain(&["--job", "5"]).fails(2, "has no job 5: its jobs are 0 to 4");
+}
+
+#[test]
+fn a_size_names_the_plan_that_a_run_of_it_gets() {
+    for jobs in [&[][..], &["--jobs", "5"]] {
+        let ledger = Ledger::not_begun(&[&["14", "--method", "stars"], jobs].concat());
+        let by_size = |job| run(&[&["explain", "14", "--job", job], jobs].concat());
+        assert_eq!(by_size("all").ok(), ledger.explain(&["--job", "all"]).ok());
+        assert!(ledger.explain(&["--job", "3"]).ok().ends_with(&format!("\n{}", by_size("3").ok())));
+        ledger.explain(&["--job", "all", "--jobs", "5"]).fails(2, "leave --jobs out");
+    }
+    run(&["explain", "33", "--job", "all"]).fails(2, "from 1 to 32");
+    run(&["explain", "9", "--job", "3"]).fails(2, "has no job 3");
+    run(&["explain", "9", "--job", "every"]).fails(2, "or all");
+    run(&["explain", "9", "--job", "all", "--json"]).fails(2, "leave --json out");
 }

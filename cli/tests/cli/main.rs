@@ -1,5 +1,6 @@
 //! Tests of the real binary, one module for each topic. They share one executable to save links.
 
+mod checker;
 mod made_up;
 mod support;
 
@@ -24,6 +25,7 @@ mod watch;
 
 // Ledgers.
 mod cases;
+mod coverage;
 mod evidence;
 mod explain;
 mod ledger;

@@ -59,7 +59,7 @@ struct Pivot {
 pub(crate) struct PivotBlocks {
     /// The pivot and, for even n, its partner if that differs. The partner has the same stars.
     pub(crate) pivots: Vec<Half>,
-    covers: [Arc<[Star]>; 2],
+    pub(crate) covers: [Arc<[Star]>; 2],
     /// The black stars before this one are not met.
     first_black: usize,
     turns: Range<u64>,
@@ -177,12 +177,22 @@ impl Prefixes {
 
     /// The blocks that a range of numbers holds, pivot by pivot.
     pub(crate) fn by_pivot(&self, numbers: Range<u64>) -> impl Iterator<Item = PivotBlocks> {
+        self.by_pivot_reusing(numbers, None)
+    }
+
+    /// The same, without making the covers of `known`'s pivot again.
+    pub(crate) fn by_pivot_reusing(
+        &self,
+        numbers: Range<u64>,
+        mut known: Option<PivotBlocks>,
+    ) -> impl Iterator<Item = PivotBlocks> {
         let first = self.pivots.partition_point(|pivot| pivot.numbers.end <= numbers.start);
         let pivots = self.pivots[first..].iter().take_while(move |pivot| pivot.numbers.start < numbers.end);
         pivots.map(move |pivot| {
-            let mut of_pivot = self.all_blocks(pivot);
+            let known = known.take_if(|known| known.pivots[0] == pivot.set);
+            let mut of_pivot = known.unwrap_or_else(|| self.all_blocks(pivot));
             let Range { start, end } = pivot.numbers;
-            let edge = |number: u64| scale(of_pivot.turns.end, number.clamp(start, end) - start, end - start);
+            let edge = |number: u64| scale(of_pivot.pairs(), number.clamp(start, end) - start, end - start);
             of_pivot.turns = edge(numbers.start)..edge(numbers.end);
             of_pivot
         })
@@ -208,8 +218,9 @@ impl Prefixes {
             };
             ([WHITE, BLACK].map(cover), 0)
         };
-        let blocks = covers[WHITE].len() * (covers[BLACK].len() - first_black);
-        PivotBlocks { pivots, covers, first_black, turns: 0..blocks as u64 }
+        let mut all = PivotBlocks { pivots, covers, first_black, turns: 0..0 };
+        all.turns.end = all.pairs();
+        all
     }
 }
 
@@ -231,11 +242,24 @@ impl Class {
 
 impl PivotBlocks {
     pub(crate) fn blocks(&self) -> impl Iterator<Item = Block<'_>> {
-        let (white, black) = (&self.covers[WHITE], &self.covers[BLACK][self.first_black..]);
-        self.turns.clone().map(move |turn| {
-            let index = shuffle(turn, (white.len() * black.len()) as u64) as usize;
-            Block { pivots: &self.pivots, stars: [&white[index / black.len()], &black[index % black.len()]] }
+        self.star_indices().map(|[white, black]| Block {
+            pivots: &self.pivots,
+            stars: [&self.covers[WHITE][white], &self.covers[BLACK][black]],
         })
+    }
+
+    /// For each block, where its two stars are in the covers.
+    pub(crate) fn star_indices(&self) -> impl Iterator<Item = [usize; 2]> {
+        let blacks = self.covers[BLACK].len() - self.first_black;
+        self.turns.clone().map(move |turn| {
+            let index = shuffle(turn, self.pairs()) as usize;
+            [index / blacks, self.first_black + index % blacks]
+        })
+    }
+
+    /// How many pairs of stars the pivot meets, in all jobs together.
+    fn pairs(&self) -> u64 {
+        (self.covers[WHITE].len() * (self.covers[BLACK].len() - self.first_black)) as u64
     }
 }
 
