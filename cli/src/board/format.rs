@@ -1,8 +1,11 @@
 //! Writes solutions: as a grid, as columns, as JSON or as a picture.
 
+use std::collections::BTreeSet;
 use std::io::{self, Write};
 
 use clap::ValueEnum;
+use console::style;
+use nqueens_search::Square;
 
 use crate::term::output::Output;
 
@@ -39,10 +42,36 @@ impl FormatOptions {
     }
 }
 
-/// Rows of `.` and `Q`. On a terminal the queens are red.
-pub fn grid(out: &mut dyn Write, solution: &[usize]) -> io::Result<()> {
-    let (dots, queen) = (".".repeat(solution.len()), console::style('Q').red().to_string());
-    solution.iter().try_for_each(|&column| writeln!(out, "{}{queen}{}", &dots[..column], &dots[column + 1..]))
+/// The queens that were given, and the blocked squares.
+#[derive(Default)]
+pub struct Marks {
+    queens: BTreeSet<Square>,
+    blocked: BTreeSet<Square>,
+}
+
+impl Marks {
+    pub fn new(queens: Vec<Square>, blocked: Vec<Square>) -> Self {
+        Self { queens: queens.into_iter().collect(), blocked: blocked.into_iter().collect() }
+    }
+}
+
+/// Rows of `.` and `Q`, which is all that a program gets. Where colours are on, given queens are blue, the
+/// others red, and blocked squares are `x`.
+pub fn grid(out: &mut dyn Write, solution: &[usize], marks: &Marks) -> io::Result<()> {
+    let mut squares = String::new();
+    for (row, &column) in solution.iter().enumerate() {
+        squares.clear();
+        squares.extend(std::iter::repeat_n('.', solution.len()));
+        if console::colors_enabled() {
+            for blocked in marks.blocked.iter().filter(|square| square.row == row) {
+                squares.replace_range(blocked.column..=blocked.column, "x");
+            }
+        }
+        let is_given = marks.queens.contains(&Square { row, column });
+        let queen = if is_given { style('Q').blue().underlined() } else { style('Q').red() };
+        writeln!(out, "{}{queen}{}", &squares[..column], &squares[column + 1..])?;
+    }
+    Ok(())
 }
 
 /// The columns on one line.
@@ -65,7 +94,7 @@ pub fn json(
 }
 
 /// One picture of the solutions side by side. Each carries its columns, so that it reads back.
-pub fn svg(out: &mut dyn Write, n: usize, solutions: &[Vec<usize>]) -> io::Result<()> {
+pub fn svg(out: &mut dyn Write, n: usize, solutions: &[Vec<usize>], marks: &Marks) -> io::Result<()> {
     // A square is one unit, and there is one between boards.
     let across = (solutions.len() as f64).sqrt().ceil().max(1.0) as usize;
     let down = solutions.len().div_ceil(across).max(1);
@@ -79,22 +108,47 @@ pub fn svg(out: &mut dyn Write, n: usize, solutions: &[Vec<usize>]) -> io::Resul
 <pattern id="squares" width="2" height="2" patternUnits="userSpaceOnUse">
 <path fill="#eadfc8" d="M0 0h2v2H0z"/><path fill="#a88b66" d="M1 0h1v1H1zM0 1h1v1H0z"/>
 </pattern>
-<path id="queen" fill="#b3141c" d="M.25 .7 .13 .26 .36 .48 .5 .15 .64 .48 .87 .26 .75 .7zM.25 .75h.5v.1h-.5z"/>
-</defs>"##,
+<path id="queen" fill="#b3141c" d="M.25 .7 .13 .26 .36 .48 .5 .15 .64 .48 .87 .26 .75 .7zM.25 .75h.5v.1h-.5z"/>"##,
         width * pixels,
         height * pixels,
     )?;
+    let has_marks = !(marks.queens.is_empty() && marks.blocked.is_empty());
+    if has_marks {
+        define_marks(out, marks)?;
+    }
+    writeln!(out, "</defs>")?;
     for (index, solution) in solutions.iter().enumerate() {
         let [x, y] = [index % across, index / across].map(|place| place * (n + 1));
         write!(out, r#"<g transform="translate({x} {y})" data-columns=""#)?;
         joined(out, solution.iter().copied(), " ")?;
         writeln!(out, r#""><rect width="{n}" height="{n}" fill="url(#squares)"/>"#)?;
+        if has_marks {
+            writeln!(out, r##"<use href="#marks"/>"##)?;
+        }
         for (row, column) in solution.iter().enumerate() {
             writeln!(out, r##"<use href="#queen" x="{column}" y="{row}"/>"##)?;
         }
         writeln!(out, "</g>")?;
     }
     writeln!(out, "</svg>")
+}
+
+/// A ring around each given queen, and a cross on each blocked square.
+fn define_marks(out: &mut dyn Write, marks: &Marks) -> io::Result<()> {
+    writeln!(out, r#"<g id="marks" stroke-width=".07">"#)?;
+    for Square { row, column } in &marks.queens {
+        writeln!(
+            out,
+            r##"<circle class="given" cx="{column}.5" cy="{row}.5" r=".46" fill="#fff" stroke="#1d4e9e"/>"##
+        )?;
+    }
+    for Square { row, column } in &marks.blocked {
+        writeln!(
+            out,
+            r##"<path class="blocked" d="M{column}.2 {row}.2l.6 .6m0-.6l-.6 .6" stroke="#222"/>"##
+        )?;
+    }
+    writeln!(out, "</g>")
 }
 
 fn joined(out: &mut dyn Write, numbers: impl IntoIterator<Item = usize>, separator: &str) -> io::Result<()> {

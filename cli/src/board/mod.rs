@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Context;
 use nqueens_search::{Board, MAX_N, Square};
 
+use self::format::Marks;
 use self::reader::{Legend, Position};
 use crate::term::{exit, logging};
 
@@ -32,10 +33,8 @@ pub struct BoardOptions {
     /// Read the board from a file (- is stdin): a row a line, Q a queen, x blocked, . empty.
     #[arg(long, value_name = "FILE", help_heading = "Board")]
     board: Option<PathBuf>,
-    /// The character that marks a blocked square in the board file, such as '#' or '*'.
-    #[arg(long, value_name = "CHAR", value_parser = Legend::parse_blocked_mark, help_heading = "Board")]
-    #[arg(requires = "board")]
-    blocked_mark: Option<char>,
+    #[command(flatten)]
+    legend: Legend,
     /// Fix a queen on this square, counted from 0. May be repeated.
     #[arg(long, value_name = "ROW,COL", value_parser = parse_square, help_heading = "Board")]
     #[arg(allow_hyphen_values = true)]
@@ -49,13 +48,24 @@ pub struct BoardOptions {
     white_rows: Option<u64>,
 }
 
+/// A board, and the squares that the user marked on it, which pictures show.
+pub struct MarkedBoard {
+    pub board: Board,
+    pub marks: Marks,
+}
+
 impl BoardArgs {
     /// The board. This may read stdin and print a note, so call it once.
     pub fn board(&self) -> anyhow::Result<Board> {
         self.optional()?.ok_or_else(missing_n)
     }
 
-    /// The same, or `None` if no argument speaks of a board.
+    /// The same, with its marks.
+    pub fn marked(&self) -> anyhow::Result<MarkedBoard> {
+        self.options.marked(self.n)?.ok_or_else(missing_n)
+    }
+
+    /// The board, or `None` if no argument speaks of a board.
     pub fn optional(&self) -> anyhow::Result<Option<Board>> {
         self.options.board(self.n)
     }
@@ -80,8 +90,13 @@ impl BoardOptions {
     /// The board of size `n`, or of the file's size. `None` if there is no `n` and no option.
     /// This may read stdin and print a note, so call it once.
     pub fn board(&self, n: Option<usize>) -> anyhow::Result<Option<Board>> {
+        Ok(self.marked(n)?.map(|marked| marked.board))
+    }
+
+    /// The same, with its marks.
+    pub fn marked(&self, n: Option<usize>) -> anyhow::Result<Option<MarkedBoard>> {
         let mut position = match (&self.board, n) {
-            (Some(path), _) => read_file(path, Legend { blocked_mark: self.blocked_mark })?,
+            (Some(path), _) => read_file(path, self.legend)?,
             (None, Some(n)) => Position { n, ..Position::default() },
             (None, None) if self.is_given() => return Err(missing_n()),
             (None, None) => return Ok(None),
@@ -94,11 +109,14 @@ impl BoardOptions {
             // Spreadsheets leave out blank rows and columns at the edge, which nothing in the file shows.
             logging::note(format!("with its blank cells, the board is {0} by {0}", position.n));
         }
+        if let Some(note) = position.note {
+            logging::note(note);
+        }
         position.queens.extend(&self.queen);
         position.blocked.extend(&self.block);
         let board = self.narrow(&position).map_err(exit::usage)?;
         note_clash(&position);
-        Ok(Some(board))
+        Ok(Some(MarkedBoard { board, marks: Marks::new(position.queens, position.blocked) }))
     }
 
     fn narrow(&self, position: &Position) -> Result<Board, nqueens_search::BoardError> {
@@ -147,6 +165,9 @@ fn note_clash(position: &Position) {
 }
 
 fn read_file(path: &Path, legend: Legend) -> anyhow::Result<Position> {
+    if let Some(mark) = legend.repeated_mark() {
+        return Err(exit::usage(format!("two options name the mark {mark:?}: it can mean only one thing")));
+    }
     let from_stdin = path == Path::new("-");
     let name = if from_stdin { "stdin".into() } else { path.to_string_lossy() };
     let mut bytes = Vec::new();

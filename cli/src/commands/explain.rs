@@ -17,7 +17,9 @@ use crate::term::text::printable;
 
 /// List what the jobs of stars count: their blocks, each a pivot and two stars.
 #[derive(clap::Args)]
-#[command(after_help = "Examples:\n  nqueens explain q24.csv --job 7\n  nqueens explain 24 --job all | ./check-cover")]
+#[command(
+    after_help = "Examples:\n  nqueens explain q24.csv --job 7\n  nqueens explain 24 --job all | ./check-cover"
+)]
 pub struct Args {
     /// A file that `nqueens export` wrote, or - for stdin. Or the board's size, for a run that has not begun.
     #[arg(value_name = "LEDGER|N")]

@@ -2,8 +2,8 @@
 
 use nqueens_search::solutions;
 
-use crate::board::BoardArgs;
-use crate::board::format::{self, Format, FormatOptions};
+use crate::board::format::{self, Format, FormatOptions, Marks};
+use crate::board::{BoardArgs, MarkedBoard};
 use crate::term::{exit, output};
 
 /// The most solutions in one picture, whose size must be known before it is written.
@@ -28,19 +28,24 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> anyhow::Result<()> {
-    let board = args.board.board()?;
+    let MarkedBoard { board, marks } = args.board.marked()?;
     let (all, limit) = (solutions(&board), args.limit.unwrap_or(usize::MAX));
     let format = args.format.or(Format::Columns);
     if args.unique {
-        print(format, board.n(), all.unique().take(limit))
+        print(format, board.n(), all.unique().take(limit), &marks)
     } else {
-        print(format, board.n(), all.take(limit))
+        print(format, board.n(), all.take(limit), &marks)
     }
 }
 
-fn print(format: Format, n: usize, solutions: impl Iterator<Item = Vec<usize>>) -> anyhow::Result<()> {
+fn print(
+    format: Format,
+    n: usize,
+    solutions: impl Iterator<Item = Vec<usize>>,
+    marks: &Marks,
+) -> anyhow::Result<()> {
     if format == Format::Svg {
-        return picture(n, &Vec::from_iter(solutions.take(MAX_PICTURED + 1)));
+        return picture(n, &Vec::from_iter(solutions.take(MAX_PICTURED + 1)), marks);
     }
     output::stream(|out| {
         for (index, solution) in solutions.enumerate() {
@@ -48,7 +53,7 @@ fn print(format: Format, n: usize, solutions: impl Iterator<Item = Vec<usize>>) 
                 writeln!(out)?;
             }
             match format {
-                Format::Grid => format::grid(out, &solution)?,
+                Format::Grid => format::grid(out, &solution, marks)?,
                 Format::Json => format::json(out, n, solution, None)?,
                 _ => format::columns(out, solution)?,
             }
@@ -60,9 +65,9 @@ fn print(format: Format, n: usize, solutions: impl Iterator<Item = Vec<usize>>) 
     })
 }
 
-fn picture(n: usize, solutions: &[Vec<usize>]) -> anyhow::Result<()> {
+fn picture(n: usize, solutions: &[Vec<usize>], marks: &Marks) -> anyhow::Result<()> {
     if solutions.len() > MAX_PICTURED {
         return Err(exit::usage(format!("a picture holds at most {MAX_PICTURED} solutions: give --limit")));
     }
-    output::stream(|out| format::svg(out, n, solutions))
+    output::stream(|out| format::svg(out, n, solutions, marks))
 }

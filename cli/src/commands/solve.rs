@@ -3,8 +3,8 @@
 use anyhow::{Context, anyhow};
 use nqueens_search::{MAX_N, construct, solutions};
 
-use crate::board::BoardOptions;
-use crate::board::format::{self, Format, FormatOptions, MAX_DRAWN};
+use crate::board::format::{self, Format, FormatOptions, MAX_DRAWN, Marks};
+use crate::board::{BoardOptions, MarkedBoard};
 use crate::term::{exit, logging, output};
 
 const DEFAULT_N: usize = 8;
@@ -28,9 +28,9 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     let n = args.n.unwrap_or(DEFAULT_N);
     if n <= MAX_N {
         let size = if args.board.has_file() { args.n } else { Some(n) };
-        let board = args.board.board(size)?.context("there is no board")?;
+        let MarkedBoard { board, marks } = args.board.marked(size)?.context("there is no board")?;
         let Some(first) = solutions(&board).next() else { return Err(no_solution(format, board.n())) };
-        return print(format, board.n(), first);
+        return print(format, board.n(), first, &marks);
     }
     if args.board.is_given() {
         return Err(exit::usage(format!("only an empty board can be solved beyond n = {MAX_N}")));
@@ -41,7 +41,7 @@ pub fn run(args: Args) -> anyhow::Result<()> {
         )));
     }
     logging::note(format!("this solution is constructed directly: beyond n = {MAX_N} it is not the first"));
-    print(format, n, construct(n).ok_or_else(|| no_solution(format, n))?)
+    print(format, n, construct(n).ok_or_else(|| no_solution(format, n))?, &Marks::default())
 }
 
 /// A script gets an answer on stdout too, by which it tells this from a failure.
@@ -53,16 +53,21 @@ fn no_solution(format: Format, n: usize) -> anyhow::Error {
     anyhow!("this board has no solution")
 }
 
-fn print(format: Format, n: usize, solution: impl IntoIterator<Item = usize>) -> anyhow::Result<()> {
+fn print(
+    format: Format,
+    n: usize,
+    solution: impl IntoIterator<Item = usize>,
+    marks: &Marks,
+) -> anyhow::Result<()> {
     let too_wide = n > MAX_DRAWN;
     if too_wide && format == Format::Grid {
         logging::note("the board is too wide to draw: these are the queens' columns, row by row");
     }
     output::stream(|out| match format {
-        Format::Grid if !too_wide => format::grid(out, &Vec::from_iter(solution)),
+        Format::Grid if !too_wide => format::grid(out, &Vec::from_iter(solution), marks),
         Format::Grid | Format::Columns => format::columns(out, solution),
         Format::Json => format::json(out, n, solution, Some(n <= MAX_N)),
-        Format::Svg => format::svg(out, n, &[Vec::from_iter(solution)]),
+        Format::Svg => format::svg(out, n, &[Vec::from_iter(solution)], marks),
     })
 }
 

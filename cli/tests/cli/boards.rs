@@ -32,6 +32,27 @@ fn queens_are_red_where_colours_are_on() {
 }
 
 #[test]
+fn pictures_show_given_queens_and_blocked_squares() {
+    for command in ["solve", "list"] {
+        let line = format!("{command} 4 --queen 1,3 --block 3,0 --format");
+        let picture = run(&words(&format!("{line} svg")));
+        let marks = Vec::from_iter(picture.ok().lines().filter(|line| line.contains(" class=")));
+        assert!(marks.len() == 2 && picture.ok().contains(r##"<use href="#marks"/>"##), "{picture:?}");
+        assert!(
+            marks[0].contains(r#""given" cx="3.5" cy="1.5""#)
+                && marks[1].contains(r#""blocked" d="M0.2 3.2"#)
+        );
+
+        let grid = format!("{line} grid");
+        assert_eq!(run(&words(&grid)).ok(), ".Q..\n...Q\nQ...\n..Q.");
+        let coloured = Process::spawn(nqueens(&words(&grid)).env("CLICOLOR_FORCE", "1")).finish();
+        let blue = Vec::from_iter(coloured.ok().lines().map(|row| row.contains("\x1b[34m")));
+        assert_eq!(blue, [false, true, false, false]);
+        assert!(coloured.ok().lines().last().unwrap().starts_with("x."), "{coloured:?}");
+    }
+}
+
+#[test]
 fn a_board_without_a_solution_is_status_1() {
     for line in ["solve 2", "solve 4 --queen 0,0"] {
         run(&words(line)).fails(1, "no solution");
@@ -87,9 +108,10 @@ fn an_endless_list_ends_quietly_on_a_closed_pipe_and_with_130_on_ctrl_c() {
 fn our_own_output_reads_back() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("board");
-    let expected = run(&words("solve 12 --queen 0,5 --format columns"));
+    let expected = run(&words("solve 12 --queen 0,5 --block 1,0 --format columns"));
     for format in ["grid", "columns", "json", "svg"] {
-        fs::write(&path, run(&["solve", "12", "--queen", "0,5", "--format", format]).ok()).unwrap();
+        fs::write(&path, run(&["solve", "12", "--queen", "0,5", "--block", "1,0", "--format", format]).ok())
+            .unwrap();
         assert_eq!(run(&["list", "--board", arg(&path)]).ok(), expected.ok(), "{format}");
         fs::write(&path, run(&["list", "4", "--format", format]).ok()).unwrap();
         run(&["list", "--board", arg(&path)]).fails(2, ", column ");
@@ -128,11 +150,31 @@ fn published_shapes_are_counted_or_refused_with_the_way_out() {
         ("trailing-text.txt", "1"),
         ("columns-from-1.txt", "1"),
         ("nested-json.json", "1"),
+        ("zeros-for-empty-rows.txt", "3"),
+        ("minus-one-for-empty-rows.txt", "3"),
+        ("x-is-queen.txt --queen-mark x", "1"),
+        ("x-is-queen.txt --blocked-mark x", "34"),
+        ("x-is-empty.txt --empty-mark x", "3"),
+        ("star-is-queen.txt --queen-mark *", "1"),
+        ("ones-and-zeros.txt", "1"),
+        ("ones-zeros-and-x.txt", "3"),
+        ("numbered-rows.txt", "3"),
+        ("trailing-comma.param", "60"),
+        ("digit-string.txt", "1"),
     ] {
         assert_eq!(count(line).ok(), expected, "{line}");
     }
     count("hash-blocked.txt").fails(2, "line 1, column 3: # is ambiguous");
     count("star-blocked.txt").fails(2, "--blocked-mark");
+    count("star-is-queen.txt").fails(2, "--queen-mark");
+    count("x-is-queen.txt").fails(2, "--queen-mark x");
+    count("x-is-empty.txt").fails(2, "--empty-mark x");
+    count("x-is-empty.txt --empty-mark x --queen-mark x").fails(2, "only one thing");
+    count("several-boards.txt --blocked-mark *").fails(2, "line 11, column 1: a second board");
+    for file in ["chess-squares.txt", "blocked-facts.lp", "blocked-arrays.dzn"] {
+        count(file).fails(2, "is no board");
+    }
+    assert!(count("zeros-for-empty-rows.txt").stderr.contains("from 1"));
     count("hole-list.txt").fails(2, "--block ROW,COL or --queen ROW,COL");
     count("size-then-columns.txt").fails(2, "give `7 --queen 0,2`");
     assert_eq!(run(&words("count 7 --queen 0,2")).ok(), "6");
@@ -166,7 +208,8 @@ fn bad_arguments_name_their_cause() {
         ("list 8 --white-rows 0x100", 2, "do not fit n = 8"),
         ("list 8 --white-rows odd", 2, "in hex"),
         ("list 8 --blocked-mark #", 2, "--board"),
-        ("list --board - --blocked-mark Q", 2, "one character"),
+        ("list 8 --queen-mark *", 2, "--board"),
+        ("list --board - --empty-mark ,", 2, "one character"),
         ("list --board - --blocked-mark ##", 2, "one character"),
         ("list 12 --format svg", 2, "give --limit"),
         ("tree eight", 2, "from 1 to 32"),

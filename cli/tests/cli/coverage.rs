@@ -116,8 +116,14 @@ fn the_checker_rejects_each_kind_of_fault() {
             (format!("{sound} 999,0"), "unknown star"),
             (without_pivots(&sound, |pivot| pivot == pivots[3]), "of its"),
             (format!("{sound}{}", &sound[sound.rfind("\npivot").unwrap()..]), "is listed twice"),
-            (with_last(&sound, "white", |line| line[..line.rfind([' ', ',']).unwrap()].into()), "white stars"),
-            (with_last(&sound, "black", |line| line[..line.rfind([' ', ',']).unwrap()].into()), "black stars"),
+            (
+                with_last(&sound, "white", |line| line[..line.rfind([' ', ',']).unwrap()].into()),
+                "white stars",
+            ),
+            (
+                with_last(&sound, "black", |line| line[..line.rfind([' ', ',']).unwrap()].into()),
+                "black stars",
+            ),
             (with_last(&sound, "white", |line| format!("{line},0")), "white stars"),
             (with_last(&sound, "black", |line| format!("{line} {}", values(line).next().unwrap())), "twice"),
             (sound.replace("\njobs 9\n", "\njobs 10\n"), "job 9 is not listed"),

@@ -1,10 +1,10 @@
-//! One solution, as the column of each row's queen.
+//! A list of the column of each row's queen.
 
 use nqueens_search::{MAX_N, Square};
 
 use super::Position;
+use super::legend::{Legend, Numbering};
 use super::piece::{Piece, ReadError};
-use super::squares::Legend;
 
 /// What to do about numbers that stand for squares.
 pub const PAIRS: &str = "a list of squares is ambiguous, since they may be blocked or hold queens: \
@@ -18,13 +18,13 @@ pub fn read_svg(file: Piece) -> Option<Result<Position, ReadError>> {
     Some(match pictures.next() {
         Some(second) => Err(second.error("a second solution: a picture must hold one")),
         None if numbers.is_empty() => Err(first.error("there are no columns")),
-        None => read(&numbers),
+        None => read(&numbers, Numbering::Usual),
     })
 }
 
 /// A line of numbers, with nothing like a board around it.
 pub fn read_line(lines: &[Piece], legend: Legend) -> Option<Result<Position, ReadError>> {
-    let is_numbers = |line: &Piece| line.symbols().all(|symbol| symbol.text.parse::<u8>().is_ok());
+    let is_numbers = |line: &Piece| line.words().iter().all(|word| word.text.parse::<i64>().is_ok());
     let at = lines.iter().position(is_numbers)?;
     let (numbers, below) = (lines[at].words(), &lines[at + 1..]);
     // The numbers may be the heading of a board whose marks we do not know.
@@ -38,54 +38,50 @@ pub fn read_line(lines: &[Piece], legend: Legend) -> Option<Result<Position, Rea
         Some(second) => {
             Err(second.error("a second line of numbers: give one solution, or rows of Q, x and ."))
         }
-        None => check_first_is_no_size(&numbers).and_then(|()| read(&numbers)),
+        None if is_digit_string(&numbers) => read(&Vec::from_iter(lines[at].symbols()), legend.numbering),
+        None => read(&numbers, legend.numbering),
     })
 }
 
-/// Columns count from 0, unless they are 1 to n in some order.
-pub fn read(numbers: &[Piece]) -> Result<Position, ReadError> {
+/// Whether the columns are run together, as in `2413`. A number with a repeated digit is likelier a total.
+fn is_digit_string(words: &[Piece]) -> bool {
+    let text = words[0].text;
+    words.len() == 1 && text.len() > 3 && text.chars().all(|digit| text.matches(digit).count() == 1)
+}
+
+pub fn read(mut numbers: &[Piece], mut numbering: Numbering) -> Result<Position, ReadError> {
+    let mut columns: Vec<i64> =
+        numbers.iter().map(|number| number.number("a column")).collect::<Result<_, _>>()?;
+    let length = columns.len() as i64;
+    // Here 0 is surely a column. Taking it for a free row could make a wrong solution pass.
+    if length <= MAX_N as i64 && (0..length).all(|column| columns.contains(&column)) || columns.contains(&-1)
+    {
+        numbering = Numbering::Usual;
+    }
+    if numbering == Numbering::SizeFirst && length > 1 && columns[0] == length - 1 {
+        columns.remove(0);
+        numbers = &numbers[1..];
+        numbering = Numbering::FromOne;
+    }
     let n = numbers.len();
     if let Some(extra) = numbers.get(MAX_N) {
         return Err(extra.error(format!("{n} queens are too many: a board has at most {MAX_N} rows")));
     }
-    let mut columns = values(numbers)?;
-    if (1..=n).all(|column| columns.contains(&column)) {
-        columns.iter_mut().for_each(|column| *column -= 1);
+    let from_one = numbering == Numbering::FromOne || columns.contains(&(n as i64)) && !columns.contains(&0);
+    let first = i64::from(from_one);
+    let mut position = Position { n, ..Position::default() };
+    let last = n as i64 - 1 + first;
+    for (row, &column) in columns.iter().enumerate() {
+        if !(-1..=last).contains(&column) {
+            return Err(numbers[row]
+                .error(format!("this square is off the board: columns run from {first} to {last}")));
+        }
+        if column >= first {
+            position.queens.push(Square { row, column: (column - first) as usize });
+        }
     }
-    if let Some(row) = columns.iter().position(|&column| column >= n) {
-        return Err(
-            numbers[row].error(format!("this square is off the board: columns run from 0 to {}", n - 1))
-        );
+    if from_one {
+        position.note = Some("the board file's columns are read from 1, with 0 for a row without a queen");
     }
-    Ok(Position { n, queens: queens(&columns, 0), ..Position::default() })
-}
-
-/// Contests give n, then columns from 1 with 0 for no queen. That can pass for n + 1 queens that attack.
-fn check_first_is_no_size(numbers: &[Piece]) -> Result<(), ReadError> {
-    let values = values(numbers)?;
-    let (n, columns) = (values[0], &values[1..]);
-    if !(1..=MAX_N).contains(&n) || columns.len() != n || columns.iter().any(|&column| column > n) {
-        return Ok(());
-    }
-    let fixed = queens(columns, 1);
-    if Square::attacking_pair(&queens(&values, 0)).is_none() || Square::attacking_pair(&fixed).is_some() {
-        return Ok(());
-    }
-    let options: String = fixed.iter().map(|queen| format!(" --queen {queen}")).collect();
-    Err(numbers[0].error(format!(
-        "this is no solution for n = {}. If {n} is the size, and the columns count from 1 with 0 for no queen, \
-         give `{n}{options}` in place of the file",
-        n + 1
-    )))
-}
-
-fn values(numbers: &[Piece]) -> Result<Vec<usize>, ReadError> {
-    numbers.iter().map(|number| number.number("a column")).collect()
-}
-
-/// A number below `first_column` stands for no queen.
-fn queens(columns: &[usize], first_column: usize) -> Vec<Square> {
-    let queen =
-        |(row, column): (usize, &usize)| Some(Square { row, column: column.checked_sub(first_column)? });
-    columns.iter().enumerate().filter_map(queen).collect()
+    Ok(position)
 }

@@ -5,6 +5,9 @@
 //! | `init` | prob079 | a queen's row and column, from 0 |
 //! | `blocks` | prob080 | a blocked square's row and column, from 1 |
 //! | `diags` | prob079 | a blocked diagonal: `[d, 1]` is row + column = d, `[d, 0]` is row - column + n - 1 = d |
+//!
+//! The model of prob079 lists blocked diagonals as single numbers instead: `sumdiags` has row + column, and
+//! `diffdiags` row - column.
 
 use nqueens_search::{MAX_N, Square};
 use serde_json::value::RawValue;
@@ -12,7 +15,10 @@ use serde_json::value::RawValue;
 use super::Position;
 use super::piece::{Piece, ReadError};
 
-const LISTS: [&str; 3] = ["init", "blocks", "diags"];
+const LISTS: [&str; 5] = ["init", "blocks", "diags", "sumdiags", "diffdiags"];
+/// The names of lengths, each with its list.
+const LENGTHS: [(&str, &str); 3] = [("numdiags", "diags"), ("numsum", "sumdiags"), ("numdiff", "diffdiags")];
+const PAIRS: &str = "write pairs of whole numbers, such as [[1, 2], [4, 6]]";
 
 /// `NAME = VALUE`, over one line or several.
 struct Statement<'a> {
@@ -23,7 +29,7 @@ struct Statement<'a> {
 pub fn read(text: &str) -> Option<Result<Position, ReadError>> {
     // Comments and fences go, and their lines stay, so that errors keep their places.
     let code = text.lines().map(|line| line.split(['$', '`']).next().unwrap_or(line));
-    let text = code.collect::<Vec<_>>().join("\n");
+    let text = without_trailing_commas(&code.collect::<Vec<_>>().join("\n"));
     let file = Piece::whole(&text);
     let (mut statements, mut is_essence) = (Vec::<Statement>::new(), false);
     for line in text.lines().map(|line| file.part(line)).filter(|line| line.width() > 0) {
@@ -38,6 +44,12 @@ pub fn read(text: &str) -> Option<Result<Position, ReadError>> {
         }
     }
     is_essence.then(|| position(&statements, file))
+}
+
+/// Essence allows a comma before `]`, and JSON does not.
+fn without_trailing_commas(text: &str) -> String {
+    let is_trailing = |at: usize| text[at + 1..].trim_start().starts_with(']');
+    text.char_indices().map(|(at, c)| if c == ',' && is_trailing(at) { ' ' } else { c }).collect()
 }
 
 fn statement(line: Piece) -> Option<Statement> {
@@ -63,47 +75,66 @@ fn position(statements: &[Statement], file: Piece) -> Result<Position, ReadError
             "n" => {}
             "init" => position.queens = squares(*given, n, 0)?,
             "blocks" => position.blocked.extend(squares(*given, n, 1)?),
-            "diags" => position.blocked.extend(diagonals(*given, n)?),
-            "numdiags" => {
-                let listed = value("diags").map_or(Ok(Vec::new()), pairs)?.len();
-                if given.number::<usize>("numdiags")? != listed {
+            "diags" | "sumdiags" | "diffdiags" => {
+                let wanted = value("numdiags").filter(|_| name.text == "diags");
+                let wanted = wanted.map_or(Ok(usize::MAX), |wanted| wanted.number("numdiags"))?;
+                for item in items(*given)?.into_iter().take(wanted) {
+                    position.blocked.extend(diagonal(name.text, item, n)?);
+                }
+            }
+            other => {
+                let Some(&(_, list)) = LENGTHS.iter().find(|(length, _)| *length == other) else {
+                    return Err(name.error(format!("unknown name {other}: use n, {}", LISTS.join(", "))));
+                };
+                let listed = value(list).map_or(Ok(Vec::new()), items)?.len();
+                let length: usize = given.number(other)?;
+                // A file of `diags` stands for one instance for each length, made of its first diagonals.
+                if length > listed || length < listed && list != "diags" {
                     return Err(
-                        given.error(format!("numdiags must be the length of diags, which is {listed}"))
+                        given.error(format!("{other} must be the length of {list}, which is {listed}"))
                     );
                 }
             }
-            other => return Err(name.error(format!("unknown name {other}: use n, init, blocks or diags"))),
         }
     }
+    position.blocked.sort_unstable();
+    position.blocked.dedup();
     Ok(position)
 }
 
 fn squares(list: Piece, n: usize, first: usize) -> Result<Vec<Square>, ReadError> {
-    let square = |(pair, [row, column]): (Piece, [usize; 2])| {
+    let square = |pair: Piece| {
+        let [row, column]: [usize; 2] = pair.json(PAIRS)?;
         if [row, column].iter().all(|place| (first..first + n).contains(place)) {
             return Ok(Square { row: row - first, column: column - first });
         }
         let last = first + n - 1;
         Err(pair.error(format!("this square is off the board: rows and columns run from {first} to {last}")))
     };
-    pairs(list)?.into_iter().map(square).collect()
+    items(list)?.into_iter().map(square).collect()
 }
 
-fn diagonals(list: Piece, n: usize) -> Result<Vec<Square>, ReadError> {
-    let (last, mut is_blocked) = (2 * n - 2, [[false; 2]; 2 * MAX_N]);
-    for (pair, [diagonal, kind]) in pairs(list)? {
-        if diagonal > last || kind > 1 {
-            return Err(pair.error(format!("a diagonal is a number from 0 to {last}, then 0 or 1")));
-        }
-        is_blocked[diagonal][kind] = true;
+/// The squares of one item of a list of diagonals.
+fn diagonal(list: &str, item: Piece, n: usize) -> Result<impl Iterator<Item = Square>, ReadError> {
+    let last = n as i64 - 1;
+    let [number, kind]: [i64; 2] = match list {
+        "diags" => item.json(PAIRS)?,
+        _ => [item.number("a diagonal")?, i64::from(list == "sumdiags")],
+    };
+    let least = if list == "diffdiags" { -last } else { 0 };
+    let most = least + 2 * last;
+    if !(least..=most).contains(&number) || !(0..=1).contains(&kind) {
+        let then = if list == "diags" { ", then 0 or 1" } else { "" };
+        return Err(item.error(format!("a diagonal is a number from {least} to {most}{then}")));
     }
-    let all = (0..n).flat_map(|row| (0..n).map(move |column| Square { row, column }));
-    Ok(all.filter(|s| is_blocked[s.row + s.column][1] || is_blocked[s.row + n - 1 - s.column][0]).collect())
+    Ok((0..n).filter_map(move |row| {
+        let column = if kind == 1 { number - row as i64 } else { row as i64 + last + least - number };
+        (0..=last).contains(&column).then_some(Square { row, column: column as usize })
+    }))
 }
 
 /// Essence writes a matrix as JSON does.
-fn pairs(list: Piece) -> Result<Vec<(Piece, [usize; 2])>, ReadError> {
-    const WANTED: &str = "write pairs of whole numbers, such as [[1, 2], [4, 6]]";
-    let items = list.json::<Vec<&RawValue>>(WANTED)?.into_iter().map(|item| list.part(item.get()));
-    items.map(|pair| Ok((pair, pair.json(WANTED)?))).collect()
+fn items(list: Piece) -> Result<Vec<Piece>, ReadError> {
+    let items: Vec<&RawValue> = list.json("write a list in square brackets")?;
+    Ok(items.iter().map(|item| list.part(item.get())).collect())
 }

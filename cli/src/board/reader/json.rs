@@ -3,8 +3,9 @@
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
+use super::legend::Legend;
 use super::piece::{Piece, ReadError};
-use super::squares::{self, Legend, Row};
+use super::squares::{self, Row};
 use super::{Position, columns};
 
 const WANTED: &str = "JSON must be one array of row strings or of columns";
@@ -28,20 +29,24 @@ fn read_value(json: Piece, legend: Legend) -> Result<Position, ReadError> {
         if inner.len() == 2 && !inner[0].text.starts_with('"') {
             return Err(items[0].error(columns::PAIRS));
         }
-        let is_row_of_cells =
-            inner.len() > 1 && inner.iter().all(|cell| cell.text.starts_with('"') && cell.width() == 1);
-        items = match items.get(1) {
-            _ if is_row_of_cells => {
-                items.iter().map(|row| row.part(row.text.trim_matches(['[', ']']))).collect()
-            }
-            Some(second) => return Err(second.error("a second board: a file must hold one")),
-            None => inner,
-        };
+        let has_cells = inner.len() > 1 && inner.iter().all(|cell| cell.width() == 1);
+        let has_bits = items.len() == inner.len() && inner.iter().all(|cell| matches!(cell.text, "0" | "1"));
+        if has_cells && (has_bits || inner[0].text.starts_with('"')) {
+            let rows = items.iter().map(|row| Row::of_symbols(&row.part(row.text.trim_matches(['[', ']']))));
+            return squares::read(&Vec::from_iter(rows), Legend { has_digits: true, ..legend });
+        }
+        if let Some(second) = items.get(1) {
+            return Err(second.error("a second board: a file must hold one"));
+        }
+        items = inner;
     }
-    if items[0].text.trim_start().starts_with('"') {
-        squares::read(&Vec::from_iter(items.iter().map(Row::of_symbols)), legend)
+    if items[0].text.starts_with('"') {
+        squares::read(
+            &Vec::from_iter(items.iter().map(Row::of_symbols)),
+            Legend { has_digits: true, ..legend },
+        )
     } else {
-        columns::read(&items)
+        columns::read(&items, legend.numbering)
     }
 }
 

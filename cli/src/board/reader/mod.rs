@@ -1,4 +1,5 @@
-//! Reads a board from text. [`read`] tells the shapes apart, and each shape has a module of its own.
+//! Reads a board from text. [`parse`] tells the shapes apart, and each shape has a module of its own.
+//! [`sense`] then sets the reading against the others that the text allows.
 //!
 //! Text is passed around as [`Piece`]s, which know their place in the file for the sake of errors.
 
@@ -6,14 +7,21 @@ mod columns;
 mod drawing;
 mod essence;
 mod json;
+mod legend;
+mod margins;
 mod piece;
+mod sense;
 mod sheet;
 mod squares;
 
 use nqueens_search::Square;
 
-use self::piece::{Piece, ReadError};
-pub use self::squares::Legend;
+pub use self::legend::Legend;
+use self::piece::Piece;
+
+const NO_BOARD: &str = "this is no board. A board is rows such as .Q.x or 0100, in text, a spreadsheet or JSON; \
+                        a line with each row's column; or a parameter file of CSPLib. \
+                        For a list of squares, such as b2 f5, give N and each as --queen ROW,COL or --block ROW,COL";
 
 /// The queens and blocked squares that a file shows.
 #[derive(Debug, Default, PartialEq)]
@@ -23,22 +31,37 @@ pub struct Position {
     pub blocked: Vec<Square>,
     /// Whether the size rests on cells with nothing in them.
     pub has_blank_cells: bool,
+    /// What the reader took the file's numbers to mean, if the user should be told.
+    pub note: Option<&'static str>,
 }
 
-pub fn read(text: &str, legend: Legend) -> Result<Position, ReadError> {
+pub fn read(text: &str, legend: Legend) -> Result<Position, String> {
     let text = text.replace("\r\n", "\n").replace('\r', "\n");
-    let file = Piece::whole(&text);
+    sense::choose(legend, |legend| parse(&text, legend))
+}
+
+fn parse(text: &str, mut legend: Legend) -> Result<Position, String> {
+    let file = Piece::whole(text);
     let mut lines: Vec<Piece> = text.lines().map(|line| file.part(line)).collect();
-    lines.retain(|line| !line.text.starts_with("```") && !drawing::is_frame(line, legend));
+    lines.retain(|line| !line.text.starts_with("```"));
+    margins::remove_frames(&mut lines, legend);
+    legend.has_digits = drawing::is_in_digits(&lines, legend);
+    if legend.has_digits {
+        // A size such as 10 would pass for a row.
+        lines.retain(|line| line.text.trim().len() > 2 || line.text.trim().parse::<u8>().is_err());
+    } else {
+        margins::remove_row_numbers(&mut lines, legend);
+    }
     // Only a sheet has a use for lines that hold nothing but separators.
     let written: Vec<Piece> = lines.iter().copied().filter(|line| line.width() > 0).collect();
     columns::read_svg(file)
-        .or_else(|| essence::read(&text))
+        .or_else(|| essence::read(text))
         .or_else(|| json::read(&written, legend))
         .or_else(|| columns::read_line(&written, legend))
         .or_else(|| sheet::read(&lines, legend))
         .or_else(|| drawing::read(&written, legend))
-        .unwrap_or_else(|| Err(file.error("there is no board: write one row a line, such as .Q..")))
+        .ok_or(NO_BOARD)?
+        .map_err(|error| error.to_string())
 }
 
 #[cfg(test)]

@@ -1,8 +1,9 @@
 //! A board in cells, of which the blank ones are empty squares: a spreadsheet, or a table between bars.
 
 use super::Position;
+use super::legend::{Legend, Mark};
 use super::piece::{Piece, ReadError, is_separator};
-use super::squares::{self, Legend, Mark, Row};
+use super::squares::{self, Row};
 
 const BARS: [char; 3] = ['|', '│', '║'];
 const DELIMITERS: [char; 3] = [';', ',', '\t'];
@@ -13,7 +14,14 @@ pub fn read(lines: &[Piece], legend: Legend) -> Option<Result<Position, ReadErro
     let mut delimiters = BARS.into_iter().chain(DELIMITERS);
     let delimiter = delimiters.find(|&delimiter| plain_rows().any(|line| line.text.contains(delimiter)))?;
     let is_part = |line: &&Piece| line.text.contains(delimiter) || (line.width() > 0 && legend.is_row(line));
-    let rows: Vec<Row> = lines.iter().filter(is_part).map(|line| cells(line, delimiter)).collect();
+    let mut rows: Vec<Row> = lines.iter().filter(is_part).map(|line| cells(line, delimiter)).collect();
+    // Programs often write the delimiter after every cell. A spreadsheet would have left that blank column out.
+    let height = rows.len();
+    let has_extra_blank =
+        rows.iter().all(|row| row.squares.len() == height + 1 && row.squares[height].width() == 0);
+    if has_extra_blank && height > 1 && !BARS.contains(&delimiter) {
+        rows.iter_mut().for_each(|row| row.squares.truncate(height));
+    }
     let rows = without_words(&rows, legend);
 
     let marked = || rows.iter().filter(|row| row.line.width() > 0 && legend.is_row(&row.line));

@@ -3,52 +3,13 @@
 use nqueens_search::{MAX_N, Square};
 
 use super::Position;
-use super::piece::{Piece, ReadError, is_separator};
-
-/// What the characters of a board mean.
-#[derive(Clone, Copy, Default)]
-pub struct Legend {
-    /// `--blocked-mark`.
-    pub blocked_mark: Option<char>,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Mark {
-    Queen,
-    Blocked,
-    Empty,
-}
+use super::legend::{Legend, Mark};
+use super::piece::{Piece, ReadError};
 
 /// A line and its squares. A blank cell is a square with no text.
 pub struct Row<'a> {
     pub line: Piece<'a>,
     pub squares: Vec<Piece<'a>>,
-}
-
-impl Legend {
-    pub fn parse_blocked_mark(text: &str) -> Result<char, &'static str> {
-        let mark = text.parse().ok().filter(|&c: &char| !is_separator(c) && !"Qq0123456789".contains(c));
-        mark.ok_or("give one character, such as '#', that is not Q, a digit or a separator")
-    }
-
-    pub fn mark(self, square: &Piece) -> Option<Mark> {
-        match square.text {
-            symbol if self.blocked_mark.is_some_and(|mark| symbol.parse() == Ok(mark)) => Some(Mark::Blocked),
-            "Q" | "q" => Some(Mark::Queen),
-            "X" | "x" => Some(Mark::Blocked),
-            "." | "#" | "_" | "-" | "" => Some(Mark::Empty),
-            _ => None,
-        }
-    }
-
-    pub fn is_row(self, line: &Piece) -> bool {
-        line.symbols().all(|symbol| self.mark(&symbol).is_some())
-    }
-
-    /// Whether the line is a row, but for a few typing mistakes.
-    pub fn resembles_row(self, line: &Piece) -> bool {
-        2 * line.symbols().filter_map(|symbol| self.mark(&symbol)).count() >= line.width()
-    }
 }
 
 impl<'a> Row<'a> {
@@ -65,6 +26,11 @@ pub fn read(rows: &[Row], legend: Legend) -> Result<Position, ReadError> {
     let n = if rows.iter().any(|row| row.squares.len() == height) { height } else { rows[0].squares.len() };
     let mut position = Position { n, ..Position::default() };
     for (row, Row { line, squares }) in rows.iter().enumerate() {
+        if row == n
+            && let Some(second) = second_board(&rows[row..], legend)
+        {
+            return Err(second.error("a second board: a file must hold one"));
+        }
         for (column, square) in squares.iter().enumerate() {
             match legend.mark(square).ok_or_else(|| unknown(square))? {
                 Mark::Queen => position.queens.push(Square { row, column }),
@@ -90,17 +56,27 @@ pub fn read(rows: &[Row], legend: Legend) -> Result<Position, ReadError> {
         }
     }
     // A board that has a mark for blocked squares does not use # for them.
-    if legend.blocked_mark.is_none() && position.blocked.is_empty() {
+    if legend.blocked_mark.is_none() && legend.named('#').is_none() && position.blocked.is_empty() {
         check_hashes_are_empty(rows, legend)?;
     }
+    let has_ones = rows.iter().flat_map(|row| &row.squares).any(|square| square.text == "1");
+    if has_ones && legend.named('1').is_none() && legend.named('0').is_none() {
+        position.note = Some("the board file's 1 is read as a queen: give --blocked-mark 1 if it is blocked");
+    }
     Ok(position)
+}
+
+/// The first row of another board, if these lines have enough rows for one.
+fn second_board<'a>(rest: &[Row<'a>], legend: Legend) -> Option<Piece<'a>> {
+    let rows = Vec::from_iter(rest.iter().filter(|row| legend.is_row(&row.line)));
+    rows.first().filter(|first| (2..=rows.len()).contains(&first.squares.len())).map(|first| first.line)
 }
 
 fn unknown(square: &Piece) -> ReadError {
     let symbol = square.text;
     square.error(format!(
         "unknown character {symbol:?}: use Q for a queen, x for blocked and . for empty, \
-         or name the mark of blocked squares with --blocked-mark"
+         or say what it marks with --queen-mark, --blocked-mark or --empty-mark"
     ))
 }
 
@@ -118,7 +94,7 @@ fn check_hashes_are_empty(rows: &[Row], legend: Legend) -> Result<(), ReadError>
         return Ok(());
     }
     Err(hash.error(
-        "# is ambiguous, since it may be a blocked, an empty or a dark square: \
-         give --blocked-mark '#' if it is blocked, or --blocked-mark x if not",
+        "# is ambiguous, since it may be a blocked square, an empty one or a queen: \
+         give --blocked-mark '#', --empty-mark '#' or --queen-mark '#'",
     ))
 }

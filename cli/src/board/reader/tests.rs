@@ -3,14 +3,19 @@ use proptest::test_runner::RngSeed;
 
 use nqueens_search::MAX_N;
 
+use super::legend::Mark;
 use super::*;
 
-fn read(text: &str) -> Result<Position, ReadError> {
-    super::read(text, Legend::default())
+fn read(text: &str) -> Result<Position, String> {
+    read_with(text, Legend::default())
+}
+
+fn read_with(text: &str, legend: Legend) -> Result<Position, String> {
+    super::read(text, legend).map(|position| Position { note: None, ..position })
 }
 
 fn position(n: usize, queens: &[(usize, usize)], blocked: &[(usize, usize)]) -> Position {
-    Position { n, queens: squares(queens), blocked: squares(blocked), has_blank_cells: false }
+    Position { n, queens: squares(queens), blocked: squares(blocked), ..Position::default() }
 }
 
 fn squares(pairs: &[(usize, usize)]) -> Vec<Square> {
@@ -38,6 +43,17 @@ fn a_board_reads_the_same_however_it_was_typed_or_saved() {
         ".,,Q,,.,,.\n.,,.,,.,,.\n.,,.,,.,,x\n.,,.,,.,,.\n",
         "┌────┐\n│.Q..│\n│....│\n│...x│\n│....│\n└────┘\n",
         "|a|b|c|d|\n|---|---|---|---|\n|.|Q|.|.|\n|.|.|.|.|\n|.|.|.|x|\n|.|.|.|.|\n",
+        "+----+\n|-Q--|\n|----|\n|---x|\n|----|\n+----+\n",
+        "+---------+\n| - Q - - |\n| - - - - |\n| - - - x |\n| - - - - |\n+---------+\n",
+        "|.|Q|.|.|\n|-------|\n|.|.|.|.|\n|-------|\n|.|.|.|x|\n|-------|\n|.|.|.|.|\n",
+        "4 x 4\n.Q..\n....\n...x\n....\n",
+        "  0 1 2 3\n0 . Q . .\n1 . . . .\n2 . . . x\n3 . . . .\n",
+        "4 | - Q - - | 4\n3 | - - - - | 3\n2 | - - - x | 2\n1 | - - - - | 1\n    a b c d\n",
+        "1: .Q..\n2: ....\n3: ...x\n4: ....\n",
+        "4\n0100\n0000\n000X\n0000\n0\n",
+        "0,1,0,0\n0,0,0,0\n0,0,0,x\n0,0,0,0\n",
+        r#"["0100", "0000", "000x", "0000"]"#,
+        "n = 4\ninit = [[0, 1],]\nblocks = [\n[3, 4],\n]",
         r#"[[".Q..", "....", "...x", "...."]]"#,
         r#"[[".","Q",".","."], [".",".",".","."], [".",".",".","x"], [".",".",".","."]]"#,
         "language ESSENCE' 1.0\n$ init = [[9,9]]\nletting n be 4 $ rows\nletting init be [[0,1]]\nblocks =\n[[3,\n4]]",
@@ -60,6 +76,10 @@ fn a_solution_reads_from_its_columns() {
         "n = 4\n1 3 0 2\nFound at once",
         "2 4 1 3",
         "[2,4,1,3]",
+        "2413",
+        "1302",
+        "0 1 0 0\n0 0 0 1\n1 0 0 0\n0 0 1 0",
+        "[[0, 1, 0, 0],\n [0, 0, 0, 1],\n [1, 0, 0, 0],\n [0, 0, 1, 0]]",
         "[1,3,0,2]",
         r#"{"n":4,"columns":[1,3,0,2]}"#,
     ] {
@@ -80,6 +100,8 @@ fn blank_cells_are_empty_squares() {
         "My board;;\n\"\";\"Q\";\"\"\n;;x\n;;\n\nThe end;;",
         "\tQ\t\r\n\t\tx\r\n\t\t\r\n",
         ".,Q,\n,,x\n,,.",
+        ",Q,,\n,,x,\n,,,\n",
+        ",a,b,c\n1,,Q,\n2,,,x\n3,,,\n",
         "+---+---+---+\n|   | Q |   |\n+---+---+---+\n|   |   | x |\n+---+---+---+\n|   |   |   |\n+---+---+---+",
     ] {
         assert_eq!(read(text).unwrap(), expected, "{text:?}");
@@ -94,7 +116,7 @@ fn a_hash_is_empty_where_nothing_else_is_and_where_it_shades_one_colour() {
     for text in ["#Q#\n###\n###", "#Q#\n.#.\n#.#", "_Q_\n#_#\n_#_", "#,Q,#\n.,#,.\n#,.,#"] {
         assert_eq!(read(text).unwrap(), position(3, &[(0, 1)], &[]), "{text:?}");
     }
-    let with_mark = |mark| super::read("#Q#\n...\n..x", Legend { blocked_mark: Some(mark) }).unwrap();
+    let with_mark = |mark| super::read("#Q#\n...\n..x", Legend::default().with(mark, Mark::Blocked)).unwrap();
     assert_eq!(with_mark('#'), position(3, &[(0, 1)], &[(0, 0), (0, 2), (2, 2)]));
     assert_eq!(with_mark('x'), position(3, &[(0, 1)], &[(2, 2)]));
 }
@@ -103,13 +125,86 @@ fn a_hash_is_empty_where_nothing_else_is_and_where_it_shades_one_colour() {
 fn diagonals_are_numbered_as_in_csplib() {
     let expected = position(4, &[], &[(0, 1), (0, 2), (1, 0), (1, 3)]);
     assert_eq!(read("n =  4\nnumdiags =  2\ndiags =  [[1, 1], [1, 0]]").unwrap(), expected);
+    assert_eq!(read("n = 4\nnumdiags = 2\ndiags = [[1, 1], [1, 0], [3, 1]]").unwrap(), expected);
+    let model = "n = 4\nnumsum = 1\nsumdiags = [1]\nnumdiff = 1\ndiffdiags = [-2]";
+    assert_eq!(read(model).unwrap(), expected);
+}
+
+#[test]
+fn a_free_row_is_minus_one_or_else_0_where_that_is_the_sound_reading() {
+    let expected = position(5, &[(1, 1), (3, 4)], &[]);
+    for (text, from_one) in [("-1 1 -1 4 -1", false), ("-1 2 -1 5 -1", true), ("[0, 2, 0, 5, 0]", true)] {
+        assert_eq!(read(text).unwrap(), expected, "{text:?}");
+        assert_eq!(super::read(text, Legend::default()).unwrap().note.is_some(), from_one, "{text:?}");
+    }
+    assert_eq!(read("0 2 0 0 0").unwrap(), position(5, &[(1, 1)], &[]));
+}
+
+#[test]
+fn a_board_that_really_has_no_solution_is_read_as_it_stands() {
+    // In the first, only the queen in column 0 is at fault, and the rest would be sound from 1.
+    for text in
+        ["0 1 3 5 2 4", "0 1 2 3", "1 2 3 4", "0 2 2 0", "0 0 -1 -1", "Q.Q\n...\n...", "101\n000\n0x0"]
+    {
+        assert!(Square::attacking_pair(&read(text).unwrap().queens).is_some(), "{text:?}");
+    }
+    assert_eq!(read("xxx\n...\n...").unwrap().blocked.len(), 3);
+}
+
+#[test]
+fn a_mark_in_question_is_refused_until_an_option_settles_it() {
+    let solution = [(0, 1), (1, 3), (2, 0), (3, 2)];
+    let in_x = ".X..\n...X\nX...\n..X.";
+    let in_a_row = [(0, 0), (0, 1)];
+    for (text, option, symbol, mark, expected) in [
+        (in_x, "--queen-mark x", 'x', Mark::Queen, position(4, &solution, &[])),
+        (in_x, "--blocked-mark x", 'x', Mark::Blocked, position(4, &[], &solution)),
+        (
+            r#"[".x..", "...x", "x...", "..x."]"#,
+            "--queen-mark x",
+            'X',
+            Mark::Queen,
+            position(4, &solution, &[]),
+        ),
+        ("xQx\nxxx\nxxx", "--empty-mark x", 'x', Mark::Empty, position(3, &[(0, 1)], &[])),
+        ("110\n000\n000", "--blocked-mark 1", '1', Mark::Blocked, position(3, &[], &in_a_row)),
+        ("110\n000\n000", "--queen-mark 1", '1', Mark::Queen, position(3, &in_a_row, &[])),
+        ("001\n111\n111", "--blocked-mark 0", '0', Mark::Blocked, position(3, &[], &in_a_row)),
+        (".♛.\n...\n...", "--queen-mark", '♛', Mark::Queen, position(3, &[(0, 1)], &[])),
+        ("oQo\nooo\nooo", "--empty-mark", 'o', Mark::Empty, position(3, &[(0, 1)], &[])),
+        ("#Q.\n...\n...", "--empty-mark '#'", '#', Mark::Empty, position(3, &[(0, 1)], &[])),
+    ] {
+        let message = read(text).unwrap_err();
+        assert!(message.contains(option), "{text:?} gave {message:?}");
+        assert_eq!(read_with(text, Legend::default().with(symbol, mark)).unwrap(), expected, "{text:?}");
+    }
+    let by_case = Legend::default().with('O', Mark::Queen).with('o', Mark::Empty);
+    assert_eq!(read_with("oOo\nooo\nooo", by_case).unwrap(), position(3, &[(0, 1)], &[]));
+}
+
+#[test]
+fn two_digit_numbers_around_a_board_are_no_squares() {
+    let dotted =
+        (0..12).map(|row| format!("{row:2} {}\n", if row == 10 { "Q..........." } else { "............" }));
+    assert_eq!(read(&String::from_iter(dotted)).unwrap(), position(12, &[(10, 0)], &[]));
+    let crossed =
+        (0..12).map(|row| format!("{row:2} {}\n", if row == 10 { "Qxxxxxxxxxxx" } else { "xxxxxxxxxxxx" }));
+    let legend = Legend::default().with('x', Mark::Empty);
+    assert_eq!(read_with(&String::from_iter(crossed), legend).unwrap(), position(12, &[(10, 0)], &[]));
+    assert_eq!(read(&format!("10\n{}", "0000000000\n".repeat(10))).unwrap(), position(10, &[], &[]));
+}
+
+#[test]
+fn other_text_is_no_board() {
+    for text in ["", "hello", "b2 f5", "block(1,6).\nblock(4,4).", "Notes\n-----\nNone so far"] {
+        assert_eq!(read(text).unwrap_err(), NO_BOARD, "{text:?}");
+    }
 }
 
 #[test]
 fn a_mistake_is_named_with_its_line_and_column() {
     let wide = format!("{}\n", ".".repeat(33)).repeat(33);
     for (text, expected) in [
-        ("", "line 1, column 1: there is no board"),
         ("....\n...\n....\n....", "line 2, column 4: this row has 3 squares, but the board is 4 wide"),
         (".....\n....\n....\n....", "line 1, column 5: this row has 5 squares"),
         ("....\n....\n....\n.....", "line 4, column 5: this row has 5 squares"),
@@ -119,11 +214,10 @@ fn a_mistake_is_named_with_its_line_and_column() {
         ("Title\n.K.\n...\n...", "line 2, column 2: unknown character \"K\""),
         ("...\r\n. . é\r\n...", "line 2, column 5: unknown character \"é\""),
         ("Q.\nQ?\n..\n..", "line 2, column 2: unknown character \"?\""),
-        ("hello", "line 1, column 1: unknown character \"h\""),
         ("...\n...\n.?.\nThe end", "line 3, column 2: unknown character \"?\""),
         ("Title\n*..\n.*.\n..*", "line 2, column 1: unknown character \"*\""),
         ("....\n...\n..?.\n....", "line 2, column 4: this row has 3 squares"),
-        ("One\n..\n..\nTwo\n..\n..", "line 4, column 1: unknown character \"T\""),
+        ("One\n..\n..\nTwo\n..\n..", "line 5, column 1: a second board"),
         ("q\n1 3 0 2", "line 2, column 1: unknown character \"1\""),
         ("0 1 2\no o o\no o o\no o o", "line 1, column 1: unknown character \"0\""),
         ("...\n.#.\n...", "line 2, column 2: # is ambiguous"),
@@ -131,7 +225,7 @@ fn a_mistake_is_named_with_its_line_and_column() {
         (",,\n,,#\n,,", "line 2, column 3: # is ambiguous"),
         ("Q,,\n,,x", "line 2, column 1: the board is 3 wide, so it needs 3 rows, not 2; a spreadsheet"),
         ("K,,\n,,\n,,", "line 1, column 1: unknown character \"K\""),
-        ("4 2 4 1 3", "line 1, column 1: this is no solution for n = 5"),
+        ("4 2 4 1 3", "the list is ambiguous"),
         ("[[0,1]]", "line 1, column 2: a list of squares is ambiguous"),
         ("[[\"Q\"],\n[\"Q\"]]", "line 2, column 1: a second board"),
         ("letting init = []", "line 1, column 1: the size is missing"),
@@ -144,7 +238,11 @@ fn a_mistake_is_named_with_its_line_and_column() {
         ("n = 4\nblocks = [[1,2,3]]", "line 2, column 16: "),
         ("n = 4\ndiags = [[7,1]]", "line 2, column 10: a diagonal is a number from 0 to 6"),
         ("n = 4\nnumdiags = 2\ndiags = [[1,1]]", "line 2, column 12: numdiags must be the length"),
-        ("letting n = 4\nletting sumdiags = [1]", "line 2, column 9: unknown name sumdiags"),
+        ("letting n = 4\nletting holes = [1]", "line 2, column 9: unknown name holes"),
+        ("n = 4\nnumsum = 1\nsumdiags = [1, 2]", "line 2, column 10: numsum must be the length"),
+        ("n = 4\ndiffdiags = [-4]", "line 2, column 14: a diagonal is a number from -3 to 3"),
+        ("1 -2 0 2", "line 1, column 3: this square is off the board"),
+        ("1 ...\n3 ...\n5 .Q.", "line 1, column 1: unknown character"),
         ("letting n = 4\nletting n = 5", "line 2, column 9: a second n"),
         (&wide, "line 1, column 33: the board is too large"),
         ("1 4 0 2", "line 1, column 3: this square is off the board"),
@@ -156,7 +254,7 @@ fn a_mistake_is_named_with_its_line_and_column() {
         ("[\"\"]", "line 1, column 2: "),
         ("<svg data-columns=\"\">", "line 1, column 20: "),
     ] {
-        let message = read(text).unwrap_err().to_string();
+        let message = read(text).unwrap_err();
         assert!(message.starts_with(expected), "{text:?} gave {message:?}");
     }
 }
@@ -172,6 +270,8 @@ proptest! {
             "([Q.x|,;+\\-]{0,5}\n){0,5}",
             r"letting n = [0-3]\n((init|blocks|diags|numdiags) ?= ?\[?(\[[0-5],[0-3]\],?){0,2}\]\n?){0,2}",
             "([Q.\\-t]{1,3}\n){0,6}",
+            "([0-3]?[ ,:]?[01x.,]{0,4}\n){0,5}",
+            "(-?[0-4] ?){1,6}",
             r#"(\{"columns":)?\[(("[Q.é ]{0,2}"|[0-2]|\[\]|null),? ?){0,3}\]\}?"#,
             r#"<svg data-columns="[0-2 é"]{0,6}"#,
         ]
