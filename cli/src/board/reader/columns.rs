@@ -71,8 +71,10 @@ pub fn read(mut numbers: &[Piece], mut numbering: Numbering) -> Result<Position,
     let first = i64::from(from_one);
     let mut position = Position { n, ..Position::default() };
     let last = n as i64 - 1 + first;
+    // A lone -1 is how programs say that there is no solution.
+    let least = if n > 1 { -1 } else { 0 };
     for (row, &column) in columns.iter().enumerate() {
-        if !(-1..=last).contains(&column) {
+        if !(least..=last).contains(&column) {
             return Err(numbers[row]
                 .error(format!("this square is off the board: columns run from {first} to {last}")));
         }

@@ -61,7 +61,7 @@ fn start_of_square(lines: &[Piece]) -> Option<usize> {
 }
 
 /// The character that the line repeats, if people also underline with it.
-fn rule_symbol<'a>(line: &Piece<'a>) -> Option<&'a str> {
+pub fn rule_symbol<'a>(line: &Piece<'a>) -> Option<&'a str> {
     let first = line.symbols().next()?.text;
     ("-#_".contains(first) && line.symbols().all(|symbol| symbol.text == first)).then_some(first)
 }

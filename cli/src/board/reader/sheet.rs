@@ -1,6 +1,7 @@
 //! A board in cells, of which the blank ones are empty squares: a spreadsheet, or a table between bars.
 
 use super::Position;
+use super::drawing::rule_symbol;
 use super::legend::{Legend, Mark};
 use super::piece::{Piece, ReadError, is_separator};
 use super::squares::{self, Row};
@@ -13,7 +14,10 @@ pub fn read(lines: &[Piece], legend: Legend) -> Option<Result<Position, ReadErro
     let plain_rows = || lines.iter().filter(|line| legend.is_row(line));
     let mut delimiters = BARS.into_iter().chain(DELIMITERS);
     let delimiter = delimiters.find(|&delimiter| plain_rows().any(|line| line.text.contains(delimiter)))?;
-    let is_part = |line: &&Piece| line.text.contains(delimiter) || (line.width() > 0 && legend.is_row(line));
+    let is_part = |line: &&Piece| {
+        line.text.contains(delimiter)
+            || (line.width() > 0 && legend.is_row(line) && rule_symbol(line).is_none())
+    };
     let mut rows: Vec<Row> = lines.iter().filter(is_part).map(|line| cells(line, delimiter)).collect();
     // Programs often write the delimiter after every cell. A spreadsheet would have left that blank column out.
     let height = rows.len();
@@ -26,8 +30,8 @@ pub fn read(lines: &[Piece], legend: Legend) -> Option<Result<Position, ReadErro
 
     let marked = || rows.iter().filter(|row| row.line.width() > 0 && legend.is_row(&row.line));
     let blanks = |row: &Row| row.squares.iter().filter(|square| square.text.is_empty()).count();
-    let marks_empty_squares =
-        plain_rows().flat_map(Piece::symbols).any(|symbol| legend.mark(&symbol) == Some(Mark::Empty));
+    let mut symbols = marked().flat_map(|row| row.line.symbols());
+    let marks_empty_squares = symbols.any(|symbol| legend.mark(&symbol) == Some(Mark::Empty));
     let is_square = rows.len() > 1 && rows.iter().all(|row| row.squares.len() == rows.len());
     let is_sheet = if is_square {
         !(marks_empty_squares && is_one_block(&Vec::from_iter(marked())))
