@@ -4,12 +4,13 @@ use std::path::Path;
 
 use anyhow::bail;
 use nqueens_coordinator::state_dir::ledger_path;
-use nqueens_ledger::{Check, Count, RunState};
+use nqueens_ledger::checks::{ONE_WORD, PUBLISHED_VALUE};
+use nqueens_ledger::{Check, CheckOutcome, Count, RunState};
 use nqueens_proto::status::Run;
 use serde::Serialize;
 
+use crate::term::logging;
 use crate::term::output::{self, Output};
-use crate::term::{logging, text};
 
 /// The JSON of `count`, `coordinator` and `wait`.
 #[derive(Default, Serialize)]
@@ -121,8 +122,27 @@ impl Outcome {
     }
 }
 
-fn note_checks(checks: &[Check]) {
-    for check in checks.iter().filter(|check| text::is_worth_a_note(check)) {
-        logging::note(text::check(check));
+/// Gives each check that is not in order a line of its own. If all are, they share one short line.
+pub fn note_checks(checks: &[Check]) {
+    let [second_host, tie_break] = ONE_WORD;
+    let mut is_in_order = true;
+    for Check { name, outcome, detail, proves, .. } in checks {
+        let outcome = match outcome {
+            CheckOutcome::Passed => continue,
+            CheckOutcome::Skipped if name != tie_break => continue,
+            CheckOutcome::Failed => "FAILED".into(),
+            other => other.to_string(),
+        };
+        logging::warn(format!("{name} check {outcome}: {detail}. {proves}"));
+        is_in_order = false;
+    }
+    let passed = Vec::from_iter(checks.iter().filter(|check| check.outcome == CheckOutcome::Passed));
+    let verdict = (is_in_order && !passed.is_empty()).then_some("Checks passed.");
+    // Once a total equals the published one, it no longer matters who else has checked it.
+    let published = passed.into_iter().find(|check| check.name == PUBLISHED_VALUE);
+    let remark = published.or_else(|| checks.iter().find(|check| check.name == second_host));
+    let sentences = Vec::from_iter(verdict.into_iter().chain(remark.map(|check| check.summary.as_str())));
+    if !sentences.is_empty() {
+        logging::note(sentences.join(" "));
     }
 }

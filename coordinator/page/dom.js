@@ -87,6 +87,8 @@ function patch(shown, wanted) {
     shown?.remove();
     return wanted;
   }
+  // Only the reader opens and closes a `details`.
+  if (shown instanceof HTMLDetailsElement) wanted.toggleAttribute("open", shown.open);
   for (const { name } of [...shown.attributes]) if (!wanted.hasAttribute(name)) shown.removeAttribute(name);
   for (const { name, value } of wanted.attributes) shown.setAttribute(name, value);
   patchChildren(shown, wanted);

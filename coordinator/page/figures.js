@@ -15,7 +15,9 @@ const MAP_COLUMNS = 40;
 export function throughput(run, now) {
   const { start_at: start, jobs } = run.history;
   if (!jobs.length) return figure("Throughput", "", h("p.blank", {}, run.ended_at ? "No results" : "No results yet"));
-  const end = Math.max(run.ended_at ?? now, start) + 1;
+  // Checks may have come after the end.
+  const last = Math.max(run.ended_at ?? now, run.last_result_at ?? 0, start);
+  const end = last + 1;
   const { bars, step } = toBars(run.history, end);
   const peak = Math.max(...bars);
   const [unit, unitSeconds] = paceUnit(peak);
@@ -37,7 +39,7 @@ export function throughput(run, now) {
       {},
       h("div.y-axis", {}, [top, top / 2, 0].map((tick) => h("span", {}, number(tick)))),
       h("svg", view, rects),
-      h("div.x-axis", {}, h("span", {}, when(start)), h("span", {}, run.ended_at ? when(run.ended_at) : "now")),
+      h("div.x-axis", {}, h("span", {}, when(start)), h("span", {}, run.ended_at ? when(last) : "now")),
     ),
   );
 }
@@ -79,7 +81,7 @@ export function jobMap({ map, jobs, shard, state }) {
     const leased = map.leased[i];
     const kind = leased ? "leased" : done === size ? "done" : done ? "partly" : "waiting";
     const ids = size === 1 ? `Job ${first}` : `Jobs ${first} to ${first + size - 1}`;
-    const tip = `${ids}: ${number(done)} done, ${number(leased)} leased, ${number(size - done - leased)} ${pending}`;
+    const tip = `${ids}: ${number(done)} done, ${number(leased)} being counted, ${number(size - done - leased)} ${pending}`;
     const place = { x: i % MAP_COLUMNS, y: Math.floor(i / MAP_COLUMNS), width: 0.82, height: 0.82, rx: 0.16 };
     return h(`rect.${kind}`, place, h("title", {}, tip));
   });
@@ -90,7 +92,7 @@ export function jobMap({ map, jobs, shard, state }) {
     "Jobs",
     map.cell_jobs > 1 ? `${number(map.cell_jobs)} to a square` : "one to a square",
     h("svg.map", { viewBox, role: "img", "aria-label": "Map of the jobs" }, cells),
-    h("ul.key", {}, key("done", jobs.done), key("leased", jobs.leased), key("waiting", jobs.pending, pending)),
+    h("ul.key", {}, key("done", jobs.done), key("leased", jobs.leased, "being counted"), key("waiting", jobs.pending, pending)),
   );
 }
 

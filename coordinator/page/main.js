@@ -1,10 +1,11 @@
 // Polls /status and draws the page from it.
 
+import { command, withAddress } from "./commands.js";
 import { byId, h, show } from "./dom.js";
 import { inOrder, overview } from "./overview.js";
 import { runCard, stateOf } from "./runs.js";
-import { duration, moment, number, percent, plural, prose } from "./text.js";
-import { sortBy, threads, workerTable } from "./workers.js";
+import { duration, moment, number, percent, plural } from "./text.js";
+import { hardware, sortBy, workerTable } from "./workers.js";
 
 const POLL_MS = 2000;
 /** A reply that is this late is missed, though it is still taken until the timeout. */
@@ -12,18 +13,23 @@ const LATE_MS = 3000;
 const TIMEOUT_MS = 30_000;
 /** The page's own address, less any password in it, which `fetch` would refuse. */
 const HERE = location.origin + location.pathname;
+/** A browser has six connections for all its tabs, so the oldest tab polls and tells the others. */
+const otherTabs = new BroadcastChannel(HERE);
+const OPENED_AT = Date.now() + Math.random();
 
 /** @type {import("./workers.js").View} */
 const view = { sort: "trouble", descending: false, filter: "", rows: 50 };
 let endedRunsShown = 5;
-/** The id of the run whose card the reader chose or is using. */
-let chosenRun = "";
+/** The id of the run whose card the reader chose or is using. The address keeps a choice through a reload. */
+let chosenRun = location.hash.slice(1);
 /** @type {Status | null} */
 let status = null;
 let heardAt = 0;
 /** Why the latest poll failed, if it did. */
 let lost = "";
 let wantsToken = false;
+/** Until this time, by `performance.now()`, an older tab is trusted to bring the next status. */
+let followsUntil = 0;
 
 /**
  * The coordinator does the waiting between polls, and cuts it short when it stops. So the page sees
@@ -31,12 +37,19 @@ let wantsToken = false;
  * @param {number} waitMs
  */
 async function poll(waitMs) {
+  const followsFor = followsUntil - performance.now();
+  if (followsFor > 0) return void setTimeout(poll, followsFor, 0);
   const askedAt = Date.now();
   const late = setTimeout(miss, waitMs + LATE_MS, "It does not answer.");
   try {
-    const reply = await fetch(new URL(`status?wait=${waitMs / 1000}`, HERE), { signal: AbortSignal.timeout(waitMs + TIMEOUT_MS) });
+    const signal = AbortSignal.timeout(waitMs + TIMEOUT_MS);
+    // Without `no-store`, the browser's cache makes equal requests of several tabs wait for each other.
+    const reply = await fetch(new URL(`status?wait=${waitMs / 1000}`, HERE), { cache: "no-store", signal });
     wantsToken = reply.status === 401 || reply.status === 403;
-    if (reply.ok) [status, heardAt] = [await reply.json(), Date.now() / 1000];
+    if (reply.ok) {
+      hear(await reply.json());
+      otherTabs.postMessage({ status, openedAt: OPENED_AT });
+    }
     lost = reply.ok ? "" : `It answers with HTTP ${reply.status}.`;
   } catch {
     lost = "It does not answer.";
@@ -44,10 +57,20 @@ async function poll(waitMs) {
   clearTimeout(late);
   // Whatever answers early does not know how to wait, and must not be flooded.
   const hasWaited = Date.now() - askedAt >= waitMs / 2;
-  // A large fleet makes a large reply, so it is asked for less often.
-  if (!lost && !status?.stopping && hasWaited) poll(POLL_MS + (status?.workers.length ?? 0) / 2);
+  if (!lost && !status?.stopping && hasWaited) poll(pollGap());
   else if (!wantsToken) setTimeout(poll, POLL_MS, 0);
   draw();
+}
+
+/** A large fleet makes a large reply, so it is asked for less often. */
+function pollGap() {
+  return POLL_MS + (status?.workers.length ?? 0) / 2;
+}
+
+/** @param {Status} latest */
+function hear(latest) {
+  status = latest;
+  heardAt = Date.now() / 1000;
 }
 
 /** @param {string} why */
@@ -81,7 +104,8 @@ function title() {
   if (!run) return "nqueens";
   const state = stateOf(run) === "running" ? percent(run) : stateOf(run);
   const left = run.eta_seconds === null ? "" : `, ${duration(run.eta_seconds)} left`;
-  return `${status.problems.length ? "⚠ " : ""}n = ${run.n}: ${state}${left} · nqueens`;
+  const shard = run.shard ? `, shard ${run.shard.name}` : "";
+  return `${status.problems.length ? "⚠ " : ""}n = ${run.n}${shard}: ${state}${left} · nqueens`;
 }
 
 function linkNotice() {
@@ -103,24 +127,24 @@ function linkNotice() {
 }
 
 /** @param {Status} status */
-function health({ problems, runs, workers }) {
+function health({ problems, runs, workers, needs_token }) {
   const current = problems.filter(({ serious }) => serious || link() === "Live");
   if (current.length || link() !== "Live") {
-    return current.map(({ serious, what, advice }) => notice(serious ? "serious" : "minor", what, advice));
+    return current.map(({ serious, what, advice }) => notice(serious ? "serious" : "minor", what, withAddress(advice, needs_token)));
   }
   const busy = workers.filter((worker) => worker.jobs_leased > 0);
   const running = runs.some((run) => run.state === "running");
-  const fleet = `Counting on ${threads(busy)} of ${plural(busy.length, "worker")}.`;
+  const fleet = `Counting on ${hardware(busy)} of ${plural(busy.length, "worker")}.`;
   return running && notice("well", "All is well.", busy.length ? fleet : "");
 }
 
 /**
  * @param {string} kind
  * @param {string} what
- * @param {string} advice
+ * @param {Child} advice
  */
 function notice(kind, what, advice) {
-  return h(`div.notice.${kind}`, {}, h("p", {}, h("bdi", {}, what), " ", prose(advice)));
+  return h(`div.notice.${kind}`, {}, h("p", {}, h("bdi", {}, what), " ", advice));
 }
 
 /**
@@ -130,9 +154,16 @@ function notice(kind, what, advice) {
 function drawRuns(status) {
   const runs = inOrder(status.runs);
   const run = runs.find(({ id }) => id === chosenRun) ?? runs[0];
-  if (run) return show("runs", overview(runs, run, endedRunsShown), runCard(run, status));
-  const submit = command("submit 22", status.needs_token && "admin-token");
-  show("runs", h("section.card.empty", {}, h("h2", {}, "No runs yet"), h("p", {}, "Submit a count with:"), submit));
+  const isLive = link() === "Live";
+  const isIdle = isLive && runs.every((run) => run.ended_at !== null);
+  const invitation = h(
+    "section.card.empty",
+    { "data-key": "invitation" },
+    h("h2", {}, run ? "Every run has ended" : "No runs yet"),
+    h("p", {}, `Submit ${run ? "another" : "a"} count with:`),
+    command("submit 22", status.needs_token),
+  );
+  show("runs", run && [overview(runs, run, endedRunsShown), runCard(run, status, isLive)], isIdle && invitation);
 }
 
 /** @param {Status} status */
@@ -141,25 +172,10 @@ function drawFleet({ workers, needs_token }) {
   byId("filter").hidden = workers.length < 10 && !view.filter;
   const working = workers.filter((worker) => !worker.trouble);
   const troubled = workers.length - working.length;
-  const summary = `${number(working.length)} with ${threads(working)}${troubled ? `, and ${number(troubled)} in trouble` : ""}`;
+  const summary = `${number(working.length)} with ${hardware(working)}${troubled ? `, and ${number(troubled)} in trouble` : ""}`;
   show("fleet-summary", workers.length ? summary : "None connected");
-  const invitation = h("div.empty", {}, h("p", {}, "Add one with:"), command("worker", needs_token && "token"));
+  const invitation = h("div.empty", {}, h("p", {}, "Add one with:"), command("worker", needs_token));
   show("workers", workers.length > 0 && workerTable(workers, view), !working.length && invitation);
-}
-
-/**
- * A command that reaches this coordinator the way that the browser did.
- * @param {string} words
- * @param {string | false} tokenFile
- */
-function command(words, tokenFile) {
-  const port = location.port || (location.protocol === "https:" ? 443 : 80);
-  const token = tokenFile ? ` --token-file ${tokenFile}` : "";
-  const place = `The file \`${tokenFile}\` is in the coordinator's state directory. Run this there, or beside a copy of the file.`;
-  return [
-    h("pre", {}, `nqueens ${words} --coordinator ${location.protocol}//${location.hostname}:${port}${token}`),
-    tokenFile && h("p.note", {}, prose(place)),
-  ];
 }
 
 /**
@@ -182,14 +198,49 @@ function chooseRun({ target }) {
   if (target instanceof Element) chosenRun = target.closest("[data-run]")?.getAttribute("data-run") ?? chosenRun;
 }
 
-byId("runs").addEventListener("focusin", (event) => event.target instanceof HTMLAnchorElement && chooseRun(event));
+/** Notes the chosen run in the address, and brings its card into view if the list has pushed it out. */
+function goToCard() {
+  location.replace(`#${chosenRun}`);
+  const card = document.querySelector(".run");
+  if (card && card.getBoundingClientRect().top > innerHeight * 0.6) card.scrollIntoView();
+}
+
+/**
+ * The Clipboard API is missing on plain HTTP from another machine, so this copies a selection.
+ * @param {HTMLElement} button
+ */
+function copyTotal(button) {
+  getSelection()?.selectAllChildren(button.previousElementSibling ?? button);
+  if (document.execCommand("copy")) button.textContent = "Copied";
+}
+
+byId("runs").addEventListener("focusin", (event) => {
+  if (event.target instanceof Element && event.target.closest(".run")) chooseRun(event);
+});
 
 document.addEventListener("click", (event) => {
   chooseRun(event);
-  const { sort, more } = event.target instanceof HTMLButtonElement ? event.target.dataset : {};
+  const { target } = event;
+  const isOnLine = target instanceof Element && target.closest(".overview li") && !target.closest(".digits");
+  const { sort, more, copy } = target instanceof HTMLButtonElement ? target.dataset : {};
   if (sort) sortBy(view, sort);
   if (more === "workers") showMore("tbody tr", () => (view.rows *= 4));
   if (more === "runs") showMore(".overview li button", () => (endedRunsShown *= 4));
+  draw();
+  if (isOnLine) goToCard();
+  if (copy !== undefined) copyTotal(/** @type {HTMLElement} */ (target));
+});
+
+addEventListener("hashchange", () => {
+  chosenRun = location.hash.slice(1);
+  draw();
+});
+
+otherTabs.addEventListener("message", ({ data }) => {
+  if (wantsToken) return;
+  hear(data.status);
+  lost = "";
+  if (data.openedAt < OPENED_AT) followsUntil = performance.now() + pollGap() + LATE_MS;
   draw();
 });
 

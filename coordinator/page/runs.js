@@ -1,8 +1,9 @@
 // The card of one run.
 
 import { h } from "./dom.js";
+import { fact, facts } from "./facts.js";
 import { jobMap, throughput } from "./figures.js";
-import { ago, digits, duration, moment, number, pace, percent, plural, prose, share } from "./text.js";
+import { capitalised, digits, duration, expectedEnd, number, percent, plural, prose } from "./text.js";
 
 /** @type {Record<string, string>} */
 const MARKS = { passed: "✓", failed: "✕", differs: "≠", pending: "…" };
@@ -22,25 +23,21 @@ export function stateOf(run) {
 }
 
 /**
- * Why a run that has no time left has none.
+ * What the run is doing or waiting for.
  * @param {Run} run
  */
-export function whyNoTimeLeft(run) {
-  if (run.state !== "running") return `The run ${run.state === "failed" ? "failed" : `is ${run.state}`}`;
-  if (run.queued) return "Behind another run";
-  if (run.conflicts.open && run.jobs.done === run.jobs.total) return "Settling a conflict";
-  if (run.waits_for_silent) return "Waiting for a silent worker";
-  if (run.jobs.done === run.jobs.total) return "Checking";
-  return run.jobs.leased ? "Waiting for the first results" : "Nothing is working on it";
+export function activity(run) {
+  return capitalised(run.activity ?? run.state);
 }
 
 /**
  * @param {Run} run
  * @param {Status} status
+ * @param {boolean} isLive Whether the coordinator is there to serve the ledger.
  */
-export function runCard(run, status) {
-  const about = [`run ${run.id}`, run.method, run.priority && `priority ${run.priority}`];
-  const isCounted = run.total !== null || run.state === "done";
+export function runCard(run, status, isLive) {
+  const about = [`run ${run.id}`, `method ${run.method}`, run.priority && `priority ${run.priority}`];
+  const isCounted = run.state === "done" || run.state === "failed";
   const wasInstant = isCounted && run.history.jobs.length < 3;
   return h(
     `article.card.run.is-${stateOf(run)}`,
@@ -51,13 +48,24 @@ export function runCard(run, status) {
       h("h2", {}, runName(run)),
       h("span.badge", {}, stateOf(run)),
       h("p.meta", {}, about.filter(Boolean).join(" · ")),
-      h("a.button", { href: `runs/${encodeURIComponent(run.id)}/ledger.csv`, download: "" }, "Ledger"),
+      ledgerButton(run, isLive),
     ),
     isCounted ? result(run) : underWay(run, status),
-    run.checks.length > 0 && h("ul.checks", { "data-key": "checks" }, run.checks.map(check)),
+    run.waits_for.length > 0 && waitsFor(run),
+    run.checks.length > 0 && checks(run),
     !wasInstant && h("div.figures", { "data-key": "figures" }, throughput(run, status.taken_at), jobMap(run)),
     h("dl.facts", { "data-key": "facts" }, facts(run, status.taken_at)),
   );
+}
+
+/**
+ * @param {Run} run
+ * @param {boolean} isLive
+ */
+function ledgerButton(run, isLive) {
+  if (!isLive) return h("span.note.ledger", {}, "No ledger download without the coordinator");
+  const link = { href: `runs/${encodeURIComponent(run.id)}/ledger.csv`, download: "", title: "Every count and who made it" };
+  return h("a.button.ledger", link, run.ended_at === null || run.state === "cancelled" ? "Partial ledger" : "Ledger");
 }
 
 /**
@@ -66,6 +74,7 @@ export function runCard(run, status) {
  */
 function underWay(run, status) {
   const { done, total } = run.jobs;
+  const isInQuestion = done === total && run.state !== "cancelled";
   return [
     h(
       "dl.pair.hero",
@@ -74,7 +83,12 @@ function underWay(run, status) {
       timeLeft(run, status),
     ),
     h("progress", { value: done, max: total, "aria-label": "Jobs done" }),
-    h("dl.pair.counts", {}, fact(run.shard ? "Sum of this shard so far" : "Sum so far", digits(run.solutions)), projected(run)),
+    h(
+      "dl.pair.counts",
+      {},
+      fact(run.shard ? "Sum of this shard so far" : "Sum so far", digits(run.solutions), isInQuestion && "It may still change"),
+      !isInQuestion && projected(run),
+    ),
   ];
 }
 
@@ -83,14 +97,16 @@ function underWay(run, status) {
  * @param {Status} status
  */
 function timeLeft(run, status) {
-  if (run.eta_seconds === null) return fact("Time left", h("span.none", {}, "–"), whyNoTimeLeft(run));
-  const end = moment(status.taken_at + run.eta_seconds, { day: true });
-  return fact("Time left", duration(run.eta_seconds), `Ends about ${end}`);
+  if (run.eta_seconds === null) return fact("Time left", h("span.none", {}, "–"), activity(run));
+  const left = duration(run.eta_seconds);
+  if (run.jobs.done === run.jobs.total) return fact("Time left", left, activity(run));
+  if (run.eta_is_rough) return fact("Time left", left, `A rough guess, from only ${plural(run.jobs.done, "job")}`);
+  return fact("Time left", left, `Ends about ${expectedEnd(status.taken_at, run.eta_seconds)}`);
 }
 
 /** @param {Run} run */
 function projected({ projected, shard }) {
-  if (!projected) return fact("Projected total", h("span.none", {}, "–"), "No fair sample to project from");
+  if (!projected) return fact("Projected total", h("span.none", {}, "–"), "Too few jobs are done to tell");
   const { total, low, high } = projected;
   const margin = (50 * (Number(high) - Number(low))) / (Number(total) || 1);
   const label = `Projected total${shard ? " of all shards" : ""}, ± ${margin.toLocaleString("en", { maximumSignificantDigits: 2 })}%`;
@@ -98,65 +114,43 @@ function projected({ projected, shard }) {
 }
 
 /** @param {Run} run */
-function result({ total, state, shard }) {
-  if (total !== null) return h("dl.total", {}, fact(state === "failed" ? "Total, which failed a check" : "Total", digits(total)));
-  const advice = `A shard has no total. Bring the ledgers of all ${shard?.of} together, and run \`nqueens merge\` on them.`;
+function result({ id, total, solutions, shard }) {
+  if (total !== null) {
+    const copy = h("button.button", { "data-copy": "", "aria-label": "Copy the total" }, "Copy");
+    return h("dl.total", {}, fact("Total", [digits(total), copy]));
+  }
+  if (!shard) return h("dl.total", {}, fact("Sum, which failed a check and is no total", digits(solutions)));
+  const advice =
+    `A shard has no total. Its ledger is the file \`ledger-${id}.csv\` in the coordinator's state directory. ` +
+    "Gather the ledgers of all shards, and run `nqueens merge` on them.";
   return h("dl.counts", {}, fact("Result", "This shard is counted", prose(advice)));
 }
 
-/** @param {Run["checks"][number]} check */
-function check({ name, outcome, detail, proves }) {
+/** @param {Run} run */
+function waitsFor({ waits_for, shard }) {
   return h(
-    `li.${outcome}`,
-    {},
-    h("span.mark", { "aria-hidden": "true" }, MARKS[outcome] ?? "–"),
-    h("p", {}, h("b", {}, `${name} ${outcome}:`), detail, h("span.note", {}, prose(proves))),
+    "section.waits",
+    { "data-key": "waits" },
+    h("h3.label", {}, shard ? "The shard waits for" : "The total waits for"),
+    h("ul", {}, waits_for.map((count) => h("li", {}, `${capitalised(count)}.`))),
   );
 }
 
-/**
- * @param {Run} run
- * @param {number} now
- */
-function facts(run, now) {
-  const { audits, conflicts } = run;
-  const perJob = run.core_seconds / run.jobs.done;
-  const jobTime = perJob < 1 ? `${number(perJob * 1000)} ms` : duration(perJob);
-  const onGpus = run.gpu_seconds > 0 && `and ${coreHours(run.gpu_seconds / 3600)} GPU-hours`;
-  const age = run.last_result_at !== null && `Last result ${ago(now - run.last_result_at)}`;
-  return [
-    run.ended_at === null
-      ? fact("Speed", run.jobs_per_second ? pace(run.jobs_per_second) : "–", age)
-      : fact("Took", duration(Math.max(run.ended_at - run.submitted_at, 0)), `Ended ${moment(run.ended_at)}`),
-    fact("Core-hours", coreHours(run.core_seconds / 3600), run.jobs.done > 0 && (onGpus || `${jobTime} a job`)),
-    fact(
-      "Audits",
-      audits.share || audits.confirmed ? `${number(audits.confirmed)} confirmed` : "Off",
-      `${share(audits.share)} of jobs${audits.open ? `, ${number(audits.open)} open` : ""}`,
-    ),
-    fact(
-      "Another host",
-      `${number(run.confirmed_by_other_host)} confirmed`,
-      `${share(run.confirmed_by_other_host / (run.jobs.total || 1))} of jobs`,
-    ),
-    fact(
-      "Conflicts",
-      conflicts.open ? h("span.bad", {}, `${number(conflicts.open)} open`) : conflicts.settled ? "None open" : "None",
-      conflicts.settled > 0 && `${number(conflicts.settled)} settled`,
-    ),
-  ];
-}
-
-/** @param {number} hours */
-function coreHours(hours) {
-  return hours < 1 ? hours.toLocaleString("en", { maximumSignificantDigits: 2 }) : number(hours);
+/** @param {Run} run */
+function checks(run) {
+  return h("section.checks", { "data-key": "checks" }, h("h3.label", {}, "What has been checked"), run.checks.map(check));
 }
 
 /**
- * @param {string} label
- * @param {Child} value
- * @param {Child} [note]
+ * A plain sentence, which opens to give the figures and what they prove.
+ * @param {Run["checks"][number]} check
  */
-function fact(label, value, note = null) {
-  return h("div", {}, h("dt.label", {}, label), h("dd.value", {}, value), note && h("dd.note", {}, note));
+function check({ name, outcome, summary, detail, proves }) {
+  const mark = h("span.mark", { "aria-hidden": "true" }, MARKS[outcome] ?? "i");
+  return h(
+    `details.${outcome}`,
+    { "data-key": name },
+    h("summary", {}, mark, h("span.sentence", {}, summary)),
+    h("p.note", {}, `${capitalised(name)}: ${detail}. `, prose(proves)),
+  );
 }

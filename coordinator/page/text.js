@@ -32,6 +32,7 @@ export function digits(count) {
 export function duration(seconds) {
   const all = Math.round(seconds);
   const [days, hours, minutes] = [all / 86400, (all / 3600) % 24, (all / 60) % 60].map(Math.floor);
+  if (days >= 730) return plural(Math.round(days / 365), "year");
   if (days) return `${number(days)} d ${hours} h`;
   if (hours) return `${hours} h ${minutes} min`;
   return minutes ? `${minutes} min ${all % 60} s` : `${all} s`;
@@ -58,6 +59,23 @@ export function moment(at, { seconds = false, day = false } = {}) {
     minute: "2-digit",
     second: seconds ? "2-digit" : undefined,
   });
+}
+
+/**
+ * When something that takes this long will end, with no more detail than a forecast has.
+ * @param {number} now
+ * @param {number} seconds
+ */
+export function expectedEnd(now, seconds) {
+  const days = seconds / 86400;
+  const date = new Date((now + seconds) * 1000);
+  if (days < 2 || Number.isNaN(date.getTime())) return moment(now + seconds, { day: true });
+  return date.toLocaleDateString(undefined, { year: "numeric", month: "long", day: days < 60 ? "numeric" : undefined });
+}
+
+/** @param {string} text */
+export function capitalised(text) {
+  return text.charAt(0).toUpperCase() + text.slice(1);
 }
 
 /**

@@ -35,9 +35,19 @@ export function sortBy(view, column) {
   view.sort = column;
 }
 
-/** @param {WorkerStatus[]} workers */
-export function threads(workers) {
-  return plural(workers.reduce((sum, worker) => sum + worker.threads, 0), "thread");
+/**
+ * What these workers count on, such as "16 threads and 2 GPUs".
+ * @param {WorkerStatus[]} workers
+ */
+export function hardware(workers) {
+  const gpus = workers.filter(isGpu).length;
+  const threads = workers.reduce((sum, worker) => sum + (isGpu(worker) ? 0 : worker.threads), 0);
+  return [(threads || !gpus) && plural(threads, "thread"), gpus && plural(gpus, "GPU")].filter(Boolean).join(" and ");
+}
+
+/** @param {WorkerStatus} worker */
+function isGpu(worker) {
+  return worker.kernel === "opencl";
 }
 
 /**
@@ -109,7 +119,9 @@ function row(worker, unit, sharesName) {
     h("th.given", { scope: "row" }, given(worker.name), sharesName && h("span.note", {}, ` #${worker.id.slice(0, 6)}`)),
     h("td.condition", {}, state, lapses),
     [worker.host, worker.kernel, worker.version].map((text) => h("td.given", {}, given(text))),
-    h("td.right", { "data-unit": worker.threads === 1 ? "thread" : "threads" }, number(worker.threads)),
+    isGpu(worker)
+      ? h("td.right", {}, "GPU")
+      : h("td.right", { "data-unit": worker.threads === 1 ? "thread" : "threads" }, number(worker.threads)),
     h("td.right", {}, worker.jobs_per_second === null ? "–" : pace(worker.jobs_per_second, unit)),
     h("td.right", { "data-unit": "done" }, number(worker.jobs_done)),
     h("td.right", {}, worker.connection === "none" ? "before the restart" : ago(worker.last_contact_seconds)),

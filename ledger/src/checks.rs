@@ -14,6 +14,8 @@ pub struct Check {
     pub name: String,
     /// How it came out.
     pub outcome: CheckOutcome,
+    /// The outcome as a sentence, for a reader who does not know the method.
+    pub summary: String,
     /// The figures.
     pub detail: String,
     /// What the outcome proves, and what it does not.
@@ -105,6 +107,7 @@ pub(crate) fn of_pnqueens_total(board: &Board, total: Option<Count>) -> Vec<Chec
             && check.outcome == CheckOutcome::Passed
     };
     if let Some(check) = checks.iter_mut().find(is_own_value) {
+        check.summary = "The total equals the value that the same program published.".into();
         check.proves =
             "The file adds up to the value that pnqueens published, which confirms nothing.".into();
     }
@@ -118,7 +121,8 @@ pub fn check(board: &Board, total: u128, symmetric: Option<Symmetric>) -> Vec<Ch
     if board.is_full() { vec![published(board.n(), total), mod_8(total, symmetric)] } else { Vec::new() }
 }
 
-const PUBLISHED_VALUE: &str = "published value";
+/// The name of the check that compares a total with the published one.
+pub const PUBLISHED_VALUE: &str = "published value";
 
 /// The name of the check that [`balance`] makes.
 pub const BALANCE: &str = "balance";
@@ -127,15 +131,17 @@ pub const BALANCE: &str = "balance";
 pub fn balance(sums: &[u64]) -> Check {
     let wrong: Vec<_> =
         (0..).zip(sums).filter(|&(_, &sum)| sum != 0).map(|(class, _): (u32, _)| class.to_string()).collect();
-    let (outcome, detail, proves) = match &wrong[..] {
+    let (outcome, summary, detail, proves) = match &wrong[..] {
         [] => (
             CheckOutcome::Passed,
+            "Self-check passed: the jobs' checksums cancel out, as they do when no work is lost or counted twice.",
             format!("every class of jobs sums to 0 ({} of {0})", sums.len()),
             "Lost or doubled work would show, and most miscounts. A fault that is the same all over \
              the board would not, nor one in a job's last additions, nor forgery.",
         ),
         _ => (
             CheckOutcome::Failed,
+            "Self-check failed: the jobs' checksums do not cancel out, so a job was miscounted.",
             format!(
                 "{} of {} classes of jobs fail to sum to 0 (class {})",
                 wrong.len(),
@@ -145,7 +151,21 @@ pub fn balance(sums: &[u64]) -> Check {
             "A job of each such class was miscounted, so the sum is no total.",
         ),
     };
-    Check { name: BALANCE.into(), outcome, detail, proves: proves.into() }
+    Check { name: BALANCE.into(), outcome, summary: summary.into(), detail, proves: proves.into() }
+}
+
+/// Says so if two hosts agree on some of the jobs.
+pub fn of_agreement(summary: &Summary) -> Option<Check> {
+    let Summary { confirmed, counted, .. } = summary;
+    (*confirmed > 0).then(|| Check {
+        name: "agreement".into(),
+        outcome: CheckOutcome::Passed,
+        summary: format!("Two different machines got the same count for {confirmed} of the jobs."),
+        detail: format!("two hosts agree on {confirmed} of {counted} counted jobs"),
+        proves:
+            "No single faulty machine has spoiled those jobs. A rare miscount among the others would escape."
+                .into(),
+    })
 }
 
 /// The names of the checks that [`of_one_word`] makes.
@@ -162,6 +182,11 @@ pub fn of_one_word(summary: &Summary) -> Vec<Check> {
     let second_host = (repeated > 0).then(|| Check {
         name: ONE_WORD[0].into(),
         outcome: CheckOutcome::Skipped,
+        summary: if all == repeated {
+            "No other machine has checked any job yet.".into()
+        } else {
+            format!("For {repeated} of the jobs that were counted twice, one machine made both counts.")
+        },
         detail: format!(
             "{repeated} of {all} second counts came from the host of the first, and nobody else checked them"
         ),
@@ -172,6 +197,7 @@ pub fn of_one_word(summary: &Summary) -> Vec<Check> {
     let tie_break = (tie_broken > 0).then(|| Check {
         name: ONE_WORD[1].into(),
         outcome: CheckOutcome::Skipped,
+        summary: format!("Counts differed for {tie_broken} of the jobs, and one machine alone decided which is right."),
         detail: format!("one host's word settled {tie_broken} of the conflicts"),
         proves: "If that host is the faulty one, the wrong count won. A further host that joins counts them again.".into(),
     });
@@ -206,30 +232,44 @@ pub(crate) fn published(n: usize, total: u128) -> Check {
             "One of the two is wrong, and this check cannot say which. That is no failure.",
         ),
     };
-    Check { name: PUBLISHED_VALUE.into(), outcome, detail, proves: proves.into() }
+    let summary = match outcome {
+        CheckOutcome::Passed if n <= LARGEST_CONFIRMED_N => "The total equals the published value.",
+        CheckOutcome::Passed => "The total equals the only earlier count of this board.",
+        CheckOutcome::Differs => "The total differs from the only earlier count, which nobody has confirmed.",
+        CheckOutcome::Failed => "The sum differs from the published value, so it is wrong.",
+        CheckOutcome::Skipped | CheckOutcome::Pending => {
+            "There is no published value to compare the total with."
+        }
+    };
+    Check { name: PUBLISHED_VALUE.into(), outcome, summary: summary.into(), detail, proves: proves.into() }
 }
 
 fn mod_8(total: u128, symmetric: Option<Symmetric>) -> Check {
-    let (outcome, detail, proves) = match symmetric.map(|counts| (sum(total, counts), counts.unique(total))) {
+    let (outcome, summary, detail, proves) = match symmetric
+        .map(|counts| (sum(total, counts), counts.unique(total)))
+    {
         None => (
             CheckOutcome::Pending,
+            "The total is yet to be tested against the board's symmetries.",
             "the symmetric solutions are not counted yet".into(),
             "A running coordinator counts them.",
         ),
         Some((sum, Some(unique))) => (
             CheckOutcome::Passed,
+            "The total fits the board's symmetries: the solutions fall into whole sets of turned and mirrored copies.",
             format!("{sum} = 8 x {unique} unique"),
             "It tests the symmetry weights and the final sum, and almost no miscount inside a job.",
         ),
         Some((sum, None)) => (
             CheckOutcome::Failed,
+            "The sum does not fit the board's symmetries.",
             format!("{sum} is no multiple of 8"),
             "The sum is wrong, or else the count of symmetric solutions is.",
         ),
     };
     let is_published = symmetric.is_some_and(|counts| published_symmetric(counts.n) == Some(counts));
     let detail = if is_published { detail + ", with the published symmetric counts" } else { detail };
-    Check { name: "mod-8 identity".into(), outcome, detail, proves: proves.into() }
+    Check { name: "mod-8 identity".into(), outcome, summary: summary.into(), detail, proves: proves.into() }
 }
 
 fn sum(total: u128, Symmetric { n, half_turn, quarter_turn }: Symmetric) -> String {

@@ -132,6 +132,6 @@ impl Recount {
             0 => "no count was tested".into(),
             _ => format!("{done} of {all} {noun}s counted again: {} agree, {wrong} differ", done - wrong),
         };
-        Check { name: "recount".into(), outcome, detail, proves }
+        Check { name: "recount".into(), outcome, summary: format!("Recount: {detail}."), detail, proves }
     }
 }

@@ -64,6 +64,10 @@ pub struct Run {
     pub state: RunState,
     /// Whether it is running, but gets no worker because another run goes first.
     pub queued: bool,
+    /// In a few words, what it is doing or waiting for; none unless it is running.
+    pub activity: Option<String>,
+    /// The further counts that its total waits for, each in words and with its reason.
+    pub waits_for: Vec<String>,
     /// The jobs that silent workers hold, once there are no others to give out.
     pub waits_for_silent: u64,
     /// Why it cannot go on without a person, if none of the workers may count what it wants.
@@ -72,18 +76,22 @@ pub struct Run {
     pub priority: i32,
     /// When the run was submitted.
     pub submitted_at: u64,
-    /// When it was done, cancelled or failed.
+    /// When it was done, cancelled or failed. A later count that changes nothing does not move this.
     pub ended_at: Option<u64>,
     /// When its latest result came.
     pub last_result_at: Option<u64>,
     /// How many jobs are where.
     pub jobs: Jobs,
+    /// The counts of all jobs, audits and recounts included.
+    pub counts: u64,
     /// The sum of the counts so far.
     pub solutions: Count,
     /// The total, once every job is believed and no check has failed.
     pub total: Option<Count>,
     /// The time left at the present pace; none when nothing is working on the run.
     pub eta_seconds: Option<f64>,
+    /// Whether the time left rests on so few jobs that it may be several times off.
+    pub eta_is_rough: bool,
     /// The present pace; none when nothing is working on the run.
     pub jobs_per_second: Option<f64>,
     /// What the total is likely to be; none when the sample is too small, or the total is known.

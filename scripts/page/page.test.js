@@ -2,11 +2,14 @@
 
 import assert from "node:assert/strict";
 import { readFileSync, rmSync } from "node:fs";
+import { fileURLToPath } from "node:url";
 import { after, before, test } from "node:test";
 
-import { end, endAll, looksRight, nqueens, open, start, startCoordinator } from "./rig.js";
+import { end, endAll, looksRight, nqueens, open, openTab, start, startCoordinator } from "./rig.js";
 
 const STATE = `${process.env.SCRATCH}/${process.env.BROWSER}`;
+/** Two ledgers of one plan. The host w1 has miscounted one job, and the host ref none. */
+const LEDGERS = new URL("../../cli/tests/data/ledgers/three-way/", import.meta.url);
 const EVIL = "<img src=x onerror=alert(1)>\u202e";
 const EVIL_SHOWN = "<img src=x onerror=alert(1)>\\u{202e}";
 const POD = "nqueens-worker-7d9f8b6c5d-x2k4q.gpu-node-rack12-01";
@@ -14,9 +17,10 @@ const POD = "nqueens-worker-7d9f8b6c5d-x2k4q.gpu-node-rack12-01";
 let page, coordinator, evil, steady;
 
 const steer = (words) => nqueens(...words.split(" "), "--state", STATE);
-const startWorker = (name) => start("worker", "--coordinator", coordinator.url, "--threads", "1", "--name", name);
+const startWorker = (name, ...args) => start("worker", "--coordinator", coordinator.url, "--threads", "1", "--name", name, ...args);
 const sees = (selector, hasText) => page.locator(selector, { hasText }).first().waitFor();
 const fact = (label) => page.locator(`.run div:has(> dt:text-matches("^${label}")) .value`).first();
+const total = () => page.locator(".total .digits").textContent();
 const line = (hasText) => page.locator(".overview li", { hasText });
 const names = () => page.locator("tbody th").allTextContents();
 const sortBy = (name) => page.getByRole("button", { name }).click();
@@ -53,30 +57,44 @@ step("an empty coordinator shows commands that work", async () => {
   assert.equal(await fact("Progress").textContent(), "0.0%");
   assert.equal(await fact("Time left").textContent(), "–");
   const [, ...join] = (await page.locator("#workers pre").textContent()).split(" ");
+  assert.equal(await page.locator(".notice code").first().textContent(), `nqueens ${join.join(" ")}`);
+  await sees("a.button", "Partial ledger");
   steady = start(...join, "--threads", "1", "--name", POD);
   await sees("tbody th", POD);
 });
 
 step("a finished run shows its total, its checks and its ledger", async () => {
-  await sees(".checks .passed", "mod-8");
-  await sees(".checks .passed", "published");
-  assert.equal(await fact("Total").textContent(), "14200");
+  await sees(".checks .passed summary", "symmetries");
+  await sees(".checks .passed summary", "published");
+  await sees(".checks .skipped summary", "No other machine");
+  await sees("#runs pre", "nqueens submit");
+  assert.equal(await total(), "14200");
   const [download] = await Promise.all([page.waitForEvent("download"), page.locator("a.button").click()]);
   assert.match(download.suggestedFilename(), /^ledger-q12-\w+\.csv$/);
   assert.match(nqueens("verify", await download.path()), /14200/);
   await looksRight(page, "done");
 });
 
+step("the total can be copied from the keyboard", async () => {
+  await page.getByRole("button", { name: "Copy the total" }).press("Enter");
+  await page.evaluate(() => document.body.appendChild(document.createElement("textarea")).focus());
+  await page.keyboard.press("Control+V");
+  assert.equal(await page.locator("textarea").inputValue(), "14200");
+  await page.locator("textarea").evaluate((box) => box.remove());
+});
+
 step("a selection and the focus stay with their run when another finishes", async () => {
   await line("12 queens").locator(".digits").click();
+  await page.locator("summary", { hasText: "symmetries" }).click();
   await page.locator("a.button").focus();
   await line("12 queens").locator(".digits").evaluate((digits) => getSelection().selectAllChildren(digits));
   steer("submit 13 --method stars");
   await sees(".overview li:first-child .digits", "73712");
   assert.equal(await page.evaluate(() => String(getSelection())), "14200");
   assert.match(await page.evaluate(() => document.activeElement.href), /q12-/);
+  assert.ok(await page.getByText("Mod-8 identity").isVisible());
   await line("13 queens").getByRole("button").click();
-  await sees(".checks .passed", "balance");
+  await sees(".checks .passed summary", "Self-check passed");
 });
 
 step("each run has a line, a running one has its forecast, and names stay text", async () => {
@@ -130,6 +148,7 @@ step("a killed worker leaves the time left, and is told from its namesake", asyn
   await end(steady);
   await page.locator("tbody .badge", { hasText: "disconnected" }).waitFor({ timeout: 30_000 });
   assert.equal(await fact("Time left").textContent(), "–");
+  await sees(".hero", "Waiting for a worker");
   const [name] = await page.locator("tbody tr:has-text('disconnected') th").allTextContents();
   assert.match(name, / #[0-9a-f]{6}$/);
   await sees(".notice", name);
@@ -143,9 +162,19 @@ step("paused and cancelled runs say so", async () => {
   assert.match(await page.locator(".run").textContent(), /No results(?! yet).*not counted/);
 });
 
+step("on a phone, a tap brings the run's card into view, and a reload keeps the choice", async () => {
+  await page.setViewportSize({ width: 320, height: 500 });
+  await line("13 queens").getByRole("button").click();
+  assert.ok((await page.locator(".total").boundingBox()).y < 400);
+  await page.reload();
+  assert.equal(await total(), "73712");
+  await line("22 queens").getByRole("button").click();
+});
+
 step("a frozen coordinator is missed", async () => {
   coordinator.kill("SIGSTOP");
   await sees("#lost", "Lost the coordinator");
+  assert.equal(await page.locator("a.button").count(), 0);
   await looksRight(page, "lost");
   coordinator.kill("SIGCONT");
   await sees("#link", "Live");
@@ -164,13 +193,14 @@ step("dark mode is dark", async (context) => {
 step("10,000 workers can be sorted and filtered, and a count keeps its 23 digits", async () => {
   const huge = "98765432109876543210987";
   const status = JSON.parse(steer("status --json"));
-  status.runs.forEach((run) => Object.assign(run, { solutions: huge, total: run.total && huge }));
+  status.runs.forEach((run) => Object.assign(run, { solutions: huge, total: run.total && huge, gpu_seconds: 7200 }));
   const [worker] = status.workers;
   status.workers = Array.from({ length: 10_000 }, (_, i) => ({
     ...worker,
     id: String(i),
     name: `node-${i}`,
     host: "h".repeat(255),
+    kernel: i === 1 ? "opencl" : worker.kernel,
     threads: 8,
     jobs_per_second: ((i + 500) % 10_000) / 1000,
     trouble: i === 7777 ? "stuck" : null,
@@ -180,7 +210,8 @@ step("10,000 workers can be sorted and filtered, and a count keeps its 23 digits
     // The next poll is left waiting, as it would be by the coordinator.
     if (!answered) await route.fulfill({ json: ((answered = true), status) });
   });
-  await sees("#fleet-summary", "9,999 with 79,992 threads");
+  await sees("#fleet-summary", "9,999 with 79,984 threads and 1 GPU");
+  assert.equal(await fact("GPU-hours").textContent(), "2");
   assert.equal(await fact("Sum so far").textContent(), huge);
   assert.deepEqual((await names()).slice(0, 2), ["node-7777", "node-0"]);
   await looksRight(page, "crowd");
@@ -213,18 +244,85 @@ step("a private page takes the token as a password, and asks for the next one", 
   await page.close();
 });
 
-for (const [what, args, result] of [
-  ["its total", ["10"], /^Total724$/],
-  ["a counted shard and no total", ["12", "--jobs", "9", "--shard", "2/3"], /This shard is counted.*nqueens merge/],
-]) {
-  step(`a coordinator that exits when done leaves the page with ${what}`, async () => {
-    coordinator = await startCoordinator(`${STATE}-${args.length}`, "127.0.0.1:0", "--exit-when-done", ...args);
-    page = await open(coordinator.url);
-    await sees("#link", "Live");
-    startWorker("last");
+let judge, rightTotal;
+
+const call = (...args) => nqueens(...args, "--coordinator", coordinator.url);
+const importLedger = (name) => nqueens("import", fileURLToPath(new URL(name, LEDGERS)), "--state", `${STATE}-trust`);
+
+// While the third host is there, though frozen, the coordinator leaves the conflict to it.
+step("a conflict takes the total away until a third machine decides it", async () => {
+  coordinator = await startCoordinator(`${STATE}-trust`, "127.0.0.1:0", "--lease", "10m");
+  importLedger("good.csv");
+  judge = startWorker("judge", "--host", "judge");
+  page = await open(coordinator.url);
+  rightTotal = await total();
+  judge.kill("SIGSTOP");
+  importLedger("w1.csv");
+  await sees(".notice.serious", "two different counts for 1 job");
+  await sees(".waits", "A deciding count of 1 job");
+  assert.equal(await page.locator(".total").count(), 0);
+  await looksRight(page, "conflict");
+
+  judge.kill("SIGCONT");
+  await sees(".notice.serious", "does not trust the machine w1, which gave a wrong count");
+  assert.equal(await total(), rightTotal);
+  await sees(".checks .passed summary", "Two different machines");
+  await sees(".facts", "1 settled");
+  await looksRight(page, "settled");
+});
+
+step("a doubted host is explained, and the page's command readmits it", async () => {
+  call("recount", "14", "--host", "judge");
+  await sees(".notice", "checked 1 of its 201 jobs");
+  await sees(".waits", "A new count of 200 jobs");
+  await sees("tbody .badge", "shut out");
+  assert.equal(await page.locator(".total").count(), 0);
+  await looksRight(page, "doubted");
+  const [, ...readmit] = (await page.locator(".notice code", { hasText: "readmit judge" }).first().textContent()).split(" ");
+  nqueens(...readmit);
+  assert.equal(await total(), rightTotal);
+  await Promise.all([page.close(), end(judge), end(coordinator)]);
+});
+
+// A browser makes only six connections to one host.
+step("eight tabs of one browser stay live, also without the first, and each is left with the total", async () => {
+  coordinator = await startCoordinator(`${STATE}-tabs`, "127.0.0.1:0", "--exit-when-done", "10");
+  const tabs = [await open(coordinator.url)];
+  while (tabs.length < 8) tabs.push(await openTab(tabs[0].context(), coordinator.url));
+  for (page of tabs) await sees("#link", "Live");
+  await tabs.shift().close();
+  const links = await Promise.all(tabs.map((tab) => tab.evaluate(linksDuringDraws, 4)));
+  assert.deepEqual(links.flat(), Array(7).fill("Live"));
+  startWorker("last");
+  for (page of tabs) {
     await sees("#lost .well", "Every run has ended");
-    assert.match(await page.locator(".run > dl").first().textContent(), result);
-    await looksRight(page, args.length > 1 ? "shard" : "finished");
-    await page.close();
+    assert.equal(await total(), "724");
+  }
+  await looksRight(page, "finished");
+  await page.context().close();
+});
+
+/** What the page's corner has said, by the time that the page has been drawn this many more times. */
+function linksDuringDraws(draws) {
+  const said = new Set();
+  return new Promise((resolve) => {
+    new MutationObserver(() => {
+      said.add(document.body.dataset.link);
+      if (--draws === 0) resolve([...said]);
+    }).observe(document.body, { attributes: true });
   });
 }
+
+step("a shard that exits when done leaves the page with the name of its ledger", async () => {
+  const shard = ["12", "--jobs", "9", "--shard", "2/3"];
+  coordinator = await startCoordinator(`${STATE}-shard`, "127.0.0.1:0", "--exit-when-done", ...shard);
+  page = await open(coordinator.url);
+  await sees("#link", "Live");
+  assert.match(await page.title(), /shard 2\/3/);
+  startWorker("last");
+  await sees("#lost .well", "Every run has ended");
+  const file = await page.locator(".run code").first().textContent();
+  assert.match(readFileSync(`${STATE}-shard/${file}`, "utf8"), /shard: 2\/3/);
+  await looksRight(page, "shard");
+  await page.close();
+});

@@ -9,6 +9,7 @@ import { chromium, firefox } from "playwright-core";
 
 const { BROWSER, BROWSER_BIN, NQUEENS, SCRATCH, SCREENSHOTS } = process.env;
 const WIDE = { width: 1200, height: 600 };
+const TABLET = { width: 800, height: 600 };
 const PHONE = { width: 320, height: 600 };
 const SCHEMES = BROWSER === "firefox" ? ["light"] : ["dark", "light"];
 
@@ -52,12 +53,18 @@ export async function endAll() {
   await browser?.close();
 }
 
+/** A tab in a browser profile of its own. */
 export async function open(url, options = {}) {
   // The channel has Playwright drive an unpatched Firefox, through WebDriver BiDi.
   browser ??= await (BROWSER === "firefox"
     ? firefox.launch({ channel: "moz-firefox", executablePath: BROWSER_BIN })
     : chromium.launch({ executablePath: BROWSER_BIN }));
-  const page = await browser.newPage({ viewport: WIDE, locale: "en-GB", ...options });
+  return openTab(await browser.newContext({ viewport: WIDE, locale: "en-GB", ...options }), url);
+}
+
+/** A tab that shares its cache and its connections with the others of this context. */
+export async function openTab(context, url) {
+  const page = await context.newPage();
   page.setDefaultTimeout(45_000);
   page.on("dialog", (dialog) => surprises.push(`dialog: ${dialog.message()}`) && dialog.dismiss());
   page.on("pageerror", (error) => surprises.push(String(error)));
@@ -69,9 +76,9 @@ export async function open(url, options = {}) {
   return page;
 }
 
-/** Checks that the page fits both screens, with every count and name whole, and takes its pictures. */
+/** Checks that the page fits each screen, with every count and name whole, and takes its pictures. */
 export async function looksRight(page, state) {
-  for (const [screen, viewport] of Object.entries({ narrow: PHONE, wide: WIDE })) {
+  for (const [screen, viewport] of Object.entries({ narrow: PHONE, tablet: TABLET, wide: WIDE })) {
     await page.setViewportSize(viewport);
     assert.equal(await page.evaluate(pageOverflow), 0, screen);
     assert.deepEqual(await page.evaluate(overflowingTexts), [], screen);
@@ -85,7 +92,8 @@ export async function looksRight(page, state) {
 }
 
 function pageOverflow() {
-  return document.documentElement.scrollWidth - document.documentElement.clientWidth;
+  const boxes = [document.documentElement, ...document.querySelectorAll(".scroll")];
+  return Math.max(...boxes.map((box) => box.scrollWidth - box.clientWidth));
 }
 
 function overflowingTexts() {

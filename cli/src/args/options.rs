@@ -15,7 +15,7 @@ use crate::counters::Counters;
 use crate::term::exit;
 
 /// The most counting threads that one process runs.
-const MAX_THREADS: i64 = 4096;
+pub const MAX_THREADS: i64 = 4096;
 
 /// A value, or `auto` to leave the choice to the program.
 #[derive(Clone, Copy)]

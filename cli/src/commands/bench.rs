@@ -14,8 +14,10 @@ use crate::sampling::{Sampler, figure, parse_seconds};
 use crate::term::output::{self, Output};
 use crate::term::text::printable;
 
-/// Large enough to show each method's real pace, and small enough to sample well in seconds.
+/// Large enough to show the real pace of `join` and `dfs`, and small enough to sample well in seconds.
 const N: usize = 20;
+/// `stars` gains on `join` as n grows, so it is measured on a board for which `--method auto` takes it.
+const N_FOR_STARS: usize = 23;
 /// The blocks of a smaller board would leave much of a large GPU idle.
 const N_FOR_GPU: usize = 28;
 /// A software device is many times slower than one core.
@@ -67,12 +69,14 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     let gpus = args.machine.gpus()?;
     let mut speeds = Vec::new();
     if !pools.is_empty() {
-        args.print_kernel(["method", "kernel", "threads", "solutions/s", &format!("seconds for n = {N}")])?;
+        args.print_kernel(["method", "kernel", "threads", "solutions/s", "seconds", "for n"])?;
     }
     for (method, pool) in pools {
-        let speed = args.measure(Counters::open(method, Some(pool), &[])?, N)?;
+        let n = if method == Method::Stars { N_FOR_STARS } else { N };
+        let speed = args.measure(Counters::open(method, Some(pool), &[])?, n)?;
         let [pace, seconds] = [speed.solutions_per_second, speed.seconds].map(cell);
-        args.print_kernel([speed.method, &speed.kernel, &speed.threads.to_string(), &pace, &seconds])?;
+        let threads = speed.threads.to_string();
+        args.print_kernel([speed.method, &speed.kernel, &threads, &pace, &seconds, &n.to_string()])?;
         speeds.push(speed);
     }
 
@@ -125,8 +129,8 @@ impl Args {
         Ok(Speed { device: Some(device), ..speed })
     }
 
-    fn print_kernel(&self, [method, kernel, threads, speed, seconds]: [&str; 5]) -> anyhow::Result<()> {
-        self.print(format_args!("{method:6}  {kernel:8}  {threads:>7}  {speed:>11}  {seconds:>18}"))
+    fn print_kernel(&self, [method, kernel, threads, speed, seconds, n]: [&str; 6]) -> anyhow::Result<()> {
+        self.print(format_args!("{method:6}  {kernel:8}  {threads:>7}  {speed:>11}  {seconds:>9}  {n:>5}"))
     }
 
     fn print_device(&self, [index, kind, n, cores, name]: [&str; 5]) -> anyhow::Result<()> {

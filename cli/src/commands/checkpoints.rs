@@ -1,9 +1,11 @@
 //! `nqueens checkpoints`.
 
-use std::path::Path;
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
 
-use anyhow::Context;
+use anyhow::{Context, bail};
 use nqueens_coordinator::Snapshot;
+use nqueens_coordinator::state_dir::{is_locked, remove_state};
 use nqueens_ledger::RunState;
 use nqueens_proto::status::Run;
 use serde::Serialize;
@@ -11,16 +13,20 @@ use serde::Serialize;
 use super::count::resume;
 use super::status;
 use crate::args::connect::{ControlOptions, Found};
-use crate::runtime;
 use crate::term::output::Output;
 use crate::term::text::printable;
 use crate::term::{progress, text};
 use crate::user_counts::{self, NO_HOME, UserCount};
+use crate::{runtime, shell};
 
-/// List your counts, running or stopped, with the command that watches or resumes each.
+/// List your counts, running or stopped, with the command that watches or resumes each, or remove one.
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  nqueens checkpoints")]
+#[command(after_help = "Examples:\n  nqueens checkpoints\n  nqueens checkpoints --remove 24")]
 pub struct Args {
+    /// Delete the stopped count of this n or in this directory, with its results. One that you gave a --state
+    /// only leaves the list.
+    #[arg(long, value_name = "N|DIR")]
+    remove: Option<PathBuf>,
     #[command(flatten)]
     output: Output,
 }
@@ -41,6 +47,9 @@ struct Listed {
 pub fn run(args: Args) -> anyhow::Result<()> {
     let home = user_counts::home().context(NO_HOME)?;
     let counts = user_counts::list(&home).with_context(|| format!("cannot read {}", home.display()))?;
+    if let Some(name) = &args.remove {
+        return remove(&choose(counts, name)?, &home, args.output);
+    }
     runtime::block_on(async {
         let mut all = Vec::new();
         for count in counts {
@@ -53,6 +62,39 @@ pub fn run(args: Args) -> anyhow::Result<()> {
             if all.is_empty() { "No counts are running or kept.".into() } else { paragraphs.join("\n\n") };
         args.output.print(text, &all)
     })
+}
+
+/// The one count that has this n or this directory.
+fn choose(counts: BTreeSet<UserCount>, name: &Path) -> anyhow::Result<UserCount> {
+    let n = name.to_str().and_then(|text| text.parse().ok());
+    let dir = name.canonicalize().ok();
+    let is_named = |count: &UserCount| Some(count.n) == n || Some(&count.dir) == dir.as_ref();
+    let mut named = Vec::from_iter(counts.into_iter().filter(is_named));
+    if named.len() > 1 {
+        let option = |count: &UserCount| format!("--remove {}", shell::quote(&count.dir.to_string_lossy()));
+        let options = Vec::from_iter(named.iter().map(option));
+        bail!("{} of your counts fit; choose one with {}", named.len(), options.join(" or "));
+    }
+    named
+        .pop()
+        .with_context(|| format!("{} is none of the counts that `nqueens checkpoints` lists", name.display()))
+}
+
+fn remove(count: &UserCount, home: &Path, output: Output) -> anyhow::Result<()> {
+    let dir = count.dir.display().to_string();
+    if is_locked(&count.dir) {
+        bail!("the count in {dir} is running: stop it first");
+    }
+    // A directory that the user chose may hold other files of theirs.
+    let is_automatic = count.dir.parent() == Some(&home.canonicalize()?);
+    let text = if is_automatic {
+        remove_state(&count.dir)?;
+        format!("Removed {dir}.")
+    } else {
+        count.unlink().with_context(|| format!("cannot take {dir} off the list"))?;
+        format!("{dir} is off the list. You chose that directory, so it is yours to delete.")
+    };
+    output.print(printable(&text), &serde_json::json!({ "n": count.n, "dir": dir, "deleted": is_automatic }))
 }
 
 impl Listed {

@@ -7,8 +7,9 @@ use anyhow::{Context, bail};
 use nqueens_ledger::{CheckOutcome, FaultKind, Merged, Merger, UnfinishedShards};
 
 use crate::ledger_file::LedgerFile;
+use crate::outcome::note_checks;
 use crate::term::text::printable;
-use crate::term::{exit, logging, text};
+use crate::term::{exit, logging};
 
 const CARRY_ON: &str = "`nqueens import MERGED --state DIR`, and then a command that it names";
 
@@ -60,7 +61,7 @@ fn report(Merged { header, survey, checks, unfinished_shards, .. }: &Merged) -> 
         header.id, survey.counted, header.jobs, survey.confirmed
     ));
     survey.incidents.iter().for_each(|incident| logging::note(printable(incident)));
-    survey.faults.lines().for_each(|fault| logging::note(printable(&fault)));
+    survey.faults.lines().for_each(|fault| logging::warn(printable(&fault)));
     if let Some(shards) = unfinished_shards.as_ref().filter(|shards| !shards.indices.is_empty()) {
         logging::note(format_args!(
             "shards of {} that are absent or unfinished: {}",
@@ -68,10 +69,7 @@ fn report(Merged { header, survey, checks, unfinished_shards, .. }: &Merged) -> 
             list(shards)
         ));
     }
-    checks
-        .iter()
-        .filter(|check| text::is_worth_a_note(check))
-        .for_each(|check| logging::note(text::check(check)));
+    note_checks(checks);
 
     let faults = &survey.faults.counts;
     if let Some(jobs) = faults.get(&FaultKind::Conflict) {

@@ -181,7 +181,7 @@ impl Keeper {
             if reported.replace(discriminant(&failure)) != Some(discriminant(&failure)) {
                 let is_refused = matches!(failure, Failure::Refused(_));
                 let next_try = if is_refused { "; trying again every 10 minutes" } else { "" };
-                logging::note(format!("{host}: {failure}{next_try}"));
+                logging::warn(format!("{host}: {failure}{next_try}"));
             }
             match failure {
                 Failure::Unfit(_) => return note_failure(&failed, &host, &failure),

@@ -11,6 +11,7 @@ use crate::term::stderr::AboveBar;
 use crate::term::text::printable;
 
 static FORMAT: OnceLock<Format> = OnceLock::new();
+static IS_QUIET: OnceLock<bool> = OnceLock::new();
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -19,6 +20,9 @@ pub struct Options {
     #[arg(long, global = true, env = "NQUEENS_LOG_FORMAT", default_value = "text", value_name = "FORMAT")]
     #[arg(display_order = 900)]
     log_format: Format,
+    /// Print only the result, warnings and errors: no progress and no notes.
+    #[arg(long, short, global = true, display_order = 899)]
+    quiet: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -29,6 +33,7 @@ enum Format {
 
 /// Sends logs to stderr: those that `RUST_LOG` asks for, or else those from `default_level` up.
 pub fn start(options: &Options, default_level: &str) {
+    let default_level = if *IS_QUIET.get_or_init(|| options.quiet) { "warn" } else { default_level };
     let wanted = std::env::var(EnvFilter::DEFAULT_ENV).ok().filter(|wanted| !wanted.is_empty());
     let filter = EnvFilter::new(wanted.unwrap_or_else(|| format!("error,sled=off,nqueens={default_level}")));
     let logs = tracing_subscriber::fmt().with_env_filter(filter).with_writer(|| AboveBar);
@@ -45,9 +50,21 @@ pub fn is_json() -> bool {
     FORMAT.get() == Some(&Format::Json)
 }
 
+/// Whether the user wants no progress and no notes.
+pub fn is_quiet() -> bool {
+    IS_QUIET.get() == Some(&true)
+}
+
 /// Tells the user something that is not the result, whatever `RUST_LOG` says.
 pub fn note(message: impl Display) {
-    say("INFO", "", &message.to_string());
+    if !is_quiet() {
+        say("INFO", "", &message.to_string());
+    }
+}
+
+/// A note that even `--quiet` does not hide.
+pub fn warn(message: impl Display) {
+    say("WARN", "", &message.to_string());
 }
 
 /// Says why the program ends.

@@ -3,7 +3,6 @@
 use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
-use nqueens_ledger::RunState;
 use nqueens_proto::status::Run;
 
 use crate::term::{logging, stderr, text};
@@ -44,7 +43,7 @@ impl Progress {
     }
 
     fn show(&mut self, line: String, draw: impl FnOnce()) {
-        if Instant::now() < self.due {
+        if Instant::now() < self.due || logging::is_quiet() {
             return;
         }
         if self.on_terminal {
@@ -84,16 +83,9 @@ pub fn line(run: &Run) -> String {
 
 /// The pace and the time left, or why there are none.
 pub fn outlook(run: &Run) -> String {
-    match (run.state, run.jobs_per_second.zip(run.eta_seconds)) {
-        (RunState::Running, _) if run.conflicts.open > 0 && run.jobs.done == run.jobs.total => {
-            "settling a conflict".into()
-        }
-        (RunState::Running, _) if run.jobs.done == run.jobs.total => "checking".into(),
-        (RunState::Running, Some((pace, eta))) => {
-            format!("{}, {} left", text::pace(pace), text::duration(eta))
-        }
-        (RunState::Running, None) if run.jobs.leased > 0 => "time left unknown".into(),
-        (RunState::Running, None) => "waiting for a worker".into(),
-        (state, _) => state.to_string(),
-    }
+    let activity = run.activity.as_deref().map_or_else(|| run.state.to_string(), text::printable);
+    let Some((pace, eta)) = run.jobs_per_second.zip(run.eta_seconds) else { return activity };
+    let lead = if run.jobs.done == run.jobs.total { activity } else { text::pace(pace) };
+    let roughly = if run.eta_is_rough { "roughly " } else { "" };
+    format!("{lead}, {roughly}{} left", text::duration(eta))
 }

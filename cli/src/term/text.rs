@@ -1,6 +1,5 @@
 //! Figures and names as people read them.
 
-use nqueens_ledger::{Check, CheckOutcome};
 use nqueens_proto::status::Jobs;
 use nqueens_proto::status::Run;
 
@@ -19,7 +18,8 @@ pub fn duration(seconds: f64) -> String {
         0..60 => format!("{seconds}s"),
         60..3600 => format!("{minutes}m {seconds:02}s"),
         3600..86_400 => format!("{hours}h {minutes:02}m"),
-        _ => format!("{days}d {hours}h"),
+        _ if days < 730 => format!("{days}d {hours}h"),
+        _ => format!("{} years", (days + 182) / 365),
     }
 }
 
@@ -39,19 +39,6 @@ pub fn percent(jobs: &Jobs) -> String {
     format!("{}.{}%", tenths / 10, tenths % 10)
 }
 
-/// A check that was skipped is left out, unless it says that one host's word has decided something.
-pub fn is_worth_a_note(check: &Check) -> bool {
-    check.outcome != nqueens_ledger::CheckOutcome::Skipped
-        || nqueens_ledger::checks::ONE_WORD.contains(&check.name.as_str())
-}
-
-/// How a check came out, and what that proves.
-pub fn check(check: &Check) -> String {
-    let outcome =
-        if check.outcome == CheckOutcome::Failed { "FAILED".into() } else { check.outcome.to_string() };
-    format!("{} check {outcome}: {}. {}", check.name, check.detail, check.proves)
-}
-
 /// The text with its control characters spelled out, so that it can neither steer a terminal nor turn a line around.
 pub fn printable(text: &str) -> String {
     let sets_direction = |c| matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
@@ -67,8 +54,8 @@ mod tests {
 
     #[test]
     fn durations_round_before_they_split() {
-        let said = [0.2, 59.6, 3599.6, 11_100.0, 2_700_000.0].map(duration);
-        assert_eq!(said, ["0s", "1m 00s", "1h 00m", "3h 05m", "31d 6h"]);
+        let said = [0.2, 59.6, 3599.6, 11_100.0, 2_700_000.0, 4e8].map(duration);
+        assert_eq!(said, ["0s", "1m 00s", "1h 00m", "3h 05m", "31d 6h", "13 years"]);
     }
 
     #[test]

@@ -209,6 +209,9 @@ fn bench_measures_each_method_on_each_kernel() {
         .into_iter()
         .flat_map(|m| kernels(m).map(move |k| [json!(m), json!(k.name())]));
     assert!(measured.eq(expected), "{speeds}");
+    let n = speeds.as_array().unwrap().last().unwrap()["n"].as_u64().unwrap();
+    let board = nqueens_search::Board::full(n as usize).unwrap();
+    assert_eq!(nqueens_search::Method::best_for(&board).name(), "stars");
 }
 
 #[test]
@@ -219,7 +222,7 @@ fn bench_gives_a_speed_once_it_has_the_time() {
             run(&["bench", "--threads", "1", "--json", "--kernel", kernel, "--seconds", seconds]).json();
         let figures =
             |speed: &serde_json::Value| speed["solutions_per_second"].as_f64().zip(speed["seconds"].as_f64());
-        speeds.as_array().unwrap().iter().find_map(figures)
+        speeds.as_array().unwrap().iter().filter(|speed| speed["n"] == 20).find_map(figures)
     });
     // However fast the machine is, the two figures multiply to an estimate of the total.
     let (speed, seconds) = measured.expect("a speed");

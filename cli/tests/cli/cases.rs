@@ -155,7 +155,7 @@ fn a_count_audits_once_another_machine_can_join() {
         let counted = run(&[&["count", "10", "--state", arg(state.path())], open].concat());
         let status = run(&["status", "--json", "--state", arg(state.path())]).json();
         assert_eq!(status["runs"][0]["audits"]["share"], share);
-        assert_eq!(counted.stderr.contains("nobody else checked"), share > 0.0, "{counted:#?}");
+        assert_eq!(counted.stderr.contains("No other machine"), share > 0.0, "{counted:#?}");
     }
 }
 

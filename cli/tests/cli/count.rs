@@ -17,8 +17,13 @@ fn count_under(home: &Path, args: &[&str]) -> Process {
 fn the_total_stands_alone_on_stdout_and_the_checks_on_stderr() {
     let counted = run(&["count", "8"]);
     assert_eq!(counted.stdout, "92\n");
-    assert!(counted.stderr.contains("published value check passed"), "{counted:?}");
-    assert!(counted.stderr.contains("mod-8 identity check passed"), "{counted:?}");
+    let note = &counted.stderr;
+    assert!(note.contains("passed") && note.lines().count() == 1 && note.len() < 80, "{note}");
+    let quiet = run(&["count", "8", "--quiet"]);
+    assert_eq!((quiet.ok(), quiet.stderr.as_str()), ("92", ""));
+    run(&["-q", "count", "33"]).fails(2, "32");
+    let checks = run(&["count", "8", "--json"]).json()["checks"].take();
+    assert!(checks[1]["name"] == "mod-8 identity" && checks[1]["proves"].is_string(), "{checks}");
     assert_eq!(run(&["count", "8", "--unique"]).ok(), "12");
     assert_eq!(run(&["count", "8", "--queen", "0,0"]).ok(), "4");
     assert_eq!(
@@ -28,6 +33,14 @@ fn the_total_stands_alone_on_stdout_and_the_checks_on_stderr() {
     let json = run(&["count", "12", "--method", "dfs", "--jobs", "7", "--unique", "--json"]).json();
     assert_eq!((&json["total"], &json["unique"]), (&total(12).into(), &unique(12).into()));
     assert_eq!((&json["method"], &json["jobs"]), (&"dfs".into(), &7.into()));
+}
+
+#[test]
+fn a_long_tree_is_announced_even_under_quiet() {
+    let tree = Process::start(&["tree", "30", "--threads", "1", "--quiet"]);
+    tree.logs("years");
+    assert_eq!(tree.end_with(Signal::INT).code, Some(130));
+    assert_eq!(run(&["tree", "12", "--threads", "3"]).stderr, "");
 }
 
 #[test]

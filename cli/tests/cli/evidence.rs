@@ -66,10 +66,7 @@ fn parts_merge_to_a_ledger_that_verifies_and_what_is_missing_is_counted() {
         .map(|(site, jobs)| count.at_site(site, |job, _| jobs.contains(&job)));
     let merged =
         Process::spawn(nqueens(&["merge", arg(&east), "-"]).stdin(File::open(west).unwrap())).finish();
-    assert!(
-        merged.stderr.contains("2 confirmed") && merged.stderr.contains("balance check passed"),
-        "{merged:#?}"
-    );
+    assert!(merged.stderr.contains("2 confirmed") && merged.stderr.contains("Checks passed"), "{merged:#?}");
     let report = run(&["verify", arg(&count.save("all", merged.ok())), "--recount", "12", "--json"]).json();
     assert_eq!((&report["total"], &report["confirmed"]), (&total(12).into(), &2.into()));
 

@@ -128,6 +128,6 @@ fn a_second_host_audits_what_the_first_confirmed_for_itself() {
     for (host, is_alone) in [("one", true), ("two", false)] {
         coordinator.worker(&["--host", host, "--exit-when-done"]).finish().ok();
         assert_eq!(coordinator.run(&["wait"]).ok(), total(10));
-        assert_eq!(coordinator.run(&["status"]).stdout.contains("nobody else checked"), is_alone);
+        assert_eq!(coordinator.run(&["status"]).stdout.contains("No other machine"), is_alone);
     }
 }

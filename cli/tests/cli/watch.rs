@@ -116,6 +116,28 @@ fn the_listed_command_resumes_a_stopped_count() {
 }
 
 #[test]
+fn only_a_stopped_automatic_checkpoint_that_is_named_beyond_doubt_is_deleted() {
+    let home = tempdir().unwrap();
+    let home = home.path();
+    let remove = |name: &str| run(home, &["checkpoints", "--remove", name]);
+    let count = start(home, &[&ENDLESS[..], &["--checkpoint-after", "0s"]].concat());
+    let automatic = running(home)["dir"].as_str().unwrap().to_owned();
+    remove("24").fails(1, "is running");
+    count.end_with(Signal::KILL);
+
+    let count = start(home, &[&ENDLESS[..], &["--state", "mine"]].concat());
+    eventually("both counts", || run(home, &["checkpoints", "--json"]).json().get(1).map(drop));
+    count.end_with(Signal::KILL);
+    remove("24").fails(1, &automatic);
+    remove("23").fails(1, "23");
+    remove(arg(home)).fails(1, "none of the counts");
+    remove("mine").ok();
+    assert!(home.join("mine/store").exists() && Path::new(&automatic).exists());
+    remove("24").ok();
+    assert_eq!(fs::read_dir(home.join("nqueens")).unwrap().count(), 0);
+}
+
+#[test]
 fn a_damaged_checkpoint_is_listed_beside_the_others() {
     let home = tempdir().unwrap();
     for n in ["9", "10"] {

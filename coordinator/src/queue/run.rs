@@ -259,10 +259,13 @@ impl Run {
             let mut balance = checks::balance(&summary.balances);
             if !self.has_ended() {
                 balance.outcome = CheckOutcome::Pending;
+                balance.summary =
+                    "The jobs' checksums do not cancel out, so the wrong count is being sought.".into();
                 balance.proves = "Jobs are counted again until the wrong count is found.".into();
             }
             found.push(balance);
         }
+        found.extend(checks::of_agreement(summary));
         found.extend(checks::of_one_word(summary));
         found
     }
@@ -382,7 +385,9 @@ impl Run {
         row.summary.add(job.0, class, verdict);
         row.revisions.current += 1;
         if new.counts().len() > old.counts().len() {
-            row.finished_at = None;
+            if old.verdict().is_none_or(|before| before.shown.tally != verdict.shown.tally) {
+                row.finished_at = None;
+            }
             row.has_old_counts |= new.counts().iter().any(|count| count.marks.contains(Marks::OLD));
         }
         self.unsaved_hosts.extend(new.counts().iter().map(|count| count.host().to_owned()));

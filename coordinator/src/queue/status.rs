@@ -19,9 +19,13 @@ use super::runs::Runs;
 use super::sweep;
 use super::trust::Bar;
 use crate::report::forecast::{Outlook, Pace};
+use crate::report::waiting::{self, Work};
 use crate::report::{board_summary, problems};
 use crate::store::ids::WorkerId;
 use crate::store::stored::{Need, Reason, State};
+
+/// Jobs differ so widely in size that a smaller sample gives only a rough time left.
+const FAIR_SAMPLE: u64 = 30;
 
 /// The parts of a queue that its status is read from.
 pub struct View<'a> {
@@ -69,7 +73,7 @@ impl View<'_> {
             checked: figures.checked,
             differ: figures.differ,
         });
-        status::Run {
+        let mut status = status::Run {
             id: row.id.clone(),
             n: run.board.n() as u32,
             full_board: run.board.is_full(),
@@ -84,6 +88,8 @@ impl View<'_> {
             plan_version: row.plan_version,
             state: run.state(),
             queued: self.is_queued(run),
+            activity: None,
+            waits_for: Vec::new(),
             waits_for_silent: self.held_by_silent(run),
             blocked: self.why_blocked(run),
             priority: row.priority,
@@ -94,9 +100,12 @@ impl View<'_> {
             },
             last_result_at: row.last_result_at,
             jobs: Jobs { total: run.job_count(), done: summary.counted, leased, pending },
+            counts: summary.counts,
             solutions: Count(summary.sum),
             total: run.total().map(Count),
             eta_seconds: outlook.map(|outlook| outlook.eta_seconds),
+            eta_is_rough: outlook.is_some()
+                && run.forecast.sample().jobs() < FAIR_SAMPLE.min(run.job_count() / 2),
             jobs_per_second: outlook.map(|outlook| outlook.jobs_per_second),
             projected: run.forecast.projection(row.jobs, summary.sum).filter(|_| !run.is_counted()),
             core_seconds: summary.micros as f64 / 1e6,
@@ -115,7 +124,29 @@ impl View<'_> {
             checks: run.checks(),
             history: row.history.clone(),
             map,
+        };
+        let work = self.work(run);
+        status.activity = waiting::activity(&status, work).map(String::from);
+        status.waits_for = waiting::waits_for(&status, work);
+        status
+    }
+
+    fn work(&self, run: &Run) -> Work {
+        Work {
+            has_worker: self.working_on(run).next().is_some(),
+            has_tie_break: tie_breaks(run, self.fleet, self.own_source).next().is_some(),
+            is_reviewing: run.row.pending.sweep.is_some() || run.is_importing,
+            doubted: run.row.summary.doubted,
+            on_suspects: resting_on_suspects(run),
+            for_balance: run.open.count(Reason::Balance),
+            for_new_host: run.open.count(Reason::OtherHost),
         }
+    }
+
+    /// The workers that hold jobs of the run and are in no trouble.
+    fn working_on(&self, run: &Run) -> impl Iterator<Item = &Worker> {
+        let holders = run.open.held.keys().filter_map(|id| self.fleet.workers.get(id));
+        holders.filter(|worker| self.trouble(worker).is_none())
     }
 
     fn is_queued(&self, run: &Run) -> bool {
@@ -166,11 +197,9 @@ impl View<'_> {
     }
 
     fn outlook(&self, run: &Run) -> Option<Outlook> {
-        let holders = run.open.held.keys().filter_map(|id| self.fleet.workers.get(id));
-        let working = holders.filter(|worker| self.trouble(worker).is_none());
         // A worker's pace is for the run of its latest lease.
         let unknown = Pace::default();
-        let paces = working.map(|worker| {
+        let paces = self.working_on(run).map(|worker| {
             (if worker.run == Some(run.key) { &worker.pace } else { &unknown }, worker.row.threads)
         });
         let summary = &run.row.summary;
@@ -218,9 +247,11 @@ fn gives_jobs(run: &Run) -> bool {
 
 /// The jobs that want another count because of a doubt, a suspect or the balance.
 fn rechecks(run: &Run) -> u64 {
-    let summary = &run.row.summary;
-    let on_suspects: u64 = run.suspects.keys().map(|host| summary.resting_on(host)).sum();
-    summary.doubted + on_suspects + run.open.count(Reason::Balance)
+    run.row.summary.doubted + resting_on_suspects(run) + run.open.count(Reason::Balance)
+}
+
+fn resting_on_suspects(run: &Run) -> u64 {
+    run.suspects.keys().map(|host| run.row.summary.resting_on(host)).sum()
 }
 
 /// The hosts that have miscounted, and the names that a release before 0.3.0 shut out.

@@ -5,3 +5,4 @@ pub mod forecast;
 pub mod history;
 pub mod metrics;
 pub mod problems;
+pub mod waiting;

@@ -1,5 +1,6 @@
 //! Says in words what needs a person, so that the page and the terminal agree.
 
+use std::collections::BTreeSet;
 use std::fmt::Display;
 
 use nqueens_ledger::{CheckOutcome, GPU_KERNEL, RunState};
@@ -14,7 +15,8 @@ const NAMED: usize = 5;
 
 /// The problems that the status shows and the `others`, worst first.
 pub fn find(status: &Status, others: impl IntoIterator<Item = Problem>) -> Vec<Problem> {
-    let mut problems: Vec<Problem> = status.runs.iter().flat_map(of_run).chain(others).collect();
+    let of_runs = status.runs.iter().flat_map(|run| of_run(run, &status.shut_out));
+    let mut problems: Vec<Problem> = of_runs.chain(others).collect();
     problems.extend(of_workers(status));
     problems.sort_by_key(|problem| !problem.serious);
     problems
@@ -64,7 +66,7 @@ pub fn unsettled(run: &str, job: u64, cause: &str) -> Problem {
     )
 }
 
-fn of_run(run: &Run) -> Vec<Problem> {
+fn of_run(run: &Run, shut_out: &[String]) -> Vec<Problem> {
     let name = run_name(&run.id, run.n);
     let mut problems = Vec::new();
     if run.state == RunState::Failed {
@@ -76,28 +78,25 @@ fn of_run(run: &Run) -> Vec<Problem> {
         return problems;
     }
     if let Some(why) = &run.blocked {
-        problems
-            .push(serious(format!("{name} cannot go on: {why}."), "It goes on by itself once that is done."));
+        let mut advice = format!("{why}.");
+        advice[..1].make_ascii_uppercase();
+        problems.push(serious(format!("{name} cannot go on by itself."), &advice));
     }
-    for HostCheck { host, jobs, checked, differ } in run.host_checks.iter().take(NAMED) {
-        problems.push(Problem {
-            serious: *differ > 0,
-            what: format!(
-                "{name} gives no jobs to {host}. Its results: {checked} of {jobs} checked, {differ} differ."
-            ),
-            advice: "Other hosts check them. `nqueens readmit HOST` ends that, and lets it back in.".into(),
-        });
-    }
+    problems.extend(named_hosts(run).map(|check| distrusted(&name, check, shut_out.contains(&check.host))));
     let balance = run.checks.iter().find(|check| check.name == checks::BALANCE);
     if balance.is_some_and(|check| check.outcome == CheckOutcome::Pending) {
-        let advice = "Its unconfirmed jobs are counted again until it does. Until then there is no total.";
-        problems.push(serious(format!("{name} has a class of jobs that does not balance."), advice));
+        let advice = "Jobs are counted again until the wrong count is found. Until then there is no total.";
+        problems.push(serious(
+            format!("{name} fails its self-check: the checksums of its jobs do not cancel out."),
+            advice,
+        ));
     }
     if run.conflicts.open > 0 {
         let what = format!("{name} has two different counts for {}.", plural(run.conflicts.open, "job"));
         problems.push(serious(
             what,
-            "Another host decides, or else the coordinator. Until then there is no total.",
+            "A machine has made a mistake. A third one counts again to decide, or else the coordinator does. \
+             Until then there is no total.",
         ));
     }
     if run.waits_for_silent > 0 {
@@ -114,10 +113,34 @@ fn of_run(run: &Run) -> Vec<Problem> {
     problems
 }
 
+/// The hosts that get a problem of their own in this run.
+fn named_hosts(run: &Run) -> impl Iterator<Item = &HostCheck> {
+    run.host_checks.iter().take(if run.state == RunState::Cancelled { 0 } else { NAMED })
+}
+
+fn distrusted(run: &str, check: &HostCheck, has_miscounted: bool) -> Problem {
+    let HostCheck { host, jobs, checked, differ } = check;
+    let reason =
+        if has_miscounted { "which gave a wrong count" } else { "which the operator has put in doubt" };
+    // A backtick would end the command early on the page.
+    let argument = shlex::try_quote(host).ok().filter(|_| !host.contains('`')).unwrap_or("HOST".into());
+    Problem {
+        serious: has_miscounted || *differ > 0,
+        what: format!("{run} does not trust the machine {}, {reason}.", shortened(host)),
+        advice: format!(
+            "It is shut out, and no total will rest on its word alone. Other machines have checked {checked} \
+             of its {}, and disagree on {differ}. To trust it again, run `nqueens readmit {argument}`.",
+            plural(*jobs, "job")
+        ),
+    }
+}
+
 fn of_workers(status: &Status) -> Vec<Problem> {
     let mut problems = Vec::new();
-    if !status.shut_out.is_empty() {
-        let names = some_of(status.shut_out.iter().map(|name| shortened(name)), NAMED);
+    let named = BTreeSet::from_iter(status.runs.iter().flat_map(named_hosts).map(|check| &check.host));
+    let unnamed = Vec::from_iter(status.shut_out.iter().filter(|name| !named.contains(name)));
+    if !unnamed.is_empty() {
+        let names = some_of(unnamed.iter().map(|name| shortened(name)), NAMED);
         let advice = "Check the hardware, then run `nqueens readmit HOST`.";
         problems.push(serious(format!("Shut out for a wrong count: {names}."), advice));
     }
@@ -182,7 +205,7 @@ fn minor(what: String, advice: &str) -> Problem {
     Problem { serious: false, what, advice: advice.into() }
 }
 
-fn plural(count: u64, noun: &str) -> String {
+pub fn plural(count: u64, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 

@@ -56,7 +56,7 @@ pub struct RunRow {
     pub state: State,
     pub submitted_at: u64,
     pub last_result_at: Option<u64>,
-    /// When nothing was left to count. It stays through a doubt that leads to no new count.
+    /// When nothing was left to count. It stays through later checks, unless they change a job's value.
     pub finished_at: Option<u64>,
     pub summary: Summary,
     /// Whether any count has the mark `OLD`.

@@ -138,7 +138,7 @@ impl Checkpoint {
     }
 
     fn never(cause: impl std::fmt::Display, source: Option<PathBuf>) -> Self {
-        logging::note(format!("counting without a checkpoint: {cause}"));
+        logging::warn(format!("counting without a checkpoint: {cause}"));
         Self::Never(source)
     }
 }

@@ -80,6 +80,7 @@ fn as_run(n: usize, done: u64, total: u64, seconds: f64) -> Run {
     Run {
         n: n as u32,
         state: RunState::Running,
+        activity: Some("counting".into()),
         jobs: Jobs { total, done, ..Jobs::default() },
         jobs_per_second: Some(pace),
         eta_seconds: Some((total - done) as f64 / pace),

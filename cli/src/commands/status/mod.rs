@@ -83,7 +83,7 @@ async fn watch(control: &ControlOptions, output: Output) -> anyhow::Result<()> {
                 let lost = console::style(printable(&format!("Offline: {error}"))).red().bold();
                 redraw(&format!("{lost}\n\n{latest}"))?;
             }
-            Err(error) => logging::note(error),
+            Err(error) => logging::warn(error),
         }
         tokio::time::sleep(if redraws { REDRAW } else { NEXT_LINE }).await;
     }

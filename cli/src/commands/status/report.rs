@@ -7,7 +7,7 @@ use std::time::{Duration, UNIX_EPOCH};
 use console::{Alignment, Style, measure_text_width, pad_str, style};
 use nqueens_ledger::{CheckOutcome, RunState};
 use nqueens_proto::status::{Connection, Run, Status, Worker, shortened};
-use nqueens_proto::status::{Jobs, Problem, Throughput, Trouble};
+use nqueens_proto::status::{Problem, Throughput, Trouble};
 
 use crate::term::text::printable;
 use crate::term::{progress, text};
@@ -40,7 +40,9 @@ fn runs(status: &Status) -> String {
 fn line(run: &Run) -> [String; 4] {
     let figure = match run.total {
         Some(total) if run.state == RunState::Done => total.to_string(),
-        _ if run.state == RunState::Running => format!("{}, {}", text::percent(&run.jobs), outlook(run)),
+        _ if run.state == RunState::Running => {
+            format!("{}, {}", text::percent(&run.jobs), progress::outlook(run))
+        }
         _ => text::percent(&run.jobs),
     };
     [
@@ -57,14 +59,6 @@ fn tone(run: &Run) -> Style {
         RunState::Done => Style::new().green(),
         RunState::Failed => Style::new().red(),
         RunState::Paused | RunState::Cancelled => Style::new().yellow(),
-    }
-}
-
-fn outlook(run: &Run) -> String {
-    match run.eta_seconds {
-        None if run.queued => "behind another run".into(),
-        None if run.waits_for_silent > 0 => "waiting for a silent worker".into(),
-        _ => progress::outlook(run),
     }
 }
 
@@ -97,15 +91,17 @@ fn under_way(run: &Run, now: u64, tone: &Style) -> Facts {
     let filled = (WIDTH as f64 * jobs.done.min(jobs.total) as f64 / jobs.total as f64) as usize;
     let bar = format!("{}{}", tone.apply_to("█".repeat(filled)), style("░".repeat(WIDTH - filled)).dim());
     let pending = if run.state == RunState::Cancelled { "not counted" } else { "waiting" };
-    let places = format!("{} done, {} leased, {} {pending}", jobs.done, jobs.leased, jobs.pending);
+    let places = format!("{} done, {} being counted, {} {pending}", jobs.done, jobs.leased, jobs.pending);
     let mut facts = vec![
         ("progress", format!("{bar} {}", text::percent(&jobs))),
         ("jobs", format!("{}: {places}", jobs.total)),
     ];
     if run.state == RunState::Running {
-        facts.push(("pace", outlook(run)));
+        facts.push(("now", progress::outlook(run)));
     }
-    facts.extend(run.eta_seconds.map(|eta| ("ends about", moment(now.saturating_add(eta as u64)))));
+    let eta = run.eta_seconds.filter(|_| !run.eta_is_rough);
+    facts.extend(eta.map(|eta| ("ends about", moment(now.saturating_add(eta as u64)))));
+    facts.extend(run.waits_for.iter().map(|count| ("waits for", printable(count))));
     facts.push(("sum so far", run.solutions.to_string()));
     if let Some(projected) = run.projected {
         let scope = if run.shard.is_some() { ", for all shards together" } else { "" };
@@ -128,27 +124,31 @@ fn result(run: &Run) -> Facts {
 
 fn checks(run: &Run) -> impl Iterator<Item = (&'static str, String)> {
     run.checks.iter().map(|check| {
-        let tone = if check.outcome == CheckOutcome::Failed { Style::new().red() } else { Style::new() };
-        ("", tone.apply_to(printable(&text::check(check))).to_string())
+        let (label, tone) = match check.outcome {
+            CheckOutcome::Passed => ("checked", Style::new()),
+            CheckOutcome::Failed => ("FAILED", Style::new().red()),
+            CheckOutcome::Differs => ("differs", Style::new().yellow()),
+            CheckOutcome::Pending | CheckOutcome::Skipped => ("note", Style::new()),
+        };
+        let has_figures = matches!(check.outcome, CheckOutcome::Failed | CheckOutcome::Differs);
+        let figures = if has_figures { format!(" ({})", check.detail) } else { String::new() };
+        (label, tone.apply_to(printable(&format!("{}{figures}", check.summary))).to_string())
     })
 }
 
 fn costs(run: &Run, now: u64) -> Facts {
     let (audits, conflicts) = (run.audits, run.conflicts);
     let share = (audits.share * 100.0) as f32;
-    let confirmed = run.confirmed_by_other_host;
-    let part = text::percent(&Jobs { done: confirmed, ..run.jobs });
-    let chart = chart(&run.history, run.ended_at.unwrap_or(now)).map(|chart| ("throughput", chart));
+    let end = run.ended_at.unwrap_or(now).max(run.last_result_at.unwrap_or(0));
+    let chart = chart(&run.history, end).map(|chart| ("throughput", chart));
     let on_gpus = (run.gpu_seconds > 0.0).then(|| ("GPU-hours", hours(run.gpu_seconds)));
     let times = [("core-hours", hours(run.core_seconds))].into_iter().chain(on_gpus);
+    let (twice, by_two) = (audits.confirmed, run.confirmed_by_other_host);
     let rest = [
-        ("audits", format!("{share}% of jobs: {} confirmed, {} open", audits.confirmed, audits.open)),
+        ("audits", format!("{share}% of jobs: {twice} counted twice, {by_two} of them by two machines")),
         ("conflicts", format!("{} open, {} settled", conflicts.open, conflicts.settled)),
-        ("other host", format!("has confirmed {confirmed} of {} jobs ({part})", run.jobs.total)),
     ];
-    let rechecks =
-        (run.rechecks > 0).then(|| ("rechecks", format!("{} jobs wait for another count", run.rechecks)));
-    chart.into_iter().chain(times).chain(rest).chain(rechecks).collect()
+    chart.into_iter().chain(times).chain(rest).collect()
 }
 
 fn hours(seconds: f64) -> String {
@@ -239,7 +239,12 @@ mod tests {
     #[test]
     fn no_string_of_the_status_can_steer_a_terminal() {
         let evil = || "a\x1b]0;b\x07\r\u{9b}2J\x08\u{202e}".to_owned();
-        let checks = vec![Check { name: evil(), detail: evil(), proves: evil(), ..Check::default() }];
+        let checks = vec![Check {
+            outcome: CheckOutcome::Failed,
+            summary: evil(),
+            detail: evil(),
+            ..Check::default()
+        }];
         let mut status = Status::default();
         status.problems = vec![Problem { serious: true, what: evil(), advice: evil() }];
         status.runs = vec![Run {
@@ -251,11 +256,12 @@ mod tests {
             ..Run::default()
         }];
         status.runs[0].board = Some(evil());
+        status.runs.push(Run { activity: Some(evil()), waits_for: vec![evil()], ..Run::default() });
         status.workers = vec![Worker { name: evil(), host: evil(), kernel: evil(), ..Worker::default() }];
         console::set_colors_enabled(false);
         let text = live(&status);
         assert!(!text.contains(|c: char| c.is_control() && c != '\n' || c == '\u{202e}'), "{text:?}");
-        assert_eq!(text.matches(r"a\u{1b}]0;b").count(), 11);
+        assert_eq!(text.matches(r"a\u{1b}]0;b").count(), 15);
     }
 
     #[test]

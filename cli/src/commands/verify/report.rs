@@ -112,7 +112,7 @@ pub fn write_findings(out: &mut dyn Write, survey: &Survey, checks: &[Check]) ->
     for fault in survey.faults.lines() {
         writeln!(out, "fault    {}", printable(&fault))?;
     }
-    for Check { name, outcome, detail, proves } in checks {
+    for Check { name, outcome, detail, proves, .. } in checks {
         writeln!(out, "{:<8} {name}: {detail}\n         {proves}", outcome.to_string())?;
     }
     Ok(())

@@ -93,7 +93,7 @@ fn a_lone_miscount_is_found_replaced_and_reported_and_shuts_nobody_out() {
     let class = one_class(&plan);
     rig.count_all(&a, wrong_at(&class[2..3]));
     assert_eq!((rig.total(), rig.run().state), (None, RunState::Running));
-    assert!(rig.problems()[0].contains("does not balance"));
+    assert!(rig.problems()[0].contains("fails its self-check"));
     rig.event(Queue::step_background);
     rig.restart();
 

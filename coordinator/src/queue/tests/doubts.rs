@@ -65,7 +65,8 @@ fn the_status_says_how_a_check_goes_and_a_readmit_ends_it_with_nothing_lost() {
     rig.work(&b, 1, 6);
     rig.restart();
     assert_eq!(rig.run().host_checks, [HostCheck { host: "a".into(), jobs: 9, checked: 4, differ: 1 }]);
-    assert!(rig.problems()[0].ends_with("gives no jobs to a. Its results: 4 of 9 checked, 1 differ."));
+    let advice = &rig.queue.status().problems[0].advice;
+    assert!(advice.contains("4 of its 9 jobs") && advice.contains("`nqueens readmit a`"), "{advice}");
     rig.readmit("a");
     assert_eq!((counts(&rig), rig.run().conflicts.open, rig.run().rechecks), (13, 1, 0));
 }

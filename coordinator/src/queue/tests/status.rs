@@ -61,3 +61,57 @@ fn after_a_restart_a_worker_is_not_counting_until_it_calls() {
     rig.heartbeat(&worker, &[(&leases[0], Some(1))]);
     assert_eq!(condition(&rig), Some((None, Connection::Open)));
 }
+
+#[test]
+fn a_run_says_that_it_waits_for_a_worker_whenever_none_works_on_it() {
+    let (mut rig, [a, ..]) = (Rig::new(2, 1.0), fleet());
+    let activity = |rig: &Rig| rig.run().activity.unwrap();
+    assert_eq!(activity(&rig), "waiting for a worker");
+    let leases = rig.lease(&a, 2);
+    assert_eq!(activity(&rig), "waiting for the first results");
+    rig.report(&a, &leases[..1], 7);
+    assert_eq!((activity(&rig), rig.run().waits_for), ("counting".into(), vec![]));
+    rig.restart();
+    assert_eq!(activity(&rig), "waiting for a silent worker");
+
+    rig.report(&a, &leases[1..], 7);
+    assert_eq!((activity(&rig), rig.run().waits_for.len()), ("waiting for a worker".into(), 1));
+    let audits = rig.lease(&a, 2);
+    assert_eq!(activity(&rig), "double-checking");
+    rig.restart();
+    assert_eq!(activity(&rig), "waiting for a silent worker");
+    rig.report(&a, &audits, 7);
+    assert_eq!((rig.run().activity, rig.run().waits_for, rig.run().counts), (None, vec![], 4));
+}
+
+#[test]
+fn a_run_that_a_new_host_reopens_says_why_and_keeps_its_end_unless_its_sum_changes() {
+    for count in [7, 8] {
+        let (mut rig, [a, _, b]) = (Rig::new(1, 1.0), fleet());
+        rig.work(&a, 1, 7);
+        rig.work(&a, 1, 7);
+        let ended_at = rig.run().ended_at;
+        rig.pass(10 * SECOND);
+        rig.lease(&b, 1);
+        rig.sweep();
+        assert!(rig.run().waits_for[0].contains("has joined"), "{:?}", rig.run().waits_for);
+        rig.work(&b, 1, count);
+        if count != 7 {
+            assert_eq!(rig.run().activity.unwrap(), "settling a conflict");
+            rig.break_tie(count);
+        }
+        let run = rig.run();
+        assert_eq!((rig.total(), run.ended_at == ended_at), (Some(count), count == 7));
+        assert_eq!(run.checks.iter().any(|check| check.name == "agreement"), count == 7);
+    }
+}
+
+#[test]
+fn the_time_left_is_rough_until_there_is_a_fair_sample() {
+    let (mut rig, [a, ..]) = (Rig::new(1000, 0.0), fleet());
+    let leases = rig.lease(&a, 40);
+    rig.report(&a, &leases[..1], 7);
+    assert!(rig.run().eta_is_rough);
+    rig.report(&a, &leases[1..39], 7);
+    assert!(rig.run().eta_seconds.is_some() && !rig.run().eta_is_rough);
+}

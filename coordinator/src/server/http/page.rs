@@ -7,11 +7,13 @@ use axum::routing::get;
 const SCRIPT: &str = "text/javascript; charset=utf-8";
 
 /// Path, content type and content.
-const FILES: [(&str, &str, &str); 10] = [
+const FILES: [(&str, &str, &str); 12] = [
     ("/", "text/html; charset=utf-8", include_str!("../../../page/index.html")),
     ("/page/style.css", "text/css; charset=utf-8", include_str!("../../../page/style.css")),
     ("/page/icon.svg", "image/svg+xml", include_str!("../../../page/icon.svg")),
+    ("/page/commands.js", SCRIPT, include_str!("../../../page/commands.js")),
     ("/page/dom.js", SCRIPT, include_str!("../../../page/dom.js")),
+    ("/page/facts.js", SCRIPT, include_str!("../../../page/facts.js")),
     ("/page/figures.js", SCRIPT, include_str!("../../../page/figures.js")),
     ("/page/main.js", SCRIPT, include_str!("../../../page/main.js")),
     ("/page/overview.js", SCRIPT, include_str!("../../../page/overview.js")),
