@@ -3,45 +3,30 @@
 import { h } from "./dom.js";
 import { prose } from "./text.js";
 
-/** The commands in a problem's advice that call the coordinator, and that lack only its address. */
-const CALLS = /`nqueens (worker|(?:resume|readmit|recount) [^`]+)`/g;
+/** A command in a problem's advice that calls the coordinator, and that lacks only its address. */
+const CALL = /`nqueens (worker|(?:resume|readmit|recount) [^`]+)`/;
 
 /**
- * A command on a line of its own.
  * @param {string} words
  * @param {boolean} needsToken
  */
 export function command(words, needsToken) {
-  return [h("pre", {}, commandLine(words, needsToken)), needsToken && h("p.note", {}, prose(whereToRun(words)))];
+  const port = location.port || (location.protocol === "https:" ? 443 : 80);
+  const tokenFile = words === "worker" ? "token" : "admin-token";
+  const token = needsToken ? ` --token-file ${tokenFile}` : "";
+  const line = `nqueens ${words} --coordinator ${location.protocol}//${location.hostname}:${port}${token}`;
+  const place = `The file \`${tokenFile}\` is in the coordinator's state directory. Run this there, or beside a copy of the file.`;
+  // A span for each word keeps a line from breaking at the dashes of an option.
+  const spans = line.split(" ").map((word, i) => [i > 0 && " ", h("span", {}, word)]);
+  return [h("pre", {}, spans), needsToken && h("p.note", {}, prose(place))];
 }
 
 /**
- * A problem's advice, with its commands completed.
+ * The command that this advice names, complete and folded away.
  * @param {string} advice
  * @param {boolean} needsToken
  */
-export function withAddress(advice, needsToken) {
-  const [call] = advice.matchAll(CALLS);
-  const completed = advice.replace(CALLS, (_, words) => `\`${commandLine(words, needsToken)}\``);
-  return [prose(completed), call && needsToken && h("span.note", {}, " ", prose(whereToRun(call[1])))];
-}
-
-/**
- * @param {string} words
- * @param {boolean} needsToken
- */
-function commandLine(words, needsToken) {
-  const port = location.port || (location.protocol === "https:" ? 443 : 80);
-  const token = needsToken ? ` --token-file ${tokenFile(words)}` : "";
-  return `nqueens ${words} --coordinator ${location.protocol}//${location.hostname}:${port}${token}`;
-}
-
-/** @param {string} words */
-function whereToRun(words) {
-  return `The file \`${tokenFile(words)}\` is in the coordinator's state directory. Run this there, or beside a copy of the file.`;
-}
-
-/** @param {string} words */
-function tokenFile(words) {
-  return words === "worker" ? "token" : "admin-token";
+export function fullCommand(advice, needsToken) {
+  const call = advice.match(CALL);
+  return call && h("details", {}, h("summary", {}, "The full command"), command(call[1], needsToken));
 }

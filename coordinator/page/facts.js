@@ -1,7 +1,7 @@
 // The row of figures at the foot of a run's card.
 
 import { h } from "./dom.js";
-import { ago, duration, moment, number, pace, share } from "./text.js";
+import { ago, duration, moment, number, pace, plural, share } from "./text.js";
 
 /**
  * @param {Run} run
@@ -62,7 +62,7 @@ function timeOfJob({ core_seconds, counts }) {
 function countedTwice({ audits, confirmed_by_other_host: byTwo }) {
   const aim = audits.share ? `Audits take ${share(audits.share)} of jobs` : "Audits are off";
   const who = byTwo === audits.confirmed ? "by two machines" : byTwo ? `(${number(byTwo)} by two machines)` : "by one machine";
-  return fact("Jobs counted twice", audits.confirmed ? [number(audits.confirmed), h("span.note", {}, ` ${who}`)] : "None", aim);
+  return fact("Counted twice", audits.confirmed ? [plural(audits.confirmed, "job"), h("span.note", {}, ` ${who}`)] : "None", aim);
 }
 
 /** @param {Run} run */

@@ -1,10 +1,10 @@
 // Polls /status and draws the page from it.
 
-import { command, withAddress } from "./commands.js";
+import { command, fullCommand } from "./commands.js";
 import { byId, h, show } from "./dom.js";
 import { inOrder, overview } from "./overview.js";
 import { runCard, stateOf } from "./runs.js";
-import { duration, moment, number, percent, plural } from "./text.js";
+import { duration, moment, number, percent, plural, prose } from "./text.js";
 import { hardware, sortBy, workerTable } from "./workers.js";
 
 const POLL_MS = 2000;
@@ -130,7 +130,7 @@ function linkNotice() {
 function health({ problems, runs, workers, needs_token }) {
   const current = problems.filter(({ serious }) => serious || link() === "Live");
   if (current.length || link() !== "Live") {
-    return current.map(({ serious, what, advice }) => notice(serious ? "serious" : "minor", what, withAddress(advice, needs_token)));
+    return current.map(({ serious, what, advice }) => notice(serious ? "serious" : "minor", what, advice, fullCommand(advice, needs_token)));
   }
   const busy = workers.filter((worker) => worker.jobs_leased > 0);
   const running = runs.some((run) => run.state === "running");
@@ -141,10 +141,11 @@ function health({ problems, runs, workers, needs_token }) {
 /**
  * @param {string} kind
  * @param {string} what
- * @param {Child} advice
+ * @param {string} advice
+ * @param {Child} [more]
  */
-function notice(kind, what, advice) {
-  return h(`div.notice.${kind}`, {}, h("p", {}, h("bdi", {}, what), " ", advice));
+function notice(kind, what, advice, more = null) {
+  return h(`div.notice.${kind}`, {}, h("div", {}, h("p", {}, h("bdi", {}, what), " ", prose(advice)), more));
 }
 
 /**

@@ -79,7 +79,7 @@ function underWay(run, status) {
     h(
       "dl.pair.hero",
       {},
-      fact("Progress", percent(run), `${number(done)} of ${plural(total, "job")}`),
+      fact("Progress", percent(run), isInQuestion ? "Every job has a first count" : `${number(done)} of ${plural(total, "job")}`),
       timeLeft(run, status),
     ),
     h("progress", { value: done, max: total, "aria-label": "Jobs done" }),

@@ -57,7 +57,7 @@ step("an empty coordinator shows commands that work", async () => {
   assert.equal(await fact("Progress").textContent(), "0.0%");
   assert.equal(await fact("Time left").textContent(), "–");
   const [, ...join] = (await page.locator("#workers pre").textContent()).split(" ");
-  assert.equal(await page.locator(".notice code").first().textContent(), `nqueens ${join.join(" ")}`);
+  assert.equal(await page.locator(".notice pre").textContent(), `nqueens ${join.join(" ")}`);
   await sees("a.button", "Partial ledger");
   steady = start(...join, "--threads", "1", "--name", POD);
   await sees("tbody th", POD);
@@ -277,8 +277,10 @@ step("a doubted host is explained, and the page's command readmits it", async ()
   await sees(".waits", "A new count of 200 jobs");
   await sees("tbody .badge", "shut out");
   assert.equal(await page.locator(".total").count(), 0);
+  await page.getByText("The full command").last().click();
   await looksRight(page, "doubted");
-  const [, ...readmit] = (await page.locator(".notice code", { hasText: "readmit judge" }).first().textContent()).split(" ");
+  const notice = page.locator(".notice", { hasText: "does not trust the machine judge" });
+  const [, ...readmit] = (await notice.locator("pre").textContent()).split(" ");
   nqueens(...readmit);
   assert.equal(await total(), rightTotal);
   await Promise.all([page.close(), end(judge), end(coordinator)]);

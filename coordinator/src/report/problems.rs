@@ -82,7 +82,7 @@ fn of_run(run: &Run, shut_out: &[String]) -> Vec<Problem> {
         advice[..1].make_ascii_uppercase();
         problems.push(serious(format!("{name} cannot go on by itself."), &advice));
     }
-    problems.extend(named_hosts(run).map(|check| distrusted(&name, check, shut_out.contains(&check.host))));
+    problems.extend(named_hosts(run).map(|check| distrusted(run, check, shut_out.contains(&check.host))));
     let balance = run.checks.iter().find(|check| check.name == checks::BALANCE);
     if balance.is_some_and(|check| check.outcome == CheckOutcome::Pending) {
         let advice = "Jobs are counted again until the wrong count is found. Until then there is no total.";
@@ -118,17 +118,22 @@ fn named_hosts(run: &Run) -> impl Iterator<Item = &HostCheck> {
     run.host_checks.iter().take(if run.state == RunState::Cancelled { 0 } else { NAMED })
 }
 
-fn distrusted(run: &str, check: &HostCheck, has_miscounted: bool) -> Problem {
+fn distrusted(run: &Run, check: &HostCheck, has_miscounted: bool) -> Problem {
     let HostCheck { host, jobs, checked, differ } = check;
     let reason =
         if has_miscounted { "which gave a wrong count" } else { "which the operator has put in doubt" };
+    let effect = match run.state {
+        RunState::Done => "the result stands without the counts that are in doubt",
+        _ => "there is no total until other machines have repeated the counts that are in doubt",
+    };
+    let run = run_name(&run.id, run.n);
     // A backtick would end the command early on the page.
     let argument = shlex::try_quote(host).ok().filter(|_| !host.contains('`')).unwrap_or("HOST".into());
     Problem {
         serious: has_miscounted || *differ > 0,
         what: format!("{run} does not trust the machine {}, {reason}.", shortened(host)),
         advice: format!(
-            "It is shut out, and no total will rest on its word alone. Other machines have checked {checked} \
+            "It is shut out, and {effect}. Others have checked {checked} \
              of its {}, and disagree on {differ}. To trust it again, run `nqueens readmit {argument}`.",
             plural(*jobs, "job")
         ),
@@ -152,7 +157,9 @@ fn of_workers(status: &Status) -> Vec<Problem> {
         return problems;
     }
     let waiting = |run: &Run| run.state == RunState::Running && run.total.is_none();
-    if status.runs.iter().any(waiting) && status.workers.iter().all(|worker| worker.trouble.is_some()) {
+    // A blocked run has a problem of its own, which names the way out.
+    let wants_worker = status.runs.iter().any(|run| waiting(run) && run.blocked.is_none());
+    if wants_worker && status.workers.iter().all(|worker| worker.trouble.is_some()) {
         problems.push(minor("No worker is counting.".into(), "Start one with `nqueens worker`."));
     }
     let has_stars = status.runs.iter().any(|run| waiting(run) && run.method == Method::Stars.name());
