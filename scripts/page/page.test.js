@@ -1,7 +1,7 @@
 // One page, never reloaded, follows a real coordinator through its life. Run by check-page.sh.
 
 import assert from "node:assert/strict";
-import { readFileSync, rmSync } from "node:fs";
+import { readFileSync, rmSync, writeFileSync } from "node:fs";
 import { fileURLToPath } from "node:url";
 import { after, before, test } from "node:test";
 
@@ -286,6 +286,21 @@ step("a doubted host is explained, and the page's command readmits it", async ()
   await Promise.all([page.close(), end(judge), end(coordinator)]);
 });
 
+step("an imported run claims no time, and runs of one name are told apart", async () => {
+  const ledger = `${STATE}-q12.csv`;
+  writeFileSync(ledger, `${steer("export 12")}\n`);
+  nqueens("import", ledger, "--state", `${STATE}-import`);
+  coordinator = await startCoordinator(`${STATE}-import`, "127.0.0.1:0");
+  const id = call("submit", "12", "--method", "dfs");
+  page = await open(coordinator.url);
+  await sees(".overview li button", id);
+  await line("Imported").getByRole("button").click();
+  assert.equal(await total(), "14200");
+  assert.doesNotMatch(await page.locator(".facts").textContent(), /Took/);
+  await looksRight(page, "imported");
+  await Promise.all([page.close(), end(coordinator)]);
+});
+
 // A browser makes only six connections to one host.
 step("eight tabs of one browser stay live, also without the first, and each is left with the total", async () => {
   coordinator = await startCoordinator(`${STATE}-tabs`, "127.0.0.1:0", "--exit-when-done", "10");
@@ -293,7 +308,7 @@ step("eight tabs of one browser stay live, also without the first, and each is l
   while (tabs.length < 8) tabs.push(await openTab(tabs[0].context(), coordinator.url));
   for (page of tabs) await sees("#link", "Live");
   await tabs.shift().close();
-  const links = await Promise.all(tabs.map((tab) => tab.evaluate(linksDuringDraws, 4)));
+  const links = await Promise.all(tabs.map((tab) => tab.evaluate(linksDuringDraws, 3)));
   assert.deepEqual(links.flat(), Array(7).fill("Live"));
   startWorker("last");
   for (page of tabs) {

@@ -67,10 +67,10 @@ export async function openTab(context, url) {
   const page = await context.newPage();
   page.setDefaultTimeout(45_000);
   page.on("dialog", (dialog) => surprises.push(`dialog: ${dialog.message()}`) && dialog.dismiss());
-  page.on("pageerror", (error) => surprises.push(String(error)));
   // To take a picture Playwright adds a style, which the page's policy refuses.
-  const isBreach = (text) => text.includes("Policy") && !(SCREENSHOTS && text.includes("style-src-elem"));
-  page.on("console", (message) => isBreach(message.text()) && surprises.push(message.text()));
+  const report = (text) => (SCREENSHOTS && text.includes("style-src-elem")) || surprises.push(text);
+  page.on("pageerror", (error) => report(String(error)));
+  page.on("console", (message) => message.text().includes("Policy") && report(message.text()));
   page.on("request", (request) => request.url().startsWith(url) || surprises.push(request.url()));
   await page.goto(url);
   return page;

@@ -122,9 +122,10 @@ fn distrusted(run: &Run, check: &HostCheck, has_miscounted: bool) -> Problem {
     let HostCheck { host, jobs, checked, differ } = check;
     let reason =
         if has_miscounted { "which gave a wrong count" } else { "which the operator has put in doubt" };
-    let effect = match run.state {
-        RunState::Done => "the result stands without the counts that are in doubt",
-        _ => "there is no total until other machines have repeated the counts that are in doubt",
+    let effect = if run.state == RunState::Done || checked == jobs {
+        "the result does not depend on the counts that are in doubt"
+    } else {
+        "there is no total until other machines have repeated the counts that are in doubt"
     };
     let run = run_name(&run.id, run.n);
     // A backtick would end the command early on the page.

@@ -91,6 +91,7 @@ fn a_run_that_a_new_host_reopens_says_why_and_keeps_its_end_unless_its_sum_chang
         rig.work(&a, 1, 7);
         rig.work(&a, 1, 7);
         let ended_at = rig.run().ended_at;
+        assert!(rig.run().checks.iter().all(|check| check.name != "agreement"));
         rig.pass(10 * SECOND);
         rig.lease(&b, 1);
         rig.sweep();
@@ -102,7 +103,7 @@ fn a_run_that_a_new_host_reopens_says_why_and_keeps_its_end_unless_its_sum_chang
         }
         let run = rig.run();
         assert_eq!((rig.total(), run.ended_at == ended_at), (Some(count), count == 7));
-        assert_eq!(run.checks.iter().any(|check| check.name == "agreement"), count == 7);
+        assert_eq!(Vec::from_iter(run.checks.iter().map(|check| &check.name)), ["agreement"]);
     }
 }
 
