@@ -194,6 +194,7 @@ step("10,000 workers can be sorted and filtered, and a count keeps its 23 digits
   const huge = "98765432109876543210987";
   const status = JSON.parse(steer("status --json"));
   status.runs.forEach((run) => Object.assign(run, { solutions: huge, total: run.total && huge, gpu_seconds: 7200 }));
+  Object.assign(status.runs[1], { state: "failed", total: null });
   const [worker] = status.workers;
   status.workers = Array.from({ length: 10_000 }, (_, i) => ({
     ...worker,
@@ -217,6 +218,8 @@ step("10,000 workers can be sorted and filtered, and a count keeps its 23 digits
   await looksRight(page, "crowd");
   await line("12 queens").getByRole("button").click();
   await looksRight(page, "huge");
+  await line("failed").getByRole("button").click();
+  assert.equal(await fact("Sum, which failed").textContent(), huge);
   await sortBy("Speed");
   assert.equal((await names())[0], "node-9499");
   await sortBy("Speed");

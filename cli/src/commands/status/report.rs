@@ -100,7 +100,7 @@ fn under_way(run: &Run, now: u64, tone: &Style) -> Facts {
         facts.push(("now", progress::outlook(run)));
     }
     let eta = run.eta_seconds.filter(|_| !run.eta_is_rough);
-    facts.extend(eta.map(|eta| ("ends about", moment(now.saturating_add(eta as u64)))));
+    facts.extend(eta.map(|eta| ("ends about", expected_end(now, eta))));
     facts.extend(run.waits_for.iter().map(|count| ("waits for", printable(count))));
     facts.push(("sum so far", run.solutions.to_string()));
     if let Some(projected) = run.projected {
@@ -167,6 +167,15 @@ fn chart(history: &Throughput, end: u64) -> Option<String> {
     let glyph =
         |jobs: &u64| [' ', '▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'][(jobs * 8).div_ceil(peak) as usize];
     Some(format!("{} over {}", bars.iter().map(glyph).collect::<String>(), text::duration(span as f64)))
+}
+
+/// A forecast that reaches over two days gives no time of day.
+fn expected_end(now: u64, eta_seconds: f64) -> String {
+    let mut end = moment(now.saturating_add(eta_seconds as u64));
+    if eta_seconds > 2.0 * 86_400.0 {
+        end.truncate("YYYY-MM-DD".len());
+    }
+    end
 }
 
 fn moment(unix_seconds: u64) -> String {
@@ -274,6 +283,6 @@ mod tests {
     #[test]
     fn an_end_beyond_the_calendar_is_still_printed() {
         let run = Run { eta_seconds: Some(1e30), ..Run::default() };
-        assert!(self::run(&run, 1).contains("9999-12-31"));
+        assert!(self::run(&run, 1).contains("9999-12-31\n"));
     }
 }
