@@ -152,7 +152,7 @@ fn a_count_that_failed_its_balance_is_reopened_by_another_host() {
 fn a_count_audits_once_another_machine_can_join() {
     for (open, share) in [(&[][..], 0.0), (&["--listen", "127.0.0.1:0"], 0.01)] {
         let state = tempdir().unwrap();
-        let counted = run(&[&["count", "10", "--state", arg(state.path())], open].concat());
+        let counted = run(&[&["count", "10", "--queen", "0,3", "--state", arg(state.path())], open].concat());
         let status = run(&["status", "--json", "--state", arg(state.path())]).json();
         assert_eq!(status["runs"][0]["audits"]["share"], share);
         assert_eq!(counted.stderr.contains("No other machine"), share > 0.0, "{counted:#?}");
