@@ -15,7 +15,7 @@ impl Method {
     /// The method that is expected to count this board sooner. The same on every machine.
     pub fn best_for(board: &Board) -> Self {
         if board.is_full() {
-            return if board.n() >= stars::QUICKEST_FROM { Self::Stars } else { Self::Join };
+            return if stars::is_quickest(board.n()) { Self::Stars } else { Self::Join };
         }
         // For a short count, guessing join's time would take longer than it could save.
         let dfs = Self::Dfs.rough_seconds(board);

@@ -2,8 +2,10 @@
 
 use crate::plan::v1::stars::Prefixes;
 
-/// From this n, `stars` counts the full board sooner than `join`.
-pub(super) const QUICKEST_FROM: usize = 23;
+/// Whether `stars` counts the full board sooner than `join`, for which odd n cost relatively more.
+pub(super) fn is_quickest(n: usize) -> bool {
+    n == 21 || n >= 23
+}
 
 /// The milliseconds that one of the plan's numbers takes, from n = 16 up. Sampled with AVX2 on Zen 3.
 const MILLISECONDS_PER_NUMBER: [f64; 17] =

@@ -1,12 +1,12 @@
 //! Counts a block: fills its tables within the memory allowed, and multiplies them.
 
-use super::lists::Lists;
+use super::passes::Lister;
 use super::product::{Product, transpose};
 use super::reference;
 use super::simd::{LANES, Lanes, Simd};
 use super::subsets::SUBSETS;
 use super::sums::Sums;
-use super::table::{Filler, Scratch};
+use super::table::Filler;
 use crate::plan::v1::stars::{BLACK, Block, EVEN, Half, Prefixes, Star, WHITE};
 use crate::{Control, Stopped};
 
@@ -21,22 +21,20 @@ pub(crate) struct Workspace {
     pub(super) cell_limit: u64,
     /// The kept tables, and then one of the other colour.
     tables: Vec<Lanes>,
-    pub(super) scratch: Scratch,
+    pub(super) lister: Lister,
     /// Flips a bit in the table after this many.
     #[cfg(test)]
-    pub(super) fault: Option<super::faults::Flip>,
+    pub(super) fault: Option<super::flip::Flip>,
 }
 
 impl Workspace {
     /// `memory` is the most that it may take, in bytes. A quarter is left for covers and the like.
     pub(crate) fn new(memory: usize) -> Self {
-        let mut scratch = Scratch::default();
-        scratch.limit = (memory / 4).min(LISTS_BYTES) / 2 / Lists::CHUNK_BYTES;
         Self {
             tables_bytes: memory / 2,
             cell_limit: 1 << 31,
             tables: vec![],
-            scratch,
+            lister: Lister::new((memory / 4).min(LISTS_BYTES)),
             #[cfg(test)]
             fault: None,
         }
@@ -98,9 +96,9 @@ impl Workspace {
         let mut kept_bound = 0;
         for (member, table) in other_star.members.iter().zip(kept.chunks_mut(height)) {
             let fixed = [lines.all(1 - kept_colour) ^ member, products[0].odd_columns()[0]];
-            kept_bound = kept_bound.max(filler.fill(fixed, table, &mut self.scratch, control)?);
+            kept_bound = kept_bound.max(filler.fill(fixed, table, &mut self.lister, control)?);
             #[cfg(test)]
-            super::faults::Flip::in_table(&mut self.fault, table);
+            super::flip::Flip::in_table(&mut self.fault, table);
         }
         simd.run(
             #[inline(always)]
@@ -112,9 +110,9 @@ impl Workspace {
         for product in products {
             for (&member, kept) in kept_star.members.iter().zip(kept.chunks(height)) {
                 let fixed = [lines.all(kept_colour) ^ member, product.odd_columns()[1]];
-                let bound = filler.fill(fixed, other, &mut self.scratch, control)?;
+                let bound = filler.fill(fixed, other, &mut self.lister, control)?;
                 #[cfg(test)]
-                super::faults::Flip::in_table(&mut self.fault, other);
+                super::flip::Flip::in_table(&mut self.fault, other);
                 let lane_sum = kept_bound.checked_mul(bound).and_then(|cell| cell.checked_mul(height as u64));
                 if kept_bound.max(bound) >= self.cell_limit || lane_sum.is_none() {
                     return Ok(None);

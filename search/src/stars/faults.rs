@@ -5,37 +5,11 @@
 use rand::prelude::*;
 
 use super::block::Workspace;
-use super::simd::{LANES, Lanes, with_simd};
+use super::flip::Flip;
+use super::simd::with_simd;
 use super::sums::Sums;
 use crate::plan::v1::stars::{Block, Prefixes, Star};
 use crate::{Control, Kernel, Method};
-
-/// A bit that flips once.
-#[derive(Clone, Copy)]
-pub(super) struct Flip {
-    /// The chances to let pass first.
-    after: usize,
-    /// Which bit.
-    choice: usize,
-}
-
-impl Flip {
-    pub(super) fn when_due(fault: &mut Option<Self>, flip: impl FnOnce(usize)) {
-        match fault {
-            Some(Self { after: 0, choice }) => {
-                flip(*choice);
-                *fault = None;
-            }
-            Some(Self { after, .. }) => *after -= 1,
-            None => {}
-        }
-    }
-
-    pub(super) fn in_table(fault: &mut Option<Self>, table: &mut [Lanes]) {
-        let cells = table.len() * LANES;
-        Self::when_due(fault, |choice| Lanes::flatten(table)[choice / 32 % cells] ^= 1 << (choice % 32));
-    }
-}
 
 #[derive(Clone, Copy, Debug)]
 enum Fault {
@@ -73,7 +47,7 @@ fn caught(n: usize, fault: Fault, trials: usize) -> usize {
             Some(Flip { after: random.random_range(0..tables), choice: random.random::<u32>() as usize });
         let mut faulty = sound;
         match fault {
-            Fault::BitInList => workspace.scratch.fault = flip,
+            Fault::BitInList => workspace.lister.fault = flip,
             Fault::BitInTable => workspace.fault = flip,
             Fault::DroppedBlock => faulty = Sums::default(),
             Fault::DoubledBlock => faulty += sound,
@@ -83,9 +57,9 @@ fn caught(n: usize, fault: Fault, trials: usize) -> usize {
                 faulty += count(&mut workspace, &prefixes, Block { stars: [&member, black], ..block });
             }
         }
-        if workspace.scratch.fault.or(workspace.fault).is_some() {
+        if workspace.lister.fault.or(workspace.fault).is_some() {
             faulty = count(&mut workspace, &prefixes, block);
-            (workspace.scratch.fault, workspace.fault) = (None, None);
+            (workspace.lister.fault, workspace.fault) = (None, None);
         }
         (faulty.count != sound.count).then_some(faulty.balance != sound.balance)
     };

@@ -3,7 +3,8 @@
 //! Start with [`reference`], which is the whole method in plain code. The kernel departs from it in
 //! five ways:
 //!
-//! 1. It adds a row to all placements at once, sixteen to a vector and without a branch ([`lists`]).
+//! 1. It adds a row to all placements at once, 32 at a time and without a branch ([`lists`]), in
+//!    [`passes`] that fit the cache.
 //! 2. It never places the last two queens, but counts them with bit operations ([`tails`]).
 //! 3. A [`table`] is an array by the rank of the even columns ([`subsets`]), with a lane for each
 //!    member, and weights are applied to whole sums where they can be ([`product`]).
@@ -13,18 +14,27 @@
 //! The kernel is written once, over the few operations in [`simd`].
 
 mod block;
+#[expect(unsafe_code, reason = "stores that the hottest loops cannot afford to check")]
+mod buffer;
 #[cfg(test)]
 mod faults;
-#[expect(unsafe_code, reason = "a store that the hottest loop cannot afford to check")]
+#[cfg(test)]
+mod flip;
+#[expect(unsafe_code, reason = "loads and stores that the hottest loop cannot afford to check")]
 mod lists;
 pub mod offload;
+mod passes;
 mod product;
+#[expect(unsafe_code, reason = "stores that the hottest loop cannot afford to check")]
+mod queue;
 mod reference;
+mod row;
 #[allow(unsafe_code, reason = "vector instructions")]
 mod simd;
 mod subsets;
 mod sums;
 mod table;
+#[expect(unsafe_code, reason = "loads and stores that the hottest loop cannot afford to check")]
 mod tails;
 
 use std::ops::Range;

@@ -67,9 +67,7 @@ impl<'a> Product<'a> {
 
     /// Of the kept colour, and of the other.
     pub(super) fn odd_columns(&self) -> [Half; 2] {
-        let mut columns = [self.pivot, self.prefixes.lines.all(ODD) ^ self.pivot];
-        columns.rotate_left(self.kept_colour);
-        columns
+        swapped_for_black([self.pivot, self.prefixes.lines.all(ODD) ^ self.pivot], self.kept_colour)
     }
 
     /// The sums for one member of the kept colour's star and all members of `other_star`. Cells must
@@ -77,8 +75,10 @@ impl<'a> Product<'a> {
     #[inline(always)]
     pub(super) fn multiply(&self, member: Half, other_star: &Star, [kept, other]: [&[Lanes]; 2]) -> Sums {
         let rows: Vec<Rows> = other_star.members.iter().map(|&other| self.rows(member, other)).collect();
-        let row_tilts: [[i32; LANES]; 2] =
-            [0, 1].map(|colour| array::from_fn(|lane| rows.get(lane).map_or(0, |rows| rows.tilts[colour])));
+        let mut row_tilts = [[0i32; LANES]; 2];
+        for (lane, rows) in rows.iter().enumerate() {
+            [row_tilts[0][lane], row_tilts[1][lane]] = rows.tilts;
+        }
         let terms = |columns: &Columns, lane: usize| {
             let cells = [&kept[usize::from(columns.ranks[0])], &other[usize::from(columns.ranks[1])]];
             let [x, y] = cells.map(|cells| cells.0[lane]);
@@ -114,8 +114,7 @@ impl<'a> Product<'a> {
 
     fn rows(&self, member: Half, other_member: Half) -> Rows {
         let (lines, parity) = (self.prefixes.lines, self.kept_colour);
-        let mut set = [member, lines.all(1 - parity) ^ other_member];
-        set.rotate_left(parity);
+        let set = swapped_for_black([member, lines.all(1 - parity) ^ other_member], self.kept_colour);
         let others = [EVEN, ODD].map(|parity| lines.all(parity) ^ set[parity]);
         let ties = |parity: usize| self.prefixes.symmetry.compare(parity, set[parity], self.pivot).is_eq();
         Rows { set, tilts: [tilt(lines, set), tilt(lines, others)], tied: ties(EVEN) || ties(ODD) }
@@ -126,6 +125,10 @@ impl<'a> Product<'a> {
         let white = if self.kept_colour == WHITE { kept } else { self.prefixes.lines.complement(kept) };
         self.prefixes.symmetry.weight(white)
     }
+}
+
+fn swapped_for_black([first, second]: [Half; 2], colour: usize) -> [Half; 2] {
+    if colour == WHITE { [first, second] } else { [second, first] }
 }
 
 /// Swaps tables with lanes: lane `i` of table `j` goes to lane `j` of table `i`, in each of `height`

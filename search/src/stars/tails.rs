@@ -15,7 +15,8 @@
 
 use std::array;
 
-use super::lists::List;
+use super::buffer::List;
+use super::lists::Lists;
 use super::simd::{LANES, Lanes, MAX_WORDS, Simd, Tails};
 use super::subsets::{MAX_WIDTH, SUBSETS};
 use crate::board::bits;
@@ -27,6 +28,11 @@ const _: () = assert!(MAX_MEMBERS == LANES);
 pub(super) struct TailCounter<S: Simd> {
     simd: S,
     picks: S::Picks,
+    /// The lanes whose two queens would not attack each other, if the higher column is `15 - index` beyond the lower.
+    apart: [S::Mask; 2 * MAX_WIDTH],
+    /// The size of each list's set, and the rows of a table.
+    stem_size: u32,
+    height: usize,
     /// A star of up to eight members fills the lanes twice over, with other placements in each half.
     doubled: bool,
     /// All even columns.
@@ -39,22 +45,23 @@ pub(super) struct TailCounter<S: Simd> {
 struct Column<S: Simd> {
     words: [S::Word; MAX_WORDS],
     number: usize,
-    /// Of the batch's set with this column added.
-    rank: usize,
+    /// The rank of the batch's set with this column added, times the bytes of a table's row.
+    offset: usize,
 }
 
 impl<S: Simd> TailCounter<S> {
     /// The star's members must have at least two rows.
     pub(super) fn new(simd: S, star: &Star, width: usize) -> Self {
         let doubled = star.members.len() <= LANES / 2;
-        let mut tails = Tails { rows: [[0; 2]; LANES], apart: [0; MAX_WIDTH] };
+        let mut tails: Tails = [[0; 2]; LANES];
+        let mut apart = [0u16; 2 * MAX_WIDTH];
         for lane in 0..LANES {
             if let Some(member) = star.members.get(if doubled { lane % (LANES / 2) } else { lane }) {
                 let tail = member ^ star.stem;
                 assert_eq!(tail.count_ones(), 2);
                 let [first, second] = [tail.trailing_zeros(), tail.ilog2()];
-                tails.rows[lane] = [first as u8, second as u8];
-                for (distance, apart) in (0..).zip(&mut tails.apart) {
+                tails[lane] = [first as u8, second as u8];
+                for (distance, apart) in (0..).zip(apart[..MAX_WIDTH].iter_mut().rev()) {
                     *apart |= u16::from(distance != second - first) << lane;
                 }
             }
@@ -63,19 +70,25 @@ impl<S: Simd> TailCounter<S> {
         Self {
             simd,
             picks: simd.picks(&tails),
+            apart: apart.map(|lanes| simd.mask(lanes)),
+            stem_size: star.stem.count_ones(),
+            height: SUBSETS.of(width, star.stem.count_ones() as usize + 2).len(),
             doubled,
             columns,
-            left: Box::new([Column { words: bytemuck::Zeroable::zeroed(), number: 0, rank: 0 }; MAX_WIDTH]),
+            left: Box::new([Column { words: bytemuck::Zeroable::zeroed(), number: 0, offset: 0 }; MAX_WIDTH]),
         }
     }
 
-    /// Adds to `table`, whose rows are by the rank of `set` with two more columns.
-    #[inline(always)]
-    pub(super) fn add(&mut self, list: List<'_>, set: u16, table: &mut [Lanes]) {
-        if self.doubled {
-            self.add_batches::<2>(list, set, table)
-        } else {
-            self.add_batches::<1>(list, set, table)
+    /// Adds some lists to `table`, whose rows are by the rank of a list's set with two more columns. Each list's
+    /// set is one of `sets` together with `far`.
+    pub(super) fn add(&mut self, lists: &Lists, sets: &[u16], far: u16, table: &mut [Lanes]) {
+        assert_eq!(table.len(), self.height);
+        for (index, set) in sets.iter().enumerate() {
+            if self.doubled {
+                self.add_batches::<2>(lists.list(index), set | far, table);
+            } else {
+                self.add_batches::<1>(lists.list(index), set | far, table);
+            }
         }
     }
 
@@ -116,35 +129,41 @@ impl<S: Simd> TailCounter<S> {
         set: u16,
         table: &mut [Lanes],
     ) {
+        assert!(set.count_ones() == self.stem_size && set & !self.columns == 0);
         let simd = self.simd;
         let mut planes = [[bytemuck::Zeroable::zeroed(); CHUNKS]; WORDS];
         for (index, planes) in planes.as_flattened_mut().iter_mut().enumerate() {
             *planes = simd.transpose(batch.chunk(index));
         }
-        let (picks, columns) = (&self.picks, &mut *self.left);
         let ranks = SUBSETS.ranks();
-        let rank = |set: u16| usize::from(ranks[usize::from(set)]);
+        let offset_of = |set: u16| usize::from(ranks[usize::from(set)]) * size_of::<Lanes>();
         let left = self.columns ^ set;
         let with_first = set | left & left.wrapping_neg();
+        let offset_of_first = offset_of(with_first);
+        let mut swapped = [bytemuck::Zeroable::zeroed(); WORDS];
         for (index, high) in (0..MAX_WIDTH).zip(bits(left)) {
-            let (earlier, later) = columns.split_at_mut(index);
+            let (earlier, later) = self.left.split_at_mut(index);
             let column = &mut later[0];
-            (column.number, column.rank) = (high, rank(set | 1 << high));
-            let [mut free, mut swapped] = [[bytemuck::Zeroable::zeroed(); WORDS]; 2];
+            column.number = high;
+            column.offset = offset_of(set | 1 << high);
             for word in 0..WORDS {
-                free[word] = simd.free(&planes[word], picks, high);
-                swapped[word] = simd.swap(free[word]);
+                column.words[word] = simd.free(&planes[word], &self.picks, high);
+                swapped[word] = simd.swap(column.words[word]);
             }
-            column.words[..WORDS].copy_from_slice(&free);
             // A column raises the rank by the same amount whichever lower column joins the set too.
-            let rise = rank(with_first | 1 << high).wrapping_sub(rank(with_first));
+            let rise = offset_of(with_first | 1 << high).wrapping_sub(offset_of_first);
+            let rows = table.as_mut_ptr().wrapping_byte_add(rise);
+            let apart = &self.apart[MAX_WIDTH - 1 - high..][..MAX_WIDTH];
             for low in &*earlier {
                 let mut sums = bytemuck::Zeroable::zeroed();
                 for (&low, &high) in low.words.iter().zip(&swapped) {
                     sums = simd.add_common(sums, low, high);
                 }
-                let cells = &mut table[low.rank.wrapping_add(rise)];
-                simd.add_to_cells(sums, picks, (high - low.number) % MAX_WIDTH, cells);
+                // SAFETY: the row is that of the set with two more even columns, and the assertions here and
+                // in `add` say that the table has all of those. A column's number is below `MAX_WIDTH`.
+                let (cells, lanes) =
+                    unsafe { (&mut *rows.wrapping_byte_add(low.offset), apart.get_unchecked(low.number)) };
+                simd.add_to_cells(sums, lanes, cells);
             }
         }
     }

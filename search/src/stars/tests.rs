@@ -95,6 +95,12 @@ fn little_memory_changes_no_sum() {
     }
 }
 
+/// So little memory makes most columns far, which only large boards have otherwise.
+#[test]
+fn lists_that_pass_through_queues_match_the_reference_on_every_kernel() {
+    check_random_blocks(21, 2, [16, 3], &mut Workspace::new(1 << 20));
+}
+
 #[test]
 fn a_block_whose_cells_might_overflow_goes_to_the_reference() {
     let (prefixes, mut workspace) = (Prefixes::new(18), Workspace::new(usize::MAX));

@@ -52,8 +52,19 @@ fn row_splits_to_26_match_by_join() {
     check_row_splits(Method::Join, 20..=26);
 }
 
+/// The quick form of the next test. The values are from 0.2.0.
 #[test]
-#[ignore = "takes minutes"]
+fn a_job_of_each_of_the_largest_row_splits_keeps_its_count() {
+    let mut counter = Counter::new(Kernel::best()).unwrap();
+    let first_jobs = data::row_splits(27..=30).into_iter().map(|(board, _)| {
+        let plan = Plan::with_version(board, Method::Join, MAX_JOBS, 1).unwrap();
+        counter.count(&plan.job(0).unwrap(), &Control::default()).unwrap()
+    });
+    assert_eq!(Vec::from_iter(first_jobs), [914_706_656, 3_177_207_680, 20_730_317_947, 44_520_667_488]);
+}
+
+#[test]
+#[ignore = "takes a minute"]
 fn the_largest_row_splits_match_by_join() {
     check_row_splits(Method::Join, 27..=32);
 }

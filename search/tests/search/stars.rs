@@ -32,6 +32,30 @@ fn each_class_balances_and_the_jobs_add_up_to_the_published_total() {
     }
 }
 
+/// The quick form of `whole_blocks_of_the_largest_boards_match_the_reference`. The values are from 0.2.0, whose
+/// kernel listed placements in another way.
+#[test]
+fn whole_jobs_of_the_largest_boards_keep_their_count_and_balance() {
+    let jobs: [(usize, u64, u128, u64); _] = [
+        (27, 0, 37_668_008_544, 0xffff_5a23_b469_06a0),
+        (28, 0, 2_745_949_808, 0xffc3_464f_c085_edc0),
+        (29, 0, 231_570_824_680, 0x003d_e32a_8fb1_d8f8),
+        (30, 0, 796_177_571_488, 0xf988_d901_2b11_8370),
+        (30, 1, 1_698_230_688, 0x0068_36cf_7d1f_a520),
+        (31, 1, 11_582_266_941_024, 0x03d7_7eff_786e_03e0),
+        (32, 1, 21_538_592_318_624, 0xff5d_9761_d43e_a290),
+    ];
+    for (n, id, count, balance) in jobs {
+        let plan = Plan::with_version(Board::full(n).unwrap(), Method::Stars, MAX_JOBS, 1).unwrap();
+        // With the least memory, the largest boards are counted in parts.
+        let memory = if n % 2 == 0 { Counter::MIN_MEMORY } else { usize::MAX };
+        let mut counter =
+            Counter::for_method(Method::Stars, Kernel::best_for(Method::Stars), memory).unwrap();
+        let tally = counter.tally(&plan.job(id).unwrap(), &Control::default()).unwrap();
+        assert_eq!((tally.count, tally.balance), (count, Some(balance)), "job {id} of n = {n}");
+    }
+}
+
 #[test]
 fn a_restricted_board_is_refused_or_goes_to_join() {
     let board = Board::full(24).unwrap().with_blocked(0, 0).unwrap();

@@ -3,9 +3,9 @@
 use std::arch::x86_64::*;
 use std::array;
 
-use bytemuck::{cast, pod_read_unaligned};
+use bytemuck::{cast, cast_ref, pod_read_unaligned};
 
-use super::vector::{BIT_SWAPS, Chunk, LANES, Lanes, Simd, Tails, compressions};
+use super::vector::{BIT_SWAPS, Chunk, GROUP, Group, Lanes, Simd, Tails, compressions, is_half_empty};
 use crate::stars::subsets::MAX_WIDTH;
 use crate::{Kernel, Method};
 
@@ -16,12 +16,6 @@ impl Avx2 {
     pub(in crate::stars) fn new() -> Option<Self> {
         Kernel::Avx2.check_for(Method::Stars).is_ok().then_some(Self(()))
     }
-}
-
-pub(in crate::stars) struct Picks {
-    rows: __m256i,
-    /// Both bytes are 1 in the lanes that are apart.
-    apart: [__m256i; MAX_WIDTH],
 }
 
 #[repr(align(32))]
@@ -35,11 +29,13 @@ fn twice(bytes: [u8; 16]) -> __m256i {
     cast([bytes; 2])
 }
 
-// SAFETY: each length is the number of free placements in the chunks.
-unsafe impl Simd for Avx2 {
-    /// By direction, then for each eight placements a byte for each diagonal.
+impl Simd for Avx2 {
+    /// By direction, then for each eight placements a byte for each diagonal. The falling ones are in
+    /// reverse, the order of the rows.
     type Planes = [[__m256i; 2]; 2];
-    type Picks = Picks;
+    type Picks = __m256i;
+    /// A factor of 0 or 1 for both bytes of each lane.
+    type Mask = __m256i;
     /// Each vector has four placements, in the low bits of a byte for each of a lane's rows.
     type Word = [__m256i; 4];
     /// Two bytes for each lane.
@@ -57,31 +53,62 @@ unsafe impl Simd for Avx2 {
     }
 
     #[inline(always)]
-    fn add_queen(self, chunk: Chunk<'_>, square: [u32; 2], out: [&mut [u32; LANES]; 2]) -> usize {
-        let [rising, falling]: [[__m256i; 2]; 2] = [cast(*chunk[0]), cast(*chunk[1])];
-        let mut len = 0;
-        // SAFETY: `new` checked the features. `len` is at most 8 at each store of 8.
+    fn free_columns(self, group: Group<'_>, first_diagonals: [u32; 2]) -> Lanes {
+        let [rising, falling]: [[__m256i; 4]; 2] = cast([*group[0], *group[1]]);
+        // SAFETY: `new` checked the features.
         unsafe {
-            let square = [_mm256_set1_epi32(square[0] as i32), _mm256_set1_epi32(square[1] as i32)];
-            for half in 0..2 {
-                let values = [rising[half], falling[half]];
-                let taken = _mm256_or_si256(
-                    _mm256_and_si256(values[0], square[0]),
-                    _mm256_and_si256(values[1], square[1]),
-                );
-                let free = _mm256_movemask_ps(cast(_mm256_cmpeq_epi32(taken, _mm256_setzero_si256()))) as u8;
-                let order = cast(COMPRESSIONS.0[usize::from(free)]);
-                for direction in 0..2 {
-                    let kept = _mm256_permutevar8x32_epi32(
-                        _mm256_or_si256(values[direction], square[direction]),
-                        order,
-                    );
+            let mut free = [_mm256_setzero_si256(); 4];
+            for eight in 0..4 {
+                let rising = _mm256_srlv_epi32(rising[eight], _mm256_set1_epi32(first_diagonals[0] as i32));
+                let falling = _mm256_srlv_epi32(falling[eight], _mm256_set1_epi32(first_diagonals[1] as i32));
+                free[eight] =
+                    _mm256_andnot_si256(_mm256_or_si256(rising, falling), _mm256_set1_epi32(0xffff));
+            }
+            // In this order, packing both into bytes gives the order of the placements.
+            let low = _mm256_permute4x64_epi64::<0b11_01_10_00>(_mm256_packus_epi32(free[0], free[2]));
+            let high = _mm256_permute4x64_epi64::<0b11_01_10_00>(_mm256_packus_epi32(free[1], free[3]));
+            cast([low, high])
+        }
+    }
+
+    #[inline(always)]
+    fn with_any(self, sets: &Lanes, columns: u16) -> u32 {
+        let sets: [__m256i; 2] = cast(*sets);
+        // SAFETY: `new` checked the features.
+        unsafe {
+            let columns = _mm256_set1_epi16(columns as i16);
+            let low = _mm256_cmpeq_epi16(_mm256_and_si256(sets[0], columns), _mm256_setzero_si256());
+            let high = _mm256_cmpeq_epi16(_mm256_and_si256(sets[1], columns), _mm256_setzero_si256());
+            !_mm256_movemask_epi8(_mm256_packs_epi16(low, high)) as u32
+        }
+    }
+
+    #[inline(always)]
+    fn select(self, group: Group<'_>, chosen: u32, square: [u32; 2], out: [&mut [u32; GROUP]; 2]) {
+        let eights: [&[__m256i; 4]; 2] = [cast_ref(group[0]), cast_ref(group[1])];
+        let mut len = 0;
+        for (eight, chosen) in chosen.to_le_bytes().into_iter().enumerate() {
+            if eight == 2 && is_half_empty(group) {
+                break;
+            }
+            let order = cast(COMPRESSIONS.0[usize::from(chosen)]);
+            for direction in 0..2 {
+                // SAFETY: `new` checked the features. `len` is at most 24 at each store of 8.
+                unsafe {
+                    let square = _mm256_set1_epi32(square[direction] as i32);
+                    let kept =
+                        _mm256_permutevar8x32_epi32(_mm256_or_si256(eights[direction][eight], square), order);
                     _mm256_storeu_si256(out[direction].as_mut_ptr().add(len).cast(), kept);
                 }
-                len += u32::from(free).count_ones() as usize;
             }
+            len += u32::from(chosen).count_ones() as usize;
         }
-        len
+    }
+
+    #[inline(always)]
+    fn prefetch(self, address: *const u32) {
+        // SAFETY: every x86-64 has the instruction, and it never faults.
+        unsafe { _mm_prefetch::<_MM_HINT_T0>(address.cast()) }
     }
 
     #[inline(always)]
@@ -106,21 +133,23 @@ unsafe impl Simd for Avx2 {
                     );
                 }
             }
+            for plane in &mut planes[1] {
+                let reversed = twice([15, 14, 13, 12, 11, 10, 9, 8, 7, 6, 5, 4, 3, 2, 1, 0]);
+                *plane = _mm256_permute4x64_epi64::<0b01_00_11_10>(_mm256_shuffle_epi8(*plane, reversed));
+            }
         }
         planes
     }
 
-    fn picks(self, tails: &Tails) -> Picks {
-        let factors =
-            |lanes: u16| cast::<[u8; 32], _>(array::from_fn(|byte| (lanes >> (byte / 2) & 1) as u8));
-        Picks { rows: cast(tails.rows), apart: tails.apart.map(factors) }
+    fn picks(self, tails: &Tails) -> Self::Picks {
+        cast(*tails)
     }
 
     #[inline(always)]
     fn free<const CHUNKS: usize>(
         self,
         planes: &[Self::Planes; CHUNKS],
-        picks: &Picks,
+        picks: &Self::Picks,
         column: usize,
     ) -> Self::Word {
         let first_diagonals = [column % MAX_WIDTH, 16 - column % MAX_WIDTH];
@@ -138,7 +167,7 @@ unsafe impl Simd for Avx2 {
                     };
                     taken = _mm256_or_si256(taken, _mm256_set_m128i(crossing(CHUNKS - 1), crossing(0)));
                 }
-                let taken = _mm256_shuffle_epi8(taken, picks.rows);
+                let taken = _mm256_shuffle_epi8(taken, *picks);
                 word[2 * group] = _mm256_andnot_si256(taken, _mm256_set1_epi8(0x0f));
                 word[2 * group + 1] =
                     _mm256_andnot_si256(_mm256_srli_epi16::<4>(taken), _mm256_set1_epi8(0x0f));
@@ -168,12 +197,16 @@ unsafe impl Simd for Avx2 {
         sums
     }
 
+    fn mask(self, lanes: u16) -> Self::Mask {
+        cast::<[u8; 32], _>(array::from_fn(|byte| (lanes >> (byte / 2) & 1) as u8))
+    }
+
     #[inline(always)]
-    fn add_to_cells(self, sums: __m256i, picks: &Picks, distance: usize, cells: &mut Lanes) {
+    fn add_to_cells(self, sums: __m256i, lanes: &Self::Mask, cells: &mut Lanes) {
         let cells: &mut [__m256i; 2] = bytemuck::cast_mut(cells);
         // SAFETY: `new` checked the features.
         unsafe {
-            let totals: [__m128i; 2] = cast(_mm256_maddubs_epi16(sums, picks.apart[distance]));
+            let totals: [__m128i; 2] = cast(_mm256_maddubs_epi16(sums, *lanes));
             for (cells, totals) in cells.iter_mut().zip(totals) {
                 *cells = _mm256_add_epi32(*cells, _mm256_cvtepu16_epi32(totals));
             }

@@ -1,11 +1,11 @@
 //! From Ice Lake and Zen 4, AVX-512 has one instruction for nearly each operation.
 
 use std::arch::x86_64::*;
-use std::{array, ptr};
+use std::array;
 
 use bytemuck::cast;
 
-use super::vector::{Chunk, LANES, Lanes, Simd, Tails};
+use super::vector::{Chunk, GROUP, Group, LANES, Lanes, Simd, Tails};
 use crate::stars::subsets::MAX_WIDTH;
 use crate::{Kernel, Method};
 
@@ -22,12 +22,6 @@ impl Avx512 {
     }
 }
 
-pub(in crate::stars) struct Picks {
-    /// By column and direction: the bytes of the planes that cross each lane's two squares.
-    crossing: [[__m512i; 2]; MAX_WIDTH],
-    apart: [__mmask16; MAX_WIDTH],
-}
-
 /// Brings together, in each 64 bits, the same byte of eight placements.
 const BY_BYTE: [u8; 64] = {
     let (mut order, mut place) = ([0; 64], 0);
@@ -39,21 +33,15 @@ const BY_BYTE: [u8; 64] = {
 };
 
 /// Where a plane has a diagonal's byte for the first eight placements. The others' is eight further on.
-fn byte_of(diagonal: usize) -> usize {
+fn byte_of(diagonal: u8) -> u8 {
     diagonal / 8 * 16 + diagonal % 8
 }
 
-/// The placements of a chunk that take neither diagonal of a square.
-#[inline]
-#[target_feature(enable = "avx512f")]
-fn leaving_free([rising, falling]: [__m512i; 2], square: [__m512i; 2]) -> __mmask16 {
-    _mm512_mask_testn_epi32_mask(_mm512_testn_epi32_mask(rising, square[0]), falling, square[1])
-}
-
-// SAFETY: each length is the number of free placements in the chunks.
-unsafe impl Simd for Avx512 {
+impl Simd for Avx512 {
     type Planes = [__m512i; 2];
-    type Picks = Picks;
+    /// By column and direction: the bytes of the planes that cross each lane's two squares.
+    type Picks = [[__m512i; 2]; MAX_WIDTH];
+    type Mask = __mmask16;
     /// Sixteen bits for each of a lane's rows.
     type Word = __m512i;
     type Sums = __m512i;
@@ -72,56 +60,55 @@ unsafe impl Simd for Avx512 {
     }
 
     #[inline(always)]
-    fn add_queen(self, chunk: Chunk<'_>, square: [u32; 2], out: [&mut [u32; LANES]; 2]) -> usize {
-        let [rising, falling] = [cast(*chunk[0]), cast(*chunk[1])];
+    fn free_columns(self, group: Group<'_>, first_diagonals: [u32; 2]) -> Lanes {
+        const NEITHER: i32 = 0x03;
+        let low_halves: __m512i = cast(array::from_fn::<u16, GROUP, _>(|place| 2 * place as u16));
+        let [rising, falling]: [[__m512i; 2]; 2] = cast([*group[0], *group[1]]);
         // SAFETY: `new` checked the features.
         unsafe {
-            let square = [_mm512_set1_epi32(square[0] as i32), _mm512_set1_epi32(square[1] as i32)];
-            let free = leaving_free([rising, falling], square);
-            // Zeroing the other lanes would make Zen 4 wait for the register's old value.
-            *out[0] = cast(_mm512_or_si512(_mm512_mask_compress_epi32(rising, free, rising), square[0]));
-            *out[1] = cast(_mm512_or_si512(_mm512_mask_compress_epi32(falling, free, falling), square[1]));
-            u32::from(free).count_ones() as usize
+            let mut free = [_mm512_setzero_si512(); 2];
+            for chunk in 0..2 {
+                let rising = _mm512_srlv_epi32(rising[chunk], _mm512_set1_epi32(first_diagonals[0] as i32));
+                let falling = _mm512_srlv_epi32(falling[chunk], _mm512_set1_epi32(first_diagonals[1] as i32));
+                free[chunk] = _mm512_ternarylogic_epi32::<NEITHER>(rising, falling, falling);
+            }
+            cast(_mm512_permutex2var_epi16(free[0], low_halves, free[1]))
         }
     }
 
-    /// Most often the survivors of both fit one vector, which halves the stores.
     #[inline(always)]
-    fn add_queen_to_two(
-        self,
-        chunks: [Chunk<'_>; 2],
-        square: [u32; 2],
-        out: [&mut [u32; 2 * LANES]; 2],
-    ) -> usize {
-        let places: __m512i = cast(array::from_fn::<u16, { 2 * LANES }, _>(|place| place as u16));
-        let [first, second]: [[__m512i; 2]; 2] = chunks.map(|chunk| [cast(*chunk[0]), cast(*chunk[1])]);
+    fn with_any(self, sets: &Lanes, columns: u16) -> u32 {
+        // SAFETY: `new` checked the features.
+        unsafe { _mm512_test_epi16_mask(cast(*sets), _mm512_set1_epi16(columns as i16)) }
+    }
+
+    /// Most often the chosen placements fit one vector, which halves the work.
+    #[inline(always)]
+    fn select(self, group: Group<'_>, chosen: u32, square: [u32; 2], out: [&mut [u32; GROUP]; 2]) {
+        let places: __m512i = cast(array::from_fn::<u16, GROUP, _>(|place| place as u16));
+        let group: [[__m512i; 2]; 2] = cast([*group[0], *group[1]]);
         // SAFETY: `new` checked the features.
         unsafe {
-            let square = [_mm512_set1_epi32(square[0] as i32), _mm512_set1_epi32(square[1] as i32)];
-            let free =
-                _mm512_kunpackw(leaving_free(second, square).into(), leaving_free(first, square).into());
-            let len = free.count_ones() as usize;
-            // The lists of the next sets follow these, and are seldom in the nearest cache.
-            for direction in 0..2 {
-                for chunk in chunks {
-                    _mm_prefetch::<_MM_HINT_T0>(ptr::from_ref(chunk[direction]).wrapping_add(8).cast());
-                }
-                _mm_prefetch::<_MM_HINT_T0>(out[direction].as_ptr().wrapping_add(3 * LANES).cast());
-            }
-            let survivors: [__m256i; 2] = cast(_mm512_mask_compress_epi16(places, free, places));
+            // Zeroing the other lanes would make Zen 4 wait for the register's old value.
+            let places: [__m256i; 2] = cast(_mm512_mask_compress_epi16(places, chosen, places));
             for half in 0..2 {
-                let survivors = _mm512_cvtepu16_epi32(survivors[half]);
-                for direction in 0..2 {
-                    let kept = _mm512_permutex2var_epi32(first[direction], survivors, second[direction]);
+                let places = _mm512_cvtepu16_epi32(places[half]);
+                for (direction, [first, second]) in group.into_iter().enumerate() {
+                    let kept = _mm512_permutex2var_epi32(first, places, second);
                     out[direction].as_chunks_mut::<LANES>().0[half] =
-                        cast(_mm512_or_si512(kept, square[direction]));
+                        cast(_mm512_or_si512(kept, _mm512_set1_epi32(square[direction] as i32)));
                 }
-                if len <= LANES {
+                if chosen.count_ones() as usize <= LANES {
                     break;
                 }
             }
-            len
         }
+    }
+
+    #[inline(always)]
+    fn prefetch(self, address: *const u32) {
+        // SAFETY: every x86-64 has the instruction, and it never faults.
+        unsafe { _mm_prefetch::<_MM_HINT_T0>(address.cast()) }
     }
 
     #[inline(always)]
@@ -139,27 +126,32 @@ unsafe impl Simd for Avx512 {
         }
     }
 
-    fn picks(self, tails: &Tails) -> Picks {
-        let crossing = |first_diagonal: usize| {
-            cast::<[u8; 64], _>(array::from_fn(|byte| {
-                let (lane, side, group) = (byte / 4, byte / 2 % 2, byte % 2);
+    fn picks(self, tails: &Tails) -> Self::Picks {
+        let mut picks = [[[[[0u8; 2]; 2]; LANES]; 2]; MAX_WIDTH];
+        for (column, picks) in picks.iter_mut().enumerate() {
+            for (lane, rows) in tails.iter().enumerate() {
                 // A permutation of a single chunk ignores the bit that chooses between two.
-                let chunk = lane / (LANES / 2);
-                (64 * chunk + byte_of(first_diagonal + usize::from(tails.rows[lane][side])) + 8 * group) as u8
-            }))
-        };
-        Picks { crossing: array::from_fn(|column| [column, 16 - column].map(crossing)), apart: tails.apart }
+                let chunk = if lane < LANES / 2 { 0 } else { 64 };
+                for (side, &row) in rows.iter().enumerate() {
+                    for (direction, offset) in [row, 15 - row].into_iter().enumerate() {
+                        let byte = chunk + byte_of(column as u8 + offset);
+                        picks[direction][lane][side] = [byte, byte + 8];
+                    }
+                }
+            }
+        }
+        cast(picks)
     }
 
     #[inline(always)]
     fn free<const CHUNKS: usize>(
         self,
         planes: &[Self::Planes; CHUNKS],
-        picks: &Picks,
+        picks: &Self::Picks,
         column: usize,
     ) -> __m512i {
         const NEITHER: i32 = 0x03;
-        let mut taken = picks.crossing[column % MAX_WIDTH];
+        let mut taken = picks[column % MAX_WIDTH];
         // SAFETY: `new` checked the features.
         unsafe {
             for (direction, bytes) in taken.iter_mut().enumerate() {
@@ -186,10 +178,13 @@ unsafe impl Simd for Avx512 {
         unsafe { _mm512_add_epi32(sums, _mm512_popcnt_epi32(_mm512_and_si512(a, b))) }
     }
 
+    fn mask(self, lanes: u16) -> Self::Mask {
+        lanes
+    }
+
     #[inline(always)]
-    fn add_to_cells(self, sums: __m512i, picks: &Picks, distance: usize, cells: &mut Lanes) {
+    fn add_to_cells(self, sums: __m512i, lanes: &Self::Mask, cells: &mut Lanes) {
         // SAFETY: `new` checked the features.
-        *cells =
-            cast(unsafe { _mm512_mask_add_epi32(cast(*cells), picks.apart[distance], cast(*cells), sums) });
+        *cells = cast(unsafe { _mm512_mask_add_epi32(cast(*cells), *lanes, cast(*cells), sums) });
     }
 }

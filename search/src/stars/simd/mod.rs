@@ -18,7 +18,7 @@ pub(super) use portable::Portable;
 #[cfg(target_arch = "x86_64")]
 pub(super) use {avx2::Avx2, avx512::Avx512, avx512bw::Avx512Bw};
 
-pub(super) use self::vector::{Chunk, LANES, Lanes, MAX_WORDS, Simd, Tails};
+pub(super) use self::vector::{Chunk, GROUP, LANES, Lanes, MAX_WORDS, PADDING, Simd, Tails};
 
 /// Evaluates the expression with the instruction set of a kernel that the processor runs.
 macro_rules! with_simd {

@@ -5,7 +5,7 @@ use std::array;
 
 use bytemuck::{cast, pod_read_unaligned};
 
-use super::vector::{BIT_SWAPS, Chunk, LANES, Lanes, Simd, Tails, compressions};
+use super::vector::{BIT_SWAPS, Chunk, GROUP, Group, LANES, Lanes, Simd, Tails, compressions};
 use crate::stars::subsets::MAX_WIDTH;
 use crate::{Kernel, Method};
 
@@ -18,13 +18,6 @@ impl Neon {
     }
 }
 
-/// Each pair is for the lower and the upper eight lanes.
-pub(in crate::stars) struct Picks {
-    rows: [uint8x16_t; 2],
-    /// All ones in the lanes that are apart.
-    apart: [[uint16x8_t; 2]; MAX_WIDTH],
-}
-
 /// For each set of four lanes, the bytes of those lanes side by side.
 static COMPRESSIONS: [[u32; 4]; 16] = {
     let (mut table, mut index) = (compressions::<4, 16>(), 0);
@@ -35,11 +28,14 @@ static COMPRESSIONS: [[u32; 4]; 16] = {
     table
 };
 
-// SAFETY: each length is the number of free placements in the chunks.
-unsafe impl Simd for Neon {
-    /// By direction, then for each eight placements a byte for each diagonal.
+impl Simd for Neon {
+    /// By direction, then for each eight placements a byte for each diagonal. The falling ones are in
+    /// reverse, the order of the rows.
     type Planes = [[[uint64x2_t; 2]; 2]; 2];
-    type Picks = Picks;
+    /// For the lower and the upper eight lanes.
+    type Picks = [uint8x16_t; 2];
+    /// All ones in each of its lanes.
+    type Mask = [uint16x8_t; 2];
     /// For each eight placements and each eight lanes: a byte for each of a lane's rows.
     type Word = [[uint8x16_t; 2]; 2];
     /// Two bytes for each lane.
@@ -51,32 +47,55 @@ unsafe impl Simd for Neon {
     }
 
     #[inline(always)]
-    fn add_queen(self, chunk: Chunk<'_>, square: [u32; 2], out: [&mut [u32; LANES]; 2]) -> usize {
-        let [rising, falling]: [[uint32x4_t; 4]; 2] = [cast(*chunk[0]), cast(*chunk[1])];
-        let mut len = 0;
-        // SAFETY: `new` checked the feature. `len` is at most 12 at each store of 4.
+    fn free_columns(self, group: Group<'_>, first_diagonals: [u32; 2]) -> Lanes {
+        let [rising, falling]: [[uint32x4_t; 8]; 2] = cast([*group[0], *group[1]]);
+        // SAFETY: `new` checked the feature.
         unsafe {
-            let square = [vdupq_n_u32(square[0]), vdupq_n_u32(square[1])];
-            for quarter in 0..4 {
-                let values = [rising[quarter], falling[quarter]];
-                let taken = vorrq_u32(vtstq_u32(values[0], square[0]), vtstq_u32(values[1], square[1]));
-                // One sum gives the free lanes in its low four bits, and their number above them.
-                let free = vaddvq_u32(vbicq_u32(cast([0x11u32, 0x12, 0x14, 0x18]), taken)) as usize;
-                for direction in 0..2 {
-                    let values = cast(vorrq_u32(values[direction], square[direction]));
-                    let kept = vqtbl1q_u8(values, cast(COMPRESSIONS[free % 16]));
+            let shifts = first_diagonals.map(|first| vdupq_n_s32(-(first as i32)));
+            let taken: [uint16x8_t; 8] = array::from_fn(|four| {
+                cast(vorrq_u32(vshlq_u32(rising[four], shifts[0]), vshlq_u32(falling[four], shifts[1])))
+            });
+            cast::<[uint16x8_t; 4], _>(array::from_fn(|eight| {
+                vmvnq_u16(vuzp1q_u16(taken[2 * eight], taken[2 * eight + 1]))
+            }))
+        }
+    }
+
+    #[inline(always)]
+    fn with_any(self, sets: &Lanes, columns: u16) -> u32 {
+        let sets: [uint16x8_t; 4] = cast(*sets);
+        let bits: uint16x8_t = cast([1u16, 2, 4, 8, 16, 32, 64, 128]);
+        // SAFETY: `new` checked the feature.
+        let bytes =
+            sets.map(|sets| unsafe { vaddvq_u16(vandq_u16(vtstq_u16(sets, vdupq_n_u16(columns)), bits)) });
+        u32::from_le_bytes(bytes.map(|byte| byte as u8))
+    }
+
+    #[inline(always)]
+    fn select(self, group: Group<'_>, chosen: u32, square: [u32; 2], out: [&mut [u32; GROUP]; 2]) {
+        /// The number of bits in each value from 0 to 15, in four bits each.
+        const ONES: u64 = 0x4332_3221_3221_2110;
+        let group: [[uint32x4_t; 8]; 2] = cast([*group[0], *group[1]]);
+        let mut len = 0;
+        for four in 0..8 {
+            let chosen = (chosen >> (4 * four)) as usize % 16;
+            for direction in 0..2 {
+                // SAFETY: `new` checked the feature. `len` is at most 28 at each store of 4.
+                unsafe {
+                    let values = vorrq_u32(group[direction][four], vdupq_n_u32(square[direction]));
+                    let kept = vqtbl1q_u8(cast(values), cast(COMPRESSIONS[chosen]));
                     vst1q_u32(out[direction].as_mut_ptr().add(len), cast(kept));
                 }
-                len += free / 16;
             }
+            len += (ONES >> (4 * chosen)) as usize % 16;
         }
-        len
     }
 
     #[inline(always)]
     fn transpose(self, chunk: Chunk<'_>) -> Self::Planes {
+        let falling = Lanes(chunk[1].0.map(u32::reverse_bits));
         // SAFETY: `new` checked the feature, and the load reads the 64 bytes of the lanes.
-        chunk.map(|lanes| unsafe {
+        [chunk[0], &falling].map(|lanes| unsafe {
             // Brings together, in each 64 bits, the same byte of eight placements.
             let uint8x16x4_t(a, b, c, d) = vld4q_u8(lanes.0.as_ptr().cast());
             let [a, b, c, d] = [a, b, c, d].map(|bytes| {
@@ -90,17 +109,15 @@ unsafe impl Simd for Neon {
         })
     }
 
-    fn picks(self, tails: &Tails) -> Picks {
-        let mask =
-            |lanes: u16| cast::<[u16; LANES], _>(array::from_fn(|lane| (lanes >> lane & 1) * u16::MAX));
-        Picks { rows: cast(tails.rows), apart: tails.apart.map(mask) }
+    fn picks(self, tails: &Tails) -> Self::Picks {
+        cast(*tails)
     }
 
     #[inline(always)]
     fn free<const CHUNKS: usize>(
         self,
         planes: &[Self::Planes; CHUNKS],
-        picks: &Picks,
+        picks: &Self::Picks,
         column: usize,
     ) -> Self::Word {
         let first_diagonals = [column % MAX_WIDTH, 16 - column % MAX_WIDTH];
@@ -112,7 +129,7 @@ unsafe impl Simd for Neon {
                     pod_read_unaligned(&bytes[first_diagonals[direction]..][..16])
                 });
                 // SAFETY: `new` checked the feature.
-                unsafe { vqtbl1q_u8(vmvnq_u8(vorrq_u8(rising, falling)), picks.rows[half]) }
+                unsafe { vqtbl1q_u8(vmvnq_u8(vorrq_u8(rising, falling)), picks[half]) }
             })
         })
     }
@@ -134,13 +151,17 @@ unsafe impl Simd for Neon {
         sums
     }
 
+    fn mask(self, lanes: u16) -> Self::Mask {
+        cast::<[u16; LANES], _>(array::from_fn(|lane| (lanes >> lane & 1) * u16::MAX))
+    }
+
     #[inline(always)]
-    fn add_to_cells(self, sums: Self::Sums, picks: &Picks, distance: usize, cells: &mut Lanes) {
+    fn add_to_cells(self, sums: Self::Sums, lanes: &Self::Mask, cells: &mut Lanes) {
         let cells: &mut [[uint32x4_t; 2]; 2] = bytemuck::cast_mut(cells);
         for (half, [low, high]) in cells.iter_mut().enumerate() {
             // SAFETY: `new` checked the feature.
             unsafe {
-                let totals = vandq_u16(vpaddlq_u8(sums[half]), picks.apart[distance][half]);
+                let totals = vandq_u16(vpaddlq_u8(sums[half]), lanes[half]);
                 (*low, *high) = (vaddw_u16(*low, vget_low_u16(totals)), vaddw_high_u16(*high, totals));
             }
         }

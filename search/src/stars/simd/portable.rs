@@ -5,33 +5,15 @@ use std::array;
 use bytemuck::{cast, pod_read_unaligned};
 use wide::{u16x8, u32x4, u64x2};
 
-use super::vector::{Chunk, LANES, Lanes, Simd, Tails, compressions};
+use super::vector::{Chunk, GROUP, Group, LANES, Lanes, Simd, Tails, is_half_empty};
 use crate::stars::subsets::MAX_WIDTH;
 
 #[derive(Clone, Copy)]
 pub(in crate::stars) struct Portable;
 
-pub(in crate::stars) struct Picks {
-    /// By row of the tail, then by half of the lanes.
-    rows: [[[u8; 8]; 2]; 2],
-    /// All ones in the lanes that are apart.
-    apart: [[u16x8; 2]; MAX_WIDTH],
-}
-
-/// So many placements of a chunk are copied, even if fewer survive. A loop over just the survivors would
-/// have its end mispredicted, and few chunks have more.
-const USUAL_SURVIVORS: usize = 4;
-
-/// For each set of eight lanes: the numbers of those lanes side by side in four bits each, and how many.
-static COMPRESSIONS: [(u32, u32); 256] = {
-    let (lanes, mut table, mut index) = (compressions::<8, 256>(), [(0, 0); 256], 0);
-    while index < 256 * 8 {
-        let (set, place) = (index / 8, index % 8);
-        table[set] = (table[set].0 | lanes[set][place] << (4 * place), set.count_ones());
-        index += 1;
-    }
-    table
-};
+/// So many placements of a group are copied, even if fewer are chosen. A loop over just those would have
+/// its end mispredicted, and few groups have more.
+const USUAL_CHOSEN: usize = 8;
 
 /// Two steps in transposing bits. Each swaps the masked bits of one vector with those a distance above
 /// them in another: first between vectors that are two apart, then between neighbours.
@@ -56,11 +38,13 @@ fn gather(pairs: &[u32; 16], rows: &[u8; 8]) -> [u16x8; 2] {
     cast([four(0).interleave_low(four(4)), four(0).interleave_high(four(4))])
 }
 
-// SAFETY: each length is the number of free placements in the chunks.
-unsafe impl Simd for Portable {
-    /// By direction and diagonal.
+impl Simd for Portable {
+    /// By direction and diagonal. The falling ones are in reverse, the order of the rows.
     type Planes = [[u16; 32]; 2];
-    type Picks = Picks;
+    /// By row of the tail, then by half of the lanes.
+    type Picks = [[[u8; 8]; 2]; 2];
+    /// All ones in each of its lanes.
+    type Mask = [u16x8; 2];
     /// By row, then by half of the lanes.
     type Word = [[u16x8; 2]; 2];
     /// Two bytes for each lane.
@@ -72,25 +56,40 @@ unsafe impl Simd for Portable {
     }
 
     #[inline(always)]
-    fn add_queen(self, [rising, falling]: Chunk<'_>, square: [u32; 2], out: [&mut [u32; LANES]; 2]) -> usize {
-        let quarters: [[u32x4; 4]; 2] = [cast(*rising), cast(*falling)];
-        let mut free = 0;
-        for (i, (rising, falling)) in quarters[0].into_iter().zip(quarters[1]).enumerate() {
-            let taken = rising & u32x4::splat(square[0]) | falling & u32x4::splat(square[1]);
-            free |= taken.simd_eq(u32x4::ZERO).to_bitmask() << (4 * i);
+    fn free_columns(self, group: Group<'_>, first_diagonals: [u32; 2]) -> Lanes {
+        let [rising, falling]: [[u32x4; 8]; 2] = cast([*group[0], *group[1]]);
+        let free = |four: usize| !(rising[four] >> first_diagonals[0] | falling[four] >> first_diagonals[1]);
+        // The first chunk has the low half of each lane.
+        cast::<[u32x4; 4], _>(array::from_fn(|four| {
+            free(four) & u32x4::splat(0xffff) | free(four + 4) << 16u32
+        }))
+    }
+
+    #[inline(always)]
+    fn with_any(self, sets: &Lanes, columns: u16) -> u32 {
+        let mut without = 0;
+        for shift in [0, 16] {
+            let columns = u32x4::splat(u32::from(columns) << shift);
+            for (four, sets) in cast::<_, [u32x4; 4]>(*sets).into_iter().enumerate() {
+                without |= (sets & columns).simd_eq(u32x4::ZERO).to_bitmask() << (shift + 4 * four);
+            }
         }
-        let [(low, low_len), (high, high_len)] =
-            [free % 256, free / 256 % 256].map(|set| COMPRESSIONS[set as usize]);
-        let lanes = u64::from(low) | u64::from(high | 0x8888_8888) << (4 * low_len);
-        let mut copy = |place: usize| {
-            let lane = (lanes >> (4 * place)) as usize % LANES;
-            out[0][place % LANES] = rising.0[lane] | square[0];
-            out[1][place % LANES] = falling.0[lane] | square[1];
-        };
-        let len = (low_len + high_len) as usize;
-        (0..USUAL_SURVIVORS).for_each(&mut copy);
-        (USUAL_SURVIVORS..len).for_each(copy);
-        len
+        !without
+    }
+
+    #[inline(always)]
+    fn select(self, group: Group<'_>, chosen: u32, square: [u32; 2], out: [&mut [u32; GROUP]; 2]) {
+        let [rising, falling]: [&[u32; GROUP]; 2] = group.map(bytemuck::cast_ref);
+        let usual = if is_half_empty(group) { USUAL_CHOSEN / 2 } else { USUAL_CHOSEN };
+        let mut left = chosen;
+        let mut place = 0;
+        while place < usual || left != 0 {
+            let lane = left.trailing_zeros() as usize % GROUP;
+            out[0][place % GROUP] = rising[lane] | square[0];
+            out[1][place % GROUP] = falling[lane] | square[1];
+            left &= left.wrapping_sub(1);
+            place += 1;
+        }
     }
 
     #[inline(always)]
@@ -107,21 +106,19 @@ unsafe impl Simd for Portable {
             let fours: [[u64; 2]; 4] = cast([zip(ac0, bd0), zip(ac1, bd1)]);
             *planes = cast::<[u64; 8], _>(array::from_fn(|four| fours[four % 4][four / 4]));
         }
+        planes[1].reverse();
         planes
     }
 
-    fn picks(self, tails: &Tails) -> Picks {
-        let mask =
-            |lanes: u16| cast::<[u16; LANES], _>(array::from_fn(|lane| (lanes >> lane & 1) * u16::MAX));
-        let rows = cast([0, 1].map(|side| tails.rows.map(|rows| rows[side])));
-        Picks { rows, apart: tails.apart.map(mask) }
+    fn picks(self, tails: &Tails) -> Self::Picks {
+        cast([0, 1].map(|side| tails.map(|rows| rows[side])))
     }
 
     #[inline(always)]
     fn free<const CHUNKS: usize>(
         self,
         planes: &[Self::Planes; CHUNKS],
-        picks: &Picks,
+        picks: &Self::Picks,
         column: usize,
     ) -> Self::Word {
         let column = column % MAX_WIDTH;
@@ -139,7 +136,7 @@ unsafe impl Simd for Portable {
         };
         let pairs = cast([both_chunks(0), both_chunks(8)]);
         let mut word = [[u16x8::ZERO; 2]; 2];
-        for (word, [lower, upper]) in word.iter_mut().zip(&picks.rows) {
+        for (word, [lower, upper]) in word.iter_mut().zip(picks) {
             // With two chunks, the upper lanes have the rows of the lower.
             *word = gather(&pairs, lower);
             if CHUNKS == 1 {
@@ -168,11 +165,13 @@ unsafe impl Simd for Portable {
         sums
     }
 
+    fn mask(self, lanes: u16) -> Self::Mask {
+        cast::<[u16; LANES], _>(array::from_fn(|lane| (lanes >> lane & 1) * u16::MAX))
+    }
+
     #[inline(always)]
-    fn add_to_cells(self, sums: Self::Sums, picks: &Picks, distance: usize, cells: &mut Lanes) {
-        let total = |half: usize| {
-            ((sums[half] & u16x8::splat(0xff)) + (sums[half] >> 8u32)) & picks.apart[distance][half]
-        };
+    fn add_to_cells(self, sums: Self::Sums, lanes: &Self::Mask, cells: &mut Lanes) {
+        let total = |half: usize| ((sums[half] & u16x8::splat(0xff)) + (sums[half] >> 8u32)) & lanes[half];
         for (cell, total) in cells.0.iter_mut().zip(cast::<_, [u16; LANES]>([total(0), total(1)])) {
             *cell = cell.wrapping_add(total.into());
         }

@@ -2,8 +2,6 @@
 
 use bytemuck::{Pod, Zeroable};
 
-use crate::stars::subsets::MAX_WIDTH;
-
 /// The 32-bit lanes of a vector. A chunk has a placement in each, and a [`Simd::Word`] a member of the star.
 pub(in crate::stars) const LANES: usize = 16;
 
@@ -21,67 +19,60 @@ unsafe impl Zeroable for Lanes {}
 // SAFETY: as above.
 unsafe impl Pod for Lanes {}
 
-impl Lanes {
-    #[inline(always)]
-    pub(in crate::stars) fn flatten(lanes: &mut [Self]) -> &mut [u32] {
-        bytemuck::cast_slice_mut(lanes)
-    }
-}
-
 /// The rising and the falling diagonals of sixteen placements.
 ///
 /// The square in the `i`-th row of a star's parity and the `c`-th even column lies on rising
-/// diagonal `i + c` and on falling diagonal `i + 16 - c`.
+/// diagonal `c + i` and on falling diagonal `c + 15 - i`.
 pub(in crate::stars) type Chunk<'a> = [&'a Lanes; 2];
 
-/// The tails of a star, lane by lane.
-pub(in crate::stars) struct Tails {
-    /// The two rows of each lane, each below 16.
-    pub(in crate::stars) rows: [[u8; 2]; LANES],
-    /// By the distance between two columns: the lanes whose two queens would not attack each other.
-    pub(in crate::stars) apart: [u16; MAX_WIDTH],
+/// The placements that are tested together.
+pub(in crate::stars) const GROUP: usize = 2 * LANES;
+
+/// The rising and the falling diagonals of two chunks.
+pub(in crate::stars) type Group<'a> = [&'a [Lanes; 2]; 2];
+
+/// Pads a list to whole groups. It takes every rising diagonal, so it leaves no square free.
+pub(in crate::stars) const PADDING: Lanes = Lanes([u32::MAX; LANES]);
+
+/// Whether the second chunk is all padding, as it often is on a small board.
+#[inline(always)]
+pub(super) fn is_half_empty([rising, _]: Group<'_>) -> bool {
+    rising[1].0[0] == PADDING.0[0]
 }
 
+/// The tails of a star: the two rows of each lane, each below 16.
+pub(in crate::stars) type Tails = [[u8; 2]; LANES];
+
 /// An instruction set. A value of the type proves that the processor runs it.
-///
-/// # Safety
-///
-/// `add_queen` must give at most [`LANES`], and `add_queen_to_two` at most twice that. The lists are
-/// written without a bounds check on that promise.
-pub(in crate::stars) unsafe trait Simd: Copy {
+pub(in crate::stars) trait Simd: Copy {
     /// A chunk, transposed: for each diagonal, a bit for each placement that takes it.
     type Planes: Copy + Zeroable;
     /// [`Tails`] in the form that the instructions want.
     type Picks;
     /// For each lane and each of its two rows, a set of sixteen placements.
     type Word: Copy + Zeroable;
+    /// A set of lanes.
+    type Mask: Copy;
     /// A small count for each lane.
     type Sums: Copy + Zeroable;
 
     /// Calls `f` with the instruction set switched on. Only what is inlined into `f` gains by it.
     fn run<R>(self, f: impl FnOnce() -> R) -> R;
 
-    /// Writes the placements that leave a square free, each with a queen on it, to the start of
-    /// `out`, and gives their number, at most [`LANES`]. The rest of `out` may change too.
-    fn add_queen(self, chunk: Chunk<'_>, square: [u32; 2], out: [&mut [u32; LANES]; 2]) -> usize;
+    /// The columns that each placement leaves free in a row whose first square has these diagonals. They
+    /// are sixteen bits for each placement, in the order that [`with_any`](Self::with_any) wants.
+    fn free_columns(self, group: Group<'_>, first_diagonals: [u32; 2]) -> Lanes;
 
-    /// The same for two chunks in turn.
+    /// A bit for each placement whose set has any of these columns.
+    fn with_any(self, sets: &Lanes, columns: u16) -> u32;
+
+    /// Writes the chosen placements, each with the bits of `square`, to the start of `out`. The rest of
+    /// `out` may change too.
+    fn select(self, group: Group<'_>, chosen: u32, square: [u32; 2], out: [&mut [u32; GROUP]; 2]);
+
+    /// Asks for memory that will soon be used. It need not be valid.
     #[inline(always)]
-    fn add_queen_to_two(
-        self,
-        chunks: [Chunk<'_>; 2],
-        square: [u32; 2],
-        out: [&mut [u32; 2 * LANES]; 2],
-    ) -> usize {
-        let [rising, falling] = out;
-        let mut len = 0;
-        for chunk in chunks {
-            let out =
-                [&mut *rising, &mut *falling].map(|out| out[len..].first_chunk_mut().expect("room for both"));
-            len += self.add_queen(chunk, square, out);
-        }
-        len
-    }
+    fn prefetch(self, _address: *const u32) {}
 
     /// Turns a chunk into its bit planes.
     fn transpose(self, chunk: Chunk<'_>) -> Self::Planes;
@@ -105,11 +96,15 @@ pub(in crate::stars) unsafe trait Simd: Copy {
     /// Adds to each lane the number of bits that `a` and `b` have in common there.
     fn add_common(self, sums: Self::Sums, a: Self::Word, b: Self::Word) -> Self::Sums;
 
-    /// Adds the sums of the lanes that are apart at this distance. Cells wrap.
-    fn add_to_cells(self, sums: Self::Sums, picks: &Self::Picks, distance: usize, cells: &mut Lanes);
+    /// The lanes whose bits are set.
+    fn mask(self, lanes: u16) -> Self::Mask;
+
+    /// Adds the sums of these lanes. Cells wrap.
+    fn add_to_cells(self, sums: Self::Sums, lanes: &Self::Mask, cells: &mut Lanes);
 }
 
 /// For each set of lanes, the numbers of those lanes side by side.
+#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
 pub(super) const fn compressions<const WIDTH: usize, const SETS: usize>() -> [[u32; WIDTH]; SETS] {
     let mut table = [[0; WIDTH]; SETS];
     let mut set = 0;

@@ -7,7 +7,7 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
 use super::effort;
-use super::lines::{Half, Lines, pairs};
+use super::lines::{Half, Lines};
 use super::star::{MAX_MEMBERS, Star};
 use super::tighten::tighten;
 use crate::board::bits;
@@ -18,6 +18,8 @@ const LISTING_COST: u64 = 8;
 /// What any star costs, in the same unit. It is large, so few stars matter more than central stems:
 /// by measurement such covers are the quickest.
 const STAR_COST: u64 = 100;
+/// The pairs of 16 rows.
+const MOST_TAILS: usize = 120;
 
 /// What is to be covered.
 pub(super) struct Family {
@@ -76,9 +78,19 @@ impl Family {
         members: &mut Vec<Half>,
     ) -> u64 {
         let twin_is_taken = |set: Half| twin(set) < set && twin(set) & stem == stem;
-        let candidates = pairs(self.lines.all(self.parity) ^ stem).map(|tail| stem | tail);
+        // Every candidate is written and only some are counted, since a branch on that would be mispredicted.
+        let mut candidates = [0; MOST_TAILS];
+        let mut len = 0;
+        let others = self.lines.all(self.parity) ^ stem;
+        for high in bits(others) {
+            for low in bits(others & ((1 << high) - 1)) {
+                let set = stem | 1 << high | 1 << low;
+                candidates[len] = set;
+                len += usize::from((worth[set as usize] > 0) & !twin_is_taken(set));
+            }
+        }
         members.clear();
-        members.extend(candidates.filter(|&set| worth[set as usize] > 0 && !twin_is_taken(set)));
+        members.extend(&candidates[..len]);
         members.sort_unstable_by_key(|&set| (Reverse(worth[set as usize]), set));
         let option = |(most, cost): (usize, u64)| {
             let worth: u64 = members.iter().take(most).map(|&set| worth[set as usize]).sum();

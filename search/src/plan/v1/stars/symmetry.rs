@@ -81,11 +81,11 @@ impl Symmetry {
             };
             return mirrors(pivot) * mirrors(odd_rows) * transposes;
         }
-        let halves = [(1, pivot), (0, even_columns), (1, odd_rows), (0, even_rows)];
-        let [[a, not_a], [b, not_b], [c, not_c], [d, not_d]] =
-            halves.map(|(parity, half)| self.places_of(parity, half));
+        let [a, not_a] = self.places_of(1, pivot);
+        let [b, not_b] = self.places_of(0, even_columns);
+        let [c, not_c] = self.places_of(1, odd_rows);
+        let [d, not_d] = self.places_of(0, even_rows);
         // The split, its half turn, its transpose, and both; then the same of its mirror image.
-        let turns = |[a, b, c, d]: [u16; 4]| [[a, b, c, d], [b, a, d, c], [c, d, a, b], [d, c, b, a]];
         let images = [turns([a, b, c, d]), turns([not_a, not_b, not_d, not_c])];
         let (own, images) = (images[0][0], images.as_flattened());
         let equal = images.iter().filter(|&&image| image == own).count() as u8;
@@ -95,8 +95,17 @@ impl Symmetry {
     /// The places of a half and of its complement. Even lines are first mirrored onto the odd ones.
     fn places_of(&self, parity: usize, half: Half) -> [u16; 2] {
         let odd = if parity == ODD { half } else { reversed(half, self.lines.width(ODD)) };
-        [odd, self.lines.all(ODD) ^ odd].map(|set| self.places[set as usize])
+        [self.places[odd as usize], self.places[(self.lines.all(ODD) ^ odd) as usize]]
     }
+}
+
+/// Four places in each of the orders that turning and transposing give, as numbers that compare as those do.
+fn turns([a, b, c, d]: [u16; 4]) -> [u64; 4] {
+    [joined([a, b, c, d]), joined([b, a, d, c]), joined([c, d, a, b]), joined([d, c, b, a])]
+}
+
+fn joined(places: [u16; 4]) -> u64 {
+    places.into_iter().fold(0, |joined, place| joined << 16 | u64::from(place))
 }
 
 /// For even n: a set of odd lines, mirrored within the first n - 1 lines. The last line stays.
