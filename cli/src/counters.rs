@@ -2,10 +2,11 @@
 
 use std::sync::{Mutex, PoisonError, mpsc};
 use std::thread::{self, Scope, ScopedJoinHandle};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use nqueens_gpu::{Device, DeviceInfo};
 use nqueens_ledger::GPU_KERNEL;
+use nqueens_proto::machine;
 use nqueens_search::{Control, Job, Method, Plan, Pool, PoolError, Tally};
 
 /// What counts one method's jobs: threads, GPUs or both.
@@ -20,7 +21,9 @@ pub struct Counters {
 pub struct Counted {
     pub job: u64,
     pub tally: Tally,
-    /// This or `gpu_time` is 0.
+    /// By the wall clock.
+    pub time: Duration,
+    /// Processor time, as a worker reports it. This or `gpu_time` is 0.
     pub core_time: Duration,
     pub gpu_time: Duration,
 }
@@ -78,10 +81,12 @@ impl Counters {
                 threads.push(spawn(scope, control, move || count_on_gpu(gpu, ready, control, &results))?);
             }
             if let Some(pool) = self.pool {
-                let results = results.clone();
-                threads.push(spawn(scope, control, move || {
-                    count_on_cpu(pool, plan, share(), control, &results)
-                })?);
+                for _ in 0..pool.threads().min(most_jobs) {
+                    let results = results.clone();
+                    threads.push(spawn(scope, control, move || {
+                        count_on_cpu(pool, plan, share(), control, &results)
+                    })?);
+                }
             }
             drop(results);
             inbox.into_iter().for_each(finished);
@@ -107,13 +112,23 @@ fn count_on_cpu(
     control: &Control,
     results: &mpsc::Sender<Counted>,
 ) -> anyhow::Result<()> {
-    let outcome = pool.count(plan, jobs, control, |nqueens_search::Counted { job, tally, time, .. }| {
-        let _ = results.send(Counted { job, tally, core_time: time, gpu_time: Duration::ZERO });
-    });
-    match outcome {
-        Ok(()) | Err(PoolError::Stopped(_)) => Ok(()),
-        Err(error) => Err(error.into()),
+    let mut counter = pool.counter(plan.method())?;
+    for id in jobs {
+        let job = plan.job(id).ok_or(PoolError::NoJob(id))?;
+        job.prepare();
+        let start = Instant::now();
+        let cpu_start = machine::thread_time();
+        let Ok(tally) = counter.tally(&job, control) else { break };
+        let core_time = machine::thread_time() - cpu_start;
+        let _ = results.send(Counted {
+            job: id,
+            tally,
+            time: start.elapsed(),
+            core_time,
+            gpu_time: Duration::ZERO,
+        });
     }
+    Ok(())
 }
 
 fn prepare(
@@ -145,6 +160,7 @@ fn count_on_gpu(
         let _ = results.send(Counted {
             job: id,
             tally: counted.tally,
+            time: counted.time,
             core_time: Duration::ZERO,
             gpu_time: counted.time,
         });

@@ -5,6 +5,7 @@ use std::path::Path;
 use anyhow::anyhow;
 use nqueens_coordinator::{Coordinator, Submission};
 use nqueens_ledger::{RunHeader, RunState};
+use nqueens_proto::SpentBudget;
 use nqueens_proto::status::Run;
 
 use crate::args::options::percent;
@@ -24,6 +25,11 @@ pub fn refusal(wanted: &Submission, dir: &Path, other: &RunHeader, way_out: &str
         "{} belongs to another count (run {id}: n = {n}{board}, --method {method}, --jobs {jobs}{shard}): {way_out}",
         dir.display()
     )
+}
+
+/// The error of a command that cannot carry a run on, since its budget is spent.
+pub fn out_of_budget(run: &str, spent: SpentBudget) -> anyhow::Error {
+    anyhow!("run {run} {spent}: the same command with a higher {} carries on", spent.option)
 }
 
 /// Gives a run that was found the audit share that was asked for, and says so if that is a change.

@@ -2,16 +2,20 @@
 
 use std::fmt;
 use std::fs::File;
-use std::io::{self, Seek};
-use std::path::PathBuf;
+use std::io::{self, Seek, Write};
+use std::path::{Path, PathBuf};
+use std::thread;
 
 use anyhow::Context;
 use nqueens_ledger::Ledger;
 use nqueens_ledger::RowSets;
 
+use crate::args::connect::ControlOptions;
+use crate::{run_ledger, runtime};
+
 #[derive(clap::Args, Clone)]
 pub struct LedgerFile {
-    /// A file that `nqueens export` wrote, or - for stdin. It may be gzipped.
+    /// A file that `nqueens export` wrote, gzipped or not, a state directory, or - for stdin.
     ledger: PathBuf,
 }
 
@@ -55,9 +59,7 @@ impl LedgerFile {
 
     fn file(&self) -> io::Result<File> {
         if self.ledger.is_dir() {
-            return Err(io::Error::other(
-                "it is a directory: give its ledger-RUN.csv, or what `nqueens export` writes",
-            ));
+            return export(&self.ledger).map_err(|error| io::Error::other(format!("{error:#}")));
         }
         File::open(&self.ledger)
     }
@@ -73,11 +75,28 @@ impl From<PathBuf> for LedgerFile {
     }
 }
 
+/// The ledger of a state directory's only run, as it is now. Its ledger file may be an hour behind.
+fn export(dir: &Path) -> anyhow::Result<File> {
+    let mut file = tempfile::tempfile().with_context(cannot_copy)?;
+    let control = ControlOptions::of_state(dir);
+    let write = |lines: &[u8]| file.write_all(lines).with_context(cannot_copy);
+    // The caller may be within a runtime already, and a thread can drive only one.
+    thread::scope(|scope| {
+        let export = || runtime::block_on(run_ledger::export(&control, "", write));
+        thread::Builder::new().spawn_scoped(scope, export)?.join().expect("exporting does not panic")
+    })
+    .context("`nqueens export --state` fails on this directory")?;
+    file.rewind()?;
+    Ok(file)
+}
+
 fn spool(mut pipe: impl io::Read) -> anyhow::Result<File> {
     let copy = tempfile::tempfile().and_then(|mut file| io::copy(&mut pipe, &mut file).map(|_| file));
-    copy.with_context(|| {
-        format!("cannot copy it to {} (TMPDIR names another place)", std::env::temp_dir().display())
-    })
+    copy.with_context(cannot_copy)
+}
+
+fn cannot_copy() -> String {
+    format!("cannot copy it to {} (TMPDIR names another place)", std::env::temp_dir().display())
 }
 
 impl fmt::Display for LedgerFile {

@@ -10,6 +10,7 @@ mod counters;
 mod hosting;
 mod ledger_file;
 mod outcome;
+mod run_ledger;
 mod runtime;
 mod sampling;
 mod shell;
@@ -61,9 +62,9 @@ enum Command {
     /// Give out no more of a run's jobs until it is resumed.
     #[command(after_help = "Example:\n  nqueens pause 23")]
     Pause(commands::steer::OneRun),
-    /// Continue a paused run.
+    /// Continue a paused run, or change its budget.
     #[command(after_help = "Example:\n  nqueens resume 23")]
-    Resume(commands::steer::OneRun),
+    Resume(commands::steer::Resume),
     /// End a run for good. Its ledger is kept.
     #[command(after_help = "Example:\n  nqueens cancel q23-3fa9c0112b")]
     Cancel(commands::steer::OneRun),

@@ -1,4 +1,4 @@
-//! Counts a fair sample of a board's jobs for a fixed time.
+//! Counts a fair sample of a board's jobs for a set time.
 
 use std::collections::BTreeMap;
 use std::sync::mpsc::{self, RecvTimeoutError};
@@ -36,11 +36,11 @@ pub struct Sampled {
     /// The exact sum of the sample's counts.
     pub solutions: u128,
     pub counts: Sample,
-    /// The time of each job, wherever it was counted.
+    /// The time of each job by the wall clock, wherever it was counted.
     pub seconds: Sample,
-    /// The same, with 0 for the jobs of GPUs.
+    /// Its processor time, with 0 for the jobs of GPUs.
     pub core_seconds: Sample,
-    /// The same, with 0 for the jobs of threads.
+    /// Its time on a GPU, with 0 for the jobs of threads.
     pub gpu_seconds: Sample,
 }
 
@@ -50,10 +50,17 @@ impl Sampled {
         (self.seconds.sum > 0.0).then(|| self.seconds.sum / self.seconds.len as f64 * self.jobs as f64)
     }
 
-    fn add(&mut self, Counted { tally, core_time, gpu_time, .. }: Counted) {
+    /// Whether it is large enough to say what the total and its cost are.
+    fn gives_figures(&self) -> bool {
+        let times = [&self.seconds, &self.core_seconds, &self.gpu_seconds];
+        let mut needed = times.into_iter().filter(|times| times.sum > 0.0).chain([&self.counts]);
+        needed.all(|sample| sample.total(self.jobs).is_some())
+    }
+
+    fn add(&mut self, Counted { tally, time, core_time, gpu_time, .. }: Counted) {
         self.solutions += tally.count;
         self.counts.add(tally.count as f64);
-        self.seconds.add((core_time + gpu_time).as_secs_f64());
+        self.seconds.add(time.as_secs_f64());
         self.core_seconds.add(core_time.as_secs_f64());
         self.gpu_seconds.add(gpu_time.as_secs_f64());
     }
@@ -62,10 +69,15 @@ impl Sampled {
 impl Sampler {
     /// Counts until the time is up or the plan is done.
     pub fn sample(&mut self, board: Board) -> anyhow::Result<Sampled> {
+        self.sample_for_up_to(board, self.time)
+    }
+
+    /// The same, but past its time it carries on for as long as the sample is too small, up to `longest`.
+    pub fn sample_for_up_to(&mut self, board: Board, longest: Duration) -> anyhow::Result<Sampled> {
         let method = self.counters.method();
         let wanted = self.wanted_jobs(board)?;
         let jobs = (wanted as u64).max(Plan::new(board, method).len()).min(MAX_JOBS);
-        self.sample_plan(&Plan::with_jobs(board, method, jobs)?, self.time)
+        self.sample_plan(&Plan::with_jobs(board, method, jobs)?, longest)
     }
 
     fn wanted_jobs(&mut self, board: Board) -> anyhow::Result<f64> {
@@ -86,28 +98,34 @@ impl Sampler {
         Ok(for_gpus.max(thread_turns * JOBS_PER_THREAD_BESIDE_GPU))
     }
 
-    fn sample_plan(&mut self, plan: &Plan, time: Duration) -> anyhow::Result<Sampled> {
+    fn sample_plan(&mut self, plan: &Plan, longest: Duration) -> anyhow::Result<Sampled> {
         // Multiplying by a large odd number sends neighbouring seeds far apart.
         let first_id = (self.seed.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 16) % plan.len();
         let ids = (first_id..plan.len()).chain(0..first_id);
 
         let mut sampled = Sampled { jobs: plan.len(), ..Sampled::default() };
         let mut early = BTreeMap::new();
+        let control = Control::default();
+        let may_end_at = Instant::now() + self.time;
         let finished = |counted: Counted| {
             early.insert(counted.job, counted);
             // Quick jobs finish first, so only an unbroken range of ids is fair.
             while let Some(counted) = early.remove(&((first_id + sampled.counts.len) % plan.len())) {
+                // One more job might skew a sample that is large enough, and leave it with no figure.
+                if Instant::now() >= may_end_at && sampled.gives_figures() {
+                    return control.stop();
+                }
                 sampled.add(counted);
             }
         };
-        in_time(time, |control| self.counters.count(plan, ids, control, finished))?;
+        in_time(longest, &control, || self.counters.count(plan, ids, &control, finished))?;
         Ok(sampled)
     }
 }
 
 /// Shows the time passing while `count` runs, and stops it when the time is up.
-fn in_time<T>(time: Duration, count: impl FnOnce(&Control) -> T) -> T {
-    let (control, started) = (&Control::default(), Instant::now());
+fn in_time<T>(time: Duration, control: &Control, count: impl FnOnce() -> T) -> T {
+    let started = Instant::now();
     thread::scope(|scope| {
         let (_counting, ended) = mpsc::channel::<()>();
         scope.spawn(move || {
@@ -120,7 +138,7 @@ fn in_time<T>(time: Duration, count: impl FnOnce(&Control) -> T) -> T {
             }
             control.stop();
         });
-        count(control)
+        count()
     })
 }
 

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use nqueens_ledger::{RunHeader, Shard, Source, TIE_BREAK_NAME};
-use nqueens_proto::machine;
+use nqueens_proto::{Budget, machine};
 use nqueens_search::{Board, Kernel, Method, Plan, PlanError};
 
 /// A coordinator's settings. None of them is stored.
@@ -57,12 +57,22 @@ pub struct Submission {
     pub priority: Option<i32>,
     /// The part of the plan to count. By default, all of it.
     pub shard: Option<Shard>,
+    /// The time at which the run is paused. By default, none.
+    pub budget: Budget,
 }
 
 impl Submission {
     /// The count of this board, with every default.
     pub fn new(board: Board) -> Self {
-        Self { board, method: None, jobs: None, audit: None, priority: None, shard: None }
+        Self {
+            board,
+            method: None,
+            jobs: None,
+            audit: None,
+            priority: None,
+            shard: None,
+            budget: Budget::default(),
+        }
     }
 
     /// Whether the run counts the same solutions, by whatever plan. A shard that has taken in others does.

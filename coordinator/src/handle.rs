@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use nqueens_ledger::{RunHeader, Subject};
+use nqueens_proto::Budget;
 use nqueens_proto::status::Run;
 use nqueens_search::Symmetric;
 use tokio::sync::{Mutex, oneshot, watch};
@@ -142,6 +143,11 @@ impl Handle {
     pub async fn set_audit(&self, run: &str, share: f64) -> Result<(), Error> {
         self.about(run, move |queue, run| queue.set_audit(run, share)).await?;
         self.swept().await
+    }
+
+    /// Changes the limits that `budget` gives, and keeps the others.
+    pub async fn set_budget(&self, run: &str, budget: Budget) -> Result<(), Error> {
+        self.about(run, move |queue, run| queue.set_budget(run, budget)).await
     }
 
     /// Waits until the run has ended and its checks are made.

@@ -120,6 +120,34 @@ tests:
           - exp_labels: { job: nqueens, instance: c, severity: critical }
             exp_annotations: { summary: "c has a total that failed a check" }
 
+  - name: a second run finishes, across a restart
+    interval: 1m
+    input_series:
+      - series: 'nqueens_runs{job="nqueens",instance="c",state="done"}'
+        values: 1 1 stale _x10 2x80
+    alert_rule_test:
+      - { alertname: NqueensFinished, eval_time: 1m }
+      - alertname: NqueensFinished
+        eval_time: 14m
+        exp_alerts:
+          - exp_labels: { job: nqueens, instance: c, severity: info }
+            exp_annotations: { summary: "c has finished a run" }
+      - { alertname: NqueensFinished, eval_time: 80m }
+
+  - name: a budget is spent, and raised
+    interval: 1m
+    input_series:
+      - series: 'nqueens_run_budget_spent{job="nqueens",instance="c",run="q30"}'
+        values: 0 1 0
+    alert_rule_test:
+      - { alertname: NqueensBudgetSpent, eval_time: 0m }
+      - alertname: NqueensBudgetSpent
+        eval_time: 1m
+        exp_alerts:
+          - exp_labels: { job: nqueens, instance: c, severity: warning }
+            exp_annotations: { summary: "c has a run that has spent its budget" }
+      - { alertname: NqueensBudgetSpent, eval_time: 2m }
+
   - name: a backup fails once, and later again and again
     interval: 1m
     input_series:

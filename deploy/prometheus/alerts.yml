@@ -41,6 +41,22 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} has a total that failed a check"
 
+      # A coordinator with --exit-when-done is gone before the next scrape, so NqueensDown fires for these two.
+      - alert: NqueensFinished
+        expr: |
+          sum by (job, instance) (nqueens_runs{state="done"} - min_over_time(nqueens_runs{state="done"}[1h])) > 0
+        labels:
+          severity: info
+        annotations:
+          summary: "{{ $labels.instance }} has finished a run"
+
+      - alert: NqueensBudgetSpent
+        expr: sum by (job, instance) (nqueens_run_budget_spent) > 0
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.instance }} has a run that has spent its budget"
+
       - alert: NqueensBackupFailed
         expr: sum by (job, instance) (nqueens_failed_backups) > 0
         for: 5m

@@ -4,12 +4,19 @@
 # `cat nqueens nqueens-worker.service | sha256sum` prints.
 #
 # When the machine is reclaimed, the worker hands its jobs back at shutdown, or else their leases lapse.
+# It powers off once every run has ended or spent its budget.
 write_files:
   - path: /etc/nqueens.env
     permissions: "0600"
     content: |
       NQUEENS_COORDINATOR=<COORDINATOR>
       NQUEENS_TOKEN=<TOKEN>
+      NQUEENS_EXIT_WHEN_DONE=true
+  - path: /etc/systemd/system/nqueens-worker.service.d/power-off.conf
+    content: |
+      [Service]
+      # EXIT_STATUS is set here only if the worker has ended by itself, so `systemctl restart` is safe.
+      ExecStop=+/bin/sh -c '[ "$$EXIT_STATUS" != 0 ] || systemctl --no-block poweroff'
 runcmd:
   - |
     set -eu

@@ -3,45 +3,9 @@
 # and workers that free their nodes when the coordinator is away or gone. Needs root.
 # shellcheck source=deploy/tests/lib.sh
 source "$(dirname "$0")/lib.sh"
-need_apt munge slurm-client slurmctld slurmd
+# shellcheck source=deploy/tests/cluster.sh
+source "$ROOT/deploy/tests/cluster.sh"
 isolate
-
-start_slurm() {
-    # Slurm's name lookups fail on a machine that has only a loopback address.
-    ip link add cluster type bridge
-    ip address add 192.0.2.1/24 dev cluster
-    ip link set cluster up
-    mkdir ctld spool
-    (umask 077 && head -c 128 /dev/urandom >munge.key)
-    export SLURM_CONF=$SCRATCH/slurm.conf
-    cat >"$SLURM_CONF" <<END
-ClusterName=test
-SlurmctldHost=head(127.0.0.1)
-SlurmUser=root
-AuthInfo=socket=/run/munge.sock
-StateSaveLocation=$SCRATCH/ctld
-SlurmdSpoolDir=$SCRATCH/spool
-ProctrackType=proctrack/linuxproc
-TaskPlugin=task/none
-MpiDefault=none
-MailProg=/bin/true
-MessageTimeout=60
-SelectType=select/cons_tres
-SelectTypeParameters=CR_CPU_Memory
-SchedulerParameters=sched_interval=1,batch_sched_delay=0
-SlurmdParameters=config_overrides
-ReturnToService=2
-NodeName=head NodeAddr=127.0.0.1 CPUs=8 RealMemory=16000 State=UNKNOWN
-PartitionName=main Nodes=ALL Default=YES MaxTime=INFINITE State=UP
-PartitionName=short Nodes=ALL MaxTime=60 State=UP
-END
-    background munge.log munged --foreground --force --key-file=munge.key --socket=/run/munge.sock \
-        --pid-file=/run/munge.pid --seed-file=/run/munge.seed
-    await 60 munge test -S /run/munge.sock
-    background slurmctld.log slurmctld -D
-    background slurmd.log slurmd -D
-    await 60 "an idle node" bash -c 'sinfo --noheader --format=%T | grep -x idle'
-}
 
 # submit ARGUMENT...: sets `coordinator` and `array` to the job ids.
 submit() {
@@ -70,10 +34,6 @@ stopped_worker() {
     await 60 "worker $1 to stop" grep -q '^State:.T' "/proc/$(<"pid-$1")/status"
     cat "pid-$1"
     rm "pid-$1"
-}
-
-queue_is_empty() {
-    [[ -z $(squeue --noheader "$@") ]]
 }
 
 # Runs while Slurm, which looks at time limits every 30 s, gets round to the main count's.

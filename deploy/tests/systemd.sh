@@ -48,6 +48,15 @@ check_calls_are_allowed() {
     expect "what the $1's filter would block" "$(comm -23 made allowed)" ""
 }
 
+# call_at_stop VARIABLE=VALUE...: what the spot worker's ExecStop asks of systemctl. Its PATH has only a stand-in.
+call_at_stop() {
+    local command
+    command=$(sed -n "s|^ExecStop=+/bin/sh -c '\(.*\)'$|\1|p" /etc/systemd/system/nqueens-worker.service.d/*.conf)
+    mkdir -p stand-ins
+    ln -sf /bin/echo stand-ins/systemctl
+    env -i PATH="$SCRATCH/stand-ins" "$@" /bin/sh -c "${command//\$\$/\$}"
+}
+
 # What is written to these from here on stays in this test.
 for directory in /etc /usr/local/bin /var/lib; do
     mkdir -p "/run/upper$directory" "/run/work$directory"
@@ -81,17 +90,28 @@ sed -e "s|<COORDINATOR>|head|; s|<TOKEN>|$(</var/lib/nqueens/token)|; s|<FILES_U
     -e "s|<SHA256>|$(cat files/nqueens files/*.service | sha256sum | cut -d' ' -f1)|" "$units/cloud-init.yaml" |
     /usr/bin/python3 -c 'import json, sys, yaml; json.dump(yaml.safe_load(sys.stdin), sys.stdout)' >user-data.json
 /usr/bin/python3 -m jsonschema --instance user-data.json "$schema"
-jq -j '.write_files[0].content' user-data.json >"$(jq -r '.write_files[0].path' user-data.json)"
+for file in $(jq -r '.write_files[].path' user-data.json); do
+    jq -j --arg file "$file" '.write_files[] | select(.path == $file).content' user-data.json |
+        install -D /dev/stdin -m 644 "$file"
+done
 jq -r '.runcmd[]' user-data.json >runcmd
 export SYSTEMD_OFFLINE=1
 sh runcmd
 expect "the worker's unit" "$(systemctl is-enabled nqueens-worker.service)" enabled
+systemd-analyze verify --recursive-errors=no nqueens-worker.service
 echo "# altered" >>files/nqueens-worker.service
 expect_failure "did NOT match" sh runcmd
 
 step "the worker"
 start worker
+worker=$!
 count_through env NQUEENS_STATE=/var/lib/nqueens /usr/local/bin/nqueens
 check_calls_are_allowed coordinator
 check_calls_are_allowed worker
+
+step "the worker ends with the count, and only that powers its machine off"
+wait "$worker"
+expect "the call after its end" "$(call_at_stop EXIT_STATUS=$?)" "--no-block poweroff"
+expect "the call after a failure" "$(call_at_stop EXIT_STATUS=1)" ""
+expect "the call at a restart" "$(call_at_stop)" ""
 step ok

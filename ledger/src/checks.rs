@@ -89,16 +89,16 @@ pub fn published_symmetric(n: usize) -> Option<Symmetric> {
     PUBLISHED_SYMMETRIC.into_iter().find(|counts| counts.n == n)
 }
 
-/// The same checks as [`check`], for a file that gives no symmetric counts. They are counted here, unless that takes long.
-pub(crate) fn of_stated_total(board: &Board, total: Option<Count>) -> Vec<Check> {
-    let Some(total) = total.filter(|_| board.is_full()) else { return Vec::new() };
-    let counted = || Symmetric::count(board.n(), &nqueens_search::Control::default()).ok();
-    check(board, total.0, published_symmetric(board.n()).or_else(counted))
+/// The symmetric solutions, for a file that gives none. They are counted here, unless that takes long.
+pub(crate) fn find_symmetric(n: usize) -> Option<Symmetric> {
+    published_symmetric(n).or_else(|| Symmetric::count(n, &nqueens_search::Control::default()).ok())
 }
 
-/// The same for a file of pnqueens. Where that program is the only source of a value, it cannot confirm it.
+/// The same checks as [`check`], for a file of pnqueens. Where that program is the only source of a value, it
+/// cannot confirm it.
 pub(crate) fn of_pnqueens_total(board: &Board, total: Option<Count>) -> Vec<Check> {
-    let mut checks = of_stated_total(board, total);
+    let Some(total) = total else { return Vec::new() };
+    let mut checks = check(board, total.0, find_symmetric(board.n()));
     let is_own_value = |check: &&mut Check| {
         board.n() > LARGEST_CONFIRMED_N
             && check.name == PUBLISHED_VALUE

@@ -1,14 +1,15 @@
 //! A whole ledger file, as `verify` and `explain` read it.
 
 use std::io::{Read, Seek};
+use std::sync::OnceLock;
 
-use nqueens_search::{Plan, Tally};
+use nqueens_search::{Plan, Symmetric, Tally};
 
 use crate::by_colour::ByColour;
 use crate::checks::{self, Check};
 use crate::error::LedgerError;
 use crate::evidence::Record;
-use crate::model::RunHeader;
+use crate::model::{Count, RunHeader};
 use crate::reader::{Line, Reader};
 use crate::recount::{Choice, Recount};
 use crate::survey::Survey;
@@ -23,6 +24,8 @@ pub struct Ledger<R> {
     survey: Survey,
     /// Those that were made as the lines were read.
     checks: Vec<Check>,
+    /// Counted when they are first needed.
+    symmetric: OnceLock<Option<Symmetric>>,
 }
 
 impl<R: Read + Seek> Ledger<R> {
@@ -44,7 +47,7 @@ impl<R: Read + Seek> Ledger<R> {
         reader.require_end()?;
         // It is a fair breakdown only of lines that are each there once.
         let by_colour = by_colour.filter(|_| survey.faults.refuse_damage().is_ok());
-        Ok(Self { input, header, plan, commit, by_colour, survey, checks })
+        Ok(Self { input, header, plan, commit, by_colour, survey, checks, symmetric: OnceLock::new() })
     }
 
     /// The run that it belongs to.
@@ -75,8 +78,20 @@ impl<R: Read + Seek> Ledger<R> {
     /// Checks the total, if there is one, and the balance, if every job has one. This counts the symmetric
     /// solutions afresh, unless [that takes long](checks::published_symmetric).
     pub fn check(&self) -> Vec<Check> {
-        let of_total = checks::of_stated_total(&self.header.board, self.survey.total);
-        of_total.into_iter().chain(self.checks.iter().cloned()).collect()
+        let of_total =
+            self.survey.total.map(|total| checks::check(&self.header.board, total.0, self.symmetric()));
+        of_total.into_iter().flatten().chain(self.checks.iter().cloned()).collect()
+    }
+
+    /// The solutions that are distinct under rotation and reflection, if the board is full and has a total.
+    pub fn unique(&self) -> Option<Count> {
+        let total = self.survey.total?;
+        self.symmetric()?.unique(total.0).map(Count)
+    }
+
+    fn symmetric(&self) -> Option<Symmetric> {
+        let board = &self.header.board;
+        *self.symmetric.get_or_init(|| board.is_full().then(|| checks::find_symmetric(board.n())).flatten())
     }
 
     /// Chooses jobs to count again. The caller counts them, and has the ledger [`judge`](Self::judge)d.
@@ -89,7 +104,8 @@ impl<R: Read + Seek> Ledger<R> {
             return Ok(Recount::default());
         }
         let hash = self.survey.hash.clone();
-        let claims = self.reread()?.filter_map(|line| line.map(|line| claim(&line)).transpose());
+        let chosen_claim = |line: Line| claim(&line).filter(|_| is_of_host(&line, choice.host.as_deref()));
+        let claims = self.reread()?.filter_map(|line| line.map(chosen_claim).transpose());
         Recount::choose(claims, &hash, choice)
     }
 
@@ -117,4 +133,12 @@ impl<R: Read + Seek> Ledger<R> {
 fn claim(line: &Line) -> Option<(u64, u64, Tally)> {
     let (job, record) = line.record.as_ref().ok()?;
     Some((line.number, *job, record.verdict()?.shown.tally))
+}
+
+/// Whether this host has given the value that the line shows. `None` stands for any host.
+fn is_of_host(line: &Line, host: Option<&str>) -> bool {
+    let Some(host) = host else { return true };
+    let Ok((_, record)) = &line.record else { return false };
+    let shown = record.verdict().map(|verdict| verdict.shown.tally);
+    record.counts().iter().any(|count| count.host() == host && Some(count.tally) == shown)
 }

@@ -9,7 +9,7 @@
 //! | `old`, `packed` | the evidence in what older releases stored, and in few bytes |
 //! | `header`, `doubt_text`, `line`, `cell` | the file format |
 //! | `table`, `reader`, `writer` | streaming it in and out |
-//! | `ledger`, `survey`, `fault`, [`checks`], `recount` | verifying a file |
+//! | `ledger`, `survey`, `fault`, [`checks`], `recount`, `work` | verifying a file |
 //! | `merge`, `spill` | the union of several files, sorted |
 //! | `row_sets` | the files of pnqueens |
 
@@ -37,6 +37,7 @@ mod survey;
 mod table;
 #[cfg(test)]
 mod tests;
+mod work;
 mod writer;
 
 pub use belief::{HostSummary, Losses, Standing, Summary, Verdict, Voters};
@@ -54,4 +55,5 @@ pub use recount::{Choice, Recount};
 pub use row_sets::RowSets;
 pub use shard::{InvalidShard, Shard};
 pub use survey::Survey;
+pub use work::{HostWork, WorkTable};
 pub use writer::{chunks, commit, set_commit};

@@ -18,6 +18,8 @@ pub struct Choice {
     pub sample: usize,
     /// Any text. It draws a sample that the ledger's author cannot have known.
     pub seed: Option<String>,
+    /// Only among the jobs whose count this host has given.
+    pub host: Option<String>,
     /// These jobs too.
     pub jobs: BTreeSet<u64>,
 }
@@ -28,6 +30,8 @@ pub struct Recount {
     claims: BTreeMap<u64, Claim>,
     /// How many were drawn at random. Only those say anything of the other jobs.
     drawn: usize,
+    /// The host whose jobs they were drawn from, if only one's, and how many it has.
+    host: Option<(String, u64)>,
 }
 
 #[derive(Debug)]
@@ -46,8 +50,10 @@ impl Recount {
     ) -> Result<Self, LedgerError> {
         let key = choice.seed.as_ref().map_or(hash.to_owned(), |seed| format!("{hash}:{seed}"));
         let (mut ranked, mut claims) = (BTreeMap::new(), BTreeMap::new());
+        let mut candidates = 0;
         for line in lines {
             let (number, job, tally) = line?;
+            candidates += 1;
             let claim = || Claim { line: number, tally, found: None };
             if choice.jobs.contains(&job) {
                 claims.entry(job).or_insert_with(claim);
@@ -60,9 +66,13 @@ impl Recount {
         if let Some(job) = choice.jobs.iter().find(|job| !claims.contains_key(job)) {
             return Err(LedgerError::Invalid(format!("it has no sound line for job {job} to compare with")));
         }
+        if let Some(host) = choice.host.as_ref().filter(|_| candidates == 0) {
+            let way_out = "`nqueens verify` without --host lists the hosts";
+            return Err(LedgerError::Invalid(format!("no job has its count from host {host:?}: {way_out}")));
+        }
         let drawn = ranked.len();
         claims.extend(ranked.into_values());
-        Ok(Self { claims, drawn })
+        Ok(Self { claims, drawn, host: choice.host.clone().map(|host| (host, candidates)) })
     }
 
     /// The jobs that are yet to be counted, in order.
@@ -104,7 +114,9 @@ impl Recount {
                 wrong += 1;
             }
         }
-        let (left, all) = (self.claims.len() as u64 - done, survey.counted);
+        let left = self.claims.len() as u64 - done;
+        let all = self.host.as_ref().map_or(survey.counted, |(_, jobs)| *jobs);
+        let whose = self.host.as_ref().map(|(host, _)| format!(" of host {host:?}")).unwrap_or_default();
         let (outcome, proves) = match self.drawn {
             _ if wrong > 0 => (CheckOutcome::Failed, "The ledger is wrong, or else this machine is.".into()),
             // Short jobs end first, so those that are done are no fair sample.
@@ -116,7 +128,9 @@ impl Recount {
                 CheckOutcome::Skipped,
                 "Check values show accidents, not miscounts or forgery. Use --recount K.".into(),
             ),
-            _ if done >= all => (CheckOutcome::Passed, "Every count is what this program gives.".into()),
+            _ if done >= all => {
+                (CheckOutcome::Passed, format!("Every count{whose} is what this program gives."))
+            }
             0 => (
                 CheckOutcome::Passed,
                 "These counts are what this program gives. No other was tested.".into(),
@@ -124,13 +138,16 @@ impl Recount {
             drawn => {
                 // The share of wrong jobs at which a clean sample has a chance of 1 in 20, rounded up.
                 let percent = ((1.0 - 0.05f64.powf(1.0 / drawn as f64)) * 1000.0).ceil() / 10.0;
-                let proves = format!("With 95% confidence, under {percent}% of the counts are wrong.");
+                let proves = format!("With 95% confidence, under {percent}% of the counts{whose} are wrong.");
                 (CheckOutcome::Passed, format!("{proves} A rare wrong count would escape."))
             }
         };
         let detail = match done {
             0 => "no count was tested".into(),
-            _ => format!("{done} of {all} {noun}s counted again: {} agree, {wrong} differ", done - wrong),
+            _ => format!(
+                "{done} of {all} {noun}s{whose} counted again: {} agree, {wrong} differ",
+                done - wrong
+            ),
         };
         Check { name: "recount".into(), outcome, detail, proves }
     }

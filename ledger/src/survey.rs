@@ -14,6 +14,7 @@ use crate::evidence::{Marks, Policy, Record, Subject};
 use crate::fault::{FaultKind, Faults, NAMED};
 use crate::model::{Count, RunHeader};
 use crate::reader::Line;
+use crate::work::WorkTable;
 
 /// What a ledger's lines add up to. Altered and repeated lines are left out of every figure.
 #[derive(Debug, Default, Serialize)]
@@ -22,6 +23,9 @@ pub struct Survey {
     pub counted: u64,
     /// Those whose count a second one agreed with.
     pub confirmed: u64,
+    /// Those for which that was another host's.
+    #[serde(skip)]
+    pub confirmed_by_other_host: u64,
     /// The sum of the counts.
     pub solutions: Count,
     /// The same sum, if there is no fault.
@@ -31,6 +35,9 @@ pub struct Survey {
     pub core_seconds: f64,
     /// The time that they took on GPUs.
     pub gpu_seconds: f64,
+    /// The jobs and the times by host.
+    #[serde(skip)]
+    pub work: WorkTable,
     /// Of the jobs and their counts alone, in any order: two right runs of one plan have the same.
     pub hash: String,
     /// Why there is no total.
@@ -67,6 +74,7 @@ impl Survey {
                     counted.insert(job..job + 1);
                     hash = hash.wrapping_add(hash_of(&job.to_be_bytes(), verdict.shown.tally.count));
                     summary.add(job, plan.balance_class(job), verdict);
+                    survey.work.add(&record, verdict);
                     survey.note_unbelieved(number, job, &record, &run.policy);
                     if summary.replaced <= NAMED {
                         survey.note_miscounts(job, verdict);
@@ -83,6 +91,7 @@ impl Survey {
     fn conclude(&mut self, run: &RunHeader, summary: &Summary) -> Vec<Check> {
         self.counted = summary.counted;
         self.confirmed = summary.confirmed + summary.on_one_word.values().sum::<u64>();
+        self.confirmed_by_other_host = summary.confirmed;
         self.solutions = Count(summary.sum);
         self.core_seconds = summary.micros as f64 / 1e6;
         self.gpu_seconds = summary.gpu_micros as f64 / 1e6;

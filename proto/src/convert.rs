@@ -68,6 +68,7 @@ impl fmt::Display for rpc::IdleReason {
             Self::NoFreeJob => "every job that is left is taken or waits to be retried",
             Self::Paused => "every unfinished run is paused; continue one with `nqueens resume`",
             Self::Done => "every run has ended",
+            Self::BudgetSpent => "every unfinished run has spent its budget",
             Self::NotStars => "a GPU counts only by stars, and no running run has `--method stars`",
             Self::ShutOut => {
                 "this worker is shut out after a wrong count or a recount; undo that with `nqueens readmit`"

@@ -5,6 +5,7 @@
 //! which [`client`] opens to a coordinator. Both ends must have the same protocol [`version`].
 //! [`status`] is the JSON that describes a coordinator.
 
+mod budget;
 pub mod client;
 mod convert;
 pub mod kernels;
@@ -13,6 +14,7 @@ pub mod status;
 mod transport;
 pub mod version;
 
+pub use budget::{Budget, SpentBudget};
 pub use convert::ConvertError;
 pub use transport::{Transport, transport};
 

@@ -8,6 +8,8 @@ use std::ops::Range;
 use nqueens_ledger::{Check, CheckOutcome, Count, RunState};
 use serde::{Deserialize, Serialize};
 
+use crate::budget::{Budget, SpentBudget};
+
 /// A coordinator's runs and workers.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -92,6 +94,10 @@ pub struct Run {
     pub core_seconds: f64,
     /// The time that they took on GPUs.
     pub gpu_seconds: f64,
+    /// The limits on those two times. A run that has reached one is paused.
+    pub budget: Budget,
+    /// Whether it is paused so, and no worker holds a job of it any more.
+    pub stopped_by_budget: bool,
     /// The jobs that were counted again as a check.
     pub audits: Audits,
     /// The jobs whose count a second host has agreed with.
@@ -305,6 +311,11 @@ impl Run {
     /// Its state, or `queued`.
     pub fn state_name(&self) -> String {
         if self.queued { "queued".into() } else { self.state.to_string() }
+    }
+
+    /// The limit that keeps it paused, if one does.
+    pub fn spent_budget(&self) -> Option<SpentBudget> {
+        self.budget.spent(self.core_seconds, self.gpu_seconds).filter(|_| self.state.is_open())
     }
 
     /// Whether it has ended and its checks are made.

@@ -94,7 +94,7 @@ impl<'a> Session<'a> {
                 self.buffer.add(&run, jobs(reply.leases, &plan)?, round_trip);
                 current = Some((run, plan));
                 logged = IdleReason::Unspecified;
-            } else if reason == IdleReason::Done && self.exit_when_done {
+            } else if matches!(reason, IdleReason::Done | IdleReason::BudgetSpent) && self.exit_when_done {
                 info!("{reason}");
                 return Ok(());
             } else if reason == known {

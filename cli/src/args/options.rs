@@ -8,6 +8,7 @@ use nqueens_coordinator::Submission;
 use nqueens_gpu::DeviceInfo;
 use nqueens_ledger::MAX_NAME;
 use nqueens_ledger::Shard;
+use nqueens_proto::Budget;
 use nqueens_search::{Board, Kernel, MAX_JOBS, Method, Pool};
 
 use crate::args::gpus::{self, Gpus};
@@ -37,7 +38,7 @@ impl Auto<Method> {
     }
 }
 
-/// How a board is cut into jobs.
+/// How a board is cut into jobs, and how much of them is counted.
 #[derive(clap::Args, Clone)]
 pub struct PlanOptions {
     /// auto, stars, join or dfs. auto takes the likely quickest for the board, or the one that its run began with.
@@ -50,6 +51,8 @@ pub struct PlanOptions {
     /// Count only part I of K equal parts, from 1, or several, as in 1-3/8. It has no total: `nqueens merge` joins the parts' ledgers.
     #[arg(long, value_name = "I/K")]
     pub shard: Option<Shard>,
+    #[command(flatten)]
+    pub budget: BudgetOptions,
 }
 
 impl PlanOptions {
@@ -59,9 +62,36 @@ impl PlanOptions {
             method: self.method.0,
             jobs: self.jobs,
             shard: self.shard.clone(),
+            budget: self.budget.budget(),
             ..Submission::new(board)
         }
     }
+}
+
+/// The time at which a run is paused.
+#[derive(clap::Args, Clone, Copy)]
+pub struct BudgetOptions {
+    /// Pause the run once all its counts have taken this many core-hours. A higher number carries on.
+    #[arg(long, value_name = "HOURS", value_parser = parse_hours, allow_negative_numbers = true)]
+    pub max_core_hours: Option<f64>,
+    /// The same for the time of GPUs.
+    #[arg(long, value_name = "HOURS", value_parser = parse_hours, allow_negative_numbers = true)]
+    pub max_gpu_hours: Option<f64>,
+}
+
+impl BudgetOptions {
+    pub fn budget(self) -> Budget {
+        Budget { core_hours: self.max_core_hours, gpu_hours: self.max_gpu_hours }
+    }
+
+    pub fn is_given(self) -> bool {
+        self.budget() != Budget::default()
+    }
+}
+
+fn parse_hours(text: &str) -> Result<f64, &'static str> {
+    let hours = text.trim().parse().ok().filter(|&hours| Budget::is_valid_limit(hours));
+    hours.ok_or("give a plain number of hours above 0, such as 50000 or 0.5")
 }
 
 /// How much of this machine counts.

@@ -5,7 +5,7 @@ use std::sync::Once;
 use std::time::Duration;
 
 use nqueens_coordinator::{Config, Coordinator, Error};
-use nqueens_ledger::RunState;
+use nqueens_ledger::{RunHeader, RunState};
 use nqueens_proto::machine;
 use nqueens_proto::status::{Run, Status};
 use tokio::time::{sleep, timeout};
@@ -13,7 +13,7 @@ use tokio::time::{sleep, timeout};
 use crate::args::listen;
 use crate::args::options::{PlanOptions, parse_name, parse_share, percent};
 use crate::board::BoardArgs;
-use crate::hosting::{apply_audit, note_found, note_widened, refusal};
+use crate::hosting::{apply_audit, note_found, note_widened, out_of_budget, refusal};
 use crate::outcome::Outcome;
 use crate::term::exit::Interrupted;
 use crate::term::logging;
@@ -47,7 +47,7 @@ pub struct Args {
     /// [default: the system's host name].
     #[arg(long, env = "NQUEENS_HOST", value_name = "NAME", value_parser = parse_name)]
     host: Option<String>,
-    /// Print the total and exit once every run has ended.
+    /// Print the total and exit once every run has ended. A spent budget ends it too, with status 1.
     #[arg(long, env = "NQUEENS_EXIT_WHEN_DONE", value_parser = clap::builder::BoolishValueParser::new())]
     exit_when_done: bool,
     /// If another process has the state directory, wait for it to let go instead of failing.
@@ -151,6 +151,9 @@ async fn start(
         } else {
             apply_audit(coordinator, run, args.audit).await?;
         }
+        if wanted.is_none() || Some(&run.id) == own_run.as_ref() {
+            coordinator.set_budget(&run.id, args.plan.budget.budget()).await?;
+        }
         note_found(&coordinator.run(&run.id).await?, &args.state);
     }
     match wanted {
@@ -171,14 +174,20 @@ async fn coordinate(args: &Args, own_run: Option<String>, coordinator: &Coordina
         Some(id) => run.id == *id,
         None => all_cancelled || run.state != RunState::Cancelled,
     };
-    let printed =
-        runs.into_iter().filter(is_shown).map(|run| Outcome::of(run, Some(&args.state))?.print(args.output));
+    let printed = runs.into_iter().filter(is_shown).map(|run| print(args, run));
     // A closed pipe is no failure, so it must not hide one of a later run.
     let errors = printed.filter_map(Result::err);
     errors.min_by_key(|error| error.is::<ClosedPipe>()).map_or(Ok(()), Err)
 }
 
-/// Shows the progress of the run whose turn it is. With `until_done`, gives the runs once all have ended.
+fn print(args: &Args, run: Run) -> anyhow::Result<()> {
+    match run.spent_budget() {
+        Some(spent) => Err(out_of_budget(&run.id, spent)),
+        None => Outcome::of(run, Some(&args.state))?.print(args.output),
+    }
+}
+
+/// Shows the progress of the run whose turn it is. With `until_done`, gives the runs once all have stopped.
 async fn follow(coordinator: &Coordinator, until_done: bool) -> anyhow::Result<Vec<Run>> {
     let mut changes = coordinator.changes();
     let mut progress = None;
@@ -187,17 +196,29 @@ async fn follow(coordinator: &Coordinator, until_done: bool) -> anyhow::Result<V
         let running = headers.iter().filter(|run| run.state == RunState::Running);
         if let Some(run) = running.min_by_key(|run| std::cmp::Reverse(run.priority)) {
             progress.get_or_insert_with(Progress::new).update(&coordinator.run(&run.id).await?);
-        } else if until_done && !headers.is_empty() && !headers.iter().any(|run| run.state.is_open()) {
-            let mut runs = Vec::new();
-            for header in headers {
-                runs.push(coordinator.wait(&header.id).await?);
-            }
+        } else if until_done
+            && !headers.is_empty()
+            && let Some(runs) = stopped_runs(coordinator, &headers).await?
+        {
             return Ok(runs);
         } else {
             progress = None;
         }
         let _ = timeout(progress::REFRESH, changes.changed()).await;
     }
+}
+
+/// The runs, if each has ended or is stopped by its budget.
+async fn stopped_runs(coordinator: &Coordinator, headers: &[RunHeader]) -> anyhow::Result<Option<Vec<Run>>> {
+    let mut runs = Vec::new();
+    for header in headers {
+        let run = coordinator.run(&header.id).await?;
+        if !run.is_final() && !run.stopped_by_budget {
+            return Ok(None);
+        }
+        runs.push(run);
+    }
+    Ok(Some(runs))
 }
 
 fn parse_lease(text: &str) -> Result<Duration, &'static str> {

@@ -16,15 +16,22 @@ use crate::term::output::Output;
 use crate::term::text;
 
 const SECONDS_A_YEAR: f64 = 365.25 * 86_400.0;
+/// How long a sample takes without `--seconds`: at least, and at most.
+const USUAL_TIME: Duration = Duration::from_secs(10);
+const LONGEST_TIME: Duration = Duration::from_secs(120);
 
 /// Estimate a board's total and the time to count it, from a sample of its jobs.
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  nqueens estimate 24 --seconds 30")]
+#[command(after_help = "Example:\n  nqueens estimate 28 --cores 1000")]
 pub struct Args {
-    /// Count for about this long.
-    #[arg(long, value_name = "S", default_value = "10", value_parser = parse_seconds)]
+    /// Count for about this long [default: 10, and then until there is a figure, up to 120].
+    #[arg(long, value_name = "S", value_parser = parse_seconds)]
     #[arg(allow_negative_numbers = true)]
-    seconds: Duration,
+    seconds: Option<Duration>,
+    /// Also give the time on this many cores like this machine's.
+    #[arg(long, value_name = "C", conflicts_with = "gpu", allow_negative_numbers = true)]
+    #[arg(value_parser = clap::value_parser!(u32).range(1..))]
+    cores: Option<u32>,
     /// auto, stars, join or dfs.
     #[arg(long, env = "NQUEENS_METHOD", default_value = "auto")]
     method: Auto<Method>,
@@ -59,6 +66,9 @@ struct Estimate {
     gpu_hours: Option<Bounds<f64>>,
     /// For the whole count, on these threads and GPUs.
     seconds: Option<Bounds<f64>>,
+    /// `--cores`, and the time for the whole count on them.
+    cores: Option<u32>,
+    seconds_on_cores: Option<Bounds<f64>>,
     #[serde(skip)]
     projected: Option<Interval>,
 }
@@ -79,16 +89,16 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     };
     let mut sampler = Sampler {
         counters: args.machine.counters(method)?,
-        time: args.seconds,
+        time: args.seconds.unwrap_or(USUAL_TIME),
         seed: args.seed.unwrap_or_else(|| RandomState::new().hash_one(())),
     };
-    let sampled = sampler.sample(board)?;
-    let estimate = Estimate::new(board.n(), &sampler.counters, &sampled);
+    let sampled = sampler.sample_for_up_to(board, args.seconds.unwrap_or(LONGEST_TIME))?;
+    let estimate = Estimate::new(board.n(), &sampler.counters, &sampled, args.cores);
     args.output.print(&estimate, &estimate)
 }
 
 impl Estimate {
-    fn new(n: usize, counters: &Counters, sampled: &Sampled) -> Self {
+    fn new(n: usize, counters: &Counters, sampled: &Sampled, cores: Option<u32>) -> Self {
         let exact = sampled.counts.len == sampled.jobs;
         let digits = |total: f64| if exact { sampled.solutions } else { total as u128 }.to_string();
         let (projected, cost) = (sampled.counts.total(sampled.jobs), sampled.seconds.total(sampled.jobs));
@@ -109,6 +119,8 @@ impl Estimate {
             core_hours: hours(&sampled.core_seconds, sampled.jobs, counters.threads()),
             gpu_hours: hours(&sampled.gpu_seconds, sampled.jobs, counters.gpus()),
             seconds: cost.map(|cost| Bounds::new(cost, |seconds| seconds / busy_counters)),
+            cores,
+            seconds_on_cores: cores.and_then(|cores| seconds_on(cores, sampled)),
             projected,
         }
     }
@@ -139,6 +151,10 @@ impl Display for Estimate {
             writeln!(f, "GPU-hours     {}", self.line(self.gpu_hours.as_ref(), figure))?;
         }
         writeln!(f, "this machine  {}", self.line(self.seconds.as_ref(), span))?;
+        if let Some(cores) = self.cores {
+            let label = if cores == 1 { "1 core".into() } else { format!("{cores} cores") };
+            writeln!(f, "{label:<13} {}", self.line(self.seconds_on_cores.as_ref(), span))?;
+        }
         write!(f, "sample        {sampled_jobs} of {jobs} jobs; {method}, {kernel}, --threads {threads}")
     }
 }
@@ -155,6 +171,12 @@ fn hours(seconds: &Sample, jobs: u64, counters: usize) -> Option<Bounds<f64>> {
         return Some(Bounds { estimate: 0.0, low: 0.0, high: 0.0 });
     }
     seconds.total(jobs).map(|cost| Bounds::new(cost, |seconds| seconds / 3600.0))
+}
+
+/// The time of the whole count on so many cores. A job has one core at a time.
+fn seconds_on(cores: u32, sampled: &Sampled) -> Option<Bounds<f64>> {
+    let busy_cores = sampled.jobs.min(cores.into()) as f64;
+    sampled.core_seconds.total(sampled.jobs).map(|cost| Bounds::new(cost, |seconds| seconds / busy_cores))
 }
 
 fn span(seconds: f64) -> String {

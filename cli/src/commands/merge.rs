@@ -4,7 +4,8 @@ use std::io::{self, BufWriter, ErrorKind, Write};
 use std::path::PathBuf;
 
 use anyhow::{Context, bail};
-use nqueens_ledger::{CheckOutcome, FaultKind, Merged, Merger, UnfinishedShards};
+use nqueens_ledger::{CheckOutcome, FaultKind, Merged, Merger, Survey, UnfinishedShards};
+use nqueens_proto::status::Jobs;
 
 use crate::ledger_file::LedgerFile;
 use crate::term::text::printable;
@@ -20,7 +21,7 @@ const WANTS_A_COUNT: [FaultKind; 5] =
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  nqueens merge shard-*.csv > q26.csv")]
 pub struct Args {
-    /// Files that `nqueens export` wrote, or - for stdin. They may be gzipped.
+    /// Files that `nqueens export` wrote, gzipped or not, state directories, running or stopped, or - for stdin.
     #[arg(value_name = "LEDGER", required = true)]
     ledgers: Vec<PathBuf>,
 }
@@ -59,6 +60,7 @@ fn report(Merged { header, survey, checks, unfinished_shards, .. }: &Merged) -> 
         "merged as run {}: {} of {} jobs, {} confirmed by a second count",
         header.id, survey.counted, header.jobs, survey.confirmed
     ));
+    logging::note(progress(survey, header.jobs));
     survey.incidents.iter().for_each(|incident| logging::note(printable(incident)));
     survey.faults.lines().for_each(|fault| logging::note(printable(&fault)));
     if let Some(shards) = unfinished_shards.as_ref().filter(|shards| !shards.indices.is_empty()) {
@@ -93,6 +95,26 @@ fn report(Merged { header, survey, checks, unfinished_shards, .. }: &Merged) -> 
         None => format!("it has no total yet. Merge it with the ledgers that are missing, or run {CARRY_ON}"),
     });
     Ok(())
+}
+
+/// How far the whole count is, and what the rest will cost if it goes as the part did.
+fn progress(survey: &Survey, plan_jobs: u64) -> String {
+    let share = text::percent(&Jobs { total: plan_jobs, done: survey.counted, ..Jobs::default() });
+    let so_far = format!("the whole count is at {share}, after {}", cost(survey, 1.0));
+    if survey.counted == 0 || survey.counted == plan_jobs {
+        return so_far;
+    }
+    let rest = (plan_jobs - survey.counted) as f64 / survey.counted as f64;
+    format!("{so_far}; the rest will take about {}", cost(survey, rest))
+}
+
+/// The time that the counts took, times `factor`.
+fn cost(survey: &Survey, factor: f64) -> String {
+    let on_cores = format!("{} core-hours", text::hours(survey.core_seconds * factor));
+    match survey.gpu_seconds > 0.0 {
+        true => format!("{on_cores} and {} GPU-hours", text::hours(survey.gpu_seconds * factor)),
+        false => on_cores,
+    }
 }
 
 /// As in `2,5-9`, which `sbatch --array` takes.

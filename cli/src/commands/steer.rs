@@ -13,7 +13,7 @@ use serde_json::json;
 use tonic::{Response, Status};
 
 use crate::args::connect::{ControlOptions, Found};
-use crate::args::options::{PlanOptions, parse_share, percent};
+use crate::args::options::{BudgetOptions, PlanOptions, parse_share, percent};
 use crate::board::BoardArgs;
 use crate::runtime;
 use crate::term::output::Output;
@@ -38,13 +38,22 @@ pub struct Submit {
     admin: Admin,
 }
 
-/// The arguments of `pause`, `resume` and `cancel`.
+/// The arguments of `pause` and `cancel`.
 #[derive(clap::Args)]
 pub struct OneRun {
     /// The run's id, or its n where that is unambiguous.
     run: String,
     #[command(flatten)]
     admin: Admin,
+}
+
+/// The arguments of `resume`.
+#[derive(clap::Args)]
+pub struct Resume {
+    #[command(flatten)]
+    budget: BudgetOptions,
+    #[command(flatten)]
+    target: OneRun,
 }
 
 /// Have others count again what rests on a host, kernel or program version found bad, or single jobs.
@@ -97,6 +106,8 @@ pub fn submit(args: Submit) -> anyhow::Result<()> {
         audit: args.audit,
         priority: args.priority,
         shard: args.plan.shard.map(|shard| shard.to_string()),
+        max_core_hours: args.plan.budget.max_core_hours,
+        max_gpu_hours: args.plan.budget.max_gpu_hours,
     };
     let reply = args.admin.call(async |client| client.submit(request).await)?;
     let run = read_run(reply.run)?;
@@ -123,9 +134,11 @@ pub fn pause(OneRun { run, admin }: OneRun) -> anyhow::Result<()> {
     admin.print_state(admin.call(async |client| client.pause(rpc::PauseRequest { run }).await)?.run)
 }
 
-pub fn resume(OneRun { run, admin }: OneRun) -> anyhow::Result<()> {
+pub fn resume(Resume { budget, target: OneRun { run, admin } }: Resume) -> anyhow::Result<()> {
     let admin = admin.or_own_count(&run)?;
-    admin.print_state(admin.call(async |client| client.resume(rpc::ResumeRequest { run }).await)?.run)
+    let BudgetOptions { max_core_hours, max_gpu_hours } = budget;
+    let request = rpc::ResumeRequest { run, max_core_hours, max_gpu_hours };
+    admin.print_state(admin.call(async |client| client.resume(request).await)?.run)
 }
 
 pub fn cancel(OneRun { run, admin }: OneRun) -> anyhow::Result<()> {

@@ -1,25 +1,26 @@
 //! `nqueens wait`.
 
-use std::convert::Infallible;
 use std::time::Duration;
 
-use anyhow::bail;
+use anyhow::{anyhow, bail};
 use nqueens_coordinator::{Error, Snapshot};
 use nqueens_proto::client::{Failure, Remote};
 use nqueens_proto::limits::MAX_POLL;
 use nqueens_proto::rpc;
 use nqueens_proto::rpc::status_service_client::StatusServiceClient;
-use nqueens_proto::status::Run;
-use tokio::time::{sleep, timeout};
+use nqueens_proto::status::{Problem, Run};
+use tokio::time::{Instant, sleep, timeout};
 
+use super::status;
 use super::steer::read_run;
-use crate::args::connect::{ControlOptions, Found};
+use crate::args::connect::{ControlOptions, Found, not_running};
 use crate::outcome::Outcome;
 use crate::runtime;
 use crate::term::exit::Interrupted;
 use crate::term::logging;
 use crate::term::output::Output;
-use crate::term::progress::Progress;
+use crate::term::progress::{self, Progress};
+use crate::term::text::printable;
 
 const POLL: Duration = Duration::from_secs(1);
 
@@ -29,6 +30,9 @@ const POLL: Duration = Duration::from_secs(1);
 pub struct Args {
     /// The run's id, or its n where that is unambiguous [default: the only run].
     run: Option<String>,
+    /// Fail, with the cause, once it has waited this long for a result, such as 1h [default: never].
+    #[arg(long, value_name = "TIME", value_parser = parse_stall)]
+    stalled_after: Option<Duration>,
     #[command(flatten)]
     output: Output,
     #[command(flatten)]
@@ -40,12 +44,12 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     let control = args.control.or_own_count(&name)?;
     let run = runtime::block_on(async {
         let stop = runtime::stop_signal()?;
-        stop.run_until_cancelled(wait(&control, &name)).await.ok_or(Interrupted)?
+        stop.run_until_cancelled(wait(&control, &name, args.stalled_after)).await.ok_or(Interrupted)?
     })?;
     Outcome::of(run, control.state().as_deref())?.print(args.output)
 }
 
-async fn wait(control: &ControlOptions, name: &str) -> anyhow::Result<Run> {
+async fn wait(control: &ControlOptions, name: &str, stalled_after: Option<Duration>) -> anyhow::Result<Run> {
     // A wrong address or name fails here.
     let run = match control.find().await? {
         Found::Live(remote) => get(&remote, name).await?,
@@ -58,7 +62,7 @@ async fn wait(control: &ControlOptions, name: &str) -> anyhow::Result<Run> {
     tracing::debug!("waiting for run {}", run.id);
     tokio::select! {
         run = ended(control, &run.id) => run,
-        never = show_progress(control, &run.id) => match never {},
+        stalled = follow(control, &run, stalled_after) => Err(stalled),
     }
 }
 
@@ -105,9 +109,13 @@ async fn ended_within_a_poll(remote: &Remote, id: &str) -> anyhow::Result<Option
     }
 }
 
-async fn show_progress(control: &ControlOptions, id: &str) -> Infallible {
+/// Shows the run's progress. Returns only if no result comes for `stalled_after`.
+async fn follow(control: &ControlOptions, first: &Run, stalled_after: Option<Duration>) -> anyhow::Error {
+    let id = &first.id;
     let mut progress = Progress::new();
     let mut was_reached = true;
+    let mut seen = results_of(first);
+    let mut seen_at = Instant::now();
     loop {
         sleep(POLL).await;
         let run = async { get(&control.live().await?, id).await }.await;
@@ -117,5 +125,42 @@ async fn show_progress(control: &ControlOptions, id: &str) -> Infallible {
             Err(_) => {}
         }
         was_reached = run.is_ok();
+        // A run that has ended gets no results while its last checks are made.
+        if let Some(run) = run.ok().filter(|run| results_of(run) != seen || run.ended_at.is_some()) {
+            seen = results_of(&run);
+            seen_at = Instant::now();
+        }
+        if let Some(limit) = stalled_after.filter(|&limit| seen_at.elapsed() >= limit) {
+            let cause = cause_of_stall(control, id).await.unwrap_or_else(|error| format!("{error:#}"));
+            let limit = humantime::format_duration(limit);
+            return anyhow!("run {id} has had no result for {limit}: {}", printable(&cause));
+        }
     }
+}
+
+/// Changes as results come, from workers or from an import.
+fn results_of(run: &Run) -> (Option<u64>, u64) {
+    (run.last_result_at, run.jobs.done)
+}
+
+async fn cause_of_stall(control: &ControlOptions, id: &str) -> anyhow::Result<String> {
+    let remote = match control.find().await? {
+        Found::Live(remote) => remote,
+        Found::Stopped(dir) => {
+            let spent = Snapshot::open(&dir)?.run(id)?.spent_budget();
+            let reason = spent.map(|spent| format!("it {spent}, and ")).unwrap_or_default();
+            return Ok(format!("{reason}{}", not_running(&dir)));
+        }
+    };
+    let problems = status::get(&remote).await?.problems;
+    let run = get(&remote, id).await?;
+    let own_state = if run.queued { "another run goes first".into() } else { progress::line(&run) };
+    let sentences = problems.iter().map(|Problem { what, advice, .. }| format!(" {what} {advice}"));
+    Ok(format!("{own_state}.{}", sentences.collect::<String>()))
+}
+
+fn parse_stall(text: &str) -> Result<Duration, &'static str> {
+    // Results are dated to the second, and looked for once in each.
+    let time = humantime::parse_duration(text).ok().filter(|&time| time >= 2 * POLL);
+    time.ok_or("give a time of at least 2s, such as 1h")
 }

@@ -16,7 +16,7 @@ pub struct Args {
     work: MachineOptions,
     #[command(flatten)]
     identity: IdentityOptions,
-    /// Exit once every run has ended, instead of waiting for the next.
+    /// Exit once every run has ended or spent its budget, instead of waiting for the next.
     #[arg(long, env = "NQUEENS_EXIT_WHEN_DONE", value_parser = clap::builder::BoolishValueParser::new())]
     exit_when_done: bool,
     /// Fail once the coordinator has been out of reach for this long, such as 30m [default: never].

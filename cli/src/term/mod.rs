@@ -6,4 +6,5 @@ pub mod logging;
 pub mod output;
 pub mod progress;
 mod stderr;
+pub mod table;
 pub mod text;

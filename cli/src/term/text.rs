@@ -1,5 +1,7 @@
 //! Figures and names as people read them.
 
+use std::time::{Duration, UNIX_EPOCH};
+
 use nqueens_ledger::{Check, CheckOutcome};
 use nqueens_proto::status::Jobs;
 use nqueens_proto::status::Run;
@@ -21,6 +23,19 @@ pub fn duration(seconds: f64) -> String {
         3600..86_400 => format!("{hours}h {minutes:02}m"),
         _ => format!("{days}d {hours}h"),
     }
+}
+
+/// Seconds as a number of hours.
+pub fn hours(seconds: f64) -> String {
+    let hours = seconds / 3600.0;
+    format!("{hours:.*}", if hours < 1.0 { 4 } else { 1 })
+}
+
+/// A time such as `2026-12-30 01:23:24 UTC`.
+pub fn moment(unix_seconds: u64) -> String {
+    const END_OF_9999: u64 = 253_402_300_799;
+    let time = UNIX_EPOCH + Duration::from_secs(unix_seconds.min(END_OF_9999));
+    humantime::format_rfc3339_seconds(time).to_string().replace('T', " ").replace('Z', " UTC")
 }
 
 /// A pace, in a unit that keeps it at 1 or more.

@@ -4,6 +4,7 @@ mod made_up;
 mod support;
 
 // Counting.
+mod campaign;
 mod count;
 mod faults;
 mod gpu;

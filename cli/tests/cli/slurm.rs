@@ -9,7 +9,7 @@ use std::process::Command;
 use rustix::process::Signal;
 use tempfile::{TempDir, tempdir};
 
-use crate::support::{Finished, Process, nqueens, total};
+use crate::support::{Finished, Process, SLOW_PLAN, nqueens, total};
 
 struct Cluster(TempDir);
 
@@ -56,6 +56,16 @@ impl Cluster {
         job.arg("job").args(fs::read_to_string(self.path("arguments")).unwrap().lines());
         job.env_clear().env("PATH", "/nowhere").env("SLURM_JOB_ID", "7").current_dir(self.0.path());
         job
+    }
+
+    /// Runs the coordinator's job of this count to its end, with one worker.
+    fn run_jobs(&self, words: &str) -> Finished {
+        let mut submit = self.command(words);
+        let job = Process::spawn(&mut self.coordinator_job(submit.env("NQUEENS_LISTEN", "127.0.0.1:0")));
+        job.logs("listening on");
+        let worker = "worker --coordinator-file count/state/address --token-file count/token";
+        let _worker = Process::spawn(&mut self.command(worker));
+        job.finish()
     }
 
     fn calls(&self, command: &str) -> Vec<String> {
@@ -266,4 +276,29 @@ fn workers_that_can_never_start_are_withdrawn_though_their_dependency_hides_that
         .answers("squeue", "case $* in *jobs=8) echo Dependency;; *jobs=9) echo PartitionTimeLimit;; esac");
     cluster.run("slurm count 12").fails(1, "PartitionTimeLimit");
     assert_eq!(cluster.calls("scancel"), ["9", "8", "7"]);
+}
+
+#[test]
+fn a_shard_leaves_the_queue_at_its_budget_and_at_its_end_with_no_total() {
+    let cluster = Cluster::new();
+    let words = |hours| format!("slurm count {} --shard 1-7/8 --max-core-hours {hours}", SLOW_PLAN.join(" "));
+    assert_eq!(cluster.run_jobs(&words("1e-12")).code, Some(1));
+    assert!(cluster.calls("scancel")[0].ends_with("-worker"));
+    cluster.run(&words("2e-12")).fails(1, "a higher --max-core-hours");
+
+    cluster.run_jobs(&words("100")).ok();
+    assert!(cluster.calls("scancel")[1].ends_with("--state=PENDING"));
+    assert!(!cluster.path("count/total").exists());
+    cluster.run(&words("100")).fails(1, "is counted");
+    assert_eq!(cluster.calls("sbatch").len(), 4);
+}
+
+#[test]
+fn a_total_is_withdrawn_once_its_count_is_reopened() {
+    let cluster = Cluster::new();
+    cluster.run_jobs("slurm count 8").ok();
+    cluster.run("slurm count 8").fails(1, "holds a finished count");
+    cluster.run("recount 8 --job 0 --state count/state").ok();
+    cluster.run("slurm count 8").ok();
+    assert!(!cluster.path("count/total").exists());
 }

@@ -47,6 +47,7 @@ pub enum Idle {
     NoRuns,
     NoFreeJob,
     Paused,
+    BudgetSpent,
     Done,
     ShutOut,
     NotStars,

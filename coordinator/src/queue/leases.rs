@@ -120,8 +120,8 @@ impl<'a> Taker<'a> {
         let handicap = if self.worker.stuck { clock.term / 2 } else { Duration::ZERO };
         let again = self.run.open.free.due(clock.now.saturating_sub(handicap), |need| self.may_take(need));
         let takes_fresh = self.bar == Bar::None && self.run.has_room_for_checks();
-        let fresh = self.run.unissued.ranges().take_while(|_| takes_fresh).flatten();
-        again.chain(fresh.map(JobId)).take(limit).collect()
+        let fresh = self.run.fresh_jobs().take_while(|_| takes_fresh);
+        again.chain(fresh).take(limit).collect()
     }
 
     /// The jobs that other workers have had for twice the usual time.
@@ -164,6 +164,8 @@ pub fn idle_reason(runs: &Runs, worker: &Worker) -> Idle {
         Idle::NoRuns
     } else if runs.iter().all(Run::has_ended) {
         Idle::Done
+    } else if runs.iter().all(|run| run.has_ended() || run.is_stopped_by_budget()) {
+        Idle::BudgetSpent
     } else if is_shut_out(runs, worker) {
         Idle::ShutOut
     } else if runs.iter().any(|run| run.is_running() && worker.has_method(run.method)) {

@@ -37,6 +37,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use nqueens_ledger::{Doubt, Policy, Record, RunHeader, RunState, Source, Subject};
+use nqueens_proto::Budget;
 use nqueens_proto::limits::{MAX_BATCH, MAX_HELD};
 use nqueens_proto::status::Status;
 use nqueens_search::{Plan, Symmetric, Tally};
@@ -242,7 +243,7 @@ impl Queue {
             }
             None => Offer::Idle(leases::idle_reason(runs, fleet.known(id))),
         };
-        let is_done = matches!(offer, Offer::Idle(Idle::Done));
+        let is_done = matches!(offer, Offer::Idle(Idle::Done | Idle::BudgetSpent));
         if mem::replace(&mut fleet.known(id).heard_done, is_done) != is_done {
             fleet.save(rows, id);
         }
@@ -355,10 +356,11 @@ impl Queue {
     // An operator's calls.
 
     /// Returns the id of the run that makes this count, and whether it is new. `plan` is the submission's.
-    /// A run that is there takes the audit share and the priority, where they are given.
+    /// A run that is there takes the audit share, the priority and the budget, where they are given.
     pub fn submit(&mut self, wanted: &Submission, plan: &Plan) -> Result<(String, bool), Error> {
         let audit = wanted.audit.unwrap_or(self.default_audit);
         nqueens_ledger::check_audit(audit).map_err(Error::Invalid)?;
+        check_budget(wanted.budget)?;
         let same = self.runs.iter().find(|run| !run.has_ended() && wanted.matches(&run.header()));
         let is_new = same.is_none();
         let key = match same {
@@ -377,6 +379,7 @@ impl Queue {
         if is_new || wanted.audit.is_some() {
             self.set_audit(&id, audit)?;
         }
+        self.set_budget(&id, wanted.budget)?;
         self.changes.runs = true;
         Ok((id, is_new))
     }
@@ -397,8 +400,27 @@ impl Queue {
         Ok(id)
     }
 
+    /// Changes the limits that `budget` gives. The run is paused for as long as it has reached one.
+    pub fn set_budget(&mut self, name: &str, budget: Budget) -> Result<(), Error> {
+        check_budget(budget)?;
+        let key = self.runs.find(name)?.key;
+        let row = &mut self.runs.get_mut(key).row;
+        let budget = budget.or(row.budget);
+        if budget != row.budget {
+            row.edit().budget = budget;
+        }
+        Ok(())
+    }
+
     pub fn set_paused(&mut self, name: &str, paused: bool) -> Result<String, Error> {
-        let row = self.runs.find_unfinished(name)?.row.edit();
+        let run = self.runs.find_unfinished(name)?;
+        if let Some(spent) = run.spent_budget().filter(|_| !paused) {
+            return Err(Error::Refused(format!(
+                "run {} {spent}: give a higher {}",
+                run.row.id, spent.option
+            )));
+        }
+        let row = run.row.edit();
         row.state = if paused { State::Paused } else { State::Running };
         tracing::info!(run = row.id, "run {}", if paused { "paused" } else { "resumed" });
         Ok(row.id.clone())
@@ -553,7 +575,7 @@ impl Queue {
         self.fleet = Fleet::default();
     }
 
-    /// Whether every worker that is still there has been told that all runs have ended.
+    /// Whether every worker that is still there has been told that all runs have ended or spent their budgets.
     pub fn all_heard_done(&self) -> bool {
         let Clock { now, term, .. } = self.clock;
         self.fleet.workers.values().all(|worker| worker.heard_done || worker.is_silent(now, term))
@@ -596,7 +618,14 @@ impl Queue {
     }
 }
 
-/// Logs the run's end. Returns whether its state has changed since the last call.
+fn check_budget(budget: Budget) -> Result<(), Error> {
+    match budget.core_hours.into_iter().chain(budget.gpu_hours).all(Budget::is_valid_limit) {
+        true => Ok(()),
+        false => Err(Error::Invalid("a budget must be a number of hours above 0".into())),
+    }
+}
+
+/// Logs the run's end, or that of its budget. Returns whether its state has changed since the last call.
 fn announce_state(run: &mut Run) -> bool {
     let state = run.state();
     if mem::replace(&mut run.known_state, state) == state {
@@ -604,6 +633,8 @@ fn announce_state(run: &mut Run) -> bool {
     }
     if let Some(total) = run.total() {
         tracing::info!(run = run.row.id, %total, "run counted");
+    } else if let Some(spent) = run.spent_budget() {
+        tracing::info!(run = run.row.id, "run paused, since it {spent}");
     } else if state == RunState::Failed {
         for check in run.checks().iter().filter(|check| check.outcome == nqueens_ledger::CheckOutcome::Failed)
         {

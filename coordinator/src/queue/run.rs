@@ -8,6 +8,7 @@ use nqueens_ledger::checks::{self, Check, CheckOutcome};
 use nqueens_ledger::{
     HostSummary, Marks, Policy, Record, RunHeader, RunState, Shard, Source, Subject, Summary, max_count,
 };
+use nqueens_proto::SpentBudget;
 use nqueens_search::{Board, Method, Plan, Symmetric, Tally};
 use rangemap::RangeSet;
 
@@ -33,6 +34,8 @@ pub struct Run {
     pub shard: Option<Shard>,
     /// The jobs that it counts: the plan's, or its shard's.
     pub ids: RangeSet<u64>,
+    /// Those that it was started with, before it took in other shards.
+    first_ids: RangeSet<u64>,
     /// The plan, if its jobs have a balance. It knows the class of each.
     balance_plan: Option<Plan>,
     plan_hash: u128,
@@ -84,12 +87,14 @@ impl Run {
     }
 
     fn from_parts(key: RunKey, header: &RunHeader, balance_plan: Option<Plan>, row: Tracked<RunRow>) -> Self {
+        let first_shard = row.first_shard.as_ref().and_then(|shard| shard.parse().ok());
         Self {
             key,
             board: header.board,
             method: header.method,
             shard: header.shard.clone(),
             ids: ids(header.shard.as_ref(), header.jobs),
+            first_ids: ids(first_shard.as_ref(), header.jobs),
             balance_plan,
             plan_hash: header.plan_hash(),
             max_count: max_count(&header.board),
@@ -148,7 +153,8 @@ impl Run {
     /// Writes what has changed.
     pub fn save(&mut self, rows: &mut Rows, now: u64) {
         self.open.save(rows, self.key);
-        if self.has_ended() && !self.is_cancelled() && (self.row.finished_at.is_none() || self.is_paused()) {
+        let is_paused = self.row.state == State::Paused;
+        if self.has_ended() && !self.is_cancelled() && (self.row.finished_at.is_none() || is_paused) {
             let row = self.row.edit();
             row.finished_at.get_or_insert(now);
             row.state = State::Running;
@@ -199,6 +205,14 @@ impl Run {
         self.ids.iter().map(|ids| ids.end - ids.start).sum()
     }
 
+    /// The unissued jobs, in the order in which they are given out. Those of shards that it has taken in come
+    /// last and from the top, since their own sites may still be counting them from the bottom.
+    pub fn fresh_jobs(&self) -> impl Iterator<Item = JobId> {
+        let own = self.first_ids.iter().flat_map(|ids| self.unissued.within(ids.clone()));
+        let from_the_top = self.unissued.ranges().flatten().rev();
+        own.chain(from_the_top.filter(|job| !self.first_ids.contains(job))).map(JobId)
+    }
+
     /// Whether the evidence believes every job, and the queue wants no further count.
     pub fn is_counted(&self) -> bool {
         self.open.jobs().is_empty()
@@ -217,7 +231,19 @@ impl Run {
     }
 
     fn is_paused(&self) -> bool {
-        self.row.state == State::Paused
+        self.row.state == State::Paused || self.spent_budget().is_some()
+    }
+
+    /// The limit that keeps it from going on, if one does.
+    pub fn spent_budget(&self) -> Option<SpentBudget> {
+        let summary = &self.row.summary;
+        let spent = self.row.budget.spent(summary.micros as f64 / 1e6, summary.gpu_micros as f64 / 1e6);
+        spent.filter(|_| !self.has_ended())
+    }
+
+    /// Whether its budget is spent, and the jobs that were leased before that have come back.
+    pub fn is_stopped_by_budget(&self) -> bool {
+        self.spent_budget().is_some() && self.open.held.is_empty()
     }
 
     pub fn has_ended(&self) -> bool {
@@ -232,8 +258,8 @@ impl Run {
     pub fn state(&self) -> RunState {
         match self.row.state {
             State::Cancelled { .. } => RunState::Cancelled,
-            State::Running if !self.has_ended() => RunState::Running,
-            State::Paused if !self.has_ended() => RunState::Paused,
+            _ if self.is_running() => RunState::Running,
+            _ if !self.has_ended() => RunState::Paused,
             _ if self.checks().iter().any(|check| check.outcome == CheckOutcome::Failed) => RunState::Failed,
             _ => RunState::Done,
         }

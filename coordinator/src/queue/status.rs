@@ -101,6 +101,8 @@ impl View<'_> {
             projected: run.forecast.projection(row.jobs, summary.sum).filter(|_| !run.is_counted()),
             core_seconds: summary.micros as f64 / 1e6,
             gpu_seconds: summary.gpu_micros as f64 / 1e6,
+            budget: row.budget,
+            stopped_by_budget: run.is_stopped_by_budget(),
             audits: Audits {
                 share: run.policy.audit,
                 confirmed: summary.confirmed + summary.on_one_word.values().sum::<u64>(),

@@ -24,8 +24,15 @@ impl Unissued {
         Ok(Self { run, starts: Scan::new(&rows.store, Table::Unissued.of_run(run)).all()? })
     }
 
-    pub fn ranges(&self) -> impl Iterator<Item = Range<u64>> {
+    pub fn ranges(&self) -> impl DoubleEndedIterator<Item = Range<u64>> {
         self.starts.iter().map(|(&end, &start)| start..end)
+    }
+
+    /// The jobs among `ids`, in ascending order.
+    pub fn within(&self, ids: Range<u64>) -> impl Iterator<Item = u64> {
+        let ranges = self.starts.range(ids.start + 1..);
+        let shared = ranges.map(move |(&end, &start)| start.max(ids.start)..end.min(ids.end));
+        shared.take_while(|jobs| !jobs.is_empty()).flatten()
     }
 
     pub fn first(&self) -> Option<u64> {

@@ -85,6 +85,9 @@ fn of_runs(out: &mut Exposition, runs: &[&Run]) {
     out.by_run("run_flagged_jobs", "A run's jobs whose leases keep lapsing.", runs, |run| Some(run.flagged));
     out.by_run("run_core_seconds", "The processor time of a run's jobs.", runs, |run| Some(run.core_seconds));
     out.by_run("run_gpu_seconds", "The time of a run's jobs on GPUs.", runs, |run| Some(run.gpu_seconds));
+    out.by_run("run_budget_spent", "1 if a run is paused by its budget.", runs, |run| {
+        Some(u8::from(run.spent_budget().is_some()))
+    });
     out.by_run("run_eta_seconds", "A run's time left, while it is worked on.", runs, |run| run.eta_seconds);
 }
 

@@ -75,6 +75,10 @@ fn of_run(run: &Run) -> Vec<Problem> {
     if run.state == RunState::Cancelled {
         return problems;
     }
+    if let Some(spent) = run.spent_budget() {
+        let advice = format!("Raise it with `nqueens resume {} {} HOURS`.", run.id, spent.option);
+        problems.push(minor(format!("{name} is paused: it {spent}."), &advice));
+    }
     if let Some(why) = &run.blocked {
         problems
             .push(serious(format!("{name} cannot go on: {why}."), "It goes on by itself once that is done."));
@@ -122,7 +126,7 @@ fn of_workers(status: &Status) -> Vec<Problem> {
         problems.push(serious(format!("Shut out for a wrong count: {names}."), advice));
     }
     if !status.runs.iter().any(|run| run.state == RunState::Running) {
-        if status.runs.iter().any(|run| run.state == RunState::Paused) {
+        if status.runs.iter().any(|run| run.state == RunState::Paused && run.spent_budget().is_none()) {
             problems
                 .push(minor("Every unfinished run is paused.".into(), "Go on with `nqueens resume RUN`."));
         }

@@ -8,6 +8,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use nqueens_ledger::{PackedRecord, Source, Summary, Voters};
+use nqueens_proto::Budget;
 use nqueens_proto::status::Throughput;
 use serde::{Deserialize, Serialize};
 
@@ -54,6 +55,7 @@ pub struct RunRow {
     pub first_shard: Option<String>,
     pub priority: i32,
     pub state: State,
+    pub budget: Budget,
     pub submitted_at: u64,
     pub last_result_at: Option<u64>,
     /// When nothing was left to count. It stays through a doubt that leads to no new count.

@@ -15,7 +15,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::Args;
 use super::checkpoint::Checkpoint;
-use crate::hosting::{apply_audit, note_found, note_widened, refusal};
+use crate::hosting::{apply_audit, note_found, note_widened, out_of_budget, refusal};
 use crate::outcome::Outcome;
 use crate::shell;
 use crate::ssh::Fleet;
@@ -122,6 +122,9 @@ impl Local<'_> {
             let listener = self.args.listen.bind(dir, self.checkpoint.token_dir().unwrap_or(dir));
             self.server = Some(Server::start(coordinator, Role::Count, dir, Some(listener.await?)).await);
         }
+        if let Some(id) = &found {
+            coordinator.set_budget(id, wanted.budget).await?;
+        }
         // Starting over cancels the old run and keeps its ledger, so nothing in a chosen directory is lost.
         for run in runs.iter().filter(|run| run.state.is_open()) {
             if self.args.fresh {
@@ -138,7 +141,7 @@ impl Local<'_> {
         apply_audit(coordinator, &header, self.audit_share(Some(&header))).await?;
         let run = coordinator.run(&id).await?;
         note_found(&run, dir);
-        self.is_stored = run.state != RunState::Running && !may_be_reopened(&run);
+        self.is_stored = !run.state.is_open() && !may_be_reopened(&run);
         Ok(id)
     }
 
@@ -209,6 +212,10 @@ impl Local<'_> {
             }
             let run = coordinator.run(id).await?;
             progress.update(&run);
+            if let Some(spent) = run.spent_budget().filter(|_| run.stopped_by_budget) {
+                self.checkpoint.begin(&coordinator).await;
+                return Err(out_of_budget(id, spent));
+            }
             if let Some(why) = &run.blocked
                 && !self.awaits_workers(started, why).await?
             {

@@ -42,6 +42,7 @@ pub struct Args {
     /// Count only the solutions that this turn of the board leaves unchanged. It keeps no checkpoint.
     #[arg(long, value_name = "TURN", ignore_case = true)]
     #[arg(conflicts_with_all = ["unique", "state", "fresh", "audit", "listen", "hosts", "gpu"])]
+    #[arg(conflicts_with_all = ["max_core_hours", "max_gpu_hours"])]
     symmetry: Option<Symmetry>,
     /// Print a range as OEIS's two plain columns: n and the count.
     #[arg(long, conflicts_with = "json")]
@@ -129,6 +130,9 @@ fn count_range(args: Args, sizes: RangeInclusive<usize>) -> anyhow::Result<()> {
         return Err(exit::usage(
             "a range of N takes no board options, --shard, --state, --ssh or --listen: give one N",
         ));
+    }
+    if args.plan.budget.is_given() {
+        return Err(exit::usage("a budget is for one count, and not for a range: give one N"));
     }
     // A mistake shows before the table begins.
     args.submission(Board::full(1)?)?;

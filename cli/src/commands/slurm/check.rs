@@ -3,11 +3,14 @@
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
+use anyhow::bail;
 use clap::parser::ValueSource;
 use clap::{ArgMatches, CommandFactory, FromArgMatches};
 use nqueens_coordinator::server::access::TlsFiles;
 use nqueens_coordinator::{Error, Snapshot, Submission};
+use nqueens_ledger::RunState;
 use nqueens_proto::client::read_certificates;
+use nqueens_proto::status::Run;
 use nqueens_search::Plan;
 
 use super::inputs::{Inputs, remove_option};
@@ -15,7 +18,7 @@ use crate::Cli;
 use crate::args::options::{MachineOptions, PlanOptions};
 use crate::args::{gpus, variables};
 use crate::board::BoardArgs;
-use crate::hosting::refusal;
+use crate::hosting::{out_of_budget, refusal};
 use crate::term::exit;
 
 /// The options that `job.sh` gives each role.
@@ -65,11 +68,6 @@ pub fn options(for_coordinator: &[OsString], for_worker: &[OsString]) -> anyhow:
     if worker.value_source("threads") == Some(ValueSource::CommandLine) {
         machine.check()?;
     }
-    if wanted.shard.is_some() {
-        return Err(exit::usage(
-            "this job ends with a total, which a shard lacks: submit `nqueens count --shard` with sbatch",
-        ));
-    }
     if let Some(method) = wanted.method {
         Plan::with_jobs(board, method, wanted.jobs.unwrap_or(1)).map_err(exit::usage)?;
     }
@@ -104,18 +102,32 @@ fn flag_of(word: &str) -> &str {
     word.split_once('=').map_or(word, |(flag, _)| flag)
 }
 
-/// Refuses a state directory that is damaged or holds another count.
-pub fn state(dir: &Path, wanted: &Submission) -> anyhow::Result<()> {
-    let runs = match Snapshot::open(dir) {
-        Err(Error::NoState(_) | Error::Locked(_)) => return Ok(()),
-        snapshot => snapshot?.runs(),
+/// Refuses a state directory that is damaged, holds another count, or leaves the jobs nothing to do.
+/// Returns whether it holds this count unfinished.
+pub fn state(dir: &Path, wanted: &Submission) -> anyhow::Result<bool> {
+    let snapshot = match Snapshot::open(dir) {
+        Err(Error::NoState(_) | Error::Locked(_)) => return Ok(false),
+        snapshot => snapshot?,
     };
-    match runs.last() {
-        Some(other) if !runs.iter().any(|run| wanted.matches(run)) => {
-            Err(refusal(wanted, dir, other, "give another directory"))
-        }
-        _ => Ok(()),
+    let runs = snapshot.runs();
+    let Some(found) = runs.iter().rfind(|run| wanted.matches(run)) else {
+        return runs
+            .last()
+            .map_or(Ok(false), |other| Err(refusal(wanted, dir, other, "give another directory")));
+    };
+    let stored = snapshot.run(&found.id)?;
+    let run = Run { budget: wanted.budget.or(stored.budget), ..stored };
+    if let Some(spent) = run.spent_budget() {
+        return Err(out_of_budget(&run.id, spent));
     }
+    if let Some(shard) = run.shard.filter(|_| run.state == RunState::Done) {
+        bail!(
+            "shard {} is counted: give {} to `nqueens merge`, or `nqueens import` another site's ledger into it",
+            shard.name,
+            dir.display()
+        );
+    }
+    Ok(run.state.is_open())
 }
 
 /// Takes the forms of sbatch's `--time`.

@@ -90,11 +90,13 @@ coordinator() {
     supervise "$nqueens" coordinator "$@" --state "$dir/state" --listen "${NQUEENS_LISTEN:-0.0.0.0:0}" \
         --token-file "$dir/token" --wait-for-lock --exit-when-done >"$dir/total.new"
     local status=$?
-    if ((status == 0)) && [[ -s $dir/total.new ]]; then
-        mv "$dir/total.new" "$dir/total"
+    if ((status == 0)); then
+        # A shard has no total.
+        [[ ! -s $dir/total.new ]] || mv "$dir/total.new" "$dir/total"
         # Those that run have heard that the count is done.
         scancel --user="$user" --name="$name-worker" --state=PENDING
     elif ((status == 1 || status == 2)); then
+        # It has failed, or spent its budget.
         scancel --user="$user" --name="$name-worker"
     fi
     return "$status"

@@ -62,10 +62,6 @@ impl<'a> Jobs<'a> {
             !dir.as_os_str().as_bytes().contains(&b'\\'),
             "Slurm cannot log in {shown}; give a path with no backslash"
         );
-        ensure!(
-            is_empty(&dir.join("total")),
-            "{shown} holds a finished count, in {shown}/total; give another directory"
-        );
         make_token(&dir.join("token")).with_context(|| format!("cannot write {shown}/token"))?;
         // The user may have put one there, which every job would refuse.
         Token::read(&dir.join("token"))?;
@@ -79,9 +75,28 @@ impl<'a> Jobs<'a> {
         Job::find(&format!("{}-coordinator", self.name), cluster)
     }
 
+    /// For a count that `recount` or `import` has reopened. Its total is in doubt, and would end the workers.
+    pub fn remove_total(&self) -> anyhow::Result<()> {
+        let total = self.dir.join("total");
+        if total.exists() {
+            fs::remove_file(&total).with_context(|| format!("cannot remove {}", total.display()))?;
+        }
+        Ok(())
+    }
+
+    fn refuse_finished(&self) -> anyhow::Result<()> {
+        let shown = self.dir.display();
+        ensure!(
+            is_empty(&self.dir.join("total")),
+            "{shown} holds a finished count, in {shown}/total; give another directory"
+        );
+        Ok(())
+    }
+
     /// Submits both roles, or neither. The first is not held meanwhile, because Slurm takes a held job
     /// even if no node can run it.
     pub fn start(&self, count: &[OsString]) -> anyhow::Result<(Job, Job)> {
+        self.refuse_finished()?;
         if self.given_program.is_none() {
             let original = env::current_exe().context("cannot find this program; give --program")?;
             inputs::copy_file(&original, &self.input(PROGRAM))?;
@@ -107,10 +122,11 @@ impl<'a> Jobs<'a> {
     }
 
     pub fn add_workers(&self, coordinator: Job, count: &[OsString]) -> anyhow::Result<(Job, Job)> {
+        self.refuse_finished()?;
         let running = fs::read(self.dir.join("count")).unwrap_or_default();
         if running != lines(count) {
             bail!(
-                "job {} counts '{}' in {}; give the same arguments or another directory",
+                "job {} counts '{}' in {}; give the same arguments or another directory, or stop its jobs first",
                 coordinator.id,
                 String::from_utf8_lossy(&running).trim_end().replace('\n', " "),
                 self.dir.display()
@@ -265,8 +281,12 @@ impl<'a> Jobs<'a> {
     }
 
     pub fn describe(&self, coordinator: &Job, workers: &Job) -> anyhow::Result<()> {
-        let [address, token, total, logs] =
-            ["state/address", "token", "total", "logs"].map(|name| quote(&self.dir.join(name)));
+        let [state, address, token, total, logs] =
+            ["state", "state/address", "token", "total", "logs"].map(|name| quote(&self.dir.join(name)));
+        let result = match self.checked.wanted.shard {
+            Some(_) => format!("{state}, for `nqueens merge`"),
+            None => total,
+        };
         let program = quote(&self.program()?);
         let mut watch = format!("{program} status --watch --coordinator-file {address} --token-file {token}");
         if self.checked.worker.file("tls-ca").is_some() {
@@ -280,7 +300,7 @@ impl<'a> Jobs<'a> {
             format!("coordinator: job {}", coordinator.id),
             format!("workers:     job array {}", workers.id),
             format!("watch:       {watch}"),
-            format!("result:      {total}"),
+            format!("result:      {result}"),
             format!("logs:        {logs}"),
             format!("stop:        {}", stop.join("; ")),
         ];

@@ -30,7 +30,7 @@ pub struct Args {
     /// The board's size.
     #[arg(allow_hyphen_values = true)]
     n: OsString,
-    /// Last, any options of `nqueens coordinator`, such as --audit 2%.
+    /// Last, any options of `nqueens coordinator`, such as --shard 1-7/8, --max-core-hours 50000 or --audit 2%.
     #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
     coordinator_options: Vec<OsString>,
     /// The workers in the array.
@@ -84,7 +84,9 @@ pub fn run(mut args: Args) -> anyhow::Result<()> {
     let (coordinator, workers) = match jobs.find_coordinator()? {
         Some(coordinator) => jobs.add_workers(coordinator, &count)?,
         None => {
-            check::state(&jobs.dir.join("state"), &checked.wanted)?;
+            if check::state(&jobs.dir.join("state"), &checked.wanted)? {
+                jobs.remove_total()?;
+            }
             jobs.start(&count)?
         }
     };

@@ -2,14 +2,14 @@
 
 use std::cmp::Reverse;
 use std::collections::HashMap;
-use std::time::{Duration, UNIX_EPOCH};
 
-use console::{Alignment, Style, measure_text_width, pad_str, style};
+use console::{Style, style};
 use nqueens_ledger::{CheckOutcome, RunState};
 use nqueens_proto::status::{Connection, Run, Status, Worker, shortened};
 use nqueens_proto::status::{Jobs, Problem, Throughput, Trouble};
 
-use crate::term::text::printable;
+use crate::term::table::table;
+use crate::term::text::{hours, moment, printable};
 use crate::term::{progress, text};
 
 /// The width of the bar and of the chart.
@@ -151,11 +151,6 @@ fn costs(run: &Run, now: u64) -> Facts {
     chart.into_iter().chain(times).chain(rest).chain(rechecks).collect()
 }
 
-fn hours(seconds: f64) -> String {
-    let hours = seconds / 3600.0;
-    format!("{hours:.*}", if hours < 1.0 { 4 } else { 1 })
-}
-
 /// The history up to `end` as a row of bars, each for the same number of whole periods.
 fn chart(history: &Throughput, end: u64) -> Option<String> {
     let span = end.saturating_sub(history.start_at);
@@ -167,12 +162,6 @@ fn chart(history: &Throughput, end: u64) -> Option<String> {
     let glyph =
         |jobs: &u64| [' ', '▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'][(jobs * 8).div_ceil(peak) as usize];
     Some(format!("{} over {}", bars.iter().map(glyph).collect::<String>(), text::duration(span as f64)))
-}
-
-fn moment(unix_seconds: u64) -> String {
-    const END_OF_9999: u64 = 253_402_300_799;
-    let time = UNIX_EPOCH + Duration::from_secs(unix_seconds.min(END_OF_9999));
-    humantime::format_rfc3339_seconds(time).to_string().replace('T', " ").replace('Z', " UTC")
 }
 
 /// A table, with the workers in trouble first.
@@ -188,19 +177,6 @@ fn workers(workers: &[Worker]) -> String {
     workers.iter().for_each(|worker| *namesakes.entry(&worker.name).or_default() += 1);
     let rows = workers.iter().map(|worker| row(worker, namesakes[worker.name.as_str()] > 1));
     table(&Vec::from_iter([head].into_iter().chain(rows)), 4)
-}
-
-/// The first `text_columns` are set to the left, and the others to the right.
-fn table<const N: usize>(rows: &[[String; N]], text_columns: usize) -> String {
-    let widths: [usize; N] = std::array::from_fn(|column| {
-        rows.iter().map(|row| measure_text_width(&row[column])).max().unwrap_or(0)
-    });
-    let line = |row: &[String; N]| {
-        let side = |column| if column < text_columns { Alignment::Left } else { Alignment::Right };
-        let cells = (0..N).map(|column| pad_str(&row[column], widths[column], side(column), None));
-        Vec::from_iter(cells).join("  ").trim_end().to_owned()
-    };
-    rows.iter().map(line).collect::<Vec<_>>().join("\n")
 }
 
 fn row(worker: &Worker, shares_name: bool) -> [String; 8] {

@@ -1,5 +1,6 @@
 //! `nqueens verify`: whether a ledger proves its total.
 
+mod hosts;
 mod journal;
 mod recount;
 mod report;
@@ -34,6 +35,9 @@ pub struct Args {
     /// Choose them from this text too, which the ledger's author cannot have known.
     #[arg(long, value_name = "TEXT", requires = "recount", allow_hyphen_values = true)]
     seed: Option<String>,
+    /// Choose them among the jobs that this host counted.
+    #[arg(long, value_name = "NAME", requires = "recount", conflicts_with = "job")]
+    host: Option<String>,
     /// Also count this job again. Repeat it, or give a list such as 3,17.
     #[arg(long, value_name = "J", value_delimiter = ',', allow_negative_numbers = true)]
     job: Vec<u64>,
@@ -46,8 +50,10 @@ pub struct Args {
 pub fn run(args: Args) -> anyhow::Result<()> {
     args.machine.check()?;
     let mut choice = Choice::default();
-    (choice.sample, choice.seed, choice.jobs) =
-        (args.recount, args.seed.clone(), args.job.iter().copied().collect());
+    choice.sample = args.recount;
+    choice.seed = args.seed.clone();
+    choice.host = args.host.clone();
+    choice.jobs = args.job.iter().copied().collect();
     let file = args.file.clone();
     match runtime::interruptible(move || file.read_either())? {
         Evidence::Ledger(ledger) => verify(&args, *ledger, choice),
@@ -88,7 +94,7 @@ fn verify(args: &Args, mut ledger: Ledger<File>, choice: Choice) -> anyhow::Resu
     };
     let failure = failure(ledger.survey(), &checks).map(as_shard);
     let is_finished = recount.jobs_left().is_empty();
-    let recounted = Recounted::new(&recount, args.seed.clone(), counters.kernel());
+    let recounted = Recounted::new(&recount, args.seed.clone(), args.host.clone(), counters.kernel());
     // Closing a stopped GPU would wait for the work that it has queued.
     std::mem::forget(counters);
     let report = Report::new(&ledger, &checks, recounted, failure.is_none() && is_finished);

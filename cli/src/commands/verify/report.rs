@@ -3,15 +3,17 @@
 use std::fs::File;
 use std::io::{self, Write};
 
-use nqueens_ledger::{ByColour, Check, Count, Ledger, Recount, Survey};
+use nqueens_ledger::{ByColour, Check, Count, HostWork, Ledger, Recount, Survey};
 use serde::Serialize;
 
+use super::hosts;
 use crate::term::text::printable;
 
 #[derive(Serialize)]
 pub struct Report<'a> {
     verified: bool,
     total: Option<Count>,
+    unique: Option<Count>,
     id: &'a str,
     n: usize,
     full_board: bool,
@@ -22,6 +24,8 @@ pub struct Report<'a> {
     commit: Option<&'a str>,
     #[serde(flatten)]
     survey: &'a Survey,
+    confirmed_by_other_host: u64,
+    hosts: Vec<&'a HostWork>,
     shard: Option<String>,
     #[serde(skip)]
     shard_jobs: Option<u64>,
@@ -35,14 +39,20 @@ pub struct Report<'a> {
 pub struct Recounted {
     jobs: Vec<u64>,
     seed: Option<String>,
+    host: Option<String>,
     kernel: String,
     commit: &'static str,
 }
 
 impl Recounted {
-    pub fn new(recount: &Recount, seed: Option<String>, kernel: String) -> Option<Self> {
+    pub fn new(
+        recount: &Recount,
+        seed: Option<String>,
+        host: Option<String>,
+        kernel: String,
+    ) -> Option<Self> {
         let jobs = recount.jobs_done();
-        (!jobs.is_empty()).then(|| Self { jobs, seed, kernel, commit: env!("COMMIT") })
+        (!jobs.is_empty()).then(|| Self { jobs, seed, host, kernel, commit: env!("COMMIT") })
     }
 }
 
@@ -57,6 +67,7 @@ impl<'a> Report<'a> {
         Self {
             verified,
             total: survey.total.filter(|_| verified),
+            unique: ledger.unique().filter(|_| verified),
             id: &run.id,
             n: run.board.n(),
             full_board: run.board.is_full(),
@@ -69,6 +80,8 @@ impl<'a> Report<'a> {
                 .shard
                 .as_ref()
                 .map(|shard| shard.jobs(run.jobs).iter().map(|ids| ids.end - ids.start).sum()),
+            confirmed_by_other_host: survey.confirmed_by_other_host,
+            hosts: survey.work.rows().collect(),
             by_crowded_colour: ledger.by_colour(),
             survey,
             checks,
@@ -91,13 +104,18 @@ impl<'a> Report<'a> {
             "jobs     {} of {jobs}, {} confirmed by a second count",
             survey.counted, survey.confirmed
         )?;
+        writeln!(out, "\n{}\n", hosts::text(survey))?;
         write_findings(out, survey, self.checks)?;
-        if let Some(Recounted { jobs, seed, kernel, commit }) = &self.recount {
+        if let Some(Recounted { jobs, seed, kernel, commit, .. }) = &self.recount {
             let seed = seed.as_ref().map(|seed| format!(", seed {seed:?}")).unwrap_or_default();
             writeln!(out, "tested   with kernel {kernel}, commit {commit}{seed}")?;
             writeln!(out, "         jobs {}", ranges(jobs))?;
         }
-        write_sums(out, survey, self.by_crowded_colour, self.total)
+        write_colours(out, self.by_crowded_colour)?;
+        if let Some(unique) = self.unique {
+            writeln!(out, "unique   {unique}")?;
+        }
+        write_total(out, survey, self.total)
     }
 }
 
@@ -118,16 +136,15 @@ pub fn write_findings(out: &mut dyn Write, survey: &Survey, checks: &[Check]) ->
     Ok(())
 }
 
-pub fn write_sums(
-    out: &mut dyn Write,
-    survey: &Survey,
-    by_colour: Option<&ByColour>,
-    total: Option<Count>,
-) -> io::Result<()> {
+pub fn write_colours(out: &mut dyn Write, by_colour: Option<&ByColour>) -> io::Result<()> {
     if let Some(by_colour) = by_colour {
         writeln!(out, "colours  solutions by the number of queens on the more crowded colour")?;
         by_colour.iter().try_for_each(|(queens, solutions)| writeln!(out, "{queens:>11}  {solutions}"))?;
     }
+    Ok(())
+}
+
+pub fn write_total(out: &mut dyn Write, survey: &Survey, total: Option<Count>) -> io::Result<()> {
     match total {
         Some(total) => writeln!(out, "total    {total}"),
         None => writeln!(out, "sum      {}, which is not a verified total", survey.solutions),

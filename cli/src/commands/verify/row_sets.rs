@@ -8,7 +8,7 @@ use nqueens_ledger::{ByColour, Check, Choice, Count, Recount, RowSets, Survey};
 use nqueens_search::{Board, Control, Kernel, Method, Plan, Tally};
 use serde::Serialize;
 
-use super::report::{write_findings, write_sums};
+use super::report::{write_colours, write_findings, write_total};
 use super::{Args, conclude, failure};
 use crate::term::progress::Progress;
 use crate::term::{exit, output};
@@ -40,6 +40,9 @@ pub fn run(args: &Args, mut file: RowSets<File>, choice: &Choice) -> anyhow::Res
         return Err(exit::usage(
             "this file has row sets, not jobs: count one with `nqueens count N --white-rows MASK`",
         ));
+    }
+    if choice.host.is_some() {
+        return Err(exit::usage("a file of pnqueens names no hosts: drop --host"));
     }
     if args.machine.has_gpus() {
         return Err(exit::usage("a GPU counts only by stars, and row sets are counted by join: drop --gpu"));
@@ -90,6 +93,7 @@ impl Report<'_> {
             writeln!(out, "tested   with kernel {kernel}, commit {commit}{seed}")?;
             writeln!(out, "         row sets {}", row_sets.join(", "))?;
         }
-        write_sums(out, self.survey, Some(self.by_crowded_colour), self.total)
+        write_colours(out, Some(self.by_crowded_colour))?;
+        write_total(out, self.survey, self.total)
     }
 }

@@ -1,6 +1,7 @@
 //! What a GPU is given, and who audits it.
 
 use nqueens_ledger::GPU_KERNEL;
+use nqueens_proto::Budget;
 
 use super::*;
 
@@ -64,4 +65,19 @@ fn without_a_processor_another_gpu_audits() {
     report(&mut rig, &gpu(0), first, 2);
     rig.leave(&cpu);
     assert_eq!([gpu(0), gpu(1)].map(|gpu| rig.lease(&gpu, 1).len()), [0, 1]);
+}
+
+#[test]
+fn the_time_of_a_gpu_counts_against_its_own_budget() {
+    let mut rig = stars();
+    let set_budget = |rig: &mut Rig, core_hours, gpu_hours| {
+        rig.event(|queue| queue.set_budget("", Budget { core_hours, gpu_hours })).unwrap();
+    };
+    set_budget(&mut rig, Some(0.001), None);
+    let first = rig.lease(&gpu(0), 1);
+    report(&mut rig, &gpu(0), first, 10);
+    assert!(!rig.run().stopped_by_budget);
+    set_budget(&mut rig, None, Some(0.002));
+    assert!(rig.run().stopped_by_budget);
+    assert_eq!(rig.run().budget.core_hours, Some(0.001));
 }

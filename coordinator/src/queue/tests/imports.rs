@@ -72,3 +72,14 @@ fn a_host_that_has_miscounted_in_an_imported_run_is_suspect_in_the_others() {
     rig.import(&elsewhere.export("")).unwrap();
     assert_eq!((rig.queue.run_status("13").unwrap().total, rig.shut_out()), (None, vec!["a".into()]));
 }
+
+#[test]
+fn the_jobs_of_another_site_are_taken_over_last_and_from_the_top() {
+    let mut rig = site("2/3", 1);
+    rig.import(&site("1+3/3", 2).export("")).unwrap();
+    rig.restart();
+    let other = worker(1, "a", "a");
+    assert_eq!(rig.work(&other, 4, 1), [5, 6, 7, 11]);
+    assert_eq!(rig.work(&other, 12, 1), [10, 9, 8, 3, 2]);
+    assert_eq!(rig.total(), Some(12));
+}

@@ -2,6 +2,7 @@
 
 mod audits;
 mod balance;
+mod budgets;
 mod doubts;
 mod format;
 mod gpus;

@@ -1,8 +1,8 @@
 //! The calls that steer runs.
 
 use nqueens_ledger::Subject;
-use nqueens_proto::rpc;
 use nqueens_proto::rpc::admin_service_server::AdminService;
+use nqueens_proto::{Budget, rpc};
 use nqueens_search::Board;
 use tonic::codegen::BoxStream;
 use tonic::{Request, Response, Status, Streaming};
@@ -32,7 +32,10 @@ impl AdminService for Site {
     }
 
     async fn resume(&self, request: Request<rpc::ResumeRequest>) -> Reply<rpc::ResumeResponse> {
-        let run = self.coordinator.resume(&request.get_ref().run).await?;
+        let rpc::ResumeRequest { run, max_core_hours, max_gpu_hours } = request.into_inner();
+        let budget = Budget { core_hours: max_core_hours, gpu_hours: max_gpu_hours };
+        self.coordinator.set_budget(&run, budget).await?;
+        let run = self.coordinator.resume(&run).await?;
         Ok(Response::new(rpc::ResumeResponse { run: run_message(&run)? }))
     }
 
@@ -77,6 +80,7 @@ fn submission(request: rpc::SubmitRequest) -> Result<Submission, Box<dyn std::er
         jobs: request.jobs,
         audit: request.audit,
         priority: request.priority,
+        budget: Budget { core_hours: request.max_core_hours, gpu_hours: request.max_gpu_hours },
         shard: request.shard.as_deref().map(str::parse).transpose()?,
     })
 }

@@ -11,10 +11,11 @@ use crate::error::Error;
 use crate::queue::Queue;
 use crate::queue::calls::{Caller, Idle, JobRequest, JobResult, LeaseName, Offer, Progress};
 
-const IDLE_REASONS: [(Idle, IdleReason); 6] = [
+const IDLE_REASONS: [(Idle, IdleReason); 7] = [
     (Idle::NoRuns, IdleReason::NoRuns),
     (Idle::NoFreeJob, IdleReason::NoFreeJob),
     (Idle::Paused, IdleReason::Paused),
+    (Idle::BudgetSpent, IdleReason::BudgetSpent),
     (Idle::Done, IdleReason::Done),
     (Idle::ShutOut, IdleReason::ShutOut),
     (Idle::NotStars, IdleReason::NotStars),
