@@ -41,7 +41,7 @@ share_of_estimate() {
 
 # count_on_cluster HOURS
 count_on_cluster() {
-    nqueens slurm cluster --workers 2 --cpus 1 "${plan[@]}" --shard 1-3/4 --max-core-hours "$1"
+    nqueens slurm cluster "$n" --workers 2 --cpus 1 --method stars --shard 1-3/4 --max-core-hours "$1"
     await 120 "the cluster's coordinator" test -s cluster/state/address
 }
 

@@ -36,7 +36,7 @@ pub struct Status {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Problem {
-    /// Whether a count is or was wrong, rather than late.
+    /// Whether a count is or was wrong, or a run cannot go on. Otherwise work is only late.
     pub serious: bool,
     /// What is wrong. It may quote workers' names.
     pub what: String,

@@ -84,7 +84,7 @@ fn what_cannot_be_a_budget_or_a_stall_is_refused() {
 
 #[test]
 fn an_estimate_shares_its_core_hours_among_the_cores() {
-    let estimate = run(&["estimate", "13", "--method", "dfs", "--cores", "2", "--json"]).json();
+    let estimate = run(&["estimate", "13", "--method", "stars", "--cores", "2", "--json"]).json();
     let figure = |name: &str| estimate[name]["estimate"].as_f64().unwrap();
     assert!(estimate["jobs"].as_u64().unwrap() >= 2 && figure("core_hours") > 0.0, "{estimate}");
     assert!(

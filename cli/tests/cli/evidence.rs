@@ -109,7 +109,7 @@ fn merge_writes_nothing_when_it_refuses() {
     run(&["merge", arg(&good), arg(&altered)]).fails(1, "job 3 is altered");
     run(&["merge", arg(&good), arg(&other.at_site("west", |_, _| true))]).fails(1, "its n is 11, not 12");
     run(&["merge", arg(&good), "absent.csv"]).fails(1, "absent.csv");
-    run(&["merge", arg(&good), arg(good.parent().unwrap())]).fails(1, "not an nqueens state directory");
+    run(&["merge", arg(&good), arg(tempdir().unwrap().path())]).fails(1, "not an nqueens state directory");
     run(&["merge", arg(&count.save("emptied", "")), arg(&good)]).fails(1, "it is empty");
     run(&["merge", "-", "-"]).fails(2, "stdin");
 }

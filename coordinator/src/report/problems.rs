@@ -76,8 +76,9 @@ fn of_run(run: &Run) -> Vec<Problem> {
         return problems;
     }
     if let Some(spent) = run.spent_budget() {
-        let advice = format!("Raise it with `nqueens resume {} {} HOURS`.", run.id, spent.option);
-        problems.push(minor(format!("{name} is paused: it {spent}."), &advice));
+        let advice =
+            format!("Give a higher {} to `nqueens resume`, or to the command that started it.", spent.option);
+        problems.push(serious(format!("{name} is paused: it {spent}."), &advice));
     }
     if let Some(why) = &run.blocked {
         problems
