@@ -95,7 +95,7 @@ impl RunHeader {
     pub fn check(&self) -> Result<Plan, String> {
         let id = &self.id;
         // An id goes into file names and URLs, and must not be taken for an n.
-        let plain = id.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-');
+        let plain = id.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte));
         if !plain || id.len() > 64 || !id.starts_with(char::is_alphabetic) {
             return Err(format!("{id:?} is not a run's id, which looks like q22-3fa9c0112b"));
         }

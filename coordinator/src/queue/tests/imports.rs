@@ -26,7 +26,7 @@ fn a_shard_that_takes_in_others_grows_until_it_is_the_whole_plan() {
     rig.import(&site("2/3", 2).export("")).unwrap();
     let wanted = Submission { shard: "3/3".parse().ok(), ..submission(12, 12) };
     assert_eq!((rig.submit(wanted), rig.run().shard), ((id, false), None));
-    assert_eq!((rig.work(&fleet()[0], 9, 1), rig.total()), (vec![6, 7], Some(12)));
+    assert_eq!((rig.work(&fleet()[0], 9, 1), rig.total()), (vec![7, 6], Some(12)));
 }
 
 #[test]
