@@ -52,7 +52,7 @@ impl Recounted {
         kernel: String,
     ) -> Option<Self> {
         let jobs = recount.jobs_done();
-        (!jobs.is_empty()).then(|| Self { jobs, seed, host, kernel, commit: env!("COMMIT") })
+        (!jobs.is_empty()).then_some(Self { jobs, seed, host, kernel, commit: env!("COMMIT") })
     }
 }
 
