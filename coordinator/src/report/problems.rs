@@ -77,6 +77,11 @@ fn of_run(run: &Run, shut_out: &[String]) -> Vec<Problem> {
     if run.state == RunState::Cancelled {
         return problems;
     }
+    if let Some(spent) = run.spent_budget() {
+        let advice =
+            format!("Give a higher {} to `nqueens resume`, or to the command that started it.", spent.option);
+        problems.push(serious(format!("{name} is paused: it {spent}."), &advice));
+    }
     if let Some(why) = &run.blocked {
         let mut advice = format!("{why}.");
         advice[..1].make_ascii_uppercase();
@@ -151,7 +156,7 @@ fn of_workers(status: &Status) -> Vec<Problem> {
         problems.push(serious(format!("Shut out for a wrong count: {names}."), advice));
     }
     if !status.runs.iter().any(|run| run.state == RunState::Running) {
-        if status.runs.iter().any(|run| run.state == RunState::Paused) {
+        if status.runs.iter().any(|run| run.state == RunState::Paused && run.spent_budget().is_none()) {
             problems
                 .push(minor("Every unfinished run is paused.".into(), "Go on with `nqueens resume RUN`."));
         }
