@@ -90,7 +90,7 @@ impl Command {
             Self::Checkpoints(args) => commands::checkpoints::run(args),
             Self::Coordinator(args) => commands::coordinator::run(args),
             Self::Worker(args) => commands::worker::run(args),
-            Self::Slurm(args) => commands::slurm::run(args),
+            Self::Slurm(args) => commands::slurm::run(args, &Cli::command()),
             Self::Solve(args) => runtime::interruptible(|| commands::solve::run(args)),
             Self::List(args) => runtime::interruptible(|| commands::list::run(args)),
             Self::Tree(args) => runtime::interruptible(|| commands::tree::run(args)),
@@ -109,8 +109,8 @@ impl Command {
             Self::Merge(args) => runtime::interruptible(|| commands::merge::run(args)),
             Self::Verify(args) => commands::verify::run(args),
             Self::Explain(args) => runtime::interruptible(|| commands::explain::run(args)),
-            Self::Completions(args) => commands::completions::run(args),
-            Self::ManPages(args) => commands::man_pages::run(args),
+            Self::Completions(args) => commands::completions::run(args, Cli::command()),
+            Self::ManPages(args) => commands::man_pages::run(args, Cli::command()),
         }
     }
 }

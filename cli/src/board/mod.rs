@@ -110,7 +110,7 @@ impl BoardOptions {
             logging::note(format!("with its blank cells, the board is {0} by {0}", position.n));
         }
         if let Some(note) = position.note {
-            logging::note(note);
+            logging::warn(note);
         }
         position.queens.extend(&self.queen);
         position.blocked.extend(&self.block);

@@ -1,9 +1,7 @@
 //! `nqueens completions`.
 
-use clap::CommandFactory;
 use clap_complete::Shell;
 
-use crate::Cli;
 use crate::term::output;
 
 /// Print a script that teaches a shell these commands and options.
@@ -18,9 +16,9 @@ pub struct Args {
     shell: Shell,
 }
 
-pub fn run(args: Args) -> anyhow::Result<()> {
+pub fn run(args: Args, mut program: clap::Command) -> anyhow::Result<()> {
     // The generator panics if its writer fails, as a closed pipe does.
     let mut script = Vec::new();
-    clap_complete::generate(args.shell, &mut Cli::command(), "nqueens", &mut script);
+    clap_complete::generate(args.shell, &mut program, "nqueens", &mut script);
     output::stream(|out| out.write_all(&script))
 }

@@ -3,9 +3,6 @@
 use std::path::PathBuf;
 
 use anyhow::Context;
-use clap::CommandFactory;
-
-use crate::Cli;
 
 /// Write a man page for each command, for packaging.
 #[derive(clap::Args)]
@@ -15,7 +12,7 @@ pub struct Args {
     dir: PathBuf,
 }
 
-pub fn run(Args { dir }: Args) -> anyhow::Result<()> {
-    let written = std::fs::create_dir_all(&dir).and_then(|()| clap_mangen::generate_to(Cli::command(), &dir));
+pub fn run(Args { dir }: Args, program: clap::Command) -> anyhow::Result<()> {
+    let written = std::fs::create_dir_all(&dir).and_then(|()| clap_mangen::generate_to(program, &dir));
     written.with_context(|| format!("cannot write man pages to {}", dir.display()))
 }

@@ -9,7 +9,7 @@ use nqueens_proto::status::Jobs;
 
 use crate::ledger_file::LedgerFile;
 use crate::outcome::note_checks;
-use crate::term::text::printable;
+use crate::term::text::{self, printable};
 use crate::term::{exit, logging};
 
 const CARRY_ON: &str = "`nqueens import MERGED --state DIR`, and then a command that it names";

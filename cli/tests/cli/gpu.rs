@@ -45,8 +45,8 @@ impl Gpu {
     }
 }
 
+#[expect(clippy::explicit_write, reason = "the test harness would hide what `eprintln!` prints")]
 fn note_skip(why: &str) {
-    // The test harness would hide what `eprintln!` prints.
     writeln!(io::stderr(), "skipped {}: {why}", thread::current().name().unwrap_or("a test")).unwrap();
 }
 

@@ -145,8 +145,7 @@ fn fields(value: impl serde::Serialize) -> Vec<String> {
 fn the_manual_lists_every_field() {
     use nqueens_proto::status::{Run, Status, Worker};
 
-    let mut status = Status::default();
-    status.problems = vec![Default::default()];
+    let status = Status { problems: vec![Default::default()], ..Status::default() };
     assert_eq!(documented("/status"), fields(status));
     let mut run = Run::default();
     (run.checks, run.flagged_jobs) = (vec![Default::default()], vec![Default::default()]);

@@ -137,7 +137,7 @@ impl View<'_> {
         Work {
             has_worker: self.working_on(run).next().is_some(),
             has_tie_break: tie_breaks(run, self.fleet, self.own_source).next().is_some(),
-            is_reviewing: run.row.pending.sweep.is_some() || run.is_importing,
+            is_reviewing: run.row.pending.sweep.is_some() || run.importing.is_some(),
             doubted: run.row.summary.doubted,
             on_suspects: resting_on_suspects(run),
             for_balance: run.open.count(Reason::Balance),

@@ -239,9 +239,8 @@ mod tests {
 
     fn said(runs: Vec<Run>, troubles: &[Option<Trouble>]) -> Vec<String> {
         let worker = |(i, &trouble)| Worker { name: format!("w{i}"), trouble, ..Worker::default() };
-        let mut status = Status::default();
-        status.workers = troubles.iter().enumerate().map(worker).collect();
-        status.runs = runs;
+        let workers = troubles.iter().enumerate().map(worker).collect();
+        let status = Status { workers, runs, ..Status::default() };
         find(&status, []).into_iter().map(|problem| problem.what).collect()
     }
 

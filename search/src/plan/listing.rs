@@ -10,9 +10,17 @@ use super::Plan;
 use super::v1::shuffle::unshuffle;
 use super::v1::stars::{BLACK, Half, ODD, PivotBlocks, Prefixes, WHITE, interleaved};
 
-pub(super) struct Listing<'a> {
-    pub(super) plan: &'a Plan,
-    pub(super) prefixes: &'a Prefixes,
+impl Plan {
+    /// The [blocks](Job::blocks) of all jobs, as the text that `nqueens explain --job all` prints. It is
+    /// made as it is written, and runs to gigabytes from n = 30. Only `stars` has one.
+    pub fn listing(&self) -> Option<impl Display> {
+        Some(Listing { plan: self, prefixes: self.prefixes.stars()? })
+    }
+}
+
+struct Listing<'a> {
+    plan: &'a Plan,
+    prefixes: &'a Prefixes,
 }
 
 impl Display for Listing<'_> {

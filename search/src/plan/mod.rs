@@ -9,12 +9,10 @@ mod block;
 mod listing;
 pub(crate) mod v1;
 
-use std::fmt::Display;
 use std::ops::{Range, RangeInclusive};
 use std::sync::{Arc, OnceLock};
 
 pub use self::block::Block;
-use self::listing::Listing;
 use self::v1::default_jobs;
 use self::v1::shuffle::shuffle;
 use crate::{Board, Method};
@@ -169,12 +167,6 @@ impl Plan {
     /// Every job, in the order of their ids.
     pub fn jobs(&self) -> impl Iterator<Item = Job> + '_ {
         (0..self.len).filter_map(|id| self.job(id))
-    }
-
-    /// The [blocks](Job::blocks) of all jobs, as the text that `nqueens explain --job all` prints. It is
-    /// made as it is written, and runs to gigabytes from n = 30. Only `stars` has one.
-    pub fn listing(&self) -> Option<impl Display> {
-        Some(Listing { plan: self, prefixes: self.prefixes.stars()? })
     }
 }
 

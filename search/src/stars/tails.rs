@@ -55,12 +55,12 @@ impl<S: Simd> TailCounter<S> {
         let doubled = star.members.len() <= LANES / 2;
         let mut tails: Tails = [[0; 2]; LANES];
         let mut apart = [0u16; 2 * MAX_WIDTH];
-        for lane in 0..LANES {
+        for (lane, rows) in tails.iter_mut().enumerate() {
             if let Some(member) = star.members.get(if doubled { lane % (LANES / 2) } else { lane }) {
                 let tail = member ^ star.stem;
                 assert_eq!(tail.count_ones(), 2);
                 let [first, second] = [tail.trailing_zeros(), tail.ilog2()];
-                tails[lane] = [first as u8, second as u8];
+                *rows = [first as u8, second as u8];
                 for (distance, apart) in (0..).zip(apart[..MAX_WIDTH].iter_mut().rev()) {
                     *apart |= u16::from(distance != second - first) << lane;
                 }

@@ -10,30 +10,18 @@ mod json;
 mod legend;
 mod margins;
 mod piece;
+mod position;
 mod sense;
 mod sheet;
 mod squares;
 
-use nqueens_search::Square;
-
 pub use self::legend::Legend;
 use self::piece::Piece;
+pub use self::position::Position;
 
 const NO_BOARD: &str = "this is no board. A board is rows such as .Q.x or 0100, in text, a spreadsheet or JSON; \
                         a line with each row's column; or a parameter file of CSPLib. \
                         For a list of squares, such as b2 f5, give N and each as --queen ROW,COL or --block ROW,COL";
-
-/// The queens and blocked squares that a file shows.
-#[derive(Debug, Default, PartialEq)]
-pub struct Position {
-    pub n: usize,
-    pub queens: Vec<Square>,
-    pub blocked: Vec<Square>,
-    /// Whether the size rests on cells with nothing in them.
-    pub has_blank_cells: bool,
-    /// What the reader took the file's numbers to mean, if the user should be told.
-    pub note: Option<&'static str>,
-}
 
 pub fn read(text: &str, legend: Legend) -> Result<Position, String> {
     let text = text.replace("\r\n", "\n").replace('\r', "\n");

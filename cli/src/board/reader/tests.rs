@@ -3,6 +3,8 @@ use proptest::test_runner::RngSeed;
 
 use nqueens_search::MAX_N;
 
+use nqueens_search::Square;
+
 use super::legend::Mark;
 use super::*;
 

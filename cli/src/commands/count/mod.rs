@@ -1,5 +1,6 @@
 //! `nqueens count`: a coordinator and a worker in one process (`local`), which keep a `checkpoint`.
 
+mod args;
 mod checkpoint;
 mod local;
 pub mod resume;
@@ -7,95 +8,15 @@ mod symmetry;
 mod table;
 
 use std::ops::RangeInclusive;
-use std::path::PathBuf;
-use std::time::Duration;
 
-use nqueens_coordinator::Submission;
 use nqueens_search::Board;
 use tokio_util::sync::CancellationToken;
 
-use self::symmetry::Symmetry;
-use crate::args::options::{IdentityOptions, MachineOptions, PlanOptions, or_no_threads, parse_share};
-use crate::args::{gpus, listen};
-use crate::board::{BoardOptions, missing_n, parse_n};
+pub use self::args::Args;
+use self::args::Sizes;
+use crate::board::missing_n;
+use crate::runtime;
 use crate::term::exit;
-use crate::term::output::Output;
-use crate::{runtime, ssh};
-
-/// Count the solutions here, and on hosts over ssh. After Ctrl-C or a crash, the same command resumes.
-#[derive(clap::Args)]
-#[command(
-    after_help = "Examples:\n  nqueens count 18\n  nqueens count 1..16\n  nqueens count 12 --queen 0,3\n  \
-    nqueens count 24 --ssh lab1,me@lab2:2222"
-)]
-// A variable that is meant for a coordinator must not make `count` open a port.
-#[command(mut_arg("listen", |listen| listen.env(None)))]
-#[command(mut_arg("threads", or_no_threads))]
-#[command(mut_arg("shard", |shard| shard.conflicts_with_all(["unique", "symmetry"])))]
-pub struct Args {
-    /// The board's size, from 1 to 32, or a range such as 0..16 for a table. A board file makes it optional.
-    #[arg(value_name = "N", value_parser = parse_sizes, allow_negative_numbers = true)]
-    sizes: Option<Sizes>,
-    /// Print the solutions that are distinct under rotation and reflection.
-    #[arg(long)]
-    unique: bool,
-    /// Count only the solutions that this turn of the board leaves unchanged. It keeps no checkpoint.
-    #[arg(long, value_name = "TURN", ignore_case = true)]
-    #[arg(conflicts_with_all = ["unique", "state", "fresh", "audit", "listen", "hosts", "gpu"])]
-    #[arg(conflicts_with_all = ["max_core_hours", "max_gpu_hours"])]
-    symmetry: Option<Symmetry>,
-    /// Print a range as OEIS's two plain columns: n and the count.
-    #[arg(long, conflicts_with = "json")]
-    b_file: bool,
-    #[command(flatten)]
-    plan: PlanOptions,
-    #[command(flatten)]
-    work: MachineOptions,
-    #[command(flatten)]
-    identity: IdentityOptions,
-    /// Keep the checkpoint here, and for good [default: under XDG_STATE_HOME, while it is worth keeping].
-    #[arg(long, value_name = "DIR")]
-    state: Option<PathBuf>,
-    /// Begin the automatic checkpoint once the count has lasted this long.
-    #[arg(long, default_value = "2s", value_name = "TIME", value_parser = humantime::parse_duration)]
-    checkpoint_after: Duration,
-    /// Start over, whatever the checkpoint holds of this count.
-    #[arg(long)]
-    fresh: bool,
-    /// The share of jobs that is counted twice, finished ones included [default: for a new count 0%, or 1% with --gpu, --ssh or --listen].
-    #[arg(long, value_name = "P", value_parser = parse_share)]
-    audit: Option<f64>,
-    #[command(flatten)]
-    output: Output,
-    #[command(flatten)]
-    board: BoardOptions,
-    #[command(flatten)]
-    ssh: ssh::Options,
-    #[command(flatten)]
-    listen: listen::Options,
-}
-
-impl Args {
-    /// Whether another machine can join.
-    fn is_open_to_others(&self) -> bool {
-        self.listen.is_given() || self.ssh.is_given()
-    }
-
-    /// The count of this board that the options ask for.
-    fn submission(&self, board: Board) -> anyhow::Result<Submission> {
-        let mut wanted = self.plan.submission(board);
-        if self.work.has_gpus() || self.ssh.has_gpus() {
-            wanted.method = Some(gpus::method(wanted.method, &board)?);
-        }
-        Ok(wanted)
-    }
-}
-
-#[derive(Clone)]
-enum Sizes {
-    One(usize),
-    Range(RangeInclusive<usize>),
-}
 
 pub fn run(args: Args) -> anyhow::Result<()> {
     if args.work.has_no_threads() && !args.work.has_gpus() && !args.is_open_to_others() {
@@ -145,15 +66,4 @@ fn count_range(args: Args, sizes: RangeInclusive<usize>) -> anyhow::Result<()> {
 
 fn with_stop(command: impl AsyncFnOnce(&CancellationToken) -> anyhow::Result<()>) -> anyhow::Result<()> {
     runtime::block_on(async { command(&runtime::stop_signal()?).await })
-}
-
-fn parse_sizes(text: &str) -> Result<Sizes, String> {
-    let Some((first, last)) = text.split_once("..") else { return parse_n(text).map(Sizes::One) };
-    let parse_end = |text: &str| if text.trim() == "0" { Ok(0) } else { parse_n(text) };
-    let sizes = parse_end(first)?..=parse_end(last.strip_prefix('=').unwrap_or(last))?;
-    if sizes.is_empty() {
-        Err("put the smaller n first, as in 1..16".into())
-    } else {
-        Ok(Sizes::Range(sizes))
-    }
 }

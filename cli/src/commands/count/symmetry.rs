@@ -9,17 +9,9 @@ use nqueens_proto::status::{Jobs, Run};
 use nqueens_search::{Control, Turn};
 use serde_json::{Value, json};
 
-use super::Args;
+use super::args::{Args, Symmetry};
 use crate::term::output;
 use crate::term::progress::Progress;
-
-#[derive(Clone, Copy, clap::ValueEnum)]
-pub enum Symmetry {
-    /// By 180 degrees: OEIS A032522
-    HalfTurn,
-    /// By 90 degrees: OEIS A033148
-    QuarterTurn,
-}
 
 impl Symmetry {
     pub fn print(self, args: &Args, n: usize) -> anyhow::Result<()> {

@@ -14,7 +14,6 @@ use nqueens_proto::status::Run;
 use nqueens_search::Plan;
 
 use super::inputs::{Inputs, remove_option};
-use crate::Cli;
 use crate::args::options::{MachineOptions, PlanOptions};
 use crate::args::{gpus, variables};
 use crate::board::BoardArgs;
@@ -35,10 +34,14 @@ pub struct Checked {
 }
 
 /// Checks the options of both roles.
-pub fn options(for_coordinator: &[OsString], for_worker: &[OsString]) -> anyhow::Result<Checked> {
-    let coordinator = parse("coordinator", for_coordinator, &SET_FOR_COORDINATOR)?;
+pub fn options(
+    program: &clap::Command,
+    for_coordinator: &[OsString],
+    for_worker: &[OsString],
+) -> anyhow::Result<Checked> {
+    let coordinator = parse(program, "coordinator", for_coordinator, &SET_FOR_COORDINATOR)?;
     // No more than parsed: the kernels of a login node say nothing of the others'.
-    let worker = parse("worker", for_worker, &SET_FOR_WORKER)?;
+    let worker = parse(program, "worker", for_worker, &SET_FOR_WORKER)?;
     let path = |matches: &ArgMatches, id| matches.get_one::<PathBuf>(id).cloned();
 
     if path(&coordinator, "board").is_some_and(|file| file == Path::new("-") || file.starts_with("/dev")) {
@@ -78,7 +81,12 @@ pub fn options(for_coordinator: &[OsString], for_worker: &[OsString]) -> anyhow:
     })
 }
 
-fn parse(role: &str, given: &[OsString], set_by_job: &[&str]) -> anyhow::Result<ArgMatches> {
+fn parse(
+    program: &clap::Command,
+    role: &str,
+    given: &[OsString],
+    set_by_job: &[&str],
+) -> anyhow::Result<ArgMatches> {
     let ours = super::Args::command();
     for flag in given.iter().filter_map(|word| word.to_str()).map(flag_of) {
         if set_by_job.iter().any(|set| flag_of(set) == flag) {
@@ -89,7 +97,7 @@ fn parse(role: &str, given: &[OsString], set_by_job: &[&str]) -> anyhow::Result<
             return Err(exit::usage(format!("put {flag} before the coordinator's options")));
         }
     }
-    let command = variables::without_empty(Cli::command());
+    let command = variables::without_empty(program.clone());
     let words = ["nqueens", role].into_iter().chain(set_by_job.iter().copied()).map(OsString::from);
     match command.try_get_matches_from(words.chain(given.iter().cloned())) {
         Ok(mut matches) => Ok(matches.remove_subcommand().expect("it was given").1),
@@ -128,42 +136,4 @@ pub fn state(dir: &Path, wanted: &Submission) -> anyhow::Result<bool> {
         );
     }
     Ok(run.state.is_open())
-}
-
-/// Takes the forms of sbatch's `--time`.
-pub fn time_limit(text: &str) -> Result<String, &'static str> {
-    let is_endless = ["unlimited", "infinite", "-1"].iter().any(|word| text.eq_ignore_ascii_case(word));
-    match if is_endless { Some(0) } else { seconds(text) } {
-        None => Err("give MINUTES, HOURS:MINUTES:SECONDS or DAYS-HOURS, such as 4:00:00"),
-        Some(1..240) => Err("a job requeues itself up to 3 minutes before its limit, so give at least 4"),
-        Some(_) => Ok(text.to_owned()),
-    }
-}
-
-fn seconds(time: &str) -> Option<u64> {
-    let fields = time.split(['-', ':']).map(|field| field.parse::<u32>().ok().map(u64::from));
-    let fields: Vec<u64> = fields.collect::<Option<_>>()?;
-    let units: &[u64] = match (time.matches('-').count(), fields.len()) {
-        (0, 1..=2) => &[60, 1],
-        (0, 3) => &[3600, 60, 1],
-        (1, 2..=4) => &[86_400, 3600, 60, 1],
-        _ => return None,
-    };
-    Some(fields.iter().zip(units).map(|(field, unit)| field * unit).sum())
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_time_has_the_meaning_that_sbatch_gives_it() {
-        let times = ["90", "4:30", "1:02:03", "2-1", "2-1:30", "1-0:0:5"];
-        assert_eq!(times.map(seconds), [5400, 270, 3723, 176_400, 178_200, 86_405].map(Some));
-        assert_eq!(["", "4h", "1:2:3:4", "1-2-3"].map(seconds), [None; 4]);
-        assert_eq!(
-            ["0", "UNLIMITED", "4", "3:59"].map(|time| time_limit(time).is_ok()),
-            [true, true, true, false]
-        );
-    }
 }

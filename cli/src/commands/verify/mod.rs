@@ -1,51 +1,28 @@
 //! `nqueens verify`: whether a ledger proves its total.
 
+mod args;
 mod hosts;
 mod journal;
 mod recount;
 mod report;
 mod row_sets;
+mod verdict;
 
 use std::fs::File;
 use std::sync::Arc;
 
-use anyhow::{Context, bail};
-use nqueens_ledger::Ledger;
-use nqueens_ledger::{Check, CheckOutcome, Choice, Survey};
+use anyhow::Context;
+use nqueens_ledger::{Choice, Ledger};
 use nqueens_search::Control;
 use tokio::task::spawn_blocking;
 
-use crate::args::options::MachineOptions;
-use crate::ledger_file::{Evidence, LedgerFile};
+pub use self::args::Args;
+use self::report::{Recounted, Report};
+use self::verdict::{conclude, failure};
+use crate::ledger_file::Evidence;
 use crate::runtime;
 use crate::term::exit::Interrupted;
-use crate::term::output::ClosedPipe;
-use crate::term::output::{self, Output};
-use report::{Recounted, Report};
-
-/// Check a ledger without a coordinator: every job there once and unaltered, and its total. It takes pnqueens' rowsets_N.csv too.
-#[derive(clap::Args)]
-#[command(after_help = "Example:\n  nqueens verify q24.csv --recount 100 --seed 'my own words'")]
-pub struct Args {
-    #[command(flatten)]
-    file: LedgerFile,
-    /// Also count this many jobs again, chosen from the ledger's hash.
-    #[arg(long, value_name = "K", default_value_t = 0, allow_negative_numbers = true)]
-    recount: usize,
-    /// Choose them from this text too, which the ledger's author cannot have known.
-    #[arg(long, value_name = "TEXT", requires = "recount", allow_hyphen_values = true)]
-    seed: Option<String>,
-    /// Choose them among the jobs that this host counted.
-    #[arg(long, value_name = "NAME", requires = "recount", conflicts_with = "job")]
-    host: Option<String>,
-    /// Also count this job again. Repeat it, or give a list such as 3,17.
-    #[arg(long, value_name = "J", value_delimiter = ',', allow_negative_numbers = true)]
-    job: Vec<u64>,
-    #[command(flatten)]
-    machine: MachineOptions,
-    #[command(flatten)]
-    output: Output,
-}
+use crate::term::output;
 
 pub fn run(args: Args) -> anyhow::Result<()> {
     args.machine.check()?;
@@ -102,19 +79,4 @@ fn verify(args: &Args, mut ledger: Ledger<File>, choice: Choice) -> anyhow::Resu
         if args.output.json { output::json(&report) } else { output::stream(|out| report.write(out)) };
     conclude(args, failure, printed)?;
     if is_finished { Ok(()) } else { Err(Interrupted.into()) }
-}
-
-fn failure(survey: &Survey, checks: &[Check]) -> Option<String> {
-    let failed = checks.iter().find(|check| check.outcome == CheckOutcome::Failed);
-    survey.faults.summary().or(failed.map(|check| check.detail.clone()))
-}
-
-/// A closed pipe must not turn a failure into status 0.
-fn conclude(args: &Args, failure: Option<String>, printed: anyhow::Result<()>) -> anyhow::Result<()> {
-    match (failure, printed) {
-        (_, Err(error)) if !error.is::<ClosedPipe>() => Err(error),
-        (Some(failure), _) => bail!("{} does not verify: {failure}", args.file),
-
-        (None, _) => Ok(()),
-    }
 }

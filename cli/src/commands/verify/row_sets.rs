@@ -8,8 +8,9 @@ use nqueens_ledger::{ByColour, Check, Choice, Count, Recount, RowSets, Survey};
 use nqueens_search::{Board, Control, Kernel, Method, Plan, Tally};
 use serde::Serialize;
 
+use super::Args;
 use super::report::{write_colours, write_findings, write_total};
-use super::{Args, conclude, failure};
+use super::verdict::{conclude, failure};
 use crate::term::progress::Progress;
 use crate::term::{exit, output};
 

@@ -1,0 +1,29 @@
+//! The arguments of `nqueens verify`.
+
+use crate::args::options::MachineOptions;
+use crate::ledger_file::LedgerFile;
+use crate::term::output::Output;
+
+/// Check a ledger without a coordinator: every job there once and unaltered, and its total. It takes pnqueens' rowsets_N.csv too.
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  nqueens verify q24.csv --recount 100 --seed 'my own words'")]
+pub struct Args {
+    #[command(flatten)]
+    pub file: LedgerFile,
+    /// Also count this many jobs again, chosen from the ledger's hash.
+    #[arg(long, value_name = "K", default_value_t = 0, allow_negative_numbers = true)]
+    pub recount: usize,
+    /// Choose them from this text too, which the ledger's author cannot have known.
+    #[arg(long, value_name = "TEXT", requires = "recount", allow_hyphen_values = true)]
+    pub seed: Option<String>,
+    /// Choose them among the jobs that this host counted.
+    #[arg(long, value_name = "NAME", requires = "recount", conflicts_with = "job")]
+    pub host: Option<String>,
+    /// Also count this job again. Repeat it, or give a list such as 3,17.
+    #[arg(long, value_name = "J", value_delimiter = ',', allow_negative_numbers = true)]
+    pub job: Vec<u64>,
+    #[command(flatten)]
+    pub machine: MachineOptions,
+    #[command(flatten)]
+    pub output: Output,
+}
