@@ -1,4 +1,4 @@
-# From the top of the checkout: docker build -f deploy/containers/Dockerfile -t nqueens:0.2.0 .
+# From the top of the checkout: docker build -f deploy/containers/Dockerfile -t nqueens:0.3.0 .
 FROM rust:1.94-bookworm AS build
 WORKDIR /src
 COPY . .

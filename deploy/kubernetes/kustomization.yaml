@@ -16,7 +16,7 @@ images:
   # Built from deploy/containers/Dockerfile. Put your registry in newName.
   - name: nqueens
     newName: nqueens
-    newTag: 0.2.0
+    newTag: 0.3.0
 # Scale here, since each apply undoes a `kubectl scale`.
 replicas:
   - name: worker
