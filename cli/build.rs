@@ -6,10 +6,15 @@ use std::{env, fs};
 
 fn main() {
     println!("cargo::rerun-if-env-changed=NQUEENS_COMMIT");
-    let given = env::var("NQUEENS_COMMIT").ok().filter(|commit| !commit.is_empty());
+    let given = env::var("NQUEENS_COMMIT")
+        .ok()
+        .filter(|commit| !commit.is_empty());
     let version = env!("CARGO_PKG_VERSION");
     let commit = given.or_else(packaged_commit).or_else(checked_out_commit);
-    println!("cargo::rustc-env=COMMIT={}", commit.as_deref().unwrap_or("unknown"));
+    println!(
+        "cargo::rustc-env=COMMIT={}",
+        commit.as_deref().unwrap_or("unknown")
+    );
     match commit {
         Some(commit) => println!("cargo::rustc-env=VERSION_AND_COMMIT={version} ({commit:.10})"),
         None => println!("cargo::rustc-env=VERSION_AND_COMMIT={version}"),
@@ -19,7 +24,11 @@ fn main() {
 /// `cargo package` records it as `"sha1": "…"`.
 fn packaged_commit() -> Option<String> {
     let record = fs::read_to_string(".cargo_vcs_info.json").ok()?;
-    record.split('"').skip_while(|word| *word != "sha1").nth(2).map(str::to_owned)
+    record
+        .split('"')
+        .skip_while(|word| *word != "sha1")
+        .nth(2)
+        .map(str::to_owned)
 }
 
 fn checked_out_commit() -> Option<String> {
@@ -30,7 +39,9 @@ fn checked_out_commit() -> Option<String> {
     let branch = git(&["rev-parse", "--symbolic-full-name", "HEAD"])?;
     // The log moves even where the branch has no file. Naming a missing file would rebuild every time.
     for name in ["HEAD", "logs/HEAD", &branch] {
-        if let Some(file) = git(&["rev-parse", "--git-path", name]).filter(|file| Path::new(file).exists()) {
+        if let Some(file) =
+            git(&["rev-parse", "--git-path", name]).filter(|file| Path::new(file).exists())
+        {
             println!("cargo::rerun-if-changed={file}");
         }
     }
@@ -38,6 +49,10 @@ fn checked_out_commit() -> Option<String> {
 }
 
 fn git(args: &[&str]) -> Option<String> {
-    let output = Command::new("git").args(args).output().ok().filter(|output| output.status.success())?;
+    let output = Command::new("git")
+        .args(args)
+        .output()
+        .ok()
+        .filter(|output| output.status.success())?;
     Some(String::from_utf8(output.stdout).ok()?.trim().to_owned())
 }

@@ -7,7 +7,8 @@ fn main() -> Result<(), Box<dyn error::Error>> {
     println!("cargo::rerun-if-changed=nqueens");
     let mut compiler = protox::Compiler::new(["."])?;
     compiler.include_source_info(true).include_imports(true);
-    compiler.open_files(["admin", "status", "worker"].map(|name| format!("nqueens/v2/{name}.proto")))?;
+    compiler
+        .open_files(["admin", "status", "worker"].map(|name| format!("nqueens/v2/{name}.proto")))?;
     fs::write(
         PathBuf::from(env::var("OUT_DIR")?).join("descriptor.bin"),
         compiler.encode_file_descriptor_set(),

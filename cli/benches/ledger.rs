@@ -19,7 +19,11 @@ const MOST_STORE_MEGABYTES: f64 = 400.0;
 const MOST_STREAM_MEGABYTES: f64 = 100.0;
 
 fn main() -> ExitCode {
-    let jobs = if std::env::args().any(|arg| arg == "--small") { 50_000 } else { 5_000_000 };
+    let jobs = if std::env::args().any(|arg| arg == "--small") {
+        50_000
+    } else {
+        5_000_000
+    };
     let dir = tempfile::tempdir().expect("a directory");
     let dir = dir.path();
     write_ledger(&dir.join("long.csv"), 3 * jobs);
@@ -30,24 +34,51 @@ fn main() -> ExitCode {
         measure(dir, "import short.csv --state state", MOST_STORE_MEGABYTES),
         measure(dir, "export --state state", MOST_STORE_MEGABYTES),
     ];
-    if held.contains(&false) { ExitCode::FAILURE } else { ExitCode::SUCCESS }
+    if held.contains(&false) {
+        ExitCode::FAILURE
+    } else {
+        ExitCode::SUCCESS
+    }
 }
 
 /// A finished run of made-up counts from 500 hosts. A blocked square leaves it no total to check.
 fn write_ledger(path: &Path, jobs: u64) {
-    let board = Board::full(28).and_then(|board| board.with_blocked(0, 0)).expect("a board");
-    let header = RunHeader::new("q28-bench", &Plan::with_jobs(board, Method::Dfs, jobs).expect("a plan"));
+    let board = Board::full(28)
+        .and_then(|board| board.with_blocked(0, 0))
+        .expect("a board");
+    let header = RunHeader::new(
+        "q28-bench",
+        &Plan::with_jobs(board, Method::Dfs, jobs).expect("a plan"),
+    );
     let sources = Vec::from_iter((0..500).map(source));
     let records = (0..jobs).map(|job| {
-        let tally = Tally { count: 500_000_000_000 + u128::from(job), balance: None };
-        let count = JobCount::new(job, tally, 60_000_000, Arc::clone(&sources[job as usize % sources.len()]));
-        Ok((job, Record::from_iter([JobCount { at: Some(1_800_000_000 + job), ..count }])))
+        let tally = Tally {
+            count: 500_000_000_000 + u128::from(job),
+            balance: None,
+        };
+        let count = JobCount::new(
+            job,
+            tally,
+            60_000_000,
+            Arc::clone(&sources[job as usize % sources.len()]),
+        );
+        Ok((
+            job,
+            Record::from_iter([JobCount {
+                at: Some(1_800_000_000 + job),
+                ..count
+            }]),
+        ))
     });
     let mut file = File::create(path).expect("a file");
     for chunk in chunks::<LedgerError, _>(&header, records) {
-        file.write_all(chunk.expect("lines").as_bytes()).expect("room on the disk");
+        file.write_all(chunk.expect("lines").as_bytes())
+            .expect("room on the disk");
     }
-    println!("{jobs} lines take {:.0} MB", file.metadata().expect("a size").len() as f64 / 1e6);
+    println!(
+        "{jobs} lines take {:.0} MB",
+        file.metadata().expect("a size").len() as f64 / 1e6
+    );
 }
 
 fn source(number: u32) -> Arc<Source> {
@@ -65,16 +96,26 @@ fn source(number: u32) -> Arc<Source> {
 fn measure(dir: &Path, args: &str, most: f64) -> bool {
     let started = Instant::now();
     let mut command = Command::new(env!("CARGO_BIN_EXE_nqueens"));
-    let mut child =
-        command.args(args.split(' ')).current_dir(dir).stdout(Stdio::null()).spawn().expect("a process");
+    let mut child = command
+        .args(args.split(' '))
+        .current_dir(dir)
+        .stdout(Stdio::null())
+        .spawn()
+        .expect("a process");
     let mut megabytes = f64::NAN;
     while let Some(peak) = peak_megabytes(child.id()) {
         megabytes = peak;
         thread::sleep(Duration::from_millis(5));
     }
-    assert!(child.wait().expect("an exit status").success(), "{args} failed");
+    assert!(
+        child.wait().expect("an exit status").success(),
+        "{args} failed"
+    );
     let held = megabytes <= most;
-    let (seconds, verdict) = (started.elapsed().as_secs_f64(), if held { "held" } else { "MISSED" });
+    let (seconds, verdict) = (
+        started.elapsed().as_secs_f64(),
+        if held { "held" } else { "MISSED" },
+    );
     println!("{args}: {seconds:.1} s, {megabytes:.0} MB (at most {most}: {verdict})");
     held
 }

@@ -30,7 +30,10 @@ pub struct Counted {
 
 impl Counters {
     pub fn open(method: Method, pool: Option<Pool>, gpus: &[DeviceInfo]) -> anyhow::Result<Self> {
-        let gpus = gpus.iter().map(|device| Device::open(device.index)).collect::<Result<_, _>>()?;
+        let gpus = gpus
+            .iter()
+            .map(|device| Device::open(device.index))
+            .collect::<Result<_, _>>()?;
         Ok(Self { method, pool, gpus })
     }
 
@@ -55,7 +58,10 @@ impl Counters {
 
     /// Runs the GPUs' self-checks now, and not as part of their first jobs.
     pub fn self_check(&mut self, plan: &Plan) -> anyhow::Result<()> {
-        Ok(self.gpus.iter_mut().try_for_each(|gpu| gpu.self_check(plan, &Control::default()))?)
+        Ok(self
+            .gpus
+            .iter_mut()
+            .try_for_each(|gpu| gpu.self_check(plan, &Control::default()))?)
     }
 
     /// Starts the jobs in this order, and hands each to `finished` as it ends. A stop of `control` is no error.
@@ -77,8 +83,12 @@ impl Counters {
                 // The next job is prepared while the device counts.
                 let (prepared, ready) = mpsc::sync_channel(0);
                 let results = results.clone();
-                threads.push(spawn(scope, control, move || prepare(plan, share(), &prepared))?);
-                threads.push(spawn(scope, control, move || count_on_gpu(gpu, ready, control, &results))?);
+                threads.push(spawn(scope, control, move || {
+                    prepare(plan, share(), &prepared)
+                })?);
+                threads.push(spawn(scope, control, move || {
+                    count_on_gpu(gpu, ready, control, &results)
+                })?);
             }
             if let Some(pool) = self.pool {
                 for _ in 0..pool.threads().min(most_jobs) {
@@ -90,7 +100,9 @@ impl Counters {
             }
             drop(results);
             inbox.into_iter().for_each(finished);
-            threads.into_iter().try_for_each(|thread| thread.join().map_err(|_| PoolError::Crashed)?)
+            threads
+                .into_iter()
+                .try_for_each(|thread| thread.join().map_err(|_| PoolError::Crashed)?)
         })
     }
 }
@@ -101,8 +113,11 @@ fn spawn<'scope>(
     control: &'scope Control,
     work: impl FnOnce() -> anyhow::Result<()> + Send + 'scope,
 ) -> Result<ScopedJoinHandle<'scope, anyhow::Result<()>>, PoolError> {
-    let thread = thread::Builder::new().spawn_scoped(scope, || work().inspect_err(|_| control.stop()));
-    thread.map_err(PoolError::Thread).inspect_err(|_| control.stop())
+    let thread =
+        thread::Builder::new().spawn_scoped(scope, || work().inspect_err(|_| control.stop()));
+    thread
+        .map_err(PoolError::Thread)
+        .inspect_err(|_| control.stop())
 }
 
 fn count_on_cpu(
@@ -118,7 +133,9 @@ fn count_on_cpu(
         job.prepare();
         let start = Instant::now();
         let cpu_start = machine::thread_time();
-        let Ok(tally) = counter.tally(&job, control) else { break };
+        let Ok(tally) = counter.tally(&job, control) else {
+            break;
+        };
         let core_time = machine::thread_time() - cpu_start;
         let _ = results.send(Counted {
             job: id,

@@ -13,14 +13,20 @@ use crate::term::logging;
 
 /// The error for a directory that holds `other` instead of the count that is wanted.
 pub fn refusal(wanted: &Submission, dir: &Path, other: &RunHeader, way_out: &str) -> anyhow::Error {
-    let RunHeader { id, method, jobs, .. } = other;
+    let RunHeader {
+        id, method, jobs, ..
+    } = other;
     let n = other.board.n();
     let shard = match (&other.shard, &wanted.shard) {
         (Some(shard), _) => format!(", --shard {shard}"),
         (None, Some(_)) => ", not a shard".into(),
         (None, None) => String::new(),
     };
-    let board = if n == wanted.board.n() && other.board != wanted.board { " with other squares" } else { "" };
+    let board = if n == wanted.board.n() && other.board != wanted.board {
+        " with other squares"
+    } else {
+        ""
+    };
     anyhow!(
         "{} belongs to another count (run {id}: n = {n}{board}, --method {method}, --jobs {jobs}{shard}): {way_out}",
         dir.display()
@@ -29,7 +35,10 @@ pub fn refusal(wanted: &Submission, dir: &Path, other: &RunHeader, way_out: &str
 
 /// The error of a command that cannot carry a run on, since its budget is spent.
 pub fn out_of_budget(run: &str, spent: SpentBudget) -> anyhow::Error {
-    anyhow!("run {run} {spent}: the same command with a higher {} carries on", spent.option)
+    anyhow!(
+        "run {run} {spent}: the same command with a higher {} carries on",
+        spent.option
+    )
 }
 
 /// Gives a run that was found the audit share that was asked for, and says so if that is a change.
@@ -38,12 +47,17 @@ pub async fn apply_audit(
     run: &RunHeader,
     share: Option<f64>,
 ) -> anyhow::Result<()> {
-    let Some(share) = share.filter(|_| run.state != RunState::Cancelled) else { return Ok(()) };
+    let Some(share) = share.filter(|_| run.state != RunState::Cancelled) else {
+        return Ok(());
+    };
     // The same share may still reach further: to the counts of a release before 0.3.0.
     coordinator.set_audit(&run.id, share).await?;
     if share != run.policy.audit {
         let (new, old) = (percent(share), percent(run.policy.audit));
-        logging::note(format!("run {} now audits {new}, not {old}, of its jobs, finished or not", run.id));
+        logging::note(format!(
+            "run {} now audits {new}, not {old}, of its jobs, finished or not",
+            run.id
+        ));
     }
     Ok(())
 }
@@ -51,8 +65,14 @@ pub async fn apply_audit(
 /// Says so if the run that was found for a shard has since taken in others.
 pub fn note_widened(wanted: &Submission, run: &RunHeader) {
     if run.shard != wanted.shard {
-        let scope = run.shard.as_ref().map_or("the whole plan".into(), |shard| format!("shard {shard}"));
-        logging::note(format!("run {} has taken in other shards, and now counts {scope}", run.id));
+        let scope = run
+            .shard
+            .as_ref()
+            .map_or("the whole plan".into(), |shard| format!("shard {shard}"));
+        logging::note(format!(
+            "run {} has taken in other shards, and now counts {scope}",
+            run.id
+        ));
     }
 }
 
@@ -61,12 +81,19 @@ pub fn note_found(run: &Run, dir: &Path) {
     let (id, dir, jobs) = (&run.id, dir.display(), run.jobs);
     logging::note(match run.state {
         RunState::Running => {
-            format!("resuming run {id} from {dir}: {} of {} jobs are done", jobs.done, jobs.total)
+            format!(
+                "resuming run {id} from {dir}: {} of {} jobs are done",
+                jobs.done, jobs.total
+            )
         }
         RunState::Done if run.total.is_none() => {
             format!("the shard is counted already, as run {id} in {dir}")
         }
-        RunState::Done | RunState::Failed => format!("the answer is the stored one, of run {id} in {dir}"),
-        RunState::Paused | RunState::Cancelled => format!("run {id} in {dir} is {}", run.state.to_string()),
+        RunState::Done | RunState::Failed => {
+            format!("the answer is the stored one, of run {id} in {dir}")
+        }
+        RunState::Paused | RunState::Cancelled => {
+            format!("run {id} in {dir} is {}", run.state.to_string())
+        }
     });
 }

@@ -49,12 +49,20 @@ impl LedgerFile {
             return spool(io::stdin().lock());
         }
         let mut file = self.file()?;
-        if file.rewind().is_ok() { Ok(file) } else { spool(file) }
+        if file.rewind().is_ok() {
+            Ok(file)
+        } else {
+            spool(file)
+        }
     }
 
     /// Its bytes, to be read once.
     pub fn stream(&self) -> io::Result<Box<dyn io::Read>> {
-        Ok(if self.is_stdin() { Box::new(io::stdin().lock()) } else { Box::new(self.file()?) })
+        Ok(if self.is_stdin() {
+            Box::new(io::stdin().lock())
+        } else {
+            Box::new(self.file()?)
+        })
     }
 
     fn file(&self) -> io::Result<File> {
@@ -83,7 +91,10 @@ fn export(dir: &Path) -> anyhow::Result<File> {
     // The caller may be within a runtime already, and a thread can drive only one.
     thread::scope(|scope| {
         let export = || runtime::block_on(run_ledger::export(&control, "", write));
-        thread::Builder::new().spawn_scoped(scope, export)?.join().expect("exporting does not panic")
+        thread::Builder::new()
+            .spawn_scoped(scope, export)?
+            .join()
+            .expect("exporting does not panic")
     })
     .context("`nqueens export --state` fails on this directory")?;
     file.rewind()?;
@@ -91,16 +102,24 @@ fn export(dir: &Path) -> anyhow::Result<File> {
 }
 
 fn spool(mut pipe: impl io::Read) -> anyhow::Result<File> {
-    let copy = tempfile::tempfile().and_then(|mut file| io::copy(&mut pipe, &mut file).map(|_| file));
+    let copy =
+        tempfile::tempfile().and_then(|mut file| io::copy(&mut pipe, &mut file).map(|_| file));
     copy.with_context(cannot_copy)
 }
 
 fn cannot_copy() -> String {
-    format!("cannot copy it to {} (TMPDIR names another place)", std::env::temp_dir().display())
+    format!(
+        "cannot copy it to {} (TMPDIR names another place)",
+        std::env::temp_dir().display()
+    )
 }
 
 impl fmt::Display for LedgerFile {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if self.is_stdin() { f.write_str("stdin") } else { self.ledger.display().fmt(f) }
+        if self.is_stdin() {
+            f.write_str("stdin")
+        } else {
+            self.ledger.display().fmt(f)
+        }
     }
 }

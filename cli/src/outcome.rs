@@ -56,7 +56,19 @@ impl Outcome {
             shard: shard.name.clone(),
             ledger: state_dir.map(|dir| ledger_path(dir, &run.id).to_string_lossy().into()),
         });
-        let Run { id, n, method, jobs, state, total, solutions, core_seconds, gpu_seconds, checks, .. } = run;
+        let Run {
+            id,
+            n,
+            method,
+            jobs,
+            state,
+            total,
+            solutions,
+            core_seconds,
+            gpu_seconds,
+            checks,
+            ..
+        } = run;
         if state == RunState::Failed {
             note_checks(&checks);
             bail!(
@@ -126,7 +138,14 @@ impl Outcome {
 pub fn note_checks(checks: &[Check]) {
     let [second_host, tie_break] = ONE_WORD;
     let mut is_in_order = true;
-    for Check { name, outcome, detail, proves, .. } in checks {
+    for Check {
+        name,
+        outcome,
+        detail,
+        proves,
+        ..
+    } in checks
+    {
         let outcome = match outcome {
             CheckOutcome::Passed => continue,
             CheckOutcome::Skipped if name != tie_break => continue,
@@ -136,12 +155,22 @@ pub fn note_checks(checks: &[Check]) {
         logging::warn(format!("{name} check {outcome}: {detail}. {proves}"));
         is_in_order = false;
     }
-    let passed = Vec::from_iter(checks.iter().filter(|check| check.outcome == CheckOutcome::Passed));
+    let passed = Vec::from_iter(
+        checks
+            .iter()
+            .filter(|check| check.outcome == CheckOutcome::Passed),
+    );
     let verdict = (is_in_order && !passed.is_empty()).then_some("Checks passed.");
     // Once a total equals the published one, it no longer matters who else has checked it.
-    let published = passed.into_iter().find(|check| check.name == PUBLISHED_VALUE);
+    let published = passed
+        .into_iter()
+        .find(|check| check.name == PUBLISHED_VALUE);
     let remark = published.or_else(|| checks.iter().find(|check| check.name == second_host));
-    let sentences = Vec::from_iter(verdict.into_iter().chain(remark.map(|check| check.summary.as_str())));
+    let sentences = Vec::from_iter(
+        verdict
+            .into_iter()
+            .chain(remark.map(|check| check.summary.as_str())),
+    );
     if !sentences.is_empty() {
         logging::note(sentences.join(" "));
     }

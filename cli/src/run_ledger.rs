@@ -25,8 +25,7 @@ fn from_stopped(
     run: &str,
     mut write: impl FnMut(&[u8]) -> anyhow::Result<()>,
 ) -> anyhow::Result<()> {
-    let cut_short =
-        "the ledger is cut short, but `nqueens import` takes the lines that `nqueens export` writes";
+    let cut_short = "the ledger is cut short, but `nqueens import` takes the lines that `nqueens export` writes";
     for chunk in snapshot.export(run)? {
         let chunk = chunk.context(cut_short)?;
         write(chunk.as_bytes())?;
@@ -41,8 +40,11 @@ async fn from_live(
 ) -> anyhow::Result<()> {
     let explain = |status| remote.explain(&status);
     let mut client = StatusServiceClient::new(remote.channel());
-    let mut chunks =
-        client.export_ledger(ExportLedgerRequest { run: run.into() }).await.map_err(explain)?.into_inner();
+    let mut chunks = client
+        .export_ledger(ExportLedgerRequest { run: run.into() })
+        .await
+        .map_err(explain)?
+        .into_inner();
     let cut_short = "the ledger is cut short, so export it again";
     while let Some(chunk) = chunks.message().await.map_err(explain).context(cut_short)? {
         write(&chunk.csv)?;

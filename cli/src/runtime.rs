@@ -10,7 +10,9 @@ use tokio_util::sync::CancellationToken;
 /// Runs a command that needs the network. Counting never happens on the runtime's threads.
 pub fn block_on<T>(command: impl Future<Output = anyhow::Result<T>>) -> anyhow::Result<T> {
     let mut builder = tokio::runtime::Builder::new_multi_thread();
-    builder.worker_threads(limits::runtime_threads()?).enable_all();
+    builder
+        .worker_threads(limits::runtime_threads()?)
+        .enable_all();
     let runtime = builder.build().context("cannot start threads")?;
     let outcome = runtime.block_on(async {
         // With a handler, a write past `ulimit -f` is an error to report, and not a silent death.
@@ -28,7 +30,9 @@ pub fn interruptible<T: Send + 'static>(
 ) -> anyhow::Result<T> {
     block_on(async {
         let stop = stop_signal()?;
-        let outcome = stop.run_until_cancelled(tokio::task::spawn_blocking(command)).await;
+        let outcome = stop
+            .run_until_cancelled(tokio::task::spawn_blocking(command))
+            .await;
         outcome.ok_or(crate::term::exit::Interrupted)??
     })
 }

@@ -47,17 +47,30 @@ pub struct Sampled {
 impl Sampled {
     /// The time of the whole plan, by the mean of however few jobs.
     pub fn rough_seconds(&self) -> Option<f64> {
-        (self.seconds.sum > 0.0).then(|| self.seconds.sum / self.seconds.len as f64 * self.jobs as f64)
+        (self.seconds.sum > 0.0)
+            .then(|| self.seconds.sum / self.seconds.len as f64 * self.jobs as f64)
     }
 
     /// Whether it is large enough to say what the total and its cost are.
     fn gives_figures(&self) -> bool {
         let times = [&self.seconds, &self.core_seconds, &self.gpu_seconds];
-        let mut needed = times.into_iter().filter(|times| times.sum > 0.0).chain([&self.counts]);
+        let mut needed = times
+            .into_iter()
+            .filter(|times| times.sum > 0.0)
+            .chain([&self.counts]);
         needed.all(|sample| sample.total(self.jobs).is_some())
     }
 
-    fn add(&mut self, Counted { tally, time, core_time, gpu_time, .. }: Counted) {
+    fn add(
+        &mut self,
+        Counted {
+            tally,
+            time,
+            core_time,
+            gpu_time,
+            ..
+        }: Counted,
+    ) {
         self.solutions += tally.count;
         self.counts.add(tally.count as f64);
         self.seconds.add(time.as_secs_f64());
@@ -76,7 +89,9 @@ impl Sampler {
     pub fn sample_for_up_to(&mut self, board: Board, longest: Duration) -> anyhow::Result<Sampled> {
         let method = self.counters.method();
         let wanted = self.wanted_jobs(board)?;
-        let jobs = (wanted as u64).max(Plan::new(board, method).len()).min(MAX_JOBS);
+        let jobs = (wanted as u64)
+            .max(Plan::new(board, method).len())
+            .min(MAX_JOBS);
         self.sample_plan(&Plan::with_jobs(board, method, jobs)?, longest)
     }
 
@@ -103,14 +118,18 @@ impl Sampler {
         let first_id = (self.seed.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 16) % plan.len();
         let ids = (first_id..plan.len()).chain(0..first_id);
 
-        let mut sampled = Sampled { jobs: plan.len(), ..Sampled::default() };
+        let mut sampled = Sampled {
+            jobs: plan.len(),
+            ..Sampled::default()
+        };
         let mut early = BTreeMap::new();
         let control = Control::default();
         let may_end_at = Instant::now() + self.time;
         let finished = |counted: Counted| {
             early.insert(counted.job, counted);
             // Quick jobs finish first, so only an unbroken range of ids is fair.
-            while let Some(counted) = early.remove(&((first_id + sampled.counts.len) % plan.len())) {
+            while let Some(counted) = early.remove(&((first_id + sampled.counts.len) % plan.len()))
+            {
                 // One more job might skew a sample that is large enough, and leave it with no figure.
                 if Instant::now() >= may_end_at && sampled.gives_figures() {
                     return control.stop();
@@ -118,7 +137,9 @@ impl Sampler {
                 sampled.add(counted);
             }
         };
-        in_time(longest, &control, || self.counters.count(plan, ids, &control, finished))?;
+        in_time(longest, &control, || {
+            self.counters.count(plan, ids, &control, finished)
+        })?;
         Ok(sampled)
     }
 }
@@ -144,8 +165,14 @@ fn in_time<T>(time: Duration, control: &Control, count: impl FnOnce() -> T) -> T
 
 /// Reads the value of `--seconds`.
 pub fn parse_seconds(text: &str) -> Result<Duration, &'static str> {
-    let seconds = text.trim().parse().ok().filter(|seconds| (0.01..=1e6).contains(seconds));
-    seconds.map(Duration::from_secs_f64).ok_or("give a number of seconds from 0.01 to 1000000")
+    let seconds = text
+        .trim()
+        .parse()
+        .ok()
+        .filter(|seconds| (0.01..=1e6).contains(seconds));
+    seconds
+        .map(Duration::from_secs_f64)
+        .ok_or("give a number of seconds from 0.01 to 1000000")
 }
 
 /// A figure to three digits, such as `0.0123`, `45600` or `7.89e15`.

@@ -26,8 +26,14 @@ pub struct UserCount {
 
 /// The XDG specification says to ignore a relative path.
 pub fn home() -> Option<PathBuf> {
-    let given = env::var_os("XDG_STATE_HOME").map(PathBuf::from).filter(|dir| dir.is_absolute());
-    let default = || env::home_dir().filter(|home| home.is_absolute()).map(|home| home.join(".local/state"));
+    let given = env::var_os("XDG_STATE_HOME")
+        .map(PathBuf::from)
+        .filter(|dir| dir.is_absolute());
+    let default = || {
+        env::home_dir()
+            .filter(|home| home.is_absolute())
+            .map(|home| home.join(".local/state"))
+    };
     Some(given.or_else(default)?.join("nqueens"))
 }
 
@@ -35,7 +41,10 @@ pub fn home() -> Option<PathBuf> {
 /// written there reports a failure.
 pub fn make_home() {
     if let Some(home) = home() {
-        let _ = fs::DirBuilder::new().recursive(true).mode(0o700).create(home);
+        let _ = fs::DirBuilder::new()
+            .recursive(true)
+            .mode(0o700)
+            .create(home);
     }
 }
 
@@ -47,7 +56,12 @@ pub fn list(home: &Path) -> io::Result<BTreeSet<UserCount>> {
     };
     let count_at = |entry: fs::DirEntry| {
         let n = n_of(entry.file_name().to_str()?)?;
-        entry.path().canonicalize().ok().filter(|dir| holds_state(dir)).map(|dir| UserCount { n, dir })
+        entry
+            .path()
+            .canonicalize()
+            .ok()
+            .filter(|dir| holds_state(dir))
+            .map(|dir| UserCount { n, dir })
     };
     Ok(entries.flatten().filter_map(count_at).collect())
 }
@@ -56,14 +70,20 @@ pub fn list(home: &Path) -> io::Result<BTreeSet<UserCount>> {
 pub fn running(run: &str) -> Vec<UserCount> {
     let all = home().and_then(|home| list(&home).ok()).unwrap_or_default();
     let is_named = |count: &UserCount| run.is_empty() || n_of(run) == Some(count.n);
-    all.into_iter().filter(|count| is_named(count) && is_locked(&count.dir)).collect()
+    all.into_iter()
+        .filter(|count| is_named(count) && is_locked(&count.dir))
+        .collect()
 }
 
 /// Fails if there are several, since steering the wrong one cannot be undone.
 pub fn only(counts: Vec<UserCount>) -> anyhow::Result<Option<PathBuf>> {
     if counts.len() > 1 {
         let options: Vec<_> = counts.iter().map(UserCount::option).collect();
-        bail!("{} of your counts are running; choose one with {}", counts.len(), options.join(" or "));
+        bail!(
+            "{} of your counts are running; choose one with {}",
+            counts.len(),
+            options.join(" or ")
+        );
     }
     Ok(counts.into_iter().next().map(|count| count.dir))
 }
@@ -78,7 +98,11 @@ impl UserCount {
     pub fn link(&self) -> io::Result<()> {
         let link = self.link_path()?;
         make_home();
-        if link.is_symlink() { Ok(()) } else { std::os::unix::fs::symlink(self.dir.canonicalize()?, link) }
+        if link.is_symlink() {
+            Ok(())
+        } else {
+            std::os::unix::fs::symlink(self.dir.canonicalize()?, link)
+        }
     }
 
     pub fn unlink(&self) -> io::Result<()> {
@@ -87,11 +111,18 @@ impl UserCount {
 
     fn link_path(&self) -> io::Result<PathBuf> {
         let hash = Sha256::digest(self.dir.canonicalize()?.as_os_str().as_bytes());
-        Ok(home().ok_or_else(|| io::Error::other(NO_HOME))?.join(format!("q{}-at-{hash:.16x}", self.n)))
+        Ok(home()
+            .ok_or_else(|| io::Error::other(NO_HOME))?
+            .join(format!("q{}-at-{hash:.16x}", self.n)))
     }
 }
 
 /// From `22`, `q22` or `q22-…`.
 fn n_of(name: &str) -> Option<usize> {
-    name.trim().trim_start_matches('q').split('-').next()?.parse().ok()
+    name.trim()
+        .trim_start_matches('q')
+        .split('-')
+        .next()?
+        .parse()
+        .ok()
 }

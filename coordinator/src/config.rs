@@ -38,7 +38,12 @@ impl Config {
 
 impl Default for Config {
     fn default() -> Self {
-        Self { lease: Duration::from_secs(60), audit: 0.01, keep_leases: true, host: machine::host() }
+        Self {
+            lease: Duration::from_secs(60),
+            audit: 0.01,
+            keep_leases: true,
+            host: machine::host(),
+        }
     }
 }
 
@@ -85,13 +90,23 @@ impl Submission {
     pub fn matches(&self, run: &RunHeader) -> bool {
         self.has_same_goal(run)
             && self.method.is_none_or(|method| method == run.method)
-            && self.jobs.is_none_or(|jobs| would_have_the_same_jobs(run, jobs))
+            && self
+                .jobs
+                .is_none_or(|jobs| would_have_the_same_jobs(run, jobs))
     }
 
     /// An id for its run, such as `q22-3fa9c0112b` or `q22-3fa9c0112b-2of8`.
     pub(crate) fn new_id(&self, random: u64) -> String {
-        let shard = self.shard.as_ref().map(|shard| format!("-{:.24}", shard.file_name()));
-        format!("q{}-{:010x}{}", self.board.n(), random >> 24, shard.unwrap_or_default())
+        let shard = self
+            .shard
+            .as_ref()
+            .map(|shard| format!("-{:.24}", shard.file_name()));
+        format!(
+            "q{}-{:010x}{}",
+            self.board.n(),
+            random >> 24,
+            shard.unwrap_or_default()
+        )
     }
 
     pub(crate) fn plan(&self) -> Result<Plan, PlanError> {

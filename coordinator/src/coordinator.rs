@@ -31,7 +31,10 @@ pub struct Coordinator {
 impl Coordinator {
     /// A coordinator that stores nothing, until it is told to [`checkpoint`](Handle::checkpoint).
     pub fn in_memory(config: Config) -> Self {
-        Self::start(load(Store::in_memory(), &config).expect("an empty store in memory cannot fail to load"))
+        Self::start(
+            load(Store::in_memory(), &config)
+                .expect("an empty store in memory cannot fail to load"),
+        )
     }
 
     /// Resumes from a state directory, or makes one.
@@ -49,11 +52,22 @@ impl Coordinator {
         let tasks = TaskTracker::new();
         let stop = CancellationToken::new();
         let backups = Arc::<Backups>::default();
-        tasks.spawn(stop.clone().run_until_cancelled_owned(tiebreak::run(handle.clone())));
-        tasks.spawn(stop.clone().run_until_cancelled_owned(symmetric::run(handle.clone())));
+        tasks.spawn(
+            stop.clone()
+                .run_until_cancelled_owned(tiebreak::run(handle.clone())),
+        );
+        tasks.spawn(
+            stop.clone()
+                .run_until_cancelled_owned(symmetric::run(handle.clone())),
+        );
         tasks.spawn(Arc::clone(&backups).run(handle.clone(), stop.clone()));
         tasks.close();
-        Self { handle, tasks, stop_tasks: stop, backups }
+        Self {
+            handle,
+            tasks,
+            stop_tasks: stop,
+            backups,
+        }
     }
 
     /// Every run and every worker.

@@ -68,7 +68,9 @@ pub(crate) struct Engine {
 
 /// The time since the Unix epoch.
 pub(crate) fn wall_clock() -> Duration {
-    SystemTime::now().duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default()
+    SystemTime::now()
+        .duration_since(SystemTime::UNIX_EPOCH)
+        .unwrap_or_default()
 }
 
 /// The queue that a store holds, as of now.
@@ -86,13 +88,25 @@ pub(crate) fn start(queue: Queue, live: bool) -> Link {
     let (ended, ending) = watch::channel(None);
     let engine = Engine::new(queue, live, changed);
     thread::spawn(move || ended.send(Some(engine.run(inbox))));
-    Link { commands, changes, ending }
+    Link {
+        commands,
+        changes,
+        ending,
+    }
 }
 
 impl Engine {
     pub fn new(queue: Queue, live: bool, changes: watch::Sender<()>) -> Self {
         let (waiting, replies) = Default::default();
-        Self { queue, live, waiting, next_tick: Instant::now(), has_background_work: false, replies, changes }
+        Self {
+            queue,
+            live,
+            waiting,
+            next_tick: Instant::now(),
+            has_background_work: false,
+            replies,
+            changes,
+        }
     }
 
     fn run(mut self, inbox: mpsc::Receiver<Command>) -> Result<(), Error> {
@@ -102,7 +116,9 @@ impl Engine {
                 Err(RecvTimeoutError::Timeout) => None,
                 Err(RecvTimeoutError::Disconnected) => Some(Command::Close),
             };
-            let commands = first.into_iter().chain(iter::from_fn(|| inbox.try_recv().ok()));
+            let commands = first
+                .into_iter()
+                .chain(iter::from_fn(|| inbox.try_recv().ok()));
             if self.turn(commands, wall_clock())?.is_break() {
                 return Ok(());
             }
@@ -111,7 +127,11 @@ impl Engine {
 
     /// When it needs a turn even if no command comes.
     pub fn next_turn(&self) -> Instant {
-        if self.has_background_work { Instant::now() } else { self.next_tick }
+        if self.has_background_work {
+            Instant::now()
+        } else {
+            self.next_tick
+        }
     }
 
     /// Takes some of the commands, commits, and replies. It breaks once it is told to close.
@@ -126,7 +146,9 @@ impl Engine {
         for command in commands.take(MAX_COMMANDS) {
             match command {
                 Command::Call(call) => self.replies.push(call(&mut self.queue)),
-                Command::Lease(request, known_reason, answer) => self.lease(*request, known_reason, answer),
+                Command::Lease(request, known_reason, answer) => {
+                    self.lease(*request, known_reason, answer)
+                }
                 Command::Checkpoint(dir, answer) => self.checkpoint(dir, answer)?,
                 Command::Close => return self.commit().map(ControlFlow::Break),
             }
@@ -173,8 +195,19 @@ impl Engine {
         match self.queue.check_request(request) {
             Ok(poll) => {
                 let now = Instant::now();
-                let until = now + (self.queue.term() / 3).min(MAX_POLL).saturating_sub(self.queue.tick());
-                self.offer(Waiting { poll, known_reason, until, answer }, now);
+                let until = now
+                    + (self.queue.term() / 3)
+                        .min(MAX_POLL)
+                        .saturating_sub(self.queue.tick());
+                self.offer(
+                    Waiting {
+                        poll,
+                        known_reason,
+                        until,
+                        answer,
+                    },
+                    now,
+                );
             }
             Err(error) => self.replies.push(reply(answer, Err(error))),
         }
@@ -185,16 +218,25 @@ impl Engine {
             return;
         }
         match self.queue.lease(waiting.poll) {
-            Ok(Offer::Idle(reason)) if Some(reason) == waiting.known_reason && now < waiting.until => {
+            Ok(Offer::Idle(reason))
+                if Some(reason) == waiting.known_reason && now < waiting.until =>
+            {
                 self.waiting.push_back(waiting);
             }
-            offer => self.replies.push(reply(waiting.answer, offer.map(|offer| (offer, self.queue.term())))),
+            offer => self.replies.push(reply(
+                waiting.answer,
+                offer.map(|offer| (offer, self.queue.term())),
+            )),
         }
     }
 
     fn checkpoint(&mut self, dir: PathBuf, answer: Answer<()>) -> Result<(), Error> {
         self.commit()?;
-        let moved = self.queue.store().copy_to(&dir).map(|copy| self.queue.move_to(Arc::new(copy)));
+        let moved = self
+            .queue
+            .store()
+            .copy_to(&dir)
+            .map(|copy| self.queue.move_to(Arc::new(copy)));
         self.replies.push(reply(answer, moved));
         Ok(())
     }

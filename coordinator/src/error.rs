@@ -15,7 +15,9 @@ pub enum Error {
     #[error("{0} is not empty and is not an nqueens state directory: use a new or empty one")]
     NotOurs(PathBuf),
     /// There is no state to read.
-    #[error("{0} is not an nqueens state directory: give the one that the coordinator or count used")]
+    #[error(
+        "{0} is not an nqueens state directory: give the one that the coordinator or count used"
+    )]
     NoState(PathBuf),
     /// A newer program wrote the state directory.
     #[error(

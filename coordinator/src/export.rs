@@ -20,7 +20,8 @@ impl Handle {
         // A thread is taken for each chunk and not for them all, so that slow readers hold none.
         tokio::spawn(async move {
             loop {
-                let Ok((chunk, rest)) = tokio::task::spawn_blocking(move || (chunks.next(), chunks)).await
+                let Ok((chunk, rest)) =
+                    tokio::task::spawn_blocking(move || (chunks.next(), chunks)).await
                 else {
                     // A stream that just ended would look like a whole ledger.
                     let _ = sender.send(Err(Error::Closed)).await;

@@ -45,7 +45,13 @@ impl Handle {
     ) -> Result<T, Error> {
         // Reject requests once shutdown starts, so that the final ledger files include every accepted result.
         if self.closing.is_cancelled() {
-            return Err(self.link.ending.borrow().clone().and_then(Result::err).unwrap_or(Error::Closed));
+            return Err(self
+                .link
+                .ending
+                .borrow()
+                .clone()
+                .and_then(Result::err)
+                .unwrap_or(Error::Closed));
         }
         let (answer, answered) = oneshot::channel();
         // A command that cannot be sent is dropped, and so goes unanswered.
@@ -61,7 +67,8 @@ impl Handle {
         &self,
         event: impl FnOnce(&mut Queue) -> Result<T, Error> + Send + 'static,
     ) -> Result<T, Error> {
-        self.ask(|answer| Command::Call(Box::new(|queue| reply(answer, event(queue))))).await
+        self.ask(|answer| Command::Call(Box::new(|queue| reply(answer, event(queue)))))
+            .await
     }
 
     /// Puts an event to the queue, and does not wait for it.
@@ -89,7 +96,8 @@ impl Handle {
 
     /// Waits until every record has been judged by the present doubts.
     pub(crate) async fn swept(&self) -> Result<(), Error> {
-        self.until(|queue| Ok((!queue.is_sweeping()).then_some(()))).await
+        self.until(|queue| Ok((!queue.is_sweeping()).then_some(())))
+            .await
     }
 
     pub(crate) async fn about<T: Send + 'static>(
@@ -104,18 +112,22 @@ impl Handle {
     /// Moves a coordinator that is in memory to a state directory that holds no run. If that fails,
     /// it carries on in memory.
     pub async fn checkpoint(&self, dir: &Path) -> Result<(), Error> {
-        self.ask(|answer| Command::Checkpoint(dir.into(), answer)).await
+        self.ask(|answer| Command::Checkpoint(dir.into(), answer))
+            .await
     }
 
     /// The state directory, unless the coordinator is in memory.
     pub async fn state_dir(&self) -> Result<Option<PathBuf>, Error> {
-        self.call(|queue| Ok(queue.store().dir().map(Path::to_owned))).await
+        self.call(|queue| Ok(queue.store().dir().map(Path::to_owned)))
+            .await
     }
 
     /// Starts a count, or finds the unfinished run that makes it. Also says whether the run is new.
     pub async fn submit(&self, submission: Submission) -> Result<(Run, bool), Error> {
         let planning = submission.clone();
-        let plan = tokio::task::spawn_blocking(move || planning.plan()).await.map_err(|_| Error::Closed)?;
+        let plan = tokio::task::spawn_blocking(move || planning.plan())
+            .await
+            .map_err(|_| Error::Closed)?;
         let plan = plan.map_err(|error| Error::Invalid(error.to_string()))?;
         self.call(move |queue| {
             let (id, created) = queue.submit(&submission, &plan)?;
@@ -141,40 +153,58 @@ impl Handle {
 
     /// Changes the share of the run's jobs that is counted twice. It covers its finished jobs too.
     pub async fn set_audit(&self, run: &str, share: f64) -> Result<(), Error> {
-        self.about(run, move |queue, run| queue.set_audit(run, share)).await?;
+        self.about(run, move |queue, run| queue.set_audit(run, share))
+            .await?;
         self.swept().await
     }
 
     /// Changes the limits that `budget` gives, and keeps the others.
     pub async fn set_budget(&self, run: &str, budget: Budget) -> Result<(), Error> {
-        self.about(run, move |queue, run| queue.set_budget(run, budget)).await
+        self.about(run, move |queue, run| queue.set_budget(run, budget))
+            .await
     }
 
     /// Waits until the run has ended and its checks are made.
     pub async fn wait(&self, run: &str) -> Result<Run, Error> {
         // An n may become ambiguous meanwhile.
         let id = self.header(run).await?.id;
-        self.until(move |queue| Ok(Some(queue.run_status(&id)?).filter(Run::is_final))).await
+        self.until(move |queue| Ok(Some(queue.run_status(&id)?).filter(Run::is_final)))
+            .await
     }
 
     /// Stops leasing the run's jobs. Those already leased are finished.
     pub async fn pause(&self, run: &str) -> Result<Run, Error> {
-        self.about(run, |queue, run| queue.set_paused(run, true).and_then(|id| queue.run_status(&id))).await
+        self.about(run, |queue, run| {
+            queue
+                .set_paused(run, true)
+                .and_then(|id| queue.run_status(&id))
+        })
+        .await
     }
 
     /// Undoes [`pause`](Self::pause).
     pub async fn resume(&self, run: &str) -> Result<Run, Error> {
-        self.about(run, |queue, run| queue.set_paused(run, false).and_then(|id| queue.run_status(&id))).await
+        self.about(run, |queue, run| {
+            queue
+                .set_paused(run, false)
+                .and_then(|id| queue.run_status(&id))
+        })
+        .await
     }
 
     /// Ends the run for good. Its ledger is kept.
     pub async fn cancel(&self, run: &str) -> Result<Run, Error> {
-        self.about(run, |queue, run| queue.cancel(run).and_then(|id| queue.run_status(&id))).await
+        self.about(run, |queue, run| {
+            queue.cancel(run).and_then(|id| queue.run_status(&id))
+        })
+        .await
     }
 
     /// Raises a doubt. Gives the run's id, and how many more of its jobs now have only doubted counts.
     pub async fn recount(&self, run: &str, about: Subject) -> Result<(String, u64), Error> {
-        let (id, before) = self.about(run, |queue, run| queue.recount(run, about)).await?;
+        let (id, before) = self
+            .about(run, |queue, run| queue.recount(run, about))
+            .await?;
         self.swept().await?;
         let after = self.about(&id, |queue, id| queue.doubted_jobs(id)).await?;
         Ok((id, after.saturating_sub(before)))
@@ -182,8 +212,14 @@ impl Handle {
 
     /// Ends the doubts about a host, and pardons its miscounts. Gives the jobs that now go unchecked.
     pub async fn readmit(&self, name: &str) -> Result<u64, Error> {
-        let rechecks =
-            |queue: &mut Queue| Ok(queue.status().runs.iter().map(|run| run.rechecks).sum::<u64>());
+        let rechecks = |queue: &mut Queue| {
+            Ok(queue
+                .status()
+                .runs
+                .iter()
+                .map(|run| run.rechecks)
+                .sum::<u64>())
+        };
         let before = self.call(rechecks).await?;
         self.about(name, Queue::readmit).await?;
         self.swept().await?;
@@ -197,7 +233,8 @@ impl Handle {
 
     /// Stores the symmetric solutions of the run's board, for the check of its total.
     pub(crate) async fn set_symmetric(&self, run: &str, counts: Symmetric) -> Result<(), Error> {
-        self.about(run, move |queue, run| queue.set_symmetric(run, counts)).await
+        self.about(run, move |queue, run| queue.set_symmetric(run, counts))
+            .await
     }
 
     /// Wakes after a run has been added or has changed its state, and now and then besides.
@@ -210,13 +247,17 @@ impl Handle {
     /// Waits until every known worker has heard that all runs have ended, or for as long as one
     /// that is backing off takes to call again.
     pub async fn dismiss_workers(&self) {
-        let Ok(term) = self.call(|queue| Ok(queue.term())).await else { return };
+        let Ok(term) = self.call(|queue| Ok(queue.term())).await else {
+            return;
+        };
         let all_heard = async {
             while self.call(|queue| Ok(queue.all_heard_done())).await == Ok(false) {
                 tokio::time::sleep(Duration::from_millis(5)).await;
             }
         };
-        tokio::time::timeout(term / 3 + Duration::from_millis(500), all_heard).await.ok();
+        tokio::time::timeout(term / 3 + Duration::from_millis(500), all_heard)
+            .await
+            .ok();
     }
 
     /// Waits for the store to fail, as on a full disk or when a read meets damage. The coordinator has then stopped, without
@@ -231,7 +272,10 @@ impl Handle {
     /// Makes every clone refuse further requests. Returns a handle that is still served, for the last steps.
     pub(crate) fn refuse_others(&self) -> Self {
         self.closing.cancel();
-        Self { closing: CancellationToken::new(), ..self.clone() }
+        Self {
+            closing: CancellationToken::new(),
+            ..self.clone()
+        }
     }
 
     /// Ends the engine and the calls that it holds open, and unlocks the state directory.
@@ -242,7 +286,11 @@ impl Handle {
 
     async fn ended(&self) -> Result<(), Error> {
         let mut ending = self.link.ending.clone();
-        let ended = ending.wait_for(Option::is_some).await.ok().and_then(|ended| ended.clone());
+        let ended = ending
+            .wait_for(Option::is_some)
+            .await
+            .ok()
+            .and_then(|ended| ended.clone());
         ended.unwrap_or(Err(Error::Closed))
     }
 }

@@ -30,7 +30,11 @@ pub async fn import(ledgers: Merger, dir: &Path) -> Result<Imported, Error> {
     let handle = Handle::start(load(Store::open(dir)?, &Config::default())?, false);
     let imported = handle.import(header, records, true).await;
     let written = Backups::default().write_all(&handle).await;
-    handle.stop_engine().await.and(imported).and_then(|imported| written.map(|()| imported))
+    handle
+        .stop_engine()
+        .await
+        .and(imported)
+        .and_then(|imported| written.map(|()| imported))
 }
 
 impl Handle {
@@ -42,15 +46,22 @@ impl Handle {
         may_add: bool,
     ) -> Result<Imported, Error> {
         let _only_import = self.importing.lock().await;
-        let (header, plan) =
-            off_runtime(move || header.check().map(|plan| (header, plan))).await?.map_err(Error::Invalid)?;
-        let (id, created) = self.call(move |queue| queue.begin_import(header, &plan, may_add)).await?;
+        let (header, plan) = off_runtime(move || header.check().map(|plan| (header, plan)))
+            .await?
+            .map_err(Error::Invalid)?;
+        let (id, created) = self
+            .call(move |queue| queue.begin_import(header, &plan, may_add))
+            .await?;
         let added = self.add_records(&id, records).await;
         let is_whole = added.is_ok();
-        self.about(&id, move |queue, id| queue.end_import(id, is_whole)).await?;
+        self.about(&id, move |queue, id| queue.end_import(id, is_whole))
+            .await?;
         added?;
         self.swept().await?;
-        Ok(Imported { run: self.run(&id).await?, created })
+        Ok(Imported {
+            run: self.run(&id).await?,
+            created,
+        })
     }
 
     async fn add_records(
@@ -59,19 +70,29 @@ impl Handle {
         mut records: impl Iterator<Item = std::io::Result<(u64, Record)>> + Send + 'static,
     ) -> Result<(), Error> {
         loop {
-            let read =
-                move || (records.by_ref().take(RECORDS_PER_STEP).collect::<Result<Vec<_>, _>>(), records);
+            let read = move || {
+                (
+                    records
+                        .by_ref()
+                        .take(RECORDS_PER_STEP)
+                        .collect::<Result<Vec<_>, _>>(),
+                    records,
+                )
+            };
             let (step, rest) = off_runtime(read).await?;
             let step = step.map_err(LedgerError::Io)?;
             if step.is_empty() {
                 return Ok(());
             }
-            self.about(id, |queue, id| queue.import_records(id, step)).await?;
+            self.about(id, |queue, id| queue.import_records(id, step))
+                .await?;
             records = rest;
         }
     }
 }
 
-async fn off_runtime<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T, Error> {
+async fn off_runtime<T: Send + 'static>(
+    work: impl FnOnce() -> T + Send + 'static,
+) -> Result<T, Error> {
     spawn_blocking(work).await.map_err(|_| Error::Closed)
 }

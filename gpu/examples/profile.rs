@@ -8,7 +8,9 @@ use nqueens_gpu::{Device, Profile};
 use nqueens_search::{Board, Control, Method, Plan};
 
 fn main() -> ExitCode {
-    let Err(error) = run() else { return ExitCode::SUCCESS };
+    let Err(error) = run() else {
+        return ExitCode::SUCCESS;
+    };
     eprintln!("{error}");
     ExitCode::FAILURE
 }

@@ -37,10 +37,19 @@ impl Device {
         Self::new(info, device, Tuning::for_device(device), bytes)
     }
 
-    pub(crate) fn new(info: DeviceInfo, device: ClDevice, tuning: Tuning, bytes: u64) -> Result<Self, Error> {
-        let engine =
-            Engine::new(device, tuning, bytes.min(info.memory / 2)).map_err(|fault| fault.on(&info))?;
-        Ok(Self { info, engine: Ok(engine), checked: BTreeSet::new() })
+    pub(crate) fn new(
+        info: DeviceInfo,
+        device: ClDevice,
+        tuning: Tuning,
+        bytes: u64,
+    ) -> Result<Self, Error> {
+        let engine = Engine::new(device, tuning, bytes.min(info.memory / 2))
+            .map_err(|fault| fault.on(&info))?;
+        Ok(Self {
+            info,
+            engine: Ok(engine),
+            checked: BTreeSet::new(),
+        })
     }
 
     /// Which device this is.
@@ -57,7 +66,9 @@ impl Device {
         control: &Control,
     ) -> Result<Counted, Error> {
         let engine = self.engine.as_mut().map_err(|error| error.clone())?;
-        engine.count_blocks(job, blocks, bounds, control).map_err(|fault| self.handle(fault))
+        engine
+            .count_blocks(job, blocks, bounds, control)
+            .map_err(|fault| self.handle(fault))
     }
 
     fn handle(&mut self, fault: Fault) -> Error {

@@ -31,7 +31,9 @@ impl Engine {
     /// Its buffers take at most `memory` bytes.
     pub(crate) fn new(device: ClDevice, tuning: Tuning, memory: u64) -> Result<Self, Fault> {
         let context = Context::from_device(&device)?;
-        let by_size = device.max_compute_units()?.saturating_mul(PLACEMENTS_PER_COMPUTE_UNIT);
+        let by_size = device
+            .max_compute_units()?
+            .saturating_mul(PLACEMENTS_PER_COMPUTE_UNIT);
         // A placement has 8 bytes, so a level stays within half of the largest buffer.
         let by_buffer = u32::try_from(device.max_mem_alloc_size()? / 16).unwrap_or(u32::MAX);
         let capacity = by_size.max(FEWEST_PLACEMENTS).min(by_buffer);

@@ -59,7 +59,9 @@ pub enum Error {
         log: String,
     },
     /// The device gave a wrong count or balance in its self-check.
-    #[error("{device} failed its self-check on a test board of n = {n}: suspect the device or its driver")]
+    #[error(
+        "{device} failed its self-check on a test board of n = {n}: suspect the device or its driver"
+    )]
     SelfCheck {
         /// The device.
         device: DeviceInfo,
@@ -72,7 +74,11 @@ pub enum Error {
 }
 
 fn list(devices: &[DeviceInfo]) -> String {
-    devices.iter().map(DeviceInfo::to_string).collect::<Vec<_>>().join(", ")
+    devices
+        .iter()
+        .map(DeviceInfo::to_string)
+        .collect::<Vec<_>>()
+        .join(", ")
 }
 
 /// An [`Error`] that does not name its device yet.

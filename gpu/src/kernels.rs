@@ -40,9 +40,18 @@ impl Tuning {
     pub(crate) fn for_device(device: ClDevice) -> Self {
         // Only AMD's GPUs answer this. They count bits as quickly as they add.
         match device.wavefront_width_amd() {
-            Ok(64) => Self { group_size: 64, carry_save: false },
-            Ok(_) => Self { group_size: 32, carry_save: false },
-            Err(_) => Self { group_size: 32, carry_save: true },
+            Ok(64) => Self {
+                group_size: 64,
+                carry_save: false,
+            },
+            Ok(_) => Self {
+                group_size: 32,
+                carry_save: false,
+            },
+            Err(_) => Self {
+                group_size: 32,
+                carry_save: true,
+            },
         }
     }
 }
@@ -71,11 +80,19 @@ struct Row {
 
 impl Kernels {
     pub(crate) fn new(context: &Context, tuning: Tuning) -> Result<Self, Fault> {
-        let program =
-            compile(context, &[COMMON, EXTEND, MULTIPLY], &format!("-DGROUP={}", tuning.group_size))?;
+        let program = compile(
+            context,
+            &[COMMON, EXTEND, MULTIPLY],
+            &format!("-DGROUP={}", tuning.group_size),
+        )?;
         let extend = Kernel::create(&program, "extend")?;
         let multiply = Kernel::create(&program, "multiply")?;
-        Ok(Self { tuning, extend, multiply, count_tails: BTreeMap::new() })
+        Ok(Self {
+            tuning,
+            extend,
+            multiply,
+            count_tails: BTreeMap::new(),
+        })
     }
 
     /// Adds a part to its tables, unless a level of its lists needs more than `capacity` placements.
@@ -118,7 +135,13 @@ impl Kernels {
             // SAFETY: the arguments follow extend.cl. A level has a span for each set of 16 tables, the
             // kernel writes no placement past `capacity`, and the report has a word for each queen.
             unsafe {
-                queue.launch(Kind::Extend, &self.extend, group_size, [sets, part.tables.len()], &arguments)?
+                queue.launch(
+                    Kind::Extend,
+                    &self.extend,
+                    group_size,
+                    [sets, part.tables.len()],
+                    &arguments,
+                )?
             };
             parents = children;
             parent_sets = sets;
@@ -127,7 +150,9 @@ impl Kernels {
         let stem = tables.block.stems[set.colour];
         let stem_rows = stem.count_ones() as usize;
         assert_eq!(stem_rows + 2, tables.queens[set.colour]);
-        let tails = tables.block.members[set.colour].iter().map(|member| member ^ stem);
+        let tails = tables.block.members[set.colour]
+            .iter()
+            .map(|member| member ^ stem);
         let arguments = [
             buffer(&parents.placements),
             buffer(&parents.spans),
@@ -135,7 +160,9 @@ impl Kernels {
             uint(first_set(stem_rows)),
             buffer(&workspace.ranks),
             Argument::Uint(all_lines(n, EVEN)),
-            Argument::Ulong(nibbles(tails.clone().map(|tail| tail.trailing_zeros() as usize))),
+            Argument::Ulong(nibbles(
+                tails.clone().map(|tail| tail.trailing_zeros() as usize),
+            )),
             Argument::Ulong(nibbles(tails.clone().map(|tail| tail.ilog2() as usize))),
             uint(set.colour),
             uint(tails.len()),
@@ -170,7 +197,10 @@ impl Kernels {
     ) -> Result<(), Fault> {
         let block = &tables.block;
         let group_size = self.tuning.group_size;
-        let groups = [tables.height.div_ceil(group_size), block.members[BLACK].len()];
+        let groups = [
+            tables.height.div_ceil(group_size),
+            block.members[BLACK].len(),
+        ];
         for (&pivot, other) in block.pivots.iter().zip(&tables.sets[1..]) {
             let mut first_cells = [other.first_cell; 2];
             first_cells[block.shared_colour] = tables.sets[0].first_cell;
@@ -194,7 +224,15 @@ impl Kernels {
             ];
             // SAFETY: the arguments follow multiply.cl. It reads a table of each colour for each member of
             // the other, as `Tables` lays them out, and `places` has every set of odd lines.
-            unsafe { queue.launch(Kind::Multiply, &self.multiply, group_size, groups, &arguments)? };
+            unsafe {
+                queue.launch(
+                    Kind::Multiply,
+                    &self.multiply,
+                    group_size,
+                    groups,
+                    &arguments,
+                )?
+            };
         }
         Ok(())
     }
@@ -203,7 +241,10 @@ impl Kernels {
         match self.count_tails.entry(left.max(FEWEST_LEFT)) {
             Entry::Occupied(compiled) => Ok(compiled.into_mut()),
             Entry::Vacant(missing) => {
-                let Tuning { group_size, carry_save } = self.tuning;
+                let Tuning {
+                    group_size,
+                    carry_save,
+                } = self.tuning;
                 let macros = format!(
                     "-DGROUP={group_size} -DCARRY_SAVE={} -DLEFT={}",
                     u8::from(carry_save),
@@ -231,8 +272,10 @@ fn compile(context: &Context, sources: &[&str], macros: &str) -> Result<Program,
 fn rows_to_add(n: usize, tables: &Tables, set: &TableSet, part: &Part) -> Vec<Row> {
     let other = 1 - set.colour;
     let others = &tables.block.members[other][part.tables.clone()];
-    let fixed: Vec<Vec<usize>> =
-        others.iter().map(|member| central_first(n, all_lines(n, other) ^ member, other)).collect();
+    let fixed: Vec<Vec<usize>> = others
+        .iter()
+        .map(|member| central_first(n, all_lines(n, other) ^ member, other))
+        .collect();
     let mut rows = Vec::new();
     for (placed, &choices) in part.choices.iter().enumerate() {
         rows.push(Row {
@@ -244,7 +287,9 @@ fn rows_to_add(n: usize, tables: &Tables, set: &TableSet, part: &Part) -> Vec<Ro
             size: placed + 1,
         });
     }
-    for (placed, row) in central_first(n, tables.block.stems[set.colour], set.colour).into_iter().enumerate()
+    for (placed, row) in central_first(n, tables.block.stems[set.colour], set.colour)
+        .into_iter()
+        .enumerate()
     {
         rows.push(Row {
             rows: nibbles([row; LANES].into_iter()),
@@ -267,7 +312,10 @@ fn central_first(n: usize, rows: u32, parity: usize) -> Vec<usize> {
 
 /// Packs up to 16 numbers below 16.
 fn nibbles(numbers: impl Iterator<Item = usize>) -> u64 {
-    numbers.enumerate().map(|(index, number)| (number as u64) << (4 * index)).sum()
+    numbers
+        .enumerate()
+        .map(|(index, number)| (number as u64) << (4 * index))
+        .sum()
 }
 
 fn star(members: &[u32]) -> Argument {

@@ -3,7 +3,9 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, PoisonError};
 
-use opencl3::device::{CL_DEVICE_TYPE_ALL, CL_DEVICE_TYPE_CPU, CL_DEVICE_TYPE_GPU, Device as ClDevice};
+use opencl3::device::{
+    CL_DEVICE_TYPE_ALL, CL_DEVICE_TYPE_CPU, CL_DEVICE_TYPE_GPU, Device as ClDevice,
+};
 use opencl3::error_codes::{CL_PLATFORM_NOT_FOUND_KHR, ClError, DLOPEN_RUNTIME_LOAD_FAILED};
 use opencl3::platform::get_platforms;
 
@@ -20,7 +22,11 @@ pub fn devices() -> Result<Vec<DeviceInfo>, Error> {
 /// Every GPU among the [`devices`], which is at least one.
 pub fn gpus() -> Result<Vec<DeviceInfo>, Error> {
     let (gpus, software): (Vec<_>, _) = devices()?.into_iter().partition(|device| device.is_gpu);
-    if gpus.is_empty() { Err(Error::NoGpu(software)) } else { Ok(gpus) }
+    if gpus.is_empty() {
+        Err(Error::NoGpu(software))
+    } else {
+        Ok(gpus)
+    }
 }
 
 /// One of the [`devices`].
@@ -31,7 +37,10 @@ pub fn device(index: usize) -> Result<DeviceInfo, Error> {
 pub(crate) fn find(index: usize) -> Result<(DeviceInfo, ClDevice), Error> {
     let mut all = find_all()?;
     if index >= all.len() {
-        return Err(Error::NoSuchDevice { index, devices: all.into_iter().map(|(info, _)| info).collect() });
+        return Err(Error::NoSuchDevice {
+            index,
+            devices: all.into_iter().map(|(info, _)| info).collect(),
+        });
     }
     Ok(all.swap_remove(index))
 }
@@ -74,7 +83,8 @@ fn ask_drivers() -> Result<Vec<(DeviceInfo, ClDevice)>, ClError> {
 
 fn describe(index: usize, device: ClDevice) -> Result<DeviceInfo, ClError> {
     // A simulator such as Oclgrind claims to be both.
-    let is_gpu = device.dev_type()? & (CL_DEVICE_TYPE_GPU | CL_DEVICE_TYPE_CPU) == CL_DEVICE_TYPE_GPU;
+    let is_gpu =
+        device.dev_type()? & (CL_DEVICE_TYPE_GPU | CL_DEVICE_TYPE_CPU) == CL_DEVICE_TYPE_GPU;
     Ok(DeviceInfo {
         index,
         name: device.name()?.trim().to_owned(),

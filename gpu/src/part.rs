@@ -19,20 +19,33 @@ impl Part {
     pub(crate) fn whole(set: &TableSet) -> Self {
         let rows = set.odd_columns.count_ones();
         let depth = (LANES / set.tables).ilog2();
-        Self { tables: 0..set.tables, choices: vec![(1 << rows) - 1; rows as usize], depth }
+        Self {
+            tables: 0..set.tables,
+            choices: vec![(1 << rows) - 1; rows as usize],
+            depth,
+        }
     }
 
     /// Gives `None` for one placement of one table. The tables are shared out first, since that leaves
     /// each list as long as it was, and long lists are quicker to count.
     pub(crate) fn halves(&self) -> Option<[Self; 2]> {
-        let mut first = Self { depth: self.depth + 1, ..self.clone() };
+        let mut first = Self {
+            depth: self.depth + 1,
+            ..self.clone()
+        };
         let mut second = first.clone();
         if self.tables.len() > 1 {
             first.tables.end = self.tables.start.midpoint(self.tables.end);
             second.tables.start = first.tables.end;
         } else {
-            let row = self.choices.iter().position(|columns| columns.count_ones() > 1)?;
-            first.choices[row] = bits(self.choices[row]).step_by(2).map(|column| 1 << column).sum();
+            let row = self
+                .choices
+                .iter()
+                .position(|columns| columns.count_ones() > 1)?;
+            first.choices[row] = bits(self.choices[row])
+                .step_by(2)
+                .map(|column| 1 << column)
+                .sum();
             second.choices[row] ^= first.choices[row];
         }
         Some([first, second])

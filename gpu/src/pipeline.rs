@@ -36,7 +36,10 @@ pub(crate) struct Bounds {
 
 impl Default for Bounds {
     fn default() -> Self {
-        Self { placements: u32::MAX, cell: 1 << 31 }
+        Self {
+            placements: u32::MAX,
+            cell: 1 << 31,
+        }
     }
 }
 
@@ -107,7 +110,10 @@ impl<'a> Pipeline<'a> {
         Self {
             hardware,
             job,
-            bounds: Bounds { placements, ..bounds },
+            bounds: Bounds {
+                placements,
+                ..bounds
+            },
             control,
             slots: Default::default(),
             waiting: VecDeque::new(),
@@ -136,18 +142,29 @@ impl<'a> Pipeline<'a> {
                     continue;
                 }
             }
-            let Some(step) = self.queued.pop_front() else { break };
+            let Some(step) = self.queued.pop_front() else {
+                break;
+            };
             self.finish_step(step)?;
         }
-        let tally = Tally { count: self.count, balance: Some(self.balance) };
-        Ok(Counted { tally, time: self.profile.time(), profile: self.profile })
+        let tally = Tally {
+            count: self.count,
+            balance: Some(self.balance),
+        };
+        Ok(Counted {
+            tally,
+            time: self.profile.time(),
+            profile: self.profile,
+        })
     }
 
     /// Grows by one with each step, so that a few quick steps do not let in many slow ones.
     fn steps_to_queue(&self) -> usize {
         let by_time = QUEUED_TIME.as_nanos() / self.slowest_step.as_nanos().max(1);
         let by_steps = FEWEST_STEPS as u128 + u128::from(self.profile.waits);
-        by_time.min(by_steps).clamp(FEWEST_STEPS as u128, MAX_STEPS as u128) as usize
+        by_time
+            .min(by_steps)
+            .clamp(FEWEST_STEPS as u128, MAX_STEPS as u128) as usize
     }
 
     fn open_block(&mut self, slot: usize, block: Block) -> Result<(), Fault> {
@@ -156,13 +173,24 @@ impl<'a> Pipeline<'a> {
         }
         let first_cell = slot * Tables::most_cells(self.job.n());
         let tables = Tables::new(self.job.n(), block, first_cell);
-        self.hardware.queue.clear(&mut self.hardware.workspace.tables, first_cell, tables.cells)?;
+        self.hardware.queue.clear(
+            &mut self.hardware.workspace.tables,
+            first_cell,
+            tables.cells,
+        )?;
         for (index, set) in tables.sets.iter().enumerate() {
-            self.waiting.push_back(Fill { slot, set: index, part: Part::whole(set) });
+            self.waiting.push_back(Fill {
+                slot,
+                set: index,
+                part: Part::whole(set),
+            });
         }
         let sets = tables.sets.len();
-        self.slots[slot] =
-            Some(OpenBlock { tables, fills_left: sets, sizes: vec![ListSizes::default(); sets] });
+        self.slots[slot] = Some(OpenBlock {
+            tables,
+            fills_left: sets,
+            sizes: vec![ListSizes::default(); sets],
+        });
         Ok(())
     }
 
@@ -172,10 +200,21 @@ impl<'a> Pipeline<'a> {
             return self.halve(fill);
         }
         let capacity = self.capacity_for(&fill.part);
-        let Hardware { context, kernels, queue, workspace } = &mut self.hardware;
+        let Hardware {
+            context,
+            kernels,
+            queue,
+            workspace,
+        } = &mut self.hardware;
         let tables = &block_of(&mut self.slots, &fill).tables;
         queue.begin_step()?;
-        kernels.fill(context, queue, workspace, (tables, &tables.sets[fill.set], &fill.part), capacity)?;
+        kernels.fill(
+            context,
+            queue,
+            workspace,
+            (tables, &tables.sets[fill.set], &fill.part),
+            capacity,
+        )?;
         queue.end_step()?;
         self.queued.push_back(Step::Fill(fill));
         Ok(())
@@ -191,7 +230,11 @@ impl<'a> Pipeline<'a> {
 
     /// A part that cannot be halved gets all the room that there is.
     fn capacity_for(&self, part: &Part) -> u32 {
-        if part.halves().is_some() { self.bounds.placements } else { self.hardware.workspace.capacity }
+        if part.halves().is_some() {
+            self.bounds.placements
+        } else {
+            self.hardware.workspace.capacity
+        }
     }
 
     fn depth_for(&mut self, fill: &Fill) -> &mut u32 {
@@ -202,7 +245,10 @@ impl<'a> Pipeline<'a> {
 
     fn finish_step(&mut self, step: Step) -> Result<(), Fault> {
         let mut of_step = Profile::default();
-        let report = self.hardware.queue.wait_for_step(self.control, &mut of_step)?;
+        let report = self
+            .hardware
+            .queue
+            .wait_for_step(self.control, &mut of_step)?;
         self.slowest_step = self.slowest_step.max(of_step.time() - of_step.idle);
         self.profile += of_step;
         match step {
@@ -237,7 +283,12 @@ impl<'a> Pipeline<'a> {
 
     /// The slot is free at once, since the queue runs the product before the next block clears the tables.
     fn close_block(&mut self, block: &OpenBlock) -> Result<(), Fault> {
-        let Hardware { kernels, queue, workspace, .. } = &mut self.hardware;
+        let Hardware {
+            kernels,
+            queue,
+            workspace,
+            ..
+        } = &mut self.hardware;
         let mut largest_cell = 0;
         for (set, sizes) in block.tables.sets.iter().zip(&block.sizes) {
             let queens = block.tables.queens[set.colour];
@@ -274,5 +325,7 @@ impl<'a> Pipeline<'a> {
 }
 
 fn block_of<'a>(slots: &'a mut [Option<OpenBlock>], fill: &Fill) -> &'a mut OpenBlock {
-    slots[fill.slot].as_mut().expect("a block keeps its slot until its last fill has reported")
+    slots[fill.slot]
+        .as_mut()
+        .expect("a block keeps its slot until its last fill has reported")
 }

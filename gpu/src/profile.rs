@@ -69,7 +69,11 @@ pub(crate) enum Kind {
 impl Profile {
     /// From the start of the first command to the end of the last.
     pub fn time(&self) -> Duration {
-        self.extend.time + self.count_tails.time + self.multiply.time + self.transfers.time + self.idle
+        self.extend.time
+            + self.count_tails.time
+            + self.multiply.time
+            + self.transfers.time
+            + self.idle
     }
 
     pub(crate) fn record(&mut self, kind: Kind, time: Duration) {
@@ -79,7 +83,11 @@ impl Profile {
             Kind::Multiply => &mut self.multiply,
             Kind::Transfer => &mut self.transfers,
         };
-        *commands += Commands { count: 1, time, longest: time };
+        *commands += Commands {
+            count: 1,
+            time,
+            longest: time,
+        };
     }
 }
 
@@ -108,14 +116,28 @@ impl AddAssign for Profile {
 
 impl fmt::Display for Profile {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        writeln!(formatter, "{:12}{:>10}{:>12}{:>12}", "", "commands", "time", "longest")?;
-        for (name, Commands { count, time, longest }) in [
+        writeln!(
+            formatter,
+            "{:12}{:>10}{:>12}{:>12}",
+            "", "commands", "time", "longest"
+        )?;
+        for (
+            name,
+            Commands {
+                count,
+                time,
+                longest,
+            },
+        ) in [
             ("extend", self.extend),
             ("count_tails", self.count_tails),
             ("multiply", self.multiply),
             ("transfers", self.transfers),
         ] {
-            writeln!(formatter, "{name:12}{count:>10}{time:>12.2?}{longest:>12.2?}")?;
+            writeln!(
+                formatter,
+                "{name:12}{count:>10}{time:>12.2?}{longest:>12.2?}"
+            )?;
         }
         writeln!(formatter, "{:22}{:>12.2?}", "idle", self.idle)?;
         write!(

@@ -13,7 +13,9 @@ use opencl3::context::Context;
 use opencl3::error_codes::ClError;
 use opencl3::event::{CL_COMPLETE, Event};
 use opencl3::kernel::Kernel;
-use opencl3::memory::{Buffer, CL_MAP_READ, CL_MAP_WRITE, CL_MEM_ALLOC_HOST_PTR, CL_MEM_READ_WRITE, ClMem};
+use opencl3::memory::{
+    Buffer, CL_MAP_READ, CL_MAP_WRITE, CL_MEM_ALLOC_HOST_PTR, CL_MEM_READ_WRITE, ClMem,
+};
 use opencl3::types::{CL_BLOCKING, CL_NON_BLOCKING, cl_mem};
 
 use crate::Profile;
@@ -61,9 +63,11 @@ impl Queue {
     pub(crate) fn new(context: &Context) -> Result<Self, ClError> {
         let queue = CommandQueue::create_default(context, CL_QUEUE_PROFILING_ENABLE)?;
         // SAFETY: no host memory is passed.
-        let report = unsafe { Buffer::create(context, CL_MEM_READ_WRITE, REPORT_WORDS, ptr::null_mut())? };
+        let report =
+            unsafe { Buffer::create(context, CL_MEM_READ_WRITE, REPORT_WORDS, ptr::null_mut())? };
         // SAFETY: no host memory is passed.
-        let pinned = unsafe { Buffer::create(context, CL_MEM_ALLOC_HOST_PTR, MAX_STEPS, ptr::null_mut())? };
+        let pinned =
+            unsafe { Buffer::create(context, CL_MEM_ALLOC_HOST_PTR, MAX_STEPS, ptr::null_mut())? };
         let mut inbox = ptr::null_mut();
         let bytes = MAX_STEPS * size_of::<Report>();
         // SAFETY: the range is the whole buffer, and the call returns once it is mapped.
@@ -108,8 +112,10 @@ impl Queue {
 
     pub(crate) fn begin_step(&mut self) -> Result<(), ClError> {
         // SAFETY: the range is the whole buffer, and the pattern is copied before the call returns.
-        let event =
-            unsafe { self.queue.enqueue_fill_buffer(&mut self.report, &[0], 0, size_of::<Report>(), &[])? };
+        let event = unsafe {
+            self.queue
+                .enqueue_fill_buffer(&mut self.report, &[0], 0, size_of::<Report>(), &[])?
+        };
         self.commands.push((Kind::Transfer, event));
         Ok(())
     }
@@ -123,7 +129,10 @@ impl Queue {
     ) -> Result<(), ClError> {
         let cell = size_of::<u32>();
         // SAFETY: the driver checks the range, and the pattern is copied before the call returns.
-        let event = unsafe { self.queue.enqueue_fill_buffer(buffer, &[0], first * cell, len * cell, &[])? };
+        let event = unsafe {
+            self.queue
+                .enqueue_fill_buffer(buffer, &[0], first * cell, len * cell, &[])?
+        };
         self.commands.push((Kind::Transfer, event));
         Ok(())
     }
@@ -176,7 +185,8 @@ impl Queue {
         // SAFETY: no queued step has this place in `inbox`, which stays mapped until the queue has finished.
         let event = unsafe {
             let destination = slice::from_raw_parts_mut(self.inbox.add(place).cast(), REPORT_WORDS);
-            self.queue.enqueue_read_buffer(&self.report, CL_NON_BLOCKING, 0, destination, &[])?
+            self.queue
+                .enqueue_read_buffer(&self.report, CL_NON_BLOCKING, 0, destination, &[])?
         };
         self.commands.push((Kind::Transfer, event));
         self.steps.push_back(mem::take(&mut self.commands));
@@ -200,7 +210,8 @@ impl Queue {
         for (kind, event) in &self.steps[0] {
             let start = event.profiling_command_start()?;
             let end = event.profiling_command_end()?;
-            profile.idle += Duration::from_nanos(start.saturating_sub(self.last_end.unwrap_or(start)));
+            profile.idle +=
+                Duration::from_nanos(start.saturating_sub(self.last_end.unwrap_or(start)));
             profile.record(*kind, Duration::from_nanos(end.saturating_sub(start)));
             self.last_end = Some(end);
         }
@@ -242,7 +253,10 @@ impl Drop for Queue {
     fn drop(&mut self) {
         // SAFETY: `inbox` is this buffer's mapping, and the queue runs the copies to it first.
         // Errors are dropped: they mean that the device is lost, and then it writes nothing more.
-        let _ = unsafe { self.queue.enqueue_unmap_mem_object(self.pinned.get(), self.inbox.cast(), &[]) };
+        let _ = unsafe {
+            self.queue
+                .enqueue_unmap_mem_object(self.pinned.get(), self.inbox.cast(), &[])
+        };
         let _ = self.queue.finish();
     }
 }

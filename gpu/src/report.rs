@@ -18,7 +18,10 @@ pub(crate) struct Report {
 
 impl Report {
     pub(crate) fn count(&self) -> u128 {
-        self.count.iter().rev().fold(0, |high, &word| high << 32 | u128::from(word))
+        self.count
+            .iter()
+            .rev()
+            .fold(0, |high, &word| high << 32 | u128::from(word))
     }
 
     pub(crate) fn balance(&self) -> u64 {

@@ -26,10 +26,38 @@ pub(crate) struct Case {
 
 /// Partners and ties, lists that are made in parts, and whole stars of an odd board.
 pub(crate) const CASES: [Case; 4] = [
-    Case { from_n: 0, n: 12, id: 4, count: 24, balance: 0xffff_ffe7_3801_14e8, room: u32::MAX },
-    Case { from_n: 0, n: 12, id: 7, count: 540, balance: 0x0000_003a_2b13_4c70, room: u32::MAX },
-    Case { from_n: 15, n: 16, id: 7, count: 6160, balance: 0xffff_ff06_a4fc_0398, room: 128 },
-    Case { from_n: 20, n: 21, id: 90, count: 7_805_784, balance: 0xffff_d55e_1bda_fdc8, room: u32::MAX },
+    Case {
+        from_n: 0,
+        n: 12,
+        id: 4,
+        count: 24,
+        balance: 0xffff_ffe7_3801_14e8,
+        room: u32::MAX,
+    },
+    Case {
+        from_n: 0,
+        n: 12,
+        id: 7,
+        count: 540,
+        balance: 0x0000_003a_2b13_4c70,
+        room: u32::MAX,
+    },
+    Case {
+        from_n: 15,
+        n: 16,
+        id: 7,
+        count: 6160,
+        balance: 0xffff_ff06_a4fc_0398,
+        room: 128,
+    },
+    Case {
+        from_n: 20,
+        n: 21,
+        id: 90,
+        count: 7_805_784,
+        balance: 0xffff_d55e_1bda_fdc8,
+        room: u32::MAX,
+    },
 ];
 
 /// The members of each star in a piece of a block. The work grows with their number.
@@ -71,14 +99,30 @@ fn run(device: &mut Device, job: StarsJob<'_>, control: &Control) -> Result<(), 
     Ok(())
 }
 
-pub(crate) fn check_case(device: &mut Device, case: &Case, control: &Control) -> Result<Counted, Error> {
+pub(crate) fn check_case(
+    device: &mut Device,
+    case: &Case,
+    control: &Control,
+) -> Result<Counted, Error> {
     let board = Board::full(case.n).expect("every case has a board");
-    let plan = Plan::with_version(board, Method::Stars, MAX_JOBS, 1).expect("every case has a plan");
+    let plan =
+        Plan::with_version(board, Method::Stars, MAX_JOBS, 1).expect("every case has a plan");
     let job = plan.job(case.id).expect("every case names a job");
     let job = StarsJob::new(&job).expect("the plan is of stars");
-    let bounds = Bounds { placements: case.room, ..Bounds::default() };
+    let bounds = Bounds {
+        placements: case.room,
+        ..Bounds::default()
+    };
     let counted = device.count_blocks(job, job.blocks(), bounds, control)?;
-    compare(device, case.n, &counted, Tally { count: case.count, balance: Some(case.balance) })?;
+    compare(
+        device,
+        case.n,
+        &counted,
+        Tally {
+            count: case.count,
+            balance: Some(case.balance),
+        },
+    )?;
     Ok(counted)
 }
 
@@ -97,11 +141,19 @@ fn check_piece(
 }
 
 /// A block that fell back to the processor says nothing about the device, so it fails the check.
-pub(crate) fn compare(device: &Device, n: usize, counted: &Counted, expected: Tally) -> Result<(), Error> {
+pub(crate) fn compare(
+    device: &Device,
+    n: usize,
+    counted: &Counted,
+    expected: Tally,
+) -> Result<(), Error> {
     let on_device = counted.profile.blocks > 0 && counted.profile.blocks_on_cpu == 0;
     if on_device && counted.tally == expected {
         Ok(())
     } else {
-        Err(Error::SelfCheck { device: device.info().clone(), n })
+        Err(Error::SelfCheck {
+            device: device.info().clone(),
+            n,
+        })
     }
 }

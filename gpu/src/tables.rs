@@ -26,7 +26,10 @@ pub(crate) fn bits(set: u32) -> impl Iterator<Item = usize> {
 
 /// The kernels count the last two queens apart, so they need members of at least two rows.
 pub(crate) fn has_tails(block: &Block) -> bool {
-    block.members.iter().all(|members| members[0].count_ones() >= 2)
+    block
+        .members
+        .iter()
+        .all(|members| members[0].count_ones() >= 2)
 }
 
 /// One colour's tables for one set of odd columns. There is a table for each member of the other colour's star.
@@ -60,20 +63,44 @@ impl Tables {
     }
 
     pub(crate) fn new(n: usize, block: Block, first_cell: usize) -> Self {
-        let queens = block.members.each_ref().map(|members| members[0].count_ones() as usize);
+        let queens = block
+            .members
+            .each_ref()
+            .map(|members| members[0].count_ones() as usize);
         let height = offload::sets(width(n, EVEN), queens[WHITE]).len();
         let shared = (block.shared_colour, block.pivots[0]);
-        let others = block.pivots.iter().map(|&pivot| (1 - block.shared_colour, pivot));
+        let others = block
+            .pivots
+            .iter()
+            .map(|&pivot| (1 - block.shared_colour, pivot));
         let mut sets = Vec::new();
         let mut cells = 0;
         for (colour, pivot) in std::iter::once(shared).chain(others) {
-            let odd_columns = if colour == WHITE { pivot } else { all_lines(n, ODD) ^ pivot };
+            let odd_columns = if colour == WHITE {
+                pivot
+            } else {
+                all_lines(n, ODD) ^ pivot
+            };
             let tables = block.members[1 - colour].len();
-            sets.push(TableSet { colour, odd_columns, tables, first_cell: first_cell + cells });
+            sets.push(TableSet {
+                colour,
+                odd_columns,
+                tables,
+                first_cell: first_cell + cells,
+            });
             cells += tables * height * LANES;
         }
-        assert!(cells <= Self::most_cells(n) && block.members.iter().all(|members| members.len() <= LANES));
-        Self { block, queens, height, sets, cells }
+        assert!(
+            cells <= Self::most_cells(n)
+                && block.members.iter().all(|members| members.len() <= LANES)
+        );
+        Self {
+            block,
+            queens,
+            height,
+            sets,
+            cells,
+        }
     }
 }
 

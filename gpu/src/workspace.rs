@@ -61,16 +61,22 @@ pub(crate) struct Workspace {
 impl Workspace {
     pub(crate) fn new(context: &Context, job: StarsJob<'_>, limits: Limits) -> Result<Self, Fault> {
         let n = job.n();
-        let sets: Vec<u16> =
-            (0..=MAX_WIDTH).flat_map(|size| offload::sets(MAX_WIDTH, size)).copied().collect();
+        let sets: Vec<u16> = (0..=MAX_WIDTH)
+            .flat_map(|size| offload::sets(MAX_WIDTH, size))
+            .copied()
+            .collect();
         let places = job.places();
         let cells = SLOTS * Tables::most_cells(n);
         let spans = LANES * most_sets(n);
 
-        let numbering_bytes = (sets.len() + offload::ranks().len() + places.len()) * size_of::<u16>();
+        let numbering_bytes =
+            (sets.len() + offload::ranks().len() + places.len()) * size_of::<u16>();
         let other_bytes =
             numbering_bytes + cells * size_of::<u32>() + 2 * (spans + SLACK) * size_of::<Pair>();
-        let list_bytes = limits.memory.checked_sub(other_bytes as u64).ok_or(Fault::OutOfMemory)?;
+        let list_bytes = limits
+            .memory
+            .checked_sub(other_bytes as u64)
+            .ok_or(Fault::OutOfMemory)?;
         let fitting = list_bytes / (2 * size_of::<Pair>()) as u64;
         let capacity = fitting.min(limits.capacity.min(MAX_CAPACITY).into()) as u32;
 
@@ -81,7 +87,10 @@ impl Workspace {
                 placements: upload(context, &[[0, 0], [!0, !0]])?,
                 spans: upload(context, &[[0, 1]])?,
             },
-            levels: [Level::new(context, capacity, spans)?, Level::new(context, capacity, spans)?],
+            levels: [
+                Level::new(context, capacity, spans)?,
+                Level::new(context, capacity, spans)?,
+            ],
             tables: allocate(context, cells)?,
             sets: upload(context, &sets)?,
             ranks: upload(context, offload::ranks())?,
@@ -93,7 +102,9 @@ impl Workspace {
 
 /// Where the sets of this size start in [`Workspace::sets`].
 pub(crate) fn first_set(size: usize) -> usize {
-    (0..size).map(|smaller| offload::sets(MAX_WIDTH, smaller).len()).sum()
+    (0..size)
+        .map(|smaller| offload::sets(MAX_WIDTH, smaller).len())
+        .sum()
 }
 
 impl Level {
@@ -113,5 +124,12 @@ fn allocate<T>(context: &Context, len: usize) -> Result<Buffer<T>, ClError> {
 fn upload<T>(context: &Context, values: &[T]) -> Result<Buffer<T>, ClError> {
     let flags = CL_MEM_READ_ONLY | CL_MEM_COPY_HOST_PTR;
     // SAFETY: the driver only reads the slice, and does so before the call returns.
-    unsafe { Buffer::create(context, flags, values.len(), values.as_ptr().cast_mut().cast()) }
+    unsafe {
+        Buffer::create(
+            context,
+            flags,
+            values.len(),
+            values.as_ptr().cast_mut().cast(),
+        )
+    }
 }

@@ -27,10 +27,18 @@ impl Subject {
     /// Whether it is about every count from this source.
     pub fn includes_source(&self, source: &Source) -> bool {
         match self {
-            Self::Source { host, kernel, program_version } => {
+            Self::Source {
+                host,
+                kernel,
+                program_version,
+            } => {
                 host.as_ref().is_none_or(|host| *host == source.host)
-                    && kernel.as_ref().is_none_or(|kernel| *kernel == source.kernel)
-                    && program_version.as_ref().is_none_or(|version| *version == source.program_version)
+                    && kernel
+                        .as_ref()
+                        .is_none_or(|kernel| *kernel == source.kernel)
+                    && program_version
+                        .as_ref()
+                        .is_none_or(|version| *version == source.program_version)
             }
             Self::Name(name) => *name == source.worker,
             Self::Jobs(_) | Self::Miscount { .. } => false,
@@ -50,18 +58,25 @@ impl Policy {
         let is_drawn = self.audit > 0.0 && draw(plan, job) < self.audit;
         for count in &mut record.0 {
             let is_doubted = self.doubts_over(job, count).next().is_some();
-            let has_doubted_source =
-                self.doubts_over(job, count).any(|about| about.includes_source(&count.source));
+            let has_doubted_source = self
+                .doubts_over(job, count)
+                .any(|about| about.includes_source(&count.source));
             count.marks.set(Marks::DOUBTED, is_doubted);
             count.marks.set(Marks::SOURCE_DOUBTED, has_doubted_source);
-            count.marks.set(Marks::AUDITED, self.audits(count.marks, is_drawn));
+            count
+                .marks
+                .set(Marks::AUDITED, self.audits(count.marks, is_drawn));
         }
     }
 
     /// What each doubt that covers this count is about.
     fn doubts_over(&self, job: u64, count: &JobCount) -> impl Iterator<Item = &Subject> {
-        let earlier = self.open_doubts().filter(|(id, _)| !count.after.contains(id));
-        earlier.map(|(_, about)| about).filter(move |about| about.includes(job, &count.source))
+        let earlier = self
+            .open_doubts()
+            .filter(|(id, _)| !count.after.contains(id));
+        earlier
+            .map(|(_, about)| about)
+            .filter(move |about| about.includes(job, &count.source))
     }
 
     fn audits(&self, marks: Marks, is_drawn: bool) -> bool {
@@ -120,17 +135,26 @@ impl Record {
     pub fn verdict(&self) -> Option<Verdict<'_>> {
         let (standing, shown) = match self.votes().next() {
             None => (Standing::Doubted, self.0.first()?),
-            Some(first) if of_one_value(self.votes()).is_some() => (self.standing_in_agreement(first), first),
+            Some(first) if of_one_value(self.votes()).is_some() => {
+                (self.standing_in_agreement(first), first)
+            }
             Some(first) => self.winner().unwrap_or((Standing::Conflict, first)),
         };
-        Some(Verdict { standing, shown, record: self })
+        Some(Verdict {
+            standing,
+            shown,
+            record: self,
+        })
     }
 
     /// Where the job stands if all votes are the same as the `first`.
     fn standing_in_agreement(&self, first: &JobCount) -> Standing {
         // A doubt about the winners of a conflict must not make the loser's value believed.
         let has_lost = !self.votes().any(JobCount::is_deciding)
-            && self.0.iter().any(|count| count.is_deciding() && count.tally != first.tally);
+            && self
+                .0
+                .iter()
+                .any(|count| count.is_deciding() && count.tally != first.tally);
         if has_lost {
             Standing::AuditDue
         } else if self.votes().any(|count| count.host() != first.host()) {
@@ -146,25 +170,39 @@ impl Record {
 
     /// The oldest count of the value that wins among votes that differ, if one does.
     fn winner(&self) -> Option<(Standing, &JobCount)> {
-        let most_hosts = self.votes().map(|count| self.hosts_for(count.tally)).max()?;
-        let leading = self.votes().filter(|count| self.hosts_for(count.tally) == most_hosts);
+        let most_hosts = self
+            .votes()
+            .map(|count| self.hosts_for(count.tally))
+            .max()?;
+        let leading = self
+            .votes()
+            .filter(|count| self.hosts_for(count.tally) == most_hosts);
         // Two hosts may share a fault, so a majority wins only if a deciding count has joined it.
-        let majority = of_one_value(leading.clone()).filter(|count| self.has_deciding_count(count.tally));
+        let majority =
+            of_one_value(leading.clone()).filter(|count| self.has_deciding_count(count.tally));
         if let Some(winner) = majority.filter(|_| most_hosts >= 2) {
             return Some((Standing::Confirmed, winner));
         }
-        let repeated = of_one_value(leading.filter(|count| self.has_tie_break_that_repeats(count.tally)));
+        let repeated =
+            of_one_value(leading.filter(|count| self.has_tie_break_that_repeats(count.tally)));
         repeated.map(|winner| (Standing::TieBroken, winner))
     }
 
     /// The counts that no doubt covers.
     pub fn votes(&self) -> impl Iterator<Item = &JobCount> + Clone {
-        self.0.iter().filter(|count| !count.marks.contains(Marks::DOUBTED))
+        self.0
+            .iter()
+            .filter(|count| !count.marks.contains(Marks::DOUBTED))
     }
 
     /// How many hosts vote for this value.
     fn hosts_for(&self, tally: Tally) -> usize {
-        BTreeSet::from_iter(self.votes().filter(|count| count.tally == tally).map(JobCount::host)).len()
+        BTreeSet::from_iter(
+            self.votes()
+                .filter(|count| count.tally == tally)
+                .map(JobCount::host),
+        )
+        .len()
     }
 
     /// Whether it has different values, so that a further count is [deciding](Marks::DECIDING).
@@ -173,18 +211,26 @@ impl Record {
     }
 
     fn has_deciding_count(&self, tally: Tally) -> bool {
-        self.votes().any(|count| count.tally == tally && count.is_deciding())
+        self.votes()
+            .any(|count| count.tally == tally && count.is_deciding())
     }
 
     fn has_tie_break_that_repeats(&self, tally: Tally) -> bool {
         let mut agreeing = self.votes().filter(|count| count.tally == tally);
-        agreeing.clone().count() >= 2 && agreeing.any(|count| count.marks.contains(Marks::TIE_BREAK))
+        agreeing.clone().count() >= 2
+            && agreeing.any(|count| count.marks.contains(Marks::TIE_BREAK))
     }
 
     /// Pardons each count of this host that differs from the believed value.
     pub fn pardon(&mut self, host: &str) {
-        let Some(believed) = self.verdict().and_then(Verdict::believed) else { return };
-        for count in self.0.iter_mut().filter(|count| count.host() == host && count.tally != believed) {
+        let Some(believed) = self.verdict().and_then(Verdict::believed) else {
+            return;
+        };
+        for count in self
+            .0
+            .iter_mut()
+            .filter(|count| count.host() == host && count.tally != believed)
+        {
             count.marks.insert(Marks::PARDONED);
         }
     }
@@ -193,7 +239,9 @@ impl Record {
 /// The first of these counts, if they all have one value.
 fn of_one_value<'a>(mut counts: impl Iterator<Item = &'a JobCount>) -> Option<&'a JobCount> {
     let first = counts.next()?;
-    counts.all(|count| count.tally == first.tally).then_some(first)
+    counts
+        .all(|count| count.tally == first.tally)
+        .then_some(first)
 }
 
 /// The hosts whose counts of a job vote.
@@ -213,13 +261,19 @@ impl<'a> Verdict<'a> {
 
     /// Every count that differs from the believed value, doubted or not.
     pub fn miscounts(self) -> impl Iterator<Item = &'a JobCount> {
-        self.record.0.iter().filter(move |count| self.believed().is_some_and(|tally| tally != count.tally))
+        self.record
+            .0
+            .iter()
+            .filter(move |count| self.believed().is_some_and(|tally| tally != count.tally))
     }
 
     /// The host on which the shown value rests, if it rests on only one.
     pub fn only_host(self) -> Option<&'a str> {
         let host = self.shown.host();
-        let mut agreeing = self.record.votes().filter(|count| count.tally == self.shown.tally);
+        let mut agreeing = self
+            .record
+            .votes()
+            .filter(|count| count.tally == self.shown.tally);
         let has_value = !matches!(self.standing, Standing::Doubted | Standing::Conflict);
         (has_value && agreeing.all(|count| count.host() == host)).then_some(host)
     }
@@ -227,8 +281,15 @@ impl<'a> Verdict<'a> {
     /// The hosts that have had their say.
     pub fn voters(self) -> Voters {
         Voters {
-            hosts: self.record.votes().map(|count| count.host().to_owned()).collect(),
-            differ: self.record.votes().any(|count| count.tally != self.shown.tally),
+            hosts: self
+                .record
+                .votes()
+                .map(|count| count.host().to_owned())
+                .collect(),
+            differ: self
+                .record
+                .votes()
+                .any(|count| count.tally != self.shown.tally),
         }
     }
 
@@ -299,7 +360,10 @@ pub struct HostSummary {
 impl Summary {
     /// The summary of no jobs, for a plan with this many balance classes.
     pub fn new(classes: u32) -> Self {
-        Self { balances: vec![0; classes as usize], ..Self::default() }
+        Self {
+            balances: vec![0; classes as usize],
+            ..Self::default()
+        }
     }
 
     /// The suspect hosts: those that have lost here, and those that have miscounted in another run.
@@ -308,15 +372,23 @@ impl Summary {
             Subject::Miscount { host, .. } => Some(host),
             _ => None,
         });
-        self.own_suspects(plan_jobs).chain(elsewhere).cloned().collect()
+        self.own_suspects(plan_jobs)
+            .chain(elsewhere)
+            .cloned()
+            .collect()
     }
 
     /// The hosts that have lost in this run. One miscount is excused if the balance found it, and its class
     /// balances without it: the balance then vouches for the host's other counts.
     pub fn own_suspects(&self, plan_jobs: u64) -> impl Iterator<Item = &String> {
-        let is_mended = move |&class: &u32| self.counted == plan_jobs && self.balances[class as usize] == 0;
-        let is_excused = move |lost: &Losses| lost.jobs == 1 && lost.found_by_balance.values().any(is_mended);
-        self.losers.iter().filter(move |(_, lost)| !is_excused(lost)).map(|(host, _)| host)
+        let is_mended =
+            move |&class: &u32| self.counted == plan_jobs && self.balances[class as usize] == 0;
+        let is_excused =
+            move |lost: &Losses| lost.jobs == 1 && lost.found_by_balance.values().any(is_mended);
+        self.losers
+            .iter()
+            .filter(move |(_, lost)| !is_excused(lost))
+            .map(|(host, _)| host)
     }
 
     /// How many jobs rest on this host alone.
@@ -352,14 +424,24 @@ impl Summary {
     }
 
     fn change(&mut self, job: u64, class: Option<u32>, verdict: Verdict, sign: i64) {
-        let Verdict { standing, shown, record } = verdict;
+        let Verdict {
+            standing,
+            shown,
+            record,
+        } = verdict;
         step(&mut self.counted, sign, true);
         for count in &record.0 {
             step(&mut self.counts, sign, true);
-            let micros = if count.source.is_gpu() { &mut self.gpu_micros } else { &mut self.micros };
+            let micros = if count.source.is_gpu() {
+                &mut self.gpu_micros
+            } else {
+                &mut self.micros
+            };
             *micros = micros.wrapping_add(u128::from(count.micros).wrapping_mul(sign as u128));
         }
-        self.sum = self.sum.wrapping_add(shown.tally.count.wrapping_mul(sign as u128));
+        self.sum = self
+            .sum
+            .wrapping_add(shown.tally.count.wrapping_mul(sign as u128));
         if let Some((class, balance)) = class.zip(shown.tally.balance) {
             let sum = &mut self.balances[class as usize];
             *sum = sum.wrapping_add(balance.wrapping_mul(sign as u64));
@@ -368,7 +450,11 @@ impl Summary {
         step(&mut self.audits_due, sign, standing == Standing::AuditDue);
         step(&mut self.conflicts, sign, standing == Standing::Conflict);
         step(&mut self.confirmed, sign, standing == Standing::Confirmed);
-        step(&mut self.replaced, sign, verdict.miscounts().next().is_some());
+        step(
+            &mut self.replaced,
+            sign,
+            verdict.miscounts().next().is_some(),
+        );
         if verdict.is_on_one_word() {
             let jobs = self.on_one_word.entry(verdict.voters()).or_default();
             step(jobs, sign, true);
@@ -386,24 +472,50 @@ impl Summary {
         let record = verdict.record;
         let mut own = record.0.iter().filter(|count| count.host() == host);
         let differs = own.any(|own| {
-            verdict.believed() != Some(own.tally) && record.votes().any(|other| other.tally != own.tally)
+            verdict.believed() != Some(own.tally)
+                && record.votes().any(|other| other.tally != own.tally)
         });
         let figures = self.hosts.entry(host.to_owned()).or_default();
         step(&mut figures.jobs, sign, true);
         step(&mut figures.alone, sign, verdict.only_host() == Some(host));
-        step(&mut figures.checked, sign, record.votes().any(|count| count.host() != host));
+        step(
+            &mut figures.checked,
+            sign,
+            record.votes().any(|count| count.host() != host),
+        );
         step(&mut figures.differ, sign, differs);
     }
 
-    fn change_losses(&mut self, host: &str, job: u64, class: Option<u32>, verdict: Verdict, sign: i64) {
-        let is_covered = |count: &JobCount| count.marks.intersects(Marks::SOURCE_DOUBTED | Marks::PARDONED);
-        let Some(lost) = verdict.miscounts().find(|count| count.host() == host && !is_covered(count)) else {
+    fn change_losses(
+        &mut self,
+        host: &str,
+        job: u64,
+        class: Option<u32>,
+        verdict: Verdict,
+        sign: i64,
+    ) {
+        let is_covered = |count: &JobCount| {
+            count
+                .marks
+                .intersects(Marks::SOURCE_DOUBTED | Marks::PARDONED)
+        };
+        let Some(lost) = verdict
+            .miscounts()
+            .find(|count| count.host() == host && !is_covered(count))
+        else {
             return;
         };
         let losses = self.losers.entry(host.to_owned()).or_default();
         step(&mut losses.jobs, sign, true);
-        step(&mut losses.outvoted, sign, verdict.standing == Standing::Confirmed);
-        let was_sought = verdict.record.votes().any(|count| count.marks.contains(Marks::FOR_BALANCE));
+        step(
+            &mut losses.outvoted,
+            sign,
+            verdict.standing == Standing::Confirmed,
+        );
+        let was_sought = verdict
+            .record
+            .votes()
+            .any(|count| count.marks.contains(Marks::FOR_BALANCE));
         let upsets_balance = lost.tally.balance != verdict.shown.tally.balance;
         match class.filter(|_| was_sought && upsets_balance && sign > 0) {
             Some(class) => losses.found_by_balance.insert(job, class),

@@ -20,6 +20,8 @@ impl ByColour {
 
     /// Each number of queens that has solutions, from the least, with those solutions.
     pub fn iter(&self) -> impl Iterator<Item = (usize, Count)> {
-        self.0.iter().map(|(&queens, &solutions)| (queens, solutions))
+        self.0
+            .iter()
+            .map(|(&queens, &solutions)| (queens, solutions))
     }
 }

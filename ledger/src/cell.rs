@@ -27,27 +27,43 @@ pub fn text(cell: &str) -> &str {
 /// line's check value catches a wrong reading and a rounded number.
 pub fn number<T: TryFrom<u128>>(column: &str, cell: &str) -> Result<T, String> {
     let digits = text(cell);
-    let value = digits.parse().ok().or_else(|| scientific(digits)).or_else(|| grouped(digits));
-    value.and_then(|value| value.try_into().ok()).ok_or_else(|| {
-        let shown: String = cell.chars().take(48).collect();
-        format!("its {column} is {shown:?}, which is no whole number")
-    })
+    let value = digits
+        .parse()
+        .ok()
+        .or_else(|| scientific(digits))
+        .or_else(|| grouped(digits));
+    value
+        .and_then(|value| value.try_into().ok())
+        .ok_or_else(|| {
+            let shown: String = cell.chars().take(48).collect();
+            format!("its {column} is {shown:?}, which is no whole number")
+        })
 }
 
 /// The number, if the cell is in the form to which a spreadsheet rounds long ones.
 pub fn scientific(cell: &str) -> Option<u128> {
-    let value: f64 = cell.contains(['e', 'E']).then(|| cell.replace(',', ".").parse().ok())??;
+    let value: f64 = cell
+        .contains(['e', 'E'])
+        .then(|| cell.replace(',', ".").parse().ok())??;
     (value >= 0.0 && value.fract() == 0.0).then_some(value as u128)
 }
 
 fn grouped(cell: &str) -> Option<u128> {
-    let whole = [".0", ".00", ",0", ",00"].iter().find_map(|zeros| cell.strip_suffix(zeros));
-    whole.unwrap_or(cell).replace(|c: char| c.is_whitespace() || ",.'’".contains(c), "").parse().ok()
+    let whole = [".0", ".00", ",0", ",00"]
+        .iter()
+        .find_map(|zeros| cell.strip_suffix(zeros));
+    whole
+        .unwrap_or(cell)
+        .replace(|c: char| c.is_whitespace() || ",.'’".contains(c), "")
+        .parse()
+        .ok()
 }
 
 /// A balance in hex, after a letter that keeps it from being a number. An empty cell for none.
 pub fn balance(value: Option<u64>) -> String {
-    value.map(|value| format!("b{value:016x}")).unwrap_or_default()
+    value
+        .map(|value| format!("b{value:016x}"))
+        .unwrap_or_default()
 }
 
 /// Reads a letter and 16 hex digits: a balance, or an id.
@@ -55,27 +71,44 @@ pub fn read_hex(column: &str, letter: char, cell: &str) -> Result<u64, String> {
     let digits = text(cell).strip_prefix([letter, letter.to_ascii_uppercase()]);
     let value = digits.and_then(|digits| u64::from_str_radix(digits, 16).ok());
     value.ok_or_else(|| {
-        format!("its {column} is {:?}, which is not {letter} and 16 hex digits", format!("{cell:.48}"))
+        format!(
+            "its {column} is {:?}, which is not {letter} and 16 hex digits",
+            format!("{cell:.48}")
+        )
     })
 }
 
 /// 48 bits of the SHA-256 of the parts, after a letter that keeps `12e345678901` from being a number.
 pub fn check_value(parts: &[&str]) -> String {
-    let digest = parts.iter().fold(Sha256::new(), Digest::chain_update).finalize();
-    format!("k{:012x}", digest[..6].iter().fold(0, |value, &byte| value << 8 | u64::from(byte)))
+    let digest = parts
+        .iter()
+        .fold(Sha256::new(), Digest::chain_update)
+        .finalize();
+    format!(
+        "k{:012x}",
+        digest[..6]
+            .iter()
+            .fold(0, |value, &byte| value << 8 | u64::from(byte))
+    )
 }
 
 /// The first 128 bits of the SHA-256 of the bytes and the number, all big-endian.
 pub fn hash_of(bytes: &[u8], number: u128) -> u128 {
-    let digest = Sha256::new().chain_update(bytes).chain_update(number.to_be_bytes()).finalize();
-    digest[..16].iter().fold(0, |hash, &byte| hash << 8 | u128::from(byte))
+    let digest = Sha256::new()
+        .chain_update(bytes)
+        .chain_update(number.to_be_bytes())
+        .finalize();
+    digest[..16]
+        .iter()
+        .fold(0, |hash, &byte| hash << 8 | u128::from(byte))
 }
 
 /// Seconds since the Unix epoch as `2026-12-30T01:23:24Z`. Nothing for none.
 pub fn date(seconds: Option<u64>) -> String {
     const END_OF_9999: u64 = 253_402_300_799;
     let time = seconds.map(|seconds| UNIX_EPOCH + Duration::from_secs(seconds.min(END_OF_9999)));
-    time.map(|time| humantime::format_rfc3339_seconds(time).to_string()).unwrap_or_default()
+    time.map(|time| humantime::format_rfc3339_seconds(time).to_string())
+        .unwrap_or_default()
 }
 
 /// Reads what [`date`] writes.
@@ -83,9 +116,14 @@ pub fn read_date(cell: &str) -> Result<Option<u64>, String> {
     if text(cell).is_empty() {
         return Ok(None);
     }
-    let time =
-        humantime::parse_rfc3339(text(cell)).ok().and_then(|time| time.duration_since(UNIX_EPOCH).ok());
+    let time = humantime::parse_rfc3339(text(cell))
+        .ok()
+        .and_then(|time| time.duration_since(UNIX_EPOCH).ok());
     let seconds = time.map(|time| Some(time.as_secs()));
-    seconds
-        .ok_or_else(|| format!("its date is {:?}, and not like 2026-12-30T01:23:24Z", format!("{cell:.48}")))
+    seconds.ok_or_else(|| {
+        format!(
+            "its date is {:?}, and not like 2026-12-30T01:23:24Z",
+            format!("{cell:.48}")
+        )
+    })
 }

@@ -77,13 +77,41 @@ const LARGEST_CONFIRMED_N: usize = 28;
 /// The solutions that a half and a quarter turn leave unchanged, OEIS A032522 and A033148, for the n at
 /// which counting them takes long.
 const PUBLISHED_SYMMETRIC: [Symmetric; 7] = [
-    Symmetric { n: 26, half_turn: 115_718_268, quarter_turn: 0 },
-    Symmetric { n: 27, half_turn: 320_403_024, quarter_turn: 0 },
-    Symmetric { n: 28, half_turn: 1_250_901_440, quarter_turn: 32_896 },
-    Symmetric { n: 29, half_turn: 3_600_075_088, quarter_turn: 43_776 },
-    Symmetric { n: 30, half_turn: 14_589_438_024, quarter_turn: 0 },
-    Symmetric { n: 31, half_turn: 43_266_334_696, quarter_turn: 0 },
-    Symmetric { n: 32, half_turn: 181_254_386_312, quarter_turn: 406_784 },
+    Symmetric {
+        n: 26,
+        half_turn: 115_718_268,
+        quarter_turn: 0,
+    },
+    Symmetric {
+        n: 27,
+        half_turn: 320_403_024,
+        quarter_turn: 0,
+    },
+    Symmetric {
+        n: 28,
+        half_turn: 1_250_901_440,
+        quarter_turn: 32_896,
+    },
+    Symmetric {
+        n: 29,
+        half_turn: 3_600_075_088,
+        quarter_turn: 43_776,
+    },
+    Symmetric {
+        n: 30,
+        half_turn: 14_589_438_024,
+        quarter_turn: 0,
+    },
+    Symmetric {
+        n: 31,
+        half_turn: 43_266_334_696,
+        quarter_turn: 0,
+    },
+    Symmetric {
+        n: 32,
+        half_turn: 181_254_386_312,
+        quarter_turn: 406_784,
+    },
 ];
 
 /// The published counts of symmetric solutions, from the n at which a check should not wait for its own.
@@ -99,7 +127,9 @@ pub(crate) fn find_symmetric(n: usize) -> Option<Symmetric> {
 /// The same checks as [`check`], for a file of pnqueens. Where that program is the only source of a value, it
 /// cannot confirm it.
 pub(crate) fn of_pnqueens_total(board: &Board, total: Option<Count>) -> Vec<Check> {
-    let Some(total) = total else { return Vec::new() };
+    let Some(total) = total else {
+        return Vec::new();
+    };
     let mut checks = check(board, total.0, find_symmetric(board.n()));
     let is_own_value = |check: &&mut Check| {
         board.n() > LARGEST_CONFIRMED_N
@@ -118,7 +148,11 @@ pub(crate) fn of_pnqueens_total(board: &Board, total: Option<Count>) -> Vec<Chec
 ///
 /// The mod-8 identity is pending until the board's symmetric solutions are counted.
 pub fn check(board: &Board, total: u128, symmetric: Option<Symmetric>) -> Vec<Check> {
-    if board.is_full() { vec![published(board.n(), total), mod_8(total, symmetric)] } else { Vec::new() }
+    if board.is_full() {
+        vec![published(board.n(), total), mod_8(total, symmetric)]
+    } else {
+        Vec::new()
+    }
 }
 
 /// A failed check, if no board of this size has so many solutions.
@@ -140,8 +174,11 @@ pub const BALANCE: &str = "balance";
 
 /// Checks the sum of the balances of each class of a run's jobs.
 pub fn balance(sums: &[u64]) -> Check {
-    let wrong: Vec<_> =
-        (0..).zip(sums).filter(|&(_, &sum)| sum != 0).map(|(class, _): (u32, _)| class.to_string()).collect();
+    let wrong: Vec<_> = (0..)
+        .zip(sums)
+        .filter(|&(_, &sum)| sum != 0)
+        .map(|(class, _): (u32, _)| class.to_string())
+        .collect();
     let (outcome, summary, detail, proves) = match &wrong[..] {
         [] => (
             CheckOutcome::Passed,
@@ -162,12 +199,20 @@ pub fn balance(sums: &[u64]) -> Check {
             "A job of each such class was miscounted, so the sum is no total.",
         ),
     };
-    Check { name: BALANCE.into(), outcome, summary: summary.into(), detail, proves: proves.into() }
+    Check {
+        name: BALANCE.into(),
+        outcome,
+        summary: summary.into(),
+        detail,
+        proves: proves.into(),
+    }
 }
 
 /// Says so if two hosts agree on some of the jobs.
 pub fn of_agreement(summary: &Summary) -> Option<Check> {
-    let Summary { confirmed, counted, .. } = summary;
+    let Summary {
+        confirmed, counted, ..
+    } = summary;
     (*confirmed > 0).then(|| Check {
         name: "agreement".into(),
         outcome: CheckOutcome::Passed,
@@ -185,7 +230,12 @@ pub const ONE_WORD: [&str; 2] = ["second host", "tie-break"];
 /// Says so if one host's word has decided some of the jobs that were counted again.
 pub fn of_one_word(summary: &Summary) -> Vec<Check> {
     let jobs = |differ| -> u64 {
-        summary.on_one_word.iter().filter(|(voters, _)| voters.differ == differ).map(|(_, jobs)| jobs).sum()
+        summary
+            .on_one_word
+            .iter()
+            .filter(|(voters, _)| voters.differ == differ)
+            .map(|(_, jobs)| jobs)
+            .sum()
     };
     let repeated = jobs(false);
     let tie_broken = jobs(true);
@@ -246,13 +296,21 @@ pub(crate) fn published(n: usize, total: u128) -> Check {
     let summary = match outcome {
         CheckOutcome::Passed if n <= LARGEST_CONFIRMED_N => "The total equals the published value.",
         CheckOutcome::Passed => "The total equals the only earlier count of this board.",
-        CheckOutcome::Differs => "The total differs from the only earlier count, which nobody has confirmed.",
+        CheckOutcome::Differs => {
+            "The total differs from the only earlier count, which nobody has confirmed."
+        }
         CheckOutcome::Failed => "The sum differs from the published value, so it is wrong.",
         CheckOutcome::Skipped | CheckOutcome::Pending => {
             "There is no published value to compare the total with."
         }
     };
-    Check { name: PUBLISHED_VALUE.into(), outcome, summary: summary.into(), detail, proves: proves.into() }
+    Check {
+        name: PUBLISHED_VALUE.into(),
+        outcome,
+        summary: summary.into(),
+        detail,
+        proves: proves.into(),
+    }
 }
 
 fn mod_8(total: u128, symmetric: Option<Symmetric>) -> Check {
@@ -278,12 +336,30 @@ fn mod_8(total: u128, symmetric: Option<Symmetric>) -> Check {
             "The sum is wrong, or else the count of symmetric solutions is.",
         ),
     };
-    let is_published = symmetric.is_some_and(|counts| published_symmetric(counts.n) == Some(counts));
-    let detail = if is_published { detail + ", with the published symmetric counts" } else { detail };
-    Check { name: "mod-8 identity".into(), outcome, summary: summary.into(), detail, proves: proves.into() }
+    let is_published =
+        symmetric.is_some_and(|counts| published_symmetric(counts.n) == Some(counts));
+    let detail = if is_published {
+        detail + ", with the published symmetric counts"
+    } else {
+        detail
+    };
+    Check {
+        name: "mod-8 identity".into(),
+        outcome,
+        summary: summary.into(),
+        detail,
+        proves: proves.into(),
+    }
 }
 
-fn sum(total: u128, Symmetric { n, half_turn, quarter_turn }: Symmetric) -> String {
+fn sum(
+    total: u128,
+    Symmetric {
+        n,
+        half_turn,
+        quarter_turn,
+    }: Symmetric,
+) -> String {
     let reflections = if n == 1 { " + 4 reflections" } else { "" };
     format!("{total} + {half_turn} half-turn + 2 x {quarter_turn} quarter-turn{reflections}")
 }
@@ -295,27 +371,49 @@ mod tests {
     use super::*;
 
     fn outcomes(n: usize, total: u128, turns: Option<(u128, u128)>) -> Vec<CheckOutcome> {
-        let symmetric = turns.map(|(half_turn, quarter_turn)| Symmetric { n, half_turn, quarter_turn });
-        check(&Board::full(n).unwrap(), total, symmetric).iter().map(|check| check.outcome).collect()
+        let symmetric = turns.map(|(half_turn, quarter_turn)| Symmetric {
+            n,
+            half_turn,
+            quarter_turn,
+        });
+        check(&Board::full(n).unwrap(), total, symmetric)
+            .iter()
+            .map(|check| check.outcome)
+            .collect()
     }
 
     #[test]
     fn every_published_total_passes_both_checks() {
-        let rows = include_str!("../../search/tests/data/totals.tsv").lines().filter_map(|line| {
-            let cells: Vec<Option<u128>> = line.split('\t').map(|cell| cell.parse().ok()).collect();
-            Some((cells[0]? as usize, cells[1]?, (cells[3]?, cells[4]?)))
-        });
-        let passed = rows.filter(|&(n, total, turns)| outcomes(n, total, Some(turns)) == [Passed, Passed]);
+        let rows = include_str!("../../search/tests/data/totals.tsv")
+            .lines()
+            .filter_map(|line| {
+                let cells: Vec<Option<u128>> =
+                    line.split('\t').map(|cell| cell.parse().ok()).collect();
+                Some((cells[0]? as usize, cells[1]?, (cells[3]?, cells[4]?)))
+            });
+        let passed =
+            rows.filter(|&(n, total, turns)| outcomes(n, total, Some(turns)) == [Passed, Passed]);
         assert_eq!(passed.count(), PUBLISHED.len());
     }
 
     #[test]
     fn the_published_symmetric_counts_are_those_of_the_table() {
-        for Symmetric { n, half_turn, quarter_turn } in PUBLISHED_SYMMETRIC {
+        for Symmetric {
+            n,
+            half_turn,
+            quarter_turn,
+        } in PUBLISHED_SYMMETRIC
+        {
             let is_its_row = |row: &str| {
-                row.starts_with(&format!("{n}\t")) && row.ends_with(&format!("\t{half_turn}\t{quarter_turn}"))
+                row.starts_with(&format!("{n}\t"))
+                    && row.ends_with(&format!("\t{half_turn}\t{quarter_turn}"))
             };
-            assert!(include_str!("../../search/tests/data/totals.tsv").lines().any(is_its_row), "{n}");
+            assert!(
+                include_str!("../../search/tests/data/totals.tsv")
+                    .lines()
+                    .any(is_its_row),
+                "{n}"
+            );
         }
     }
 
@@ -325,7 +423,10 @@ mod tests {
         assert_eq!(outcomes(8, 100, Some((4, 0))), [Failed, Passed]);
         assert_eq!(outcomes(8, 93, None), [Failed, Pending]);
         assert_eq!(outcomes(28, 8, None), [Failed, Pending]);
-        assert_eq!(outcomes(30, 1, Some((14_589_438_024, 0))), [Skipped, Failed]);
+        assert_eq!(
+            outcomes(30, 1, Some((14_589_438_024, 0))),
+            [Skipped, Failed]
+        );
     }
 
     #[test]
@@ -340,7 +441,9 @@ mod tests {
     fn a_file_of_pnqueens_does_not_confirm_its_own_value() {
         let proves = |n: usize| {
             let total = Some(Count(PUBLISHED[n - 1]));
-            of_pnqueens_total(&Board::full(n).unwrap(), total).remove(0).proves
+            of_pnqueens_total(&Board::full(n).unwrap(), total)
+                .remove(0)
+                .proves
         };
         assert!(proves(29).contains("confirms nothing"));
         assert!(proves(28).contains("The total is right"));
@@ -348,6 +451,9 @@ mod tests {
 
     #[test]
     fn other_boards_have_no_checks() {
-        assert_eq!(check(&Board::from_rows(&[0b10, 0b11]).unwrap(), 0, None), []);
+        assert_eq!(
+            check(&Board::from_rows(&[0b10, 0b11]).unwrap(), 0, None),
+            []
+        );
     }
 }

@@ -37,10 +37,14 @@ impl Source {
     /// The source of a count by this method. A worker describes its kernels as `avx2 dfs=avx512`: the
     /// usual one, and then each method that runs on another.
     pub fn for_method(mut self, method: Method) -> Self {
-        if let Some((usual, others)) = self.kernel.split_once(' ').filter(|(_, others)| others.contains('='))
+        if let Some((usual, others)) = self
+            .kernel
+            .split_once(' ')
+            .filter(|(_, others)| others.contains('='))
         {
-            let own =
-                others.split(' ').find_map(|other| other.strip_prefix(method.name())?.strip_prefix('='));
+            let own = others
+                .split(' ')
+                .find_map(|other| other.strip_prefix(method.name())?.strip_prefix('='));
             self.kernel = own.unwrap_or(usual).to_owned();
         }
         self
@@ -76,7 +80,9 @@ bitflags::bitflags! {
 
 impl Marks {
     /// The marks that are no evidence, and so are in no ledger.
-    pub const DERIVED: Self = Self::DOUBTED.union(Self::AUDITED).union(Self::SOURCE_DOUBTED);
+    pub const DERIVED: Self = Self::DOUBTED
+        .union(Self::AUDITED)
+        .union(Self::SOURCE_DOUBTED);
 }
 
 /// One time that somebody counted a job.
@@ -101,7 +107,15 @@ pub struct JobCount {
 impl JobCount {
     /// A count with no date and no marks.
     pub fn new(id: u64, tally: Tally, micros: u64, source: Arc<Source>) -> Self {
-        Self { id, tally, micros, at: None, source, marks: Marks::empty(), after: BTreeSet::new() }
+        Self {
+            id,
+            tally,
+            micros,
+            at: None,
+            source,
+            marks: Marks::empty(),
+            after: BTreeSet::new(),
+        }
     }
 
     /// The host that made it.
@@ -131,7 +145,10 @@ impl Record {
 
     /// Adds a count, or joins it with the copy that is there. Returns whether it is new.
     pub fn add(&mut self, count: JobCount) -> bool {
-        let place = self.0.iter().position(|known| known.identity() == count.identity());
+        let place = self
+            .0
+            .iter()
+            .position(|known| known.identity() == count.identity());
         match place.map(|place| &mut self.0[place]) {
             // Two coordinators have had the same report.
             Some(known) => {
@@ -142,7 +159,8 @@ impl Record {
             }
             None => self.0.push(count),
         }
-        self.0.sort_by(|one, other| (one.at, one.identity()).cmp(&(other.at, other.identity())));
+        self.0
+            .sort_by(|one, other| (one.at, one.identity()).cmp(&(other.at, other.identity())));
         place.is_none()
     }
 }
@@ -224,7 +242,10 @@ pub struct Policy {
 impl Policy {
     /// No doubts, and this audit share.
     pub fn with_audit(audit: f64) -> Self {
-        Self { audit, ..Self::default() }
+        Self {
+            audit,
+            ..Self::default()
+        }
     }
 
     /// The union, with the higher audit share.

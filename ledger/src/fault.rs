@@ -70,19 +70,32 @@ impl Faults {
         let count = self.counts.entry(kind).or_default();
         *count += 1;
         if *count <= NAMED {
-            self.named.push(Fault { kind, line, job, message: message.to_string() });
+            self.named.push(Fault {
+                kind,
+                line,
+                job,
+                message: message.to_string(),
+            });
         }
     }
 
     pub(crate) fn add_altered(&mut self, line: u64, job: Option<u64>, cause: &str) {
         let what = job.map_or("the line".to_owned(), |job| format!("job {job}"));
-        self.add(FaultKind::Altered, Some(line), job, format_args!("{what} is altered: {cause}"));
+        self.add(
+            FaultKind::Altered,
+            Some(line),
+            job,
+            format_args!("{what} is altered: {cause}"),
+        );
     }
 
     /// One for each that is named, and one for all the others.
     pub fn lines(&self) -> impl Iterator<Item = String> {
         let unnamed = self.total() - self.named.len() as u64;
-        self.named.iter().map(Fault::to_string).chain((unnamed > 0).then(|| format!("and {unnamed} more")))
+        self.named
+            .iter()
+            .map(Fault::to_string)
+            .chain((unnamed > 0).then(|| format!("and {unnamed} more")))
     }
 
     /// How many there are.
@@ -97,16 +110,31 @@ impl Faults {
 
     /// Fails if there is a fault that no export has.
     pub(crate) fn refuse_damage(&self) -> Result<(), LedgerError> {
-        let damage = self.summary_of(|kind| matches!(kind, FaultKind::Altered | FaultKind::Repeated));
-        let way_out =
-            "Export again, or delete the lines that `nqueens verify` names: their jobs are then queued";
-        damage.map_or(Ok(()), |damage| Err(LedgerError::Invalid(format!("{damage}. {way_out}"))))
+        let damage =
+            self.summary_of(|kind| matches!(kind, FaultKind::Altered | FaultKind::Repeated));
+        let way_out = "Export again, or delete the lines that `nqueens verify` names: their jobs are then queued";
+        damage.map_or(Ok(()), |damage| {
+            Err(LedgerError::Invalid(format!("{damage}. {way_out}")))
+        })
     }
 
     fn summary_of(&self, is_wanted: impl Fn(FaultKind) -> bool) -> Option<String> {
-        let worst = self.named.iter().filter(|fault| is_wanted(fault.kind)).min_by_key(|fault| fault.kind)?;
-        let all: u64 = self.counts.iter().filter(|(kind, _)| is_wanted(**kind)).map(|(_, count)| count).sum();
-        Some(if all > 1 { format!("{worst} (and {} more)", all - 1) } else { worst.to_string() })
+        let worst = self
+            .named
+            .iter()
+            .filter(|fault| is_wanted(fault.kind))
+            .min_by_key(|fault| fault.kind)?;
+        let all: u64 = self
+            .counts
+            .iter()
+            .filter(|(kind, _)| is_wanted(**kind))
+            .map(|(_, count)| count)
+            .sum();
+        Some(if all > 1 {
+            format!("{worst} (and {} more)", all - 1)
+        } else {
+            worst.to_string()
+        })
     }
 }
 

@@ -35,9 +35,16 @@ const CHECKED_KEYS: [&str; 15] = [
 
 /// The header's lines, with a check value over them. `commit` is that of the program that writes it.
 pub fn head(run: &RunHeader, commit: &str) -> String {
-    let Policy { audit, audits_old_counts, doubts, old_miscounts } = &run.policy;
+    let Policy {
+        audit,
+        audits_old_counts,
+        doubts,
+        old_miscounts,
+    } = &run.policy;
     let mut fields = Fields::default();
-    run.plan_lines().lines().for_each(|line| fields.add(&line[1..]));
+    run.plan_lines()
+        .lines()
+        .for_each(|line| fields.add(&line[1..]));
     fields.put(FORMAT_KEY, FORMAT);
     fields.put("run", &run.id);
     fields.put("program version", env!("CARGO_PKG_VERSION"));
@@ -51,10 +58,17 @@ pub fn head(run: &RunHeader, commit: &str) -> String {
         fields.put("doubt", doubt_text::write(id, doubt));
     }
     for (job, worker) in old_miscounts {
-        fields.put("old miscount", format_args!("job={job} worker={}", cell::escape(worker)));
+        fields.put(
+            "old miscount",
+            format_args!("job={job} worker={}", cell::escape(worker)),
+        );
     }
     let lines = fields.checked_lines();
-    let shard = run.shard.as_ref().map(|shard| format!("# shard: {shard}\n")).unwrap_or_default();
+    let shard = run
+        .shard
+        .as_ref()
+        .map(|shard| format!("# shard: {shard}\n"))
+        .unwrap_or_default();
     format!("{lines}# check: {}\n{shard}", cell::check_value(&[&lines]))
 }
 
@@ -64,7 +78,9 @@ pub fn is_header_line(comment: &str) -> bool {
 }
 
 fn key_and_value(comment: &str) -> Option<(String, &str)> {
-    comment.split_once(':').map(|(key, value)| (key.trim().to_lowercase(), value.trim()))
+    comment
+        .split_once(':')
+        .map(|(key, value)| (key.trim().to_lowercase(), value.trim()))
 }
 
 /// The header's lines as they are read, in any order. Other comments are ignored.
@@ -80,7 +96,10 @@ impl Fields {
     }
 
     fn put(&mut self, key: &str, value: impl ToString) {
-        self.0.entry(key.into()).or_default().push(value.to_string());
+        self.0
+            .entry(key.into())
+            .or_default()
+            .push(value.to_string());
     }
 
     pub fn is_a_ledger(&self) -> bool {
@@ -100,8 +119,15 @@ impl Fields {
     fn checked_lines(&self) -> String {
         let mut lines = String::new();
         for key in CHECKED_KEYS {
-            let quote = if matches!(key, "commit" | "shut out") { "'" } else { "" };
-            lines.extend(self.values(key).map(|value| format!("# {key}: {quote}{value}\n")));
+            let quote = if matches!(key, "commit" | "shut out") {
+                "'"
+            } else {
+                ""
+            };
+            lines.extend(
+                self.values(key)
+                    .map(|value| format!("# {key}: {quote}{value}\n")),
+            );
         }
         lines
     }
@@ -114,7 +140,11 @@ impl Fields {
             method: self.value("method")?,
             jobs: self.value("jobs")?,
             plan_version: self.value("plan version")?,
-            shard: self.0.contains_key("shard").then(|| self.value("shard")).transpose()?,
+            shard: self
+                .0
+                .contains_key("shard")
+                .then(|| self.value("shard"))
+                .transpose()?,
             first_shard: None,
             policy: self.policy()?,
             priority: self.value("priority")?,
@@ -125,9 +155,12 @@ impl Fields {
         if self.format()? == if run.method == Method::Stars { 1 } else { 2 } {
             return Err(altered(FORMAT_KEY));
         }
-        if !cell::check_value(&[&self.checked_lines()]).eq_ignore_ascii_case(&self.value::<String>("check")?)
+        if !cell::check_value(&[&self.checked_lines()])
+            .eq_ignore_ascii_case(&self.value::<String>("check")?)
         {
-            return Err(damaged("its lines do not match its check value, so one was altered"));
+            return Err(damaged(
+                "its lines do not match its check value, so one was altered",
+            ));
         }
         if run.plan_version > *PLAN_VERSIONS.end() {
             let unknown = PlanError::Version(run.plan_version);
@@ -141,10 +174,14 @@ impl Fields {
         let mut policy = Policy::with_audit(self.value("audit share")?);
         policy.audits_old_counts = self.0.contains_key("audits old counts");
         for text in self.values("doubt") {
-            policy.doubts.extend([doubt_text::read(text).ok_or_else(|| altered("doubt"))?]);
+            policy
+                .doubts
+                .extend([doubt_text::read(text).ok_or_else(|| altered("doubt"))?]);
         }
         for text in self.values("old miscount") {
-            policy.old_miscounts.insert(read_old_miscount(text).ok_or_else(|| altered("old miscount"))?);
+            policy
+                .old_miscounts
+                .insert(read_old_miscount(text).ok_or_else(|| altered("old miscount"))?);
         }
         for name in self.values("shut out") {
             policy.shut_out(&cell::unescape(name));
@@ -160,7 +197,9 @@ impl Fields {
         }
         let row = |mask: &str| u32::from_str_radix(mask.strip_prefix("0x")?, 16).ok();
         let rows: Option<Vec<u32>> = squares.split_whitespace().map(row).collect();
-        let rows = rows.filter(|rows| rows.len() == n).ok_or_else(|| altered("board"))?;
+        let rows = rows
+            .filter(|rows| rows.len() == n)
+            .ok_or_else(|| altered("board"))?;
         Board::from_rows(&rows).map_err(damaged)
     }
 
@@ -169,8 +208,10 @@ impl Fields {
     }
 
     fn value<T: FromStr>(&self, key: &str) -> Result<T, LedgerError> {
-        let text =
-            self.values(key).last().ok_or_else(|| damaged(format_args!("the line `# {key}:` is missing")))?;
+        let text = self
+            .values(key)
+            .last()
+            .ok_or_else(|| damaged(format_args!("the line `# {key}:` is missing")))?;
         text.parse().map_err(|_| altered(key))
     }
 }
@@ -185,5 +226,7 @@ fn altered(key: &str) -> LedgerError {
 }
 
 fn damaged(cause: impl std::fmt::Display) -> LedgerError {
-    LedgerError::Invalid(format!("the header is damaged: {cause}. Export the ledger again"))
+    LedgerError::Invalid(format!(
+        "the header is damaged: {cause}. Export the ledger again"
+    ))
 }

@@ -47,7 +47,16 @@ impl<R: Read + Seek> Ledger<R> {
         reader.require_end()?;
         // It is a fair breakdown only of lines that are each there once.
         let by_colour = by_colour.filter(|_| survey.faults.refuse_damage().is_ok());
-        Ok(Self { input, header, plan, commit, by_colour, survey, checks, symmetric: OnceLock::new() })
+        Ok(Self {
+            input,
+            header,
+            plan,
+            commit,
+            by_colour,
+            survey,
+            checks,
+            symmetric: OnceLock::new(),
+        })
     }
 
     /// The run that it belongs to.
@@ -78,9 +87,15 @@ impl<R: Read + Seek> Ledger<R> {
     /// Checks the total, if there is one, and the balance, if every job has one. This counts the symmetric
     /// solutions afresh, unless [that takes long](checks::published_symmetric).
     pub fn check(&self) -> Vec<Check> {
-        let of_total =
-            self.survey.total.map(|total| checks::check(&self.header.board, total.0, self.symmetric()));
-        of_total.into_iter().flatten().chain(self.checks.iter().cloned()).collect()
+        let of_total = self
+            .survey
+            .total
+            .map(|total| checks::check(&self.header.board, total.0, self.symmetric()));
+        of_total
+            .into_iter()
+            .flatten()
+            .chain(self.checks.iter().cloned())
+            .collect()
     }
 
     /// The solutions that are distinct under rotation and reflection, if the board is full and has a total.
@@ -91,21 +106,31 @@ impl<R: Read + Seek> Ledger<R> {
 
     fn symmetric(&self) -> Option<Symmetric> {
         let board = &self.header.board;
-        *self.symmetric.get_or_init(|| board.is_full().then(|| checks::find_symmetric(board.n())).flatten())
+        *self.symmetric.get_or_init(|| {
+            board
+                .is_full()
+                .then(|| checks::find_symmetric(board.n()))
+                .flatten()
+        })
     }
 
     /// Chooses jobs to count again. The caller counts them, and has the ledger [`judge`](Self::judge)d.
     pub fn choose(&mut self, choice: &Choice) -> Result<Recount, LedgerError> {
         if let Some(job) = choice.jobs.last().filter(|&&job| job >= self.plan.len()) {
             let last = self.plan.len() - 1;
-            return Err(LedgerError::Invalid(format!("its plan has no job {job}: they go from 0 to {last}")));
+            return Err(LedgerError::Invalid(format!(
+                "its plan has no job {job}: they go from 0 to {last}"
+            )));
         }
         if choice.sample == 0 && choice.jobs.is_empty() {
             return Ok(Recount::default());
         }
         let hash = self.survey.hash.clone();
-        let chosen_claim = |line: Line| claim(&line).filter(|_| is_of_host(&line, choice.host.as_deref()));
-        let claims = self.reread()?.filter_map(|line| line.map(chosen_claim).transpose());
+        let chosen_claim =
+            |line: Line| claim(&line).filter(|_| is_of_host(&line, choice.host.as_deref()));
+        let claims = self
+            .reread()?
+            .filter_map(|line| line.map(chosen_claim).transpose());
         Recount::choose(claims, &hash, choice)
     }
 
@@ -120,7 +145,9 @@ impl<R: Read + Seek> Ledger<R> {
     ) -> Result<impl Iterator<Item = Result<(u64, Record), LedgerError>>, LedgerError> {
         self.survey.faults.refuse_damage()?;
         let changed = |_| LedgerError::Invalid("the file changed while it was read".into());
-        Ok(self.reread()?.map(move |line| line?.record.map_err(changed)))
+        Ok(self
+            .reread()?
+            .map(move |line| line?.record.map_err(changed)))
     }
 
     fn reread(&mut self) -> Result<Reader<&mut R>, LedgerError> {
@@ -138,7 +165,12 @@ fn claim(line: &Line) -> Option<(u64, u64, Tally)> {
 /// Whether this host has given the value that the line shows. `None` stands for any host.
 fn is_of_host(line: &Line, host: Option<&str>) -> bool {
     let Some(host) = host else { return true };
-    let Ok((_, record)) = &line.record else { return false };
+    let Ok((_, record)) = &line.record else {
+        return false;
+    };
     let shown = record.verdict().map(|verdict| verdict.shown.tally);
-    record.counts().iter().any(|count| count.host() == host && Some(count.tally) == shown)
+    record
+        .counts()
+        .iter()
+        .any(|count| count.host() == host && Some(count.tally) == shown)
 }

@@ -60,7 +60,13 @@ pub struct LineCodec {
 impl LineCodec {
     pub fn new(run: RunHeader, format: u32) -> Self {
         let identity = format!("# run: {}\n{}", run.id, run.plan_lines());
-        Self { format, identity, plan_hash: run.plan_hash(), max_count: max_count(&run.board), run }
+        Self {
+            format,
+            identity,
+            plan_hash: run.plan_hash(),
+            max_count: max_count(&run.board),
+            run,
+        }
     }
 
     fn has_balances(&self) -> bool {
@@ -71,7 +77,9 @@ impl LineCodec {
     pub fn has_column(&self, column: &str) -> bool {
         match column {
             "balance" | "rival_balance" => self.has_balances(),
-            "date" | "processor" | "commit" | "count_id" | "marks" | "other_counts" => self.format >= 3,
+            "date" | "processor" | "commit" | "count_id" | "marks" | "other_counts" => {
+                self.format >= 3
+            }
             _ => true,
         }
     }
@@ -84,10 +92,15 @@ impl LineCodec {
     /// Marks the record by the header's policy, and appends its line.
     pub fn write(&self, out: &mut String, job: u64, record: &mut Record) {
         self.run.policy.mark(self.plan_hash, job, record);
-        let Some(verdict) = record.verdict() else { return };
+        let Some(verdict) = record.verdict() else {
+            return;
+        };
         let start = out.len();
         write_brief(out, job, verdict.standing.status(), &brief(record, verdict));
-        let others = record.counts().iter().filter(|count| !std::ptr::eq(*count, verdict.shown));
+        let others = record
+            .counts()
+            .iter()
+            .filter(|count| !std::ptr::eq(*count, verdict.shown));
         write_evidence(out, verdict.shown, others);
         let check = cell::check_value(&[&self.identity, &out[start..]]);
         out.extend([&check, "\n"]);
@@ -114,27 +127,57 @@ impl LineCodec {
             Record::from_iter(counts)
         };
         if !cell::check_value(&[&self.identity, &values]).eq_ignore_ascii_case(cell::text(check)) {
-            let numbers = [("count", count), ("rival count", cells[9]), ("time", micros)];
-            return Err(match numbers.into_iter().find(|(_, cell)| looks_rounded(cell)) {
-                Some((column, cell)) => format!("its {column} {cell:.48} looks rounded, as by a spreadsheet"),
-                None => "it does not match its check value".into(),
-            });
+            let numbers = [
+                ("count", count),
+                ("rival count", cells[9]),
+                ("time", micros),
+            ];
+            return Err(
+                match numbers.into_iter().find(|(_, cell)| looks_rounded(cell)) {
+                    Some((column, cell)) => {
+                        format!("its {column} {cell:.48} looks rounded, as by a spreadsheet")
+                    }
+                    None => "it does not match its check value".into(),
+                },
+            );
         }
-        if record.counts().iter().any(|count| count.tally.count > self.max_count) {
-            return Err(format!("its count exceeds {}, which no job of this board can", self.max_count));
+        if record
+            .counts()
+            .iter()
+            .any(|count| count.tally.count > self.max_count)
+        {
+            return Err(format!(
+                "its count exceeds {}, which no job of this board can",
+                self.max_count
+            ));
         }
         self.run.policy.mark(self.plan_hash, job, &mut record);
-        let follows =
-            |it: Verdict| it.shown.tally == shown && it.standing.status().eq_ignore_ascii_case(stated);
+        let follows = |it: Verdict| {
+            it.shown.tally == shown && it.standing.status().eq_ignore_ascii_case(stated)
+        };
         if self.format >= 3 && !record.verdict().is_some_and(follows) {
-            return Err("its status does not follow from the header, which may be of another export".into());
+            return Err(
+                "its status does not follow from the header, which may be of another export".into(),
+            );
         }
         Ok((job, record))
     }
 
     fn read_brief(&self, cells: Cells) -> Result<Brief, String> {
-        let [_, count, status, micros, worker, host, kernel, version, confirmed_by, rival_count, rival, ..] =
-            cells;
+        let [
+            _,
+            count,
+            status,
+            micros,
+            worker,
+            host,
+            kernel,
+            version,
+            confirmed_by,
+            rival_count,
+            rival,
+            ..,
+        ] = cells;
         let [.., balance, rival_balance, _, processor, commit, _, _, _, _] = cells;
         Ok(Brief {
             tally: self.read_tally("", count, balance)?,
@@ -143,7 +186,10 @@ impl LineCodec {
             confirmed_by: read_second_source(confirmed_by),
             audit_due: status.eq_ignore_ascii_case(AUDIT_DUE),
             rival: match read_second_source(rival) {
-                Some(source) => Some((self.read_tally("rival ", rival_count, rival_balance)?, source)),
+                Some(source) => Some((
+                    self.read_tally("rival ", rival_count, rival_balance)?,
+                    source,
+                )),
                 None if rival_count.is_empty() && rival_balance.is_empty() => None,
                 None => return Err("it has a rival's figures but no rival".into()),
             },
@@ -152,7 +198,9 @@ impl LineCodec {
 
     fn read_tally(&self, whose: &str, count: &str, balance: &str) -> Result<Tally, String> {
         let name_owner = |cause: String| cause.replacen("its ", &format!("its {whose}"), 1);
-        let balance = self.has_balances().then(|| cell::read_hex("balance", 'b', balance));
+        let balance = self
+            .has_balances()
+            .then(|| cell::read_hex("balance", 'b', balance));
         Ok(Tally {
             count: cell::number("count", count).map_err(name_owner)?,
             balance: balance.transpose().map_err(name_owner)?,
@@ -162,7 +210,12 @@ impl LineCodec {
     /// The shown count, and then the others in the line's order.
     fn read_evidence(&self, shown: Brief, cells: Cells) -> Result<Vec<JobCount>, String> {
         let [.., date, _, _, id, marks, others, _] = cells;
-        let first = JobCount::new(cell::read_hex("id", 'c', id)?, shown.tally, shown.micros, shown.source);
+        let first = JobCount::new(
+            cell::read_hex("id", 'c', id)?,
+            shown.tally,
+            shown.micros,
+            shown.source,
+        );
         let mut counts = vec![with_date_and_marks(first, date, marks)?];
         for other in cell::text(others).split_terminator('&') {
             let fields = Vec::from_iter(other.split('/'));
@@ -197,10 +250,13 @@ impl Standing {
 /// The shown count, a second that agrees (another host's if there is one), and a rival in an open conflict.
 pub fn brief(record: &Record, verdict: Verdict) -> Brief {
     let shown = verdict.shown;
-    let agreeing = record.votes().filter(|count| count.tally == shown.tally && !std::ptr::eq(*count, shown));
+    let agreeing = record
+        .votes()
+        .filter(|count| count.tally == shown.tally && !std::ptr::eq(*count, shown));
     let second = agreeing.min_by_key(|count| count.host() == shown.host());
-    let rival =
-        record.votes().find(|count| count.tally != shown.tally && verdict.standing == Standing::Conflict);
+    let rival = record
+        .votes()
+        .find(|count| count.tally != shown.tally && verdict.standing == Standing::Conflict);
     Brief {
         tally: shown.tally,
         micros: shown.micros,
@@ -213,7 +269,11 @@ pub fn brief(record: &Record, verdict: Verdict) -> Brief {
 
 /// The cells of format 2 but the check value, each with its comma.
 fn write_brief(out: &mut String, job: u64, status: &str, brief: &Brief) {
-    let _ = write!(out, "{job},{},{status},{},'", brief.tally.count, brief.micros);
+    let _ = write!(
+        out,
+        "{job},{},{status},{},'",
+        brief.tally.count, brief.micros
+    );
     write_names(out, &brief.source, ",'");
     out.push(',');
     write_second_source(out, brief.confirmed_by.as_deref());
@@ -224,7 +284,12 @@ fn write_brief(out: &mut String, job: u64, status: &str, brief: &Brief) {
     write_second_source(out, brief.rival.as_ref().map(|(_, source)| &**source));
     if brief.tally.balance.is_some() {
         let rival = brief.rival.as_ref().and_then(|(rival, _)| rival.balance);
-        let _ = write!(out, "{},{},", cell::balance(brief.tally.balance), cell::balance(rival));
+        let _ = write!(
+            out,
+            "{},{},",
+            cell::balance(brief.tally.balance),
+            cell::balance(rival)
+        );
     }
 }
 
@@ -237,13 +302,25 @@ fn write_second_source(out: &mut String, source: Option<&Source>) {
 }
 
 fn write_names(out: &mut String, source: &Source, between: &str) {
-    let [worker, host, kernel, version] =
-        [&source.worker, &source.host, &source.kernel, &source.program_version].map(|name| escape(name));
-    let _ = write!(out, "{worker}{between}{host}{between}{kernel}{between}{version}");
+    let [worker, host, kernel, version] = [
+        &source.worker,
+        &source.host,
+        &source.kernel,
+        &source.program_version,
+    ]
+    .map(|name| escape(name));
+    let _ = write!(
+        out,
+        "{worker}{between}{host}{between}{kernel}{between}{version}"
+    );
 }
 
 /// The cells that format 3 adds, each with its comma.
-fn write_evidence<'a>(out: &mut String, shown: &JobCount, others: impl Iterator<Item = &'a JobCount>) {
+fn write_evidence<'a>(
+    out: &mut String,
+    shown: &JobCount,
+    others: impl Iterator<Item = &'a JobCount>,
+) {
     write_text(out, &cell::date(shown.at));
     write_text(out, &escape(&shown.source.processor).to_string());
     write_text(out, &escape(&shown.source.commit).to_string());
@@ -257,18 +334,41 @@ fn write_text(out: &mut String, text: &str) {
 }
 
 fn other_count(count: &JobCount) -> String {
-    let JobCount { id, tally, micros, at, source, .. } = count;
+    let JobCount {
+        id,
+        tally,
+        micros,
+        at,
+        source,
+        ..
+    } = count;
     let balance = cell::balance(tally.balance);
-    let mut text =
-        format!("c{id:016x}/{}/{balance}/{micros}/{}/{}/", tally.count, cell::date(*at), marks(count));
+    let mut text = format!(
+        "c{id:016x}/{}/{balance}/{micros}/{}/{}/",
+        tally.count,
+        cell::date(*at),
+        marks(count)
+    );
     write_names(&mut text, source, "/");
-    let _ = write!(text, "/{}/{}", escape(&source.processor), escape(&source.commit));
+    let _ = write!(
+        text,
+        "/{}/{}",
+        escape(&source.processor),
+        escape(&source.commit)
+    );
     text
 }
 
 fn marks(count: &JobCount) -> String {
-    let own = count.marks.difference(Marks::DERIVED).iter_names().map(|(name, _)| name.to_ascii_lowercase());
-    let after = count.after.iter().map(|doubt| format!("{AFTER}d{doubt:016x}"));
+    let own = count
+        .marks
+        .difference(Marks::DERIVED)
+        .iter_names()
+        .map(|(name, _)| name.to_ascii_lowercase());
+    let after = count
+        .after
+        .iter()
+        .map(|doubt| format!("{AFTER}d{doubt:016x}"));
     Vec::from_iter(own.chain(after)).join("+")
 }
 
@@ -278,9 +378,10 @@ fn with_date_and_marks(mut count: JobCount, date: &str, marks: &str) -> Result<J
         if let Some(doubt) = mark.strip_prefix(AFTER) {
             count.after.insert(cell::read_hex("doubt", 'd', doubt)?);
         } else {
-            let known =
-                Marks::from_name(&mark.to_ascii_uppercase()).filter(|it| !Marks::DERIVED.contains(*it));
-            count.marks |= known.ok_or_else(|| format!("its mark {:?} is unknown", format!("{mark:.48}")))?;
+            let known = Marks::from_name(&mark.to_ascii_uppercase())
+                .filter(|it| !Marks::DERIVED.contains(*it));
+            count.marks |=
+                known.ok_or_else(|| format!("its mark {:?} is unknown", format!("{mark:.48}")))?;
         }
     }
     Ok(count)
@@ -299,5 +400,12 @@ fn read_source<'a>(names: impl IntoIterator<Item = &'a str>) -> Arc<Source> {
     let mut names = names.into_iter();
     let [worker, host, kernel, program_version, processor, commit] =
         std::array::from_fn(|_| unescape(names.next().unwrap_or_default()));
-    Arc::new(Source { worker, host, kernel, program_version, processor, commit })
+    Arc::new(Source {
+        worker,
+        host,
+        kernel,
+        program_version,
+        processor,
+        commit,
+    })
 }

@@ -81,7 +81,11 @@ impl Merger {
         while let Some((header, mut reader)) = next {
             self.add_header(&header)?;
             self.commits.extend(
-                reader.commit.iter().flat_map(|commits| commits.split_whitespace()).map(String::from),
+                reader
+                    .commit
+                    .iter()
+                    .flat_map(|commits| commits.split_whitespace())
+                    .map(String::from),
             );
             self.add_lines(&header, &mut reader)?;
             next = reader.next_ledger()?;
@@ -99,19 +103,30 @@ impl Merger {
         merged.policy.merge(header.policy.clone());
         merged.priority = merged.priority.max(header.priority);
         merged.shard = Shard::union(merged.shard.as_ref(), header.shard.as_ref());
-        self.shard_counts.extend(header.shard.as_ref().map(Shard::of));
+        self.shard_counts
+            .extend(header.shard.as_ref().map(Shard::of));
         self.ids.insert(header.id.clone());
         Ok(())
     }
 
-    fn add_lines(&mut self, header: &RunHeader, reader: &mut Reader<impl Read>) -> Result<(), LedgerError> {
+    fn add_lines(
+        &mut self,
+        header: &RunHeader,
+        reader: &mut Reader<impl Read>,
+    ) -> Result<(), LedgerError> {
         let shard_jobs = header.shard.as_ref().map(|shard| shard.jobs(header.jobs));
         let mut faults = Faults::default();
         for line in reader {
-            let Line { number, job, record } = line?;
+            let Line {
+                number,
+                job,
+                record,
+            } = line?;
             match record {
                 Ok((job, record)) => {
-                    if self.stray.is_none() && shard_jobs.as_ref().is_some_and(|jobs| !jobs.contains(&job)) {
+                    if self.stray.is_none()
+                        && shard_jobs.as_ref().is_some_and(|jobs| !jobs.contains(&job))
+                    {
                         self.stray = header.shard.clone().map(|shard| (job, shard));
                     }
                     self.spill.push(job, record)?;
@@ -123,54 +138,94 @@ impl Merger {
     }
 
     fn merged_header(&self) -> Result<RunHeader, LedgerError> {
-        let header = self.header.clone().ok_or_else(|| LedgerError::Invalid("no ledger is given".into()))?;
-        Ok(RunHeader { id: merged_id(&header, &self.ids), ..header })
+        let header = self
+            .header
+            .clone()
+            .ok_or_else(|| LedgerError::Invalid("no ledger is given".into()))?;
+        Ok(RunHeader {
+            id: merged_id(&header, &self.ids),
+            ..header
+        })
     }
 
     /// The merged run, and each job's record in the order of the jobs. Shards give the shard of all their jobs.
     pub fn into_records(
         self,
-    ) -> Result<(RunHeader, impl Iterator<Item = io::Result<(u64, Record)>> + Send + use<>), LedgerError>
-    {
+    ) -> Result<
+        (
+            RunHeader,
+            impl Iterator<Item = io::Result<(u64, Record)>> + Send + use<>,
+        ),
+        LedgerError,
+    > {
         if let Some((job, shard)) = self.stray {
             let way_out = "delete the line `# shard:` to import it as a part of the whole plan";
-            return Err(LedgerError::Invalid(format!("job {job} is not in shard {shard}: {way_out}")));
+            return Err(LedgerError::Invalid(format!(
+                "job {job} is not in shard {shard}: {way_out}"
+            )));
         }
         Ok((self.merged_header()?, self.spill))
     }
 
     /// Hands the merged ledger to `write`, in the order of its jobs and a few whole lines at a time. It is
     /// a ledger of the whole plan.
-    pub fn write(self, mut write: impl FnMut(&str) -> io::Result<()>) -> Result<Merged, LedgerError> {
-        let header = RunHeader { shard: None, ..self.merged_header()? };
+    pub fn write(
+        self,
+        mut write: impl FnMut(&str) -> io::Result<()>,
+    ) -> Result<Merged, LedgerError> {
+        let header = RunHeader {
+            shard: None,
+            ..self.merged_header()?
+        };
         let plan = header.check().map_err(LedgerError::Invalid)?;
         let codec = LineCodec::new(header.clone(), FORMAT);
         // This program has counted nothing, so the ledger names those that have.
         let commit = Vec::from_iter(self.commits).join(" ");
-        let mut text = format!("{}{}\n", header::head(&header, &commit), codec.column_names());
+        let mut text = format!(
+            "{}{}\n",
+            header::head(&header, &commit),
+            codec.column_names()
+        );
         write(&text)?;
 
-        let of = self.shard_counts.first().filter(|_| self.shard_counts.len() == 1);
-        let mut unfinished_shards = of.map(|&of| UnfinishedShards { indices: Vec::new(), of });
-        let mut expected_job = 0;
-        let lines = (text.lines().count() as u64 + 1..).zip(self.spill).map(|(number, sorted)| {
-            let (job, mut record) = sorted?;
-            if let Some(shards) = &mut unfinished_shards {
-                shards.add(expected_job..job, plan.len());
-            }
-            expected_job = job + 1;
-            text.clear();
-            codec.write(&mut text, job, &mut record);
-            write(&text)?;
-            Ok(Line { number, job: Some(job), record: Ok((job, record)) })
+        let of = self
+            .shard_counts
+            .first()
+            .filter(|_| self.shard_counts.len() == 1);
+        let mut unfinished_shards = of.map(|&of| UnfinishedShards {
+            indices: Vec::new(),
+            of,
         });
+        let mut expected_job = 0;
+        let lines = (text.lines().count() as u64 + 1..)
+            .zip(self.spill)
+            .map(|(number, sorted)| {
+                let (job, mut record) = sorted?;
+                if let Some(shards) = &mut unfinished_shards {
+                    shards.add(expected_job..job, plan.len());
+                }
+                expected_job = job + 1;
+                text.clear();
+                codec.write(&mut text, job, &mut record);
+                write(&text)?;
+                Ok(Line {
+                    number,
+                    job: Some(job),
+                    record: Ok((job, record)),
+                })
+            });
         let (survey, mut checks) = Survey::of(&header, &plan, lines)?;
         if let Some(shards) = &mut unfinished_shards {
             shards.add(expected_job..plan.len(), plan.len());
         }
         let total = survey.total.filter(|_| header.board.is_full());
         checks.extend(total.map(|total| checks::published(header.board.n(), total.0)));
-        Ok(Merged { header, survey, checks, unfinished_shards })
+        Ok(Merged {
+            header,
+            survey,
+            checks,
+            unfinished_shards,
+        })
     }
 }
 
@@ -178,6 +233,10 @@ impl Merger {
 fn merged_id(header: &RunHeader, ids: &BTreeSet<String>) -> String {
     match &Vec::from_iter(ids.iter().cloned())[..] {
         [only] => only.clone(),
-        ids => format!("q{}-{:010x}", header.board.n(), hash_of(ids.join(" ").as_bytes(), 0) >> 88),
+        ids => format!(
+            "q{}-{:010x}",
+            header.board.n(),
+            hash_of(ids.join(" ").as_bytes(), 0) >> 88
+        ),
     }
 }

@@ -59,7 +59,9 @@ impl RunHeader {
 
     /// The lines of a ledger's header that say what a job's number means.
     pub(crate) fn plan_lines(&self) -> String {
-        let figures = self.plan_figures().map(|(name, figure)| format!("# {name}: {figure}\n"));
+        let figures = self
+            .plan_figures()
+            .map(|(name, figure)| format!("# {name}: {figure}\n"));
         figures.concat()
     }
 
@@ -67,7 +69,14 @@ impl RunHeader {
         let rows = Vec::from_iter(self.board.rows().iter().map(|row| format!("{row:#x}")));
         [
             ("n", self.board.n().to_string()),
-            ("board", if self.board.is_full() { "full".into() } else { rows.join(" ") }),
+            (
+                "board",
+                if self.board.is_full() {
+                    "full".into()
+                } else {
+                    rows.join(" ")
+                },
+            ),
             ("method", self.method.to_string()),
             ("plan version", self.plan_version.to_string()),
             ("jobs", self.jobs.to_string()),
@@ -83,7 +92,10 @@ impl RunHeader {
     pub fn plan_difference(&self, other: &Self) -> Option<String> {
         let mut figures = std::iter::zip(self.plan_figures(), other.plan_figures());
         let ((name, own), (_, other)) = figures.find(|(own, other)| own != other)?;
-        Some(format!("its {} is {own}, not {other}", name.replace("jobs", "number of jobs")))
+        Some(format!(
+            "its {} is {own}, not {other}",
+            name.replace("jobs", "number of jobs")
+        ))
     }
 
     /// The run's plan, if this program knows its version.
@@ -95,13 +107,21 @@ impl RunHeader {
     pub fn check(&self) -> Result<Plan, String> {
         let id = &self.id;
         // An id goes into file names and URLs, and must not be taken for an n.
-        let plain = id.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte));
+        let plain = id
+            .bytes()
+            .all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte));
         if !plain || id.len() > 64 || !id.starts_with(char::is_alphabetic) {
-            return Err(format!("{id:?} is not a run's id, which looks like q22-3fa9c0112b"));
+            return Err(format!(
+                "{id:?} is not a run's id, which looks like q22-3fa9c0112b"
+            ));
         }
         let plan = self.plan().map_err(|error| error.to_string())?;
         if plan.len() != self.jobs {
-            return Err(format!("this board has work for {} jobs, not {}", plan.len(), self.jobs));
+            return Err(format!(
+                "this board has work for {} jobs, not {}",
+                plan.len(),
+                self.jobs
+            ));
         }
         check_audit(self.policy.audit).map(|()| plan)
     }
@@ -109,7 +129,16 @@ impl RunHeader {
 
 /// Where a run stands.
 #[derive(
-    Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, strum::Display, strum::VariantArray,
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    Serialize,
+    Deserialize,
+    strum::Display,
+    strum::VariantArray,
 )]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
@@ -164,13 +193,18 @@ impl TryFrom<String> for Count {
 pub fn max_count(board: &Board) -> u128 {
     let permutations: u128 = (1..=board.n() as u128).product();
     let squares = board.rows().iter().map(|row| u128::from(row.count_ones()));
-    squares.fold(1, u128::saturating_mul).min(permutations).min(1 << 95)
+    squares
+        .fold(1, u128::saturating_mul)
+        .min(permutations)
+        .min(1 << 95)
 }
 
 /// Says what is wrong with a name, which the message calls `what`.
 pub fn check_name(what: &str, name: &str) -> Result<(), String> {
     if !(1..=MAX_NAME).contains(&name.len()) || name.contains(char::is_control) {
-        return Err(format!("{what} must have from 1 to {MAX_NAME} bytes and no control character"));
+        return Err(format!(
+            "{what} must have from 1 to {MAX_NAME} bytes and no control character"
+        ));
     }
     Ok(())
 }
@@ -178,7 +212,10 @@ pub fn check_name(what: &str, name: &str) -> Result<(), String> {
 /// Says what is wrong with a share of jobs to count twice.
 pub fn check_audit(share: f64) -> Result<(), String> {
     if !(0.0..=1.0).contains(&share) {
-        return Err(format!("the audit share must be from 0% to 100%, not {}%", share * 100.0));
+        return Err(format!(
+            "the audit share must be from 0% to 100%, not {}%",
+            share * 100.0
+        ));
     }
     Ok(())
 }

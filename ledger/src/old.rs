@@ -33,29 +33,46 @@ impl Brief {
         let mut first = old_count(job, 0, self.tally, self.source, method);
         first.micros = self.micros;
         first.marks.set(Marks::DUE, self.audit_due);
-        let second = self.confirmed_by.map(|source| old_count(job, 1, self.tally, source, method));
-        let rival = self.rival.map(|(tally, source)| old_count(job, 2, tally, source, method));
+        let second = self
+            .confirmed_by
+            .map(|source| old_count(job, 1, self.tally, source, method));
+        let rival = self
+            .rival
+            .map(|(tally, source)| old_count(job, 2, tally, source, method));
         [first].into_iter().chain(second).chain(rival).collect()
     }
 }
 
 /// Its id follows from what it is, so that two copies are one count. The column comes first, to keep the order.
 fn old_count(job: u64, column: u64, tally: Tally, source: Arc<Source>, method: Method) -> JobCount {
-    let Source { worker, host, kernel, program_version, .. } = &*source;
+    let Source {
+        worker,
+        host,
+        kernel,
+        program_version,
+        ..
+    } = &*source;
     let balance = tally.balance.unwrap_or(0);
     let text = format!("{job}\n{balance}\n{worker}\n{host}\n{kernel}\n{program_version}\n");
     let id = column << 62 | (hash_of(text.as_bytes(), tally.count) >> 66) as u64;
     let mut marks = Marks::OLD;
     marks.set(Marks::TIE_BREAK, worker == TIE_BREAK_NAME);
     let source = Arc::new(Arc::unwrap_or_clone(source).for_method(method));
-    JobCount { marks, ..JobCount::new(id, tally, 0, source) }
+    JobCount {
+        marks,
+        ..JobCount::new(id, tally, 0, source)
+    }
 }
 
 impl Policy {
     /// Adds the doubt that stands for a name which was shut out. It has the same id in every ledger.
     pub fn shut_out(&mut self, name: &str) {
         let id = (hash_of(name.as_bytes(), 0) >> 64) as u64;
-        let doubt = Doubt { about: Subject::Name(name.into()), at: None, pardoned_at: None };
+        let doubt = Doubt {
+            about: Subject::Name(name.into()),
+            at: None,
+            pardoned_at: None,
+        };
         self.doubts.entry(id).or_insert(doubt);
     }
 }

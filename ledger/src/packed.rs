@@ -50,12 +50,25 @@ impl Sources {
 
     /// Packs a record, and numbers the sources that are new.
     pub fn pack(&mut self, record: Record) -> PackedRecord {
-        PackedRecord(record.into_iter().map(|count| self.pack_count(count)).collect())
+        PackedRecord(
+            record
+                .into_iter()
+                .map(|count| self.pack_count(count))
+                .collect(),
+        )
     }
 
     fn pack_count(
         &mut self,
-        JobCount { id, tally, micros, at, source, marks, after }: JobCount,
+        JobCount {
+            id,
+            tally,
+            micros,
+            at,
+            source,
+            marks,
+            after,
+        }: JobCount,
     ) -> PackedCount {
         let Tally { count, balance } = tally;
         PackedCount {
@@ -72,13 +85,21 @@ impl Sources {
 
     /// `None` if it names a source that is not here.
     pub fn unpack(&self, packed: &PackedRecord) -> Option<Record> {
-        packed.0.iter().map(|count| self.unpack_count(count)).collect::<Option<_>>().map(Record)
+        packed
+            .0
+            .iter()
+            .map(|count| self.unpack_count(count))
+            .collect::<Option<_>>()
+            .map(Record)
     }
 
     fn unpack_count(&self, packed: &PackedCount) -> Option<JobCount> {
         Some(JobCount {
             id: packed.id,
-            tally: Tally { count: packed.count, balance: packed.balance },
+            tally: Tally {
+                count: packed.count,
+                balance: packed.balance,
+            },
             micros: packed.micros,
             at: packed.at,
             source: Arc::clone(self.by_number.get(packed.source)?),

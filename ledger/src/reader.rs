@@ -47,7 +47,9 @@ impl<R: Read> Reader<R> {
 
     /// The ledger that follows in the same input, as after `cat`. Call it once the lines have ended.
     pub fn next_ledger(self) -> Result<Option<(RunHeader, Self)>, LedgerError> {
-        self.next_header.map(|first| Self::read_header(self.lines, Some(first))).transpose()
+        self.next_header
+            .map(|first| Self::read_header(self.lines, Some(first)))
+            .transpose()
     }
 
     /// Fails if another ledger follows. Call it once the lines have ended.
@@ -61,13 +63,21 @@ impl<R: Read> Reader<R> {
         }
     }
 
-    fn read_header(mut lines: Lines<R>, mut first: Option<String>) -> Result<(RunHeader, Self), LedgerError> {
+    fn read_header(
+        mut lines: Lines<R>,
+        mut first: Option<String>,
+    ) -> Result<(RunHeader, Self), LedgerError> {
         let start = lines.number;
         let mut fields = Fields::default();
         let mut table = None;
         let mut text = String::new();
         while table.is_none() && (fields.is_a_ledger() || lines.number - start < MAX_TITLE_LINES) {
-            let Some(line) = first.take().map_or_else(|| lines.next(), |line| Ok(Some(line)))? else { break };
+            let Some(line) = first
+                .take()
+                .map_or_else(|| lines.next(), |line| Ok(Some(line)))?
+            else {
+                break;
+            };
             text += &line;
             if lines.number - start > MAX_HEADER_LINES || text.len() > MAX_HEADER_BYTES {
                 return Err(LedgerError::Invalid(format!(
@@ -88,13 +98,26 @@ impl<R: Read> Reader<R> {
         let (run, plan, commit) = fields.into_header()?;
         let codec = LineCodec::new(run.clone(), format);
         let mut positions = [None; COLUMNS.len()];
-        for (position, column) in
-            positions.iter_mut().zip(COLUMNS).filter(|(_, column)| codec.has_column(column))
+        for (position, column) in positions
+            .iter_mut()
+            .zip(COLUMNS)
+            .filter(|(_, column)| codec.has_column(column))
         {
             let found = names.iter().position(|name| name == column);
             *position = Some(found.ok_or_else(|| lacks(&format!("the column `{column}`")))?);
         }
-        Ok((run, Self { lines, cells, positions, codec, next_header: None, plan, commit }))
+        Ok((
+            run,
+            Self {
+                lines,
+                cells,
+                positions,
+                codec,
+                next_header: None,
+                plan,
+                commit,
+            },
+        ))
     }
 
     fn next_line(&mut self) -> Result<Option<Line>, LedgerError> {
@@ -107,18 +130,30 @@ impl<R: Read> Reader<R> {
                 continue;
             }
             let row = self.cells.split(&text);
-            let cells = self
-                .positions
-                .map(|position| position.and_then(|at| row.get(at)).copied().unwrap_or_default());
+            let cells = self.positions.map(|position| {
+                position
+                    .and_then(|at| row.get(at))
+                    .copied()
+                    .unwrap_or_default()
+            });
             if content.is_empty() || cells[0].eq_ignore_ascii_case(COLUMNS[0]) {
                 continue;
             }
-            let job = cell::number(COLUMNS[0], cells[0]).ok().filter(|&job| job < self.plan.len());
-            let record = self.codec.read(cells).and_then(|(named, record)| match job {
-                Some(_) => Ok((named, record)),
-                None => Err(format!("the plan has no job {named}")),
-            });
-            return Ok(Some(Line { number: self.lines.number, job, record }));
+            let job = cell::number(COLUMNS[0], cells[0])
+                .ok()
+                .filter(|&job| job < self.plan.len());
+            let record = self
+                .codec
+                .read(cells)
+                .and_then(|(named, record)| match job {
+                    Some(_) => Ok((named, record)),
+                    None => Err(format!("the plan has no job {named}")),
+                });
+            return Ok(Some(Line {
+                number: self.lines.number,
+                job,
+                record,
+            }));
         }
         Ok(None)
     }
@@ -137,9 +172,11 @@ fn why_no_ledger(text: &str, start: u64) -> String {
     if start > 0 {
         format!("a second header begins at line {start}, without its line `# {FORMAT_KEY}:`")
     } else if text.is_empty() {
-        "this is no ledger: it is empty. A shell empties a file that is also the command's output".into()
+        "this is no ledger: it is empty. A shell empties a file that is also the command's output"
+            .into()
     } else if text.contains('\0') {
-        "this is no ledger: it is not text. Unpack an archive first, since only plain gzip is read".into()
+        "this is no ledger: it is not text. Unpack an archive first, since only plain gzip is read"
+            .into()
     } else if text.contains("rowset_hex") {
         "this is no ledger: it is a file of pnqueens, which only `nqueens verify` reads".into()
     } else {

@@ -48,31 +48,48 @@ impl Recount {
         hash: &str,
         choice: &Choice,
     ) -> Result<Self, LedgerError> {
-        let key = choice.seed.as_ref().map_or(hash.to_owned(), |seed| format!("{hash}:{seed}"));
+        let key = choice
+            .seed
+            .as_ref()
+            .map_or(hash.to_owned(), |seed| format!("{hash}:{seed}"));
         let (mut ranked, mut claims) = (BTreeMap::new(), BTreeMap::new());
         let mut candidates = 0;
         for line in lines {
             let (number, job, tally) = line?;
             candidates += 1;
-            let claim = || Claim { line: number, tally, found: None };
+            let claim = || Claim {
+                line: number,
+                tally,
+                found: None,
+            };
             if choice.jobs.contains(&job) {
                 claims.entry(job).or_insert_with(claim);
             }
-            ranked.entry(hash_of(key.as_bytes(), job.into())).or_insert_with(|| (job, claim()));
+            ranked
+                .entry(hash_of(key.as_bytes(), job.into()))
+                .or_insert_with(|| (job, claim()));
             if ranked.len() > choice.sample {
                 ranked.pop_last();
             }
         }
         if let Some(job) = choice.jobs.iter().find(|job| !claims.contains_key(job)) {
-            return Err(LedgerError::Invalid(format!("it has no sound line for job {job} to compare with")));
+            return Err(LedgerError::Invalid(format!(
+                "it has no sound line for job {job} to compare with"
+            )));
         }
         if let Some(host) = choice.host.as_ref().filter(|_| candidates == 0) {
             let way_out = "`nqueens verify` without --host lists the hosts";
-            return Err(LedgerError::Invalid(format!("no job has its count from host {host:?}: {way_out}")));
+            return Err(LedgerError::Invalid(format!(
+                "no job has its count from host {host:?}: {way_out}"
+            )));
         }
         let drawn = ranked.len();
         claims.extend(ranked.into_values());
-        Ok(Self { claims, drawn, host: choice.host.clone().map(|host| (host, candidates)) })
+        Ok(Self {
+            claims,
+            drawn,
+            host: choice.host.clone().map(|host| (host, candidates)),
+        })
     }
 
     /// The jobs that are yet to be counted, in order.
@@ -95,7 +112,10 @@ impl Recount {
 
     /// Takes a second count. Returns whether the job is one of the chosen.
     pub fn take(&mut self, job: u64, tally: Tally) -> bool {
-        self.claims.get_mut(&job).map(|claim| claim.found = Some(tally)).is_some()
+        self.claims
+            .get_mut(&job)
+            .map(|claim| claim.found = Some(tally))
+            .is_some()
     }
 
     /// Adds a fault for each line that is wrong, and says what the counts prove. `noun` and `name` word a job.
@@ -109,16 +129,25 @@ impl Recount {
                     "{noun} {} is wrong: the ledger says {said}, and a recount {found}",
                     name(job)
                 );
-                survey.faults.add(FaultKind::Wrong, Some(line), Some(job), message);
+                survey
+                    .faults
+                    .add(FaultKind::Wrong, Some(line), Some(job), message);
                 survey.total = None;
                 wrong += 1;
             }
         }
         let left = self.claims.len() as u64 - done;
         let all = self.host.as_ref().map_or(survey.counted, |(_, jobs)| *jobs);
-        let whose = self.host.as_ref().map(|(host, _)| format!(" of host {host:?}")).unwrap_or_default();
+        let whose = self
+            .host
+            .as_ref()
+            .map(|(host, _)| format!(" of host {host:?}"))
+            .unwrap_or_default();
         let (outcome, proves) = match self.drawn {
-            _ if wrong > 0 => (CheckOutcome::Failed, "The ledger is wrong, or else this machine is.".into()),
+            _ if wrong > 0 => (
+                CheckOutcome::Failed,
+                "The ledger is wrong, or else this machine is.".into(),
+            ),
             // Short jobs end first, so those that are done are no fair sample.
             _ if left > 0 => (
                 CheckOutcome::Pending,
@@ -128,9 +157,10 @@ impl Recount {
                 CheckOutcome::Skipped,
                 "Check values show accidents, not miscounts or forgery. Use --recount K.".into(),
             ),
-            _ if done >= all => {
-                (CheckOutcome::Passed, format!("Every count{whose} is what this program gives."))
-            }
+            _ if done >= all => (
+                CheckOutcome::Passed,
+                format!("Every count{whose} is what this program gives."),
+            ),
             0 => (
                 CheckOutcome::Passed,
                 "These counts are what this program gives. No other was tested.".into(),
@@ -138,8 +168,13 @@ impl Recount {
             drawn => {
                 // The share of wrong jobs at which a clean sample has a chance of 1 in 20, rounded up.
                 let percent = ((1.0 - 0.05f64.powf(1.0 / drawn as f64)) * 1000.0).ceil() / 10.0;
-                let proves = format!("With 95% confidence, under {percent}% of the counts{whose} are wrong.");
-                (CheckOutcome::Passed, format!("{proves} A rare wrong count would escape."))
+                let proves = format!(
+                    "With 95% confidence, under {percent}% of the counts{whose} are wrong."
+                );
+                (
+                    CheckOutcome::Passed,
+                    format!("{proves} A rare wrong count would escape."),
+                )
             }
         };
         let detail = match done {
@@ -149,6 +184,12 @@ impl Recount {
                 done - wrong
             ),
         };
-        Check { name: "recount".into(), outcome, summary: format!("Recount: {detail}."), detail, proves }
+        Check {
+            name: "recount".into(),
+            outcome,
+            summary: format!("Recount: {detail}."),
+            detail,
+            proves,
+        }
     }
 }

@@ -55,8 +55,12 @@ impl Shard {
 
     /// Its ids in a plan of this many jobs. Ledgers depend on the result, so it never changes.
     pub fn jobs(&self, plan_jobs: u64) -> RangeSet<u64> {
-        let start_of = |part: u64| (u128::from(part) * u128::from(plan_jobs) / u128::from(self.of)) as u64;
-        let ranges = self.parts.iter().map(|parts| start_of(parts.start)..start_of(parts.end));
+        let start_of =
+            |part: u64| (u128::from(part) * u128::from(plan_jobs) / u128::from(self.of)) as u64;
+        let ranges = self
+            .parts
+            .iter()
+            .map(|parts| start_of(parts.start)..start_of(parts.end));
         ranges.filter(|ids| !ids.is_empty()).collect()
     }
 
@@ -75,7 +79,11 @@ impl Shard {
 }
 
 fn greatest_common_divisor(one: u64, other: u64) -> u64 {
-    if other == 0 { one } else { greatest_common_divisor(other, one % other) }
+    if other == 0 {
+        one
+    } else {
+        greatest_common_divisor(other, one % other)
+    }
 }
 
 impl FromStr for Shard {
@@ -104,10 +112,13 @@ fn number(digits: &str) -> Result<u64, InvalidShard> {
 /// Without commas, at which a spreadsheet would split a ledger's header.
 impl fmt::Display for Shard {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let ranges = self.parts.iter().map(|parts| match parts.end - parts.start {
-            1 => parts.end.to_string(),
-            _ => format!("{}-{}", parts.start + 1, parts.end),
-        });
+        let ranges = self
+            .parts
+            .iter()
+            .map(|parts| match parts.end - parts.start {
+                1 => parts.end.to_string(),
+                _ => format!("{}-{}", parts.start + 1, parts.end),
+            });
         write!(f, "{}/{}", Vec::from_iter(ranges).join("+"), self.of)
     }
 }
@@ -133,7 +144,11 @@ mod tests {
     fn each_job_leads_back_to_its_shard() {
         for (jobs, of) in [(1, 1), (10, 3), (7, 7), (3, 10), (187, 4)] {
             for index in 1..=of {
-                let mut ids = Shard::new(index, of).unwrap().jobs(jobs).into_iter().flatten();
+                let mut ids = Shard::new(index, of)
+                    .unwrap()
+                    .jobs(jobs)
+                    .into_iter()
+                    .flatten();
                 assert!(
                     ids.all(|job| Shard::index_holding(job, jobs, of) == index),
                     "{index}/{of} of {jobs}"
@@ -162,7 +177,18 @@ mod tests {
     #[test]
     fn only_parts_that_exist_are_read() {
         assert_eq!(" 3 / 3".parse::<Shard>().unwrap().to_string(), "3/3");
-        for text in ["0/3", "4/3", "1/0", "2", "1/2/3", "-1/3", "3-2/3", "2-4/3", "1/99999999999", ""] {
+        for text in [
+            "0/3",
+            "4/3",
+            "1/0",
+            "2",
+            "1/2/3",
+            "-1/3",
+            "3-2/3",
+            "2-4/3",
+            "1/99999999999",
+            "",
+        ] {
             assert_eq!(text.parse::<Shard>(), Err(InvalidShard), "{text}");
         }
     }

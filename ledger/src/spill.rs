@@ -40,14 +40,24 @@ impl Spill {
         *buffer = postcard::to_extend(&(job, self.sources.pack(record)), mem::take(buffer))
             .map_err(io::Error::other)?;
         self.buffered += buffer.len() - before;
-        if self.buffered > MAX_BUFFERED_BYTES { self.store().map_err(in_temporary_file) } else { Ok(()) }
+        if self.buffered > MAX_BUFFERED_BYTES {
+            self.store().map_err(in_temporary_file)
+        } else {
+            Ok(())
+        }
     }
 
     fn store(&mut self) -> io::Result<()> {
         let file = self.file.take().map_or_else(tempfile::tempfile, Ok)?;
         let file = self.file.insert(file);
-        for bucket in self.buckets.values_mut().filter(|bucket| !bucket.buffer.is_empty()) {
-            bucket.stored.push((file.stream_position()?, bucket.buffer.len()));
+        for bucket in self
+            .buckets
+            .values_mut()
+            .filter(|bucket| !bucket.buffer.is_empty())
+        {
+            bucket
+                .stored
+                .push((file.stream_position()?, bucket.buffer.len()));
             file.write_all(&mem::take(&mut bucket.buffer))?;
         }
         self.buffered = 0;
@@ -56,16 +66,25 @@ impl Spill {
 
     fn read_bucket(&mut self, Bucket { stored, buffer }: Bucket) -> io::Result<()> {
         let parts = stored.into_iter().map(|(start, length)| {
-            let (mut file, mut bytes) = (self.file.as_ref().expect("a part was stored"), vec![0; length]);
-            file.seek(SeekFrom::Start(start)).and_then(|_| file.read_exact(&mut bytes)).map(|()| bytes)
+            let (mut file, mut bytes) = (
+                self.file.as_ref().expect("a part was stored"),
+                vec![0; length],
+            );
+            file.seek(SeekFrom::Start(start))
+                .and_then(|_| file.read_exact(&mut bytes))
+                .map(|()| bytes)
         });
         for part in parts.chain([Ok(buffer)]) {
             let part = part.map_err(in_temporary_file)?;
             let mut rest = &part[..];
             while !rest.is_empty() {
                 let (job, packed): (u64, PackedRecord);
-                ((job, packed), rest) = postcard::take_from_bytes(rest).map_err(io::Error::other)?;
-                let record = self.sources.unpack(&packed).ok_or(io::ErrorKind::InvalidData)?;
+                ((job, packed), rest) =
+                    postcard::take_from_bytes(rest).map_err(io::Error::other)?;
+                let record = self
+                    .sources
+                    .unpack(&packed)
+                    .ok_or(io::ErrorKind::InvalidData)?;
                 match self.current.entry(job) {
                     Entry::Vacant(place) => drop(place.insert(record)),
                     Entry::Occupied(known) => known.into_mut().extend(record),
@@ -92,7 +111,9 @@ impl Iterator for Spill {
 
 fn in_temporary_file(error: io::Error) -> io::Error {
     let place = std::env::temp_dir();
-    let message =
-        format!("cannot use a file in {}: {error}; set TMPDIR to a directory with room", place.display());
+    let message = format!(
+        "cannot use a file in {}: {error}; set TMPDIR to a directory with room",
+        place.display()
+    );
     io::Error::new(error.kind(), message)
 }

@@ -26,9 +26,15 @@ fn is_blank(c: char) -> bool {
 pub fn column_row(line: &str, required: &[&str]) -> Option<(Cells, Vec<String>)> {
     SEPARATORS.into_iter().find_map(|separator| {
         let mut cells = Cells::new(separator);
-        let names: Vec<_> =
-            cells.split(line).iter().map(|name| name.to_lowercase().replace(' ', "_")).collect();
-        required.iter().all(|column| names.iter().any(|name| name == column)).then_some((cells, names))
+        let names: Vec<_> = cells
+            .split(line)
+            .iter()
+            .map(|name| name.to_lowercase().replace(' ', "_"))
+            .collect();
+        required
+            .iter()
+            .all(|column| names.iter().any(|name| name == column))
+            .then_some((cells, names))
     })
 }
 
@@ -43,7 +49,11 @@ impl<R: Read> Input<R> {
         let mut input = BufReader::new(input);
         // gzip's first byte is a control character, with which no text begins.
         let is_gzip = input.fill_buf()?.starts_with(&[0x1f]);
-        Ok(if is_gzip { Self::Gzip(Box::new(MultiGzDecoder::new(input))) } else { Self::Plain(input) })
+        Ok(if is_gzip {
+            Self::Gzip(Box::new(MultiGzDecoder::new(input)))
+        } else {
+            Self::Plain(input)
+        })
     }
 }
 
@@ -51,9 +61,9 @@ impl<R: Read> Read for Input<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         match self {
             Self::Plain(input) => input.read(buffer),
-            Self::Gzip(input) => input
-                .read(buffer)
-                .map_err(|error| io::Error::new(error.kind(), format!("it cannot be unzipped: {error}"))),
+            Self::Gzip(input) => input.read(buffer).map_err(|error| {
+                io::Error::new(error.kind(), format!("it cannot be unzipped: {error}"))
+            }),
         }
     }
 }
@@ -82,7 +92,9 @@ impl<R: Read> Lines<R> {
         let mut line = Vec::new();
         while line.len() <= MAX_LINE {
             let buffer = self.input.fill_buf()?;
-            let end = buffer.iter().position(|&byte| byte == b'\n' || byte == b'\r');
+            let end = buffer
+                .iter()
+                .position(|&byte| byte == b'\n' || byte == b'\r');
             let length = end.map_or(buffer.len(), |end| end + 1);
             line.extend_from_slice(&buffer[..length]);
             self.input.consume(length);
@@ -108,7 +120,11 @@ pub struct Cells {
 impl Cells {
     fn new(separator: u8) -> Self {
         let parser = csv_core::ReaderBuilder::new().delimiter(separator).build();
-        Self { parser, bytes: Vec::new(), ends: Vec::new() }
+        Self {
+            parser,
+            bytes: Vec::new(),
+            ends: Vec::new(),
+        }
     }
 
     pub fn split(&mut self, line: &str) -> Vec<&str> {
@@ -116,13 +132,18 @@ impl Cells {
         self.ends.resize(line.len() + 1, 0);
         self.parser.reset();
         let (_, _, written, ended) =
-            self.parser.read_record(line.as_bytes(), &mut self.bytes, &mut self.ends);
+            self.parser
+                .read_record(line.as_bytes(), &mut self.bytes, &mut self.ends);
         // No input tells the parser that the last cell ends, where the line had no line break.
-        let (.., last) = self.parser.read_record(&[], &mut self.bytes[written..], &mut self.ends[ended..]);
+        let (.., last) =
+            self.parser
+                .read_record(&[], &mut self.bytes[written..], &mut self.ends[ended..]);
         let mut start = 0;
         let cell = |&end: &usize| {
             let bytes = &self.bytes[std::mem::replace(&mut start, end)..end];
-            str::from_utf8(bytes).unwrap_or_default().trim_matches(is_blank)
+            str::from_utf8(bytes)
+                .unwrap_or_default()
+                .trim_matches(is_blank)
         };
         self.ends[..ended + last].iter().map(cell).collect()
     }

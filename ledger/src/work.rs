@@ -51,7 +51,9 @@ impl WorkTable {
         for (place, count) in record.counts().iter().enumerate() {
             let row = self.row_of(&count.source);
             row.add_time(count);
-            let is_repeat = record.counts()[..place].iter().any(|earlier| row.has(&earlier.source));
+            let is_repeat = record.counts()[..place]
+                .iter()
+                .any(|earlier| row.has(&earlier.source));
             if !is_repeat {
                 row.add_job(record, verdict);
             }
@@ -60,10 +62,25 @@ impl WorkTable {
 
     fn row_of(&mut self, source: &Source) -> &mut HostWork {
         let rows = self.by_host.entry(source.host.clone()).or_default();
-        let place = rows.iter().position(|row| row.has(source)).unwrap_or(rows.len());
+        let place = rows
+            .iter()
+            .position(|row| row.has(source))
+            .unwrap_or(rows.len());
         if place == rows.len() {
-            let Source { host, processor, kernel, commit, .. } = source.clone();
-            rows.push(HostWork { host, processor, kernel, commit, ..HostWork::default() });
+            let Source {
+                host,
+                processor,
+                kernel,
+                commit,
+                ..
+            } = source.clone();
+            rows.push(HostWork {
+                host,
+                processor,
+                kernel,
+                commit,
+                ..HostWork::default()
+            });
         }
         &mut rows[place]
     }
@@ -78,7 +95,11 @@ impl HostWork {
     }
 
     fn add_time(&mut self, count: &JobCount) {
-        let seconds = if count.source.is_gpu() { &mut self.gpu_seconds } else { &mut self.core_seconds };
+        let seconds = if count.source.is_gpu() {
+            &mut self.gpu_seconds
+        } else {
+            &mut self.core_seconds
+        };
         *seconds += count.micros as f64 / 1e6;
         self.first_at = self.first_at.into_iter().chain(count.at).min();
         self.last_at = self.last_at.max(count.at);
@@ -86,8 +107,15 @@ impl HostWork {
 
     fn add_job(&mut self, record: &Record, verdict: Verdict) {
         let is_believed = |count: &&JobCount| Some(count.tally) == verdict.believed();
-        let is_right = record.counts().iter().filter(is_believed).any(|count| self.has(&count.source));
-        let another_agrees = record.votes().filter(is_believed).any(|count| count.host() != self.host);
+        let is_right = record
+            .counts()
+            .iter()
+            .filter(is_believed)
+            .any(|count| self.has(&count.source));
+        let another_agrees = record
+            .votes()
+            .filter(is_believed)
+            .any(|count| count.host() != self.host);
         let is_wrong = verdict.miscounts().any(|count| self.has(&count.source));
         self.jobs += 1;
         self.confirmed += u64::from(is_right && another_agrees);

@@ -41,8 +41,18 @@ impl Budget {
 
     /// The first limit that these times reach.
     pub fn spent(self, core_seconds: f64, gpu_seconds: f64) -> Option<SpentBudget> {
-        let on_cores = reached("--max-core-hours", "core-hours", self.core_hours, core_seconds);
-        on_cores.or(reached("--max-gpu-hours", "GPU-hours", self.gpu_hours, gpu_seconds))
+        let on_cores = reached(
+            "--max-core-hours",
+            "core-hours",
+            self.core_hours,
+            core_seconds,
+        );
+        on_cores.or(reached(
+            "--max-gpu-hours",
+            "GPU-hours",
+            self.gpu_hours,
+            gpu_seconds,
+        ))
     }
 }
 
@@ -53,12 +63,21 @@ fn reached(
     seconds: f64,
 ) -> Option<SpentBudget> {
     let hours = seconds / 3600.0;
-    limit.filter(|&limit| hours >= limit).map(|limit| SpentBudget { option, unit, limit, hours })
+    limit
+        .filter(|&limit| hours >= limit)
+        .map(|limit| SpentBudget {
+            option,
+            unit,
+            limit,
+            hours,
+        })
 }
 
 impl fmt::Display for SpentBudget {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { unit, limit, hours, .. } = *self;
+        let Self {
+            unit, limit, hours, ..
+        } = *self;
         // Rounded up, so that any budget above the figure that is shown lets the run carry on.
         let scale = if hours < 100.0 { 1e4 } else { 10.0 };
         let shown = (hours * scale).ceil() / scale;

@@ -26,7 +26,9 @@ pub enum ConvertError {
 
 impl From<&Board> for rpc::Board {
     fn from(board: &Board) -> Self {
-        Self { rows: board.rows().to_vec() }
+        Self {
+            rows: board.rows().to_vec(),
+        }
     }
 }
 
@@ -54,8 +56,17 @@ impl TryFrom<&rpc::Plan> for Plan {
 
     fn try_from(message: &rpc::Plan) -> Result<Self, ConvertError> {
         let board = Board::from_rows(message.board.as_ref().map_or(&[], |board| &board.rows))?;
-        let plan = Self::with_version(board, message.method.parse()?, message.jobs, message.version)?;
-        if plan.len() == message.jobs { Ok(plan) } else { Err(ConvertError::Jobs(message.jobs)) }
+        let plan = Self::with_version(
+            board,
+            message.method.parse()?,
+            message.jobs,
+            message.version,
+        )?;
+        if plan.len() == message.jobs {
+            Ok(plan)
+        } else {
+            Err(ConvertError::Jobs(message.jobs))
+        }
     }
 }
 
@@ -86,14 +97,29 @@ mod tests {
     #[test]
     fn a_plan_survives_the_trip_and_an_altered_one_is_refused() {
         let board = Board::from_rows(&[0b1111, 0b1011, 0b1111, 0b0110]).unwrap();
-        for plan in [Plan::new(Board::full(12).unwrap(), Method::Join), Plan::new(board, Method::Dfs)] {
+        for plan in [
+            Plan::new(Board::full(12).unwrap(), Method::Join),
+            Plan::new(board, Method::Dfs),
+        ] {
             let message = rpc::Plan::from(&plan);
             assert_eq!(Plan::try_from(&message), Ok(plan));
             for altered in [
-                rpc::Plan { board: None, ..message.clone() },
-                rpc::Plan { method: "guess".into(), ..message.clone() },
-                rpc::Plan { jobs: 1 << 32, ..message.clone() },
-                rpc::Plan { version: 99, ..message.clone() },
+                rpc::Plan {
+                    board: None,
+                    ..message.clone()
+                },
+                rpc::Plan {
+                    method: "guess".into(),
+                    ..message.clone()
+                },
+                rpc::Plan {
+                    jobs: 1 << 32,
+                    ..message.clone()
+                },
+                rpc::Plan {
+                    version: 99,
+                    ..message.clone()
+                },
             ] {
                 assert!(Plan::try_from(&altered).is_err(), "{altered:?}");
             }

@@ -35,5 +35,7 @@ pub fn commit() -> String {
 
 /// The processor time that this thread has used. Unlike the wall clock, it stands while the thread waits.
 pub fn thread_time() -> Duration {
-    clock_gettime(ClockId::ThreadCPUTime).try_into().unwrap_or_default()
+    clock_gettime(ClockId::ThreadCPUTime)
+        .try_into()
+        .unwrap_or_default()
 }

@@ -318,17 +318,27 @@ pub enum Trouble {
 impl Run {
     /// Its state, or `queued`.
     pub fn state_name(&self) -> String {
-        if self.queued { "queued".into() } else { self.state.to_string() }
+        if self.queued {
+            "queued".into()
+        } else {
+            self.state.to_string()
+        }
     }
 
     /// The limit that keeps it paused, if one does.
     pub fn spent_budget(&self) -> Option<SpentBudget> {
-        self.budget.spent(self.core_seconds, self.gpu_seconds).filter(|_| self.state.is_open())
+        self.budget
+            .spent(self.core_seconds, self.gpu_seconds)
+            .filter(|_| self.state.is_open())
     }
 
     /// Whether it has ended and its checks are made.
     pub fn is_final(&self) -> bool {
-        self.ended_at.is_some() && self.checks.iter().all(|check| check.outcome != CheckOutcome::Pending)
+        self.ended_at.is_some()
+            && self
+                .checks
+                .iter()
+                .all(|check| check.outcome != CheckOutcome::Pending)
     }
 }
 
@@ -336,14 +346,22 @@ impl Worker {
     /// Its name for people, with the start of its id if another worker has that name too.
     pub fn label(&self, shares_name: bool) -> String {
         let name = shortened(&self.name);
-        if shares_name { format!("{name} #{:.6}", self.id) } else { name }
+        if shares_name {
+            format!("{name} #{:.6}", self.id)
+        } else {
+            name
+        }
     }
 }
 
 /// A name that is longer than any Kubernetes pod's loses its middle, since numbers tend to come last.
 pub fn shortened(name: &str) -> String {
     match Vec::from_iter(name.chars()).as_slice() {
-        long if long.len() > 63 => long[..40].iter().chain(&['…']).chain(&long[long.len() - 22..]).collect(),
+        long if long.len() > 63 => long[..40]
+            .iter()
+            .chain(&['…'])
+            .chain(&long[long.len() - 22..])
+            .collect(),
         _ => name.into(),
     }
 }
@@ -361,12 +379,18 @@ impl JobMap {
     ) -> Self {
         let cell_jobs = total.div_ceil(Self::MAX_CELLS).max(1);
         let empty = vec![0; total.div_ceil(cell_jobs) as usize];
-        let mut map = Self { cell_jobs, done: empty.clone(), leased: empty };
+        let mut map = Self {
+            cell_jobs,
+            done: empty.clone(),
+            leased: empty,
+        };
         let issued = issued.min(total);
         let cells_of = |ids: Range<u64>| {
             let end = ids.end.min(issued);
             (ids.start / cell_jobs..end.div_ceil(cell_jobs)).map(move |cell| {
-                let shared = end.min((cell + 1) * cell_jobs).saturating_sub(ids.start.max(cell * cell_jobs));
+                let shared = end
+                    .min((cell + 1) * cell_jobs)
+                    .saturating_sub(ids.start.max(cell * cell_jobs));
                 (cell as usize, shared)
             })
         };

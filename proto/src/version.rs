@@ -13,7 +13,9 @@ pub const HEADER: &str = "nqueens-protocol";
 
 /// Whether a call with this path is from a program of another protocol.
 pub fn is_foreign_call(path: &str) -> bool {
-    let package = path.strip_prefix("/nqueens.v").and_then(|rest| rest.split_once('.'));
+    let package = path
+        .strip_prefix("/nqueens.v")
+        .and_then(|rest| rest.split_once('.'));
     package.is_some_and(|(number, _)| number != NUMBER)
 }
 
@@ -31,8 +33,7 @@ pub fn refusal() -> Status {
 pub fn mismatch(status: &Status) -> Option<&'static str> {
     let is_unknown = matches!(status.code(), Code::Unimplemented | Code::PermissionDenied);
     let has_number = status.metadata().contains_key(HEADER);
-    let advice =
-        "it has an older protocol than this program, or is no coordinator: upgrade it, or check the address";
+    let advice = "it has an older protocol than this program, or is no coordinator: upgrade it, or check the address";
     (is_unknown && !has_number).then_some(advice)
 }
 

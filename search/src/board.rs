@@ -64,7 +64,11 @@ impl Board {
         let mut board = Self::full(rows.len())?;
         for (row, &allowed) in rows.iter().enumerate() {
             if allowed & !board.rows[row] != 0 {
-                return Err(BoardError::OffBoard { row, column: allowed.ilog2() as usize, n: board.n });
+                return Err(BoardError::OffBoard {
+                    row,
+                    column: allowed.ilog2() as usize,
+                    n: board.n,
+                });
             }
             board.rows[row] = allowed;
         }
@@ -107,7 +111,11 @@ impl Board {
 
     fn bit(&self, row: usize, column: usize) -> Result<u32, BoardError> {
         let on_board = row < self.n && column < self.n;
-        on_board.then(|| 1 << column).ok_or(BoardError::OffBoard { row, column, n: self.n })
+        on_board.then(|| 1 << column).ok_or(BoardError::OffBoard {
+            row,
+            column,
+            n: self.n,
+        })
     }
 
     /// The number of rows, of columns and of queens.
@@ -122,7 +130,9 @@ impl Board {
 
     /// Whether every square is allowed. Only such a board is counted with symmetry.
     pub fn is_full(&self) -> bool {
-        self.rows().iter().all(|row| row.count_ones() as usize == self.n)
+        self.rows()
+            .iter()
+            .all(|row| row.count_ones() as usize == self.n)
     }
 }
 
@@ -156,14 +166,21 @@ impl Board {
         let queen = 1u32 << column;
         for (other, allowed) in self.rows[..self.n].iter_mut().enumerate() {
             let gap = row.abs_diff(other);
-            *allowed &= if gap == 0 { queen } else { !(queen | queen << gap | queen >> gap) };
+            *allowed &= if gap == 0 {
+                queen
+            } else {
+                !(queen | queen << gap | queen >> gap)
+            };
         }
         self
     }
 
     /// The rows that leave a choice, from the top, each with its allowed squares.
     pub(crate) fn open_rows(&self) -> impl Iterator<Item = (usize, u32)> + use<> {
-        self.rows.into_iter().enumerate().filter(|(_, allowed)| allowed.count_ones() > 1)
+        self.rows
+            .into_iter()
+            .enumerate()
+            .filter(|(_, allowed)| allowed.count_ones() > 1)
     }
 
     /// Whether a row or a column has no allowed square, so that there is no solution.
@@ -189,14 +206,20 @@ impl Board {
 impl Square {
     /// Whether queens on the two squares attack each other. A queen does not attack itself.
     pub fn attacks(self, other: Self) -> bool {
-        let (down, across) = (self.row.abs_diff(other.row), self.column.abs_diff(other.column));
+        let (down, across) = (
+            self.row.abs_diff(other.row),
+            self.column.abs_diff(other.column),
+        );
         self != other && (down == 0 || across == 0 || down == across)
     }
 
     /// The first two of these queens that attack each other.
     pub fn attacking_pair(queens: &[Self]) -> Option<(Self, Self)> {
         queens.iter().enumerate().find_map(|(index, &later)| {
-            queens[..index].iter().find(|earlier| earlier.attacks(later)).map(|&earlier| (earlier, later))
+            queens[..index]
+                .iter()
+                .find(|earlier| earlier.attacks(later))
+                .map(|&earlier| (earlier, later))
         })
     }
 }

@@ -33,6 +33,10 @@ impl Control {
 
     /// As [`Control::step`], for a count that is waiting and so must not seem to move.
     pub(crate) fn check(&self) -> Result<(), Stopped> {
-        if self.stop.load(Ordering::Relaxed) { Err(Stopped) } else { Ok(()) }
+        if self.stop.load(Ordering::Relaxed) {
+            Err(Stopped)
+        } else {
+            Ok(())
+        }
     }
 }

@@ -37,7 +37,12 @@ impl Counter {
     }
 
     fn unchecked(kernel: Kernel, bytes: usize) -> Self {
-        Self { kernel, bytes: bytes.max(Self::MIN_MEMORY), join: None, stars: None }
+        Self {
+            kernel,
+            bytes: bytes.max(Self::MIN_MEMORY),
+            join: None,
+            stars: None,
+        }
     }
 
     /// The kernel that this counter runs.
@@ -62,12 +67,17 @@ impl Counter {
             }
             Prefixes::Stars(prefixes) => {
                 self.join = None;
-                let workspace = self.stars.get_or_insert_with(|| stars::Workspace::new(bytes));
+                let workspace = self
+                    .stars
+                    .get_or_insert_with(|| stars::Workspace::new(bytes));
                 let first = job.first_pivot.get().and_then(Option::as_ref);
                 return stars::tally(kernel, prefixes, first, range, workspace, control);
             }
         };
-        Ok(Tally { count, balance: None })
+        Ok(Tally {
+            count,
+            balance: None,
+        })
     }
 
     /// As [`Counter::tally`], but a job of `stars` takes its lists and tables in many parts. That is

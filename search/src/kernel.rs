@@ -45,12 +45,18 @@ impl Kernel {
 
     /// The kernels that this processor runs for every method, fastest first.
     pub fn available() -> impl Iterator<Item = Self> {
-        Self::ALL.iter().copied().filter(|kernel| kernel.check().is_ok())
+        Self::ALL
+            .iter()
+            .copied()
+            .filter(|kernel| kernel.check().is_ok())
     }
 
     /// The kernels that this processor runs for one method, fastest first.
     pub fn available_for(method: Method) -> impl Iterator<Item = Self> {
-        Self::ALL.iter().copied().filter(move |kernel| kernel.check_for(method).is_ok())
+        Self::ALL
+            .iter()
+            .copied()
+            .filter(move |kernel| kernel.check_for(method).is_ok())
     }
 
     /// The fastest kernel that this processor runs for every method.
@@ -92,12 +98,18 @@ impl Kernel {
 
     fn check_with(self, methods: &[Method], has: impl Fn(&str) -> bool) -> Result<(), KernelError> {
         self.missing(methods, &has).map_or(Ok(()), |feature| {
-            Err(KernelError::Unsupported { kernel: self, feature, best: Self::best_with(methods, has) })
+            Err(KernelError::Unsupported {
+                kernel: self,
+                feature,
+                best: Self::best_with(methods, has),
+            })
         })
     }
 
     fn missing(self, methods: &[Method], has: impl Fn(&str) -> bool) -> Option<&'static str> {
-        let mut needed = methods.iter().flat_map(|&method| self.features(method).split_whitespace());
+        let mut needed = methods
+            .iter()
+            .flat_map(|&method| self.features(method).split_whitespace());
         needed.find(|feature| !has(feature))
     }
 
@@ -145,7 +157,10 @@ impl FromStr for Kernel {
     type Err = KernelError;
 
     fn from_str(name: &str) -> Result<Self, KernelError> {
-        let known = Self::ALL.iter().copied().find(|kernel| kernel.name() == name);
+        let known = Self::ALL
+            .iter()
+            .copied()
+            .find(|kernel| kernel.name() == name);
         known.ok_or_else(|| KernelError::Unknown(name.to_owned()))
     }
 }
@@ -163,7 +178,8 @@ mod tests {
 
     #[test]
     fn each_processor_gets_the_fastest_kernel_that_it_can_run_for_each_method() {
-        let ice_lake = format!("{SKYLAKE_X} avx512vbmi avx512vbmi2 avx512bitalg avx512vpopcntdq gfni");
+        let ice_lake =
+            format!("{SKYLAKE_X} avx512vbmi avx512vbmi2 avx512bitalg avx512vpopcntdq gfni");
         for (features, for_others, for_join) in [
             ("popcnt", Kernel::Portable, Kernel::Portable),
             (HASWELL, Kernel::Avx2, Kernel::Avx2),
@@ -172,17 +188,34 @@ mod tests {
             ("neon", Kernel::Neon, Kernel::Neon),
         ] {
             for &method in Method::ALL {
-                let expected = if method == Method::Join { for_join } else { for_others };
-                assert_eq!(Kernel::best_with(&[method], having(features)), expected, "{method}, {features}");
+                let expected = if method == Method::Join {
+                    for_join
+                } else {
+                    for_others
+                };
+                assert_eq!(
+                    Kernel::best_with(&[method], having(features)),
+                    expected,
+                    "{method}, {features}"
+                );
             }
-            assert_eq!(Kernel::best_with(Method::ALL, having(features)), for_join, "{features}");
+            assert_eq!(
+                Kernel::best_with(Method::ALL, having(features)),
+                for_join,
+                "{features}"
+            );
         }
     }
 
     #[test]
     fn a_kernel_is_refused_only_for_the_methods_that_need_more() {
-        assert_eq!(Kernel::Avx512.check_with(&[Method::Dfs, Method::Stars], having(SKYLAKE_X)), Ok(()));
-        let refusal = Kernel::Avx512.check_with(&[Method::Join], having(SKYLAKE_X)).unwrap_err();
+        assert_eq!(
+            Kernel::Avx512.check_with(&[Method::Dfs, Method::Stars], having(SKYLAKE_X)),
+            Ok(())
+        );
+        let refusal = Kernel::Avx512
+            .check_with(&[Method::Join], having(SKYLAKE_X))
+            .unwrap_err();
         assert_eq!(
             refusal.to_string(),
             "the avx512 kernel needs avx512vbmi, which this processor lacks: use avx2"

@@ -34,32 +34,49 @@ impl Budget {
     pub(crate) fn new(threads: usize, asked: Option<u64>) -> Option<Self> {
         let membership = fs::read_to_string("/proc/self/cgroup").unwrap_or_default();
         // Passing the cgroup's limit is fatal, and other processes may share it.
-        let allowed = cgroup_limit(&membership, Path::new("/sys/fs/cgroup")).map(|limit| limit / 4 * 3);
+        let allowed =
+            cgroup_limit(&membership, Path::new("/sys/fs/cgroup")).map(|limit| limit / 4 * 3);
         let allowed = allowed.map(|bytes| bytes.max(MIN_MEMORY));
         let addressable = ADDRESS_SPACE.map(|left| usable_address_space(left, threads));
         Self::within(
             threads.max(1),
-            [asked, allowed, addressable].into_iter().flatten().min().unwrap_or(u64::MAX),
+            [asked, allowed, addressable]
+                .into_iter()
+                .flatten()
+                .min()
+                .unwrap_or(u64::MAX),
         )
     }
 
     fn within(threads: usize, limit: u64) -> Option<Self> {
         let spare = usize::try_from(limit.saturating_sub(OVERHEAD)).unwrap_or(usize::MAX);
         let threads = threads.min(spare / Counter::MIN_MEMORY);
-        Some(Self { threads, bytes: spare.checked_div(threads)? })
+        Some(Self {
+            threads,
+            bytes: spare.checked_div(threads)?,
+        })
     }
 }
 
 /// The bytes that may still be mapped, from `/proc/self/limits` and `/proc/self/status`.
 fn address_space_left(limits: &str, status: &str) -> Option<u64> {
-    let left = [("Max address space", "VmSize:"), ("Max data size", "VmData:")].map(|(limit, used)| {
+    let left = [
+        ("Max address space", "VmSize:"),
+        ("Max data size", "VmData:"),
+    ]
+    .map(|(limit, used)| {
         Some(number_after(limit, limits)?.saturating_sub(number_after(used, status)? << 10))
     });
     left.into_iter().flatten().min()
 }
 
 fn number_after(label: &str, text: &str) -> Option<u64> {
-    text.lines().find_map(|line| line.strip_prefix(label))?.split_whitespace().next()?.parse().ok()
+    text.lines()
+        .find_map(|line| line.strip_prefix(label))?
+        .split_whitespace()
+        .next()?
+        .parse()
+        .ok()
 }
 
 /// A failed allocation aborts the process, and a vector reserves up to twice what it fills.
@@ -80,10 +97,15 @@ fn cgroup_limit(membership: &str, mount: &Path) -> Option<u64> {
             }
             _ => return None,
         };
-        let groups = Path::new(group).ancestors().map(move |group| root.join(group));
+        let groups = Path::new(group)
+            .ancestors()
+            .map(move |group| root.join(group));
         Some(groups.flat_map(move |group| files.iter().map(move |file| group.join(file))))
     });
-    hierarchies.flatten().filter_map(|file| fs::read_to_string(file).ok()?.trim().parse().ok()).min()
+    hierarchies
+        .flatten()
+        .filter_map(|file| fs::read_to_string(file).ok()?.trim().parse().ok())
+        .min()
 }
 
 #[cfg(test)]
@@ -92,8 +114,20 @@ mod tests {
 
     #[test]
     fn threads_share_the_limit_and_thin_out_when_it_is_small() {
-        assert_eq!(Budget::within(4, 416 << 20).unwrap(), Budget { threads: 4, bytes: 100 << 20 });
-        assert_eq!(Budget::within(64, 56 << 20).unwrap(), Budget { threads: 2, bytes: 20 << 20 });
+        assert_eq!(
+            Budget::within(4, 416 << 20).unwrap(),
+            Budget {
+                threads: 4,
+                bytes: 100 << 20
+            }
+        );
+        assert_eq!(
+            Budget::within(64, 56 << 20).unwrap(),
+            Budget {
+                threads: 2,
+                bytes: 20 << 20
+            }
+        );
         assert_eq!(Budget::within(1, MIN_MEMORY - 1), None);
     }
 
@@ -127,7 +161,10 @@ mod tests {
             fs::write(path, limit).unwrap();
         }
         assert_eq!(cgroup_limit("0::/job/step\n", mount.path()), Some(3000));
-        assert_eq!(cgroup_limit("5:cpu:/other\n4:memory:/docker/abc\n0::/\n", mount.path()), Some(2000));
+        assert_eq!(
+            cgroup_limit("5:cpu:/other\n4:memory:/docker/abc\n0::/\n", mount.path()),
+            Some(2000)
+        );
         assert_eq!(cgroup_limit("0::/\n", mount.path()), None);
     }
 }

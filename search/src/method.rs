@@ -44,7 +44,10 @@ impl FromStr for Method {
     type Err = UnknownMethod;
 
     fn from_str(name: &str) -> Result<Self, UnknownMethod> {
-        let known = Self::ALL.iter().copied().find(|method| method.name() == name);
+        let known = Self::ALL
+            .iter()
+            .copied()
+            .find(|method| method.name() == name);
         known.ok_or_else(|| UnknownMethod(name.to_owned()))
     }
 }

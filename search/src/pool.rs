@@ -61,7 +61,9 @@ pub enum PoolError {
     #[error(transparent)]
     Stopped(#[from] Stopped),
     /// The balances of some class do not add up to 0, so a count is wrong.
-    #[error("the count does not balance, so part of it is wrong: suspect this machine or this build")]
+    #[error(
+        "the count does not balance, so part of it is wrong: suspect this machine or this build"
+    )]
     Unbalanced,
 }
 
@@ -73,12 +75,18 @@ impl Pool {
     /// limit, and within `ulimit -v` and `ulimit -d`. It has fewer threads than asked for if the memory does
     /// not hold them all.
     pub fn new(threads: usize, memory: Option<u64>) -> Result<Self, PoolError> {
-        Ok(Self { budget: Budget::new(threads, memory).ok_or(PoolError::Memory)?, kernel: None })
+        Ok(Self {
+            budget: Budget::new(threads, memory).ok_or(PoolError::Memory)?,
+            kernel: None,
+        })
     }
 
     /// This pool with one kernel for every method, in place of each method's fastest.
     pub fn with_kernel(self, kernel: Kernel) -> Self {
-        Self { kernel: Some(kernel), ..self }
+        Self {
+            kernel: Some(kernel),
+            ..self
+        }
     }
 
     /// How many threads count.
@@ -131,7 +139,13 @@ impl Pool {
                 job.prepare();
                 let started = Instant::now();
                 let tally = counter.tally(&job, control)?;
-                results.send(Counted { job: id, tally, time: started.elapsed() }).map_err(|_| Stopped)?;
+                results
+                    .send(Counted {
+                        job: id,
+                        tally,
+                        time: started.elapsed(),
+                    })
+                    .map_err(|_| Stopped)?;
             }
             Ok(())
         };
@@ -139,16 +153,24 @@ impl Pool {
             let (results, inbox) = mpsc::channel();
             let start = |results| {
                 let work = move || stop_on_failure(control, || work(results));
-                let start = || thread::Builder::new().spawn_scoped(scope, work).map_err(PoolError::Thread);
+                let start = || {
+                    thread::Builder::new()
+                        .spawn_scoped(scope, work)
+                        .map_err(PoolError::Thread)
+                };
                 stop_on_failure(control, start)
             };
-            let started = std::iter::repeat_n(results, threads).map(start).collect::<Result<Vec<_>, _>>()?;
+            let started = std::iter::repeat_n(results, threads)
+                .map(start)
+                .collect::<Result<Vec<_>, _>>()?;
             inbox.into_iter().for_each(finished);
             let errors = started
                 .into_iter()
                 .filter_map(|thread| thread.join().unwrap_or(Err(PoolError::Crashed)).err());
             // The thread that failed says more than those that it stopped.
-            errors.min_by_key(|error| matches!(error, PoolError::Stopped(_))).map_or(Ok(()), Err)
+            errors
+                .min_by_key(|error| matches!(error, PoolError::Stopped(_)))
+                .map_or(Ok(()), Err)
         })
     }
 }
@@ -157,7 +179,9 @@ fn stop_on_failure<T>(
     control: &Control,
     work: impl FnOnce() -> Result<T, PoolError>,
 ) -> Result<T, PoolError> {
-    catch_unwind(AssertUnwindSafe(work)).unwrap_or(Err(PoolError::Crashed)).inspect_err(|_| control.stop())
+    catch_unwind(AssertUnwindSafe(work))
+        .unwrap_or(Err(PoolError::Crashed))
+        .inspect_err(|_| control.stop())
 }
 
 /// The tallies of a whole plan.
@@ -180,7 +204,11 @@ impl Sum {
     }
 
     fn total(&self) -> Result<u128, PoolError> {
-        self.balances.values().all(|&sum| sum == 0).then_some(self.count).ok_or(PoolError::Unbalanced)
+        self.balances
+            .values()
+            .all(|&sum| sum == 0)
+            .then_some(self.count)
+            .ok_or(PoolError::Unbalanced)
     }
 }
 
@@ -197,8 +225,9 @@ mod tests {
     fn every_method_gives_the_total_and_shows_each_job() {
         for &method in Method::ALL {
             let (plan, mut shown) = (plan(13, method, 50), Vec::new());
-            let total =
-                Pool::new(3, None).unwrap().total(&plan, &Control::default(), |done| shown.push(done));
+            let total = Pool::new(3, None)
+                .unwrap()
+                .total(&plan, &Control::default(), |done| shown.push(done));
             assert_eq!(total.unwrap(), 73_712, "{method}");
             assert!(shown.into_iter().eq(1..=plan.len()), "{method}");
         }
@@ -208,21 +237,31 @@ mod tests {
     fn a_flipped_bit_in_any_balance_leaves_no_total() {
         let (plan, mut all) = (plan(13, Method::Stars, 20), Vec::new());
         let pool = Pool::new(2, None).unwrap();
-        pool.count(&plan, 0..plan.len(), &Control::default(), |counted| all.push(counted)).unwrap();
+        pool.count(&plan, 0..plan.len(), &Control::default(), |counted| {
+            all.push(counted)
+        })
+        .unwrap();
         for wrong in 0..plan.len() {
             let mut sum = Sum::default();
             for &Counted { job, tally, .. } in &all {
-                let balance = tally.balance.map(|balance| balance ^ u64::from(job == wrong));
+                let balance = tally
+                    .balance
+                    .map(|balance| balance ^ u64::from(job == wrong));
                 sum.add(&plan, job, Tally { balance, ..tally });
             }
-            assert!(matches!(sum.total(), Err(PoolError::Unbalanced)), "job {wrong}");
+            assert!(
+                matches!(sum.total(), Err(PoolError::Unbalanced)),
+                "job {wrong}"
+            );
         }
     }
 
     #[test]
     fn a_stop_ends_a_count_that_would_take_years() {
         let (plan, control) = (plan(26, Method::Dfs, crate::MAX_JOBS), Control::default());
-        let total = Pool::new(2, None).unwrap().total(&plan, &control, |_| control.stop());
+        let total = Pool::new(2, None)
+            .unwrap()
+            .total(&plan, &control, |_| control.stop());
         assert!(matches!(total, Err(PoolError::Stopped(_))), "{total:?}");
     }
 

@@ -43,7 +43,12 @@ pub struct Interval {
 impl Sample {
     /// Takes in one value.
     pub fn add(&mut self, value: f64) {
-        self.merge(Self { len: 1, sum: value, squares: value * value, cubes: value * value * value });
+        self.merge(Self {
+            len: 1,
+            sum: value,
+            squares: value * value,
+            cubes: value * value * value,
+        });
     }
 
     /// Takes in the values of another sample.
@@ -57,7 +62,11 @@ impl Sample {
     /// The sum of all `population` values, or `None` if the sample is too small to say.
     pub fn total(&self, population: u64) -> Option<Interval> {
         if self.len >= population {
-            return Some(Interval { estimate: self.sum, low: self.sum, high: self.sum });
+            return Some(Interval {
+                estimate: self.sum,
+                low: self.sum,
+                high: self.sum,
+            });
         }
         let (len, population) = (self.len as f64, population as f64);
         let mean = self.sum / len;
@@ -72,7 +81,11 @@ impl Sample {
         // Student's t at 97.5%, to first order in 1 / len.
         let t = 1.96 + 2.5 / (len - 1.0);
         let bound = |quantile| population * (mean - error * unskewed(quantile, skew));
-        Some(Interval { estimate: population * mean, low: bound(t).max(self.sum), high: bound(-t) })
+        Some(Interval {
+            estimate: population * mean,
+            low: bound(t).max(self.sum),
+            high: bound(-t),
+        })
     }
 }
 
@@ -112,7 +125,9 @@ mod tests {
                 sample.total(values.len() as u64)
             };
             let intervals: Vec<Interval> = (0..2000).filter_map(draw).collect();
-            let held = intervals.iter().filter(|interval| (interval.low..=interval.high).contains(&truth));
+            let held = intervals
+                .iter()
+                .filter(|interval| (interval.low..=interval.high).contains(&truth));
             let share = held.count() as f64 / intervals.len() as f64;
             assert!(
                 intervals.len() > 1000 && (0.92..0.98).contains(&share),
@@ -124,12 +139,24 @@ mod tests {
 
     #[test]
     fn a_sample_that_is_short_or_flat_or_carried_by_one_value_says_nothing() {
-        let total =
-            |len, value: fn(u32) -> u32| (0..len).map(value).map(f64::from).collect::<Sample>().total(1000);
+        let total = |len, value: fn(u32) -> u32| {
+            (0..len)
+                .map(value)
+                .map(f64::from)
+                .collect::<Sample>()
+                .total(1000)
+        };
         assert_eq!(total(0, |i| i), None);
         assert_eq!(total(29, |i| i), None);
         assert_eq!(total(500, |_| 0), None);
         assert_eq!(total(500, |i| if i == 0 { 1000 } else { i % 2 }), None);
-        assert_eq!(total(1000, |_| 2), Some(Interval { estimate: 2000.0, low: 2000.0, high: 2000.0 }));
+        assert_eq!(
+            total(1000, |_| 2),
+            Some(Interval {
+                estimate: 2000.0,
+                low: 2000.0,
+                high: 2000.0
+            })
+        );
     }
 }

@@ -23,8 +23,16 @@ pub fn solutions(board: &Board) -> Solutions {
     let narrowed = board.narrowed();
     let mut frames = [Frame::default(); MAX_N];
     frames[0].open = u32::MAX >> (MAX_N - board.n());
-    frames[0].untried = if narrowed.has_empty_line() { 0 } else { narrowed.rows()[0] };
-    Solutions { board: narrowed, frames, row: 0 }
+    frames[0].untried = if narrowed.has_empty_line() {
+        0
+    } else {
+        narrowed.rows()[0]
+    };
+    Solutions {
+        board: narrowed,
+        frames,
+        row: 0,
+    }
 }
 
 /// The iterator that [`solutions`] gives. It takes constant memory.
@@ -57,19 +65,29 @@ impl Solutions {
     /// The next row's frame, unless the queen is seen to lead nowhere.
     fn below(&self, queen: u32) -> Option<Frame> {
         let here = &self.frames[self.row];
-        let (open, rising, falling) =
-            (here.open ^ queen, (here.rising | queen) >> 1, (here.falling | queen) << 1);
+        let (open, rising, falling) = (
+            here.open ^ queen,
+            (here.rising | queen) >> 1,
+            (here.falling | queen) << 1,
+        );
         let untried = self.board.rows()[self.row + 1] & open & !(rising | falling);
         let place = |board: Board, (row, column)| board.placing(row, column);
         let is_dead_end = untried == 0
             || (ROWS_WORTH_A_LOOK.contains(&(self.board.n() - self.row - 1))
                 && !has_solution(self.columns(queen).enumerate().fold(self.board, place)));
-        (!is_dead_end).then_some(Frame { open, rising, falling, untried })
+        (!is_dead_end).then_some(Frame {
+            open,
+            rising,
+            falling,
+            untried,
+        })
     }
 
     /// The columns of the queens above, and then of this one.
     fn columns(&self, queen: u32) -> impl Iterator<Item = usize> {
-        let above = self.frames[..=self.row].windows(2).map(|pair| pair[0].open ^ pair[1].open);
+        let above = self.frames[..=self.row]
+            .windows(2)
+            .map(|pair| pair[0].open ^ pair[1].open);
         above.chain([queen]).map(|queen| queen.ilog2() as usize)
     }
 }
@@ -103,11 +121,23 @@ fn is_first_of_its_class(solution: &[usize], board: &Board) -> bool {
         transposed[column] = row;
     }
     (1..8).all(|symmetry| {
-        let source = if symmetry & 1 == 0 { solution } else { &transposed[..n] };
-        let flipped = |bit: u8, place: usize| if symmetry & bit == 0 { place } else { n - 1 - place };
+        let source = if symmetry & 1 == 0 {
+            solution
+        } else {
+            &transposed[..n]
+        };
+        let flipped = |bit: u8, place: usize| {
+            if symmetry & bit == 0 {
+                place
+            } else {
+                n - 1 - place
+            }
+        };
         let image = (0..n).map(|row| flipped(2, source[flipped(4, row)]));
         image.clone().ge(solution.iter().copied())
-            || image.zip(board.rows()).any(|(column, allowed)| allowed >> column & 1 == 0)
+            || image
+                .zip(board.rows())
+                .any(|(column, allowed)| allowed >> column & 1 == 0)
     })
 }
 
@@ -127,5 +157,9 @@ pub fn construct(n: usize) -> Option<impl Iterator<Item = usize> + Clone> {
         _ => (1, &[], 0, &[]),
     };
     let (odd, even) = ((first_odd..n).step_by(2), (first_even..n).step_by(2));
-    (n != 2 && n != 3).then(|| odd.chain(between.iter().copied()).chain(even).chain(last.iter().copied()))
+    (n != 2 && n != 3).then(|| {
+        odd.chain(between.iter().copied())
+            .chain(even)
+            .chain(last.iter().copied())
+    })
 }

@@ -79,7 +79,11 @@ impl Symmetric {
     pub fn count(n: usize, control: &Control) -> Result<Self, Stopped> {
         let half_turn = Turn::Half.count(n, 1, control, |_, _| {})?;
         let quarter_turn = Turn::Quarter.count(n, 1, control, |_, _| {})?;
-        Ok(Self { n, half_turn, quarter_turn })
+        Ok(Self {
+            n,
+            half_turn,
+            quarter_turn,
+        })
     }
 
     /// The solutions that are distinct under rotation and reflection, given the board's total.
@@ -89,7 +93,12 @@ impl Symmetric {
     pub fn unique(&self, total: u128) -> Option<u128> {
         // The four reflections leave only the lone queen of n = 1 unchanged.
         let reflections = if self.n == 1 { 4 } else { 0 };
-        let parts = [self.half_turn, self.quarter_turn, self.quarter_turn, reflections];
+        let parts = [
+            self.half_turn,
+            self.quarter_turn,
+            self.quarter_turn,
+            reflections,
+        ];
         let unchanged = parts.into_iter().try_fold(total, u128::checked_add)?;
         unchanged.is_multiple_of(8).then_some(unchanged / 8)
     }
@@ -107,7 +116,12 @@ struct Lines {
 impl Lines {
     fn of(row: usize, column: usize) -> Self {
         let queen = 1u64 << column;
-        Self { rows: 1 << row, columns: 1 << column, rising: queen << row, falling: queen << (31 - row) }
+        Self {
+            rows: 1 << row,
+            columns: 1 << column,
+            rising: queen << row,
+            falling: queen << (31 - row),
+        }
     }
 
     fn with(self, other: Self) -> Self {
@@ -136,13 +150,30 @@ struct Search<'a> {
 
 impl<'a> Search<'a> {
     fn new(n: usize, orbit_size: usize, control: &'a Control) -> Self {
-        let mut search = Self { n, orbit_size, orbits: Default::default(), allowed: [0; _], control };
+        let mut search = Self {
+            n,
+            orbit_size,
+            orbits: Default::default(),
+            allowed: [0; _],
+            control,
+        };
         for (row, column) in (0..n / 2).flat_map(|row| (0..n).map(move |column| (row, column))) {
             let turns = std::iter::successors(Some((row, column)), |&(r, c)| Some((c, n - 1 - r)));
-            let images = turns.take(4).step_by(4 / orbit_size).map(|(r, c)| Lines::of(r, c));
+            let images = turns
+                .take(4)
+                .step_by(4 / orbit_size)
+                .map(|(r, c)| Lines::of(r, c));
             let orbit = images.fold(Lines::default(), Lines::with);
-            let lines = [orbit.rows.into(), orbit.columns.into(), orbit.rising, orbit.falling];
-            if lines.iter().all(|lines| lines.count_ones() as usize == orbit_size) {
+            let lines = [
+                orbit.rows.into(),
+                orbit.columns.into(),
+                orbit.rising,
+                orbit.falling,
+            ];
+            if lines
+                .iter()
+                .all(|lines| lines.count_ones() as usize == orbit_size)
+            {
                 search.allowed[row] |= 1 << column;
                 search.orbits[row][column] = orbit;
             }
@@ -150,13 +181,21 @@ impl<'a> Search<'a> {
         search
     }
 
-    fn count(mut self, threads: usize, progress: &(dyn Fn(usize, usize) + Sync)) -> Result<u128, Stopped> {
+    fn count(
+        mut self,
+        threads: usize,
+        progress: &(dyn Fn(usize, usize) + Sync),
+    ) -> Result<u128, Stopped> {
         let half = self.n / 2;
         if self.n == 1 || self.n % self.orbit_size > 1 {
             return Ok(u128::from(self.n == 1));
         }
         // An odd board has a queen in its centre. Mirroring pairs off the rest.
-        let centre = if self.n % 2 == 1 { Lines::of(half, half) } else { Lines::default() };
+        let centre = if self.n % 2 == 1 {
+            Lines::of(half, half)
+        } else {
+            Lines::default()
+        };
         self.allowed[half - 1] &= (1 << half) - 1;
         let orbits = self.n / self.orbit_size;
         let placed = ORBITS_PER_PREFIX.min(orbits - 1);
@@ -175,7 +214,9 @@ impl<'a> Search<'a> {
             // A thread that cannot start leaves its share to the others.
             let start = |_| thread::Builder::new().spawn_scoped(scope, work).ok();
             let others: Vec<_> = (1..threads.min(prefixes.len())).map_while(start).collect();
-            let others = others.into_iter().map(|other| other.join().expect("counting does not panic"));
+            let others = others
+                .into_iter()
+                .map(|other| other.join().expect("counting does not panic"));
             std::iter::once(work()).chain(others).sum()
         })
     }
@@ -186,7 +227,9 @@ impl<'a> Search<'a> {
             let (row, free) = self.next_row(taken);
             bits(free).map(move |column| taken.with(self.orbits[row][column]))
         };
-        (0..orbits).fold(vec![start], |prefixes, _| prefixes.into_iter().flat_map(extend).collect())
+        (0..orbits).fold(vec![start], |prefixes, _| {
+            prefixes.into_iter().flat_map(extend).collect()
+        })
     }
 
     fn place(&self, taken: Lines, orbits_left: usize) -> Result<u64, Stopped> {

@@ -17,14 +17,21 @@ pub fn tree_levels(board: &Board, control: &Control) -> Result<Vec<u128>, Stoppe
     let mut rows: Vec<(usize, u32)> = board.rows().iter().copied().enumerate().collect();
     // On the full board, the right half of the first row mirrors the left.
     let (left_half, middle) = ((1 << (n / 2)) - 1, (n as u32 % 2) << (n / 2));
-    let parts = if board.is_full() { [(left_half, 2), (middle, 1)] } else { [(rows[0].1, 1), (0, 0)] };
+    let parts = if board.is_full() {
+        [(left_half, 2), (middle, 1)]
+    } else {
+        [(rows[0].1, 1), (0, 0)]
+    };
 
     let mut search = Search::new(Kernel::best_for(Method::Dfs), Goal::AllNodes, control);
     let mut levels = vec![0; n + 1];
     levels[0] = 1;
     for (first_row, weight) in parts {
         rows[0].1 = first_row;
-        for (level, tries) in levels[1..].iter_mut().zip(search.tries(&rows, u32::MAX >> (32 - n))?) {
+        for (level, tries) in levels[1..]
+            .iter_mut()
+            .zip(search.tries(&rows, u32::MAX >> (32 - n))?)
+        {
             *level += weight * tries;
         }
     }

@@ -7,7 +7,9 @@ const TOTALS: [u128; 13] = [1, 0, 0, 2, 10, 4, 40, 92, 352, 724, 2680, 14_200, 7
 
 fn job_counts(plan: &Plan, kernel: Kernel) -> Vec<u128> {
     let mut counter = Counter::for_method(plan.method(), kernel, usize::MAX).unwrap();
-    plan.jobs().map(|job| counter.count(&job, &Control::default()).unwrap()).collect()
+    plan.jobs()
+        .map(|job| counter.count(&job, &Control::default()).unwrap())
+        .collect()
 }
 
 #[test]
@@ -17,8 +19,16 @@ fn the_chosen_kernel_counts_each_job_as_the_portable_one_does() {
             let chosen = Kernel::best_for(method);
             let plan = Plan::with_jobs(Board::full(n).unwrap(), method, 7).unwrap();
             let counts = job_counts(&plan, chosen);
-            assert_eq!(counts.iter().sum::<u128>(), total, "n = {n}, {method}, {chosen}");
-            assert_eq!(counts, job_counts(&plan, Kernel::Portable), "n = {n}, {method}, {chosen}");
+            assert_eq!(
+                counts.iter().sum::<u128>(),
+                total,
+                "n = {n}, {method}, {chosen}"
+            );
+            assert_eq!(
+                counts,
+                job_counts(&plan, Kernel::Portable),
+                "n = {n}, {method}, {chosen}"
+            );
         }
     }
     println!("counted on the {} kernel", Kernel::best());
@@ -51,17 +61,37 @@ fn the_chosen_kernel_counts_stars_jobs_of_large_boards() {
         (23, 13, 156_943_488, 0x0002_cb7e_6d7c_e210),
         (25, 59, 840_334_936, 0xffff_1f79_d87f_f290),
     ] {
-        let job =
-            Plan::with_version(Board::full(n).unwrap(), Method::Stars, MAX_JOBS, 1).unwrap().job(id).unwrap();
-        assert_eq!(counter.tally(&job, &Control::default()), Ok(Tally { count, balance: Some(balance) }));
+        let job = Plan::with_version(Board::full(n).unwrap(), Method::Stars, MAX_JOBS, 1)
+            .unwrap()
+            .job(id)
+            .unwrap();
+        assert_eq!(
+            counter.tally(&job, &Control::default()),
+            Ok(Tally {
+                count,
+                balance: Some(balance)
+            })
+        );
     }
 }
 
 #[test]
 fn a_kernel_that_the_processor_lacks_is_refused_with_the_way_out() {
-    for &kernel in Kernel::ALL.iter().filter(|&&kernel| Kernel::available().all(|has| has != kernel)) {
-        let message = Counter::new(kernel).err().expect("the kernel is refused").to_string();
-        assert!(message.starts_with(&format!("the {kernel} kernel needs ")), "{message}");
-        assert!(message.ends_with(&format!("this processor lacks: use {}", Kernel::best())), "{message}");
+    for &kernel in Kernel::ALL
+        .iter()
+        .filter(|&&kernel| Kernel::available().all(|has| has != kernel))
+    {
+        let message = Counter::new(kernel)
+            .err()
+            .expect("the kernel is refused")
+            .to_string();
+        assert!(
+            message.starts_with(&format!("the {kernel} kernel needs ")),
+            "{message}"
+        );
+        assert!(
+            message.ends_with(&format!("this processor lacks: use {}", Kernel::best())),
+            "{message}"
+        );
     }
 }

@@ -51,8 +51,15 @@ struct Held {
 #[doc(hidden)]
 impl JobBuffer {
     pub fn new(threads: usize) -> Self {
-        let held = Held { threads, ..Held::default() };
-        Self { needs: watch::Sender::new(held.needs()), held: Mutex::new(held), has_waiting: Condvar::new() }
+        let held = Held {
+            threads,
+            ..Held::default()
+        };
+        Self {
+            needs: watch::Sender::new(held.needs()),
+            held: Mutex::new(held),
+            has_waiting: Condvar::new(),
+        }
     }
 
     /// Waits until `holds` is true.
@@ -64,7 +71,14 @@ impl JobBuffer {
     pub fn order(&self) -> (u32, String) {
         let held = self.lock();
         let jobs = held.room().clamp(1, MAX_BATCH) as u32;
-        (jobs, if held.reserve() > 1 { held.prefetch.run().to_owned() } else { String::new() })
+        (
+            jobs,
+            if held.reserve() > 1 {
+                held.prefetch.run().to_owned()
+            } else {
+                String::new()
+            },
+        )
     }
 
     /// Adds jobs of one run. `round_trip` is how long they took to come, if that says anything.
@@ -72,15 +86,17 @@ impl JobBuffer {
         self.change(|held| {
             held.prefetch.leased_from(run);
             held.prefetch.call_took(round_trip.unwrap_or_default());
-            held.waiting.extend(jobs.into_iter().map(|(lease, job)| (lease, Arc::new(job))));
+            held.waiting
+                .extend(jobs.into_iter().map(|(lease, job)| (lease, Arc::new(job))));
         });
         self.has_waiting.notify_all();
     }
 
     /// Blocks until there is a job to count. `None` once the buffer is closed.
     pub fn take(&self) -> Option<Task> {
-        let waited =
-            self.has_waiting.wait_while(self.lock(), |held| held.waiting.is_empty() && !held.is_closed);
+        let waited = self.has_waiting.wait_while(self.lock(), |held| {
+            held.waiting.is_empty() && !held.is_closed
+        });
         self.start(waited.ok()?)
     }
 
@@ -112,17 +128,29 @@ impl JobBuffer {
         let control = Arc::<Control>::default();
         held.running.push((lease.clone(), Arc::clone(&control)));
         self.publish(&held);
-        Some(Task { lease, job, control })
+        Some(Task {
+            lease,
+            job,
+            control,
+        })
     }
 
     /// Ends a task, with its count unless it was stopped.
-    pub fn finish(&self, task: Task, tally: Option<Tally>, wall_time: Duration, cpu_time: Duration) {
+    pub fn finish(
+        &self,
+        task: Task,
+        tally: Option<Tally>,
+        wall_time: Duration,
+        cpu_time: Duration,
+    ) {
         let tally = tally.map(|tally| (tally.count.to_string(), tally.balance));
         self.change(|held| {
-            held.running.retain(|(_, control)| !Arc::ptr_eq(control, &task.control));
+            held.running
+                .retain(|(_, control)| !Arc::ptr_eq(control, &task.control));
             if let Some((count, balance)) = tally {
                 held.prefetch.job_took(&task.lease.run, wall_time);
-                let [wall_micros, cpu_micros] = [wall_time, cpu_time].map(|time| time.as_micros() as u64);
+                let [wall_micros, cpu_micros] =
+                    [wall_time, cpu_time].map(|time| time.as_micros() as u64);
                 held.finished.push(JobResult {
                     lease: Some(task.lease),
                     count,
@@ -136,7 +164,12 @@ impl JobBuffer {
 
     /// The oldest results. They stay in the buffer until they are [`acknowledged`](Self::acknowledged).
     pub fn results(&self) -> Vec<JobResult> {
-        self.lock().finished.iter().take(MAX_BATCH).cloned().collect()
+        self.lock()
+            .finished
+            .iter()
+            .take(MAX_BATCH)
+            .cloned()
+            .collect()
     }
 
     pub fn acknowledged(&self, results: usize) {
@@ -146,19 +179,35 @@ impl JobBuffer {
     /// Every lease, as a heartbeat lists it.
     pub fn progress(&self) -> Vec<Progress> {
         let held = self.lock();
-        let running =
-            held.running.iter().map(|(lease, control)| (Some(lease.clone()), Some(control.steps())));
-        let waiting = held.waiting.iter().map(|(lease, _)| (Some(lease.clone()), None));
-        let finished = held.finished.iter().map(|result| (result.lease.clone(), None));
-        running.chain(waiting).chain(finished).map(|(lease, steps)| Progress { lease, steps }).collect()
+        let running = held
+            .running
+            .iter()
+            .map(|(lease, control)| (Some(lease.clone()), Some(control.steps())));
+        let waiting = held
+            .waiting
+            .iter()
+            .map(|(lease, _)| (Some(lease.clone()), None));
+        let finished = held
+            .finished
+            .iter()
+            .map(|result| (result.lease.clone(), None));
+        running
+            .chain(waiting)
+            .chain(finished)
+            .map(|(lease, steps)| Progress { lease, steps })
+            .collect()
     }
 
     /// Drops or stops the jobs of these leases.
     pub fn cancel(&self, leases: &[u64]) {
         let cancelled: HashSet<_> = leases.iter().collect();
         self.change(|held| {
-            held.waiting.retain(|(lease, _)| !cancelled.contains(&lease.id));
-            let running = held.running.iter().filter(|(lease, _)| cancelled.contains(&lease.id));
+            held.waiting
+                .retain(|(lease, _)| !cancelled.contains(&lease.id));
+            let running = held
+                .running
+                .iter()
+                .filter(|(lease, _)| cancelled.contains(&lease.id));
             running.for_each(|(_, control)| control.stop());
         });
     }
@@ -180,7 +229,8 @@ impl JobBuffer {
 
     fn publish(&self, held: &Held) {
         let now = held.needs();
-        self.needs.send_if_modified(|needs| std::mem::replace(needs, now) != now);
+        self.needs
+            .send_if_modified(|needs| std::mem::replace(needs, now) != now);
     }
 
     fn lock(&self) -> MutexGuard<'_, Held> {
@@ -198,7 +248,8 @@ impl Held {
     }
 
     fn room(&self) -> usize {
-        let most = (self.threads + self.reserve()).min(MAX_HELD.saturating_sub(self.finished.len()));
+        let most =
+            (self.threads + self.reserve()).min(MAX_HELD.saturating_sub(self.finished.len()));
         most.saturating_sub(self.unfinished())
     }
 
@@ -221,35 +272,70 @@ mod tests {
     use super::*;
 
     fn holding(jobs: u64) -> JobBuffer {
-        let job = Plan::with_jobs(Board::full(24).unwrap(), Method::Dfs, 1).unwrap().job(0).unwrap();
+        let job = Plan::with_jobs(Board::full(24).unwrap(), Method::Dfs, 1)
+            .unwrap()
+            .job(0)
+            .unwrap();
         let buffer = JobBuffer::new(1);
         buffer.add(
             "a",
-            (0..jobs).map(|id| (Lease { id, run: "a".into(), job: 0 }, job.clone())).collect(),
+            (0..jobs)
+                .map(|id| {
+                    (
+                        Lease {
+                            id,
+                            run: "a".into(),
+                            job: 0,
+                        },
+                        job.clone(),
+                    )
+                })
+                .collect(),
             None,
         );
         buffer
     }
 
     fn counted(count: u128) -> Option<Tally> {
-        Some(Tally { count, balance: None })
+        Some(Tally {
+            count,
+            balance: None,
+        })
     }
 
     fn listed(buffer: &JobBuffer) -> Vec<(u64, bool)> {
-        buffer.progress().into_iter().map(|held| (held.lease.unwrap().id, held.steps.is_some())).collect()
+        buffer
+            .progress()
+            .into_iter()
+            .map(|held| (held.lease.unwrap().id, held.steps.is_some()))
+            .collect()
     }
 
     #[test]
     fn a_result_is_held_until_it_is_acknowledged() {
         let buffer = holding(3);
-        buffer.finish(buffer.take().unwrap(), counted(7), Duration::ZERO, Duration::ZERO);
+        buffer.finish(
+            buffer.take().unwrap(),
+            counted(7),
+            Duration::ZERO,
+            Duration::ZERO,
+        );
         let sent = buffer.results();
-        buffer.finish(buffer.take().unwrap(), counted(u128::MAX), Duration::ZERO, Duration::ZERO);
+        buffer.finish(
+            buffer.take().unwrap(),
+            counted(u128::MAX),
+            Duration::ZERO,
+            Duration::ZERO,
+        );
         let _running = buffer.take();
         assert_eq!(listed(&buffer), [(2, true), (0, false), (1, false)]);
         buffer.acknowledged(sent.len());
         buffer.close();
-        let left: Vec<_> = buffer.results().into_iter().map(|result| result.count).collect();
+        let left: Vec<_> = buffer
+            .results()
+            .into_iter()
+            .map(|result| result.count)
+            .collect();
         assert_eq!(left, [u128::MAX.to_string()]);
     }
 
@@ -260,7 +346,10 @@ mod tests {
         std::thread::scope(|scope| {
             let second = scope.spawn(|| buffer.peek(Some(&first)).unwrap());
             assert!(Arc::ptr_eq(&first, &buffer.take_and_wake().unwrap().job));
-            assert!(Arc::ptr_eq(&second.join().unwrap(), &buffer.take().unwrap().job));
+            assert!(Arc::ptr_eq(
+                &second.join().unwrap(),
+                &buffer.take().unwrap().job
+            ));
         });
         buffer.close();
         assert!(buffer.peek(None).is_none());
@@ -271,7 +360,12 @@ mod tests {
         let buffer = holding(3);
         let task = buffer.take().unwrap();
         buffer.cancel(&[0, 1]);
-        assert_eq!(Counter::new(Kernel::best()).unwrap().count(&task.job, &task.control), Err(Stopped));
+        assert_eq!(
+            Counter::new(Kernel::best())
+                .unwrap()
+                .count(&task.job, &task.control),
+            Err(Stopped)
+        );
         buffer.finish(task, None, Duration::ZERO, Duration::ZERO);
         assert_eq!(listed(&buffer), [(2, false)]);
     }
@@ -279,8 +373,14 @@ mod tests {
     #[test]
     fn no_more_is_asked_for_while_unacknowledged_results_fill_the_buffer() {
         let buffer = holding(MAX_HELD as u64);
-        (0..MAX_HELD)
-            .for_each(|_| buffer.finish(buffer.take().unwrap(), counted(0), Duration::ZERO, Duration::ZERO));
+        (0..MAX_HELD).for_each(|_| {
+            buffer.finish(
+                buffer.take().unwrap(),
+                counted(0),
+                Duration::ZERO,
+                Duration::ZERO,
+            )
+        });
         assert!(!buffer.needs.borrow().wants_jobs);
         buffer.acknowledged(buffer.results().len());
         assert!(buffer.needs.borrow().wants_jobs);

@@ -63,9 +63,15 @@ impl Config {
     pub(crate) fn pool(&self) -> Result<Pool, Error> {
         let pool = Pool::new(self.threads, self.memory).map_err(|_| Error::Memory)?;
         if pool.threads() < self.threads {
-            warn!("the memory allowed holds only {} of {} threads", pool.threads(), self.threads);
+            warn!(
+                "the memory allowed holds only {} of {} threads",
+                pool.threads(),
+                self.threads
+            );
         }
-        let Some(kernel) = self.kernel else { return Ok(pool) };
+        let Some(kernel) = self.kernel else {
+            return Ok(pool);
+        };
         kernel.check()?;
         Ok(pool.with_kernel(kernel))
     }

@@ -29,11 +29,18 @@ impl Threads {
     }
 
     /// A thread that ends or panics closes the buffer too, and the session sees that.
-    pub fn spawn(&self, name: String, work: impl FnOnce(&JobBuffer) + Send + 'static) -> Result<(), Error> {
+    pub fn spawn(
+        &self,
+        name: String,
+        work: impl FnOnce(&JobBuffer) + Send + 'static,
+    ) -> Result<(), Error> {
         let own = Self::new(&self.0);
         let span = Span::current();
         let thread = thread::Builder::new().name(name);
-        thread.spawn(move || span.in_scope(|| work(&own.0))).map(drop).map_err(Error::Thread)
+        thread
+            .spawn(move || span.in_scope(|| work(&own.0)))
+            .map(drop)
+            .map_err(Error::Thread)
     }
 }
 
@@ -48,7 +55,13 @@ fn count(buffer: &JobBuffer, pool: Pool) {
     while let Some(task) = buffer.take() {
         let method = task.job.method();
         kept.take_if(|(last, _)| *last != method);
-        let new = || (method, pool.counter(method).expect("the self-check has run on this kernel"));
+        let new = || {
+            (
+                method,
+                pool.counter(method)
+                    .expect("the self-check has run on this kernel"),
+            )
+        };
         let (_, counter) = kept.get_or_insert_with(new);
         let start = Instant::now();
         let cpu_start = machine::thread_time();
@@ -56,7 +69,9 @@ fn count(buffer: &JobBuffer, pool: Pool) {
         let time = start.elapsed();
         let (run, job) = (&task.lease.run, task.lease.job);
         match tally {
-            Some(tally) => debug!(run, job, count = %tally.count, seconds = time.as_secs_f64(), "counted"),
+            Some(tally) => {
+                debug!(run, job, count = %tally.count, seconds = time.as_secs_f64(), "counted")
+            }
             None => debug!(run, job, "stopped"),
         }
         buffer.finish(task, tally, time, machine::thread_time() - cpu_start);

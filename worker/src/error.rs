@@ -35,7 +35,9 @@ pub enum Error {
     #[error("cannot start a counting thread ({0}): ask for fewer threads")]
     Thread(std::io::Error),
     /// A counting thread panicked.
-    #[error("a counting thread crashed, which is a bug or faulty hardware; its jobs go to other workers")]
+    #[error(
+        "a counting thread crashed, which is a bug or faulty hardware; its jobs go to other workers"
+    )]
     Crashed,
     /// The token, the certificate, the protocol or the plan version is wrong, so trying again will not help.
     #[error("{0}")]

@@ -37,7 +37,9 @@ pub async fn work(
             move |buffer| count(buffer, device, &failure)
         })?;
         let prepare = |run, message| off_runtime(move || plan_of(run, &message));
-        let outcome = Session::new(&link, &buffer, config.exit_when_done).run(prepare, stop).await;
+        let outcome = Session::new(&link, &buffer, config.exit_when_done)
+            .run(prepare, stop)
+            .await;
         // The session knows only that a thread has ended.
         outcome.map_err(|error| failure.get().cloned().map_or(error, Error::Gpu))
     };
@@ -46,11 +48,20 @@ pub async fn work(
 
 fn identity(config: &Config, device: &DeviceInfo) -> rpc::Worker {
     let index = device.index;
-    let model: String = device.name.chars().filter(|letter| !letter.is_control()).take(60).collect();
+    let model: String = device
+        .name
+        .chars()
+        .filter(|letter| !letter.is_control())
+        .take(60)
+        .collect();
     rpc::Worker {
         name: format!("{}/gpu{index}", config.name()),
         host: format!("{}/gpu{index}", config.host()),
-        processor: if model.is_empty() { "an unnamed device".into() } else { model },
+        processor: if model.is_empty() {
+            "an unnamed device".into()
+        } else {
+            model
+        },
         ..config.identity(GPU_KERNEL.into(), 1)
     }
 }

@@ -55,15 +55,20 @@ pub mod parts {
 /// Once `stop` is cancelled, it reports what is finished, hands back the rest and returns within 2 s.
 /// It does the same when its threads or one of its GPUs fail, and then gives that error.
 pub async fn work(config: &Config, route: Route, stop: &CancellationToken) -> Result<(), Error> {
-    let Some(devices) = stop.run_until_cancelled(open_gpus(&config.gpus)).await else { return Ok(()) };
+    let Some(devices) = stop.run_until_cancelled(open_gpus(&config.gpus)).await else {
+        return Ok(());
+    };
     let route = Arc::new(route);
     let stop = stop.child_token();
-    let on_cpu = (config.threads > 0).then(|| work_on_cpu(config, Arc::clone(&route), &stop).left_future());
+    let on_cpu =
+        (config.threads > 0).then(|| work_on_cpu(config, Arc::clone(&route), &stop).left_future());
     let on_gpus = devices?
         .into_iter()
         .map(|device| gpu::work(config, device, Arc::clone(&route), &stop).right_future());
-    let parts =
-        on_cpu.into_iter().chain(on_gpus).map(|part| async { part.await.inspect_err(|_| stop.cancel()) });
+    let parts = on_cpu
+        .into_iter()
+        .chain(on_gpus)
+        .map(|part| async { part.await.inspect_err(|_| stop.cancel()) });
     join_all(parts).await.into_iter().collect()
 }
 
@@ -75,9 +80,15 @@ async fn open_gpus(indexes: &[usize]) -> Result<Vec<Device>, Error> {
     Ok(devices)
 }
 
-async fn work_on_cpu(config: &Config, route: Arc<Route>, stop: &CancellationToken) -> Result<(), Error> {
+async fn work_on_cpu(
+    config: &Config,
+    route: Arc<Route>,
+    stop: &CancellationToken,
+) -> Result<(), Error> {
     let pool = config.pool()?;
-    let kernel = kernels::describe(config.kernel.unwrap_or_else(Kernel::best), |method| pool.kernel(method));
+    let kernel = kernels::describe(config.kernel.unwrap_or_else(Kernel::best), |method| {
+        pool.kernel(method)
+    });
     let identity = config.identity(kernel.clone(), pool.threads());
     // At this level the field stays on every line, whatever the filter.
     let span = error_span!("worker", worker = identity.name);
@@ -87,7 +98,9 @@ async fn work_on_cpu(config: &Config, route: Arc<Route>, stop: &CancellationToke
         let buffer = Arc::new(JobBuffer::new(pool.threads()));
         let _threads = counting::Threads::start(&buffer, pool)?;
         let prepare = |run, message| off_runtime(move || prepare(pool, run, &message));
-        Session::new(&link, &buffer, config.exit_when_done).run(prepare, stop).await
+        Session::new(&link, &buffer, config.exit_when_done)
+            .run(prepare, stop)
+            .await
     };
     work.instrument(span).await
 }

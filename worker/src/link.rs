@@ -66,7 +66,11 @@ struct Probe {
 
 #[doc(hidden)]
 impl Link {
-    pub fn new(route: impl Into<Arc<Route>>, worker: Worker, give_up_after: Option<Duration>) -> Self {
+    pub fn new(
+        route: impl Into<Arc<Route>>,
+        worker: Worker,
+        give_up_after: Option<Duration>,
+    ) -> Self {
         let route: Arc<Route> = route.into();
         let transport = match &*route {
             Route::Remote(remote) => remote.channel(),
@@ -75,7 +79,10 @@ impl Link {
         Self {
             transport,
             route,
-            probe: Mutex::new(Probe { greeted_at: None, jitter: SmallRng::seed_from_u64(worker.id) }),
+            probe: Mutex::new(Probe {
+                greeted_at: None,
+                jitter: SmallRng::seed_from_u64(worker.id),
+            }),
             worker,
             give_up_after: give_up_after.unwrap_or(Duration::MAX),
             lease_millis: FIRST_LEASE_MILLIS.into(),
@@ -120,16 +127,23 @@ impl Link {
             match in_time(call(self.client())).await {
                 Ok(reply) => return Ok(reply),
                 Err(failure) => {
-                    self.ride_out(failure, *failing_since.get_or_insert_with(Instant::now)).await?
+                    self.ride_out(failure, *failing_since.get_or_insert_with(Instant::now))
+                        .await?
                 }
             }
         }
     }
 
     async fn hello(&self) -> Result<(), Status> {
-        let reply = in_time(self.client().hello(HelloRequest { worker: self.worker() })).await?;
+        let reply = in_time(self.client().hello(HelloRequest {
+            worker: self.worker(),
+        }))
+        .await?;
         self.set_lease(reply.lease_millis);
-        info!(version = reply.program_version, "connected to {}", self.route);
+        info!(
+            version = reply.program_version,
+            "connected to {}", self.route
+        );
         Ok(())
     }
 
@@ -146,7 +160,10 @@ impl Link {
                     warn!("{reason}; still trying");
                     next_warning = Instant::now() + WARN_EVERY;
                 }
-                sleep(back_off(since.elapsed(), self.lease()).mul_f64(jitter.random_range(0.5..1.0))).await;
+                sleep(
+                    back_off(since.elapsed(), self.lease()).mul_f64(jitter.random_range(0.5..1.0)),
+                )
+                .await;
                 match self.hello().await {
                     Ok(()) => *greeted_at = Some(Instant::now()),
                     Err(failure) => reason = self.passing_reason(&failure)?,
@@ -155,7 +172,10 @@ impl Link {
             Ok(())
         };
         let outcome = timeout(time_left, probing).await;
-        outcome.unwrap_or(Err(Error::GaveUp { after: self.give_up_after, reason }))
+        outcome.unwrap_or(Err(Error::GaveUp {
+            after: self.give_up_after,
+            reason,
+        }))
     }
 
     /// The cause of a failure that may pass. One that will not is an error.
@@ -185,7 +205,10 @@ fn back_off(outage: Duration, lease: Duration) -> Duration {
 }
 
 async fn in_time<T>(call: impl Future<Output = Result<Response<T>, Status>>) -> Result<T, Status> {
-    timeout(CALL_TIMEOUT, call).await.unwrap_or_else(|_| Err(no_answer())).map(Response::into_inner)
+    timeout(CALL_TIMEOUT, call)
+        .await
+        .unwrap_or_else(|_| Err(no_answer()))
+        .map(Response::into_inner)
 }
 
 fn no_answer() -> Status {
@@ -198,9 +221,15 @@ mod tests {
 
     #[test]
     fn the_back_off_grows_to_a_third_of_the_lease() {
-        let waits =
-            [0, 4, 30, 3600].map(|outage| back_off(Duration::from_secs(outage), Duration::from_secs(60)));
-        assert_eq!(waits.map(|wait| wait.as_millis()), [200, 2_000, 15_000, 20_000]);
-        assert_eq!(back_off(Duration::ZERO, Duration::from_millis(300)), Duration::from_millis(100));
+        let waits = [0, 4, 30, 3600]
+            .map(|outage| back_off(Duration::from_secs(outage), Duration::from_secs(60)));
+        assert_eq!(
+            waits.map(|wait| wait.as_millis()),
+            [200, 2_000, 15_000, 20_000]
+        );
+        assert_eq!(
+            back_off(Duration::ZERO, Duration::from_millis(300)),
+            Duration::from_millis(100)
+        );
     }
 }

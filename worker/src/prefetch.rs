@@ -26,7 +26,11 @@ impl Prefetch {
 
     pub fn leased_from(&mut self, run: &str) {
         if self.run != run {
-            *self = Self { run: run.to_owned(), round_trip: self.round_trip, ..Self::default() };
+            *self = Self {
+                run: run.to_owned(),
+                round_trip: self.round_trip,
+                ..Self::default()
+            };
         }
     }
 

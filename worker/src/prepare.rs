@@ -21,5 +21,7 @@ pub fn plan_of(run: String, message: &rpc::Plan) -> Result<Plan, Error> {
 pub async fn off_runtime<T: Send + 'static>(
     compute: impl FnOnce() -> Result<T, Error> + Send + 'static,
 ) -> Result<T, Error> {
-    tokio::task::spawn_blocking(compute).await.unwrap_or(Err(Error::Crashed))
+    tokio::task::spawn_blocking(compute)
+        .await
+        .unwrap_or(Err(Error::Crashed))
 }

@@ -36,15 +36,32 @@ struct Case {
 }
 
 const fn case(from_open_rows: usize, n: usize, work: Work, count: u128) -> Case {
-    Case { from_open_rows, n, work, count, balance: 0, in_parts: false }
+    Case {
+        from_open_rows,
+        n,
+        work,
+        count,
+        balance: 0,
+        in_parts: false,
+    }
 }
 
 const fn stars_job(from_open_rows: usize, n: usize, id: u64, count: u128, balance: u64) -> Case {
-    Case { from_open_rows, n, work: Job { fixed_rows: 0, id }, count, balance, in_parts: false }
+    Case {
+        from_open_rows,
+        n,
+        work: Job { fixed_rows: 0, id },
+        count,
+        balance,
+        in_parts: false,
+    }
 }
 
-const FOR_EVERY_METHOD: &[Case] =
-    &[case(0, 5, FullBoard, 10), case(0, 9, FullBoard, 352), case(0, 10, FullBoard, 724)];
+const FOR_EVERY_METHOD: &[Case] = &[
+    case(0, 5, FullBoard, 10),
+    case(0, 9, FullBoard, 352),
+    case(0, 10, FullBoard, 724),
+];
 
 /// Looking ahead in a tall tree, and a search that is long enough to be asked to stop.
 const FOR_DFS: &[Case] = &[case(11, 18, RowSplit(0x4e0c), 1165)];
@@ -55,19 +72,67 @@ const FOR_JOIN: &[Case] = &[
     case(11, 11, FullBoard, 2680),
     case(11, 12, FullBoard, 14_200),
     case(11, 16, RowSplit(0x31ef), 104),
-    case(11, 28, Job { fixed_rows: 0xa2a_00a8, id: 317_255 }, 141),
+    case(
+        11,
+        28,
+        Job {
+            fixed_rows: 0xa2a_00a8,
+            id: 317_255,
+        },
+        141,
+    ),
     case(13, 14, FullBoard, 365_596),
     case(13, 16, RowSplit(0x9c84), 228),
     case(13, 17, RowSplit(0xcb56), 11_784),
     case(13, 18, RowSplit(0xc86d), 15_031),
-    case(13, 22, Job { fixed_rows: 0x15_1000, id: 20_320 }, 291),
-    case(13, 24, Job { fixed_rows: 0x11_1440, id: 64_343 }, 418),
-    case(13, 24, Job { fixed_rows: 0x45_5000, id: 50_243 }, 64),
-    case(13, 24, Job { fixed_rows: 0x50_5400, id: 4816 }, 54),
+    case(
+        13,
+        22,
+        Job {
+            fixed_rows: 0x15_1000,
+            id: 20_320,
+        },
+        291,
+    ),
+    case(
+        13,
+        24,
+        Job {
+            fixed_rows: 0x11_1440,
+            id: 64_343,
+        },
+        418,
+    ),
+    case(
+        13,
+        24,
+        Job {
+            fixed_rows: 0x45_5000,
+            id: 50_243,
+        },
+        64,
+    ),
+    case(
+        13,
+        24,
+        Job {
+            fixed_rows: 0x50_5400,
+            id: 4816,
+        },
+        54,
+    ),
     case(16, 22, RowSplit(0x5_12b2), 427_884),
     case(17, 23, RowSplit(0x37_7a43), 15_326_952),
     case(19, 24, RowSplit(0x8_fff4), 1_697_360),
-    case(25, 27, Job { fixed_rows: 0, id: 640 }, 1_379_764),
+    case(
+        25,
+        27,
+        Job {
+            fixed_rows: 0,
+            id: 640,
+        },
+        1_379_764,
+    ),
 ];
 
 /// Partners and ties, then the copy of the tail counter for each length of list, for small stars and for
@@ -80,7 +145,10 @@ const FOR_STARS: &[Case] = &[
     stars_job(19, 23, 13, 156_943_488, 0x0002_cb7e_6d7c_e210),
     stars_job(19, 25, 59, 840_334_936, 0xffff_1f79_d87f_f290),
     stars_job(23, 26, 54, 348_908_096, 0x0000_14d9_fdab_5c58),
-    Case { in_parts: true, ..stars_job(23, 16, 7, 6160, 0xffff_ff06_a4fc_0398) },
+    Case {
+        in_parts: true,
+        ..stars_job(23, 16, 7, 6160, 0xffff_ff06_a4fc_0398)
+    },
 ];
 
 /// A process that starts a worker for each of many boards pays for each case once.
@@ -106,17 +174,33 @@ fn cases(method: Method, board: &Board) -> impl Iterator<Item = Case> {
         Method::Stars => FOR_STARS,
         _ => &[],
     };
-    let open_rows = board.rows().iter().filter(|row| row.count_ones() > 1).count();
-    FOR_EVERY_METHOD.iter().chain(own).copied().filter(move |case| open_rows >= case.from_open_rows)
+    let open_rows = board
+        .rows()
+        .iter()
+        .filter(|row| row.count_ones() > 1)
+        .count();
+    FOR_EVERY_METHOD
+        .iter()
+        .chain(own)
+        .copied()
+        .filter(move |case| open_rows >= case.from_open_rows)
 }
 
 impl Case {
     fn check(self, method: Method, counter: &mut Counter) -> Result<(), Error> {
         let job = self.job(method).expect("every case names a job");
-        let tally = if self.in_parts { Counter::tally_in_parts } else { Counter::tally };
-        let Tally { count: counted, balance } =
-            tally(counter, &job, &Control::default()).expect("nothing stops it");
-        let Self { n, count: known, .. } = self;
+        let tally = if self.in_parts {
+            Counter::tally_in_parts
+        } else {
+            Counter::tally
+        };
+        let Tally {
+            count: counted,
+            balance,
+        } = tally(counter, &job, &Control::default()).expect("nothing stops it");
+        let Self {
+            n, count: known, ..
+        } = self;
         let fault = if counted != known {
             format!("counts {counted} solutions on a test board of n = {n}, not {known}")
         } else if balance.is_some_and(|balance| balance != self.balance) {
@@ -124,7 +208,11 @@ impl Case {
         } else {
             return Ok(());
         };
-        Err(Error::SelfCheck { kernel: counter.kernel(), method, fault })
+        Err(Error::SelfCheck {
+            kernel: counter.kernel(),
+            method,
+            fault,
+        })
     }
 
     fn job(self, method: Method) -> Option<nqueens_search::Job> {
@@ -133,9 +221,13 @@ impl Case {
             FullBoard => (full, 1, 0),
             RowSplit(white_rows) => (full.with_white_rows(white_rows).ok()?, 1, 0),
             Job { fixed_rows, id } => {
-                let mut fixed = construct(self.n)?.enumerate().filter(|(row, _)| fixed_rows >> row & 1 == 1);
+                let mut fixed = construct(self.n)?
+                    .enumerate()
+                    .filter(|(row, _)| fixed_rows >> row & 1 == 1);
                 (
-                    fixed.try_fold(full, |board, (row, column)| board.with_queen(row, column)).ok()?,
+                    fixed
+                        .try_fold(full, |board, (row, column)| board.with_queen(row, column))
+                        .ok()?,
                     MAX_JOBS,
                     id,
                 )
@@ -155,8 +247,14 @@ mod tests {
             for kernel in Kernel::available_for(method) {
                 run(method, kernel, &Board::full(32).unwrap()).unwrap();
                 let mut counter = Counter::for_method(method, kernel, 0).unwrap();
-                let error = case(0, 8, FullBoard, 93).check(method, &mut counter).unwrap_err().to_string();
-                assert!(error.contains("counts 92 solutions on a test board of n = 8, not 93"), "{error}");
+                let error = case(0, 8, FullBoard, 93)
+                    .check(method, &mut counter)
+                    .unwrap_err()
+                    .to_string();
+                assert!(
+                    error.contains("counts 92 solutions on a test board of n = 8, not 93"),
+                    "{error}"
+                );
             }
         }
     }
@@ -164,18 +262,34 @@ mod tests {
     #[test]
     fn a_wrong_balance_is_named() {
         let mut counter = Counter::for_method(Method::Stars, Kernel::Portable, 0).unwrap();
-        let error = Case { balance: 1, ..FOR_STARS[0] }.check(Method::Stars, &mut counter).unwrap_err();
-        assert!(error.to_string().contains("wrong balance on a test board of n = 12"), "{error}");
+        let error = Case {
+            balance: 1,
+            ..FOR_STARS[0]
+        }
+        .check(Method::Stars, &mut counter)
+        .unwrap_err();
+        assert!(
+            error
+                .to_string()
+                .contains("wrong balance on a test board of n = 12"),
+            "{error}"
+        );
     }
 
     #[test]
     fn a_board_with_few_rows_to_fill_gets_only_the_small_cases() {
         let queens = construct(32).unwrap().enumerate().take(24);
         let full = |n| Board::full(n).unwrap();
-        let nearly_solved =
-            queens.fold(full(32), |board, (row, column)| board.with_queen(row, column).unwrap());
+        let nearly_solved = queens.fold(full(32), |board, (row, column)| {
+            board.with_queen(row, column).unwrap()
+        });
         for board in [full(8), nearly_solved] {
-            assert!(Method::ALL.iter().flat_map(|&method| cases(method, &board)).all(|case| case.n <= 10));
+            assert!(
+                Method::ALL
+                    .iter()
+                    .flat_map(|&method| cases(method, &board))
+                    .all(|case| case.n <= 10)
+            );
         }
     }
 }

@@ -31,7 +31,11 @@ pub struct Session<'a> {
 #[doc(hidden)]
 impl<'a> Session<'a> {
     pub fn new(link: &'a Link, buffer: &'a JobBuffer, exit_when_done: bool) -> Self {
-        Self { link, buffer, exit_when_done }
+        Self {
+            link,
+            buffer,
+            exit_when_done,
+        }
     }
 
     /// `prepare` is given a run's id and its plan's message, and makes the plan.
@@ -40,7 +44,9 @@ impl<'a> Session<'a> {
         prepare: impl Fn(String, rpc::Plan) -> P,
         stop: &CancellationToken,
     ) -> Result<(), Error> {
-        let Some(greeting) = stop.run_until_cancelled(self.link.greet()).await else { return Ok(()) };
+        let Some(greeting) = stop.run_until_cancelled(self.link.greet()).await else {
+            return Ok(());
+        };
         greeting?;
         let outcome = tokio::select! {
             // A fixed order lets a simulation replay.
@@ -82,7 +88,9 @@ impl<'a> Session<'a> {
             if let Some(message) = reply.plan.filter(|_| !reply.leases.is_empty()) {
                 let round_trip = (!was_held).then(|| asked_at.elapsed());
                 let run = reply.leases[0].run.clone();
-                let kept = current.take().filter(|(id, plan)| *id == run && rpc::Plan::from(plan) == message);
+                let kept = current
+                    .take()
+                    .filter(|(id, plan)| *id == run && rpc::Plan::from(plan) == message);
                 let should_log = kept.is_none() || logged != IdleReason::Unspecified;
                 let plan = match kept {
                     Some((_, plan)) => plan,
@@ -91,10 +99,13 @@ impl<'a> Session<'a> {
                 if should_log {
                     info!(run, n = plan.board().n(), method = %plan.method(), "counting");
                 }
-                self.buffer.add(&run, jobs(reply.leases, &plan)?, round_trip);
+                self.buffer
+                    .add(&run, jobs(reply.leases, &plan)?, round_trip);
                 current = Some((run, plan));
                 logged = IdleReason::Unspecified;
-            } else if matches!(reason, IdleReason::Done | IdleReason::BudgetSpent) && self.exit_when_done {
+            } else if matches!(reason, IdleReason::Done | IdleReason::BudgetSpent)
+                && self.exit_when_done
+            {
                 info!("{reason}");
                 return Ok(());
             } else if reason == known {
@@ -111,7 +122,12 @@ impl<'a> Session<'a> {
     ) -> Result<Response<rpc::LeaseJobsResponse>, Status> {
         let (max_jobs, sized_for_run) = self.buffer.order();
         let (worker, known_idle_reason) = (self.link.worker(), known.into());
-        let request = rpc::LeaseJobsRequest { worker, max_jobs, known_idle_reason, sized_for_run };
+        let request = rpc::LeaseJobsRequest {
+            worker,
+            max_jobs,
+            known_idle_reason,
+            sized_for_run,
+        };
         client.lease_jobs(request).await
     }
 
@@ -137,7 +153,12 @@ impl<'a> Session<'a> {
             let reply = self.link.call(|client| self.send(client, &results)).await?;
             self.acknowledge(&results, &reply);
             let gap = CALL_GAP.saturating_sub(sent_at.elapsed());
-            let _ = timeout(gap, self.buffer.until(|needs| needs.is_idle || needs.has_full_batch)).await;
+            let _ = timeout(
+                gap,
+                self.buffer
+                    .until(|needs| needs.is_idle || needs.has_full_batch),
+            )
+            .await;
         }
     }
 
@@ -146,21 +167,35 @@ impl<'a> Session<'a> {
         mut client: Client,
         results: &[rpc::JobResult],
     ) -> Result<Response<rpc::ReportResponse>, Status> {
-        client.report(rpc::ReportRequest { worker: self.link.worker(), results: results.to_vec() }).await
+        client
+            .report(rpc::ReportRequest {
+                worker: self.link.worker(),
+                results: results.to_vec(),
+            })
+            .await
     }
 
     fn acknowledge(&self, results: &[rpc::JobResult], reply: &rpc::ReportResponse) {
         self.buffer.acknowledged(results.len());
         let leases = results.iter().flat_map(|result| &result.lease);
-        for lease in
-            leases.clone().filter(|lease| reply.refused.iter().all(|refusal| refusal.lease != lease.id))
-        {
+        for lease in leases.clone().filter(|lease| {
+            reply
+                .refused
+                .iter()
+                .all(|refusal| refusal.lease != lease.id)
+        }) {
             debug!(run = lease.run, job = lease.job, "acknowledged");
         }
         if let Some(first) = reply.refused.first() {
             let lease = leases.clone().find(|lease| lease.id == first.lease);
             let (run, job) = lease.map(|lease| (&lease.run, lease.job)).unzip();
-            warn!(run, job, results = reply.refused.len(), reason = first.reason, "results were refused");
+            warn!(
+                run,
+                job,
+                results = reply.refused.len(),
+                reason = first.reason,
+                "results were refused"
+            );
         }
     }
 
@@ -168,11 +203,16 @@ impl<'a> Session<'a> {
     async fn heartbeat(&self) -> Result<Infallible, Error> {
         let beat = |mut client: Client| async move {
             client
-                .heartbeat(rpc::HeartbeatRequest { worker: self.link.worker(), held: self.buffer.progress() })
+                .heartbeat(rpc::HeartbeatRequest {
+                    worker: self.link.worker(),
+                    held: self.buffer.progress(),
+                })
                 .await
         };
         loop {
-            self.buffer.until(|needs| !needs.is_idle || needs.has_results).await;
+            self.buffer
+                .until(|needs| !needs.is_idle || needs.has_results)
+                .await;
             sleep((self.link.lease() / 4).min(LONGEST_HEARTBEAT)).await;
             let reply = self.link.call(beat).await?;
             self.link.set_lease(reply.lease_millis);
@@ -188,7 +228,9 @@ impl<'a> Session<'a> {
                 return self
                     .link
                     .client()
-                    .leave(rpc::LeaveRequest { worker: self.link.worker() })
+                    .leave(rpc::LeaveRequest {
+                        worker: self.link.worker(),
+                    })
                     .await
                     .map(drop);
             }
@@ -201,7 +243,10 @@ impl<'a> Session<'a> {
 fn jobs(leases: Vec<Lease>, plan: &Plan) -> Result<Vec<(Lease, Job)>, Error> {
     let with_job = |lease: Lease| match plan.job(lease.job) {
         Some(job) => Ok((lease, job)),
-        None => Err(Error::Plan { run: lease.run, cause: ConvertError::Jobs(lease.job.saturating_add(1)) }),
+        None => Err(Error::Plan {
+            run: lease.run,
+            cause: ConvertError::Jobs(lease.job.saturating_add(1)),
+        }),
     };
     leases.into_iter().map(with_job).collect()
 }

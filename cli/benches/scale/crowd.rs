@@ -26,7 +26,10 @@ struct Tally {
 
 impl Tally {
     fn percentile_99(&self, from: Instant, to: Instant) -> f64 {
-        let within = self.calls.iter().filter(|(at, took)| *at >= from && *at + *took < to);
+        let within = self
+            .calls
+            .iter()
+            .filter(|(at, took)| *at >= from && *at + *took < to);
         let mut times: Vec<_> = within.map(|&(_, took)| took).collect();
         times.sort();
         millis(times[times.len() * 99 / 100])
@@ -39,11 +42,23 @@ pub async fn run(shrink: u64) {
     let (start, tally, mut tasks) = (Instant::now(), Arc::new(Mutex::default()), JoinSet::new());
     for number in 0..workers {
         let first = start + ROUND * number as u32 / workers as u32;
-        tasks.spawn(work(Faker::new(&coordinator, number), first, Arc::clone(&tally)));
+        tasks.spawn(work(
+            Faker::new(&coordinator, number),
+            first,
+            Arc::clone(&tally),
+        ));
     }
     sleep_until(start + KILL_AT).await;
-    let slow = tally.lock().unwrap().percentile_99(start + ROUND, start + KILL_AT);
-    show(&format!("99% of the calls of {workers} workers, within"), slow, "ms", Target::AtMost(100.0));
+    let slow = tally
+        .lock()
+        .unwrap()
+        .percentile_99(start + ROUND, start + KILL_AT);
+    show(
+        &format!("99% of the calls of {workers} workers, within"),
+        slow,
+        "ms",
+        Target::AtMost(100.0),
+    );
     let (memory, connects) = (coordinator.peak_megabytes(), tcp_connects());
 
     coordinator.kill();
@@ -55,10 +70,24 @@ pub async fn run(shrink: u64) {
     assert!(tasks.try_join_next().is_none(), "a worker has ended");
 
     let tally = tally.lock().unwrap();
-    let back = status.workers.iter().filter(|worker| worker.trouble.is_none()).count();
-    let lost = status.workers.iter().map(|worker| worker.lapses).sum::<u64>() + tally.cancelled;
+    let back = status
+        .workers
+        .iter()
+        .filter(|worker| worker.trouble.is_none())
+        .count();
+    let lost = status
+        .workers
+        .iter()
+        .map(|worker| worker.lapses)
+        .sum::<u64>()
+        + tally.cancelled;
     let tries = (tcp_connects() - connects) as f64 / workers as f64;
-    show("peak memory", memory.max(coordinator.peak_megabytes()), "MB", Target::AtMost(1000.0));
+    show(
+        "peak memory",
+        memory.max(coordinator.peak_megabytes()),
+        "MB",
+        Target::AtMost(1000.0),
+    );
     show(
         "after SIGKILL and 5 s of outage, back and well",
         back as f64,
@@ -66,9 +95,19 @@ pub async fn run(shrink: u64) {
         Target::AtLeast(workers as f64),
     );
     show("lost", lost as f64, "leases", Target::AtMost(0.0));
-    show("attempts to connect", tries, "for each worker", Target::AtMost(10.0));
+    show(
+        "attempts to connect",
+        tries,
+        "for each worker",
+        Target::AtMost(10.0),
+    );
     let slow = tally.percentile_99(restarted, restarted + ROUND);
-    show("99% of the calls in the first 10 s, within", slow, "ms", Target::None);
+    show(
+        "99% of the calls in the first 10 s, within",
+        slow,
+        "ms",
+        Target::None,
+    );
 }
 
 /// Holds one job throughout, by heartbeats, and leases and reports another every round.
@@ -98,8 +137,15 @@ async fn timed<T>(tally: &Mutex<Tally>, call: impl Future<Output = T>) -> T {
 /// The TCP connections that this machine has tried to open, refused ones included.
 fn tcp_connects() -> u64 {
     let table = fs::read_to_string("/proc/net/snmp").expect("Linux");
-    let mut rows = table.lines().filter(|line| line.starts_with("Tcp:")).map(str::split_whitespace);
-    let mut columns = rows.next().zip(rows.next()).into_iter().flat_map(|(names, values)| names.zip(values));
+    let mut rows = table
+        .lines()
+        .filter(|line| line.starts_with("Tcp:"))
+        .map(str::split_whitespace);
+    let mut columns = rows
+        .next()
+        .zip(rows.next())
+        .into_iter()
+        .flat_map(|(names, values)| names.zip(values));
     columns
         .find(|&(name, _)| name == "ActiveOpens")
         .and_then(|(_, value)| value.parse().ok())

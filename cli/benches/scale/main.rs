@@ -31,7 +31,10 @@ fn show(what: &str, figure: f64, unit: &str, target: Target) {
         Target::None => return println!("{what}: {figure:.1} {unit}"),
     };
     MISSED.fetch_or(!held, Ordering::Relaxed);
-    println!("{what}: {figure:.1} {unit} ({bound}: {})", if held { "held" } else { "MISSED" });
+    println!(
+        "{what}: {figure:.1} {unit} ({bound}: {})",
+        if held { "held" } else { "MISSED" }
+    );
 }
 
 fn millis(time: Duration) -> f64 {
@@ -40,12 +43,24 @@ fn millis(time: Duration) -> f64 {
 
 #[tokio::main]
 async fn main() -> ExitCode {
-    let (flags, parts): (Vec<_>, Vec<_>) = std::env::args().skip(1).partition(|arg| arg.starts_with('-'));
-    let shrink = if flags.iter().any(|flag| flag == "--small") { 100 } else { 1 };
+    let (flags, parts): (Vec<_>, Vec<_>) = std::env::args()
+        .skip(1)
+        .partition(|arg| arg.starts_with('-'));
+    let shrink = if flags.iter().any(|flag| flag == "--small") {
+        100
+    } else {
+        1
+    };
     let wanted = |part: &str| parts.is_empty() || parts.iter().any(|named| named == part);
     let files = getrlimit(Resource::Nofile).maximum;
-    setrlimit(Resource::Nofile, Rlimit { current: files, maximum: files })
-        .expect("a higher limit of open files");
+    setrlimit(
+        Resource::Nofile,
+        Rlimit {
+            current: files,
+            maximum: files,
+        },
+    )
+    .expect("a higher limit of open files");
     if wanted("rate") {
         rate(shrink).await;
     }
@@ -80,10 +95,18 @@ async fn pour(coordinator: &Coordinator, workers: u64, batch: u32, results: u64)
 }
 
 async fn rate(shrink: u64) {
-    for (batch, results, target) in [(16, 300_000, Target::AtLeast(10_000.0)), (1, 30_000, Target::None)] {
+    for (batch, results, target) in [
+        (16, 300_000, Target::AtLeast(10_000.0)),
+        (1, 30_000, Target::None),
+    ] {
         let coordinator = Coordinator::with_long_run();
         let rate = pour(&coordinator, 64, batch, results / shrink).await;
-        show(&format!("durable results, 64 workers, {batch} a call"), rate, "a second", target);
+        show(
+            &format!("durable results, 64 workers, {batch} a call"),
+            rate,
+            "a second",
+            target,
+        );
     }
 }
 
@@ -135,5 +158,10 @@ async fn large(shrink: u64) {
         "MB",
         Target::AtMost(400.0),
     );
-    show("store on disk", coordinator.store_megabytes(), "MB", Target::None);
+    show(
+        "store on disk",
+        coordinator.store_megabytes(),
+        "MB",
+        Target::None,
+    );
 }

@@ -26,16 +26,25 @@ impl Coordinator {
         // Not in /tmp, which may be in memory and so sync for free.
         let dir = TempDir::new_in(env!("CARGO_TARGET_TMPDIR")).expect("a directory");
         let (process, address) = launch(&dir, "127.0.0.1:0", args);
-        Self { process, dir, address }
+        Self {
+            process,
+            dir,
+            address,
+        }
     }
 
     /// One square is blocked, so that the made-up counts have no published total to be checked against.
     pub fn with_long_run() -> Self {
-        Self::start(&["28", "--block", "0,0", "--method", "join", "--jobs", "6000000"])
+        Self::start(&[
+            "28", "--block", "0,0", "--method", "join", "--jobs", "6000000",
+        ])
     }
 
     pub fn kill(&mut self) {
-        self.process.kill().and_then(|()| self.process.wait()).expect("a coordinator to kill");
+        self.process
+            .kill()
+            .and_then(|()| self.process.wait())
+            .expect("a coordinator to kill");
     }
 
     pub fn restart(&mut self) {
@@ -43,18 +52,31 @@ impl Coordinator {
     }
 
     pub fn status(&self) -> Status {
-        let mut response = ureq::get(format!("http://{}/status", self.address)).call().expect("a status");
+        let mut response = ureq::get(format!("http://{}/status", self.address))
+            .call()
+            .expect("a status");
         serde_json::from_slice(&response.body_mut().read_to_vec().expect("a body")).expect("JSON")
     }
 
     pub fn peak_megabytes(&self) -> f64 {
-        let status = fs::read_to_string(format!("/proc/{}/status", self.process.id())).expect("Linux");
-        let kibibytes = status.split_whitespace().skip_while(|&word| word != "VmHWM:").nth(1);
-        kibibytes.and_then(|word| word.parse::<f64>().ok()).expect("a peak") * 1024.0 / 1e6
+        let status =
+            fs::read_to_string(format!("/proc/{}/status", self.process.id())).expect("Linux");
+        let kibibytes = status
+            .split_whitespace()
+            .skip_while(|&word| word != "VmHWM:")
+            .nth(1);
+        kibibytes
+            .and_then(|word| word.parse::<f64>().ok())
+            .expect("a peak")
+            * 1024.0
+            / 1e6
     }
 
     pub fn store_megabytes(&self) -> f64 {
-        fs::metadata(self.dir.path().join("state/store/db")).expect("a store").len() as f64 / 1e6
+        fs::metadata(self.dir.path().join("state/store/db"))
+            .expect("a store")
+            .len() as f64
+            / 1e6
     }
 }
 
@@ -75,12 +97,16 @@ fn launch(dir: &TempDir, listen: &str, args: &[&str]) -> (Child, String) {
         .current_dir(dir)
         .args(["coordinator", "--state", "state", "--listen", listen])
         .args(args);
-    let mut process =
-        command.stdout(Stdio::null()).stderr(File::create(&log).expect("a log")).spawn().expect("a process");
+    let mut process = command
+        .stdout(Stdio::null())
+        .stderr(File::create(&log).expect("a log"))
+        .spawn()
+        .expect("a process");
     loop {
         let text = fs::read_to_string(&log).expect("a log");
-        if let Some((address, _)) =
-            text.split_once("listening on http://").and_then(|(_, rest)| rest.split_once(char::is_whitespace))
+        if let Some((address, _)) = text
+            .split_once("listening on http://")
+            .and_then(|(_, rest)| rest.split_once(char::is_whitespace))
         {
             return (process, address.into());
         }
@@ -117,7 +143,11 @@ impl Faker {
     }
 
     pub async fn lease(&self, max_jobs: u32) -> Vec<rpc::Lease> {
-        let request = || rpc::LeaseJobsRequest { worker: self.0.worker(), max_jobs, ..Default::default() };
+        let request = || rpc::LeaseJobsRequest {
+            worker: self.0.worker(),
+            max_jobs,
+            ..Default::default()
+        };
         self.0
             .call(|mut client| async move { client.lease_jobs(request()).await })
             .await
@@ -127,9 +157,18 @@ impl Faker {
 
     /// Says whether the lease is cancelled.
     pub async fn heartbeat(&self, lease: &rpc::Lease, steps: u64) -> bool {
-        let progress = || rpc::Progress { lease: Some(lease.clone()), steps: Some(steps) };
-        let request = || rpc::HeartbeatRequest { worker: self.0.worker(), held: vec![progress()] };
-        let reply = self.0.call(|mut client| async move { client.heartbeat(request()).await }).await;
+        let progress = || rpc::Progress {
+            lease: Some(lease.clone()),
+            steps: Some(steps),
+        };
+        let request = || rpc::HeartbeatRequest {
+            worker: self.0.worker(),
+            held: vec![progress()],
+        };
+        let reply = self
+            .0
+            .call(|mut client| async move { client.heartbeat(request()).await })
+            .await;
         !reply.expect("a renewal").cancelled.is_empty()
     }
 
@@ -142,9 +181,14 @@ impl Faker {
             cpu_micros: 60_000_000 + lease.job,
             wall_micros: 60_000_000 + lease.job,
         };
-        let request =
-            || rpc::ReportRequest { worker: self.0.worker(), results: leases.iter().map(result).collect() };
-        let reply = self.0.call(|mut client| async move { client.report(request()).await }).await;
+        let request = || rpc::ReportRequest {
+            worker: self.0.worker(),
+            results: leases.iter().map(result).collect(),
+        };
+        let reply = self
+            .0
+            .call(|mut client| async move { client.report(request()).await })
+            .await;
         assert_eq!(reply.expect("an acknowledgement").refused, []);
     }
 }

@@ -22,7 +22,12 @@ pub struct Options {
     coordinator: Option<Address>,
     /// Read its address from this file at each reconnect, such as DIR/address on a shared disk
     /// [env: NQUEENS_COORDINATOR_FILE].
-    #[arg(long, value_name = "FILE", conflicts_with = "coordinator", help_heading = "Connection")]
+    #[arg(
+        long,
+        value_name = "FILE",
+        conflicts_with = "coordinator",
+        help_heading = "Connection"
+    )]
     coordinator_file: Option<PathBuf>,
     /// The file that holds the token [env: NQUEENS_TOKEN_FILE, or the token itself in NQUEENS_TOKEN]
     /// [default: that of your own coordinator on this machine].
@@ -60,33 +65,50 @@ impl Options {
 
     /// What `state` holds comes after the flags and before the variables.
     fn remote_through(&self, state: Option<&Path>) -> anyhow::Result<Remote> {
-        let admin_file = state.map(|dir| dir.join(ADMIN_TOKEN_FILE)).filter(|file| is_readable(file));
+        let admin_file = state
+            .map(|dir| dir.join(ADMIN_TOKEN_FILE))
+            .filter(|file| is_readable(file));
         let token = match TokenSource::find(self.token_file.clone().or(admin_file))? {
             Some(TokenSource::File(file)) => Some(Token::read(&file)?),
             Some(TokenSource::Variable(token)) => Some(token),
             None => None,
         };
-        let tls_ca = self.tls_ca.clone().or_else(|| path_variable("NQUEENS_TLS_CA"));
+        let tls_ca = self
+            .tls_ca
+            .clone()
+            .or_else(|| path_variable("NQUEENS_TLS_CA"));
         let location = match (self.flagged_location(), state) {
             (Some(location), _) => location,
             (None, Some(dir)) => Location::File(dir.join(ADDRESS_FILE)),
-            (None, None) => location_from_variables()?.unwrap_or(Location::Address(Address::default())),
+            (None, None) => {
+                location_from_variables()?.unwrap_or(Location::Address(Address::default()))
+            }
         };
         if token.is_some() {
             return Ok(Remote::new(location, token.as_ref(), tls_ca.as_deref())?);
         }
         let place = location.clone();
-        Ok(Remote::with_own_tokens(location, move |port| own_tokens(&place, port), tls_ca.as_deref())?)
+        Ok(Remote::with_own_tokens(
+            location,
+            move |port| own_tokens(&place, port),
+            tls_ca.as_deref(),
+        )?)
     }
 
     fn flagged_location(&self) -> Option<Location> {
-        self.coordinator.clone().map(Location::Address).or(self.coordinator_file.clone().map(Location::File))
+        self.coordinator
+            .clone()
+            .map(Location::Address)
+            .or(self.coordinator_file.clone().map(Location::File))
     }
 }
 
 impl ControlOptions {
     pub fn of_state(dir: &Path) -> Self {
-        Self { state: Some(dir.into()), options: Options::default() }
+        Self {
+            state: Some(dir.into()),
+            options: Options::default(),
+        }
     }
 
     /// Where nothing names a coordinator, names the user's running count of `run`: an id, an n, or nothing
@@ -105,7 +127,10 @@ impl ControlOptions {
                 options.join(" or ")
             );
         }
-        Ok(Self { state: user_counts::only(counts)?, ..self })
+        Ok(Self {
+            state: user_counts::only(counts)?,
+            ..self
+        })
     }
 
     /// Fails unless a flag or a variable names a directory or a coordinator.
@@ -126,13 +151,19 @@ impl ControlOptions {
             return None;
         }
         let is_located = !matches!(location_from_variables(), Ok(None));
-        self.state.clone().or_else(|| path_variable("NQUEENS_STATE").filter(|_| !is_located))
+        self.state
+            .clone()
+            .or_else(|| path_variable("NQUEENS_STATE").filter(|_| !is_located))
     }
 
     /// The coordinator that the options name, with the admin token where it can be found.
     pub async fn find(&self) -> anyhow::Result<Found> {
-        let remote = self.options.remote_through(self.state.clone().or_else(|| self.state()).as_deref())?;
-        let Some(dir) = self.state() else { return Ok(Found::Live(remote)) };
+        let remote = self
+            .options
+            .remote_through(self.state.clone().or_else(|| self.state()).as_deref())?;
+        let Some(dir) = self.state() else {
+            return Ok(Found::Live(remote));
+        };
         Ok(match state_dir::find(&dir, remote).await? {
             Holder::Live(remote) => Found::Live(remote),
             Holder::Stopped => Found::Stopped(dir),
@@ -150,14 +181,19 @@ impl ControlOptions {
 
 /// Whether something listens at `address` that is none of these counts.
 fn is_taken_by_another(address: SocketAddr, counts: &[UserCount]) -> bool {
-    let is_a_count = user_counts::home()
-        .is_some_and(|home| counts.iter().any(|count| own_ports::is_held_by(&home, address, &count.dir)));
+    let is_a_count = user_counts::home().is_some_and(|home| {
+        counts
+            .iter()
+            .any(|count| own_ports::is_held_by(&home, address, &count.dir))
+    });
     !is_a_count && TcpStream::connect(address).is_ok()
 }
 
 /// The tokens that a port of this machine takes if the coordinator there is the user's own.
 fn own_tokens(location: &Location, port: u16) -> Vec<Token> {
-    let mut tokens = user_counts::home().map(|home| own_ports::tokens(&home, port)).unwrap_or_default();
+    let mut tokens = user_counts::home()
+        .map(|home| own_ports::tokens(&home, port))
+        .unwrap_or_default();
     if let Location::File(address_file) = location {
         tokens.extend(Token::read(&address_file.with_file_name(ADMIN_TOKEN_FILE)));
     }
@@ -200,7 +236,9 @@ fn is_readable(file: &Path) -> bool {
 }
 
 fn path_variable(name: &str) -> Option<PathBuf> {
-    std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from)
+    std::env::var_os(name)
+        .filter(|value| !value.is_empty())
+        .map(PathBuf::from)
 }
 
 fn text_variable(name: &str) -> Option<String> {

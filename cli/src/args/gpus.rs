@@ -21,14 +21,20 @@ pub enum Gpus {
 impl Gpus {
     /// Lets the option stand alone. Its value needs `=`, so that `--gpu 18` leaves 18 to be N.
     pub fn option(arg: clap::Arg) -> clap::Arg {
-        arg.value_name("LIST").num_args(0..=1).require_equals(true).default_missing_value("all")
+        arg.value_name("LIST")
+            .num_args(0..=1)
+            .require_equals(true)
+            .default_missing_value("all")
     }
 
     /// The devices on this machine, which are at least one.
     pub fn find(&self) -> anyhow::Result<Vec<DeviceInfo>> {
         let found = match self {
             Self::All => nqueens_gpu::gpus(),
-            Self::Listed(indexes) => indexes.iter().map(|&index| nqueens_gpu::device(index)).collect(),
+            Self::Listed(indexes) => indexes
+                .iter()
+                .map(|&index| nqueens_gpu::device(index))
+                .collect(),
         };
         found.map_err(|error| match error {
             Error::NoSuchDevice { .. } => exit::usage(error),
@@ -73,7 +79,9 @@ impl fmt::Display for Gpus {
 /// The method for a count with GPUs, unless the board or the method that was `asked` for rules them out.
 pub fn method(asked: Option<Method>, board: &Board) -> anyhow::Result<Method> {
     if Method::Stars.check(board).is_err() {
-        return Err(exit::usage("a GPU counts only by stars, which needs the full board: drop --gpu"));
+        return Err(exit::usage(
+            "a GPU counts only by stars, which needs the full board: drop --gpu",
+        ));
     }
     asked.map_or(Ok(()), check_method)?;
     Ok(Method::Stars)

@@ -18,7 +18,12 @@ pub struct Options {
     #[arg(long, env = "NQUEENS_LISTEN", value_name = "ADDR", value_parser = parse_listen, help_heading = "Access")]
     listen: Option<Address>,
     /// The address by which others reach this port [default: --listen's, or this machine's name].
-    #[arg(long, env = "NQUEENS_ADVERTISE", value_name = "URL", help_heading = "Access")]
+    #[arg(
+        long,
+        env = "NQUEENS_ADVERTISE",
+        value_name = "URL",
+        help_heading = "Access"
+    )]
     advertise: Option<Address>,
     /// The file that holds the worker token [env: NQUEENS_TOKEN_FILE, or the token itself in NQUEENS_TOKEN]
     /// [default: one that is made and kept].
@@ -69,14 +74,20 @@ impl Options {
             home: user_counts::home(),
         };
         user_counts::make_home();
-        let listener = Listener::bind(options, state, token_dir).await.map_err(|error| match error {
-            access::Error::Options(_) => exit::usage(error),
-            _ => error.into(),
-        })?;
+        let listener =
+            Listener::bind(options, state, token_dir)
+                .await
+                .map_err(|error| match error {
+                    access::Error::Options(_) => exit::usage(error),
+                    _ => error.into(),
+                })?;
         logging::note(format!("listening on {}", listener.address()));
         logging::note(format!("add a worker with: {}", listener.join_command()));
         if let Some(file) = listener.read_token_file() {
-            logging::note(format!("the password for the page and for Prometheus is in {}", file.display()));
+            logging::note(format!(
+                "the password for the page and for Prometheus is in {}",
+                file.display()
+            ));
         }
         Ok(listener)
     }

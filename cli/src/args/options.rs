@@ -27,14 +27,19 @@ impl<T: FromStr> FromStr for Auto<T> {
 
     fn from_str(text: &str) -> Result<Self, T::Err> {
         let text = text.trim().to_lowercase();
-        if text == "auto" { Ok(Self(None)) } else { text.parse().map(|value| Self(Some(value))) }
+        if text == "auto" {
+            Ok(Self(None))
+        } else {
+            text.parse().map(|value| Self(Some(value)))
+        }
     }
 }
 
 impl Auto<Method> {
     /// Fails if the method that was asked for cannot count the board.
     pub fn check(self, board: &Board) -> anyhow::Result<()> {
-        self.0.map_or(Ok(()), |method| method.check(board).map_err(exit::usage))
+        self.0
+            .map_or(Ok(()), |method| method.check(board).map_err(exit::usage))
     }
 }
 
@@ -45,7 +50,12 @@ pub struct PlanOptions {
     #[arg(long, env = "NQUEENS_METHOD", default_value = "auto")]
     pub method: Auto<Method>,
     /// Cut the search into this many jobs [default: to suit the board].
-    #[arg(long, env = "NQUEENS_JOBS", value_name = "J", allow_negative_numbers = true)]
+    #[arg(
+        long,
+        env = "NQUEENS_JOBS",
+        value_name = "J",
+        allow_negative_numbers = true
+    )]
     #[arg(value_parser = clap::value_parser!(u64).range(1..=MAX_JOBS))]
     pub jobs: Option<u64>,
     /// Count only part I of K equal parts, from 1, or several, as in 1-3/8. It has no total: `nqueens merge` joins the parts' ledgers.
@@ -81,7 +91,10 @@ pub struct BudgetOptions {
 
 impl BudgetOptions {
     pub fn budget(self) -> Budget {
-        Budget { core_hours: self.max_core_hours, gpu_hours: self.max_gpu_hours }
+        Budget {
+            core_hours: self.max_core_hours,
+            gpu_hours: self.max_gpu_hours,
+        }
     }
 
     pub fn is_given(self) -> bool {
@@ -90,7 +103,11 @@ impl BudgetOptions {
 }
 
 fn parse_hours(text: &str) -> Result<f64, &'static str> {
-    let hours = text.trim().parse().ok().filter(|&hours| Budget::is_valid_limit(hours));
+    let hours = text
+        .trim()
+        .parse()
+        .ok()
+        .filter(|&hours| Budget::is_valid_limit(hours));
     hours.ok_or("give a plain number of hours above 0, such as 50000 or 0.5")
 }
 
@@ -99,7 +116,12 @@ fn parse_hours(text: &str) -> Result<f64, &'static str> {
 #[command(mut_arg("gpu", Gpus::option))]
 pub struct MachineOptions {
     /// Counting threads; 0 leaves the counting to --gpu [default: every core that the cgroup and affinity allow].
-    #[arg(long, env = "NQUEENS_THREADS", value_name = "T", allow_negative_numbers = true)]
+    #[arg(
+        long,
+        env = "NQUEENS_THREADS",
+        value_name = "T",
+        allow_negative_numbers = true
+    )]
     #[arg(value_parser = clap::value_parser!(u16).range(0..=MAX_THREADS))]
     threads: Option<u16>,
     /// Count on every GPU too, or on these of the devices that `nqueens bench` lists, as in --gpu=0,2.
@@ -131,7 +153,9 @@ impl MachineOptions {
     /// Fails if nothing on this machine would count.
     pub fn check(&self) -> anyhow::Result<()> {
         if self.has_no_threads() && !self.has_gpus() {
-            return Err(exit::usage("with --threads 0 nothing would count: add --gpu"));
+            return Err(exit::usage(
+                "with --threads 0 nothing would count: add --gpu",
+            ));
         }
         Ok(())
     }
@@ -147,7 +171,9 @@ impl MachineOptions {
         if self.has_gpus() {
             gpus::check_method(method)?;
         }
-        let pool = (!self.has_no_threads()).then(|| self.pool(method)).transpose()?;
+        let pool = (!self.has_no_threads())
+            .then(|| self.pool(method))
+            .transpose()?;
         Counters::open(method, pool, &self.gpus()?)
     }
 
@@ -214,7 +240,9 @@ pub fn parse_name(text: &str) -> Result<String, String> {
     if (1..=MAX_NAME).contains(&text.len()) && !text.contains(char::is_control) {
         Ok(text.to_owned())
     } else {
-        Err(format!("a name has from 1 to {MAX_NAME} bytes and no control characters"))
+        Err(format!(
+            "a name has from 1 to {MAX_NAME} bytes and no control characters"
+        ))
     }
 }
 
@@ -228,13 +256,21 @@ pub fn or_no_threads(threads: clap::Arg) -> clap::Arg {
 
 fn parse_memory(text: &str) -> Result<u64, String> {
     let least = Pool::MIN_MEMORY;
-    let bytes = text.trim().parse().ok().map(|size: ByteSize| size.as_u64()).filter(|&bytes| bytes >= least);
+    let bytes = text
+        .trim()
+        .parse()
+        .ok()
+        .map(|size: ByteSize| size.as_u64())
+        .filter(|&bytes| bytes >= least);
     bytes.ok_or_else(|| format!("give a size of at least {}MiB, such as 2GiB", least >> 20))
 }
 
 /// Reads a share such as `1%` or `0.01`.
 pub fn parse_share(text: &str) -> Result<f64, &'static str> {
-    let (number, whole) = text.trim().strip_suffix('%').map_or((text, 1.0), |number| (number, 100.0));
+    let (number, whole) = text
+        .trim()
+        .strip_suffix('%')
+        .map_or((text, 1.0), |number| (number, 100.0));
     let share = number.trim().parse().ok().map(|number: f64| number / whole);
     share
         .filter(|share| (0.0..=1.0).contains(share))

@@ -38,7 +38,11 @@ pub struct FormatOptions {
 impl FormatOptions {
     /// The format that was asked for, or else the command's usual one.
     pub fn or(self, usual: Format) -> Format {
-        if self.output.json { Format::Json } else { self.format.unwrap_or(usual) }
+        if self.output.json {
+            Format::Json
+        } else {
+            self.format.unwrap_or(usual)
+        }
     }
 }
 
@@ -51,7 +55,10 @@ pub struct Marks {
 
 impl Marks {
     pub fn new(queens: Vec<Square>, blocked: Vec<Square>) -> Self {
-        Self { queens: queens.into_iter().collect(), blocked: blocked.into_iter().collect() }
+        Self {
+            queens: queens.into_iter().collect(),
+            blocked: blocked.into_iter().collect(),
+        }
     }
 }
 
@@ -68,8 +75,17 @@ pub fn grid(out: &mut dyn Write, solution: &[usize], marks: &Marks) -> io::Resul
             }
         }
         let is_given = marks.queens.contains(&Square { row, column });
-        let queen = if is_given { style('Q').blue().underlined() } else { style('Q').red() };
-        writeln!(out, "{}{queen}{}", &squares[..column], &squares[column + 1..])?;
+        let queen = if is_given {
+            style('Q').blue().underlined()
+        } else {
+            style('Q').red()
+        };
+        writeln!(
+            out,
+            "{}{queen}{}",
+            &squares[..column],
+            &squares[column + 1..]
+        )?;
     }
     Ok(())
 }
@@ -94,7 +110,12 @@ pub fn json(
 }
 
 /// One picture of the solutions side by side. Each carries its columns, so that it reads back.
-pub fn svg(out: &mut dyn Write, n: usize, solutions: &[Vec<usize>], marks: &Marks) -> io::Result<()> {
+pub fn svg(
+    out: &mut dyn Write,
+    n: usize,
+    solutions: &[Vec<usize>],
+    marks: &Marks,
+) -> io::Result<()> {
     // A square is one unit, and there is one between boards.
     let across = (solutions.len() as f64).sqrt().ceil().max(1.0) as usize;
     let down = solutions.len().div_ceil(across).max(1);
@@ -121,7 +142,10 @@ pub fn svg(out: &mut dyn Write, n: usize, solutions: &[Vec<usize>], marks: &Mark
         let [x, y] = [index % across, index / across].map(|place| place * (n + 1));
         write!(out, r#"<g transform="translate({x} {y})" data-columns=""#)?;
         joined(out, solution.iter().copied(), " ")?;
-        writeln!(out, r#""><rect width="{n}" height="{n}" fill="url(#squares)"/>"#)?;
+        writeln!(
+            out,
+            r#""><rect width="{n}" height="{n}" fill="url(#squares)"/>"#
+        )?;
         if has_marks {
             writeln!(out, r##"<use href="#marks"/>"##)?;
         }
@@ -151,8 +175,14 @@ fn define_marks(out: &mut dyn Write, marks: &Marks) -> io::Result<()> {
     writeln!(out, "</g>")
 }
 
-fn joined(out: &mut dyn Write, numbers: impl IntoIterator<Item = usize>, separator: &str) -> io::Result<()> {
+fn joined(
+    out: &mut dyn Write,
+    numbers: impl IntoIterator<Item = usize>,
+    separator: &str,
+) -> io::Result<()> {
     let mut numbers = numbers.into_iter();
-    numbers.next().map_or(Ok(()), |first| write!(out, "{first}"))?;
+    numbers
+        .next()
+        .map_or(Ok(()), |first| write!(out, "{first}"))?;
     numbers.try_for_each(|number| write!(out, "{separator}{number}"))
 }

@@ -74,7 +74,10 @@ impl BoardArgs {
 impl BoardOptions {
     /// Whether any of the options is there.
     pub fn is_given(&self) -> bool {
-        self.has_file() || !self.queen.is_empty() || !self.block.is_empty() || self.white_rows.is_some()
+        self.has_file()
+            || !self.queen.is_empty()
+            || !self.block.is_empty()
+            || self.white_rows.is_some()
     }
 
     /// The board's file, where `-` is stdin.
@@ -97,17 +100,25 @@ impl BoardOptions {
     pub fn marked(&self, n: Option<usize>) -> anyhow::Result<Option<MarkedBoard>> {
         let mut position = match (&self.board, n) {
             (Some(path), _) => read_file(path, self.legend)?,
-            (None, Some(n)) => Position { n, ..Position::default() },
+            (None, Some(n)) => Position {
+                n,
+                ..Position::default()
+            },
             (None, None) if self.is_given() => return Err(missing_n()),
             (None, None) => return Ok(None),
         };
         if let Some(n) = n.filter(|&n| n != position.n) {
             let rows = position.n;
-            return Err(exit::usage(format!("N is {n} but the board file has {rows} rows: leave N out")));
+            return Err(exit::usage(format!(
+                "N is {n} but the board file has {rows} rows: leave N out"
+            )));
         }
         if position.has_blank_cells && n.is_none() {
             // Spreadsheets leave out blank rows and columns at the edge, which nothing in the file shows.
-            logging::note(format!("with its blank cells, the board is {0} by {0}", position.n));
+            logging::note(format!(
+                "with its blank cells, the board is {0} by {0}",
+                position.n
+            ));
         }
         if let Some(note) = position.note {
             logging::warn(note);
@@ -116,7 +127,10 @@ impl BoardOptions {
         position.blocked.extend(&self.block);
         let board = self.narrow(&position).map_err(exit::usage)?;
         note_clash(&position);
-        Ok(Some(MarkedBoard { board, marks: Marks::new(position.queens, position.blocked) }))
+        Ok(Some(MarkedBoard {
+            board,
+            marks: Marks::new(position.queens, position.blocked),
+        }))
     }
 
     fn narrow(&self, position: &Position) -> Result<Board, nqueens_search::BoardError> {
@@ -127,7 +141,8 @@ impl BoardOptions {
         for square in &position.blocked {
             board = board.with_blocked(square.row, square.column)?;
         }
-        self.white_rows.map_or(Ok(board), |mask| board.with_white_rows(mask))
+        self.white_rows
+            .map_or(Ok(board), |mask| board.with_white_rows(mask))
     }
 }
 
@@ -139,7 +154,10 @@ pub fn parse_n(text: &str) -> Result<usize, String> {
 
 fn parse_square(text: &str) -> Result<Square, &'static str> {
     let square = text.split_once(',').and_then(|(row, column)| {
-        Some(Square { row: row.trim().parse().ok()?, column: column.trim().parse().ok()? })
+        Some(Square {
+            row: row.trim().parse().ok()?,
+            column: column.trim().parse().ok()?,
+        })
     });
     square.ok_or("write the row and the column as whole numbers from 0, such as 0,3")
 }
@@ -147,35 +165,57 @@ fn parse_square(text: &str) -> Result<Square, &'static str> {
 fn parse_mask(text: &str) -> Result<u64, &'static str> {
     let text = text.trim().to_lowercase();
     let mask = u64::from_str_radix(text.strip_prefix("0x").unwrap_or(&text), 16);
-    mask.or(Err("write the mask in hex with one bit for each row, such as 879 or 0x879"))
+    mask.or(Err(
+        "write the mask in hex with one bit for each row, such as 879 or 0x879",
+    ))
 }
 
 /// The error for arguments that give no size.
 pub fn missing_n() -> anyhow::Error {
-    exit::usage(format!("the board's size is missing: give N, from 1 to {MAX_N}, or --board FILE"))
+    exit::usage(format!(
+        "the board's size is missing: give N, from 1 to {MAX_N}, or --board FILE"
+    ))
 }
 
 /// Says why a board that contradicts itself has no solution.
 fn note_clash(position: &Position) {
     if let Some((first, second)) = Square::attacking_pair(&position.queens) {
-        logging::note(format!("the queens on {first} and {second} attack each other"));
-    } else if let Some(queen) = position.queens.iter().find(|queen| position.blocked.contains(queen)) {
+        logging::note(format!(
+            "the queens on {first} and {second} attack each other"
+        ));
+    } else if let Some(queen) = position
+        .queens
+        .iter()
+        .find(|queen| position.blocked.contains(queen))
+    {
         logging::note(format!("the queen on {queen} stands on a blocked square"));
     }
 }
 
 fn read_file(path: &Path, legend: Legend) -> anyhow::Result<Position> {
     if let Some(mark) = legend.repeated_mark() {
-        return Err(exit::usage(format!("two options name the mark {mark:?}: it can mean only one thing")));
+        return Err(exit::usage(format!(
+            "two options name the mark {mark:?}: it can mean only one thing"
+        )));
     }
     let from_stdin = path == Path::new("-");
-    let name = if from_stdin { "stdin".into() } else { path.to_string_lossy() };
+    let name = if from_stdin {
+        "stdin".into()
+    } else {
+        path.to_string_lossy()
+    };
     let mut bytes = Vec::new();
     let mut read = |source: &mut dyn Read| source.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes);
-    let length =
-        if from_stdin { read(&mut io::stdin()) } else { File::open(path).and_then(|mut f| read(&mut f)) };
-    if length.with_context(|| format!("cannot read the board file {name}"))? as u64 > MAX_FILE_BYTES {
-        return Err(exit::usage(format!("{name} is over 1 MiB: a board file holds one board")));
+    let length = if from_stdin {
+        read(&mut io::stdin())
+    } else {
+        File::open(path).and_then(|mut f| read(&mut f))
+    };
+    if length.with_context(|| format!("cannot read the board file {name}"))? as u64 > MAX_FILE_BYTES
+    {
+        return Err(exit::usage(format!(
+            "{name} is over 1 MiB: a board file holds one board"
+        )));
     }
     let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
     reader::read(&text, legend).map_err(|error| exit::usage(format!("{name}: {error}")))

@@ -69,14 +69,32 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     let gpus = args.machine.gpus()?;
     let mut speeds = Vec::new();
     if !pools.is_empty() {
-        args.print_kernel(["method", "kernel", "threads", "solutions/s", "seconds", "for n"])?;
+        args.print_kernel([
+            "method",
+            "kernel",
+            "threads",
+            "solutions/s",
+            "seconds",
+            "for n",
+        ])?;
     }
     for (method, pool) in pools {
-        let n = if method == Method::Stars { N_FOR_STARS } else { N };
+        let n = if method == Method::Stars {
+            N_FOR_STARS
+        } else {
+            N
+        };
         let speed = args.measure(Counters::open(method, Some(pool), &[])?, n)?;
         let [pace, seconds] = [speed.solutions_per_second, speed.seconds].map(cell);
         let threads = speed.threads.to_string();
-        args.print_kernel([speed.method, &speed.kernel, &threads, &pace, &seconds, &n.to_string()])?;
+        args.print_kernel([
+            speed.method,
+            &speed.kernel,
+            &threads,
+            &pace,
+            &seconds,
+            &n.to_string(),
+        ])?;
         speeds.push(speed);
     }
 
@@ -89,29 +107,56 @@ pub fn run(args: Args) -> anyhow::Result<()> {
         args.print_device(["device", "kind", "n", "cores", "name"])?;
     }
     for device in &devices {
-        let speed = gpus.contains(device).then(|| args.measure_device(device)).transpose()?;
-        let n = speed.as_ref().map_or("-".into(), |speed| speed.n.to_string());
-        let cores = cell(speed.as_ref().and_then(|speed| speed.device.as_ref()?.cores));
+        let speed = gpus
+            .contains(device)
+            .then(|| args.measure_device(device))
+            .transpose()?;
+        let n = speed
+            .as_ref()
+            .map_or("-".into(), |speed| speed.n.to_string());
+        let cores = cell(
+            speed
+                .as_ref()
+                .and_then(|speed| speed.device.as_ref()?.cores),
+        );
         let kind = if device.is_gpu { "GPU" } else { "software" };
-        args.print_device([&device.index.to_string(), kind, &n, &cores, &printable(&device.name)])?;
+        args.print_device([
+            &device.index.to_string(),
+            kind,
+            &n,
+            &cores,
+            &printable(&device.name),
+        ])?;
         speeds.extend(speed);
     }
-    if args.output.json { output::json(&speeds) } else { Ok(()) }
+    if args.output.json {
+        output::json(&speeds)
+    } else {
+        Ok(())
+    }
 }
 
 impl Args {
     fn measure(&self, counters: Counters, n: usize) -> anyhow::Result<Speed> {
-        let mut sampler = Sampler { counters, time: self.seconds, seed: 0 };
+        let mut sampler = Sampler {
+            counters,
+            time: self.seconds,
+            seed: 0,
+        };
         let sampled = sampler.sample(Board::full(n)?)?;
         let counters = sampler.counters;
         let at_once = (counters.threads() + counters.gpus()) as f64;
-        let seconds = sampled.seconds.total(sampled.jobs).map(|cost| cost.estimate / at_once);
+        let seconds = sampled
+            .seconds
+            .total(sampled.jobs)
+            .map(|cost| cost.estimate / at_once);
         Ok(Speed {
             n,
             method: counters.method().name(),
             kernel: counters.kernel(),
             threads: counters.threads(),
-            solutions_per_second: seconds.map(|_| sampled.counts.sum / sampled.seconds.sum * at_once),
+            solutions_per_second: seconds
+                .map(|_| sampled.counts.sum / sampled.seconds.sum * at_once),
             seconds,
             device: None,
         })
@@ -119,26 +164,60 @@ impl Args {
 
     /// Measures the device, and then the threads on the same board.
     fn measure_device(&self, device: &DeviceInfo) -> anyhow::Result<Speed> {
-        let n = if device.is_gpu { N_FOR_GPU } else { N_FOR_SOFTWARE };
-        let speed = self.measure(Counters::open(Method::Stars, None, slice::from_ref(device))?, n)?;
+        let n = if device.is_gpu {
+            N_FOR_GPU
+        } else {
+            N_FOR_SOFTWARE
+        };
+        let speed = self.measure(
+            Counters::open(Method::Stars, None, slice::from_ref(device))?,
+            n,
+        )?;
         let counters = Counters::open(Method::Stars, Some(self.machine.pool(Method::Stars)?), &[])?;
-        let sampled = Sampler { counters, time: self.seconds, seed: 0 }.sample(Board::full(n)?)?;
-        let on_cpu = sampled.rough_seconds().filter(|_| sampled.seconds.len >= FEWEST_JOBS_ON_CPU);
-        let cores = on_cpu.zip(speed.seconds).map(|(core_seconds, seconds)| core_seconds / seconds);
-        let device = DeviceSpeed { device: device.index, name: device.name.clone(), cores };
-        Ok(Speed { device: Some(device), ..speed })
+        let sampled = Sampler {
+            counters,
+            time: self.seconds,
+            seed: 0,
+        }
+        .sample(Board::full(n)?)?;
+        let on_cpu = sampled
+            .rough_seconds()
+            .filter(|_| sampled.seconds.len >= FEWEST_JOBS_ON_CPU);
+        let cores = on_cpu
+            .zip(speed.seconds)
+            .map(|(core_seconds, seconds)| core_seconds / seconds);
+        let device = DeviceSpeed {
+            device: device.index,
+            name: device.name.clone(),
+            cores,
+        };
+        Ok(Speed {
+            device: Some(device),
+            ..speed
+        })
     }
 
-    fn print_kernel(&self, [method, kernel, threads, speed, seconds, n]: [&str; 6]) -> anyhow::Result<()> {
-        self.print(format_args!("{method:6}  {kernel:8}  {threads:>7}  {speed:>11}  {seconds:>9}  {n:>5}"))
+    fn print_kernel(
+        &self,
+        [method, kernel, threads, speed, seconds, n]: [&str; 6],
+    ) -> anyhow::Result<()> {
+        self.print(format_args!(
+            "{method:6}  {kernel:8}  {threads:>7}  {speed:>11}  {seconds:>9}  {n:>5}"
+        ))
     }
 
     fn print_device(&self, [index, kind, n, cores, name]: [&str; 5]) -> anyhow::Result<()> {
-        self.print(format_args!("{index:6}  {kind:8}  {n:>2}  {cores:>7}  {name}"))
+        self.print(format_args!(
+            "{index:6}  {kind:8}  {n:>2}  {cores:>7}  {name}"
+        ))
     }
 
     fn print(&self, line: impl Display) -> anyhow::Result<()> {
-        if self.output.json { Ok(()) } else { output::line(line) }
+        if self.output.json {
+            Ok(())
+        } else {
+            output::line(line)
+        }
     }
 }
 

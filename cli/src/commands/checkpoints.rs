@@ -46,20 +46,32 @@ struct Listed {
 
 pub fn run(args: Args) -> anyhow::Result<()> {
     let home = user_counts::home().context(NO_HOME)?;
-    let counts = user_counts::list(&home).with_context(|| format!("cannot read {}", home.display()))?;
+    let counts =
+        user_counts::list(&home).with_context(|| format!("cannot read {}", home.display()))?;
     if let Some(name) = &args.remove {
         return remove(&choose(counts, name)?, &home, args.output);
     }
     runtime::block_on(async {
         let mut all = Vec::new();
         for count in counts {
-            let mut listed = Listed { n: count.n, dir: count.dir.display().to_string(), ..Listed::default() };
-            listed.error = listed.read(&count).await.err().map(|error| format!("{error:#}"));
+            let mut listed = Listed {
+                n: count.n,
+                dir: count.dir.display().to_string(),
+                ..Listed::default()
+            };
+            listed.error = listed
+                .read(&count)
+                .await
+                .err()
+                .map(|error| format!("{error:#}"));
             all.push(listed);
         }
         let paragraphs: Vec<_> = all.iter().map(Listed::paragraph).collect();
-        let text =
-            if all.is_empty() { "No counts are running or kept.".into() } else { paragraphs.join("\n\n") };
+        let text = if all.is_empty() {
+            "No counts are running or kept.".into()
+        } else {
+            paragraphs.join("\n\n")
+        };
         args.output.print(text, &all)
     })
 }
@@ -71,13 +83,21 @@ fn choose(counts: BTreeSet<UserCount>, name: &Path) -> anyhow::Result<UserCount>
     let is_named = |count: &UserCount| Some(count.n) == n || Some(&count.dir) == dir.as_ref();
     let mut named = Vec::from_iter(counts.into_iter().filter(is_named));
     if named.len() > 1 {
-        let option = |count: &UserCount| format!("--remove {}", shell::quote(&count.dir.to_string_lossy()));
+        let option =
+            |count: &UserCount| format!("--remove {}", shell::quote(&count.dir.to_string_lossy()));
         let options = Vec::from_iter(named.iter().map(option));
-        bail!("{} of your counts fit; choose one with {}", named.len(), options.join(" or "));
+        bail!(
+            "{} of your counts fit; choose one with {}",
+            named.len(),
+            options.join(" or ")
+        );
     }
-    named
-        .pop()
-        .with_context(|| format!("{} is none of the counts that `nqueens checkpoints` lists", name.display()))
+    named.pop().with_context(|| {
+        format!(
+            "{} is none of the counts that `nqueens checkpoints` lists",
+            name.display()
+        )
+    })
 }
 
 fn remove(count: &UserCount, home: &Path, output: Output) -> anyhow::Result<()> {
@@ -91,10 +111,15 @@ fn remove(count: &UserCount, home: &Path, output: Output) -> anyhow::Result<()> 
         remove_state(&count.dir)?;
         format!("Removed {dir}.")
     } else {
-        count.unlink().with_context(|| format!("cannot take {dir} off the list"))?;
+        count
+            .unlink()
+            .with_context(|| format!("cannot take {dir} off the list"))?;
         format!("{dir} is off the list. You chose that directory, so it is yours to delete.")
     };
-    output.print(printable(&text), &serde_json::json!({ "n": count.n, "dir": dir, "deleted": is_automatic }))
+    output.print(
+        printable(&text),
+        &serde_json::json!({ "n": count.n, "dir": dir, "deleted": is_automatic }),
+    )
 }
 
 impl Listed {
@@ -104,7 +129,10 @@ impl Listed {
         let (run, command) = match found? {
             Found::Live(remote) => {
                 let runs = status::get(&remote).await?.runs;
-                (latest(runs)?, format!("nqueens status --watch {}", count.option()))
+                (
+                    latest(runs)?,
+                    format!("nqueens status --watch {}", count.option()),
+                )
             }
             Found::Stopped(dir) => read_stopped(&dir)?,
         };
@@ -129,7 +157,12 @@ impl Listed {
             (state, false) => (state.to_string(), "show"),
         };
 
-        let jobs = format!("{} ({} of {} jobs)", text::percent(&run.jobs), run.jobs.done, run.jobs.total);
+        let jobs = format!(
+            "{} ({} of {} jobs)",
+            text::percent(&run.jobs),
+            run.jobs.done,
+            run.jobs.total
+        );
         let lines = [
             format!("{}, {}: {jobs}, {state}", text::run_name(run), run.method),
             format!("  {:<8}{}", "in", self.dir),
@@ -142,7 +175,11 @@ impl Listed {
 fn read_stopped(dir: &Path) -> anyhow::Result<(Run, String)> {
     let snapshot = Snapshot::open(dir)?;
     let run = latest(snapshot.status().runs)?;
-    let header = snapshot.runs().into_iter().find(|header| header.id == run.id).context("it holds no run")?;
+    let header = snapshot
+        .runs()
+        .into_iter()
+        .find(|header| header.id == run.id)
+        .context("it holds no run")?;
     Ok((run, resume::command(dir, &header)))
 }
 

@@ -63,8 +63,14 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> anyhow::Result<()> {
-    let wanted = args.board.optional()?.map(|board| args.plan.submission(board));
-    wanted.as_ref().map(|wanted| args.plan.method.check(&wanted.board)).transpose()?;
+    let wanted = args
+        .board
+        .optional()?
+        .map(|board| args.plan.submission(board));
+    wanted
+        .as_ref()
+        .map(|wanted| args.plan.method.check(&wanted.board))
+        .transpose()?;
     let mut fleet = args.ssh.fleet()?;
     if wanted.is_none() && args.plan.shard.is_some() {
         return Err(crate::board::missing_n());
@@ -73,8 +79,15 @@ pub fn run(args: Args) -> anyhow::Result<()> {
         let stop = runtime::stop_signal()?;
         let audit = args.audit.unwrap_or(Config::default().audit);
         let host = args.host.clone().unwrap_or_else(machine::host);
-        let config = Config { lease: args.lease, audit, host, ..Config::default() };
-        let Some(opened) = stop.run_until_cancelled(open(&args, config)).await else { return stopped(&args) };
+        let config = Config {
+            lease: args.lease,
+            audit,
+            host,
+            ..Config::default()
+        };
+        let Some(opened) = stop.run_until_cancelled(open(&args, config)).await else {
+            return stopped(&args);
+        };
         let coordinator = opened?;
         let (server, own_run) = match start(&args, wanted, &coordinator).await {
             Ok(started) => started,
@@ -94,7 +107,8 @@ pub fn run(args: Args) -> anyhow::Result<()> {
         fleet.stop().await;
         // Workers are told of a failed or cancelled run too, or they would wait for ever.
         if args.exit_when_done && !stop.is_cancelled() {
-            stop.run_until_cancelled(coordinator.dismiss_workers()).await;
+            stop.run_until_cancelled(coordinator.dismiss_workers())
+                .await;
         }
         outcome.and(server.close().await.map_err(Into::into))
     })
@@ -114,7 +128,11 @@ async fn no_worker_left(fleet: &ssh::Fleet, coordinator: &Coordinator) -> anyhow
 
 /// The outcome after a signal.
 fn stopped(args: &Args) -> anyhow::Result<()> {
-    if args.exit_when_done { Err(Interrupted.into()) } else { Ok(()) }
+    if args.exit_when_done {
+        Err(Interrupted.into())
+    } else {
+        Ok(())
+    }
 }
 
 async fn open(args: &Args, config: Config) -> Result<Coordinator, Error> {
@@ -122,7 +140,9 @@ async fn open(args: &Args, config: Config) -> Result<Coordinator, Error> {
     loop {
         match Coordinator::open(&args.state, config.clone()) {
             Err(Error::Locked(dir)) if args.wait_for_lock => {
-                said.call_once(|| logging::note(format!("waiting for the lock of {}", dir.display())));
+                said.call_once(|| {
+                    logging::note(format!("waiting for the lock of {}", dir.display()))
+                });
                 sleep(Duration::from_millis(100)).await;
             }
             opened => return opened,
@@ -137,40 +157,70 @@ async fn start(
     coordinator: &Coordinator,
 ) -> anyhow::Result<(Server, Option<String>)> {
     let runs = coordinator.runs().await?;
-    let found = wanted.as_ref().and_then(|wanted| runs.iter().rfind(|run| wanted.matches(run)));
-    wanted.as_ref().zip(found).inspect(|(wanted, run)| note_widened(wanted, run));
+    let found = wanted
+        .as_ref()
+        .and_then(|wanted| runs.iter().rfind(|run| wanted.matches(run)));
+    wanted
+        .as_ref()
+        .zip(found)
+        .inspect(|(wanted, run)| note_widened(wanted, run));
     let mut own_run = found.map(|run| run.id.clone());
     if let (Some(wanted), None, Some(other)) = (&wanted, &own_run, runs.last()) {
-        let way_out = "give another --state, or leave N out and add this count with `nqueens submit`";
+        let way_out =
+            "give another --state, or leave N out and add this count with `nqueens submit`";
         return Err(refusal(wanted, &args.state, other, way_out));
     }
     let listener = args.listen.bind(&args.state, &args.state).await?;
-    for run in runs.iter().filter(|run| run.state.is_open() || Some(&run.id) == own_run.as_ref()) {
+    for run in runs
+        .iter()
+        .filter(|run| run.state.is_open() || Some(&run.id) == own_run.as_ref())
+    {
         // A share that was submitted for one run outlasts the restarts of a service with a lower default.
-        if Some(&run.id) != own_run.as_ref() && args.audit.is_some_and(|share| share < run.policy.audit) {
-            logging::note(format!("run {} keeps its audit share of {}", run.id, percent(run.policy.audit)));
+        if Some(&run.id) != own_run.as_ref()
+            && args.audit.is_some_and(|share| share < run.policy.audit)
+        {
+            logging::note(format!(
+                "run {} keeps its audit share of {}",
+                run.id,
+                percent(run.policy.audit)
+            ));
         } else {
             // A `count` on one machine audits nothing, but now others can join.
             let is_unguarded =
                 run.policy.audit == 0.0 && run.state.is_open() && resume::is_noted(&args.state);
-            apply_audit(coordinator, run, args.audit.or(is_unguarded.then(|| Config::default().audit)))
-                .await?;
+            apply_audit(
+                coordinator,
+                run,
+                args.audit.or(is_unguarded.then(|| Config::default().audit)),
+            )
+            .await?;
         }
         if wanted.is_none() || Some(&run.id) == own_run.as_ref() {
-            coordinator.set_budget(&run.id, args.plan.budget.budget()).await?;
+            coordinator
+                .set_budget(&run.id, args.plan.budget.budget())
+                .await?;
         }
         note_found(&coordinator.run(&run.id).await?, &args.state);
     }
     match wanted {
         Some(wanted) if own_run.is_none() => own_run = Some(coordinator.submit(wanted).await?.0.id),
-        None if runs.is_empty() => logging::note("there is no run yet; start one with `nqueens submit N`"),
+        None if runs.is_empty() => {
+            logging::note("there is no run yet; start one with `nqueens submit N`")
+        }
         _ => {}
     }
-    Ok((Server::start(coordinator, Role::Coordinator, &args.state, Some(listener)).await, own_run))
+    Ok((
+        Server::start(coordinator, Role::Coordinator, &args.state, Some(listener)).await,
+        own_run,
+    ))
 }
 
 /// Returns only with `--exit-when-done`, having printed the totals.
-async fn coordinate(args: &Args, own_run: Option<String>, coordinator: &Coordinator) -> anyhow::Result<()> {
+async fn coordinate(
+    args: &Args,
+    own_run: Option<String>,
+    coordinator: &Coordinator,
+) -> anyhow::Result<()> {
     let runs = follow(coordinator, args.exit_when_done).await?;
     // A total is given only with its evidence.
     coordinator.write_ledgers().await?;
@@ -179,10 +229,15 @@ async fn coordinate(args: &Args, own_run: Option<String>, coordinator: &Coordina
         Some(id) => run.id == *id,
         None => all_cancelled || run.state != RunState::Cancelled,
     };
-    let printed = runs.into_iter().filter(is_shown).map(|run| print(args, run));
+    let printed = runs
+        .into_iter()
+        .filter(is_shown)
+        .map(|run| print(args, run));
     // A closed pipe is no failure, so it must not hide one of a later run.
     let errors = printed.filter_map(Result::err);
-    errors.min_by_key(|error| error.is::<ClosedPipe>()).map_or(Ok(()), Err)
+    errors
+        .min_by_key(|error| error.is::<ClosedPipe>())
+        .map_or(Ok(()), Err)
 }
 
 fn print(args: &Args, run: Run) -> anyhow::Result<()> {
@@ -200,7 +255,9 @@ async fn follow(coordinator: &Coordinator, until_done: bool) -> anyhow::Result<V
         let headers = coordinator.runs().await?;
         let running = headers.iter().filter(|run| run.state == RunState::Running);
         if let Some(run) = running.min_by_key(|run| std::cmp::Reverse(run.priority)) {
-            progress.get_or_insert_with(Progress::new).update(&coordinator.run(&run.id).await?);
+            progress
+                .get_or_insert_with(Progress::new)
+                .update(&coordinator.run(&run.id).await?);
         } else if until_done
             && !headers.is_empty()
             && let Some(runs) = stopped_runs(coordinator, &headers).await?
@@ -214,7 +271,10 @@ async fn follow(coordinator: &Coordinator, until_done: bool) -> anyhow::Result<V
 }
 
 /// The runs, if each has ended or is stopped by its budget.
-async fn stopped_runs(coordinator: &Coordinator, headers: &[RunHeader]) -> anyhow::Result<Option<Vec<Run>>> {
+async fn stopped_runs(
+    coordinator: &Coordinator,
+    headers: &[RunHeader],
+) -> anyhow::Result<Option<Vec<Run>>> {
     let mut runs = Vec::new();
     for header in headers {
         let run = coordinator.run(&header.id).await?;
@@ -228,6 +288,8 @@ async fn stopped_runs(coordinator: &Coordinator, headers: &[RunHeader]) -> anyho
 
 fn parse_lease(text: &str) -> Result<Duration, &'static str> {
     let allowed = Duration::from_millis(100)..=Duration::from_hours(24);
-    let lease = humantime::parse_duration(text).ok().filter(|lease| allowed.contains(lease));
+    let lease = humantime::parse_duration(text)
+        .ok()
+        .filter(|lease| allowed.contains(lease));
     lease.ok_or("give a time from 100ms to 24h, such as 60s")
 }

@@ -29,7 +29,12 @@ pub struct Args {
     #[arg(allow_negative_numbers = true)]
     seconds: Option<Duration>,
     /// Also give the time on this many cores like this machine's.
-    #[arg(long, value_name = "C", conflicts_with = "gpu", allow_negative_numbers = true)]
+    #[arg(
+        long,
+        value_name = "C",
+        conflicts_with = "gpu",
+        allow_negative_numbers = true
+    )]
     #[arg(value_parser = clap::value_parser!(u32).range(1..))]
     cores: Option<u32>,
     /// auto, stars, join or dfs.
@@ -100,9 +105,21 @@ pub fn run(args: Args) -> anyhow::Result<()> {
 impl Estimate {
     fn new(n: usize, counters: &Counters, sampled: &Sampled, cores: Option<u32>) -> Self {
         let exact = sampled.counts.len == sampled.jobs;
-        let digits = |total: f64| if exact { sampled.solutions } else { total as u128 }.to_string();
-        let (projected, cost) = (sampled.counts.total(sampled.jobs), sampled.seconds.total(sampled.jobs));
-        let busy_counters = sampled.jobs.min((counters.threads() + counters.gpus()) as u64) as f64;
+        let digits = |total: f64| {
+            if exact {
+                sampled.solutions
+            } else {
+                total as u128
+            }
+            .to_string()
+        };
+        let (projected, cost) = (
+            sampled.counts.total(sampled.jobs),
+            sampled.seconds.total(sampled.jobs),
+        );
+        let busy_counters = sampled
+            .jobs
+            .min((counters.threads() + counters.gpus()) as u64) as f64;
         Self {
             n,
             method: counters.method().name(),
@@ -129,8 +146,17 @@ impl Estimate {
         match bounds {
             None => "the sample is too small to say: give more --seconds".into(),
             Some(bounds) if self.exact => show(bounds.estimate),
-            Some(Bounds { estimate, low, high }) => {
-                format!("{}  (95%: {} to {})", show(*estimate), show(*low), show(*high))
+            Some(Bounds {
+                estimate,
+                low,
+                high,
+            }) => {
+                format!(
+                    "{}  (95%: {} to {})",
+                    show(*estimate),
+                    show(*low),
+                    show(*high)
+                )
             }
         }
     }
@@ -138,45 +164,100 @@ impl Estimate {
 
 impl Display for Estimate {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { method, kernel, threads, jobs, sampled_jobs, .. } = self;
+        let Self {
+            method,
+            kernel,
+            threads,
+            jobs,
+            sampled_jobs,
+            ..
+        } = self;
         let total = match self.exact {
             true => format!("{}  (exact: every job was counted)", self.sampled_solutions),
-            false => self.line(self.projected.map(|total| Bounds::new(total, |t| t)).as_ref(), figure),
+            false => self.line(
+                self.projected
+                    .map(|total| Bounds::new(total, |t| t))
+                    .as_ref(),
+                figure,
+            ),
         };
         writeln!(f, "total         {total}")?;
         if self.threads > 0 {
-            writeln!(f, "core-hours    {}", self.line(self.core_hours.as_ref(), figure))?;
+            writeln!(
+                f,
+                "core-hours    {}",
+                self.line(self.core_hours.as_ref(), figure)
+            )?;
         }
         if self.gpus > 0 {
-            writeln!(f, "GPU-hours     {}", self.line(self.gpu_hours.as_ref(), figure))?;
+            writeln!(
+                f,
+                "GPU-hours     {}",
+                self.line(self.gpu_hours.as_ref(), figure)
+            )?;
         }
-        writeln!(f, "this machine  {}", self.line(self.seconds.as_ref(), span))?;
+        writeln!(
+            f,
+            "this machine  {}",
+            self.line(self.seconds.as_ref(), span)
+        )?;
         if let Some(cores) = self.cores {
-            let label = if cores == 1 { "1 core".into() } else { format!("{cores} cores") };
-            writeln!(f, "{label:<13} {}", self.line(self.seconds_on_cores.as_ref(), span))?;
+            let label = if cores == 1 {
+                "1 core".into()
+            } else {
+                format!("{cores} cores")
+            };
+            writeln!(
+                f,
+                "{label:<13} {}",
+                self.line(self.seconds_on_cores.as_ref(), span)
+            )?;
         }
-        write!(f, "sample        {sampled_jobs} of {jobs} jobs; {method}, {kernel}, --threads {threads}")
+        write!(
+            f,
+            "sample        {sampled_jobs} of {jobs} jobs; {method}, {kernel}, --threads {threads}"
+        )
     }
 }
 
 impl<T> Bounds<T> {
-    fn new(Interval { estimate, low, high }: Interval, convert: impl Fn(f64) -> T) -> Self {
-        Self { estimate: convert(estimate), low: convert(low), high: convert(high) }
+    fn new(
+        Interval {
+            estimate,
+            low,
+            high,
+        }: Interval,
+        convert: impl Fn(f64) -> T,
+    ) -> Self {
+        Self {
+            estimate: convert(estimate),
+            low: convert(low),
+            high: convert(high),
+        }
     }
 }
 
 /// The hours that so many threads or GPUs would spend on all `jobs`.
 fn hours(seconds: &Sample, jobs: u64, counters: usize) -> Option<Bounds<f64>> {
     if counters == 0 {
-        return Some(Bounds { estimate: 0.0, low: 0.0, high: 0.0 });
+        return Some(Bounds {
+            estimate: 0.0,
+            low: 0.0,
+            high: 0.0,
+        });
     }
-    seconds.total(jobs).map(|cost| Bounds::new(cost, |seconds| seconds / 3600.0))
+    seconds
+        .total(jobs)
+        .map(|cost| Bounds::new(cost, |seconds| seconds / 3600.0))
 }
 
 /// The time of the whole count on so many cores. A job has one core at a time.
 fn seconds_on(cores: u32, sampled: &Sampled) -> Option<Bounds<f64>> {
     let busy_cores = sampled.jobs.min(cores.into()) as f64;
-    sampled.core_seconds.total(sampled.jobs).map(|cost| Bounds::new(cost, |seconds| seconds / busy_cores))
+    sampled
+        .core_seconds
+        .total(sampled.jobs)
+        .map(|cost| Bounds::new(cost, |seconds| seconds / busy_cores))
 }
 
 fn span(seconds: f64) -> String {

@@ -79,7 +79,14 @@ struct HexBlock {
     black: Vec<String>,
 }
 
-pub fn run(Args { source, job, jobs, output }: Args) -> anyhow::Result<()> {
+pub fn run(
+    Args {
+        source,
+        job,
+        jobs,
+        output,
+    }: Args,
+) -> anyhow::Result<()> {
     let text = source.to_string_lossy();
     if text.parse::<u64>().is_ok() && !source.is_file() {
         let board = Board::full(parse_n(&text).map_err(exit::usage)?)?;
@@ -93,7 +100,9 @@ pub fn run(Args { source, job, jobs, output }: Args) -> anyhow::Result<()> {
         };
     }
     if jobs.is_some() {
-        return Err(exit::usage("a ledger has its own number of jobs: leave --jobs out"));
+        return Err(exit::usage(
+            "a ledger has its own number of jobs: leave --jobs out",
+        ));
     }
     let file = LedgerFile::from(source);
     let mut ledger = file.read()?;
@@ -101,10 +110,13 @@ pub fn run(Args { source, job, jobs, output }: Args) -> anyhow::Result<()> {
     if method != Method::Stars {
         bail!("{file} is a ledger of {method}, and only jobs of stars can be listed");
     }
-    let Wanted::One(id) = job else { return print_all(ledger.plan(), output) };
+    let Wanted::One(id) = job else {
+        return print_all(ledger.plan(), output);
+    };
     let mut listing = Listing::new(ledger.plan(), id, &file.to_string())?;
     listing.run = Some(ledger.header().id.clone());
-    listing.ledger = Figures::find(&mut ledger, id).with_context(|| format!("cannot read {file}"))?;
+    listing.ledger =
+        Figures::find(&mut ledger, id).with_context(|| format!("cannot read {file}"))?;
     listing.print(output)
 }
 
@@ -112,12 +124,16 @@ fn parse_job(text: &str) -> Result<Wanted, &'static str> {
     if text.eq_ignore_ascii_case("all") {
         return Ok(Wanted::All);
     }
-    text.parse().map(Wanted::One).or(Err("give a job's id, from 0, or all"))
+    text.parse()
+        .map(Wanted::One)
+        .or(Err("give a job's id, from 0, or all"))
 }
 
 fn print_all(plan: &Plan, output: Output) -> anyhow::Result<()> {
     if output.json {
-        return Err(exit::usage("--job all has no JSON form, which would be too large: leave --json out"));
+        return Err(exit::usage(
+            "--job all has no JSON form, which would be too large: leave --json out",
+        ));
     }
     let listing = plan.listing().expect("a plan of stars has a listing");
     output::stream(|out| write!(out, "{listing}"))
@@ -127,13 +143,28 @@ impl Listing {
     /// `name` is what an error calls the plan.
     fn new(plan: &Plan, job: u64, name: &str) -> anyhow::Result<Self> {
         let blocks = plan.job(job).ok_or_else(|| {
-            exit::usage(format_args!("{name} has no job {job}: its jobs are 0 to {}", plan.len() - 1))
+            exit::usage(format_args!(
+                "{name} has no job {job}: its jobs are 0 to {}",
+                plan.len() - 1
+            ))
         })?;
-        Ok(Self { run: None, n: plan.board().n(), job, ledger: None, blocks })
+        Ok(Self {
+            run: None,
+            n: plan.board().n(),
+            job,
+            ledger: None,
+            blocks,
+        })
     }
 
     fn print(&self, output: Output) -> anyhow::Result<()> {
-        output::stream(|out| if output.json { self.write_json(out) } else { self.write_text(out) })
+        output::stream(|out| {
+            if output.json {
+                self.write_json(out)
+            } else {
+                self.write_text(out)
+            }
+        })
     }
 
     fn write_text(&self, out: &mut dyn Write) -> io::Result<()> {
@@ -145,9 +176,20 @@ impl Listing {
             }
         }
         writeln!(out, "n {}", self.n)?;
-        hex_blocks(&self.blocks).try_for_each(|HexBlock { pivot, white, black }| {
-            writeln!(out, "pivot {pivot} white {} black {}", white.join(" "), black.join(" "))
-        })
+        hex_blocks(&self.blocks).try_for_each(
+            |HexBlock {
+                 pivot,
+                 white,
+                 black,
+             }| {
+                writeln!(
+                    out,
+                    "pivot {pivot} white {} black {}",
+                    white.join(" "),
+                    black.join(" ")
+                )
+            },
+        )
     }
 
     fn write_json(&self, out: &mut dyn Write) -> io::Result<()> {
@@ -160,13 +202,19 @@ impl Figures {
     fn find(ledger: &mut Ledger<File>, job: u64) -> Result<Option<Self>, LedgerError> {
         for line in ledger.records()? {
             let (id, record) = line?;
-            let Some(verdict) = record.verdict().filter(|_| id == job) else { continue };
+            let Some(verdict) = record.verdict().filter(|_| id == job) else {
+                continue;
+            };
             let shown = verdict.shown.tally;
-            let rivals = record.counts().iter().filter(|count| count.tally != shown).map(|rival| Rival {
-                count: Count(rival.tally.count),
-                balance: balance(rival.tally),
-                host: rival.host().into(),
-            });
+            let rivals = record
+                .counts()
+                .iter()
+                .filter(|count| count.tally != shown)
+                .map(|rival| Rival {
+                    count: Count(rival.tally.count),
+                    balance: balance(rival.tally),
+                    host: rival.host().into(),
+                });
             return Ok(Some(Self {
                 count: Count(shown.count),
                 balance: balance(shown),
@@ -179,15 +227,32 @@ impl Figures {
     }
 
     fn write(&self, out: &mut dyn Write) -> io::Result<()> {
-        writeln!(out, "# ledger: count {} balance {}", self.count, self.balance)?;
+        writeln!(
+            out,
+            "# ledger: count {} balance {}",
+            self.count, self.balance
+        )?;
         match self.standing {
-            Standing::Conflict => writeln!(out, "# the job is in conflict, so that count is not believed")?,
+            Standing::Conflict => writeln!(
+                out,
+                "# the job is in conflict, so that count is not believed"
+            )?,
             Standing::Doubted => writeln!(out, "# that count is doubted, and is not believed")?,
             _ => {}
         }
-        self.rivals.iter().try_for_each(|Rival { count, balance, host }| {
-            writeln!(out, "# host {} had count {count} balance {balance}", printable(host))
-        })
+        self.rivals.iter().try_for_each(
+            |Rival {
+                 count,
+                 balance,
+                 host,
+             }| {
+                writeln!(
+                    out,
+                    "# host {} had count {count} balance {balance}",
+                    printable(host)
+                )
+            },
+        )
     }
 }
 
@@ -197,11 +262,18 @@ fn balance(tally: Tally) -> String {
 
 fn hex_blocks(job: &Job) -> impl Iterator<Item = HexBlock> {
     let hex = |set: &u32| format!("{set:x}");
-    job.blocks().expect("a job of stars has blocks").map(move |Block { pivot, white, black, .. }| HexBlock {
-        pivot: hex(&pivot),
-        white: white.iter().map(hex).collect(),
-        black: black.iter().map(hex).collect(),
-    })
+    job.blocks().expect("a job of stars has blocks").map(
+        move |Block {
+                  pivot,
+                  white,
+                  black,
+                  ..
+              }| HexBlock {
+            pivot: hex(&pivot),
+            white: white.iter().map(hex).collect(),
+            black: black.iter().map(hex).collect(),
+        },
+    )
 }
 
 /// One block at a time, since a plan of few jobs has millions in each.

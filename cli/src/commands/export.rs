@@ -17,5 +17,7 @@ pub struct Args {
 pub fn run(args: Args) -> anyhow::Result<()> {
     let run = args.run.unwrap_or_default();
     let control = args.control.or_own_count(&run)?;
-    runtime::block_on(run_ledger::export(&control, &run, |lines| output::stream(|out| out.write_all(lines))))
+    runtime::block_on(run_ledger::export(&control, &run, |lines| {
+        output::stream(|out| out.write_all(lines))
+    }))
 }

@@ -25,7 +25,9 @@ use crate::{runtime, shell};
 
 /// Restore, move or add to a run: merge a ledger into a state directory, running or not, or into a new one.
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  nqueens import q24.csv --state q24\n  nqueens coordinator --state q24")]
+#[command(
+    after_help = "Example:\n  nqueens import q24.csv --state q24\n  nqueens coordinator --state q24"
+)]
 #[command(mut_arg("state", |state| state.help("A state directory, running or not, or a new one [env: NQUEENS_STATE]")))]
 pub struct Args {
     #[command(flatten)]
@@ -64,8 +66,9 @@ pub fn run(args: Args) -> anyhow::Result<()> {
         jobs.pending + run.rechecks
     ));
     if !created {
-        let scope =
-            run.shard.as_ref().map_or("the whole plan".into(), |shard| format!("shard {}", shard.name));
+        let scope = run.shard.as_ref().map_or("the whole plan".into(), |shard| {
+            format!("shard {}", shard.name)
+        });
         logging::note(format_args!("that run counts {}", printable(&scope)));
     }
     stopped_dir.inspect(|dir| note_how_to_go_on(&run, dir));
@@ -78,9 +81,14 @@ pub fn run(args: Args) -> anyhow::Result<()> {
 
 fn note_how_to_go_on(run: &Run, dir: &Path) {
     let dir = shell::quote(&dir.to_string_lossy()).to_string();
-    logging::note(format_args!("carry on with: nqueens coordinator --state {dir}"));
+    logging::note(format_args!(
+        "carry on with: nqueens coordinator --state {dir}"
+    ));
     if run.full_board {
-        let shard = run.shard.as_ref().map_or(String::new(), |shard| format!(" --shard {}", shard.name));
+        let shard = run
+            .shard
+            .as_ref()
+            .map_or(String::new(), |shard| format!(" --shard {}", shard.name));
         logging::note(format_args!(
             "or, on this machine alone: nqueens count {}{shard} --state {dir}",
             run.n
@@ -94,25 +102,48 @@ async fn upload(file: &LedgerFile, remote: &Remote) -> anyhow::Result<Imported> 
     let reading = std::thread::spawn(move || send_pieces(&file, &sender));
     let call = async {
         let mut client = AdminServiceClient::new(remote.channel());
-        client.import_ledger(ReceiverStream::new(pieces)).await?.into_inner().message().await
+        client
+            .import_ledger(ReceiverStream::new(pieces))
+            .await?
+            .into_inner()
+            .message()
+            .await
     };
     let reply = call.await;
     // A file that cannot be read is the cause of an upload that was cut short.
     if reading.is_finished()
-        || reply.as_ref().is_err_and(|status| status.code() == tonic::Code::InvalidArgument)
+        || reply
+            .as_ref()
+            .is_err_and(|status| status.code() == tonic::Code::InvalidArgument)
     {
         reading.join().expect("reading does not panic")?;
     }
-    let reply = reply.map_err(|status| remote.explain(&status))?.unwrap_or_default();
-    Ok(Imported { run: read_run(reply.run)?, created: reply.created })
+    let reply = reply
+        .map_err(|status| remote.explain(&status))?
+        .unwrap_or_default();
+    Ok(Imported {
+        run: read_run(reply.run)?,
+        created: reply.created,
+    })
 }
 
-fn send_pieces(file: &LedgerFile, sender: &mpsc::Sender<ImportLedgerRequest>) -> std::io::Result<()> {
+fn send_pieces(
+    file: &LedgerFile,
+    sender: &mpsc::Sender<ImportLedgerRequest>,
+) -> std::io::Result<()> {
     let mut input = file.stream()?;
     loop {
         let mut data = Vec::new();
-        let is_last = input.by_ref().take(MAX_UPLOAD_BYTES as u64).read_to_end(&mut data)? < MAX_UPLOAD_BYTES;
-        if sender.blocking_send(ImportLedgerRequest { data, is_last }).is_err() || is_last {
+        let is_last = input
+            .by_ref()
+            .take(MAX_UPLOAD_BYTES as u64)
+            .read_to_end(&mut data)?
+            < MAX_UPLOAD_BYTES;
+        if sender
+            .blocking_send(ImportLedgerRequest { data, is_last })
+            .is_err()
+            || is_last
+        {
             return Ok(());
         }
     }

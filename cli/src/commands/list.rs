@@ -67,7 +67,9 @@ fn print(
 
 fn picture(n: usize, solutions: &[Vec<usize>], marks: &Marks) -> anyhow::Result<()> {
     if solutions.len() > MAX_PICTURED {
-        return Err(exit::usage(format!("a picture holds at most {MAX_PICTURED} solutions: give --limit")));
+        return Err(exit::usage(format!(
+            "a picture holds at most {MAX_PICTURED} solutions: give --limit"
+        )));
     }
     output::stream(|out| format::svg(out, n, solutions, marks))
 }

@@ -15,8 +15,13 @@ use crate::term::{exit, logging};
 const CARRY_ON: &str = "`nqueens import MERGED --state DIR`, and then a command that it names";
 
 /// What an unfinished run has, so that it is no failure of the merge.
-const WANTS_A_COUNT: [FaultKind; 5] =
-    [FaultKind::Missing, FaultKind::AuditDue, FaultKind::Doubted, FaultKind::ShutOut, FaultKind::Suspect];
+const WANTS_A_COUNT: [FaultKind; 5] = [
+    FaultKind::Missing,
+    FaultKind::AuditDue,
+    FaultKind::Doubted,
+    FaultKind::ShutOut,
+    FaultKind::Suspect,
+];
 
 /// Join ledgers of one plan into one: shards, partial runs, or whole runs to compare.
 #[derive(clap::Args)]
@@ -30,11 +35,16 @@ pub struct Args {
 pub fn run(args: Args) -> anyhow::Result<()> {
     let files: Vec<_> = args.ledgers.into_iter().map(LedgerFile::from).collect();
     if files.iter().filter(|file| file.is_stdin()).count() > 1 {
-        return Err(exit::usage("stdin can be read only once: give - at most once"));
+        return Err(exit::usage(
+            "stdin can be read only once: give - at most once",
+        ));
     }
     let mut merger = Merger::default();
     for file in &files {
-        let added = file.stream().map_err(Into::into).and_then(|input| merger.add(input));
+        let added = file
+            .stream()
+            .map_err(Into::into)
+            .and_then(|input| merger.add(input));
         added.with_context(|| format!("cannot merge {file}"))?;
     }
     let mut out = Stdout(Some(BufWriter::new(io::stdout().lock())));
@@ -56,15 +66,32 @@ impl<W> Stdout<W> {
     }
 }
 
-fn report(Merged { header, survey, checks, unfinished_shards, .. }: &Merged) -> anyhow::Result<()> {
+fn report(
+    Merged {
+        header,
+        survey,
+        checks,
+        unfinished_shards,
+        ..
+    }: &Merged,
+) -> anyhow::Result<()> {
     logging::note(format_args!(
         "merged as run {}: {} of {} jobs, {} confirmed by a second count",
         header.id, survey.counted, header.jobs, survey.confirmed
     ));
     logging::note(progress(survey, header.jobs));
-    survey.incidents.iter().for_each(|incident| logging::note(printable(incident)));
-    survey.faults.lines().for_each(|fault| logging::warn(printable(&fault)));
-    if let Some(shards) = unfinished_shards.as_ref().filter(|shards| !shards.indices.is_empty()) {
+    survey
+        .incidents
+        .iter()
+        .for_each(|incident| logging::note(printable(incident)));
+    survey
+        .faults
+        .lines()
+        .for_each(|fault| logging::warn(printable(&fault)));
+    if let Some(shards) = unfinished_shards
+        .as_ref()
+        .filter(|shards| !shards.indices.is_empty())
+    {
         logging::note(format_args!(
             "shards of {} that are absent or unfinished: {}",
             shards.of,
@@ -79,25 +106,42 @@ fn report(Merged { header, survey, checks, unfinished_shards, .. }: &Merged) -> 
             "the ledgers differ on {jobs} of the jobs. Every count is kept; to settle them, run {CARRY_ON}"
         );
     }
-    if let Some(fault) = survey.faults.named.iter().find(|fault| !WANTS_A_COUNT.contains(&fault.kind)) {
+    if let Some(fault) = survey
+        .faults
+        .named
+        .iter()
+        .find(|fault| !WANTS_A_COUNT.contains(&fault.kind))
+    {
         bail!("{fault}. To count those jobs again, run {CARRY_ON}");
     }
-    if let Some(failed) = checks.iter().find(|check| check.outcome == CheckOutcome::Failed) {
-        bail!("{}: find the wrong counts with `nqueens verify --recount`", failed.detail);
+    if let Some(failed) = checks
+        .iter()
+        .find(|check| check.outcome == CheckOutcome::Failed)
+    {
+        bail!(
+            "{}: find the wrong counts with `nqueens verify --recount`",
+            failed.detail
+        );
     }
     logging::note(match survey.total {
         Some(_) => "it is complete: `nqueens verify MERGED` checks and prints its total".into(),
         None if survey.counted == header.jobs => {
             format!("it has no total while jobs wait for another count: run {CARRY_ON}")
         }
-        None => format!("it has no total yet. Merge it with the ledgers that are missing, or run {CARRY_ON}"),
+        None => format!(
+            "it has no total yet. Merge it with the ledgers that are missing, or run {CARRY_ON}"
+        ),
     });
     Ok(())
 }
 
 /// How far the whole count is, and what the rest will cost if it goes as the part did.
 fn progress(survey: &Survey, plan_jobs: u64) -> String {
-    let share = text::percent(&Jobs { total: plan_jobs, done: survey.counted, ..Jobs::default() });
+    let share = text::percent(&Jobs {
+        total: plan_jobs,
+        done: survey.counted,
+        ..Jobs::default()
+    });
     let so_far = format!("the whole count is at {share}, after {}", cost(survey, 1.0));
     if survey.counted == 0 || survey.counted == plan_jobs {
         return so_far;
@@ -110,16 +154,22 @@ fn progress(survey: &Survey, plan_jobs: u64) -> String {
 fn cost(survey: &Survey, factor: f64) -> String {
     let on_cores = format!("{} core-hours", text::hours(survey.core_seconds * factor));
     match survey.gpu_seconds > 0.0 {
-        true => format!("{on_cores} and {} GPU-hours", text::hours(survey.gpu_seconds * factor)),
+        true => format!(
+            "{on_cores} and {} GPU-hours",
+            text::hours(survey.gpu_seconds * factor)
+        ),
         false => on_cores,
     }
 }
 
 /// As in `2,5-9`, which `sbatch --array` takes.
 fn list(shards: &UnfinishedShards) -> String {
-    let ranges = shards.indices.iter().map(|range| match (range.start(), range.end()) {
-        (first, last) if first == last => first.to_string(),
-        (first, last) => format!("{first}-{last}"),
-    });
+    let ranges = shards
+        .indices
+        .iter()
+        .map(|range| match (range.start(), range.end()) {
+            (first, last) if first == last => first.to_string(),
+            (first, last) => format!("{first}-{last}"),
+        });
     ranges.collect::<Vec<_>>().join(",")
 }

@@ -27,21 +27,36 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     let format = args.format.or(Format::Grid);
     let n = args.n.unwrap_or(DEFAULT_N);
     if n <= MAX_N {
-        let size = if args.board.has_file() { args.n } else { Some(n) };
+        let size = if args.board.has_file() {
+            args.n
+        } else {
+            Some(n)
+        };
         let MarkedBoard { board, marks } = args.board.marked(size)?.context("there is no board")?;
-        let Some(first) = solutions(&board).next() else { return Err(no_solution(format, board.n())) };
+        let Some(first) = solutions(&board).next() else {
+            return Err(no_solution(format, board.n()));
+        };
         return print(format, board.n(), first, &marks);
     }
     if args.board.is_given() {
-        return Err(exit::usage(format!("only an empty board can be solved beyond n = {MAX_N}")));
+        return Err(exit::usage(format!(
+            "only an empty board can be solved beyond n = {MAX_N}"
+        )));
     }
     if n > MAX_DRAWN && format == Format::Svg {
         return Err(exit::usage(format!(
             "a board wider than {MAX_DRAWN} is not drawn: use --format columns"
         )));
     }
-    logging::note(format!("this solution is constructed directly: beyond n = {MAX_N} it is not the first"));
-    print(format, n, construct(n).ok_or_else(|| no_solution(format, n))?, &Marks::default())
+    logging::note(format!(
+        "this solution is constructed directly: beyond n = {MAX_N} it is not the first"
+    ));
+    print(
+        format,
+        n,
+        construct(n).ok_or_else(|| no_solution(format, n))?,
+        &Marks::default(),
+    )
 }
 
 /// A script gets an answer on stdout too, by which it tells this from a failure.
@@ -72,6 +87,10 @@ fn print(
 }
 
 fn parse_size(text: &str) -> Result<usize, String> {
-    let n = text.trim().parse().ok().filter(|n| (1..=MAX_CONSTRUCTED).contains(n));
+    let n = text
+        .trim()
+        .parse()
+        .ok()
+        .filter(|n| (1..=MAX_CONSTRUCTED).contains(n));
     n.ok_or_else(|| format!("n must be a whole number from 1 to {MAX_CONSTRUCTED}"))
 }

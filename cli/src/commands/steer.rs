@@ -71,7 +71,13 @@ pub struct Recount {
     #[arg(long, group = "suspect", value_name = "VERSION")]
     program_version: Option<String>,
     /// This job, whoever counted it. Repeat it, or give a list such as 3,17.
-    #[arg(long, group = "suspect", value_name = "J", value_delimiter = ',', allow_negative_numbers = true)]
+    #[arg(
+        long,
+        group = "suspect",
+        value_name = "J",
+        value_delimiter = ',',
+        allow_negative_numbers = true
+    )]
     #[arg(conflicts_with_all = ["host", "kernel", "program_version"])]
     job: Vec<u64>,
     #[command(flatten)]
@@ -109,7 +115,9 @@ pub fn submit(args: Submit) -> anyhow::Result<()> {
         max_core_hours: args.plan.budget.max_core_hours,
         max_gpu_hours: args.plan.budget.max_gpu_hours,
     };
-    let reply = args.admin.call(async |client| client.submit(request).await)?;
+    let reply = args
+        .admin
+        .call(async |client| client.submit(request).await)?;
     let run = read_run(reply.run)?;
     if !reply.created {
         let verb = |is_given: bool| if is_given { "is now" } else { "stays" };
@@ -131,38 +139,76 @@ pub fn submit(args: Submit) -> anyhow::Result<()> {
 
 pub fn pause(OneRun { run, admin }: OneRun) -> anyhow::Result<()> {
     let admin = admin.or_own_count(&run)?;
-    admin.print_state(admin.call(async |client| client.pause(rpc::PauseRequest { run }).await)?.run)
+    admin.print_state(
+        admin
+            .call(async |client| client.pause(rpc::PauseRequest { run }).await)?
+            .run,
+    )
 }
 
-pub fn resume(Resume { budget, target: OneRun { run, admin } }: Resume) -> anyhow::Result<()> {
+pub fn resume(
+    Resume {
+        budget,
+        target: OneRun { run, admin },
+    }: Resume,
+) -> anyhow::Result<()> {
     let admin = admin.or_own_count(&run)?;
-    let BudgetOptions { max_core_hours, max_gpu_hours } = budget;
-    let request = rpc::ResumeRequest { run, max_core_hours, max_gpu_hours };
+    let BudgetOptions {
+        max_core_hours,
+        max_gpu_hours,
+    } = budget;
+    let request = rpc::ResumeRequest {
+        run,
+        max_core_hours,
+        max_gpu_hours,
+    };
     admin.print_state(admin.call(async |client| client.resume(request).await)?.run)
 }
 
 pub fn cancel(OneRun { run, admin }: OneRun) -> anyhow::Result<()> {
     let admin = admin.or_own_count(&run)?;
-    admin.print_state(admin.call(async |client| client.cancel(rpc::CancelRequest { run }).await)?.run)
+    admin.print_state(
+        admin
+            .call(async |client| client.cancel(rpc::CancelRequest { run }).await)?
+            .run,
+    )
 }
 
 pub fn recount(args: Recount) -> anyhow::Result<()> {
-    let Recount { host, kernel, program_version, job, target: OneRun { run, admin } } = args;
+    let Recount {
+        host,
+        kernel,
+        program_version,
+        job,
+        target: OneRun { run, admin },
+    } = args;
     let admin = admin.or_own_count(&run)?;
     if job.len() > MAX_BATCH {
-        return Err(exit::usage(format!("--job takes at most {MAX_BATCH} jobs at a time")));
+        return Err(exit::usage(format!(
+            "--job takes at most {MAX_BATCH} jobs at a time"
+        )));
     }
-    let request = rpc::RecountRequest { run, host, kernel, program_version, jobs: job };
+    let request = rpc::RecountRequest {
+        run,
+        host,
+        kernel,
+        program_version,
+        jobs: job,
+    };
     let reply = admin.call_even_if_stopped(async |client| client.recount(request).await)?;
     let (id, jobs) = (read_run(reply.run)?.id, reply.jobs);
     let text = format!("jobs of run {id} that will be counted again: {jobs}");
-    admin.output.print(printable(&text), &json!({ "run": id, "jobs": jobs }))
+    admin
+        .output
+        .print(printable(&text), &json!({ "run": id, "jobs": jobs }))
 }
 
 pub fn readmit(Readmit { name, admin }: Readmit) -> anyhow::Result<()> {
     let admin = admin.or_own_count("")?;
     let request = rpc::ReadmitRequest { name: name.clone() };
-    let unchecked = admin.call_even_if_stopped(async |client| client.readmit(request).await)?.unchecked;
+    let unchecked = admin
+        .call_even_if_stopped(async |client| client.readmit(request).await)?
+        .unchecked;
     if unchecked > 0 {
         logging::note(format!(
             "{unchecked} of its results were not checked yet, and now count as they are. If they may be wrong, \
@@ -170,22 +216,30 @@ pub fn readmit(Readmit { name, admin }: Readmit) -> anyhow::Result<()> {
         ));
     }
     let facts = json!({ "readmitted": name, "unchecked": unchecked });
-    admin.output.print(format_args!("{} is readmitted", printable(&name)), &facts)
+    admin
+        .output
+        .print(format_args!("{} is readmitted", printable(&name)), &facts)
 }
 
 fn parse_kernel(name: &str) -> Result<String, &'static str> {
     let is_known = name == GPU_KERNEL || name.parse::<Kernel>().is_ok();
-    is_known.then(|| name.into()).ok_or("unknown kernel: use avx512, avx2, neon, portable or opencl")
+    is_known
+        .then(|| name.into())
+        .ok_or("unknown kernel: use avx512, avx2, neon, portable or opencl")
 }
 
 /// The run in a reply, as the status describes it.
 pub fn read_run(run: Option<rpc::Run>) -> anyhow::Result<status::Run> {
-    serde_json::from_str(&run.unwrap_or_default().json).context("cannot read the coordinator's reply")
+    serde_json::from_str(&run.unwrap_or_default().json)
+        .context("cannot read the coordinator's reply")
 }
 
 impl Admin {
     fn or_own_count(self, run: &str) -> anyhow::Result<Self> {
-        Ok(Self { control: self.control.or_own_count(run)?, ..self })
+        Ok(Self {
+            control: self.control.or_own_count(run)?,
+            ..self
+        })
     }
 
     fn call<T>(
@@ -195,7 +249,9 @@ impl Admin {
         runtime::block_on(async {
             let remote = self.control.live().await?;
             let reply = call(&mut AdminServiceClient::new(remote.channel())).await;
-            Ok(reply.map_err(|status| remote.explain(&status))?.into_inner())
+            Ok(reply
+                .map_err(|status| remote.explain(&status))?
+                .into_inner())
         })
     }
 
@@ -209,7 +265,9 @@ impl Admin {
                 let coordinator = Coordinator::open(&dir, Config::default())?;
                 let reply = call(&mut AdminServiceClient::new(in_process(&coordinator))).await;
                 coordinator.close().await?;
-                Ok(reply.map_err(|status| anyhow!("{}", status.message()))?.into_inner())
+                Ok(reply
+                    .map_err(|status| anyhow!("{}", status.message()))?
+                    .into_inner())
             }),
             _ => self.call(call),
         }
@@ -217,6 +275,9 @@ impl Admin {
 
     fn print_state(&self, run: Option<rpc::Run>) -> anyhow::Result<()> {
         let run = read_run(run)?;
-        self.output.print(format_args!("run {} is {}", printable(&run.id), run.state.to_string()), &run)
+        self.output.print(
+            format_args!("run {} is {}", printable(&run.id), run.state.to_string()),
+            &run,
+        )
     }
 }

@@ -33,7 +33,12 @@ pub struct Args {
     #[arg(value_parser = parse_n, allow_negative_numbers = true)]
     n: usize,
     /// Counting threads [default: every core that the cgroup and affinity allow].
-    #[arg(long, env = "NQUEENS_THREADS", value_name = "T", allow_negative_numbers = true)]
+    #[arg(
+        long,
+        env = "NQUEENS_THREADS",
+        value_name = "T",
+        allow_negative_numbers = true
+    )]
     #[arg(value_parser = clap::value_parser!(u16).range(1..=MAX_THREADS))]
     threads: Option<u16>,
     #[command(flatten)]
@@ -50,12 +55,20 @@ pub fn run(Args { n, threads, output }: Args) -> anyhow::Result<()> {
 
     let width = nodes.max(factorial).to_string().len().max("nodes".len());
     let mut table = format!("depth  {:>width$}\n", "nodes");
-    table.extend(levels.iter().enumerate().map(|(depth, nodes)| format!("{depth:>5}  {nodes:>width$}\n")));
+    table.extend(
+        levels
+            .iter()
+            .enumerate()
+            .map(|(depth, nodes)| format!("{depth:>5}  {nodes:>width$}\n")),
+    );
     table += &format!("  sum  {nodes:>width$}\n{n:>4}!  {factorial:>width$}");
 
     let levels: Vec<String> = levels.iter().map(u128::to_string).collect();
     let (nodes, factorial) = (nodes.to_string(), factorial.to_string());
-    output.print(table, &json!({ "n": n, "levels": levels, "nodes": nodes, "factorial": factorial }))
+    output.print(
+        table,
+        &json!({ "n": n, "levels": levels, "nodes": nodes, "factorial": factorial }),
+    )
 }
 
 /// Scales up the time of a small tree.
@@ -69,7 +82,9 @@ fn warn_if_long(n: usize, cores: usize) -> anyhow::Result<()> {
     let seconds = started.elapsed().as_secs_f64() * growth / cores as f64;
     if seconds >= LONG_SECONDS {
         let time = text::duration(seconds);
-        logging::warn(format!("the tree of n = {n} will take roughly {time} here, and cannot be resumed"));
+        logging::warn(format!(
+            "the tree of n = {n} will take roughly {time} here, and cannot be resumed"
+        ));
     }
     Ok(())
 }
@@ -79,11 +94,15 @@ fn count_levels(n: usize, threads: usize) -> anyhow::Result<Vec<u128>> {
     let mut levels = vec![0; n + 1];
     levels[0] = 1;
     // The right half of the first row mirrors the left.
-    let mut roots = Vec::from_iter((0..n.div_ceil(2)).map(|column| vec![Square { row: 0, column }]));
+    let mut roots =
+        Vec::from_iter((0..n.div_ceil(2)).map(|column| vec![Square { row: 0, column }]));
     let depth = SPLIT_DEPTH.min(n);
     for level in &mut levels[1..depth] {
         *level = roots.iter().map(|queens| weight(n, queens)).sum();
-        roots = roots.iter().flat_map(|queens| children(n, queens)).collect();
+        roots = roots
+            .iter()
+            .flat_map(|queens| children(n, queens))
+            .collect();
     }
 
     let next = AtomicUsize::new(0);
@@ -91,8 +110,14 @@ fn count_levels(n: usize, threads: usize) -> anyhow::Result<Vec<u128>> {
     thread::scope(|scope| {
         for sender in std::iter::repeat_n(sender, threads.min(roots.len())) {
             let untaken = std::iter::from_fn(|| roots.get(next.fetch_add(1, Ordering::Relaxed)));
-            let work = move || untaken.map(|queens| subtree(n, queens)).all(|it| sender.send(it).is_ok());
-            thread::Builder::new().spawn_scoped(scope, work).context("cannot start a thread")?;
+            let work = move || {
+                untaken
+                    .map(|queens| subtree(n, queens))
+                    .all(|it| sender.send(it).is_ok())
+            };
+            thread::Builder::new()
+                .spawn_scoped(scope, work)
+                .context("cannot start a thread")?;
         }
         let mut progress = Progress::new();
         for (done, subtree) in (1..).zip(subtrees) {
@@ -107,7 +132,10 @@ fn count_levels(n: usize, threads: usize) -> anyhow::Result<Vec<u128>> {
 
 /// The ways to add a queen in the next row.
 fn children(n: usize, queens: &[Square]) -> impl Iterator<Item = Vec<Square>> {
-    let row = (0..n).map(|column| Square { row: queens.len(), column });
+    let row = (0..n).map(|column| Square {
+        row: queens.len(),
+        column,
+    });
     let free = row.filter(move |&square| !queens.iter().any(|queen| queen.attacks(square)));
     free.map(move |square| [queens, &[square]].concat())
 }
@@ -119,7 +147,10 @@ fn subtree(n: usize, queens: &[Square]) -> anyhow::Result<Vec<u128>> {
         board = board.with_queen(queen.row, queen.column)?;
     }
     let levels = tree_levels(&board, &Control::default())?;
-    Ok(levels.into_iter().map(|nodes| nodes * weight(n, queens)).collect())
+    Ok(levels
+        .into_iter()
+        .map(|nodes| nodes * weight(n, queens))
+        .collect())
 }
 
 fn weight(n: usize, queens: &[Square]) -> u128 {

@@ -44,12 +44,18 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     let control = args.control.or_own_count(&name)?;
     let run = runtime::block_on(async {
         let stop = runtime::stop_signal()?;
-        stop.run_until_cancelled(wait(&control, &name, args.stalled_after)).await.ok_or(Interrupted)?
+        stop.run_until_cancelled(wait(&control, &name, args.stalled_after))
+            .await
+            .ok_or(Interrupted)?
     })?;
     Outcome::of(run, control.state().as_deref())?.print(args.output)
 }
 
-async fn wait(control: &ControlOptions, name: &str, stalled_after: Option<Duration>) -> anyhow::Result<Run> {
+async fn wait(
+    control: &ControlOptions,
+    name: &str,
+    stalled_after: Option<Duration>,
+) -> anyhow::Result<Run> {
     // A wrong address or name fails here.
     let run = match control.find().await? {
         Found::Live(remote) => get(&remote, name).await?,
@@ -67,9 +73,15 @@ async fn wait(control: &ControlOptions, name: &str, stalled_after: Option<Durati
 }
 
 async fn get(remote: &Remote, run: &str) -> anyhow::Result<Run> {
-    let reply =
-        StatusServiceClient::new(remote.channel()).get_run(rpc::GetRunRequest { run: run.into() }).await;
-    read_run(reply.map_err(|status| remote.explain(&status))?.into_inner().run)
+    let reply = StatusServiceClient::new(remote.channel())
+        .get_run(rpc::GetRunRequest { run: run.into() })
+        .await;
+    read_run(
+        reply
+            .map_err(|status| remote.explain(&status))?
+            .into_inner()
+            .run,
+    )
 }
 
 async fn ended(control: &ControlOptions, id: &str) -> anyhow::Result<Run> {
@@ -83,10 +95,14 @@ async fn ended(control: &ControlOptions, id: &str) -> anyhow::Result<Run> {
             Ok(Found::Live(remote)) => ended_within_a_poll(&remote, id).await,
             Ok(Found::Stopped(_)) if was_stopped => Ok(None),
             // A process that ends with its run may be gone between two calls.
-            Ok(Found::Stopped(dir)) => match Snapshot::open(&dir).and_then(|snapshot| snapshot.run(id)) {
-                Err(Error::NoState(_)) => bail!("{} was removed, so run {id} is gone", dir.display()),
-                run => Ok(run.ok().filter(Run::is_final)),
-            },
+            Ok(Found::Stopped(dir)) => {
+                match Snapshot::open(&dir).and_then(|snapshot| snapshot.run(id)) {
+                    Err(Error::NoState(_)) => {
+                        bail!("{} was removed, so run {id} is gone", dir.display())
+                    }
+                    run => Ok(run.ok().filter(Run::is_final)),
+                }
+            }
             Err(error) => Err(error),
         };
         match answer {
@@ -103,14 +119,29 @@ async fn ended(control: &ControlOptions, id: &str) -> anyhow::Result<Run> {
 /// Waits only so long, since a proxy takes a long silence for a fault of the coordinator.
 async fn ended_within_a_poll(remote: &Remote, id: &str) -> anyhow::Result<Option<Run>> {
     let mut client = StatusServiceClient::new(remote.channel());
-    match timeout(MAX_POLL, client.wait_run(rpc::WaitRunRequest { run: id.into() })).await {
-        Ok(reply) => read_run(reply.map_err(|status| remote.explain(&status))?.into_inner().run).map(Some),
+    match timeout(
+        MAX_POLL,
+        client.wait_run(rpc::WaitRunRequest { run: id.into() }),
+    )
+    .await
+    {
+        Ok(reply) => read_run(
+            reply
+                .map_err(|status| remote.explain(&status))?
+                .into_inner()
+                .run,
+        )
+        .map(Some),
         Err(_) => Ok(None),
     }
 }
 
 /// Shows the run's progress. Returns only if no result comes for `stalled_after`.
-async fn follow(control: &ControlOptions, first: &Run, stalled_after: Option<Duration>) -> anyhow::Error {
+async fn follow(
+    control: &ControlOptions,
+    first: &Run,
+    stalled_after: Option<Duration>,
+) -> anyhow::Error {
     let id = &first.id;
     let mut progress = Progress::new();
     let mut was_reached = true;
@@ -126,14 +157,22 @@ async fn follow(control: &ControlOptions, first: &Run, stalled_after: Option<Dur
         }
         was_reached = run.is_ok();
         // A run that has ended gets no results while its last checks are made.
-        if let Some(run) = run.ok().filter(|run| results_of(run) != seen || run.ended_at.is_some()) {
+        if let Some(run) = run
+            .ok()
+            .filter(|run| results_of(run) != seen || run.ended_at.is_some())
+        {
             seen = results_of(&run);
             seen_at = Instant::now();
         }
         if let Some(limit) = stalled_after.filter(|&limit| seen_at.elapsed() >= limit) {
-            let cause = cause_of_stall(control, id).await.unwrap_or_else(|error| format!("{error:#}"));
+            let cause = cause_of_stall(control, id)
+                .await
+                .unwrap_or_else(|error| format!("{error:#}"));
             let limit = humantime::format_duration(limit);
-            return anyhow!("run {id} has had no result for {limit}: {}", printable(&cause));
+            return anyhow!(
+                "run {id} has had no result for {limit}: {}",
+                printable(&cause)
+            );
         }
     }
 }
@@ -148,19 +187,29 @@ async fn cause_of_stall(control: &ControlOptions, id: &str) -> anyhow::Result<St
         Found::Live(remote) => remote,
         Found::Stopped(dir) => {
             let spent = Snapshot::open(&dir)?.run(id)?.spent_budget();
-            let reason = spent.map(|spent| format!("it {spent}, and ")).unwrap_or_default();
+            let reason = spent
+                .map(|spent| format!("it {spent}, and "))
+                .unwrap_or_default();
             return Ok(format!("{reason}{}", not_running(&dir)));
         }
     };
     let problems = status::get(&remote).await?.problems;
     let run = get(&remote, id).await?;
-    let own_state = if run.queued { "another run goes first".into() } else { progress::line(&run) };
-    let sentences = problems.iter().map(|Problem { what, advice, .. }| format!(" {what} {advice}"));
+    let own_state = if run.queued {
+        "another run goes first".into()
+    } else {
+        progress::line(&run)
+    };
+    let sentences = problems
+        .iter()
+        .map(|Problem { what, advice, .. }| format!(" {what} {advice}"));
     Ok(format!("{own_state}.{}", sentences.collect::<String>()))
 }
 
 fn parse_stall(text: &str) -> Result<Duration, &'static str> {
     // Results are dated to the second, and looked for once in each.
-    let time = humantime::parse_duration(text).ok().filter(|&time| time >= 2 * POLL);
+    let time = humantime::parse_duration(text)
+        .ok()
+        .filter(|&time| time >= 2 * POLL);
     time.ok_or("give a time of at least 2s, such as 1h")
 }

@@ -18,8 +18,7 @@ use crate::term::logging;
 const OTHER_THREADS: usize = 13;
 const MAX_RUNTIME_THREADS: usize = 8;
 const TRIAL_STACK_BYTES: usize = 64 << 10;
-const TOO_FEW_THREADS: &str =
-    "the system allows too few threads: end other processes, or raise `ulimit -u` or the cgroup's pids.max";
+const TOO_FEW_THREADS: &str = "the system allows too few threads: end other processes, or raise `ulimit -u` or the cgroup's pids.max";
 /// What the standard library and tokio panic with when the system refuses them a thread.
 const SPAWN_PANICS: [&str; 2] = ["failed to spawn thread", "OS can't spawn worker thread"];
 
@@ -49,7 +48,11 @@ fn share_one_heap() {
     let mut arguments = env::args_os();
     if let (Ok(program), Some(name)) = (env::current_exe(), arguments.next()) {
         // This returns only if it fails, and a generous limit does no harm.
-        let _ = Command::new(program).arg0(name).args(arguments).env(VARIABLE, "1").exec();
+        let _ = Command::new(program)
+            .arg0(name)
+            .args(arguments)
+            .env(VARIABLE, "1")
+            .exec();
     }
 }
 
@@ -59,7 +62,9 @@ pub fn runtime_threads() -> anyhow::Result<usize> {
         Pool::new(1, None).is_ok(),
         "the system allows too little memory: raise `ulimit -v` and `ulimit -d`"
     );
-    let wanted = thread::available_parallelism().map_or(1, usize::from).min(MAX_RUNTIME_THREADS);
+    let wanted = thread::available_parallelism()
+        .map_or(1, usize::from)
+        .min(MAX_RUNTIME_THREADS);
     // One for the runtime comes with one that counts.
     let threads = spare_threads(2 * wanted) / 2;
     ensure!(threads > 0, TOO_FEW_THREADS);
@@ -69,7 +74,9 @@ pub fn runtime_threads() -> anyhow::Result<usize> {
 /// As many of `wanted` counting threads as leave room for the others, but at least one.
 pub fn counting_threads(wanted: usize) -> usize {
     // Without room for the trial's stacks, the pool's limit on memory is the tighter one.
-    let tried = Pool::new(wanted, None).map_or(0, |pool| pool.threads()).min(wanted);
+    let tried = Pool::new(wanted, None)
+        .map_or(0, |pool| pool.threads())
+        .min(wanted);
     if tried == 0 {
         return wanted;
     }
@@ -90,12 +97,17 @@ fn spare_threads(wanted: usize) -> usize {
         let mut threads = Vec::new();
         while threads.len() < wanted + OTHER_THREADS {
             let builder = thread::Builder::new().stack_size(TRIAL_STACK_BYTES);
-            let Ok(thread) = builder.spawn_scoped(scope, || drop(gate.read())) else { break };
+            let Ok(thread) = builder.spawn_scoped(scope, || drop(gate.read())) else {
+                break;
+            };
             threads.push(thread);
         }
         drop(closed);
         // A scope alone does not wait until the system's thread has ended.
-        threads.into_iter().filter_map(|thread| thread.join().ok()).count()
+        threads
+            .into_iter()
+            .filter_map(|thread| thread.join().ok())
+            .count()
     });
     started.saturating_sub(OTHER_THREADS)
 }

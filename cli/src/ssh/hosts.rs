@@ -21,8 +21,12 @@ pub struct Host {
 impl Host {
     /// What names it to `ssh`.
     pub fn arguments(&self) -> Vec<String> {
-        let port = self.port.into_iter().flat_map(|port| ["-p".into(), port.to_string()]);
-        port.chain(["--".into(), format!("{}{}", self.login(), self.machine)]).collect()
+        let port = self
+            .port
+            .into_iter()
+            .flat_map(|port| ["-p".into(), port.to_string()]);
+        port.chain(["--".into(), format!("{}{}", self.login(), self.machine)])
+            .collect()
     }
 
     /// Its worker's name in the status and the ledger, where the user's has no place.
@@ -39,7 +43,10 @@ impl Host {
     }
 
     fn login(&self) -> String {
-        self.user.as_ref().map(|user| format!("{user}@")).unwrap_or_default()
+        self.user
+            .as_ref()
+            .map(|user| format!("{user}@"))
+            .unwrap_or_default()
     }
 }
 
@@ -53,24 +60,42 @@ impl FromStr for Host {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        const FORM: &str = "write [USER@]HOST[:PORT], with letters, digits, dots, dashes and underscores";
+        const FORM: &str =
+            "write [USER@]HOST[:PORT], with letters, digits, dots, dashes and underscores";
         let text = text.trim();
-        let (user, place) = text.rsplit_once('@').map_or((None, text), |(user, place)| (Some(user), place));
+        let (user, place) = text
+            .rsplit_once('@')
+            .map_or((None, text), |(user, place)| (Some(user), place));
         let is_ipv6 = |text: &str| text.parse::<Ipv6Addr>().is_ok();
         let (machine, port) = match place.rsplit_once(':') {
-            Some((machine, port)) if !is_ipv6(place) && !port.ends_with(']') => {
-                (machine, Some(port.parse().map_err(|_| "a port is a number from 1 to 65535")?))
-            }
+            Some((machine, port)) if !is_ipv6(place) && !port.ends_with(']') => (
+                machine,
+                Some(
+                    port.parse()
+                        .map_err(|_| "a port is a number from 1 to 65535")?,
+                ),
+            ),
             _ => (place, None),
         };
-        let machine = machine.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')).unwrap_or(machine);
+        let machine = machine
+            .strip_prefix('[')
+            .and_then(|rest| rest.strip_suffix(']'))
+            .unwrap_or(machine);
         let is_word = |word: &str| {
             word.starts_with(|c: char| c.is_ascii_alphanumeric() || c == '_')
-                && word.chars().all(|c| c.is_ascii_alphanumeric() || "._-@".contains(c))
+                && word
+                    .chars()
+                    .all(|c| c.is_ascii_alphanumeric() || "._-@".contains(c))
         };
-        let is_valid =
-            text.len() <= MAX_NAME && user.is_none_or(is_word) && (is_word(machine) || is_ipv6(machine));
-        let host = Self { user: user.map(String::from), machine: machine.into(), port, cores: None };
+        let is_valid = text.len() <= MAX_NAME
+            && user.is_none_or(is_word)
+            && (is_word(machine) || is_ipv6(machine));
+        let host = Self {
+            user: user.map(String::from),
+            machine: machine.into(),
+            port,
+            cores: None,
+        };
         is_valid.then_some(host).ok_or(FORM)
     }
 }
@@ -83,22 +108,34 @@ mod tests {
     fn each_spelling_gives_its_arguments_and_its_name() {
         for (typed, arguments, name) in [
             (" lab1", "-- lab1", "lab1"),
-            ("me@lab2.example.org:2222", "-p 2222 -- me@lab2.example.org", "lab2.example.org:2222"),
+            (
+                "me@lab2.example.org:2222",
+                "-p 2222 -- me@lab2.example.org",
+                "lab2.example.org:2222",
+            ),
             ("me@campus@192.0.2.1", "-- me@campus@192.0.2.1", "192.0.2.1"),
             ("2001:db8::80", "-- 2001:db8::80", "2001:db8::80"),
             ("[2001:db8::1]", "-- 2001:db8::1", "2001:db8::1"),
-            ("me@[2001:db8::1]:22", "-p 22 -- me@2001:db8::1", "[2001:db8::1]:22"),
+            (
+                "me@[2001:db8::1]:22",
+                "-p 22 -- me@2001:db8::1",
+                "[2001:db8::1]:22",
+            ),
         ] {
             let host: Host = typed.parse().unwrap();
-            assert_eq!((&*host.arguments().join(" "), &*host.name()), (arguments, name));
+            assert_eq!(
+                (&*host.arguments().join(" "), &*host.name()),
+                (arguments, name)
+            );
         }
     }
 
     #[test]
     fn what_ssh_or_a_shell_could_take_for_more_than_a_name_is_refused() {
-        for typed in
-            ["", "-v", "-l@lab", "me@-v", "@lab", "a b", "a;b", "$a", "`a`", "a%h", "a:0", "a:", "ssh://a"]
-        {
+        for typed in [
+            "", "-v", "-l@lab", "me@-v", "@lab", "a b", "a;b", "$a", "`a`", "a%h", "a:0", "a:",
+            "ssh://a",
+        ] {
             assert!(typed.parse::<Host>().is_err(), "{typed}");
         }
     }

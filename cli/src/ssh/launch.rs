@@ -57,18 +57,30 @@ impl FromStr for WorkerOptions {
 
     fn from_str(text: &str) -> Result<Self, String> {
         let words = shlex::split(text).ok_or("a quote is not closed")?;
-        let parser = MachineOptions::augment_args(clap::Command::new("worker").no_binary_name(true));
-        let matches =
-            parser.disable_help_flag(true).mut_args(|arg| arg.env(None)).try_get_matches_from(&words);
+        let parser =
+            MachineOptions::augment_args(clap::Command::new("worker").no_binary_name(true));
+        let matches = parser
+            .disable_help_flag(true)
+            .mut_args(|arg| arg.env(None))
+            .try_get_matches_from(&words);
         match matches.and_then(|matches| MachineOptions::from_arg_matches(&matches)) {
             Ok(machine) => {
                 machine.check().map_err(|error| error.to_string())?;
-                Ok(Self { words, has_gpus: machine.has_gpus() })
+                Ok(Self {
+                    words,
+                    has_gpus: machine.has_gpus(),
+                })
             }
             Err(error) => {
                 let cause = error.to_string();
-                let cause = cause.lines().next().unwrap_or_default().trim_start_matches("error: ");
-                Err(format!("{cause}; it takes --threads, --gpu, --kernel and --memory"))
+                let cause = cause
+                    .lines()
+                    .next()
+                    .unwrap_or_default()
+                    .trim_start_matches("error: ");
+                Err(format!(
+                    "{cause}; it takes --threads, --gpu, --kernel and --memory"
+                ))
             }
         }
     }
@@ -101,14 +113,25 @@ pub struct Launch {
 impl Launch {
     pub fn new(program: Option<&Path>, worker: WorkerOptions) -> anyhow::Result<Self> {
         let given = env::var("NQUEENS_SSH").unwrap_or_default();
-        let ssh = if given.trim().is_empty() { "ssh" } else { given.trim() };
+        let ssh = if given.trim().is_empty() {
+            "ssh"
+        } else {
+            given.trim()
+        };
         if shlex::split(ssh).is_none_or(|words| words.is_empty()) {
-            return Err(exit::usage("NQUEENS_SSH is no command, such as \"ssh -F cluster.conf\""));
+            return Err(exit::usage(
+                "NQUEENS_SSH is no command, such as \"ssh -F cluster.conf\"",
+            ));
         }
         let path = program.map_or_else(env::current_exe, |path| Ok(path.into()))?;
-        let program =
-            read_program(&path).with_context(|| format!("cannot read the program {}", path.display()))?;
-        Ok(Self { ssh: ssh.into(), digest: format!("{:x}", Sha256::digest(&program)), program, worker })
+        let program = read_program(&path)
+            .with_context(|| format!("cannot read the program {}", path.display()))?;
+        Ok(Self {
+            ssh: ssh.into(),
+            digest: format!("{:x}", Sha256::digest(&program)),
+            program,
+            worker,
+        })
     }
 
     /// The `ssh` that runs the script which [`greet`](Self::greet) sends.
@@ -123,13 +146,19 @@ impl Launch {
         command.args(host.arguments());
         // Any login shell, csh too, hands this to sh unchanged. A shell that read the script itself would
         // read past its end.
-        command
-            .arg(format!(r#"exec sh -c 'eval "$(dd bs=1 count={} 2>/dev/null)"'"#, self.script(host).len()));
+        command.arg(format!(
+            r#"exec sh -c 'eval "$(dd bs=1 count={} 2>/dev/null)"'"#,
+            self.script(host).len()
+        ));
         command
     }
 
     /// Sends the script, and returns once it runs. The error is the last line that came instead.
-    pub async fn greet(&self, host: &Host, stream: &mut BufReader<UnixStream>) -> Result<(), Option<String>> {
+    pub async fn greet(
+        &self,
+        host: &Host,
+        stream: &mut BufReader<UnixStream>,
+    ) -> Result<(), Option<String>> {
         // A login that reads nothing may still say why.
         let _ = stream.write_all(self.script(host).as_bytes()).await;
         let mut last_line = None;
@@ -150,7 +179,9 @@ impl Launch {
             let line = read_line(stream).await?;
             match line.split_once(MARK).map(|(_, said)| said) {
                 Some("send") => stream.write_all(&self.program).await?,
-                Some("ready") if stream.fill_buf().await?.is_empty() => return Err(NoWorker::Closed),
+                Some("ready") if stream.fill_buf().await?.is_empty() => {
+                    return Err(NoWorker::Closed);
+                }
                 Some("ready") => return Ok(()),
                 Some(reason) => return Err(NoWorker::Unfit(reason.into())),
                 None => {}
@@ -162,17 +193,30 @@ impl Launch {
         let size = self.program.len().to_string();
         let name = host.name();
         let options = self.worker.words.iter().map(String::as_str);
-        let arguments = shell::join([&self.digest, &size, "--name", &name].into_iter().chain(options));
+        let arguments = shell::join(
+            [&self.digest, &size, "--name", &name]
+                .into_iter()
+                .chain(options),
+        );
         // As a variable, so that --ssh-worker wins.
-        let threads = host.cores.map(|cores| format!("export NQUEENS_THREADS={cores}\n"));
-        format!("set -- {arguments}\n{}{HOST_SCRIPT}", threads.unwrap_or_default())
+        let threads = host
+            .cores
+            .map(|cores| format!("export NQUEENS_THREADS={cores}\n"));
+        format!(
+            "set -- {arguments}\n{}{HOST_SCRIPT}",
+            threads.unwrap_or_default()
+        )
     }
 }
 
 /// The next line, without the space around it. A very long one comes in parts.
 pub async fn read_line(stream: &mut BufReader<UnixStream>) -> io::Result<String> {
     let mut line = Vec::new();
-    match stream.take(MAX_LINE_BYTES).read_until(b'\n', &mut line).await? {
+    match stream
+        .take(MAX_LINE_BYTES)
+        .read_until(b'\n', &mut line)
+        .await?
+    {
         0 => Err(io::ErrorKind::UnexpectedEof.into()),
         _ => Ok(String::from_utf8_lossy(&line).trim().into()),
     }

@@ -43,7 +43,13 @@ const REASONS_SHOWN: usize = 3;
 pub struct Options {
     /// Run a worker on each of these hosts, such as lab1,me@lab2:2222. ssh must reach them without a prompt;
     /// NQUEENS_SSH replaces the ssh command.
-    #[arg(long, value_name = "HOSTS", value_delimiter = ',', group = "hosts", help_heading = "Hosts")]
+    #[arg(
+        long,
+        value_name = "HOSTS",
+        value_delimiter = ',',
+        group = "hosts",
+        help_heading = "Hosts"
+    )]
     ssh: Vec<Host>,
     /// The same for the hosts in this file, one a line. Those of MPI and GNU parallel work too.
     #[arg(long, value_name = "FILE", group = "hosts", help_heading = "Hosts")]
@@ -69,7 +75,9 @@ impl Options {
 
     /// Whether their workers are given `--gpu`.
     pub fn has_gpus(&self) -> bool {
-        self.ssh_worker.as_ref().is_some_and(|worker| worker.has_gpus)
+        self.ssh_worker
+            .as_ref()
+            .is_some_and(|worker| worker.has_gpus)
     }
 
     /// Reads the hosts and the program, so that a mistake shows before anything has begun.
@@ -77,8 +85,10 @@ impl Options {
         let mut fleet = Fleet::default();
         if self.is_given() {
             let hosts = host_file::gather(&self.ssh, self.ssh_hosts.as_deref())?;
-            let launch =
-                Launch::new(self.ssh_program.as_deref(), self.ssh_worker.clone().unwrap_or_default())?;
+            let launch = Launch::new(
+                self.ssh_program.as_deref(),
+                self.ssh_worker.clone().unwrap_or_default(),
+            )?;
             fleet.size = hosts.len();
             fleet.waiting = Some((hosts, Arc::new(launch)));
         }
@@ -107,7 +117,9 @@ impl Fleet {
 
     /// Calls every host at once, so that none can hold up another.
     pub fn start(&mut self, coordinator: &Coordinator) {
-        let Some((hosts, launch)) = self.waiting.take() else { return };
+        let Some((hosts, launch)) = self.waiting.take() else {
+            return;
+        };
         // Each takes two open files, and the usual limit is 1,024. A host past it says so.
         let _ = rlimit::increase_nofile_limit(u64::MAX);
         for host in hosts {
@@ -129,11 +141,20 @@ impl Fleet {
         // The future holds a sender, so that the channel cannot close.
         let failed = self.failed.clone();
         async move {
-            let _ = failed.subscribe().wait_for(|reasons| size > 0 && reasons.len() == size).await;
+            let _ = failed
+                .subscribe()
+                .wait_for(|reasons| size > 0 && reasons.len() == size)
+                .await;
             let reasons = failed.borrow();
-            let shown = reasons.iter().take(REASONS_SHOWN).map(|(host, reason)| format!("{host}: {reason}"));
+            let shown = reasons
+                .iter()
+                .take(REASONS_SHOWN)
+                .map(|(host, reason)| format!("{host}: {reason}"));
             let rest = (size > REASONS_SHOWN).then(|| format!("And {} more", size - REASONS_SHOWN));
-            anyhow!("no host can count. {}", shown.chain(rest).collect::<Vec<_>>().join(". "))
+            anyhow!(
+                "no host can count. {}",
+                shown.chain(rest).collect::<Vec<_>>().join(". ")
+            )
         }
     }
 
@@ -157,30 +178,50 @@ struct Keeper {
 impl Keeper {
     /// Starts a worker again and again, and says one line for each outage.
     async fn keep_working(self) {
-        let Self { host, launch, coordinator, failed, stop } = self;
+        let Self {
+            host,
+            launch,
+            coordinator,
+            failed,
+            stop,
+        } = self;
         let mut pause = FIRST_PAUSE;
         let mut sharing = Sharing::AsConfigured;
         let mut reported = None;
         let mut has_ever_joined = false;
         loop {
             let mut joined_at = None;
-            let failure = session::run(&host, &launch, sharing, &coordinator, &stop, |event| match event {
-                Event::SlowLogin if reported.is_some() => {}
-                Event::SlowLogin => logging::note(format!("{host}: no answer yet; still trying")),
-                Event::Joined => {
-                    logging::note(format!("{host}: joined"));
-                    joined_at = Some(Instant::now());
-                    reported = None;
-                }
-            })
-            .await;
+            let failure =
+                session::run(
+                    &host,
+                    &launch,
+                    sharing,
+                    &coordinator,
+                    &stop,
+                    |event| match event {
+                        Event::SlowLogin if reported.is_some() => {}
+                        Event::SlowLogin => {
+                            logging::note(format!("{host}: no answer yet; still trying"))
+                        }
+                        Event::Joined => {
+                            logging::note(format!("{host}: joined"));
+                            joined_at = Some(Instant::now());
+                            reported = None;
+                        }
+                    },
+                )
+                .await;
             if stop.is_cancelled() {
                 return;
             }
             has_ever_joined |= joined_at.is_some();
             if reported.replace(discriminant(&failure)) != Some(discriminant(&failure)) {
                 let is_refused = matches!(failure, Failure::Refused(_));
-                let next_try = if is_refused { "; trying again every 10 minutes" } else { "" };
+                let next_try = if is_refused {
+                    "; trying again every 10 minutes"
+                } else {
+                    ""
+                };
                 logging::warn(format!("{host}: {failure}{next_try}"));
             }
             match failure {
@@ -200,7 +241,11 @@ impl Keeper {
                 }
                 Failure::Passing(_) => pause = next_pause(pause, joined_at),
             }
-            if stop.run_until_cancelled(tokio::time::sleep(pause)).await.is_none() {
+            if stop
+                .run_until_cancelled(tokio::time::sleep(pause))
+                .await
+                .is_none()
+            {
                 return;
             }
             failed.send_if_modified(|reasons| reasons.remove(&host.to_string()).is_some());
@@ -216,5 +261,9 @@ fn note_failure(failed: &watch::Sender<Reasons>, host: &Host, failure: &Failure)
 /// The pause after an outage. It starts over if the worker had run for a while.
 fn next_pause(pause: Duration, joined_at: Option<Instant>) -> Duration {
     let has_worked = joined_at.is_some_and(|at| at.elapsed() > LONGEST_PAUSE);
-    if has_worked { FIRST_PAUSE } else { pause.min(LONGEST_PAUSE) }
+    if has_worked {
+        FIRST_PAUSE
+    } else {
+        pause.min(LONGEST_PAUSE)
+    }
 }

@@ -8,7 +8,9 @@ use std::time::{Duration, Instant};
 
 use nqueens_coordinator::Coordinator;
 use nqueens_coordinator::server::serve_tunnel;
-use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, WaitIdStatus, kill_process_group, waitid};
+use rustix::process::{
+    Pid, Signal, WaitId, WaitIdOptions, WaitIdStatus, kill_process_group, waitid,
+};
 use tokio::io::BufReader;
 use tokio::net::UnixStream;
 use tokio::sync::watch;
@@ -53,7 +55,9 @@ pub async fn run(
             Ok(Ok(())) => Ok(()),
             Ok(Err(NoWorker::Unfit(reason))) => Err(Failure::Unfit(reason)),
             Ok(Err(NoWorker::Closed)) => Err(ssh.failure_at_work().await),
-            Err(_) => Err(Failure::Silent("no worker has started in 10 minutes".into())),
+            Err(_) => Err(Failure::Silent(
+                "no worker has started in 10 minutes".into(),
+            )),
         }
     };
     match stop.run_until_cancelled(start).await {
@@ -78,8 +82,12 @@ impl Ssh {
         let (stream, stdio) = socket_pair()?;
         let (mut errors, stderr) = socket_pair()?;
         // In a group of its own it does not hear Ctrl-C, which would look like the loss of the host.
-        let process =
-            command.stdin(stdio.try_clone()?).stdout(stdio).stderr(stderr).process_group(0).spawn()?;
+        let process = command
+            .stdin(stdio.try_clone()?)
+            .stdout(stdio)
+            .stderr(stderr)
+            .process_group(0)
+            .spawn()?;
         let (writer, transcript) = watch::channel(Transcript::default());
         let host = host.to_string();
         tokio::spawn(async move {
@@ -88,7 +96,13 @@ impl Ssh {
                 writer.send_modify(|transcript| transcript.add(&line));
             }
         });
-        Ok((Self { process, transcript }, stream))
+        Ok((
+            Self {
+                process,
+                transcript,
+            },
+            stream,
+        ))
     }
 
     /// Returns once the host runs our script.
@@ -113,7 +127,10 @@ impl Ssh {
             () = patience => return Err(Failure::Silent("no answer in 3 minutes".into())),
         };
         let status = self.end().await.and_then(|status| status.exit_status());
-        Err(self.transcript.borrow().failure_to_log_in(status, last_output))
+        Err(self
+            .transcript
+            .borrow()
+            .failure_to_log_in(status, last_output))
     }
 
     /// Returns if ssh turns to the terminal, for which the kernel stops a background group. `BatchMode` does
@@ -127,7 +144,9 @@ impl Ssh {
     async fn failure_at_work(&self) -> Failure {
         let has_ended = self.end().await.is_some();
         match self.transcript.borrow().failure_at_work() {
-            Failure::Passing(_) if !has_ended => Failure::Silent("its worker has stopped answering".into()),
+            Failure::Passing(_) if !has_ended => {
+                Failure::Silent("its worker has stopped answering".into())
+            }
             failure => failure,
         }
     }
@@ -148,7 +167,9 @@ impl Ssh {
     /// The process is left unreaped, so that its id is still its own when `drop` kills the group.
     fn status(&self, wanted: WaitIdOptions) -> Option<WaitIdStatus> {
         let options = wanted | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
-        waitid(WaitId::Pid(Pid::from_child(&self.process)), options).ok().flatten()
+        waitid(WaitId::Pid(Pid::from_child(&self.process)), options)
+            .ok()
+            .flatten()
     }
 }
 

@@ -9,11 +9,19 @@ use super::launch::MARK;
 const LOGIN_BEGINS: &str = "debug1: Server host key: ";
 const LOGIN_SUCCEEDS: &str = "Authenticated to ";
 /// How the other lines of `-v` start.
-const CHATTER: [&str; 5] =
-    ["debug", "OpenSSH_", "Transferred: ", "Bytes per second: ", "Warning: Permanently"];
+const CHATTER: [&str; 5] = [
+    "debug",
+    "OpenSSH_",
+    "Transferred: ",
+    "Bytes per second: ",
+    "Warning: Permanently",
+];
 /// An ssh in a `ProxyCommand` has no `-v`, so only its words show a refusal.
-const REFUSALS: [&str; 3] =
-    ["Permission denied (", "Host key verification failed", "Too many authentication failures"];
+const REFUSALS: [&str; 3] = [
+    "Permission denied (",
+    "Host key verification failed",
+    "Too many authentication failures",
+];
 /// What ssh, or the shell that starts it or its proxy, says about settings that can never work.
 const MISTAKES: [&str; 10] = [
     "Bad configuration option",
@@ -28,7 +36,11 @@ const MISTAKES: [&str; 10] = [
     ": exec: ",
 ];
 /// How a lost proxy looks from outside. The proxy's own line says more.
-const ECHOES: [&str; 3] = ["UNKNOWN port 65535", "kex_exchange_identification: ", "stdio forwarding failed"];
+const ECHOES: [&str; 3] = [
+    "UNKNOWN port 65535",
+    "kex_exchange_identification: ",
+    "stdio forwarding failed",
+];
 
 /// Why a host has no worker.
 #[derive(Debug, thiserror::Error)]
@@ -87,7 +99,10 @@ impl Transcript {
 
     /// Whatever was said in an earlier stage did not stop ssh.
     fn enter(&mut self, stage: Stage) {
-        *self = Self { stage, ..Self::default() };
+        *self = Self {
+            stage,
+            ..Self::default()
+        };
     }
 
     fn remember(&mut self, line: &str) {
@@ -110,13 +125,20 @@ impl Transcript {
         let words = self.last_line.clone();
         // ssh keeps 255 for its own failures. Any other status is that of the shell at either end.
         let is_from_shell = status.is_some_and(|status| status != 255);
-        let has_timed_out = words.as_ref().is_some_and(|words| words.ends_with("timed out"));
+        let has_timed_out = words
+            .as_ref()
+            .is_some_and(|words| words.ends_with("timed out"));
         if let Some(refusal) = &self.refusal {
             Failure::Refused(refusal.clone())
         } else if self.stage == Stage::LoggingIn && !has_timed_out {
-            Failure::Refused(format!("the login was refused ({})", words.as_deref().unwrap_or("silently")))
+            Failure::Refused(format!(
+                "the login was refused ({})",
+                words.as_deref().unwrap_or("silently")
+            ))
         } else if let Some(mistake) = &self.mistake {
-            Failure::Unfit(format!("ssh cannot work ({mistake}); check its settings and NQUEENS_SSH"))
+            Failure::Unfit(format!(
+                "ssh cannot work ({mistake}); check its settings and NQUEENS_SSH"
+            ))
         } else if is_from_shell {
             let words = output.or(words).unwrap_or("it said nothing".into());
             Failure::Refused(format!("the login runs no command ({words})"))
@@ -130,7 +152,11 @@ impl Transcript {
         if let Some(error) = &self.worker_error {
             return Failure::Unfit(format!("its worker failed: {error}"));
         }
-        Failure::Passing(self.last_line.clone().unwrap_or("the connection to its worker ended".into()))
+        Failure::Passing(
+            self.last_line
+                .clone()
+                .unwrap_or("the connection to its worker ended".into()),
+        )
     }
 }
 
@@ -161,23 +187,41 @@ mod tests {
     fn the_same_words_are_an_outage_before_a_login_and_a_refusal_during_one() {
         assert!(matches!(failure(&[CLOSED]), Failure::Passing(_)));
         assert!(matches!(failure(&[BEGIN, CLOSED]), Failure::Refused(_)));
-        assert!(matches!(failure(&[BEGIN, SUCCEED, BEGIN, LOST_PROXY]), Failure::Refused(_)));
+        assert!(matches!(
+            failure(&[BEGIN, SUCCEED, BEGIN, LOST_PROXY]),
+            Failure::Refused(_)
+        ));
     }
 
     #[test]
     fn a_proxy_s_own_line_is_the_cause() {
         let refusal = "me@gate: Permission denied (publickey)";
-        assert!(matches!(failure(&[refusal, LOST_PROXY]), Failure::Refused(cause) if cause == refusal));
+        assert!(
+            matches!(failure(&[refusal, LOST_PROXY]), Failure::Refused(cause) if cause == refusal)
+        );
         let outage = "channel 0: open failed: connect failed: No route to host";
-        let lines = [BEGIN, SUCCEED, outage, "stdio forwarding failed", LOST_PROXY];
+        let lines = [
+            BEGIN,
+            SUCCEED,
+            outage,
+            "stdio forwarding failed",
+            LOST_PROXY,
+        ];
         assert!(matches!(failure(&lines), Failure::Passing(cause) if cause == outage));
     }
 
     #[test]
     fn only_the_worker_s_own_error_leaves_a_host_out() {
         let ready = format!("{MARK}ready");
-        let noisy_login = transcript(&["error: no such module", &ready, "Timeout, server not responding."]);
+        let noisy_login = transcript(&[
+            "error: no such module",
+            &ready,
+            "Timeout, server not responding.",
+        ]);
         assert!(matches!(noisy_login.failure_at_work(), Failure::Passing(_)));
-        assert!(matches!(transcript(&[&ready, "error: no kernel"]).failure_at_work(), Failure::Unfit(_)));
+        assert!(matches!(
+            transcript(&[&ready, "error: no kernel"]).failure_at_work(),
+            Failure::Unfit(_)
+        ));
     }
 }

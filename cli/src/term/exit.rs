@@ -56,7 +56,8 @@ pub fn mistake(error: &clap::Error) -> String {
         .filter(|paragraph| !paragraph.starts_with("Usage:") && !paragraph.starts_with("For more"))
         .map(|paragraph| paragraph.split_whitespace().collect::<Vec<_>>().join(" "))
         .collect();
-    let hint = variable_behind(error).map_or("see --help".into(), |name| format!("it comes from {name}"));
+    let hint =
+        variable_behind(error).map_or("see --help".into(), |name| format!("it comes from {name}"));
     format!("{} ({hint})", paragraphs.join("; "))
 }
 
@@ -66,14 +67,25 @@ fn variable_behind(error: &clap::Error) -> Option<String> {
         Some(ContextValue::String(text)) => Some(text),
         _ => None,
     };
-    let flag = text(ContextKind::InvalidArg)?.strip_prefix("--")?.split(' ').next()?;
+    let flag = text(ContextKind::InvalidArg)?
+        .strip_prefix("--")?
+        .split(' ')
+        .next()?;
     let name = format!("NQUEENS_{}", flag.to_uppercase().replace('-', "_"));
     (std::env::var(&name).ok().as_ref() == Some(text(ContextKind::InvalidValue)?)).then_some(name)
 }
 
 /// The error and its causes, leaving out a cause that the message already quotes.
 fn one_line(error: &anyhow::Error) -> String {
-    error.chain().skip(1).map(ToString::to_string).fold(error.to_string(), |line, cause| {
-        if line.contains(&cause) { line } else { format!("{line}: {cause}") }
-    })
+    error
+        .chain()
+        .skip(1)
+        .map(ToString::to_string)
+        .fold(error.to_string(), |line, cause| {
+            if line.contains(&cause) {
+                line
+            } else {
+                format!("{line}: {cause}")
+            }
+        })
 }

@@ -6,8 +6,14 @@ const GROUPS: [(&str, &[&str]); 7] = [
     ("Count", &["count", "checkpoints"]),
     ("Count on a cluster", &["coordinator", "worker", "slurm"]),
     ("Watch", &["status", "wait"]),
-    ("Steer", &["submit", "pause", "resume", "cancel", "recount", "readmit"]),
-    ("Keep and check a ledger", &["export", "import", "merge", "verify", "explain"]),
+    (
+        "Steer",
+        &["submit", "pause", "resume", "cancel", "recount", "readmit"],
+    ),
+    (
+        "Keep and check a ledger",
+        &["export", "import", "merge", "verify", "explain"],
+    ),
     ("Explore a board", &["solve", "list", "tree", "estimate"]),
     ("Set up", &["bench", "completions"]),
 ];
@@ -16,13 +22,19 @@ const GROUPS: [(&str, &[&str]); 7] = [
 pub fn grouped(command: Command) -> Command {
     let list_of = |(heading, names): (&str, &[&str])| {
         // clap lays out and wraps each group, as the only subcommands of a command.
-        let members = names.iter().filter_map(|name| command.find_subcommand(name)).enumerate();
+        let members = names
+            .iter()
+            .filter_map(|name| command.find_subcommand(name))
+            .enumerate();
         let mut group = Command::new("group")
             .disable_help_subcommand(true)
             .subcommands(members.map(|(order, member)| member.clone().display_order(order)))
             .help_template("{subcommands}");
         let style = command.get_styles().get_header();
-        format!("{style}{heading}:{style:#}\n{}\n", group.render_help().ansi())
+        format!(
+            "{style}{heading}:{style:#}\n{}\n",
+            group.render_help().ansi()
+        )
     };
     let style = command.get_styles().get_header();
     let groups = GROUPS.map(list_of).concat();
@@ -41,12 +53,20 @@ mod tests {
     #[test]
     fn every_command_is_listed_in_one_group() {
         let mut command = grouped(crate::Cli::command());
-        let shown = command.get_subcommands().filter(|command| !command.is_hide_set());
+        let shown = command
+            .get_subcommands()
+            .filter(|command| !command.is_hide_set());
         let names: Vec<_> = shown.map(|command| command.get_name().to_owned()).collect();
         let help = command.render_help().to_string();
         for name in names {
-            let lines = help.lines().filter(|line| line.starts_with(&format!("  {name} ")));
-            assert_eq!(lines.count(), 1, "put `{name}` in one of the groups of help.rs:\n{help}");
+            let lines = help
+                .lines()
+                .filter(|line| line.starts_with(&format!("  {name} ")));
+            assert_eq!(
+                lines.count(),
+                1,
+                "put `{name}` in one of the groups of help.rs:\n{help}"
+            );
         }
     }
 }

@@ -17,7 +17,13 @@ static IS_QUIET: OnceLock<bool> = OnceLock::new();
 #[group(skip)]
 pub struct Options {
     /// How logs are written to stderr. RUST_LOG chooses which.
-    #[arg(long, global = true, env = "NQUEENS_LOG_FORMAT", default_value = "text", value_name = "FORMAT")]
+    #[arg(
+        long,
+        global = true,
+        env = "NQUEENS_LOG_FORMAT",
+        default_value = "text",
+        value_name = "FORMAT"
+    )]
     #[arg(display_order = 900)]
     log_format: Format,
     /// Print only the result, warnings and errors: no progress and no notes.
@@ -33,14 +39,26 @@ enum Format {
 
 /// Sends logs to stderr: those that `RUST_LOG` asks for, or else those from `default_level` up.
 pub fn start(options: &Options, default_level: &str) {
-    let default_level = if *IS_QUIET.get_or_init(|| options.quiet) { "warn" } else { default_level };
-    let wanted = std::env::var(EnvFilter::DEFAULT_ENV).ok().filter(|wanted| !wanted.is_empty());
-    let filter = EnvFilter::new(wanted.unwrap_or_else(|| format!("error,sled=off,nqueens={default_level}")));
-    let logs = tracing_subscriber::fmt().with_env_filter(filter).with_writer(|| AboveBar);
+    let default_level = if *IS_QUIET.get_or_init(|| options.quiet) {
+        "warn"
+    } else {
+        default_level
+    };
+    let wanted = std::env::var(EnvFilter::DEFAULT_ENV)
+        .ok()
+        .filter(|wanted| !wanted.is_empty());
+    let filter =
+        EnvFilter::new(wanted.unwrap_or_else(|| format!("error,sled=off,nqueens={default_level}")));
+    let logs = tracing_subscriber::fmt()
+        .with_env_filter(filter)
+        .with_writer(|| AboveBar);
     // Reporting a failed write would panic when stderr is a full disk or a closed pipe.
     let logs = logs.log_internal_errors(false);
     match FORMAT.get_or_init(|| options.log_format) {
-        Format::Text => logs.with_ansi(console::colors_enabled_stderr()).with_target(false).init(),
+        Format::Text => logs
+            .with_ansi(console::colors_enabled_stderr())
+            .with_target(false)
+            .init(),
         Format::Json => logs.json().flatten_event(true).with_span_list(false).init(),
     }
 }
@@ -75,7 +93,10 @@ pub fn fatal(message: &str) {
 fn say(level: &str, prefix: &str, message: &str) {
     let line = if is_json() {
         let timestamp = humantime::format_rfc3339_micros(std::time::SystemTime::now()).to_string();
-        format!("{}\n", serde_json::json!({ "timestamp": timestamp, "level": level, "message": message }))
+        format!(
+            "{}\n",
+            serde_json::json!({ "timestamp": timestamp, "level": level, "message": message })
+        )
     } else {
         format!("{prefix}{}\n", printable(message))
     };

@@ -26,20 +26,33 @@ impl Progress {
     pub fn new() -> Self {
         let on_terminal = !logging::is_json() && !ProgressDrawTarget::stderr().is_hidden();
         let due = Instant::now() + if on_terminal { FIRST_BAR } else { FIRST_GAP };
-        Self { on_terminal, due, gap: FIRST_GAP }
+        Self {
+            on_terminal,
+            due,
+            gap: FIRST_GAP,
+        }
     }
 
     /// Shows the run, if it is time to.
     pub fn update(&mut self, run: &Run) {
         // The padding keeps the bar from changing its width as the figures change.
         let message = format!("{:>6}  {:<29}", text::percent(&run.jobs), outlook(run));
-        self.show(line(run), || draw(format!("n = {}", run.n), run.jobs.done, run.jobs.total, message));
+        self.show(line(run), || {
+            draw(
+                format!("n = {}", run.n),
+                run.jobs.done,
+                run.jobs.total,
+                message,
+            )
+        });
     }
 
     /// Shows work that is no run, such as "sampling: 5 of 60 seconds", if it is time to.
     pub fn update_task(&mut self, task: &str, done: u64, total: u64, unit: &str) {
         let message = format!("{done} of {total} {unit}");
-        self.show(format!("{task}: {message}"), || draw(task.to_owned(), done, total, message));
+        self.show(format!("{task}: {message}"), || {
+            draw(task.to_owned(), done, total, message)
+        });
     }
 
     fn show(&mut self, line: String, draw: impl FnOnce()) {
@@ -78,14 +91,30 @@ fn draw(prefix: String, done: u64, total: u64, message: String) {
 /// The run's progress in plain words.
 pub fn line(run: &Run) -> String {
     let jobs = &run.jobs;
-    format!("n = {}: {} ({} of {} jobs), {}", run.n, text::percent(jobs), jobs.done, jobs.total, outlook(run))
+    format!(
+        "n = {}: {} ({} of {} jobs), {}",
+        run.n,
+        text::percent(jobs),
+        jobs.done,
+        jobs.total,
+        outlook(run)
+    )
 }
 
 /// The pace and the time left, or why there are none.
 pub fn outlook(run: &Run) -> String {
-    let activity = run.activity.as_deref().map_or_else(|| run.state.to_string(), text::printable);
-    let Some((pace, eta)) = run.jobs_per_second.zip(run.eta_seconds) else { return activity };
-    let lead = if run.jobs.done == run.jobs.total { activity } else { text::pace(pace) };
+    let activity = run
+        .activity
+        .as_deref()
+        .map_or_else(|| run.state.to_string(), text::printable);
+    let Some((pace, eta)) = run.jobs_per_second.zip(run.eta_seconds) else {
+        return activity;
+    };
+    let lead = if run.jobs.done == run.jobs.total {
+        activity
+    } else {
+        text::pace(pace)
+    };
     let roughly = if run.eta_is_rough { "roughly " } else { "" };
     format!("{lead}, {roughly}{} left", text::duration(eta))
 }

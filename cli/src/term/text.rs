@@ -7,9 +7,18 @@ use nqueens_proto::status::Run;
 
 /// What a run counts, in as many words as tell it from the others.
 pub fn run_name(run: &Run) -> String {
-    let shard = run.shard.as_ref().map(|shard| format!("shard {}", shard.name));
-    let board = (!run.full_board).then(|| run.board.as_deref().unwrap_or("restricted board").into());
-    Vec::from_iter([Some(format!("n = {}", run.n)), shard, board].into_iter().flatten()).join(", ")
+    let shard = run
+        .shard
+        .as_ref()
+        .map(|shard| format!("shard {}", shard.name));
+    let board =
+        (!run.full_board).then(|| run.board.as_deref().unwrap_or("restricted board").into());
+    Vec::from_iter(
+        [Some(format!("n = {}", run.n)), shard, board]
+            .into_iter()
+            .flatten(),
+    )
+    .join(", ")
 }
 
 /// A length of time in its two largest units, such as `3h 05m`.
@@ -35,7 +44,10 @@ pub fn hours(seconds: f64) -> String {
 pub fn moment(unix_seconds: u64) -> String {
     const END_OF_9999: u64 = 253_402_300_799;
     let time = UNIX_EPOCH + Duration::from_secs(unix_seconds.min(END_OF_9999));
-    humantime::format_rfc3339_seconds(time).to_string().replace('T', " ").replace('Z', " UTC")
+    humantime::format_rfc3339_seconds(time)
+        .to_string()
+        .replace('T', " ")
+        .replace('Z', " UTC")
 }
 
 /// A pace, in a unit that keeps it at 1 or more.
@@ -58,7 +70,11 @@ pub fn percent(jobs: &Jobs) -> String {
 pub fn printable(text: &str) -> String {
     let sets_direction = |c| matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
     let shown = |c: char| {
-        if c.is_control() || sets_direction(c) { c.escape_default().collect() } else { String::from(c) }
+        if c.is_control() || sets_direction(c) {
+            c.escape_default().collect()
+        } else {
+            String::from(c)
+        }
     };
     text.chars().map(shown).collect()
 }
@@ -70,7 +86,10 @@ mod tests {
     #[test]
     fn durations_round_before_they_split() {
         let said = [0.2, 59.6, 3599.6, 11_100.0, 2_700_000.0, 4e8].map(duration);
-        assert_eq!(said, ["0s", "1m 00s", "1h 00m", "3h 05m", "31d 6h", "13 years"]);
+        assert_eq!(
+            said,
+            ["0s", "1m 00s", "1h 00m", "3h 05m", "31d 6h", "13 years"]
+        );
     }
 
     #[test]
@@ -83,6 +102,13 @@ mod tests {
 
     #[test]
     fn one_job_short_is_not_100_percent() {
-        assert_eq!(percent(&Jobs { total: 1_000_000, done: 999_999, ..Jobs::default() }), "99.9%");
+        assert_eq!(
+            percent(&Jobs {
+                total: 1_000_000,
+                done: 999_999,
+                ..Jobs::default()
+            }),
+            "99.9%"
+        );
     }
 }

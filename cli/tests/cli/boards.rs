@@ -16,9 +16,15 @@ fn words(line: &str) -> Vec<&str> {
 #[test]
 fn solve_prints_the_first_solution() {
     assert_eq!(run(&words("solve 4")).ok(), ".Q..\n...Q\nQ...\n..Q.");
-    assert_eq!(run(&words("solve --format columns")).ok(), "0 4 7 5 2 6 1 3");
+    assert_eq!(
+        run(&words("solve --format columns")).ok(),
+        "0 4 7 5 2 6 1 3"
+    );
     let narrowed = run(&words("solve 4 --block 0,1 --json"));
-    assert_eq!(narrowed.json(), json!({ "n": 4, "first": true, "columns": [2, 0, 3, 1] }));
+    assert_eq!(
+        narrowed.json(),
+        json!({ "n": 4, "first": true, "columns": [2, 0, 3, 1] })
+    );
     assert_eq!(
         run(&words("solve 32 --format columns")).ok(),
         "0 2 4 1 3 8 10 12 14 5 17 23 25 29 24 30 27 31 26 28 15 18 9 7 16 11 20 6 13 22 19 21"
@@ -37,7 +43,10 @@ fn pictures_show_given_queens_and_blocked_squares() {
         let line = format!("{command} 4 --queen 1,3 --block 3,0 --format");
         let picture = run(&words(&format!("{line} svg")));
         let marks = Vec::from_iter(picture.ok().lines().filter(|line| line.contains(" class=")));
-        assert!(marks.len() == 2 && picture.ok().contains(r##"<use href="#marks"/>"##), "{picture:?}");
+        assert!(
+            marks.len() == 2 && picture.ok().contains(r##"<use href="#marks"/>"##),
+            "{picture:?}"
+        );
         assert!(
             marks[0].contains(r#""given" cx="3.5" cy="1.5""#)
                 && marks[1].contains(r#""blocked" d="M0.2 3.2"#)
@@ -48,7 +57,10 @@ fn pictures_show_given_queens_and_blocked_squares() {
         let coloured = Process::spawn(nqueens(&words(&grid)).env("CLICOLOR_FORCE", "1")).finish();
         let blue = Vec::from_iter(coloured.ok().lines().map(|row| row.contains("\x1b[34m")));
         assert_eq!(blue, [false, true, false, false]);
-        assert!(coloured.ok().lines().last().unwrap().starts_with("x."), "{coloured:?}");
+        assert!(
+            coloured.ok().lines().last().unwrap().starts_with("x."),
+            "{coloured:?}"
+        );
     }
 }
 
@@ -58,7 +70,10 @@ fn a_board_without_a_solution_is_status_1() {
         run(&words(line)).fails(1, "no solution");
     }
     let for_a_script = run(&words("solve 3 --json"));
-    assert_eq!((for_a_script.code, for_a_script.stdout.as_str()), (Some(1), "{\"n\":3,\"columns\":null}\n"));
+    assert_eq!(
+        (for_a_script.code, for_a_script.stdout.as_str()),
+        (Some(1), "{\"n\":3,\"columns\":null}\n")
+    );
     run(&words("solve --json --board no-such-file")).fails(1, "cannot read");
     assert_eq!(run(&words("list 3")).ok(), "");
 }
@@ -66,31 +81,57 @@ fn a_board_without_a_solution_is_status_1() {
 #[test]
 fn beyond_32_a_solution_is_constructed() {
     let drawn = run(&words("solve 33"));
-    assert!(drawn.ok().lines().all(|row| row.len() == 33) && drawn.stderr.contains("not the first"));
+    assert!(
+        drawn.ok().lines().all(|row| row.len() == 33) && drawn.stderr.contains("not the first")
+    );
 
-    let columns: Vec<usize> =
-        run(&words("solve 100004")).ok().split(' ').map(|c| c.parse().unwrap()).collect();
+    let columns: Vec<usize> = run(&words("solve 100004"))
+        .ok()
+        .split(' ')
+        .map(|c| c.parse().unwrap())
+        .collect();
     for line in [|_, c| c, |r, c| r + c, |r, c| 100_004 + r - c] as [fn(usize, usize) -> usize; 3] {
-        let lines = columns.iter().enumerate().map(|(row, &column)| line(row, column));
-        assert_eq!(std::collections::HashSet::<usize>::from_iter(lines).len(), 100_004);
+        let lines = columns
+            .iter()
+            .enumerate()
+            .map(|(row, &column)| line(row, column));
+        assert_eq!(
+            std::collections::HashSet::<usize>::from_iter(lines).len(),
+            100_004
+        );
     }
 }
 
 #[test]
 fn list_streams_in_order() {
     assert_eq!(run(&words("list 4")).ok(), "1 3 0 2\n2 0 3 1");
-    assert_eq!(run(&words("list 4 --format grid")).ok(), ".Q..\n...Q\nQ...\n..Q.\n\n..Q.\nQ...\n...Q\n.Q..");
-    assert_eq!(run(&words("list 4 --unique --json")).json(), json!({ "n": 4, "columns": [1, 3, 0, 2] }));
+    assert_eq!(
+        run(&words("list 4 --format grid")).ok(),
+        ".Q..\n...Q\nQ...\n..Q.\n\n..Q.\nQ...\n...Q\n.Q.."
+    );
+    assert_eq!(
+        run(&words("list 4 --unique --json")).json(),
+        json!({ "n": 4, "columns": [1, 3, 0, 2] })
+    );
     assert_eq!(run(&words("list 8 --unique")).ok().lines().count(), 12);
     assert_eq!(run(&words("list 20 --limit 3")).ok().lines().count(), 3);
-    assert_eq!(run(&words("list 8 --unique --format svg")).ok().matches("<use ").count(), 12 * 8);
+    assert_eq!(
+        run(&words("list 8 --unique --format svg"))
+            .ok()
+            .matches("<use ")
+            .count(),
+        12 * 8
+    );
 }
 
 #[test]
 fn an_endless_list_ends_quietly_on_a_closed_pipe_and_with_130_on_ctrl_c() {
     for (interrupt, code) in [(false, 0), (true, 130)] {
-        let mut child =
-            nqueens(&["list", "24"]).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+        let mut child = nqueens(&["list", "24"])
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .spawn()
+            .unwrap();
         let mut lines = BufReader::new(child.stdout.take().unwrap()).lines();
         assert!(lines.next().unwrap().unwrap().starts_with("0 2 4 1 3 "));
         if interrupt {
@@ -110,9 +151,19 @@ fn our_own_output_reads_back() {
     let path = folder.path().join("board");
     let expected = run(&words("solve 12 --queen 0,5 --block 1,0 --format columns"));
     for format in ["grid", "columns", "json", "svg"] {
-        fs::write(&path, run(&["solve", "12", "--queen", "0,5", "--block", "1,0", "--format", format]).ok())
-            .unwrap();
-        assert_eq!(run(&["list", "--board", arg(&path)]).ok(), expected.ok(), "{format}");
+        fs::write(
+            &path,
+            run(&[
+                "solve", "12", "--queen", "0,5", "--block", "1,0", "--format", format,
+            ])
+            .ok(),
+        )
+        .unwrap();
+        assert_eq!(
+            run(&["list", "--board", arg(&path)]).ok(),
+            expected.ok(),
+            "{format}"
+        );
         fs::write(&path, run(&["list", "4", "--format", format]).ok()).unwrap();
         run(&["list", "--board", arg(&path)]).fails(2, ", column ");
     }
@@ -123,10 +174,18 @@ fn a_board_comes_from_stdin_in_any_unicode_encoding_with_a_byte_order_mark() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("board");
     let text = "\u{feff}.x..\r\n....\r\n....\r\n....\r\n";
-    for bytes in [text.as_bytes().to_vec(), text.encode_utf16().flat_map(u16::to_le_bytes).collect()] {
+    for bytes in [
+        text.as_bytes().to_vec(),
+        text.encode_utf16().flat_map(u16::to_le_bytes).collect(),
+    ] {
         fs::write(&path, bytes).unwrap();
         let mut command = nqueens(&words("solve --board - --format columns"));
-        assert_eq!(Process::spawn(command.stdin(fs::File::open(&path).unwrap())).finish().ok(), "2 0 3 1");
+        assert_eq!(
+            Process::spawn(command.stdin(fs::File::open(&path).unwrap()))
+                .finish()
+                .ok(),
+            "2 0 3 1"
+        );
     }
     run(&["solve", "5", "--board", arg(&path)]).fails(2, "N is 5 but the board file has 4 rows");
     fs::write(&path, vec![b'.'; 2 << 20]).unwrap();
@@ -137,7 +196,8 @@ fn a_board_comes_from_stdin_in_any_unicode_encoding_with_a_byte_order_mark() {
 fn published_shapes_are_counted_or_refused_with_the_way_out() {
     let count = |line: &str| {
         let mut command = nqueens(&words(&format!("count --board {line}")));
-        Process::spawn(command.current_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/boards"))).finish()
+        Process::spawn(command.current_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/boards")))
+            .finish()
     };
     for (line, expected) in [
         ("hash-blocked.txt --blocked-mark #", "25"),
@@ -171,7 +231,11 @@ fn published_shapes_are_counted_or_refused_with_the_way_out() {
     count("x-is-empty.txt").fails(2, "--empty-mark x");
     count("x-is-empty.txt --empty-mark x --queen-mark x").fails(2, "only one thing");
     count("several-boards.txt --blocked-mark *").fails(2, "line 11, column 1: a second board");
-    for file in ["chess-squares.txt", "blocked-facts.lp", "blocked-arrays.dzn"] {
+    for file in [
+        "chess-squares.txt",
+        "blocked-facts.lp",
+        "blocked-arrays.dzn",
+    ] {
         count(file).fails(2, "is no board");
     }
     assert!(count("zeros-for-empty-rows.txt").stderr.contains("from 1"));
@@ -189,7 +253,10 @@ fn both_methods_count_a_narrowed_board() {
         assert_eq!(count("12 --white-rows 0x879").ok(), "35");
         assert_eq!(count("12 --white-rows 00000879").ok(), "35");
         let clash = count("8 --queen 0,0 --queen 5,2 --queen 3,3");
-        assert!(clash.ok() == "0" && clash.stderr.contains("0,0 and 3,3 attack each other"), "{clash:?}");
+        assert!(
+            clash.ok() == "0" && clash.stderr.contains("0,0 and 3,3 attack each other"),
+            "{clash:?}"
+        );
     }
 }
 
@@ -202,7 +269,11 @@ fn bad_arguments_name_their_cause() {
         ("solve 101 --format svg", 2, "use --format columns"),
         ("solve --queen 8,0", 2, "8,0 is off the board"),
         ("solve --block -1,0", 2, "such as 0,3"),
-        ("solve --board no-such-file", 1, "cannot read the board file no-such-file"),
+        (
+            "solve --board no-such-file",
+            1,
+            "cannot read the board file no-such-file",
+        ),
         ("list", 2, "give N"),
         ("list 33", 2, "from 1 to 32"),
         ("list 8 --white-rows 0x100", 2, "do not fit n = 8"),
@@ -225,34 +296,61 @@ fn tree_counts_each_depth_from_the_root() {
     let levels = ["1", "8", "42", "140", "344", "568", "550", "312", "92"];
     let expected = json!({ "n": 8, "levels": levels, "nodes": "2057", "factorial": "40320" });
     assert_eq!(run(&words("tree 8 --json")).json(), expected);
-    assert!(run(&words("tree 4")).ok().ends_with("    4      2\n  sum     17\n   4!     24"));
+    assert!(
+        run(&words("tree 4"))
+            .ok()
+            .ends_with("    4      2\n  sum     17\n   4!     24")
+    );
 }
 
 #[test]
 fn an_estimate_that_counts_every_job_is_exact() {
     let estimate = run(&words("estimate 12 --seconds 1000 --json")).json();
     assert_eq!(estimate["exact"], true);
-    assert_eq!(estimate["total"], json!({ "estimate": total(12), "low": total(12), "high": total(12) }));
+    assert_eq!(
+        estimate["total"],
+        json!({ "estimate": total(12), "low": total(12), "high": total(12) })
+    );
 }
 
 #[test]
 fn an_estimate_of_the_largest_board_ends_and_says_that_its_sample_is_too_small() {
     for method in ["join", "dfs", "stars"] {
-        let estimate = run(&["estimate", "32", "--seconds", "0.1", "--threads", "1", "--method", method]);
-        assert!(estimate.ok().starts_with("total         the sample is too small"), "{estimate:?}");
+        let estimate = run(&[
+            "estimate",
+            "32",
+            "--seconds",
+            "0.1",
+            "--threads",
+            "1",
+            "--method",
+            method,
+        ]);
+        assert!(
+            estimate
+                .ok()
+                .starts_with("total         the sample is too small"),
+            "{estimate:?}"
+        );
     }
 }
 
 #[test]
 fn bench_measures_each_method_on_each_kernel() {
     let speeds = run(&words("bench --seconds 0.05 --threads 1 --json")).json();
-    let measured = speeds.as_array().unwrap().iter().map(|s| [&s["method"], &s["kernel"]].map(Clone::clone));
+    let measured = speeds
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|s| [&s["method"], &s["kernel"]].map(Clone::clone));
     let kernels = |method: &str| nqueens_search::Kernel::available_for(method.parse().unwrap());
     let expected = ["join", "dfs", "stars"]
         .into_iter()
         .flat_map(|m| kernels(m).map(move |k| [json!(m), json!(k.name())]));
     assert!(measured.eq(expected), "{speeds}");
-    let n = speeds.as_array().unwrap().last().unwrap()["n"].as_u64().unwrap();
+    let n = speeds.as_array().unwrap().last().unwrap()["n"]
+        .as_u64()
+        .unwrap();
     let board = nqueens_search::Board::full(n as usize).unwrap();
     assert_eq!(nqueens_search::Method::best_for(&board).name(), "stars");
 }
@@ -260,13 +358,32 @@ fn bench_measures_each_method_on_each_kernel() {
 #[test]
 fn bench_gives_a_speed_once_it_has_the_time() {
     let kernel = nqueens_search::Kernel::best().name();
-    let measured = ["0.1", "0.4", "1.6", "6.4", "25"].into_iter().find_map(|seconds| {
-        let speeds =
-            run(&["bench", "--threads", "1", "--json", "--kernel", kernel, "--seconds", seconds]).json();
-        let figures =
-            |speed: &serde_json::Value| speed["solutions_per_second"].as_f64().zip(speed["seconds"].as_f64());
-        speeds.as_array().unwrap().iter().filter(|speed| speed["n"] == 20).find_map(figures)
-    });
+    let measured = ["0.1", "0.4", "1.6", "6.4", "25"]
+        .into_iter()
+        .find_map(|seconds| {
+            let speeds = run(&[
+                "bench",
+                "--threads",
+                "1",
+                "--json",
+                "--kernel",
+                kernel,
+                "--seconds",
+                seconds,
+            ])
+            .json();
+            let figures = |speed: &serde_json::Value| {
+                speed["solutions_per_second"]
+                    .as_f64()
+                    .zip(speed["seconds"].as_f64())
+            };
+            speeds
+                .as_array()
+                .unwrap()
+                .iter()
+                .filter(|speed| speed["n"] == 20)
+                .find_map(figures)
+        });
     // However fast the machine is, the two figures multiply to an estimate of the total.
     let (speed, seconds) = measured.expect("a speed");
     let ratio = speed * seconds / total(20).parse::<f64>().unwrap();

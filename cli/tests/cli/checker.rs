@@ -14,14 +14,21 @@ impl Checker {
     pub fn compile(name: &str) -> Self {
         let dir = tempdir().unwrap();
         let mut cc = Command::new("cc");
-        cc.args(["-std=c99", "-O2", "-Wall", "-Wextra", "-Werror", "-o"]).arg(dir.path().join("checker"));
-        Process::spawn(cc.arg(format!("{}/../checker/{name}.c", env!("CARGO_MANIFEST_DIR")))).finish().ok();
+        cc.args(["-std=c99", "-O2", "-Wall", "-Wextra", "-Werror", "-o"])
+            .arg(dir.path().join("checker"));
+        Process::spawn(cc.arg(format!(
+            "{}/../checker/{name}.c",
+            env!("CARGO_MANIFEST_DIR")
+        )))
+        .finish()
+        .ok();
         Self(dir)
     }
 
     pub fn check(&self, listing: &str) -> Finished {
         let file = self.0.path().join("listing");
         fs::write(&file, listing).unwrap();
-        Process::spawn(Command::new(self.0.path().join("checker")).stdin(File::open(file).unwrap())).finish()
+        Process::spawn(Command::new(self.0.path().join("checker")).stdin(File::open(file).unwrap()))
+            .finish()
     }
 }

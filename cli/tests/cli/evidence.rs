@@ -23,11 +23,19 @@ impl Counted {
     fn new(args: &[&str]) -> Self {
         let dir = tempdir().unwrap();
         let id =
-            run(&[&["count", "--json", "--state", arg(dir.path())], args].concat()).json()["run"].clone();
-        let file = File::open(dir.path().join(format!("ledger-{}.csv", id.as_str().unwrap())));
+            run(&[&["count", "--json", "--state", arg(dir.path())], args].concat()).json()["run"]
+                .clone();
+        let file = File::open(
+            dir.path()
+                .join(format!("ledger-{}.csv", id.as_str().unwrap())),
+        );
         let mut ledger = Ledger::read(file.unwrap()).unwrap();
         let records = ledger.records().unwrap().map(Result::unwrap).collect();
-        Self { dir, header: ledger.header().clone(), records }
+        Self {
+            dir,
+            header: ledger.header().clone(),
+            records,
+        }
     }
 
     /// The ledger of a run on the host `site`, with the jobs for which `keep` holds.
@@ -36,7 +44,16 @@ impl Counted {
             let mut count = made_up::count_by(site, record.counts()[0].tally);
             keep(*job, &mut count).then(|| (*job, Record::from_iter([count])))
         });
-        self.save(site, &made_up::ledger(&RunHeader { id: site.into(), ..self.header.clone() }, records))
+        self.save(
+            site,
+            &made_up::ledger(
+                &RunHeader {
+                    id: site.into(),
+                    ..self.header.clone()
+                },
+                records,
+            ),
+        )
     }
 
     fn save(&self, name: &str, text: &str) -> PathBuf {
@@ -48,7 +65,13 @@ impl Counted {
     /// Follows the advice of `merge`.
     fn carry_on(&self, merged: &str) -> String {
         let state = tempdir().unwrap();
-        run(&["import", arg(&self.save("merged", merged)), "--state", arg(state.path())]).ok();
+        run(&[
+            "import",
+            arg(&self.save("merged", merged)),
+            "--state",
+            arg(state.path()),
+        ])
+        .ok();
         let coordinator = Coordinator::start(state.path(), &["--exit-when-done", "--lease", "1s"]);
         let _worker = coordinator.worker(&["--exit-when-done"]);
         coordinator.process.finish().ok().into()
@@ -65,13 +88,30 @@ fn parts_merge_to_a_ledger_that_verifies_and_what_is_missing_is_counted() {
     let [east, west] = [("east", 0..7), ("west", 5..12)]
         .map(|(site, jobs)| count.at_site(site, |job, _| jobs.contains(&job)));
     let merged =
-        Process::spawn(nqueens(&["merge", arg(&east), "-"]).stdin(File::open(west).unwrap())).finish();
-    assert!(merged.stderr.contains("2 confirmed") && merged.stderr.contains("Checks passed"), "{merged:#?}");
-    let report = run(&["verify", arg(&count.save("all", merged.ok())), "--recount", "12", "--json"]).json();
-    assert_eq!((&report["total"], &report["confirmed"]), (&total(12).into(), &2.into()));
+        Process::spawn(nqueens(&["merge", arg(&east), "-"]).stdin(File::open(west).unwrap()))
+            .finish();
+    assert!(
+        merged.stderr.contains("2 confirmed") && merged.stderr.contains("Checks passed"),
+        "{merged:#?}"
+    );
+    let report = run(&[
+        "verify",
+        arg(&count.save("all", merged.ok())),
+        "--recount",
+        "12",
+        "--json",
+    ])
+    .json();
+    assert_eq!(
+        (&report["total"], &report["confirmed"]),
+        (&total(12).into(), &2.into())
+    );
 
     let part = run(&["merge", arg(&east)]);
-    assert!(part.stderr.contains("jobs 7 to 11 are missing"), "{part:#?}");
+    assert!(
+        part.stderr.contains("jobs 7 to 11 are missing"),
+        "{part:#?}"
+    );
     assert_eq!(count.carry_on(part.ok()), total(12));
 }
 
@@ -81,32 +121,72 @@ fn a_conflict_or_a_class_that_fails_is_status_1_and_the_advice_leads_to_the_tota
     let sound = count.at_site("east", |_, _| true);
     let faulty = count.at_site("west", |job, count| {
         count.tally.count += 8 * u128::from(job == 11);
-        count.tally.balance = count.tally.balance.map(|balance| balance ^ u64::from(job == 11));
+        count.tally.balance = count
+            .tally
+            .balance
+            .map(|balance| balance ^ u64::from(job == 11));
         true
     });
-    for (files, cause) in [(&[&sound, &faulty][..], "job 11 has an open conflict"), (&[&faulty], "(class ")] {
+    for (files, cause) in [
+        (&[&sound, &faulty][..], "job 11 has an open conflict"),
+        (&[&faulty], "(class "),
+    ] {
         let merged = Process::spawn(nqueens(&["merge"]).args(files)).finish();
-        assert!(merged.code == Some(1) && merged.stderr.contains(cause), "{merged:#?}");
-        assert!(merged.stderr.lines().last().unwrap().contains("`nqueens import MERGED"), "{merged:#?}");
+        assert!(
+            merged.code == Some(1) && merged.stderr.contains(cause),
+            "{merged:#?}"
+        );
+        assert!(
+            merged
+                .stderr
+                .lines()
+                .last()
+                .unwrap()
+                .contains("`nqueens import MERGED"),
+            "{merged:#?}"
+        );
         assert_eq!(count.carry_on(&merged.stdout), total(12));
     }
-    let conflict = count.save("conflict", &run(&["merge", arg(&sound), arg(&faulty)]).stdout);
-    assert!(run(&["explain", arg(&conflict), "--job", "11"]).ok().contains("# the job is in conflict"));
+    let conflict = count.save(
+        "conflict",
+        &run(&["merge", arg(&sound), arg(&faulty)]).stdout,
+    );
+    assert!(
+        run(&["explain", arg(&conflict), "--job", "11"])
+            .ok()
+            .contains("# the job is in conflict")
+    );
     let (reader, writer) = std::io::pipe().unwrap();
     drop(reader);
-    let unread = nqueens(&["merge", arg(&sound), arg(&faulty)]).stdout(writer).output().unwrap();
-    assert_eq!(unread.status.code(), Some(1), "a closed pipe hides no conflict");
+    let unread = nqueens(&["merge", arg(&sound), arg(&faulty)])
+        .stdout(writer)
+        .output()
+        .unwrap();
+    assert_eq!(
+        unread.status.code(),
+        Some(1),
+        "a closed pipe hides no conflict"
+    );
 }
 
 #[test]
 fn merge_writes_nothing_when_it_refuses() {
     let (count, other) = (stars(), Counted::new(&["11", "--jobs", "12"]));
     let good = count.at_site("east", |_, _| true);
-    let altered = count.save("altered", &fs::read_to_string(&good).unwrap().replace("\n3,", "\n3,1"));
+    let altered = count.save(
+        "altered",
+        &fs::read_to_string(&good).unwrap().replace("\n3,", "\n3,1"),
+    );
     run(&["merge", arg(&good), arg(&altered)]).fails(1, "job 3 is altered");
-    run(&["merge", arg(&good), arg(&other.at_site("west", |_, _| true))]).fails(1, "its n is 11, not 12");
+    run(&[
+        "merge",
+        arg(&good),
+        arg(&other.at_site("west", |_, _| true)),
+    ])
+    .fails(1, "its n is 11, not 12");
     run(&["merge", arg(&good), "absent.csv"]).fails(1, "absent.csv");
-    run(&["merge", arg(&good), arg(tempdir().unwrap().path())]).fails(1, "not an nqueens state directory");
+    run(&["merge", arg(&good), arg(tempdir().unwrap().path())])
+        .fails(1, "not an nqueens state directory");
     run(&["merge", arg(&count.save("emptied", "")), arg(&good)]).fails(1, "it is empty");
     run(&["merge", "-", "-"]).fails(2, "stdin");
 }
@@ -115,7 +195,9 @@ fn merge_writes_nothing_when_it_refuses() {
 fn a_referee_chooses_the_jobs_and_is_told_what_was_tested() {
     let count = stars();
     let file = count.at_site("east", |_, _| true);
-    Process::spawn(Command::new("gzip").arg(&file)).finish().ok();
+    Process::spawn(Command::new("gzip").arg(&file))
+        .finish()
+        .ok();
     let file = file.with_extension("gz");
     let verify = |args: &[&str]| run(&[&["verify", arg(&file)], args].concat());
     assert!(verify(&[]).ok().contains("recount: no count was tested"));
@@ -124,13 +206,19 @@ fn a_referee_chooses_the_jobs_and_is_told_what_was_tested() {
         verify(&[args, &["--json", "--kernel", "portable"]].concat()).json()["recount"].clone()
     };
     let named = tested(&["--job", "7,2", "--job", "3"]);
-    assert_eq!((&named["jobs"], &named["kernel"]), (&json!([2, 3, 7]), &"portable".into()));
+    assert_eq!(
+        (&named["jobs"], &named["kernel"]),
+        (&json!([2, 3, 7]), &"portable".into())
+    );
     let version = run(&["--version"]).stdout;
     assert!(
         named["commit"] == "unknown"
             || version.contains(&format!("{:.7}", named["commit"].as_str().unwrap()))
     );
-    assert_ne!(tested(&["--recount", "6"])["jobs"], tested(&["--recount", "6", "--seed", "mine"])["jobs"]);
+    assert_ne!(
+        tested(&["--recount", "6"])["jobs"],
+        tested(&["--recount", "6", "--seed", "mine"])["jobs"]
+    );
     assert!(verify(&["--job", "1,2,3,5"]).ok().contains("jobs 1-3, 5\n"));
 
     verify(&["--job", "12"]).fails(1, "from 0 to 11");
@@ -142,9 +230,15 @@ fn the_kept_ledger_of_q25_verifies_and_its_jobs_still_count_the_same() {
     let ledger = concat!(env!("CARGO_MANIFEST_DIR"), "/../ledgers/q25.csv.gz");
     // The quickest of its jobs.
     let report = run(&["verify", ledger, "--job", "6571", "--json"]).json();
-    assert_eq!((&report["total"], &report["recount"]["jobs"]), (&total(25).into(), &json!([6571])));
+    assert_eq!(
+        (&report["total"], &report["recount"]["jobs"]),
+        (&total(25).into(), &json!([6571]))
+    );
     let hash = report["hash"].as_str().unwrap();
-    assert!(include_str!("../../../ledgers/README.md").contains(&format!("`{hash}`")), "{hash}");
+    assert!(
+        include_str!("../../../ledgers/README.md").contains(&format!("`{hash}`")),
+        "{hash}"
+    );
 }
 
 #[test]
@@ -154,13 +248,26 @@ fn a_coordinator_counts_a_named_job_again() {
         count.tally.count += 8 * u128::from(job == 3);
         true
     });
-    assert!(run(&["verify", arg(&wrong), "--job", "3"]).stderr.contains("job 3 is wrong"));
+    assert!(
+        run(&["verify", arg(&wrong), "--job", "3"])
+            .stderr
+            .contains("job 3 is wrong")
+    );
     let state = tempdir().unwrap();
     run(&["import", arg(&wrong), "--state", arg(state.path())]).ok();
     let coordinator = Coordinator::start(state.path(), &[]);
-    coordinator.run(&["recount", "10", "--job", "3,5"]).fails(1, "from 0 to 4");
-    coordinator.run(&["recount", "10", "--job", "3", "--host", "east"]).fails(2, "--job");
-    assert_eq!(coordinator.run(&["recount", "10", "--job", "3,1", "--job", "3", "--json"]).json()["jobs"], 2);
+    coordinator
+        .run(&["recount", "10", "--job", "3,5"])
+        .fails(1, "from 0 to 4");
+    coordinator
+        .run(&["recount", "10", "--job", "3", "--host", "east"])
+        .fails(2, "--job");
+    assert_eq!(
+        coordinator
+            .run(&["recount", "10", "--job", "3,1", "--job", "3", "--json"])
+            .json()["jobs"],
+        2
+    );
     assert_eq!(coordinator.status()["runs"][0]["rechecks"], 2);
     let _worker = coordinator.worker(&[]);
     assert_eq!(coordinator.run(&["wait"]).ok(), total(10));
@@ -171,9 +278,19 @@ fn an_interrupted_recount_reports_what_it_has_and_resumes() {
     let count = Counted::new(&["16", "--method", "dfs", "--jobs", "200"]);
     let (file, home) = (count.at_site("east", |_, _| true), tempdir().unwrap());
     let start = |file: &Path| {
-        let mut verify =
-            nqueens(&["verify", arg(file), "--recount", "200", "--threads", "1", "--kernel", "portable"]);
-        verify.args(["--json", "--log-format", "json"]).env("RUST_LOG", "nqueens=debug");
+        let mut verify = nqueens(&[
+            "verify",
+            arg(file),
+            "--recount",
+            "200",
+            "--threads",
+            "1",
+            "--kernel",
+            "portable",
+        ]);
+        verify
+            .args(["--json", "--log-format", "json"])
+            .env("RUST_LOG", "nqueens=debug");
         Process::spawn(verify.env("XDG_STATE_HOME", home.path()))
     };
     let first = start(&file);
@@ -183,16 +300,32 @@ fn an_interrupted_recount_reports_what_it_has_and_resumes() {
         serde_json::from_str::<serde_json::Value>(&first.stdout).unwrap(),
         logged_jobs(&first.stderr, "counted"),
     );
-    assert_eq!((first.code, &report["verified"], &report["total"]), (Some(130), &false.into(), &json!(null)));
+    assert_eq!(
+        (first.code, &report["verified"], &report["total"]),
+        (Some(130), &false.into(), &json!(null))
+    );
     assert_eq!(report["recount"]["jobs"], json!(done));
 
     // Another choice of jobs takes nothing from it.
     for _ in 0..2 {
-        let mut other =
-            nqueens(&["verify", arg(&file), "--job", &done[0].to_string(), "--kernel", "portable"]);
-        let other = Process::spawn(other.env("XDG_STATE_HOME", home.path()).env("RUST_LOG", "nqueens=debug"))
-            .finish();
-        assert!(other.stderr.contains("counted job=") && !other.stderr.contains("resuming"), "{other:#?}");
+        let mut other = nqueens(&[
+            "verify",
+            arg(&file),
+            "--job",
+            &done[0].to_string(),
+            "--kernel",
+            "portable",
+        ]);
+        let other = Process::spawn(
+            other
+                .env("XDG_STATE_HOME", home.path())
+                .env("RUST_LOG", "nqueens=debug"),
+        )
+        .finish();
+        assert!(
+            other.stderr.contains("counted job=") && !other.stderr.contains("resuming"),
+            "{other:#?}"
+        );
     }
 
     // What is kept is this machine's count, so it still shows a line that has changed since.
@@ -201,7 +334,16 @@ fn an_interrupted_recount_reports_what_it_has_and_resumes() {
         true
     });
     let second = start(&forged).finish();
-    assert!(second.code == Some(1) && second.stdout.contains("199 agree, 1 differ"), "{second:#?}");
-    assert_eq!(logged_jobs(&second.stderr, "counted").len(), 200 - done.len());
-    assert_eq!(fs::read_dir(home.path().join("nqueens")).unwrap().count(), 0);
+    assert!(
+        second.code == Some(1) && second.stdout.contains("199 agree, 1 differ"),
+        "{second:#?}"
+    );
+    assert_eq!(
+        logged_jobs(&second.stderr, "counted").len(),
+        200 - done.len()
+    );
+    assert_eq!(
+        fs::read_dir(home.path().join("nqueens")).unwrap().count(),
+        0
+    );
 }

@@ -33,7 +33,11 @@ impl Ledger {
     fn new(text: &str, dir: TempDir) -> Self {
         let (file, text) = (dir.path().join("ledger.csv"), format!("{text}\n"));
         fs::write(&file, &text).unwrap();
-        Self { file, text, _dir: dir }
+        Self {
+            file,
+            text,
+            _dir: dir,
+        }
     }
 
     /// Each line's job, count and balance.
@@ -41,8 +45,10 @@ impl Ledger {
         let lines = self.text.lines().filter(|line| !line.starts_with('#'));
         let mut rows = lines.map(|line| line.split(',').collect::<Vec<_>>());
         let names = rows.next().unwrap();
-        let columns = ["job", "count", "balance"].map(|column| names.iter().position(|&name| name == column));
-        rows.map(|row| columns.map(|column| row[column.unwrap()])).collect()
+        let columns =
+            ["job", "count", "balance"].map(|column| names.iter().position(|&name| name == column));
+        rows.map(|row| columns.map(|column| row[column.unwrap()]))
+            .collect()
     }
 
     fn explain(&self, args: &[&str]) -> Finished {
@@ -61,7 +67,10 @@ fn the_checker_gets_every_line_of_small_ledgers_and_their_totals() {
             let listing = ledger.explain(&["--job", job]).stdout;
             let figures = format!("count {count} balance {balance}");
             assert_eq!(checker.check(&listing).ok(), figures, "{listing}");
-            assert!(listing.contains(&format!("\n# ledger: {figures}\n")), "{listing}");
+            assert!(
+                listing.contains(&format!("\n# ledger: {figures}\n")),
+                "{listing}"
+            );
             sum += count.parse::<u64>().unwrap();
             tilted += usize::from(balance != "b0000000000000000");
         }
@@ -76,14 +85,27 @@ fn the_checker_agrees_on_single_jobs_of_larger_boards() {
     let checker = Checker::compile("check-job");
     let mut counter = Counter::new(Kernel::best()).unwrap();
     for n in [20, 21] {
-        let ledger = Ledger::not_begun(&[&n.to_string(), "--method", "stars", "--jobs", &JOBS.to_string()]);
+        let ledger = Ledger::not_begun(&[
+            &n.to_string(),
+            "--method",
+            "stars",
+            "--jobs",
+            &JOBS.to_string(),
+        ]);
         let plan = Plan::with_jobs(Board::full(n).unwrap(), Method::Stars, JOBS).unwrap();
         let mut solutions = 0;
         for (id, job) in plan.jobs().enumerate().take(5) {
             let tally = counter.tally(&job, &Control::default()).unwrap();
             let listing = ledger.explain(&["--job", &id.to_string()]).stdout;
-            assert!(listing.contains("\n# the ledger has no count for this job\n"), "{listing}");
-            let figures = format!("count {} balance b{:016x}", tally.count, tally.balance.unwrap());
+            assert!(
+                listing.contains("\n# the ledger has no count for this job\n"),
+                "{listing}"
+            );
+            let figures = format!(
+                "count {} balance b{:016x}",
+                tally.count,
+                tally.balance.unwrap()
+            );
             assert_eq!(checker.check(&listing).ok(), figures, "{listing}");
             solutions += tally.count;
         }
@@ -95,7 +117,12 @@ fn the_checker_agrees_on_single_jobs_of_larger_boards() {
 fn the_checker_refuses_a_malformed_listing() {
     let checker = Checker::compile("check-job");
     let clean = checker.check("n 9\npivot 28 white 45 141 black a 22\n");
-    assert_eq!(checker.check("# a\r\n\r\n n\t9\r\npivot 28 white 45  141 black A 22 ").ok(), clean.ok());
+    assert_eq!(
+        checker
+            .check("# a\r\n\r\n n\t9\r\npivot 28 white 45  141 black A 22 ")
+            .ok(),
+        clean.ok()
+    );
     for (listing, cause) in [
         ("", "is empty"),
         ("{\"n\":9}\n", "line 1: expected `n N`"),
@@ -106,11 +133,20 @@ fn the_checker_refuses_a_malformed_listing() {
         ("n 9\npivot 28 white 45\n", "a block is"),
         ("n 9\npivot 28 white black a\n", "expected a star's member"),
         ("n 9\npivot 0x28 white 45 black a\n", "expected the pivot"),
-        ("n 9\npivot 10000000000000028 white 45 black a\n", "odd columns of the board"),
-        ("n 9\npivot 28 white 405 black a\n", "even rows of the board"),
+        (
+            "n 9\npivot 10000000000000028 white 45 black a\n",
+            "odd columns of the board",
+        ),
+        (
+            "n 9\npivot 28 white 405 black a\n",
+            "even rows of the board",
+        ),
         ("n 9\npivot 28 white 5 black a\n", "size"),
         ("n 9\npivot 28 white 45 45 black a\n", "distinct"),
-        ("n 9\npivot 28 white 45 black a black 22\n", "one black star"),
+        (
+            "n 9\npivot 28 white 45 black a black 22\n",
+            "one black star",
+        ),
         (
             "n 13\npivot 2 white 5 11 14 41 44 50 101 104 110 140 401 404 410 440 500 1001 1004\n",
             "at most 16",
@@ -125,14 +161,24 @@ fn json_holds_what_the_text_does() {
     let ledger = Ledger::counted(&["11", "--method", "stars", "--jobs", "5"]);
     let [job, count, balance] = ledger.rows()[2];
     let listing = ledger.explain(&["--job", job, "--json"]).json();
-    assert_eq!((&listing["n"], listing["job"].to_string()), (&json!(11), job.to_owned()));
+    assert_eq!(
+        (&listing["n"], listing["job"].to_string()),
+        (&json!(11), job.to_owned())
+    );
     assert_eq!(
         listing["ledger"],
         json!({ "count": count, "balance": balance, "status": "counted", "rivals": [] })
     );
 
     let set = |set: &Value| set.as_str().unwrap().to_owned();
-    let star = |star: &Value| star.as_array().unwrap().iter().map(set).collect::<Vec<_>>().join(" ");
+    let star = |star: &Value| {
+        star.as_array()
+            .unwrap()
+            .iter()
+            .map(set)
+            .collect::<Vec<_>>()
+            .join(" ")
+    };
     let lines = listing["blocks"].as_array().unwrap().iter().map(|block| {
         format!(
             "pivot {} white {} black {}",
@@ -142,22 +188,30 @@ fn json_holds_what_the_text_does() {
         )
     });
     let text = ledger.explain(&["--job", job]);
-    assert_eq!(text.ok().split_once("\nn 11\n").unwrap().1, lines.collect::<Vec<_>>().join("\n"));
+    assert_eq!(
+        text.ok().split_once("\nn 11\n").unwrap().1,
+        lines.collect::<Vec<_>>().join("\n")
+    );
 }
 
 #[test]
 fn an_altered_count_is_refused() {
     let ledger = Ledger::counted(&["9", "--method", "stars", "--jobs", "1"]);
     fs::write(&ledger.file, ledger.text.replace("\n0,352,", "\n0,360,")).unwrap();
-    ledger.explain(&["--job", "0"]).fails(1, "does not match its check value");
+    ledger
+        .explain(&["--job", "0"])
+        .fails(1, "does not match its check value");
 }
 
 #[test]
 fn another_method_or_a_job_out_of_range_is_refused() {
     let join = Ledger::counted(&["9", "--method", "join"]);
-    join.explain(&["--job", "0"]).fails(1, "is a ledger of join, and only jobs of stars");
+    join.explain(&["--job", "0"])
+        .fails(1, "is a ledger of join, and only jobs of stars");
     let stars = Ledger::counted(&["11", "--method", "stars", "--jobs", "5"]);
-    stars.explain(&["--job", "5"]).fails(2, "has no job 5: its jobs are 0 to 4");
+    stars
+        .explain(&["--job", "5"])
+        .fails(2, "has no job 5: its jobs are 0 to 4");
 }
 
 #[test]
@@ -166,8 +220,15 @@ fn a_size_names_the_plan_that_a_run_of_it_gets() {
         let ledger = Ledger::not_begun(&[&["14", "--method", "stars"], jobs].concat());
         let by_size = |job| run(&[&["explain", "14", "--job", job], jobs].concat());
         assert_eq!(by_size("all").ok(), ledger.explain(&["--job", "all"]).ok());
-        assert!(ledger.explain(&["--job", "3"]).ok().ends_with(&format!("\n{}", by_size("3").ok())));
-        ledger.explain(&["--job", "all", "--jobs", "5"]).fails(2, "leave --jobs out");
+        assert!(
+            ledger
+                .explain(&["--job", "3"])
+                .ok()
+                .ends_with(&format!("\n{}", by_size("3").ok()))
+        );
+        ledger
+            .explain(&["--job", "all", "--jobs", "5"])
+            .fails(2, "leave --jobs out");
     }
     run(&["explain", "33", "--job", "all"]).fails(2, "from 1 to 32");
     run(&["explain", "9", "--job", "3"]).fails(2, "has no job 3");

@@ -14,7 +14,11 @@ use tempfile::tempdir;
 use crate::support::{Coordinator, Process, SLOW_PLAN, arg, logged_jobs, slow_worker, total};
 
 fn plan(lease: &str) -> Vec<&str> {
-    [&SLOW_PLAN[..], &["--audit", "0%", "--exit-when-done", "--lease", lease]].concat()
+    [
+        &SLOW_PLAN[..],
+        &["--audit", "0%", "--exit-when-done", "--lease", lease],
+    ]
+    .concat()
 }
 
 #[test]
@@ -27,28 +31,52 @@ fn a_killed_worker_and_a_killed_coordinator_lose_nothing() {
     }
     let victim = victim.end_with(Signal::KILL).stderr;
     assert_eq!(process.end_with(Signal::KILL).stdout, "");
-    let acknowledged = logged_jobs(&(victim.clone() + &second.log() + &third.log()), "acknowledged");
+    let acknowledged = logged_jobs(
+        &(victim.clone() + &second.log() + &third.log()),
+        "acknowledged",
+    );
 
-    let again = Coordinator::start_at(&address, state.path(), &["--exit-when-done", "--lease", "10s"])
-        .process
-        .finish();
+    let again = Coordinator::start_at(
+        &address,
+        state.path(),
+        &["--exit-when-done", "--lease", "10s"],
+    )
+    .process
+    .finish();
     assert_eq!(again.ok(), total(16));
     assert!(again.stderr.contains("resuming run"), "{again:?}");
     let survivors = [second.finish(), third.finish()];
-    assert!(survivors.iter().all(|worker| worker.code == Some(0)), "{survivors:?}");
-    let counted = logged_jobs(&(victim + &survivors[0].stderr + &survivors[1].stderr), "counted");
+    assert!(
+        survivors.iter().all(|worker| worker.code == Some(0)),
+        "{survivors:?}"
+    );
+    let counted = logged_jobs(
+        &(victim + &survivors[0].stderr + &survivors[1].stderr),
+        "counted",
+    );
     for job in acknowledged {
-        assert_eq!(counted.iter().filter(|&&other| other == job).count(), 1, "job {job}");
+        assert_eq!(
+            counted.iter().filter(|&&other| other == job).count(),
+            1,
+            "job {job}"
+        );
     }
 }
 
 /// The files of a state directory and its store, with their times.
 fn listing(state: &Path) -> Vec<(PathBuf, Option<SystemTime>)> {
-    let entries =
-        [state.to_owned(), state.join("store")].into_iter().flat_map(|dir| dir.read_dir()).flatten();
+    let entries = [state.to_owned(), state.join("store")]
+        .into_iter()
+        .flat_map(|dir| dir.read_dir())
+        .flatten();
     entries
         .flatten()
-        .map(|entry| (entry.path(), entry.metadata().and_then(|file| file.modified()).ok()))
+        .map(|entry| {
+            (
+                entry.path(),
+                entry.metadata().and_then(|file| file.modified()).ok(),
+            )
+        })
         .collect()
 }
 
@@ -56,8 +84,17 @@ fn listing(state: &Path) -> Vec<(PathBuf, Option<SystemTime>)> {
 fn kills_at_any_moment_of_the_start_need_no_repair() {
     let state = tempdir().unwrap();
     let _worker = slow_worker(&["--coordinator-file", arg(&state.path().join("address"))]);
-    let args =
-        [&["coordinator", "--listen", "127.0.0.1:0", "--state", arg(state.path())], &plan("1s")[..]].concat();
+    let args = [
+        &[
+            "coordinator",
+            "--listen",
+            "127.0.0.1:0",
+            "--state",
+            arg(state.path()),
+        ],
+        &plan("1s")[..],
+    ]
+    .concat();
     for step in 0..20 {
         let mut seen = listing(state.path());
         let mut coordinator = Process::start(&args);
@@ -77,7 +114,8 @@ fn kills_at_any_moment_of_the_start_need_no_repair() {
 #[test]
 fn the_jobs_of_a_frozen_worker_go_to_another() {
     let state = tempdir().unwrap();
-    let coordinator = Coordinator::start(state.path(), &[&SLOW_PLAN[..], &["--lease", "1s"]].concat());
+    let coordinator =
+        Coordinator::start(state.path(), &[&SLOW_PLAN[..], &["--lease", "1s"]].concat());
     let frozen = slow_worker(&["--coordinator", &coordinator.address]);
     frozen.logs("acknowledged");
     frozen.signal(Signal::STOP);
@@ -93,10 +131,17 @@ fn a_worker_carries_on_after_a_silence_longer_than_its_leases() {
     let coordinator = Coordinator::start(state.path(), &plan("1s"));
     let gate = Arc::new(RwLock::new(()));
     let address = relay(coordinator.address.clone(), Arc::clone(&gate));
-    let worker = slow_worker(&["--coordinator", &address, "--token-file", arg(&state.path().join("token"))]);
+    let worker = slow_worker(&[
+        "--coordinator",
+        &address,
+        "--token-file",
+        arg(&state.path().join("token")),
+    ]);
     worker.logs("acknowledged");
     let silence = gate.write().unwrap();
-    coordinator.status_when("the leases to lapse", |status| status["runs"][0]["jobs"]["leased"] == 0);
+    coordinator.status_when("the leases to lapse", |status| {
+        status["runs"][0]["jobs"]["leased"] == 0
+    });
     drop(silence);
     assert_eq!(coordinator.process.finish().ok(), total(16));
 }
@@ -117,8 +162,9 @@ fn relay(target: String, gate: Arc<RwLock<()>>) -> String {
         });
     };
     thread::spawn(move || {
-        for (near, far) in
-            listener.incoming().map_while(|near| near.ok().zip(TcpStream::connect(&target).ok()))
+        for (near, far) in listener
+            .incoming()
+            .map_while(|near| near.ok().zip(TcpStream::connect(&target).ok()))
         {
             pass(near.try_clone().unwrap(), far.try_clone().unwrap());
             pass(far, near);
@@ -133,16 +179,40 @@ fn a_failed_write_ends_the_coordinator_and_a_restart_finishes() {
     let worker = slow_worker(&["--coordinator-file", arg(&state.path().join("address"))]);
     // A limit on the size of files stands in for a full disk.
     let mut limited = Command::new("/bin/sh");
-    limited.env_clear().env("XDG_STATE_HOME", env!("CARGO_TARGET_TMPDIR")).args([
-        "-c",
-        r#"trap "" XFSZ; ulimit -f 64; exec "$@""#,
-        "sh",
-        env!("CARGO_BIN_EXE_nqueens"),
-    ]);
-    limited.args(["coordinator", "--listen", "127.0.0.1:0", "--state", arg(state.path())]).args(plan("1s"));
+    limited
+        .env_clear()
+        .env("XDG_STATE_HOME", env!("CARGO_TARGET_TMPDIR"))
+        .args([
+            "-c",
+            r#"trap "" XFSZ; ulimit -f 64; exec "$@""#,
+            "sh",
+            env!("CARGO_BIN_EXE_nqueens"),
+        ]);
+    limited
+        .args([
+            "coordinator",
+            "--listen",
+            "127.0.0.1:0",
+            "--state",
+            arg(state.path()),
+        ])
+        .args(plan("1s"));
     let full = Process::spawn(&mut limited).finish();
     assert_eq!((full.code, full.stdout.as_str()), (Some(1), ""), "{full:?}");
-    assert!(full.stderr.lines().last().unwrap().contains(arg(state.path())), "{full:?}");
+    assert!(
+        full.stderr
+            .lines()
+            .last()
+            .unwrap()
+            .contains(arg(state.path())),
+        "{full:?}"
+    );
     assert!(!logged_jobs(&worker.log(), "acknowledged").is_empty());
-    assert_eq!(Coordinator::start(state.path(), &plan("1s")).process.finish().ok(), total(16));
+    assert_eq!(
+        Coordinator::start(state.path(), &plan("1s"))
+            .process
+            .finish()
+            .ok(),
+        total(16)
+    );
 }

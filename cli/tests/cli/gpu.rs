@@ -13,8 +13,14 @@ use tempfile::tempdir;
 use crate::support::{Coordinator, Finished, Process, arg, logged_jobs, nqueens, run, total};
 
 /// What the OpenCL loader and PoCL read, and the path on which PoCL finds its linker.
-const DRIVER_VARIABLES: [&str; 6] =
-    ["OCL_ICD_VENDORS", "POCL_DEVICES", "POCL_CACHE_DIR", "HOME", "PATH", "LD_LIBRARY_PATH"];
+const DRIVER_VARIABLES: [&str; 6] = [
+    "OCL_ICD_VENDORS",
+    "POCL_DEVICES",
+    "POCL_CACHE_DIR",
+    "HOME",
+    "PATH",
+    "LD_LIBRARY_PATH",
+];
 
 /// The device under test, by its index.
 struct Gpu(String);
@@ -24,7 +30,9 @@ impl Gpu {
         if let Ok(index) = env::var("NQUEENS_TEST_DEVICE") {
             return Some(Self(index));
         }
-        let Err(error) = nqueens_gpu::devices() else { return Some(Self("0".into())) };
+        let Err(error) = nqueens_gpu::devices() else {
+            return Some(Self("0".into()));
+        };
         note_skip(&error.to_string());
         None
     }
@@ -45,16 +53,31 @@ impl Gpu {
     }
 }
 
-#[expect(clippy::explicit_write, reason = "the test harness would hide what `eprintln!` prints")]
+#[expect(
+    clippy::explicit_write,
+    reason = "the test harness would hide what `eprintln!` prints"
+)]
 fn note_skip(why: &str) {
-    writeln!(io::stderr(), "skipped {}: {why}", thread::current().name().unwrap_or("a test")).unwrap();
+    writeln!(
+        io::stderr(),
+        "skipped {}: {why}",
+        thread::current().name().unwrap_or("a test")
+    )
+    .unwrap();
 }
 
 fn with_driver(words: &str) -> Command {
     let mut command = nqueens(&Vec::from_iter(words.split(' ')));
     // PoCL keeps what it has compiled there, whatever a test makes of XDG_CACHE_HOME.
-    command.env("POCL_CACHE_DIR", concat!(env!("CARGO_TARGET_TMPDIR"), "/pocl"));
-    command.envs(DRIVER_VARIABLES.iter().filter_map(|name| Some((name, env::var_os(name)?))));
+    command.env(
+        "POCL_CACHE_DIR",
+        concat!(env!("CARGO_TARGET_TMPDIR"), "/pocl"),
+    );
+    command.envs(
+        DRIVER_VARIABLES
+            .iter()
+            .filter_map(|name| Some((name, env::var_os(name)?))),
+    );
     command
 }
 
@@ -85,10 +108,17 @@ fn what_rules_a_gpu_out_is_named() {
 fn a_missing_driver_is_one_error_and_leaves_no_state() {
     let empty = tempdir().unwrap();
     let state = empty.path().join("state");
-    for words in [&format!("count 12 --state {}", arg(&state)), "worker", "estimate 12", "bench"] {
+    for words in [
+        &format!("count 12 --state {}", arg(&state)),
+        "worker",
+        "estimate 12",
+        "bench",
+    ] {
         let mut command = with_driver(words);
         command.arg("--gpu").env("OCL_ICD_VENDORS", empty.path());
-        Process::spawn(&mut command).finish().fails(1, "no OpenCL driver");
+        Process::spawn(&mut command)
+            .finish()
+            .fails(1, "no OpenCL driver");
     }
     assert!(!state.exists());
 }
@@ -96,14 +126,19 @@ fn a_missing_driver_is_one_error_and_leaves_no_state() {
 #[test]
 fn a_missing_device_is_answered_with_the_list() {
     let Some(_) = Gpu::find() else { return };
-    Process::spawn(&mut with_driver("count 12 --gpu=999")).finish().fails(2, "this machine has device 0");
+    Process::spawn(&mut with_driver("count 12 --gpu=999"))
+        .finish()
+        .fails(2, "this machine has device 0");
 }
 
 #[test]
 fn a_device_alone_counts_resumes_after_a_kill_and_verifies() {
     let Some(gpu) = Gpu::find() else { return };
     let state = tempdir().unwrap();
-    let count = format!("count 13 --threads 0 --host lab --json --state {}", arg(state.path()));
+    let count = format!(
+        "count 13 --threads 0 --host lab --json --state {}",
+        arg(state.path())
+    );
     let mut first = gpu.command(&format!("{count} --jobs 40 --log-format json"));
     let first = Process::spawn(first.env("RUST_LOG", "nqueens_worker=debug"));
     first.logs("acknowledged");
@@ -112,22 +147,54 @@ fn a_device_alone_counts_resumes_after_a_kill_and_verifies() {
     let mut second = gpu.command(&format!("{count} --log-format json"));
     let second = Process::spawn(second.env("RUST_LOG", "nqueens_worker=debug")).finish();
     let outcome = second.json();
-    assert_eq!((&outcome["total"], &outcome["method"]), (&total(13).into(), &"stars".into()));
-    assert!(outcome["core_seconds"] == 0.0 && is_positive(&outcome["gpu_seconds"]), "{outcome}");
+    assert_eq!(
+        (&outcome["total"], &outcome["method"]),
+        (&total(13).into(), &"stars".into())
+    );
+    assert!(
+        outcome["core_seconds"] == 0.0 && is_positive(&outcome["gpu_seconds"]),
+        "{outcome}"
+    );
     // A job that was kept is counted again only as an audit.
     let counted = logged_jobs(&second.stderr, "counted");
-    assert!(kept.iter().all(|kept| counted.iter().filter(|&job| job == kept).count() <= 1), "{counted:?}");
+    assert!(
+        kept.iter()
+            .all(|kept| counted.iter().filter(|&job| job == kept).count() <= 1),
+        "{counted:?}"
+    );
 
     let ledger = run(&["export", "--state", arg(state.path())]).stdout;
-    assert!(ledger.contains(&format!("'lab%2Fgpu{},'opencl,", gpu.0)), "{ledger}");
+    assert!(
+        ledger.contains(&format!("'lab%2Fgpu{},'opencl,", gpu.0)),
+        "{ledger}"
+    );
     let file = state.path().join("exported.csv");
     fs::write(&file, ledger).unwrap();
-    let report = gpu.run(&format!("verify {} --threads 0 --recount 5 --json", arg(&file))).json();
-    assert_eq!((&report["total"], &report["recount"]["kernel"]), (&total(13).into(), &"opencl".into()));
+    let report = gpu
+        .run(&format!(
+            "verify {} --threads 0 --recount 5 --json",
+            arg(&file)
+        ))
+        .json();
+    assert_eq!(
+        (&report["total"], &report["recount"]["kernel"]),
+        (&total(13).into(), &"opencl".into())
+    );
     assert_eq!(report["gpu_seconds"], outcome["gpu_seconds"]);
-    assert!(report["confirmed"].as_u64() >= Some(1), "with a GPU, count audits: {report}");
+    assert!(
+        report["confirmed"].as_u64() >= Some(1),
+        "with a GPU, count audits: {report}"
+    );
 
-    let recount = run(&["recount", "13", "--kernel", "opencl", "--json", "--state", arg(state.path())]);
+    let recount = run(&[
+        "recount",
+        "13",
+        "--kernel",
+        "opencl",
+        "--json",
+        "--state",
+        arg(state.path()),
+    ]);
     assert_eq!(recount.json()["jobs"], outcome["jobs"]);
 }
 
@@ -135,19 +202,39 @@ fn a_device_alone_counts_resumes_after_a_kill_and_verifies() {
 fn a_worker_counts_stars_on_both_and_leaves_other_methods_to_its_threads() {
     let Some(gpu) = Gpu::find() else { return };
     let state = tempdir().unwrap();
-    let coordinator = Coordinator::start(state.path(), &["12", "--method", "join", "--audit", "100%"]);
-    let worker = format!("worker --threads 1 --host lab --coordinator {}", coordinator.address);
+    let coordinator =
+        Coordinator::start(state.path(), &["12", "--method", "join", "--audit", "100%"]);
+    let worker = format!(
+        "worker --threads 1 --host lab --coordinator {}",
+        coordinator.address
+    );
     let worker = Process::spawn(&mut gpu.command(&worker));
     let joined = coordinator.run(&["wait", "12", "--json"]).json();
-    assert_eq!((&joined["total"], &joined["gpu_seconds"]), (&total(12).into(), &0.0.into()));
+    assert_eq!(
+        (&joined["total"], &joined["gpu_seconds"]),
+        (&total(12).into(), &0.0.into())
+    );
 
-    coordinator.status_when("both to join", |status| status["workers"].as_array().unwrap().len() == 2);
-    assert!(coordinator.get("/metrics").contains("nqueens_threads{kernel=\"opencl\"} 1\n"));
-    coordinator.run(&["submit", "13", "--method", "stars", "--jobs", "20", "--audit", "100%"]).ok();
+    coordinator.status_when("both to join", |status| {
+        status["workers"].as_array().unwrap().len() == 2
+    });
+    assert!(
+        coordinator
+            .get("/metrics")
+            .contains("nqueens_threads{kernel=\"opencl\"} 1\n")
+    );
+    coordinator
+        .run(&[
+            "submit", "13", "--method", "stars", "--jobs", "20", "--audit", "100%",
+        ])
+        .ok();
     assert_eq!(coordinator.run(&["wait", "13"]).ok(), total(13));
     let stars = &coordinator.status()["runs"][1];
     assert_eq!(stars["confirmed_by_other_host"], stars["jobs"]["total"]);
-    assert!(is_positive(&stars["core_seconds"]) && is_positive(&stars["gpu_seconds"]), "{stars}");
+    assert!(
+        is_positive(&stars["core_seconds"]) && is_positive(&stars["gpu_seconds"]),
+        "{stars}"
+    );
     assert!(coordinator.run(&["status"]).ok().contains("GPU-hours"));
 
     worker.end_with(Signal::TERM).ok();
@@ -161,11 +248,20 @@ fn a_device_that_fails_ends_its_worker_and_hands_its_jobs_back() {
         return note_skip("only PoCL can be made to fail");
     }
     let state = tempdir().unwrap();
-    let coordinator = Coordinator::start(state.path(), &["12", "--method", "stars", "--lease", "1h"]);
-    let mut worker = gpu.command(&format!("worker --threads 0 --coordinator {}", coordinator.address));
+    let coordinator =
+        Coordinator::start(state.path(), &["12", "--method", "stars", "--lease", "1h"]);
+    let mut worker = gpu.command(&format!(
+        "worker --threads 0 --coordinator {}",
+        coordinator.address
+    ));
     // This breaks a kernel that is compiled only once the worker holds a job.
     let failed = Process::spawn(worker.env("POCL_EXTRA_BUILD_FLAGS", "-Dcounter_value=1")).finish();
-    let errors = Vec::from_iter(failed.stderr.lines().filter(|line| line.starts_with("error: ")));
+    let errors = Vec::from_iter(
+        failed
+            .stderr
+            .lines()
+            .filter(|line| line.starts_with("error: ")),
+    );
     assert!(
         failed.code == Some(1) && matches!(errors[..], [error] if error.contains("cannot compile")),
         "{failed:#?}"
@@ -180,25 +276,46 @@ fn a_host_over_ssh_is_given_the_device() {
     let home = tempdir().unwrap();
     // A script, since the program itself is large to copy.
     let program = home.path().join("program");
-    fs::write(&program, format!("#!/bin/sh\nexec '{}' \"$@\"\n", env!("CARGO_BIN_EXE_nqueens"))).unwrap();
-    let mut count =
-        with_driver(&format!("count 12 --threads 0 --json --ssh lab1 --ssh-program {}", arg(&program)));
+    fs::write(
+        &program,
+        format!(
+            "#!/bin/sh\nexec '{}' \"$@\"\n",
+            env!("CARGO_BIN_EXE_nqueens")
+        ),
+    )
+    .unwrap();
+    let mut count = with_driver(&format!(
+        "count 12 --threads 0 --json --ssh lab1 --ssh-program {}",
+        arg(&program)
+    ));
     count.args(["--ssh-worker", &format!("--threads 0 {}", gpu.option())]);
-    count.env("NQUEENS_SSH", r#"sh -c 'for last; do :; done; eval "$last"' ssh"#);
-    let outcome = Process::spawn(count.env("XDG_CACHE_HOME", home.path())).finish().json();
-    assert!(outcome["total"] == total(12) && is_positive(&outcome["gpu_seconds"]), "{outcome}");
+    count.env(
+        "NQUEENS_SSH",
+        r#"sh -c 'for last; do :; done; eval "$last"' ssh"#,
+    );
+    let outcome = Process::spawn(count.env("XDG_CACHE_HOME", home.path()))
+        .finish()
+        .json();
+    assert!(
+        outcome["total"] == total(12) && is_positive(&outcome["gpu_seconds"]),
+        "{outcome}"
+    );
 }
 
 #[test]
 fn an_estimate_keeps_the_time_of_a_device_apart() {
     let Some(gpu) = Gpu::find() else { return };
-    let alone = gpu.run("estimate 12 --threads 0 --seconds 1000 --json").json();
+    let alone = gpu
+        .run("estimate 12 --threads 0 --seconds 1000 --json")
+        .json();
     assert_eq!(alone["total"]["estimate"], total(12));
     assert!(
         alone["core_hours"]["estimate"] == 0.0 && is_positive(&alone["gpu_hours"]["estimate"]),
         "{alone}"
     );
-    let both = gpu.run("estimate 12 --threads 1 --seconds 1000 --json").json();
+    let both = gpu
+        .run("estimate 12 --threads 1 --seconds 1000 --json")
+        .json();
     assert_eq!(both["total"]["estimate"], total(12));
 }
 
@@ -207,7 +324,10 @@ fn bench_gives_the_speed_of_a_device_in_cores() {
     let Some(gpu) = Gpu::find() else { return };
     // A busy machine may need more time to finish enough jobs.
     let measured = ["2", "8", "64"].iter().find_map(|seconds| {
-        let speed = gpu.run(&format!("bench --threads 0 --json --seconds {seconds}")).json()[0].take();
+        let speed = gpu
+            .run(&format!("bench --threads 0 --json --seconds {seconds}"))
+            .json()[0]
+            .take();
         assert_eq!(speed["device"].to_string(), gpu.0);
         speed["cores"].as_f64()
     });

@@ -14,17 +14,26 @@ use crate::made_up;
 use crate::support::{Coordinator, Finished, Process, arg, eventually, nqueens, run, total};
 
 /// An unfinished run of n = 28 with a confirmation, an audit due, a conflict and awkward names.
-const TROUBLED: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../coordinator/tests/fixtures/ledger-1.csv");
+const TROUBLED: &str = concat!(
+    env!("CARGO_MANIFEST_DIR"),
+    "/../coordinator/tests/fixtures/ledger-1.csv"
+);
 
 /// The ledger of a finished count of n = 11 in 20 jobs.
 static FINISHED: LazyLock<String> = LazyLock::new(|| {
     let state = count_11();
-    run(&["export", "--state", arg(state.path())]).ok().to_owned() + "\n"
+    run(&["export", "--state", arg(state.path())])
+        .ok()
+        .to_owned()
+        + "\n"
 });
 
 fn count_11() -> TempDir {
     let state = tempdir().unwrap();
-    assert_eq!(run(&["count", "11", "--jobs", "20", "--state", arg(state.path())]).ok(), total(11));
+    assert_eq!(
+        run(&["count", "11", "--jobs", "20", "--state", arg(state.path())]).ok(),
+        total(11)
+    );
     state
 }
 
@@ -35,20 +44,34 @@ fn save(dir: &TempDir, ledger: &str) -> PathBuf {
 }
 
 fn rows(ledger: &str) -> Vec<&str> {
-    ledger.lines().filter(|line| line.starts_with(|c: char| c.is_ascii_digit())).collect()
+    ledger
+        .lines()
+        .filter(|line| line.starts_with(|c: char| c.is_ascii_digit()))
+        .collect()
 }
 
 /// The ledger without these jobs' lines.
 fn without(ledger: &str, jobs: &[usize]) -> String {
-    jobs.iter().fold(ledger.into(), |rest, &job| rest.replace(&format!("{}\n", rows(ledger)[job]), ""))
+    jobs.iter().fold(ledger.into(), |rest, &job| {
+        rest.replace(&format!("{}\n", rows(ledger)[job]), "")
+    })
 }
 
 /// A state directory whose run has one job, with these counts by different hosts.
 fn one_job_run(n: usize, counts: &[u128]) -> TempDir {
     let plan = Plan::with_jobs(Board::full(n).unwrap(), Method::Dfs, 1).unwrap();
     let by_hosts = std::iter::zip(["first", "second"], counts);
-    let record =
-        by_hosts.map(|(host, &count)| made_up::count_by(host, Tally { count, balance: None })).collect();
+    let record = by_hosts
+        .map(|(host, &count)| {
+            made_up::count_by(
+                host,
+                Tally {
+                    count,
+                    balance: None,
+                },
+            )
+        })
+        .collect();
     let state = tempdir().unwrap();
     made_up::import(
         state.path(),
@@ -59,29 +82,60 @@ fn one_job_run(n: usize, counts: &[u128]) -> TempDir {
 
 /// Runs a coordinator, with no workers, until its runs have ended.
 fn finish(state: &Path) -> Finished {
-    run(&["coordinator", "--listen", "127.0.0.1:0", "--state", arg(state), "--exit-when-done"])
+    run(&[
+        "coordinator",
+        "--listen",
+        "127.0.0.1:0",
+        "--state",
+        arg(state),
+        "--exit-when-done",
+    ])
 }
 
 fn ledger_beside(state: &Path) -> Option<PathBuf> {
-    let mut files = fs::read_dir(state).unwrap().map(|file| file.unwrap().path());
+    let mut files = fs::read_dir(state)
+        .unwrap()
+        .map(|file| file.unwrap().path());
     files.find(|path| path.extension().is_some_and(|extension| extension == "csv"))
 }
 
 #[test]
 fn a_finished_ledger_verifies() {
-    assert!(FINISHED.lines().find(|line| !line.starts_with('#')).unwrap().starts_with("job,count,"));
+    assert!(
+        FINISHED
+            .lines()
+            .find(|line| !line.starts_with('#'))
+            .unwrap()
+            .starts_with("job,count,")
+    );
     let dir = tempdir().unwrap();
     let file = save(&dir, &FINISHED);
 
     let verified = run(&["verify", arg(&file), "--recount", "5"]);
-    assert!(verified.ok().ends_with(&format!("\ntotal    {}", total(11))), "{verified:#?}");
-    for line in ["published value", "mod-8 identity: 2680 + 48 half-turn", "recount: 5 of 20 jobs"] {
-        assert!(verified.ok().contains(&format!("\npassed   {line}")), "{verified:#?}");
+    assert!(
+        verified
+            .ok()
+            .ends_with(&format!("\ntotal    {}", total(11))),
+        "{verified:#?}"
+    );
+    for line in [
+        "published value",
+        "mod-8 identity: 2680 + 48 half-turn",
+        "recount: 5 of 20 jobs",
+    ] {
+        assert!(
+            verified.ok().contains(&format!("\npassed   {line}")),
+            "{verified:#?}"
+        );
     }
 
-    let piped = Process::spawn(nqueens(&["verify", "-", "--json"]).stdin(File::open(file).unwrap()));
+    let piped =
+        Process::spawn(nqueens(&["verify", "-", "--json"]).stdin(File::open(file).unwrap()));
     let report = piped.finish().json();
-    assert_eq!((&report["verified"], &report["total"]), (&true.into(), &total(11).into()));
+    assert_eq!(
+        (&report["verified"], &report["total"]),
+        (&true.into(), &total(11).into())
+    );
 }
 
 #[test]
@@ -92,10 +146,17 @@ fn verify_names_each_damaged_line_and_import_refuses_them() {
 
     let verified = run(&["verify", arg(&file)]);
     assert_eq!(verified.code, Some(1), "{verified:#?}");
-    for fault in ["line 17: job 3 is altered", "line 33: job 9 is repeated", "job 7 is missing"] {
+    for fault in [
+        "line 17: job 3 is altered",
+        "line 33: job 9 is repeated",
+        "job 7 is missing",
+    ] {
         assert!(verified.stdout.contains(fault), "{verified:#?}");
     }
-    assert!(verified.stderr.contains("does not verify: line 17") && !verified.stdout.contains("\ntotal"));
+    assert!(
+        verified.stderr.contains("does not verify: line 17")
+            && !verified.stdout.contains("\ntotal")
+    );
 
     let state = dir.path().join("state");
     run(&["import", arg(&file), "--state", arg(&state)]).fails(1, "line 17: job 3 is altered");
@@ -105,7 +166,10 @@ fn verify_names_each_damaged_line_and_import_refuses_them() {
 #[test]
 fn import_queues_the_gaps_and_nothing_else() {
     let dir = tempdir().unwrap();
-    let (file, state) = (save(&dir, &without(&FINISHED, &[0, 7, 8, 19])), dir.path().join("state"));
+    let (file, state) = (
+        save(&dir, &without(&FINISHED, &[0, 7, 8, 19])),
+        dir.path().join("state"),
+    );
     let import = ["import", arg(&file), "--state", arg(&state), "--json"];
     assert_eq!(run(&import).json()["jobs"]["pending"], 4);
     assert_eq!(run(&import).json()["created"], false);
@@ -116,22 +180,44 @@ fn import_queues_the_gaps_and_nothing_else() {
     worker.finish().ok();
 
     let exported = run(&["export", "--state", arg(&state)]);
-    let filled = rows(exported.ok()).into_iter().filter(|row| row.contains(",'%3Dgap%20filler,"));
-    assert_eq!(filled.map(|row| row.split(',').next().unwrap()).collect::<Vec<_>>(), ["0", "7", "8", "19"]);
+    let filled = rows(exported.ok())
+        .into_iter()
+        .filter(|row| row.contains(",'%3Dgap%20filler,"));
+    assert_eq!(
+        filled
+            .map(|row| row.split(',').next().unwrap())
+            .collect::<Vec<_>>(),
+        ["0", "7", "8", "19"]
+    );
 }
 
 #[test]
 fn import_keeps_the_id_confirmations_conflicts_and_names() {
     let state = tempdir().unwrap();
-    assert_eq!(run(&["import", TROUBLED, "--state", arg(state.path())]).ok(), "q28-3fa9c0112b");
-    let (exported, original) = (run(&["export", "--state", arg(state.path())]), fs::read_to_string(TROUBLED));
+    assert_eq!(
+        run(&["import", TROUBLED, "--state", arg(state.path())]).ok(),
+        "q28-3fa9c0112b"
+    );
+    let (exported, original) = (
+        run(&["export", "--state", arg(state.path())]),
+        fs::read_to_string(TROUBLED),
+    );
     let old_columns = |ledger: &str| -> Vec<String> {
-        rows(ledger).iter().map(|row| Vec::from_iter(row.split(',').take(11)).join(",")).collect()
+        rows(ledger)
+            .iter()
+            .map(|row| Vec::from_iter(row.split(',').take(11)).join(","))
+            .collect()
     };
     assert_eq!(old_columns(exported.ok()), old_columns(&original.unwrap()));
     let status = run(&["status", "--state", arg(state.path()), "--json"]).json();
     let imported = &status["runs"][0];
-    assert_eq!([&imported["conflicts"]["open"], &imported["audits"]["confirmed"]], [1, 1]);
+    assert_eq!(
+        [
+            &imported["conflicts"]["open"],
+            &imported["audits"]["confirmed"]
+        ],
+        [1, 1]
+    );
     assert_eq!(status["shut_out"][0], "=liar, 2");
 }
 
@@ -139,10 +225,17 @@ fn import_keeps_the_id_confirmations_conflicts_and_names() {
 fn a_run_moves_midway_and_the_same_workers_carry_on() {
     let dir = tempdir().unwrap();
     let (old, new) = (dir.path().join("old"), dir.path().join("new"));
-    let first = Coordinator::start(&old, &["16", "--method", "dfs", "--jobs", "500", "--lease", "3s"]);
+    let first = Coordinator::start(
+        &old,
+        &["16", "--method", "dfs", "--jobs", "500", "--lease", "3s"],
+    );
     let workers = ["ann", "bob"].map(|name| first.worker(&["--name", name]));
-    let status = first.status_when("some results", |status| status["runs"][0]["jobs"]["done"] != 0);
-    workers.iter().for_each(|worker| worker.signal(Signal::STOP));
+    let status = first.status_when("some results", |status| {
+        status["runs"][0]["jobs"]["done"] != 0
+    });
+    workers
+        .iter()
+        .for_each(|worker| worker.signal(Signal::STOP));
 
     // Only the first rows move, so that work is left even if this thread was held up until the end.
     let exported = first.run(&["export"]).ok().to_owned() + "\n";
@@ -155,16 +248,25 @@ fn a_run_moves_midway_and_the_same_workers_carry_on() {
     assert_eq!(imported.ok(), status["runs"][0]["id"]);
 
     let second = Coordinator::start_at(&address, &new, &["--lease", "3s", "--exit-when-done"]);
-    workers.iter().for_each(|worker| worker.signal(Signal::CONT));
+    workers
+        .iter()
+        .for_each(|worker| worker.signal(Signal::CONT));
     assert_eq!(second.process.finish().ok(), total(16));
 
     let file = ledger_beside(&new).expect("a ledger at the run's end");
-    assert_eq!(run(&["verify", arg(&file), "--json"]).json()["total"], total(16));
+    assert_eq!(
+        run(&["verify", arg(&file), "--json"]).json()["total"],
+        total(16)
+    );
     let after = fs::read_to_string(file).unwrap();
     let time_taken = |row: &str| row.split(',').nth(3).unwrap().to_owned();
     for row in before {
         let job: usize = row.split(',').next().unwrap().parse().unwrap();
-        assert_eq!(time_taken(rows(&after)[job]), time_taken(row), "job {job} was counted anew");
+        assert_eq!(
+            time_taken(rows(&after)[job]),
+            time_taken(row),
+            "job {job} was counted anew"
+        );
     }
 }
 
@@ -174,7 +276,10 @@ fn a_live_coordinator_gives_the_same_ledger_by_every_way() {
     let stopped = run(&["export", "--state", arg(state.path())]);
     let coordinator = Coordinator::start(state.path(), &[]);
     assert_eq!(coordinator.run(&["export", "11"]).ok(), stopped.ok());
-    assert_eq!(run(&["export", "--state", arg(state.path())]).ok(), stopped.ok());
+    assert_eq!(
+        run(&["export", "--state", arg(state.path())]).ok(),
+        stopped.ok()
+    );
     coordinator.run(&["export", "12"]).fails(1, "12");
 }
 
@@ -182,13 +287,24 @@ fn a_live_coordinator_gives_the_same_ledger_by_every_way() {
 fn a_ledger_over_an_hour_old_is_written_again() {
     let dir = tempdir().unwrap();
     let state = dir.path().join("state");
-    let imported = run(&["import", arg(&save(&dir, &without(&FINISHED, &[5]))), "--state", arg(&state)]);
+    let imported = run(&[
+        "import",
+        arg(&save(&dir, &without(&FINISHED, &[5]))),
+        "--state",
+        arg(&state),
+    ]);
     let file = state.join(format!("ledger-{}.csv", imported.ok()));
-    File::create(&file).unwrap().set_modified(SystemTime::now() - Duration::from_secs(3601)).unwrap();
+    File::create(&file)
+        .unwrap()
+        .set_modified(SystemTime::now() - Duration::from_secs(3601))
+        .unwrap();
 
     let _coordinator = Coordinator::start(&state, &[]);
-    let ledger =
-        eventually("the hourly ledger", || fs::read_to_string(&file).ok().filter(|text| !text.is_empty()));
+    let ledger = eventually("the hourly ledger", || {
+        fs::read_to_string(&file)
+            .ok()
+            .filter(|text| !text.is_empty())
+    });
     assert_eq!(rows(&ledger), rows(&without(&FINISHED, &[5])));
 }
 
@@ -196,12 +312,21 @@ fn a_ledger_over_an_hour_old_is_written_again() {
 fn the_message_for_a_damaged_store_leads_to_the_total() {
     let state = count_11();
     let file = ledger_beside(state.path()).expect("a ledger at the run's end");
-    for part in fs::read_dir(state.path().join("store")).unwrap().map(|part| part.unwrap().path()) {
+    for part in fs::read_dir(state.path().join("store"))
+        .unwrap()
+        .map(|part| part.unwrap().path())
+    {
         if part.is_file() {
             fs::write(part, [0xa5; 4096]).unwrap();
         }
     }
-    let refused = run(&["coordinator", "--listen", "127.0.0.1:0", "--state", arg(state.path())]);
+    let refused = run(&[
+        "coordinator",
+        "--listen",
+        "127.0.0.1:0",
+        "--state",
+        arg(state.path()),
+    ]);
     refused.fails(1, &format!("nqueens import {} --state ", file.display()));
 
     let new = tempdir().unwrap();
@@ -229,9 +354,19 @@ fn a_wrong_total_in_a_well_formed_ledger_fails_every_check() {
     let state = one_job_run(8, &[93]);
     assert_eq!(finish(state.path()).code, Some(1));
 
-    let verified = run(&["verify", arg(&ledger_beside(state.path()).unwrap()), "--recount", "1"]);
+    let verified = run(&[
+        "verify",
+        arg(&ledger_beside(state.path()).unwrap()),
+        "--recount",
+        "1",
+    ]);
     assert_eq!(verified.code, Some(1));
-    for line in ["failed   published", "failed   mod-8", "failed   recount", "says 93, and a recount 92"] {
+    for line in [
+        "failed   published",
+        "failed   mod-8",
+        "failed   recount",
+        "says 93, and a recount 92",
+    ] {
         assert!(verified.stdout.contains(line), "{verified:#?}");
     }
 }
@@ -250,7 +385,12 @@ fn nothing_waits_hours_for_the_symmetric_counts() {
     let state = one_job_run(32, &[8]);
     assert_eq!(finish(state.path()).ok(), "8");
     let verified = run(&["verify", arg(&ledger_beside(state.path()).unwrap())]);
-    assert!(verified.ok().contains("unique, with the published symmetric counts"), "{verified:#?}");
+    assert!(
+        verified
+            .ok()
+            .contains("unique, with the published symmetric counts"),
+        "{verified:#?}"
+    );
 }
 
 #[test]

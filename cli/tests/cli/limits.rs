@@ -12,7 +12,10 @@ use crate::support::{Finished, Process, arg, total};
 
 /// Counts with a store and more threads than the limit may hold. `prlimit` is part of util-linux.
 fn count_under(mut prlimit: Command, program: &Path, state: &Path) -> Finished {
-    prlimit.arg(program).args(["count", "11", "--threads", "16", "--state", arg(state)]).env_clear();
+    prlimit
+        .arg(program)
+        .args(["count", "11", "--threads", "16", "--state", arg(state)])
+        .env_clear();
     Process::spawn(&mut prlimit).finish()
 }
 
@@ -34,7 +37,10 @@ fn a_limit_on_address_space() {
         let mut prlimit = Command::new("/usr/bin/prlimit");
         prlimit.arg(format!("--as={}", mebibytes << 20));
         let state = dir.path().join(mebibytes.to_string());
-        has_total_or_names("ulimit -v", &count_under(prlimit, env!("CARGO_BIN_EXE_nqueens").as_ref(), &state))
+        has_total_or_names(
+            "ulimit -v",
+            &count_under(prlimit, env!("CARGO_BIN_EXE_nqueens").as_ref(), &state),
+        )
     });
     assert!(matches!(counted, [false, _, _, true, true]), "{counted:?}");
 }
@@ -45,7 +51,14 @@ fn a_limit_on_threads() {
     fs::set_permissions(dir.path(), fs::Permissions::from_mode(0o777)).unwrap();
     let program = dir.path().join("nqueens");
     // A child that another test starts could inherit a file that this process had open for writing.
-    assert!(Command::new("cp").arg(env!("CARGO_BIN_EXE_nqueens")).arg(&program).status().unwrap().success());
+    assert!(
+        Command::new("cp")
+            .arg(env!("CARGO_BIN_EXE_nqueens"))
+            .arg(&program)
+            .status()
+            .unwrap()
+            .success()
+    );
     // The limit counts all of a user's threads and does not bind root, who can become a user that has none.
     let is_root = rustix::process::geteuid().is_root();
     let counted = [3, 8, 15, 17, 22, 30].map(|threads| {

@@ -13,12 +13,18 @@ use crate::support::{Coordinator, arg, run};
 
 /// A count by the host of this name.
 pub fn count_by(host: &str, tally: Tally) -> JobCount {
-    let source = Source { worker: host.into(), host: host.into(), ..Source::default() };
+    let source = Source {
+        worker: host.into(),
+        host: host.into(),
+        ..Source::default()
+    };
     JobCount::new(0, tally, 1000, Arc::new(source))
 }
 
 pub fn ledger(header: &RunHeader, records: impl IntoIterator<Item = (u64, Record)>) -> String {
-    chunks::<LedgerError, _>(header, records.into_iter().map(Ok)).map(Result::unwrap).collect()
+    chunks::<LedgerError, _>(header, records.into_iter().map(Ok))
+        .map(Result::unwrap)
+        .collect()
 }
 
 pub fn import(state: &Path, ledger: &str) {
@@ -47,10 +53,18 @@ pub fn worker(name: &str, host: &str) -> Worker {
 pub async fn miscount(coordinator: &Coordinator, worker: Worker, jobs: u32) {
     let mut client = WorkerServiceClient::new(coordinator.channel());
     let worker = Some(worker);
-    let request = LeaseJobsRequest { worker: worker.clone(), max_jobs: jobs, ..Default::default() };
+    let request = LeaseJobsRequest {
+        worker: worker.clone(),
+        max_jobs: jobs,
+        ..Default::default()
+    };
     let offer = loop {
         // A run that is reopened for this host takes a moment to find its jobs.
-        let offer = client.lease_jobs(request.clone()).await.unwrap().into_inner();
+        let offer = client
+            .lease_jobs(request.clone())
+            .await
+            .unwrap()
+            .into_inner();
         if offer.idle_reason() != nqueens_proto::rpc::IdleReason::NoFreeJob {
             break offer;
         }
@@ -58,12 +72,23 @@ pub async fn miscount(coordinator: &Coordinator, worker: Worker, jobs: u32) {
     let plan = Plan::try_from(&offer.plan.expect("jobs")).unwrap();
     let mut counter = Counter::new(Kernel::best()).unwrap();
     let results = offer.leases.into_iter().map(|lease| {
-        let Tally { count, balance } =
-            counter.tally(&plan.job(lease.job).unwrap(), &Control::default()).unwrap();
+        let Tally { count, balance } = counter
+            .tally(&plan.job(lease.job).unwrap(), &Control::default())
+            .unwrap();
         let balance = balance.map(|balance| balance ^ 1);
-        JobResult { lease: Some(lease), count: (count + 8).to_string(), balance, ..Default::default() }
+        JobResult {
+            lease: Some(lease),
+            count: (count + 8).to_string(),
+            balance,
+            ..Default::default()
+        }
     });
-    let report = client.report(ReportRequest { worker: worker.clone(), results: results.collect() }).await;
+    let report = client
+        .report(ReportRequest {
+            worker: worker.clone(),
+            results: results.collect(),
+        })
+        .await;
     assert_eq!(report.unwrap().into_inner().refused, []);
     client.leave(LeaveRequest { worker }).await.unwrap();
 }

@@ -17,13 +17,25 @@ use crate::support::{Coordinator, Process, nqueens, run};
 async fn a_caller_of_an_earlier_release_is_told_to_upgrade_before_its_token_is_asked_for() {
     let state = tempfile::tempdir().unwrap();
     let coordinator = Coordinator::start(state.path(), &["8", "--private"]);
-    let remote = Remote::new(Location::Address(coordinator.address.parse().unwrap()), None, None).unwrap();
+    let remote = Remote::new(
+        Location::Address(coordinator.address.parse().unwrap()),
+        None,
+        None,
+    )
+    .unwrap();
     let as_of_0_2_0 = remote.channel().map_request(|mut request: Request<Body>| {
         *request.uri_mut() = "/nqueens.v1.WorkerService/Hello".parse().unwrap();
         request
     });
-    let refusal = WorkerServiceClient::new(as_of_0_2_0).hello(HelloRequest::default()).await.unwrap_err();
-    assert_eq!(refusal.code(), Code::FailedPrecondition, "the code on which those workers exit");
+    let refusal = WorkerServiceClient::new(as_of_0_2_0)
+        .hello(HelloRequest::default())
+        .await
+        .unwrap_err();
+    assert_eq!(
+        refusal.code(),
+        Code::FailedPrecondition,
+        "the code on which those workers exit"
+    );
     assert!(refusal.message().contains("upgrade"), "{refusal}");
 }
 
@@ -37,12 +49,24 @@ async fn workers_and_commands_exit_when_they_meet_a_coordinator_of_an_earlier_re
             Ok::<_, Infallible>(Status::new(code, "").into_http::<Body>())
         };
         tokio::spawn(Server::builder().serve_with_incoming(tower::service_fn(refuse), port));
-        for command in [&["worker"][..], &["wait"], &["status", "--watch"], &["cancel", "8"]] {
+        for command in [
+            &["worker"][..],
+            &["wait"],
+            &["status", "--watch"],
+            &["cancel", "8"],
+        ] {
             let finished = run(&[command, &["--coordinator", &address]].concat());
-            assert!(finished.code == Some(1) && finished.stderr.contains("upgrade"), "{finished:#?}");
+            assert!(
+                finished.code == Some(1) && finished.stderr.contains("upgrade"),
+                "{finished:#?}"
+            );
         }
         let mut worker = nqueens(&["worker", "--coordinator", &address]);
-        let finished = Process::spawn(worker.env("NQUEENS_TOKEN", "a token of the right length")).finish();
-        assert!(finished.code == Some(1) && finished.stderr.contains("upgrade"), "{finished:#?}");
+        let finished =
+            Process::spawn(worker.env("NQUEENS_TOKEN", "a token of the right length")).finish();
+        assert!(
+            finished.code == Some(1) && finished.stderr.contains("upgrade"),
+            "{finished:#?}"
+        );
     }
 }

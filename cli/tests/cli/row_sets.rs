@@ -11,17 +11,22 @@ use crate::support::{Finished, arg, run, total};
 /// The white rows of each solution.
 fn masks(n: usize) -> Vec<u32> {
     let mask = |columns: Vec<usize>| {
-        (0..n).filter(|&row| (row + columns[row]).is_multiple_of(2)).map(|row| 1 << row).sum()
+        (0..n)
+            .filter(|&row| (row + columns[row]).is_multiple_of(2))
+            .map(|row| 1 << row)
+            .sum()
     };
     solutions(&Board::full(n).unwrap()).map(mask).collect()
 }
 
 fn row_sets(n: usize) -> String {
     let (solutions, all) = (masks(n), (1u32 << n) - 1);
-    let mut file =
-        format!("# pnqueens n={n} stride=1 phase=0\nn,rowset_hex,weight,count,even_leaves,odd_leaves\n");
+    let mut file = format!(
+        "# pnqueens n={n} stride=1 phase=0\nn,rowset_hex,weight,count,even_leaves,odd_leaves\n"
+    );
     for mask in 0..=all {
-        let [even, odd] = [0x5555_5555, 0xaaaa_aaaa].map(|rows| (mask & rows).count_ones() as usize);
+        let [even, odd] =
+            [0x5555_5555, 0xaaaa_aaaa].map(|rows| (mask & rows).count_ones() as usize);
         let mut orbit = vec![mask, mask.reverse_bits() >> (32 - n)];
         if n.is_multiple_of(2) {
             orbit.extend([all - orbit[0], all - orbit[1]]);
@@ -29,7 +34,10 @@ fn row_sets(n: usize) -> String {
         orbit.sort_unstable();
         orbit.dedup();
         if even == odd + n % 2 && mask == orbit[0] {
-            let count = solutions.iter().filter(|&&white_rows| white_rows == mask).count();
+            let count = solutions
+                .iter()
+                .filter(|&&white_rows| white_rows == mask)
+                .count();
             file += &format!("{n},{mask:08x},{},{count},1,1\n", orbit.len());
         }
     }
@@ -47,15 +55,24 @@ fn by_colour(n: usize) -> Value {
     for white in masks(n).into_iter().map(|mask| mask.count_ones() as usize) {
         *table.entry(white.max(n - white)).or_default() += 1;
     }
-    table.into_iter().map(|(queens, count)| (queens.to_string(), json!(count.to_string()))).collect()
+    table
+        .into_iter()
+        .map(|(queens, count)| (queens.to_string(), json!(count.to_string())))
+        .collect()
 }
 
 #[test]
 fn a_sound_file_gives_its_total_and_survives_a_whole_recount() {
     for n in [1, 8, 9, 10] {
         let report = verify(&row_sets(n), &["--recount", "1000", "--json"]).json();
-        assert_eq!((&report["total"], &report["by_crowded_colour"]), (&total(n).into(), &by_colour(n)));
-        assert_eq!(report["recount"]["row_sets"].as_array().unwrap().len(), row_sets(n).lines().count() - 2);
+        assert_eq!(
+            (&report["total"], &report["by_crowded_colour"]),
+            (&total(n).into(), &by_colour(n))
+        );
+        assert_eq!(
+            report["recount"]["row_sets"].as_array().unwrap().len(),
+            row_sets(n).lines().count() - 2
+        );
     }
     assert!(verify(&row_sets(8), &[]).ok().ends_with("total    92"));
 }
@@ -63,38 +80,76 @@ fn a_sound_file_gives_its_total_and_survives_a_whole_recount() {
 #[test]
 fn each_fault_is_named_and_leaves_no_total() {
     let sound = row_sets(9);
-    let line = sound.lines().skip(2).find(|line| line.split(',').nth(3) != Some("0")).unwrap();
-    let [_, mask, weight, count, ..] = line.split(',').collect::<Vec<_>>()[..] else { unreachable!() };
+    let line = sound
+        .lines()
+        .skip(2)
+        .find(|line| line.split(',').nth(3) != Some("0"))
+        .unwrap();
+    let [_, mask, weight, count, ..] = line.split(',').collect::<Vec<_>>()[..] else {
+        unreachable!()
+    };
     let with = |new: String| sound.replace(line, &new);
     for (text, cause) in [
         (with(String::new()), format!("row set {mask} is missing")),
-        (with(format!("{line}\n9,{mask},{weight},400,1,1")), format!("row set {mask} is repeated")),
-        (with(format!("9,{mask},4,{count},1,1")), format!("has the weight 4, not {weight}")),
+        (
+            with(format!("{line}\n9,{mask},{weight},400,1,1")),
+            format!("row set {mask} is repeated"),
+        ),
+        (
+            with(format!("9,{mask},4,{count},1,1")),
+            format!("has the weight 4, not {weight}"),
+        ),
         (
             with(format!("{line}\n9,00000002,2,0,1,1")),
             "row set 00000002 is not one that pnqueens counts".into(),
         ),
-        (with(format!("{line}\n8,0000000f,2,0,1,1")), "is of n = 8".into()),
-        (with(format!("9,{mask},{weight},1E+3,1,1")), "not plain digits".into()),
+        (
+            with(format!("{line}\n8,0000000f,2,0,1,1")),
+            "is of n = 8".into(),
+        ),
+        (
+            with(format!("9,{mask},{weight},1E+3,1,1")),
+            "not plain digits".into(),
+        ),
         (
             with(format!("9,{mask},{weight},400,1,1")),
             format!("row set {mask} is wrong: the ledger says 400, and a recount {count}"),
         ),
     ] {
         let refused = verify(&text, &["--recount", "1000"]);
-        assert!(refused.code == Some(1) && refused.stdout.contains(&cause), "{cause}: {refused:?}");
+        assert!(
+            refused.code == Some(1) && refused.stdout.contains(&cause),
+            "{cause}: {refused:?}"
+        );
         assert!(!refused.stdout.contains("\ntotal"), "{refused:?}");
     }
-    assert!(verify(&with(format!("{line}\n{line}")), &[]).ok().ends_with("total    352"), "an equal repeat");
+    assert!(
+        verify(&with(format!("{line}\n{line}")), &[])
+            .ok()
+            .ends_with("total    352"),
+        "an equal repeat"
+    );
 }
 
 #[test]
 fn a_ledger_of_stars_is_broken_down_in_the_same_way() {
     for n in [12, 13] {
         let state = tempfile::tempdir().unwrap();
-        run(&["count", &n.to_string(), "--method", "stars", "--jobs", "5000", "--state", arg(state.path())])
-            .ok();
+        run(&[
+            "count",
+            &n.to_string(),
+            "--method",
+            "stars",
+            "--jobs",
+            "5000",
+            "--state",
+            arg(state.path()),
+        ])
+        .ok();
         let ledger = run(&["export", "--state", arg(state.path())]);
-        assert_eq!(verify(ledger.ok(), &["--json"]).json()["by_crowded_colour"], by_colour(n));
+        assert_eq!(
+            verify(ledger.ok(), &["--json"]).json()["by_crowded_colour"],
+            by_colour(n)
+        );
     }
 }

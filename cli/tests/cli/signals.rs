@@ -13,8 +13,17 @@ use crate::support::{Process, arg};
 fn verify_and_import_handle_a_signal_while_they_read() {
     let dir = tempdir().unwrap();
     let (pipe, state) = (dir.path().join("pipe"), dir.path().join("state"));
-    assert!(Command::new("mkfifo").arg(&pipe).status().unwrap().success());
-    for args in [&["verify", arg(&pipe)][..], &["import", arg(&pipe), "--state", arg(&state)]] {
+    assert!(
+        Command::new("mkfifo")
+            .arg(&pipe)
+            .status()
+            .unwrap()
+            .success()
+    );
+    for args in [
+        &["verify", arg(&pipe)][..],
+        &["import", arg(&pipe), "--state", arg(&state)],
+    ] {
         let process = Process::start(args);
         // This returns once the command has opened the other end.
         let _writer = File::create(&pipe).unwrap();
@@ -25,7 +34,11 @@ fn verify_and_import_handle_a_signal_while_they_read() {
 #[test]
 fn export_handles_a_signal_while_it_waits() {
     let silent = TcpListener::bind("127.0.0.1:0").unwrap();
-    let process = Process::start(&["export", "--coordinator", &silent.local_addr().unwrap().to_string()]);
+    let process = Process::start(&[
+        "export",
+        "--coordinator",
+        &silent.local_addr().unwrap().to_string(),
+    ]);
     let _connection = silent.accept().unwrap();
     assert_eq!(process.end_with(Signal::INT).code, Some(130));
 }

@@ -17,8 +17,11 @@ impl Cluster {
     fn new() -> Self {
         let cluster = Self(tempdir().unwrap());
         for command in ["sbatch", "squeue", "scancel", "scontrol"] {
-            symlink(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/mock-slurm.sh"), cluster.path(command))
-                .unwrap();
+            symlink(
+                concat!(env!("CARGO_MANIFEST_DIR"), "/tests/mock-slurm.sh"),
+                cluster.path(command),
+            )
+            .unwrap();
         }
         cluster.answers("sbatch", "echo 7");
         cluster
@@ -53,15 +56,20 @@ impl Cluster {
         Process::spawn(submit).finish().ok();
         self.answers("sbatch", "echo 8");
         let mut job = Command::new("/bin/bash");
-        job.arg("job").args(fs::read_to_string(self.path("arguments")).unwrap().lines());
-        job.env_clear().env("PATH", "/nowhere").env("SLURM_JOB_ID", "7").current_dir(self.0.path());
+        job.arg("job")
+            .args(fs::read_to_string(self.path("arguments")).unwrap().lines());
+        job.env_clear()
+            .env("PATH", "/nowhere")
+            .env("SLURM_JOB_ID", "7")
+            .current_dir(self.0.path());
         job
     }
 
     /// Runs the coordinator's job of this count to its end, with one worker.
     fn run_jobs(&self, words: &str) -> Finished {
         let mut submit = self.command(words);
-        let job = Process::spawn(&mut self.coordinator_job(submit.env("NQUEENS_LISTEN", "127.0.0.1:0")));
+        let job =
+            Process::spawn(&mut self.coordinator_job(submit.env("NQUEENS_LISTEN", "127.0.0.1:0")));
         job.logs("listening on");
         let worker = "worker --coordinator-file count/state/address --token-file count/token";
         let _worker = Process::spawn(&mut self.command(worker));
@@ -91,15 +99,28 @@ fn a_mistake_is_found_before_slurm_is_asked_anything() {
         ("12 --workers 0", 2, "--workers"),
         ("12 --time 2", 2, "at least 4"),
         ("12 --memory 16", 2, "16GiB"),
-        ("12 --memory 1GiB --worker-sbatch --mem-per-cpu=1G", 2, "drop one"),
-        ("12 --worker-option --kernel=fast", 2, "the worker's options"),
+        (
+            "12 --memory 1GiB --worker-sbatch --mem-per-cpu=1G",
+            2,
+            "drop one",
+        ),
+        (
+            "12 --worker-option --kernel=fast",
+            2,
+            "the worker's options",
+        ),
         ("12 --worker-option --tls-ca=no.pem", 1, "no.pem"),
         ("12 --worker-option --threads=0", 2, "add --gpu"),
         ("12 --gpu --method join", 2, "only by stars"),
         ("12 --program nowhere", 1, "nowhere is not a program"),
     ] {
-        cluster.run(&format!("slurm count {words}")).fails(code, cause);
-        assert!(cluster.calls("squeue").is_empty() && !cluster.path("count").exists(), "{words}");
+        cluster
+            .run(&format!("slurm count {words}"))
+            .fails(code, cause);
+        assert!(
+            cluster.calls("squeue").is_empty() && !cluster.path("count").exists(),
+            "{words}"
+        );
     }
 }
 
@@ -107,7 +128,9 @@ fn a_mistake_is_found_before_slurm_is_asked_anything() {
 fn a_directory_of_another_count_queues_nothing() {
     let cluster = Cluster::new();
     assert_eq!(cluster.run("count 8 --state count/state").ok(), total(8));
-    cluster.run("slurm count 9").fails(1, "belongs to another count");
+    cluster
+        .run("slurm count 9")
+        .fails(1, "belongs to another count");
     assert!(cluster.calls("sbatch").is_empty());
     cluster.run("slurm count 8").ok();
 }
@@ -125,16 +148,25 @@ fn gpus_are_asked_for_and_passed_on_to_the_workers() {
     for (options, for_sbatch, for_worker) in [
         ("--gpu", "--gres=gpu:1", "--gpu=all"),
         ("--gpu=0,1 --method auto", "--gres=gpu:2", "--gpu=0,1"),
-        ("--gpu --worker-sbatch --gres=gpu:h100:4", "--gres=gpu:h100:4", "--gpu=all"),
+        (
+            "--gpu --worker-sbatch --gres=gpu:h100:4",
+            "--gres=gpu:h100:4",
+            "--gpu=all",
+        ),
     ] {
         let cluster = Cluster::new();
         cluster.run(&format!("slurm count 12 {options}")).ok();
-        let [coordinator, workers] = &cluster.calls("sbatch")[..] else { panic!("not two jobs") };
+        let [coordinator, workers] = &cluster.calls("sbatch")[..] else {
+            panic!("not two jobs")
+        };
         assert!(
             coordinator.ends_with(" 12 --method=stars") && !coordinator.contains("--gres"),
             "{coordinator}"
         );
-        assert!(workers.contains(for_sbatch) && workers.contains(for_worker), "{workers}");
+        assert!(
+            workers.contains(for_sbatch) && workers.contains(for_worker),
+            "{workers}"
+        );
         assert_eq!(workers.matches("--gres").count(), 1, "{workers}");
     }
 }
@@ -142,14 +174,31 @@ fn gpus_are_asked_for_and_passed_on_to_the_workers() {
 #[test]
 fn each_role_gets_its_own_options_and_memory() {
     let cluster = Cluster::new();
-    let options =
-        "--cpus 3 --sbatch --account=a --coordinator-sbatch --mem-per-cpu=5G --worker-sbatch --qos=low";
-    cluster.run(&format!("slurm count 12 {options} --worker-option --kernel=neon --audit 2%")).ok();
-    let [coordinator, workers] = &cluster.calls("sbatch")[..] else { panic!("not two jobs") };
-    let flags =
-        ["--account=a", "--mem-per-cpu=5G", " 12 --audit 2%", "--qos=low", "--mem=", " 600 --kernel=neon"];
-    assert_eq!(flags.map(|flag| coordinator.contains(flag)), [true, true, true, false, false, false]);
-    assert_eq!(flags.map(|flag| workers.contains(flag)), [true, false, false, true, true, true]);
+    let options = "--cpus 3 --sbatch --account=a --coordinator-sbatch --mem-per-cpu=5G --worker-sbatch --qos=low";
+    cluster
+        .run(&format!(
+            "slurm count 12 {options} --worker-option --kernel=neon --audit 2%"
+        ))
+        .ok();
+    let [coordinator, workers] = &cluster.calls("sbatch")[..] else {
+        panic!("not two jobs")
+    };
+    let flags = [
+        "--account=a",
+        "--mem-per-cpu=5G",
+        " 12 --audit 2%",
+        "--qos=low",
+        "--mem=",
+        " 600 --kernel=neon",
+    ];
+    assert_eq!(
+        flags.map(|flag| coordinator.contains(flag)),
+        [true, true, true, false, false, false]
+    );
+    assert_eq!(
+        flags.map(|flag| workers.contains(flag)),
+        [true, false, false, true, true, true]
+    );
     assert!(workers.contains("--mem=3072M"), "{workers}");
 }
 
@@ -157,11 +206,17 @@ fn each_role_gets_its_own_options_and_memory() {
 fn only_the_default_memory_is_dropped_where_the_cluster_refuses_it() {
     let cluster = Cluster::new();
     let refusal = "echo 'sbatch: error: Memory specification can not be satisfied' >&2; exit 1";
-    cluster.answers("sbatch", &format!("case $* in *--mem*) {refusal};; esac; echo 7"));
+    cluster.answers(
+        "sbatch",
+        &format!("case $* in *--mem*) {refusal};; esac; echo 7"),
+    );
     let submitted = cluster.run("slurm count 12");
     assert!(submitted.code == Some(0) && submitted.stderr.contains("refused --mem=8192M"));
     let refused = cluster.run("slurm count 12 --memory 1GiB");
-    assert!(refused.code == Some(1) && refused.stderr.contains("Memory specification"), "{refused:#?}");
+    assert!(
+        refused.code == Some(1) && refused.stderr.contains("Memory specification"),
+        "{refused:#?}"
+    );
     assert_eq!(cluster.calls("scancel"), ["7"]);
 }
 
@@ -170,18 +225,34 @@ fn a_job_on_another_cluster_is_steered_and_found_there() {
     let cluster = Cluster::new();
     cluster.answers("sbatch", "echo '7;far'");
     let words = "slurm count 12 --sbatch --clusters=near,far";
-    assert_eq!(cluster.run(words).ok().matches("scancel --clusters=far --name=").count(), 2);
+    assert_eq!(
+        cluster
+            .run(words)
+            .ok()
+            .matches("scancel --clusters=far --name=")
+            .count(),
+        2
+    );
 
-    cluster.answers("squeue", r#"[ "$1" != --clusters=far ] || printf 'CLUSTER: far\n7 RUNNING\n'"#);
+    cluster.answers(
+        "squeue",
+        r#"[ "$1" != --clusters=far ] || printf 'CLUSTER: far\n7 RUNNING\n'"#,
+    );
     cluster.run(words).ok();
     let later = &cluster.calls("sbatch")[1..];
     assert!(
-        later.len() == 2 && later.iter().all(|call| call.contains("after:7 --clusters=far")),
+        later.len() == 2
+            && later
+                .iter()
+                .all(|call| call.contains("after:7 --clusters=far")),
         "{later:?}"
     );
 
     cluster.answers("squeue", "");
-    cluster.answers("sbatch", "case $* in *--array*) exit 1;; esac; echo '8;far'");
+    cluster.answers(
+        "sbatch",
+        "case $* in *--array*) exit 1;; esac; echo '8;far'",
+    );
     cluster.run(words).fails(1, "refused the workers");
     assert_eq!(cluster.calls("scancel"), ["--clusters=far 8"]);
 }
@@ -189,10 +260,16 @@ fn a_job_on_another_cluster_is_steered_and_found_there() {
 #[test]
 fn memory_is_asked_for_by_the_cpu_where_the_cluster_insists() {
     let cluster = Cluster::new();
-    cluster.answers("sbatch", "case $* in *--mem=*) echo 'use --mem-per-cpu' >&2; exit 1;; esac; echo 7");
+    cluster.answers(
+        "sbatch",
+        "case $* in *--mem=*) echo 'use --mem-per-cpu' >&2; exit 1;; esac; echo 7",
+    );
     cluster.run("slurm count 12 --cpus 4 --memory 1GiB").ok();
     let calls = cluster.calls("sbatch");
-    assert!(calls[1].contains("--mem-per-cpu=2048M") && calls[3].contains("--mem-per-cpu=256M"), "{calls:?}");
+    assert!(
+        calls[1].contains("--mem-per-cpu=2048M") && calls[3].contains("--mem-per-cpu=256M"),
+        "{calls:?}"
+    );
 }
 
 #[test]
@@ -211,10 +288,17 @@ fn the_variables_of_an_enclosing_job_are_not_passed_on() {
     let cluster = Cluster::new();
     cluster.answers("sbatch", "env >variables; echo 7");
     let mut submit = cluster.command("slurm count 12");
-    submit.envs([("SLURM_ARRAY_JOB_ID", "3"), ("SLURM_MEM_PER_NODE", "30720"), ("SLURM_CONF", "site.conf")]);
+    submit.envs([
+        ("SLURM_ARRAY_JOB_ID", "3"),
+        ("SLURM_MEM_PER_NODE", "30720"),
+        ("SLURM_CONF", "site.conf"),
+    ]);
     Process::spawn(&mut submit).finish().ok();
     let variables = fs::read_to_string(cluster.path("variables")).unwrap();
-    let passed_on: Vec<_> = variables.lines().filter(|line| line.starts_with("SLURM_")).collect();
+    let passed_on: Vec<_> = variables
+        .lines()
+        .filter(|line| line.starts_with("SLURM_"))
+        .collect();
     assert_eq!(passed_on, ["SLURM_CONF=site.conf"]);
 }
 
@@ -226,7 +310,9 @@ fn a_job_counts_the_board_that_was_submitted() {
     let mut job = cluster.coordinator_job(submit.env("NQUEENS_LISTEN", "127.0.0.1:0"));
     fs::write(cluster.path("board"), "....\n".repeat(4)).unwrap();
     cluster.answers("squeue", "echo 7 PENDING");
-    cluster.run("slurm count --board board").fails(1, "has changed");
+    cluster
+        .run("slurm count --board board")
+        .fails(1, "has changed");
 
     let job = Process::spawn(&mut job);
     assert!(job.logs("listening on").contains("127.0.0.1"));
@@ -234,7 +320,10 @@ fn a_job_counts_the_board_that_was_submitted() {
         .run("worker --coordinator-file count/state/address --token-file count/token --exit-when-done")
         .ok();
     job.finish().ok();
-    assert_eq!(fs::read_to_string(cluster.path("count/total")).unwrap(), "1\n");
+    assert_eq!(
+        fs::read_to_string(cluster.path("count/total")).unwrap(),
+        "1\n"
+    );
 }
 
 #[test]
@@ -242,8 +331,15 @@ fn a_job_requeues_only_itself_and_tries_again_at_its_limit() {
     let cluster = Cluster::new();
     let mut submit = cluster.command("slurm count 12");
     let mut job = cluster.coordinator_job(submit.env("NQUEENS_LISTEN", "127.0.0.1:0"));
-    job.envs([("SLURM_ARRAY_JOB_ID", "3"), ("SLURM_ARRAY_TASK_ID", "1"), ("SLURM_CLUSTERS", "other")]);
-    cluster.answers("scontrol", r#"[ -z "$SLURM_CLUSTERS" ] && echo Reason=TimeLimit Requeue=1"#);
+    job.envs([
+        ("SLURM_ARRAY_JOB_ID", "3"),
+        ("SLURM_ARRAY_TASK_ID", "1"),
+        ("SLURM_CLUSTERS", "other"),
+    ]);
+    cluster.answers(
+        "scontrol",
+        r#"[ -z "$SLURM_CLUSTERS" ] && echo Reason=TimeLimit Requeue=1"#,
+    );
     let job = Process::spawn(&mut job);
     job.logs("listening on");
     job.end_with(Signal::TERM);
@@ -255,7 +351,10 @@ fn a_job_that_may_not_requeue_submits_its_successor_once_slurm_answers() {
     let cluster = Cluster::new();
     let mut submit = cluster.command("slurm count 12 --sbatch --comment=it's");
     let mut job = cluster.coordinator_job(submit.env("NQUEENS_LISTEN", "127.0.0.1:0"));
-    cluster.answers("scontrol", "[ -e asked ] || { touch asked; exit 1; }; echo Requeue=0");
+    cluster.answers(
+        "scontrol",
+        "[ -e asked ] || { touch asked; exit 1; }; echo Requeue=0",
+    );
     // So that the job does not wait between its tries.
     symlink("/bin/true", cluster.path("sleep")).unwrap();
     let job = Process::spawn(&mut job);
@@ -263,17 +362,29 @@ fn a_job_that_may_not_requeue_submits_its_successor_once_slurm_answers() {
     job.signal(Signal::USR1);
     job.finish().ok();
     let calls = cluster.calls("sbatch");
-    let [first, _workers, successor] = &calls[..] else { panic!("{calls:?}") };
-    let (options, arguments) = successor.split_once(" --dependency=afterany:7 job ").unwrap();
-    assert!(first.starts_with(&format!("--parsable {options} ")) && first.ends_with(arguments), "{calls:?}");
+    let [first, _workers, successor] = &calls[..] else {
+        panic!("{calls:?}")
+    };
+    let (options, arguments) = successor
+        .split_once(" --dependency=afterany:7 job ")
+        .unwrap();
+    assert!(
+        first.starts_with(&format!("--parsable {options} ")) && first.ends_with(arguments),
+        "{calls:?}"
+    );
 }
 
 #[test]
 fn workers_that_can_never_start_are_withdrawn_though_their_dependency_hides_that() {
     let cluster = Cluster::new();
-    cluster.answers("sbatch", "case $* in *--array*) echo 8;; *-trial*) echo 9;; *) echo 7;; esac");
-    cluster
-        .answers("squeue", "case $* in *jobs=8) echo Dependency;; *jobs=9) echo PartitionTimeLimit;; esac");
+    cluster.answers(
+        "sbatch",
+        "case $* in *--array*) echo 8;; *-trial*) echo 9;; *) echo 7;; esac",
+    );
+    cluster.answers(
+        "squeue",
+        "case $* in *jobs=8) echo Dependency;; *jobs=9) echo PartitionTimeLimit;; esac",
+    );
     cluster.run("slurm count 12").fails(1, "PartitionTimeLimit");
     assert_eq!(cluster.calls("scancel"), ["9", "8", "7"]);
 }
@@ -281,10 +392,17 @@ fn workers_that_can_never_start_are_withdrawn_though_their_dependency_hides_that
 #[test]
 fn a_shard_leaves_the_queue_at_its_budget_and_at_its_end_with_no_total() {
     let cluster = Cluster::new();
-    let words = |hours| format!("slurm count {} --shard 1-7/8 --max-core-hours {hours}", SLOW_PLAN.join(" "));
+    let words = |hours| {
+        format!(
+            "slurm count {} --shard 1-7/8 --max-core-hours {hours}",
+            SLOW_PLAN.join(" ")
+        )
+    };
     assert_eq!(cluster.run_jobs(&words("1e-12")).code, Some(1));
     assert!(cluster.calls("scancel")[0].ends_with("-worker"));
-    cluster.run(&words("2e-12")).fails(1, "a higher --max-core-hours");
+    cluster
+        .run(&words("2e-12"))
+        .fails(1, "a higher --max-core-hours");
 
     cluster.run_jobs(&words("100")).ok();
     assert!(cluster.calls("scancel")[1].ends_with("--state=PENDING"));
@@ -297,7 +415,9 @@ fn a_shard_leaves_the_queue_at_its_budget_and_at_its_end_with_no_total() {
 fn a_total_is_withdrawn_once_its_count_is_reopened() {
     let cluster = Cluster::new();
     cluster.run_jobs("slurm count 8").ok();
-    cluster.run("slurm count 8").fails(1, "holds a finished count");
+    cluster
+        .run("slurm count 8")
+        .fails(1, "holds a finished count");
     cluster.run("recount 8 --job 0 --state count/state").ok();
     cluster.run("slurm count 8").ok();
     assert!(!cluster.path("count/total").exists());

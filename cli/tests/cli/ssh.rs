@@ -15,7 +15,10 @@ const SHELL_FOR_SSH: &str = r#"sh -c 'for last; do :; done; printf Welcome; eval
 /// A count whose hosts have `home` as their home and their temporary directory.
 fn count_on_hosts(home: &Path, args: &[&str]) -> Command {
     let mut count = nqueens(&["count", "9", "--threads", "0"]);
-    count.args(args).env("NQUEENS_SSH", SHELL_FOR_SSH).env("PATH", "/usr/bin:/bin");
+    count
+        .args(args)
+        .env("NQUEENS_SSH", SHELL_FOR_SSH)
+        .env("PATH", "/usr/bin:/bin");
     count.env("HOME", home).env("TMPDIR", home);
     count
 }
@@ -27,14 +30,28 @@ fn count_on_host(home: &Path, args: &[&str]) -> Finished {
 /// A program that notes its niceness and its threads in `home/started`, and then runs nqueens.
 fn wrapper(home: &Path) -> String {
     let note = r#"[ "$3" = --help ] || echo "$(nice) $NQUEENS_THREADS" >>"$HOME/started""#;
-    script(home, &format!("{note}\nexec '{}' \"$@\"", env!("CARGO_BIN_EXE_nqueens")))
+    script(
+        home,
+        &format!("{note}\nexec '{}' \"$@\"", env!("CARGO_BIN_EXE_nqueens")),
+    )
 }
 
 #[track_caller]
 fn assert_ends_for(count: &Finished, cause: &str) {
-    assert_eq!((count.code, count.stdout.as_str()), (Some(1), ""), "{count:#?}");
-    let lines: Vec<_> = count.stderr.lines().filter(|line| line.starts_with("me@lab1: ")).collect();
-    assert!(matches!(lines[..], [line] if line.contains(cause)), "{count:#?}");
+    assert_eq!(
+        (count.code, count.stdout.as_str()),
+        (Some(1), ""),
+        "{count:#?}"
+    );
+    let lines: Vec<_> = count
+        .stderr
+        .lines()
+        .filter(|line| line.starts_with("me@lab1: "))
+        .collect();
+    assert!(
+        matches!(lines[..], [line] if line.contains(cause)),
+        "{count:#?}"
+    );
 }
 
 /// A file to copy in place of the program, which is large.
@@ -46,16 +63,39 @@ fn script(home: &Path, text: &str) -> String {
 
 #[test]
 fn a_host_counts_with_a_private_copy_and_replaces_one_that_is_damaged() {
-    let home = tempfile::Builder::new().prefix("it's a $home").tempdir().unwrap();
+    let home = tempfile::Builder::new()
+        .prefix("it's a $home")
+        .tempdir()
+        .unwrap();
     let program = wrapper(home.path());
     let state = home.path().join("state");
-    let args = ["--ssh-program", &program, "--ssh-worker", "--threads 1 --kernel portable"];
-    assert_eq!(count_on_host(home.path(), &[&args[..], &["--state", arg(&state)]].concat()).ok(), total(9));
+    let args = [
+        "--ssh-program",
+        &program,
+        "--ssh-worker",
+        "--threads 1 --kernel portable",
+    ];
+    assert_eq!(
+        count_on_host(
+            home.path(),
+            &[&args[..], &["--state", arg(&state)]].concat()
+        )
+        .ok(),
+        total(9)
+    );
     let ledger = run(&["export", "--state", arg(&state)]).stdout;
-    assert!(ledger.contains("lab1,") && ledger.contains("portable,"), "{ledger}");
+    assert!(
+        ledger.contains("lab1,") && ledger.contains("portable,"),
+        "{ledger}"
+    );
 
-    let copies: Vec<_> = fs::read_dir(home.path().join(".cache/nqueens")).unwrap().flatten().collect();
-    let [copy] = &copies[..] else { panic!("{copies:?}") };
+    let copies: Vec<_> = fs::read_dir(home.path().join(".cache/nqueens"))
+        .unwrap()
+        .flatten()
+        .collect();
+    let [copy] = &copies[..] else {
+        panic!("{copies:?}")
+    };
     assert_eq!(copy.metadata().unwrap().permissions().mode() & 0o777, 0o700);
     let sound = fs::read_to_string(&program).unwrap();
     fs::write(copy.path(), sound.replace("exec", "exit")).unwrap();
@@ -68,9 +108,22 @@ fn a_worker_has_the_lowest_priority_and_the_cores_that_the_hosts_file_gives_it()
     let home = tempdir().unwrap();
     let hosts = home.path().join("hosts");
     fs::write(&hosts, "lab1 slots=2\nlab1:1\n").unwrap();
-    let args = ["--ssh-program", &wrapper(home.path()), "--ssh-hosts", arg(&hosts)];
-    assert_eq!(Process::spawn(&mut count_on_hosts(home.path(), &args)).finish().ok(), total(9));
-    assert_eq!(fs::read_to_string(home.path().join("started")).unwrap(), "19 3\n");
+    let args = [
+        "--ssh-program",
+        &wrapper(home.path()),
+        "--ssh-hosts",
+        arg(&hosts),
+    ];
+    assert_eq!(
+        Process::spawn(&mut count_on_hosts(home.path(), &args))
+            .finish()
+            .ok(),
+        total(9)
+    );
+    assert_eq!(
+        fs::read_to_string(home.path().join("started")).unwrap(),
+        "19 3\n"
+    );
 }
 
 #[test]
@@ -80,7 +133,9 @@ fn a_host_without_a_usable_home_takes_a_temporary_directory_unless_others_can_wr
     fs::write(home.path().join(".cache"), "not a directory").unwrap();
     assert_eq!(count_on_host(home.path(), &args).ok(), total(9));
 
-    let spare = home.path().join(format!("nqueens-{}", rustix::process::getuid().as_raw()));
+    let spare = home
+        .path()
+        .join(format!("nqueens-{}", rustix::process::getuid().as_raw()));
     fs::set_permissions(spare, fs::Permissions::from_mode(0o777)).unwrap();
     assert_ends_for(&count_on_host(home.path(), &args), "XDG_CACHE_HOME");
 }
@@ -89,33 +144,60 @@ fn a_host_without_a_usable_home_takes_a_temporary_directory_unless_others_can_wr
 fn a_count_ends_if_no_host_can_run_the_program() {
     let home = tempdir().unwrap();
     let program = script(home.path(), "echo 'GLIBC_2.34 not found' >&2; exit 1");
-    assert_ends_for(&count_on_host(home.path(), &["--ssh-program", &program]), "GLIBC_2.34");
+    assert_ends_for(
+        &count_on_host(home.path(), &["--ssh-program", &program]),
+        "GLIBC_2.34",
+    );
 }
 
 #[test]
 fn a_count_ends_if_no_worker_takes_its_options() {
     let home = tempdir().unwrap();
-    let foreign = if cfg!(target_arch = "aarch64") { "avx2" } else { "neon" };
-    let args = ["--ssh-program", &wrapper(home.path()), "--ssh-worker", &format!("--kernel {foreign}")];
+    let foreign = if cfg!(target_arch = "aarch64") {
+        "avx2"
+    } else {
+        "neon"
+    };
+    let args = [
+        "--ssh-program",
+        &wrapper(home.path()),
+        "--ssh-worker",
+        &format!("--kernel {foreign}"),
+    ];
     assert_ends_for(&count_on_host(home.path(), &args), foreign);
 
-    let program =
-        script(home.path(), &format!("NQUEENS_THREADS=x exec '{}' \"$@\"", env!("CARGO_BIN_EXE_nqueens")));
-    assert_ends_for(&count_on_host(home.path(), &["--ssh-program", &program]), "NQUEENS_THREADS");
+    let program = script(
+        home.path(),
+        &format!(
+            "NQUEENS_THREADS=x exec '{}' \"$@\"",
+            env!("CARGO_BIN_EXE_nqueens")
+        ),
+    );
+    assert_ends_for(
+        &count_on_host(home.path(), &["--ssh-program", &program]),
+        "NQUEENS_THREADS",
+    );
 }
 
 #[test]
 fn a_count_ends_if_no_login_can_work() {
     let home = tempdir().unwrap();
     let args = ["--ssh-program", &wrapper(home.path()), "--ssh", "me@lab1"];
-    fs::write(home.path().join("refuse"), "echo 'me@lab1: Permission denied (publickey).' >&2; exit 255")
-        .unwrap();
+    fs::write(
+        home.path().join("refuse"),
+        "echo 'me@lab1: Permission denied (publickey).' >&2; exit 255",
+    )
+    .unwrap();
     for (ssh, cause) in [
         ("sh ~/refuse", "Permission denied"),
-        ("sh -c 'echo This account is locked; exit 1'", "account is locked"),
+        (
+            "sh -c 'echo This account is locked; exit 1'",
+            "account is locked",
+        ),
         ("no-such-ssh", "no-such-ssh"),
     ] {
-        let count = Process::spawn(count_on_hosts(home.path(), &args).env("NQUEENS_SSH", ssh)).finish();
+        let count =
+            Process::spawn(count_on_hosts(home.path(), &args).env("NQUEENS_SSH", ssh)).finish();
         assert_ends_for(&count, cause);
     }
 }
@@ -128,15 +210,29 @@ fn a_mistake_shows_before_any_host_is_called() {
     for (args, code, cause) in [
         (&["--ssh=-v"][..], 2, "[USER@]HOST[:PORT]"),
         (&["--ssh", "lab1,,lab2"], 2, "[USER@]HOST[:PORT]"),
-        (&["--ssh", "lab1", "--ssh-worker", "--threads 0"], 2, "--threads"),
-        (&["--ssh", "lab1", "--ssh-worker", "--coordinator x"], 2, "--coordinator"),
+        (
+            &["--ssh", "lab1", "--ssh-worker", "--threads 0"],
+            2,
+            "--threads",
+        ),
+        (
+            &["--ssh", "lab1", "--ssh-worker", "--coordinator x"],
+            2,
+            "--coordinator",
+        ),
         (&["--ssh-worker", "--threads 1"], 2, "--ssh"),
         (&["--ssh-hosts", arg(&hosts)], 1, "line 2"),
-        (&["--ssh", "lab1", "--ssh-program", arg(dir.path())], 1, "not a file"),
+        (
+            &["--ssh", "lab1", "--ssh-program", arg(dir.path())],
+            1,
+            "not a file",
+        ),
     ] {
         for command in [&["count", "8"][..], &["coordinator", "--listen", "0"]] {
             let mut command = nqueens(&[command, args, &["--state", arg(&state)]].concat());
-            Process::spawn(command.env("NQUEENS_SSH", "false")).finish().fails(code, cause);
+            Process::spawn(command.env("NQUEENS_SSH", "false"))
+                .finish()
+                .fails(code, cause);
         }
     }
     assert!(!state.exists());

@@ -8,15 +8,26 @@ use tempfile::tempdir;
 use crate::support::*;
 
 fn balance(report: &Value) -> &Value {
-    &report["checks"].as_array().unwrap().iter().find(|check| check["name"] == "balance").unwrap()["outcome"]
+    &report["checks"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .find(|check| check["name"] == "balance")
+        .unwrap()["outcome"]
 }
 
 #[test]
 fn the_balance_is_checked_by_every_command_that_gives_a_total() {
-    assert_eq!(balance(&run(&["count", "11", "--method", "stars", "--json"]).json()), "passed");
+    assert_eq!(
+        balance(&run(&["count", "11", "--method", "stars", "--json"]).json()),
+        "passed"
+    );
 
     let (state, moved) = (tempdir().unwrap(), tempdir().unwrap());
-    let coordinator = Coordinator::start(state.path(), &["12", "--method", "stars", "--audit", "100%"]);
+    let coordinator = Coordinator::start(
+        state.path(),
+        &["12", "--method", "stars", "--audit", "100%"],
+    );
     let _worker = coordinator.worker(&[]);
     let outcome = coordinator.run(&["wait", "--json"]).json();
     assert_eq!(outcome["total"], total(12));
@@ -29,9 +40,15 @@ fn the_balance_is_checked_by_every_command_that_gives_a_total() {
         "{ledger}"
     );
     fs::write(&file, ledger).unwrap();
-    assert_eq!(balance(&run(&["verify", arg(&file), "--recount", "5", "--json"]).json()), "passed");
+    assert_eq!(
+        balance(&run(&["verify", arg(&file), "--recount", "5", "--json"]).json()),
+        "passed"
+    );
     run(&["import", arg(&file), "--state", arg(moved.path())]).ok();
-    assert_eq!(balance(&run(&["count", "12", "--state", arg(moved.path()), "--json"]).json()), "passed");
+    assert_eq!(
+        balance(&run(&["count", "12", "--state", arg(moved.path()), "--json"]).json()),
+        "passed"
+    );
 }
 
 #[test]
@@ -42,9 +59,16 @@ fn a_restricted_board_is_refused_with_the_way_out() {
         &["count"][..],
         &["estimate"],
         &["submit", "--state", arg(&dir)],
-        &["coordinator", "--state", arg(&dir), "--listen", "127.0.0.1:0"],
+        &[
+            "coordinator",
+            "--state",
+            arg(&dir),
+            "--listen",
+            "127.0.0.1:0",
+        ],
     ] {
-        run(&[command, &["8", "--queen", "0,0", "--method", "stars"]].concat()).fails(2, "use join or dfs");
+        run(&[command, &["8", "--queen", "0,0", "--method", "stars"]].concat())
+            .fails(2, "use join or dfs");
     }
     assert!(!dir.exists());
 }

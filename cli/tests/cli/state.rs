@@ -24,28 +24,47 @@ fn on(state: &Path, args: &[&str]) -> Finished {
 }
 
 fn shell(script: &str, args: &[&str]) -> Finished {
-    Process::spawn(Command::new("/bin/sh").args(["-c", script, "sh"]).args(args)).finish()
+    Process::spawn(
+        Command::new("/bin/sh")
+            .args(["-c", script, "sh"])
+            .args(args),
+    )
+    .finish()
 }
 
 fn files(dir: &Path) -> BTreeMap<PathBuf, (Vec<u8>, SystemTime)> {
     let read = |path: PathBuf| {
         let modified = path.metadata().unwrap().modified().unwrap();
-        let below = if path.is_dir() { files(&path) } else { BTreeMap::new() };
-        below.into_iter().chain([(path.clone(), (fs::read(path).unwrap_or_default(), modified))])
+        let below = if path.is_dir() {
+            files(&path)
+        } else {
+            BTreeMap::new()
+        };
+        below
+            .into_iter()
+            .chain([(path.clone(), (fs::read(path).unwrap_or_default(), modified))])
     };
-    fs::read_dir(dir).unwrap().flat_map(|entry| read(entry.unwrap().path())).collect()
+    fs::read_dir(dir)
+        .unwrap()
+        .flat_map(|entry| read(entry.unwrap().path()))
+        .collect()
 }
 
 /// The directory of a finished count, and its ledger file.
 fn counted(args: &[&str]) -> (TempDir, PathBuf) {
     let state = tempdir().unwrap();
     let counted = on(state.path(), &[&["count", "--json"], args].concat()).json();
-    let ledger = state.path().join(format!("ledger-{}.csv", counted["run"].as_str().unwrap()));
+    let ledger = state
+        .path()
+        .join(format!("ledger-{}.csv", counted["run"].as_str().unwrap()));
     (state, ledger)
 }
 
 fn job_lines(ledger: &str) -> usize {
-    ledger.lines().filter(|line| line.starts_with(char::is_numeric)).count()
+    ledger
+        .lines()
+        .filter(|line| line.starts_with(char::is_numeric))
+        .count()
 }
 
 #[test]
@@ -82,7 +101,11 @@ fn a_copy_of_a_live_directory_does_not_reach_its_coordinator() {
     let (live, copy) = (tempdir().unwrap(), tempdir().unwrap());
     let coordinator = Coordinator::start(live.path(), &["9"]);
     coordinator.status_when("the run", |status| status["runs"][0]["n"] == 9);
-    shell(r#"cp -a "$1/." "$2""#, &[arg(live.path()), arg(copy.path())]).ok();
+    shell(
+        r#"cp -a "$1/." "$2""#,
+        &[arg(live.path()), arg(copy.path())],
+    )
+    .ok();
     on(copy.path(), &["cancel", "9"]).fails(1, "no coordinator is running on");
     // Not even while a process that gives no id has the copy.
     let lock = File::open(copy.path().join("format")).unwrap();
@@ -97,9 +120,13 @@ fn reading_a_directory_changes_nothing_and_leaves_nothing() {
     shell(r#"chmod -R a-w "$1""#, &[arg(state.path())]).ok();
     let before = files(state.path());
     let no_room = scratch.path().join("absent");
-    for tmpdir in [scratch.path()].into_iter().chain(cfg!(target_os = "linux").then_some(&*no_room)) {
+    for tmpdir in [scratch.path()]
+        .into_iter()
+        .chain(cfg!(target_os = "linux").then_some(&*no_room))
+    {
         let read = |command| {
-            Process::spawn(nqueens(&[command, "--state", arg(state.path())]).env("TMPDIR", tmpdir)).finish()
+            Process::spawn(nqueens(&[command, "--state", arg(state.path())]).env("TMPDIR", tmpdir))
+                .finish()
         };
         assert!(read("status").ok().contains(&total(10)));
         assert_eq!(read("wait").ok(), total(10));
@@ -116,13 +143,32 @@ fn a_ledger_that_cannot_be_written_is_a_problem_and_at_the_end_a_failure() {
     fs::create_dir(&ledger).unwrap();
     let coordinator = Coordinator::start(state.path(), &[]);
     let status = coordinator.status_when("a problem", |status| status["problems"][0].is_object());
-    assert!(status["problems"][0]["what"].as_str().unwrap().contains("cannot be written"), "{status}");
-    assert!(coordinator.get("/metrics").contains("\nnqueens_failed_backups 1\n"));
+    assert!(
+        status["problems"][0]["what"]
+            .as_str()
+            .unwrap()
+            .contains("cannot be written"),
+        "{status}"
+    );
+    assert!(
+        coordinator
+            .get("/metrics")
+            .contains("\nnqueens_failed_backups 1\n")
+    );
     let stopped = coordinator.process.end_with(Signal::TERM);
-    let until_done = Coordinator::start(state.path(), &["--exit-when-done"]).process.finish();
+    let until_done = Coordinator::start(state.path(), &["--exit-when-done"])
+        .process
+        .finish();
     for failed in [stopped, until_done, on(state.path(), &["count", "8"])] {
-        assert_eq!((failed.code, failed.stdout.as_str()), (Some(1), ""), "{failed:?}");
-        assert!(failed.stderr.lines().last().unwrap().contains(arg(&ledger)), "{failed:?}");
+        assert_eq!(
+            (failed.code, failed.stdout.as_str()),
+            (Some(1), ""),
+            "{failed:?}"
+        );
+        assert!(
+            failed.stderr.lines().last().unwrap().contains(arg(&ledger)),
+            "{failed:?}"
+        );
     }
     fs::remove_dir(&ledger).unwrap();
     assert_eq!(on(state.path(), &["count", "8"]).ok(), "92");
@@ -132,12 +178,19 @@ fn a_ledger_that_cannot_be_written_is_a_problem_and_at_the_end_a_failure() {
 #[test]
 fn a_clean_stop_leaves_every_result_in_the_ledger_file() {
     let state = tempdir().unwrap();
-    let coordinator = Coordinator::start(state.path(), &["21", "--method", "dfs", "--jobs", "100000000"]);
+    let coordinator = Coordinator::start(
+        state.path(),
+        &["21", "--method", "dfs", "--jobs", "100000000"],
+    );
     let _worker = coordinator.worker(&[]);
-    let status =
-        coordinator.status_when("results", |status| status["runs"][0]["jobs"]["done"].as_u64() > Some(0));
+    let status = coordinator.status_when("results", |status| {
+        status["runs"][0]["jobs"]["done"].as_u64() > Some(0)
+    });
     coordinator.process.end_with(Signal::TERM).ok();
-    let file = state.path().join(format!("ledger-{}.csv", status["runs"][0]["id"].as_str().unwrap()));
+    let file = state.path().join(format!(
+        "ledger-{}.csv",
+        status["runs"][0]["id"].as_str().unwrap()
+    ));
     assert!(fs::read_to_string(file).unwrap() == on(state.path(), &["export"]).stdout);
 }
 
@@ -146,20 +199,41 @@ fn a_doubt_reaches_the_ledger_file_at_once_and_takes_no_line_from_it() {
     let (state, ledger) = counted(&["9", "--jobs", "5", "--kernel", "portable"]);
     assert_eq!(job_lines(&fs::read_to_string(&ledger).unwrap()), 5);
     let coordinator = Coordinator::start(state.path(), &[]);
-    coordinator.run(&["recount", "9", "--kernel", "portable"]).ok();
-    let text =
-        eventually("the doubt", || fs::read_to_string(&ledger).ok().filter(|text| text.contains("# doubt:")));
-    assert_eq!((job_lines(&text), text.matches(",doubted,").count()), (5, 5));
+    coordinator
+        .run(&["recount", "9", "--kernel", "portable"])
+        .ok();
+    let text = eventually("the doubt", || {
+        fs::read_to_string(&ledger)
+            .ok()
+            .filter(|text| text.contains("# doubt:"))
+    });
+    assert_eq!(
+        (job_lines(&text), text.matches(",doubted,").count()),
+        (5, 5)
+    );
 }
 
 #[test]
 fn a_limit_on_the_size_of_files_gets_a_message() {
     let state = tempdir().unwrap();
-    let count =
-        [env!("CARGO_BIN_EXE_nqueens"), "count", "13", "--jobs", "3000", "--state", arg(state.path())];
+    let count = [
+        env!("CARGO_BIN_EXE_nqueens"),
+        "count",
+        "13",
+        "--jobs",
+        "3000",
+        "--state",
+        arg(state.path()),
+    ];
     let limited = shell(r#"ulimit -f 20; exec "$@""#, &count);
     assert!(
-        limited.code == Some(1) && limited.stderr.lines().last().unwrap().contains(arg(state.path())),
+        limited.code == Some(1)
+            && limited
+                .stderr
+                .lines()
+                .last()
+                .unwrap()
+                .contains(arg(state.path())),
         "{limited:#?}"
     );
     assert_eq!(run(&count[1..]).ok(), total(13));
@@ -169,8 +243,10 @@ fn a_limit_on_the_size_of_files_gets_a_message() {
 fn a_count_that_is_shut_out_ends_with_advice_that_works() {
     let state = tempdir().unwrap();
     let name = gethostname::gethostname().into_string().unwrap();
-    let mut header =
-        RunHeader::new("q8-test", &Plan::with_jobs(Board::full(8).unwrap(), Method::Dfs, 2).unwrap());
+    let mut header = RunHeader::new(
+        "q8-test",
+        &Plan::with_jobs(Board::full(8).unwrap(), Method::Dfs, 2).unwrap(),
+    );
     header.policy.shut_out(&name);
     made_up::import(state.path(), &made_up::ledger(&header, []));
     let advice = format!("`nqueens readmit {name} --state {}`", arg(state.path()));
@@ -181,7 +257,14 @@ fn a_count_that_is_shut_out_ends_with_advice_that_works() {
             "{count:#?}"
         );
     }
-    let open = Process::start(&["count", "8", "--listen", "127.0.0.1:0", "--state", arg(state.path())]);
+    let open = Process::start(&[
+        "count",
+        "8",
+        "--listen",
+        "127.0.0.1:0",
+        "--state",
+        arg(state.path()),
+    ]);
     open.logs("waiting a minute for another machine");
     open.end_with(Signal::TERM);
     on(state.path(), &["readmit", &name]).ok();
@@ -208,6 +291,10 @@ fn an_automatic_checkpoint_is_found_by_its_plan() {
     assert!(is_stored(&[]));
     assert!(!is_stored(&["--fresh"]) && !spelled_out.exists());
 
-    on(&home.path().join("nqueens/q9-dfs"), &["count", "9", "--method", "dfs"]).ok();
+    on(
+        &home.path().join("nqueens/q9-dfs"),
+        &["count", "9", "--method", "dfs"],
+    )
+    .ok();
     assert!(!is_stored(&[]), "another plan");
 }

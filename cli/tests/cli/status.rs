@@ -12,7 +12,11 @@ const ENDLESS: [&str; 5] = ["23", "--method", "dfs", "--jobs", "1000000000"];
 fn is_checked(status: &Value) -> bool {
     let run = &status["runs"][0];
     run["state"] == "done"
-        && run["checks"].as_array().unwrap().iter().all(|check| check["outcome"] == "passed")
+        && run["checks"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .all(|check| check["outcome"] == "passed")
 }
 
 #[test]
@@ -22,24 +26,46 @@ fn a_finished_run_reads_the_same_everywhere() {
     let _worker = coordinator.worker(&["--name", "steady"]);
     let status = coordinator.status_when("the checks", is_checked);
     let done = &status["runs"][0];
-    assert_eq!((&done["total"], &done["eta_seconds"]), (&total(10).into(), &Value::Null));
-    let sum = |list: &Value| list.as_array().unwrap().iter().map(|jobs| jobs.as_u64().unwrap()).sum::<u64>();
+    assert_eq!(
+        (&done["total"], &done["eta_seconds"]),
+        (&total(10).into(), &Value::Null)
+    );
+    let sum = |list: &Value| {
+        list.as_array()
+            .unwrap()
+            .iter()
+            .map(|jobs| jobs.as_u64().unwrap())
+            .sum::<u64>()
+    };
     assert_eq!(
         [sum(&done["history"]["jobs"]), sum(&done["map"]["done"])],
         [done["jobs"]["total"].as_u64().unwrap(); 2]
     );
 
-    assert_eq!(&coordinator.run(&["status", "--json"]).json()["runs"][0], done);
+    assert_eq!(
+        &coordinator.run(&["status", "--json"]).json()["runs"][0],
+        done
+    );
     let through_state = run(&["status", "--state", arg(dir.path())]);
     assert!(
         through_state.ok().contains("steady") && through_state.ok().contains(&total(10)),
         "{through_state:?}"
     );
-    let rows = |csv: &str| csv.lines().filter(|line| line.starts_with(char::is_numeric)).collect::<String>();
-    assert_eq!(rows(&coordinator.get("/runs/10/ledger.csv")), rows(coordinator.run(&["export"]).ok()));
+    let rows = |csv: &str| {
+        csv.lines()
+            .filter(|line| line.starts_with(char::is_numeric))
+            .collect::<String>()
+    };
+    assert_eq!(
+        rows(&coordinator.get("/runs/10/ledger.csv")),
+        rows(coordinator.run(&["export"]).ok())
+    );
 
     coordinator.process.end_with(Signal::KILL);
-    assert_eq!(&run(&["status", "--state", arg(dir.path()), "--json"]).json()["runs"][0], done);
+    assert_eq!(
+        &run(&["status", "--state", arg(dir.path()), "--json"]).json()["runs"][0],
+        done
+    );
     run(&["status", "--coordinator", &coordinator.address]).fails(1, &coordinator.address);
 }
 
@@ -49,14 +75,19 @@ fn the_time_left_is_null_unless_a_worker_works() {
     let coordinator = Coordinator::start(dir.path(), &ENDLESS);
     let idle = coordinator.status_when("the run", |status| status["runs"][0]["n"] == 23);
     assert_eq!(
-        (&idle["runs"][0]["eta_seconds"], &idle["problems"][0]["what"]),
+        (
+            &idle["runs"][0]["eta_seconds"],
+            &idle["problems"][0]["what"]
+        ),
         (&Value::Null, &"No worker is counting.".into())
     );
     let watch = Process::start(&["status", "--watch", "--coordinator", &coordinator.address]);
     watch.prints("n = 23");
 
     let worker = coordinator.worker(&[]);
-    let busy = coordinator.status_when("a time left", |status| status["runs"][0]["eta_seconds"].is_f64());
+    let busy = coordinator.status_when("a time left", |status| {
+        status["runs"][0]["eta_seconds"].is_f64()
+    });
     assert_eq!(busy["problems"], Value::Array(Vec::new()));
     worker.end_with(Signal::TERM).ok();
     assert_eq!(coordinator.status()["runs"][0]["eta_seconds"], Value::Null);
@@ -70,16 +101,19 @@ fn the_time_left_is_null_unless_a_worker_works() {
 #[test]
 fn several_runs_open_with_a_line_each() {
     let dir = tempfile::tempdir().unwrap();
-    let coordinator = Coordinator::start(dir.path(), &["12", "--queen", "0,3", "--audit", "0.00001%"]);
+    let coordinator =
+        Coordinator::start(dir.path(), &["12", "--queen", "0,3", "--audit", "0.00001%"]);
     coordinator.run(&["submit", "12", "--queen", "0,4"]).ok();
     let status = coordinator.run(&["status"]);
     let lines: Vec<&str> = status.ok().split("\n\n").nth(1).unwrap().lines().collect();
     assert!(
-        lines[0].starts_with("n = 12, queen on 0,3  running") && lines[0].ends_with("waiting for a worker"),
+        lines[0].starts_with("n = 12, queen on 0,3  running")
+            && lines[0].ends_with("waiting for a worker"),
         "{lines:?}"
     );
     assert!(
-        lines[1].starts_with("n = 12, queen on 0,4  queued") && lines[1].ends_with("behind another run"),
+        lines[1].starts_with("n = 12, queen on 0,4  queued")
+            && lines[1].ends_with("behind another run"),
         "{lines:?}"
     );
     assert!(status.ok().contains(" 0.00001% of jobs"), "{status:?}");
@@ -90,8 +124,18 @@ fn colour_is_for_terminals() {
     let dir = tempfile::tempdir().unwrap();
     let coordinator = Coordinator::start(dir.path(), &ENDLESS);
     let mut status = nqueens(&["status", "--coordinator", &coordinator.address]);
-    assert!(!Process::spawn(status.env("TERM", "xterm")).finish().ok().contains('\x1b'));
-    assert!(Process::spawn(status.env("CLICOLOR_FORCE", "1")).finish().ok().contains('\x1b'));
+    assert!(
+        !Process::spawn(status.env("TERM", "xterm"))
+            .finish()
+            .ok()
+            .contains('\x1b')
+    );
+    assert!(
+        Process::spawn(status.env("CLICOLOR_FORCE", "1"))
+            .finish()
+            .ok()
+            .contains('\x1b')
+    );
 }
 
 #[test]
@@ -108,19 +152,42 @@ fn what_is_not_there_is_404() {
     let dir = tempfile::tempdir().unwrap();
     let coordinator = Coordinator::start(dir.path(), &[]);
     assert_eq!(coordinator.get("/healthz"), "ok\n");
-    let agent = ureq::Agent::config_builder().proxy(None).build().new_agent();
-    for path in ["/nothing", "/page/nothing.js", "/page/../Cargo.toml", "/runs/9/ledger.csv"] {
-        let reply = agent.get(format!("http://{}{path}", coordinator.address)).call();
-        assert!(matches!(reply, Err(ureq::Error::StatusCode(404))), "{path}: {reply:?}");
+    let agent = ureq::Agent::config_builder()
+        .proxy(None)
+        .build()
+        .new_agent();
+    for path in [
+        "/nothing",
+        "/page/nothing.js",
+        "/page/../Cargo.toml",
+        "/runs/9/ledger.csv",
+    ] {
+        let reply = agent
+            .get(format!("http://{}{path}", coordinator.address))
+            .call();
+        assert!(
+            matches!(reply, Err(ureq::Error::StatusCode(404))),
+            "{path}: {reply:?}"
+        );
     }
 }
 
 /// The names in the first column of the manual's table under this heading.
 fn documented(heading: &str) -> Vec<String> {
-    let section = MANUAL.split_once(&format!("# {heading}\n")).unwrap().1.split("\n#").next().unwrap();
-    let cells = section.lines().filter_map(|line| line.strip_prefix("| ")?.split(" |").next());
-    let mut names: Vec<String> =
-        cells.flat_map(|cell| cell.split('`').skip(1).step_by(2)).map(Into::into).collect();
+    let section = MANUAL
+        .split_once(&format!("# {heading}\n"))
+        .unwrap()
+        .1
+        .split("\n#")
+        .next()
+        .unwrap();
+    let cells = section
+        .lines()
+        .filter_map(|line| line.strip_prefix("| ")?.split(" |").next());
+    let mut names: Vec<String> = cells
+        .flat_map(|cell| cell.split('`').skip(1).step_by(2))
+        .map(Into::into)
+        .collect();
     names.sort();
     names
 }
@@ -129,10 +196,13 @@ fn documented(heading: &str) -> Vec<String> {
 fn fields(value: impl serde::Serialize) -> Vec<String> {
     fn below(path: String, value: &Value) -> Vec<String> {
         match value {
-            Value::Object(map) => {
-                map.iter().flat_map(|(key, value)| below(format!("{path}.{key}"), value)).collect()
+            Value::Object(map) => map
+                .iter()
+                .flat_map(|(key, value)| below(format!("{path}.{key}"), value))
+                .collect(),
+            Value::Array(items) => {
+                below(format!("{path}[]"), items.first().unwrap_or(&Value::Null))
             }
-            Value::Array(items) => below(format!("{path}[]"), items.first().unwrap_or(&Value::Null)),
             _ => vec![path[1..].to_owned()],
         }
     }
@@ -145,7 +215,10 @@ fn fields(value: impl serde::Serialize) -> Vec<String> {
 fn the_manual_lists_every_field() {
     use nqueens_proto::status::{Run, Status, Worker};
 
-    let status = Status { problems: vec![Default::default()], ..Status::default() };
+    let status = Status {
+        problems: vec![Default::default()],
+        ..Status::default()
+    };
     assert_eq!(documented("/status"), fields(status));
     let mut run = Run::default();
     (run.checks, run.flagged_jobs) = (vec![Default::default()], vec![Default::default()]);
@@ -159,8 +232,10 @@ fn the_manual_lists_every_field() {
 fn the_manual_lists_every_metric() {
     let dir = tempfile::tempdir().unwrap();
     let metrics = Coordinator::start(dir.path(), &[]).get("/metrics");
-    let mut names: Vec<_> =
-        metrics.lines().filter_map(|line| line.strip_prefix("# TYPE ")?.split(' ').next()).collect();
+    let mut names: Vec<_> = metrics
+        .lines()
+        .filter_map(|line| line.strip_prefix("# TYPE ")?.split(' ').next())
+        .collect();
     names.sort_unstable();
     assert_eq!(documented("Metrics"), names);
 }

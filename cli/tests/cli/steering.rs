@@ -12,7 +12,12 @@ fn lie(coordinator: &Coordinator) {
 }
 
 fn states(status: &Value) -> Vec<&str> {
-    status["runs"].as_array().unwrap().iter().map(|run| run["state"].as_str().unwrap()).collect()
+    status["runs"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|run| run["state"].as_str().unwrap())
+        .collect()
 }
 
 #[test]
@@ -26,7 +31,10 @@ fn runs_and_their_states_survive_restarts() {
         steer(&["submit", n]).ok();
     }
     assert_eq!(steer(&["pause", &id]).ok(), format!("run {id} is paused"));
-    assert_eq!(steer(&["cancel", "10", "--json"]).json()["state"], "cancelled");
+    assert_eq!(
+        steer(&["cancel", "10", "--json"]).json()["state"],
+        "cancelled"
+    );
     steer(&["pause", "12"]).fails(1, "12");
     let waiter = Process::start(&["wait", "9", "--state", arg(state.path())]);
     waiter.logs("paused");
@@ -34,7 +42,10 @@ fn runs_and_their_states_survive_restarts() {
     waiter.logs("still waiting");
 
     let coordinator = Coordinator::start(state.path(), &[]);
-    assert_eq!(states(&coordinator.status()), ["paused", "cancelled", "running"]);
+    assert_eq!(
+        states(&coordinator.status()),
+        ["paused", "cancelled", "running"]
+    );
     let address_file = state.path().join("address");
     let worker = Process::start(&[
         "worker",
@@ -58,19 +69,32 @@ fn runs_and_their_states_survive_restarts() {
 #[test]
 fn a_failed_check_is_status_1_until_a_recount_mends_the_total() {
     let state = tempdir().unwrap();
-    let coordinator =
-        Coordinator::start(state.path(), &["10", "--jobs", "3", "--audit", "0%", "--exit-when-done"]);
+    let coordinator = Coordinator::start(
+        state.path(),
+        &["10", "--jobs", "3", "--audit", "0%", "--exit-when-done"],
+    );
     lie(&coordinator);
     let worker = coordinator.worker(&["--exit-when-done"]);
-    for failed in [coordinator.process.finish(), run(&["count", "10", "--state", arg(state.path())])] {
+    for failed in [
+        coordinator.process.finish(),
+        run(&["count", "10", "--state", arg(state.path())]),
+    ] {
         assert_eq!((failed.code, failed.stdout.as_str()), (Some(1), ""));
-        assert!(failed.stderr.contains("published value check FAILED"), "{failed:?}");
+        assert!(
+            failed.stderr.contains("published value check FAILED"),
+            "{failed:?}"
+        );
     }
     worker.finish().ok();
 
     let coordinator = Coordinator::start(state.path(), &[]);
     assert_eq!(coordinator.run(&["wait"]).code, Some(1));
-    assert_eq!(coordinator.run(&["recount", "10", "--host", "bad-host", "--json"]).json()["jobs"], 1);
+    assert_eq!(
+        coordinator
+            .run(&["recount", "10", "--host", "bad-host", "--json"])
+            .json()["jobs"],
+        1
+    );
     let _worker = coordinator.worker(&[]);
     assert_eq!(coordinator.run(&["wait"]).ok(), total(10));
 }
@@ -86,7 +110,10 @@ fn a_host_that_was_shut_out_works_again_once_readmitted() {
     coordinator.run(&["submit", "8"]).ok();
     let mended = coordinator.worker(&["--host", "bad-host"]);
     mended.logs("shut out");
-    assert_eq!(coordinator.run(&["readmit", "liar"]).ok(), "liar is readmitted");
+    assert_eq!(
+        coordinator.run(&["readmit", "liar"]).ok(),
+        "liar is readmitted"
+    );
     assert_eq!(coordinator.run(&["wait", "8"]).ok(), "92");
 }
 
@@ -94,18 +121,29 @@ fn a_host_that_was_shut_out_works_again_once_readmitted() {
 fn an_audit_share_or_priority_that_is_given_reaches_a_run_that_is_there() {
     let state = tempdir().unwrap();
     let count = |audit: &[&str]| {
-        run(&[&["count", "10", "--jobs", "5", "--state", arg(state.path())], audit].concat())
+        run(&[
+            &["count", "10", "--jobs", "5", "--state", arg(state.path())],
+            audit,
+        ]
+        .concat())
     };
     count(&[]).ok();
     let audited = count(&["--audit", "100%"]);
-    assert!(audited.stderr.contains("now audits 100%, not 0%"), "{audited:?}");
+    assert!(
+        audited.stderr.contains("now audits 100%, not 0%"),
+        "{audited:?}"
+    );
     let coordinator = Coordinator::start(state.path(), &[]);
     assert_eq!(coordinator.status()["runs"][0]["audits"]["confirmed"], 5);
 
     let submit = |options: &[&str]| {
         let submitted = coordinator.run(&[&["submit", "11", "--json"], options].concat());
         let run = submitted.json();
-        (run["audits"]["share"].as_f64().unwrap(), run["priority"].as_i64().unwrap(), submitted.stderr)
+        (
+            run["audits"]["share"].as_f64().unwrap(),
+            run["priority"].as_i64().unwrap(),
+            submitted.stderr,
+        )
     };
     submit(&[]);
     assert!(
@@ -126,8 +164,17 @@ fn a_second_host_audits_what_the_first_confirmed_for_itself() {
     let state = tempdir().unwrap();
     let coordinator = Coordinator::start(state.path(), &["10", "--jobs", "3", "--audit", "100%"]);
     for (host, is_alone) in [("one", true), ("two", false)] {
-        coordinator.worker(&["--host", host, "--exit-when-done"]).finish().ok();
+        coordinator
+            .worker(&["--host", host, "--exit-when-done"])
+            .finish()
+            .ok();
         assert_eq!(coordinator.run(&["wait"]).ok(), total(10));
-        assert_eq!(coordinator.run(&["status"]).stdout.contains("No other machine"), is_alone);
+        assert_eq!(
+            coordinator
+                .run(&["status"])
+                .stdout
+                .contains("No other machine"),
+            is_alone
+        );
     }
 }

@@ -13,19 +13,31 @@ use crate::support::{Coordinator, arg, run, total};
 const STARS_16: [&str; 5] = ["16", "--method", "stars", "--jobs", "40"];
 
 fn fixture(name: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("../coordinator/tests/fixtures").join(name)
+    Path::new(env!("CARGO_MANIFEST_DIR"))
+        .join("../coordinator/tests/fixtures")
+        .join(name)
 }
 
 fn copy_of(name: &str) -> TempDir {
     let copy = tempdir().unwrap();
-    let copied = Command::new("cp").arg("-R").arg(fixture(name).join(".")).arg(copy.path()).status();
+    let copied = Command::new("cp")
+        .arg("-R")
+        .arg(fixture(name).join("."))
+        .arg(copy.path())
+        .status();
     assert!(copied.unwrap().success());
     copy
 }
 
 fn imported(ledger: &str) -> TempDir {
     let state = tempdir().unwrap();
-    run(&["import", arg(&fixture(ledger)), "--state", arg(state.path())]).ok();
+    run(&[
+        "import",
+        arg(&fixture(ledger)),
+        "--state",
+        arg(state.path()),
+    ])
+    .ok();
     state
 }
 
@@ -45,25 +57,44 @@ fn finish(state: &TempDir) -> String {
 fn total_with_the_other_shards(state: &TempDir) -> String {
     let others = tempdir().unwrap();
     let own = others.path().join("2.csv");
-    fs::write(&own, run(&["export", "16", "--state", arg(state.path())]).ok()).unwrap();
+    fs::write(
+        &own,
+        run(&["export", "16", "--state", arg(state.path())]).ok(),
+    )
+    .unwrap();
     let [first, last] = ["1", "3"].map(|index| {
         let shard = format!("{index}/3");
         let dir = others.path().join(index);
-        let count =
-            run(&[&["count", "--json", "--shard", &shard, "--state", arg(&dir)], &STARS_16[..]].concat());
+        let count = run(&[
+            &["count", "--json", "--shard", &shard, "--state", arg(&dir)],
+            &STARS_16[..],
+        ]
+        .concat());
         count.json()["ledger"].as_str().unwrap().to_owned()
     });
     let merged = others.path().join("merged.csv");
     fs::write(&merged, run(&["merge", &first, arg(&own), &last]).ok()).unwrap();
-    run(&["verify", arg(&merged), "--json"]).json()["total"].as_str().unwrap().to_owned()
+    run(&["verify", arg(&merged), "--json"]).json()["total"]
+        .as_str()
+        .unwrap()
+        .to_owned()
 }
 
 #[track_caller]
 fn assert_has_the_open_conflict(status: &Value, run: &Value) {
     assert_eq!(status["shut_out"], json!(["liar"]));
-    assert_eq!((&run["priority"], &run["solutions"]), (&json!(2), &json!("3780146")));
-    assert_eq!((&run["jobs"]["done"], &run["conflicts"]["open"]), (&json!(11), &json!(1)));
-    assert_eq!(run["audits"], json!({ "share": 1.0, "confirmed": 5, "open": 5 }));
+    assert_eq!(
+        (&run["priority"], &run["solutions"]),
+        (&json!(2), &json!("3780146"))
+    );
+    assert_eq!(
+        (&run["jobs"]["done"], &run["conflicts"]["open"]),
+        (&json!(11), &json!(1))
+    );
+    assert_eq!(
+        run["audits"],
+        json!({ "share": 1.0, "confirmed": 5, "open": 5 })
+    );
     assert_eq!(run["total"], Value::Null);
 }
 
@@ -72,11 +103,20 @@ fn a_store_of_format_2_with_a_conflict_and_a_name_that_is_shut_out() {
     let state = copy_of("state-2-conflict");
     let status = status(&state);
     let [finished, open] = [0, 1].map(|place| &status["runs"][place]);
-    assert_eq!((&finished["state"], &finished["total"]), (&json!("done"), &json!(total(15))));
+    assert_eq!(
+        (&finished["state"], &finished["total"]),
+        (&json!("done"), &json!(total(15)))
+    );
     assert_eq!(finished["ended_at"], 1_798_594_639);
-    assert!(status["problems"].to_string().contains("job 3 by alice"), "{status:#}");
+    assert!(
+        status["problems"].to_string().contains("job 3 by alice"),
+        "{status:#}"
+    );
     assert_has_the_open_conflict(&status, open);
-    assert_eq!((&open["jobs"]["leased"], &open["conflicts"]["settled"]), (&json!(2), &json!(1)));
+    assert_eq!(
+        (&open["jobs"]["leased"], &open["conflicts"]["settled"]),
+        (&json!(2), &json!(1))
+    );
     assert_eq!(finish(&state), format!("{}\n{}", total(15), total(16)));
 }
 
@@ -85,8 +125,14 @@ fn a_store_of_format_2_with_a_shard_and_a_recount_under_way() {
     let state = copy_of("state-2-review");
     let status = status(&state);
     let shard = &status["runs"][0];
-    assert_eq!((&shard["state"], &shard["shard"]["first_job"]), (&json!("paused"), &json!(13)));
-    assert_eq!(shard["jobs"], json!({ "total": 13, "done": 5, "leased": 1, "pending": 7 }));
+    assert_eq!(
+        (&shard["state"], &shard["shard"]["first_job"]),
+        (&json!("paused"), &json!(13))
+    );
+    assert_eq!(
+        shard["jobs"],
+        json!({ "total": 13, "done": 5, "leased": 1, "pending": 7 })
+    );
     assert_eq!(status["runs"][1]["jobs"]["leased"], 3);
 
     let coordinator = Coordinator::start(state.path(), &[]);

@@ -28,8 +28,14 @@ pub fn unique(n: usize) -> String {
 
 fn published(n: usize, column: usize) -> String {
     let table = include_str!("../../../search/tests/data/totals.tsv");
-    let row = table.lines().find(|row| row.starts_with(&format!("{n}\t"))).expect("a published n");
-    row.split('\t').nth(column).expect("a published column").to_owned()
+    let row = table
+        .lines()
+        .find(|row| row.starts_with(&format!("{n}\t")))
+        .expect("a published n");
+    row.split('\t')
+        .nth(column)
+        .expect("a published column")
+        .to_owned()
 }
 
 /// The binary with these arguments, and with none of the user's settings.
@@ -89,8 +95,15 @@ impl Finished {
     /// Checks for this status, no result, and one line on stderr that holds `cause`.
     #[track_caller]
     pub fn fails(&self, code: i32, cause: &str) {
-        assert_eq!((self.code, self.stdout.as_str()), (Some(code), ""), "{self:#?}");
-        assert!(self.stderr.lines().count() == 1 && self.stderr.contains(cause), "{self:#?}");
+        assert_eq!(
+            (self.code, self.stdout.as_str()),
+            (Some(code), ""),
+            "{self:#?}"
+        );
+        assert!(
+            self.stderr.lines().count() == 1 && self.stderr.contains(cause),
+            "{self:#?}"
+        );
     }
 }
 
@@ -107,10 +120,18 @@ impl Process {
     }
 
     pub fn spawn(command: &mut Command) -> Self {
-        let mut child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().expect("a process");
+        let mut child = command
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .spawn()
+            .expect("a process");
         let stdout = Captured::from(child.stdout.take().expect("piped"));
         let stderr = Captured::from(child.stderr.take().expect("piped"));
-        Self { child, stdout, stderr }
+        Self {
+            child,
+            stdout,
+            stderr,
+        }
     }
 
     /// Stderr so far.
@@ -123,8 +144,15 @@ impl Process {
     pub fn logs(&self, text: &str) -> String {
         eventually(&format!("{text:?} on stderr"), || {
             let ended = self.stderr.has_ended();
-            let line = self.log().lines().find(|line| line.contains(text)).map(str::to_owned);
-            assert!(line.is_some() || !ended, "it ended without logging {text:?}");
+            let line = self
+                .log()
+                .lines()
+                .find(|line| line.contains(text))
+                .map(str::to_owned);
+            assert!(
+                line.is_some() || !ended,
+                "it ended without logging {text:?}"
+            );
             line
         })
     }
@@ -132,7 +160,9 @@ impl Process {
     /// Waits until stdout holds `text`.
     #[track_caller]
     pub fn prints(&self, text: &str) {
-        eventually(&format!("{text:?} on stdout"), || self.stdout.text().contains(text).then_some(()));
+        eventually(&format!("{text:?} on stdout"), || {
+            self.stdout.text().contains(text).then_some(())
+        });
     }
 
     pub fn is_running(&mut self) -> bool {
@@ -157,9 +187,17 @@ impl Process {
     /// Waits for the end.
     #[track_caller]
     pub fn finish(mut self) -> Finished {
-        let status = eventually("a process to end", || self.child.try_wait().expect("a child"));
-        eventually("its output", || (self.stdout.has_ended() && self.stderr.has_ended()).then_some(()));
-        Finished { code: status.code(), stdout: self.stdout.text(), stderr: self.stderr.text() }
+        let status = eventually("a process to end", || {
+            self.child.try_wait().expect("a child")
+        });
+        eventually("its output", || {
+            (self.stdout.has_ended() && self.stderr.has_ended()).then_some(())
+        });
+        Finished {
+            code: status.code(),
+            stdout: self.stdout.text(),
+            stderr: self.stderr.text(),
+        }
     }
 }
 
@@ -185,7 +223,10 @@ impl Captured {
         let sink = Arc::clone(&bytes);
         let reader = thread::spawn(move || {
             let (mut pipe, mut line) = (BufReader::new(pipe), Vec::new());
-            while pipe.read_until(b'\n', &mut line).is_ok_and(|length| length > 0) {
+            while pipe
+                .read_until(b'\n', &mut line)
+                .is_ok_and(|length| length > 0)
+            {
                 sink.lock().unwrap().append(&mut line);
             }
         });
@@ -224,13 +265,21 @@ impl Coordinator {
     /// Waits until the process says where it listens.
     pub fn listening(process: Process) -> Self {
         let line = process.logs("listening on ");
-        let address = line.split("://").nth(1).and_then(|rest| rest.split([' ', '"', '/']).next());
-        Self { address: address.expect("a URL").to_owned(), process }
+        let address = line
+            .split("://")
+            .nth(1)
+            .and_then(|rest| rest.split([' ', '"', '/']).next());
+        Self {
+            address: address.expect("a URL").to_owned(),
+            process,
+        }
     }
 
     /// Starts a worker with one thread.
     pub fn worker(&self, args: &[&str]) -> Process {
-        Process::spawn(nqueens(&["worker", "--coordinator", &self.address, "--threads", "1"]).args(args))
+        Process::spawn(
+            nqueens(&["worker", "--coordinator", &self.address, "--threads", "1"]).args(args),
+        )
     }
 
     /// Runs a command against this coordinator.
@@ -242,14 +291,23 @@ impl Coordinator {
     pub fn channel(&self) -> Transport {
         let home = Path::new(env!("CARGO_TARGET_TMPDIR")).join("nqueens");
         let location = Location::Address(self.address.parse().unwrap());
-        Remote::with_own_tokens(location, move |port| own_ports::tokens(&home, port), None).unwrap().channel()
+        Remote::with_own_tokens(location, move |port| own_ports::tokens(&home, port), None)
+            .unwrap()
+            .channel()
     }
 
     /// The body of `GET path`.
     pub fn get(&self, path: &str) -> String {
-        let agent = ureq::Agent::config_builder().proxy(None).build().new_agent();
+        let agent = ureq::Agent::config_builder()
+            .proxy(None)
+            .build()
+            .new_agent();
         let reply = agent.get(format!("http://{}{path}", self.address)).call();
-        reply.expect("an HTTP reply").into_body().read_to_string().expect("a body")
+        reply
+            .expect("an HTTP reply")
+            .into_body()
+            .read_to_string()
+            .expect("a body")
     }
 
     /// `/status`.
@@ -269,14 +327,32 @@ pub const SLOW_PLAN: [&str; 5] = ["16", "--method", "dfs", "--jobs", "2000"];
 
 /// Starts a worker for [`SLOW_PLAN`] that logs each job as JSON and exits when done.
 pub fn slow_worker(args: &[&str]) -> Process {
-    let mut command = nqueens(&["worker", "--threads", "1", "--kernel", "portable", "--exit-when-done"]);
-    Process::spawn(command.args(args).args(["--log-format", "json"]).env("RUST_LOG", "nqueens_worker=debug"))
+    let mut command = nqueens(&[
+        "worker",
+        "--threads",
+        "1",
+        "--kernel",
+        "portable",
+        "--exit-when-done",
+    ]);
+    Process::spawn(
+        command
+            .args(args)
+            .args(["--log-format", "json"])
+            .env("RUST_LOG", "nqueens_worker=debug"),
+    )
 }
 
 /// The `job` fields of the JSON log lines that have this message.
 pub fn logged_jobs(log: &str, message: &str) -> Vec<u64> {
-    let lines = log.lines().filter(|line| line.contains(&format!(r#""message":"{message}""#)));
+    let lines = log
+        .lines()
+        .filter(|line| line.contains(&format!(r#""message":"{message}""#)));
     lines
-        .map(|line| serde_json::from_str::<Value>(line).expect("JSON")["job"].as_u64().expect("a job"))
+        .map(|line| {
+            serde_json::from_str::<Value>(line).expect("JSON")["job"]
+                .as_u64()
+                .expect("a job")
+        })
         .collect()
 }

@@ -38,13 +38,17 @@ fn wrong_usage_is_status_2_and_names_the_way_out() {
 
 #[test]
 fn a_kernel_that_the_processor_lacks_is_refused() {
-    let lacking = Kernel::ALL.iter().find(|kernel| kernel.check().is_err()).expect("no processor has all");
+    let lacking = Kernel::ALL
+        .iter()
+        .find(|kernel| kernel.check().is_err())
+        .expect("no processor has all");
     run(&["count", "8", "--kernel", lacking.name()]).fails(2, "which this processor lacks");
 }
 
 #[test]
 fn variables_set_options_and_an_empty_one_is_unset() {
-    let count = |name, value| Process::spawn(nqueens(&["count", "8", "--json"]).env(name, value)).finish();
+    let count =
+        |name, value| Process::spawn(nqueens(&["count", "8", "--json"]).env(name, value)).finish();
     assert_eq!(count("NQUEENS_JOBS", "3").json()["jobs"], 3);
     assert_eq!(count("NQUEENS_THREADS", "").json()["total"], "92");
     count("NQUEENS_THREADS", "many").fails(2, "NQUEENS_THREADS");
@@ -54,10 +58,21 @@ fn variables_set_options_and_an_empty_one_is_unset() {
 
 #[test]
 fn a_port_in_use_starts_no_run() {
-    let (state, taken) = (tempdir().unwrap(), TcpListener::bind("127.0.0.1:0").unwrap());
+    let (state, taken) = (
+        tempdir().unwrap(),
+        TcpListener::bind("127.0.0.1:0").unwrap(),
+    );
     let address = taken.local_addr().unwrap().to_string();
     for command in ["coordinator", "count"] {
-        run(&[command, "8", "--state", arg(state.path()), "--listen", &address]).fails(1, "--listen");
+        run(&[
+            command,
+            "8",
+            "--state",
+            arg(state.path()),
+            "--listen",
+            &address,
+        ])
+        .fails(1, "--listen");
     }
     assert_eq!(run(&["count", "6", "--state", arg(state.path())]).ok(), "4");
 }
@@ -71,7 +86,15 @@ fn a_state_directory_that_is_locked_foreign_or_impossible_is_left_alone() {
     for dir in [locked.path(), foreign.path(), &notes, &notes.join("below")] {
         // At once, since each gives a lock a second to go away.
         let count = Process::start(&["count", "8", "--fresh", "--state", arg(dir)]);
-        run(&["coordinator", "8", "--listen", "127.0.0.1:0", "--state", arg(dir)]).fails(1, arg(dir));
+        run(&[
+            "coordinator",
+            "8",
+            "--listen",
+            "127.0.0.1:0",
+            "--state",
+            arg(dir),
+        ])
+        .fails(1, arg(dir));
         count.finish().fails(1, arg(dir));
     }
     assert_eq!(fs::read_dir(foreign.path()).unwrap().count(), 1);
@@ -83,8 +106,12 @@ fn a_state_directory_that_is_locked_foreign_or_impossible_is_left_alone() {
 fn a_state_directory_of_another_count_is_neither_used_nor_wiped() {
     let state = tempdir().unwrap();
     let with_state = |args: &str| {
-        Process::spawn(nqueens(&args.split(' ').collect::<Vec<_>>()).arg("--state").arg(state.path()))
-            .finish()
+        Process::spawn(
+            nqueens(&args.split(' ').collect::<Vec<_>>())
+                .arg("--state")
+                .arg(state.path()),
+        )
+        .finish()
     };
     assert_eq!(with_state("count 10 --method dfs --jobs 5").ok(), "724");
     for other in [

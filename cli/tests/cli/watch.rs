@@ -38,19 +38,33 @@ fn a_plain_count_is_watched_and_steered_without_a_port() {
         .tempdir()
         .unwrap();
     let home = home.path();
-    let count = start(home, &[&ENDLESS[..], &["--checkpoint-after", "0s"]].concat());
+    let count = start(
+        home,
+        &[&ENDLESS[..], &["--checkpoint-after", "0s"]].concat(),
+    );
     let listed = running(home);
     let dir = listed["dir"].as_str().unwrap();
     let on = |args: &[&str]| run(home, &[args, &["--state", dir]].concat());
     assert!(!Path::new(dir).join("address").exists());
-    assert_eq!(fs::metadata(Path::new(dir).join("socket")).unwrap().permissions().mode() & 0o777, 0o600);
+    assert_eq!(
+        fs::metadata(Path::new(dir).join("socket"))
+            .unwrap()
+            .permissions()
+            .mode()
+            & 0o777,
+        0o600
+    );
 
     eventually("its worker", || {
         (on(&["status", "--json"]).json()["workers"][0]["threads"] == 1).then_some(())
     });
     assert!(on(&["pause", "24"]).ok().ends_with("is paused"));
     assert!(run(home, &["checkpoints"]).ok().contains("jobs), paused"));
-    assert!(on(&["export"]).ok().contains(listed["run"]["id"].as_str().unwrap()));
+    assert!(
+        on(&["export"])
+            .ok()
+            .contains(listed["run"]["id"].as_str().unwrap())
+    );
     on(&["readmit", "nobody"]).fails(1, "nobody");
     on(&["submit", "8"]).fails(1, "takes no other runs");
 
@@ -69,7 +83,14 @@ fn wait_gets_the_total_of_a_count_that_removes_its_checkpoint() {
     let home = tempdir().unwrap();
     let dir = home.path().join("nqueens/q16-dfs-j2000");
     let on = |args: &[&str]| start(home.path(), &[args, &["--state", arg(&dir)]].concat());
-    let slowly = ["--threads", "1", "--kernel", "portable", "--checkpoint-after", "0s"];
+    let slowly = [
+        "--threads",
+        "1",
+        "--kernel",
+        "portable",
+        "--checkpoint-after",
+        "0s",
+    ];
     let count = start(home.path(), &[&["count"], &SLOW_PLAN[..], &slowly].concat());
     eventually("the socket", || dir.join("socket").exists().then_some(()));
     on(&["pause", "16"]).finish().ok();
@@ -86,12 +107,30 @@ fn wait_gets_the_total_of_a_count_that_removes_its_checkpoint() {
 fn the_listed_command_resumes_a_stopped_count() {
     let home = tempdir().unwrap();
     let home = home.path();
-    assert_eq!(run(home, &["checkpoints"]).ok(), "No counts are running or kept.");
-    fs::write(home.join("it's $HOME.txt"), "Q.....x.\n".to_owned() + &"........\n".repeat(7)).unwrap();
+    assert_eq!(
+        run(home, &["checkpoints"]).ok(),
+        "No counts are running or kept."
+    );
+    fs::write(
+        home.join("it's $HOME.txt"),
+        "Q.....x.\n".to_owned() + &"........\n".repeat(7),
+    )
+    .unwrap();
     let listen = ["--threads", "0", "--listen", "127.0.0.1:0"];
     let count = start(
         home,
-        &[&["count", "--board", "it's $HOME.txt", "--fresh", "--state", "my count"], &listen[..]].concat(),
+        &[
+            &[
+                "count",
+                "--board",
+                "it's $HOME.txt",
+                "--fresh",
+                "--state",
+                "my count",
+            ],
+            &listen[..],
+        ]
+        .concat(),
     );
     let id = running(home)["run"]["id"].take();
     count.end_with(Signal::INT);
@@ -101,8 +140,19 @@ fn the_listed_command_resumes_a_stopped_count() {
         let listed = run(home, &["checkpoints", "--json"]).json();
         let programs = Path::new(env!("CARGO_BIN_EXE_nqueens")).with_file_name("");
         let mut shell = Command::new("/bin/sh");
-        shell.args(["-c", &listed[0]["command"].as_str().unwrap().replacen("nqueens", "exec nqueens", 1)]);
-        Process::spawn(shell.env_clear().env("PATH", programs).env("XDG_STATE_HOME", home))
+        shell.args([
+            "-c",
+            &listed[0]["command"]
+                .as_str()
+                .unwrap()
+                .replacen("nqueens", "exec nqueens", 1),
+        ]);
+        Process::spawn(
+            shell
+                .env_clear()
+                .env("PATH", programs)
+                .env("XDG_STATE_HOME", home),
+        )
     };
     let resumed = resume();
     resumed.logs(&format!("resuming run {}", id.as_str().unwrap()));
@@ -111,7 +161,10 @@ fn the_listed_command_resumes_a_stopped_count() {
     // As in the checkpoint of an older release.
     fs::remove_file(home.join("my count/command")).unwrap();
     let finished = resume().finish();
-    assert!(finished.ok() == "4" && finished.stderr.contains("resuming run"), "{finished:?}");
+    assert!(
+        finished.ok() == "4" && finished.stderr.contains("resuming run"),
+        "{finished:?}"
+    );
     assert_eq!(run(home, &["checkpoints", "--json"]).ok(), "[]");
 }
 
@@ -120,13 +173,21 @@ fn only_a_stopped_automatic_checkpoint_that_is_named_beyond_doubt_is_deleted() {
     let home = tempdir().unwrap();
     let home = home.path();
     let remove = |name: &str| run(home, &["checkpoints", "--remove", name]);
-    let count = start(home, &[&ENDLESS[..], &["--checkpoint-after", "0s"]].concat());
+    let count = start(
+        home,
+        &[&ENDLESS[..], &["--checkpoint-after", "0s"]].concat(),
+    );
     let automatic = running(home)["dir"].as_str().unwrap().to_owned();
     remove("24").fails(1, "is running");
     count.end_with(Signal::KILL);
 
     let count = start(home, &[&ENDLESS[..], &["--state", "mine"]].concat());
-    eventually("both counts", || run(home, &["checkpoints", "--json"]).json().get(1).map(drop));
+    eventually("both counts", || {
+        run(home, &["checkpoints", "--json"])
+            .json()
+            .get(1)
+            .map(drop)
+    });
     count.end_with(Signal::KILL);
     remove("24").fails(1, &automatic);
     remove("23").fails(1, "23");
@@ -141,18 +202,30 @@ fn only_a_stopped_automatic_checkpoint_that_is_named_beyond_doubt_is_deleted() {
 fn a_damaged_checkpoint_is_listed_beside_the_others() {
     let home = tempdir().unwrap();
     for n in ["9", "10"] {
-        run(home.path(), &["count", n, "--state", &format!("nqueens/q{n}")]).ok();
+        run(
+            home.path(),
+            &["count", n, "--state", &format!("nqueens/q{n}")],
+        )
+        .ok();
     }
     fs::write(home.path().join("nqueens/q9/format"), "garbage").unwrap();
     let listed = run(home.path(), &["checkpoints", "--json"]).json();
-    assert!(listed[0]["error"].as_str().unwrap().contains("damaged"), "{listed}");
+    assert!(
+        listed[0]["error"].as_str().unwrap().contains("damaged"),
+        "{listed}"
+    );
     assert_eq!(listed[1]["run"]["total"], total(10));
 }
 
 #[test]
 fn a_worker_stays_from_one_count_to_the_next() {
     let home = tempdir().unwrap();
-    let count = |n, listen| start(home.path(), &["count", n, "--threads", "0", "--listen", listen]);
+    let count = |n, listen| {
+        start(
+            home.path(),
+            &["count", n, "--threads", "0", "--listen", listen],
+        )
+    };
     let first = Coordinator::listening(count("9", "127.0.0.1:0"));
     let token = home.path().join("nqueens/token");
     first.process.logs(arg(&token));
@@ -164,13 +237,22 @@ fn a_worker_stays_from_one_count_to_the_next() {
 #[test]
 fn the_user_s_own_worker_finds_the_token_of_each_count() {
     let home = tempdir().unwrap();
-    let count = |n, listen| start(home.path(), &["count", n, "--threads", "0", "--listen", listen]);
+    let count = |n, listen| {
+        start(
+            home.path(),
+            &["count", n, "--threads", "0", "--listen", listen],
+        )
+    };
     let first = Coordinator::listening(count("9", "127.0.0.1:0"));
     let address = ["--coordinator", &first.address];
     for shard in [&[][..], &["--shard", "1/2"]] {
-        run(home.path(), &[&["submit", "8"], shard, &address].concat()).fails(1, "takes no other runs");
+        run(home.path(), &[&["submit", "8"], shard, &address].concat())
+            .fails(1, "takes no other runs");
     }
-    let _worker = start(home.path(), &[&["worker", "--threads", "1"], &address[..]].concat());
+    let _worker = start(
+        home.path(),
+        &[&["worker", "--threads", "1"], &address[..]].concat(),
+    );
     assert_eq!(first.process.finish().ok(), total(9));
     assert_eq!(count("10", &first.address).finish().ok(), total(10));
 }

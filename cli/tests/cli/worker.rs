@@ -32,22 +32,41 @@ fn most_held(coordinator: &Coordinator, run: usize) -> u64 {
 #[test]
 fn a_worker_may_start_first_and_both_exit_when_done() {
     let state = tempdir().unwrap();
-    let worker = slow_worker(&["--coordinator-file", arg(&state.path().join("address")), "--name", "early"]);
+    let worker = slow_worker(&[
+        "--coordinator-file",
+        arg(&state.path().join("address")),
+        "--name",
+        "early",
+    ]);
     worker.logs("still trying");
     let coordinator = Coordinator::start(state.path(), &["12", "--exit-when-done"]);
     assert_eq!(coordinator.process.finish().stdout, total(12) + "\n");
     assert_eq!(run(&["wait", "--state", arg(state.path())]).ok(), total(12));
     let worker = worker.finish();
     assert_eq!(worker.ok(), "");
-    let lines: Vec<Value> = worker.stderr.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
-    let counted = lines.iter().find(|line| line["message"] == "counted").unwrap();
-    assert!(counted["run"].is_string() && counted["job"].is_u64() && counted["span"]["worker"] == "early");
+    let lines: Vec<Value> = worker
+        .stderr
+        .lines()
+        .map(|line| serde_json::from_str(line).unwrap())
+        .collect();
+    let counted = lines
+        .iter()
+        .find(|line| line["message"] == "counted")
+        .unwrap();
+    assert!(
+        counted["run"].is_string()
+            && counted["job"].is_u64()
+            && counted["span"]["worker"] == "early"
+    );
 }
 
 #[test]
 fn a_worker_holds_one_spare_job() {
     let state = tempdir().unwrap();
-    let coordinator = Coordinator::start(state.path(), &[&ENDLESS_PLAN[..], &["--lease", "1s"]].concat());
+    let coordinator = Coordinator::start(
+        state.path(),
+        &[&ENDLESS_PLAN[..], &["--lease", "1s"]].concat(),
+    );
     let _worker = coordinator.worker(&[]);
     assert_eq!(most_held(&coordinator, 0), 2);
 }
@@ -55,7 +74,10 @@ fn a_worker_holds_one_spare_job() {
 #[test]
 fn a_worker_hands_back_its_jobs_on_sigterm() {
     let state = tempdir().unwrap();
-    let coordinator = Coordinator::start(state.path(), &[&ENDLESS_PLAN[..], &["--lease", "1h"]].concat());
+    let coordinator = Coordinator::start(
+        state.path(),
+        &[&ENDLESS_PLAN[..], &["--lease", "1h"]].concat(),
+    );
     let worker = coordinator.worker(&[]);
     coordinator.status_when("leases", |status| leased(status) >= 2);
     worker.end_with(Signal::TERM).ok();
@@ -65,11 +87,15 @@ fn a_worker_hands_back_its_jobs_on_sigterm() {
 #[test]
 fn the_pace_of_short_jobs_does_not_order_many_long_ones() {
     let state = tempdir().unwrap();
-    let coordinator =
-        Coordinator::start(state.path(), &["12", "--method", "dfs", "--jobs", "300", "--lease", "1s"]);
+    let coordinator = Coordinator::start(
+        state.path(),
+        &["12", "--method", "dfs", "--jobs", "300", "--lease", "1s"],
+    );
     let _worker = coordinator.worker(&[]);
     coordinator.run(&["wait"]).ok();
-    coordinator.run(&[&["submit"], &ENDLESS_PLAN[..]].concat()).ok();
+    coordinator
+        .run(&[&["submit"], &ENDLESS_PLAN[..]].concat())
+        .ok();
     assert_eq!(most_held(&coordinator, 1), 2);
 }
 
@@ -79,7 +105,9 @@ fn a_worker_says_why_it_is_idle_and_drops_the_jobs_of_a_cancelled_run() {
     let coordinator = Coordinator::start(state.path(), &["--lease", "2s"]);
     let worker = coordinator.worker(&[]);
     worker.logs("idle: the coordinator has no run");
-    coordinator.run(&[&["submit"], &ENDLESS_PLAN[..]].concat()).ok();
+    coordinator
+        .run(&[&["submit"], &ENDLESS_PLAN[..]].concat())
+        .ok();
     worker.logs("counting");
     coordinator.run(&["cancel", "30"]).ok();
     worker.logs("idle: every run has ended");
@@ -91,10 +119,15 @@ fn a_worker_says_so_when_its_idleness_ends() {
     let coordinator = Coordinator::start(state.path(), &["8"]);
     let worker = coordinator.worker(&["--kernel", "portable"]);
     worker.logs("idle: every run has ended");
-    coordinator.run(&["recount", "8", "--kernel", "portable"]).ok();
+    coordinator
+        .run(&["recount", "8", "--kernel", "portable"])
+        .ok();
     eventually("the end of its idleness", || {
         let log = worker.log();
-        log.split_once("idle: every run has ended")?.1.contains("counting").then_some(())
+        log.split_once("idle: every run has ended")?
+            .1
+            .contains("counting")
+            .then_some(())
     });
 }
 
@@ -121,7 +154,9 @@ fn a_worker_gives_up_only_when_told_to() {
     let impatient = run(&["worker", "--coordinator", &address, "--give-up-after", "1s"]);
     let last_line = impatient.stderr.lines().last().unwrap();
     assert!(
-        impatient.code == Some(1) && last_line.contains("gave up after 1s") && last_line.contains(&address)
+        impatient.code == Some(1)
+            && last_line.contains("gave up after 1s")
+            && last_line.contains(&address)
     );
     assert!(patient.logs("still trying").contains(&address));
     patient.end_with(Signal::TERM).ok();

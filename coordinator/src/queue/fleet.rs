@@ -105,8 +105,17 @@ impl Fleet {
         let mut fleet = Self::default();
         let mut workers = Scan::new(&rows.store, Table::Workers.key());
         while let Some((id, row)) = workers.next::<WorkerRow>()? {
-            set_within(&mut fleet.active, row.source.host.clone(), WorkerId(id), true);
-            let worker = Worker { row, last_active: Some(Duration::ZERO), ..Worker::default() };
+            set_within(
+                &mut fleet.active,
+                row.source.host.clone(),
+                WorkerId(id),
+                true,
+            );
+            let worker = Worker {
+                row,
+                last_active: Some(Duration::ZERO),
+                ..Worker::default()
+            };
             fleet.workers.insert(WorkerId(id), worker);
         }
         Ok(fleet)
@@ -114,39 +123,67 @@ impl Fleet {
 
     /// Notes a call from this worker, who may be new.
     pub fn contact(&mut self, caller: Caller, now: Duration) -> Result<WorkerId, Error> {
-        let Caller { id, source, threads, plan_versions } = caller;
+        let Caller {
+            id,
+            source,
+            threads,
+            plan_versions,
+        } = caller;
         let id = WorkerId(id);
         if let Some(known) = self.workers.get_mut(&id) {
             if known.row.source != source {
-                return Err(Error::Invalid("another worker has this id: choose one at random".into()));
+                return Err(Error::Invalid(
+                    "another worker has this id: choose one at random".into(),
+                ));
             }
             (known.last_contact, known.disconnected_at) = (Some(now), None);
             return Ok(id);
         }
         check_source(&source)?;
         if id.0 == 0 || !(1..=MAX_THREADS).contains(&threads) {
-            return Err(Error::Invalid(format!("a worker needs an id and from 1 to {MAX_THREADS} threads")));
+            return Err(Error::Invalid(format!(
+                "a worker needs an id and from 1 to {MAX_THREADS} threads"
+            )));
         }
         if self.workers.len() >= MAX_WORKERS {
             return Err(Error::Full(format!(
                 "the coordinator has {MAX_WORKERS} workers, which is its limit"
             )));
         }
-        tracing::info!(worker = source.worker, threads, kernel = source.kernel, "worker joined");
-        let row = WorkerRow { source, threads, plan_versions, ..WorkerRow::default() };
-        let worker = Worker { row, last_contact: Some(now), new_since: Some(now), ..Worker::default() };
+        tracing::info!(
+            worker = source.worker,
+            threads,
+            kernel = source.kernel,
+            "worker joined"
+        );
+        let row = WorkerRow {
+            source,
+            threads,
+            plan_versions,
+            ..WorkerRow::default()
+        };
+        let worker = Worker {
+            row,
+            last_contact: Some(now),
+            new_since: Some(now),
+            ..Worker::default()
+        };
         self.workers.insert(id, worker);
         Ok(id)
     }
 
     /// A worker that [`contact`](Self::contact) has just returned.
     pub fn known(&mut self, id: WorkerId) -> &mut Worker {
-        self.workers.get_mut(&id).expect("the caller is in the fleet")
+        self.workers
+            .get_mut(&id)
+            .expect("the caller is in the fleet")
     }
 
     /// Notes that a worker takes jobs, as of its last call, or that it does not. Returns whether that is news.
     pub fn set_active(&mut self, rows: &mut Rows, id: WorkerId, active: bool) -> bool {
-        let Some(worker) = self.workers.get_mut(&id) else { return false };
+        let Some(worker) = self.workers.get_mut(&id) else {
+            return false;
+        };
         let was_active = worker.last_active.is_some();
         worker.last_active = active.then(|| worker.last_contact.unwrap_or_default());
         if active != was_active {
@@ -157,7 +194,11 @@ impl Fleet {
     }
 
     pub fn save(&self, rows: &mut Rows, id: WorkerId) {
-        match self.workers.get(&id).filter(|worker| worker.last_active.is_some() && !worker.heard_done) {
+        match self
+            .workers
+            .get(&id)
+            .filter(|worker| worker.last_active.is_some() && !worker.heard_done)
+        {
             Some(worker) => rows.put(Table::Workers.of_worker(id), &worker.row),
             None => rows.remove(Table::Workers.of_worker(id)),
         }
@@ -171,17 +212,28 @@ impl Fleet {
     /// Stops waiting for the workers that have gone quiet, and forgets those that are long gone.
     pub fn age(&mut self, rows: &mut Rows, now: Duration, term: Duration) {
         // Silent workers are forgotten sooner once the list is half full, to leave room for new ones.
-        let memory = if self.workers.len() > MAX_WORKERS / 2 { term * 2 } else { term * REMEMBERED_TERMS };
+        let memory = if self.workers.len() > MAX_WORKERS / 2 {
+            term * 2
+        } else {
+            term * REMEMBERED_TERMS
+        };
         let is_gone = |worker: &Worker| worker.silence(now) > memory;
         let is_stale = |worker: &Worker| worker.last_active.is_some_and(|then| now - then > term);
-        let aged = self.workers.iter().filter(|(_, worker)| is_gone(worker) || is_stale(worker));
-        for (id, gone) in aged.map(|(&id, worker)| (id, is_gone(worker))).collect::<Vec<_>>() {
+        let aged = self
+            .workers
+            .iter()
+            .filter(|(_, worker)| is_gone(worker) || is_stale(worker));
+        for (id, gone) in aged
+            .map(|(&id, worker)| (id, is_gone(worker)))
+            .collect::<Vec<_>>()
+        {
             self.set_active(rows, id, false);
             if gone {
                 self.workers.remove(&id);
             }
         }
-        let hosts = BTreeSet::from_iter(self.workers.values().map(|worker| &worker.row.source.host));
+        let hosts =
+            BTreeSet::from_iter(self.workers.values().map(|worker| &worker.row.source.host));
         self.host_lapses.retain(|host, _| hosts.contains(host));
         for (old, new) in self.restarts(now, term) {
             let lapses = self.workers.get(&old).map_or(0, |old| old.row.lapses);
@@ -197,8 +249,14 @@ impl Fleet {
     /// whose leases have lapsed, and one of the same name and host that joined after its last call.
     fn restarts(&self, now: Duration, term: Duration) -> Vec<(WorkerId, WorkerId)> {
         let mut gone: BTreeMap<_, BTreeSet<_>> = BTreeMap::new();
-        for (&id, worker) in self.workers.iter().filter(|(_, worker)| worker.silence(now) > term) {
-            gone.entry(worker.place()).or_default().insert((worker.last_contact.unwrap_or_default(), id));
+        for (&id, worker) in self
+            .workers
+            .iter()
+            .filter(|(_, worker)| worker.silence(now) > term)
+        {
+            gone.entry(worker.place())
+                .or_default()
+                .insert((worker.last_contact.unwrap_or_default(), id));
         }
         let restarts = self.workers.iter().filter_map(|(&new, worker)| {
             let (joined, gone) = (worker.new_since?, gone.get_mut(&worker.place())?);
@@ -222,18 +280,27 @@ impl Fleet {
 
     /// Whether a worker is there that may audit a GPU on its processor.
     pub fn has_cpu_for(&self, run: &Run) -> bool {
-        self.may_join(run, &Voters::default()).any(|worker| !worker.row.source.is_gpu())
+        self.may_join(run, &Voters::default())
+            .any(|worker| !worker.row.source.is_gpu())
     }
 
     fn may_join(&self, run: &Run, voters: &Voters) -> impl Iterator<Item = &Worker> {
-        let is_reliable =
-            |host: &String| self.host_lapses.get(host).is_none_or(|&lapses| lapses < MAX_HOST_LAPSES);
-        let hosts =
-            self.active.iter().filter(move |(host, _)| !voters.hosts.contains(*host) && is_reliable(host));
-        hosts.flat_map(|(_, ids)| ids).map(|id| &self.workers[id]).filter(|worker| {
-            let source = &worker.row.source;
-            worker.can_count(run) && trust::may_join(voters, &source.host, run.bar(source))
-        })
+        let is_reliable = |host: &String| {
+            self.host_lapses
+                .get(host)
+                .is_none_or(|&lapses| lapses < MAX_HOST_LAPSES)
+        };
+        let hosts = self
+            .active
+            .iter()
+            .filter(move |(host, _)| !voters.hosts.contains(*host) && is_reliable(host));
+        hosts
+            .flat_map(|(_, ids)| ids)
+            .map(|id| &self.workers[id])
+            .filter(|worker| {
+                let source = &worker.row.source;
+                worker.can_count(run) && trust::may_join(voters, &source.host, run.bar(source))
+            })
     }
 }
 

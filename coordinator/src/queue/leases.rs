@@ -41,14 +41,20 @@ pub enum Sizing {
 
 impl Poll {
     fn max_jobs_of(&self, run: RunKey) -> usize {
-        if matches!(self.sizing, Sizing::Only(sized) if sized != Some(run)) { 1 } else { self.max_jobs }
+        if matches!(self.sizing, Sizing::Only(sized) if sized != Some(run)) {
+            1
+        } else {
+            self.max_jobs
+        }
     }
 }
 
 /// Fails if runs are running, and the worker can count the plan version of none.
 pub fn check_versions(runs: &Runs, worker: &Worker) -> Result<(), Error> {
     let mut running = runs.by_priority().filter(|run| run.is_running());
-    let fits_any = running.clone().any(|run| check_version(run, worker).is_ok());
+    let fits_any = running
+        .clone()
+        .any(|run| check_version(run, worker).is_ok());
     match running.next() {
         Some(run) if !fits_any => check_version(run, worker).map_err(Error::Refused),
         _ => Ok(()),
@@ -66,21 +72,38 @@ pub fn check_version(run: &Run, worker: &Worker) -> Result<(), String> {
         _ => return Ok(()),
     };
     let id = &run.row.id;
-    Err(format!("run {id} has plan version {needed}, and this worker counts {oldest} to {newest}: {remedy}"))
+    Err(format!(
+        "run {id} has plan version {needed}, and this worker counts {oldest} to {newest}: {remedy}"
+    ))
 }
 
 /// The jobs of one run that the worker gets now, if there are any.
-pub fn pick_jobs(runs: &Runs, fleet: &Fleet, clock: Clock, poll: Poll) -> Option<(RunKey, Vec<JobId>)> {
+pub fn pick_jobs(
+    runs: &Runs,
+    fleet: &Fleet,
+    clock: Clock,
+    poll: Poll,
+) -> Option<(RunKey, Vec<JobId>)> {
     let worker = &fleet.workers[&poll.worker];
-    let held: usize = runs.iter().filter_map(|run| run.open.held.get(&poll.worker)).map(BTreeSet::len).sum();
+    let held: usize = runs
+        .iter()
+        .filter_map(|run| run.open.held.get(&poll.worker))
+        .map(BTreeSet::len)
+        .sum();
     let room = |run: &Run| poll.max_jobs_of(run.key).min(MAX_HELD.saturating_sub(held));
     // A copy helps only if it starts at once.
     let idle_threads = (worker.row.threads as usize).saturating_sub(held);
     // A ledger that is being imported may have the very jobs that would be given out.
-    let has_jobs =
-        |run: &&Run| run.is_running() && run.row.pending.imports.is_empty() && worker.can_count(run);
-    let takers = runs.by_priority().filter(has_jobs).map(|run| Taker::new(run, fleet, worker));
-    let free = takers.clone().map(|taker| (taker.run.key, taker.free_jobs(clock, room(taker.run))));
+    let has_jobs = |run: &&Run| {
+        run.is_running() && run.row.pending.imports.is_empty() && worker.can_count(run)
+    };
+    let takers = runs
+        .by_priority()
+        .filter(has_jobs)
+        .map(|run| Taker::new(run, fleet, worker));
+    let free = takers
+        .clone()
+        .map(|taker| (taker.run.key, taker.free_jobs(clock, room(taker.run))));
     let copies = takers.map(|taker| {
         let limit = room(taker.run).min(idle_threads);
         (taker.run.key, taker.stragglers(poll.worker, clock, limit))
@@ -101,7 +124,10 @@ pub struct Taker<'a> {
 
 impl<'a> Taker<'a> {
     pub fn new(run: &'a Run, fleet: &Fleet, worker: &'a Worker) -> Self {
-        let own = Voters { hosts: [worker.row.source.host.clone()].into(), differ: false };
+        let own = Voters {
+            hosts: [worker.row.source.host.clone()].into(),
+            differ: false,
+        };
         Self {
             run,
             worker,
@@ -118,8 +144,18 @@ impl<'a> Taker<'a> {
 
     fn free_jobs(&self, clock: Clock, limit: usize) -> Vec<JobId> {
         // Healthy workers get the first pick of the jobs that have lapsed.
-        let handicap = if self.worker.stuck { clock.term / 2 } else { Duration::ZERO };
-        let again = self.run.open.free.due(clock.now.saturating_sub(handicap), |need| self.may_take(need));
+        let handicap = if self.worker.stuck {
+            clock.term / 2
+        } else {
+            Duration::ZERO
+        };
+        let again = self
+            .run
+            .open
+            .free
+            .due(clock.now.saturating_sub(handicap), |need| {
+                self.may_take(need)
+            });
         let takes_fresh = self.bar == Bar::None && self.run.has_room_for_checks();
         let fresh = self.run.fresh_jobs().take_while(|_| takes_fresh);
         again.chain(fresh).take(limit).collect()
@@ -127,13 +163,22 @@ impl<'a> Taker<'a> {
 
     /// The jobs that other workers have had for twice the usual time.
     fn stragglers(&self, id: WorkerId, clock: Clock, limit: usize) -> Vec<JobId> {
-        let overdue_after = self.run.usual_time().map(|usual| usual.saturating_mul(2).max(MIN_STRAGGLE));
+        let overdue_after = self
+            .run
+            .usual_time()
+            .map(|usual| usual.saturating_mul(2).max(MIN_STRAGGLE));
         let Some(leased_by) = overdue_after.and_then(|after| clock.now.checked_sub(after)) else {
             return Vec::new();
         };
         let own = self.run.open.held.get(&id);
-        let late = self.run.open.single.due(leased_by, |need| self.may_take(need));
-        late.filter(|job| own.is_none_or(|own| !own.contains(job))).take(limit).collect()
+        let late = self
+            .run
+            .open
+            .single
+            .due(leased_by, |need| self.may_take(need));
+        late.filter(|job| own.is_none_or(|own| !own.contains(job)))
+            .take(limit)
+            .collect()
     }
 }
 
@@ -151,13 +196,29 @@ pub fn grant(
     }
     let mut leases = Vec::new();
     for job in jobs {
-        let lease = Lease { id: LeaseId(rng.random()), worker: id, granted: now, renewed: now, steps: None };
+        let lease = Lease {
+            id: LeaseId(rng.random()),
+            worker: id,
+            granted: now,
+            renewed: now,
+            steps: None,
+        };
         tracing::debug!(run = run.row.id, %job, worker = worker.row.source.worker, "job leased");
         run.change_job(rows, job, |open| open.leases.push(lease));
-        leases.push(LeaseName { id: lease.id.0, run: run.row.id.clone(), job: job.0 });
+        leases.push(LeaseName {
+            id: lease.id.0,
+            run: run.row.id.clone(),
+            job: job.0,
+        });
     }
     let board = Box::new(run.board);
-    Offer::Jobs { leases, board, method: run.method, jobs: run.row.jobs, plan_version: run.row.plan_version }
+    Offer::Jobs {
+        leases,
+        board,
+        method: run.method,
+        jobs: run.row.jobs,
+        plan_version: run.row.plan_version,
+    }
 }
 
 pub fn idle_reason(runs: &Runs, worker: &Worker) -> Idle {
@@ -165,11 +226,17 @@ pub fn idle_reason(runs: &Runs, worker: &Worker) -> Idle {
         Idle::NoRuns
     } else if runs.iter().all(Run::has_ended) {
         Idle::Done
-    } else if runs.iter().all(|run| run.has_ended() || run.is_stopped_by_budget()) {
+    } else if runs
+        .iter()
+        .all(|run| run.has_ended() || run.is_stopped_by_budget())
+    {
         Idle::BudgetSpent
     } else if is_shut_out(runs, worker) {
         Idle::ShutOut
-    } else if runs.iter().any(|run| run.is_running() && worker.has_method(run.method)) {
+    } else if runs
+        .iter()
+        .any(|run| run.is_running() && worker.has_method(run.method))
+    {
         Idle::NoFreeJob
     } else if runs.iter().any(Run::is_running) {
         Idle::NotStars
@@ -181,7 +248,10 @@ pub fn idle_reason(runs: &Runs, worker: &Worker) -> Idle {
 /// Whether the worker is barred from every run that has jobs, or if none has, from every run.
 pub fn is_shut_out(runs: &Runs, worker: &Worker) -> bool {
     let any_running = runs.iter().any(Run::is_running);
-    let mut relevant = runs.iter().filter(|run| !any_running || run.is_running()).peekable();
+    let mut relevant = runs
+        .iter()
+        .filter(|run| !any_running || run.is_running())
+        .peekable();
     relevant.peek().is_some() && relevant.all(|run| run.bar(&worker.row.source) != Bar::None)
 }
 
@@ -196,7 +266,10 @@ pub fn renew(runs: &mut Runs, held: &[Progress], has_reported: bool, now: Durati
             is_moving = true;
         }
     }
-    for waiting in held.iter().filter(|progress| is_moving && progress.steps.is_none()) {
+    for waiting in held
+        .iter()
+        .filter(|progress| is_moving && progress.steps.is_none())
+    {
         if let Some(lease) = find_lease(runs, &waiting.lease) {
             lease.renewed = now;
         }
@@ -206,7 +279,9 @@ pub fn renew(runs: &mut Runs, held: &[Progress], has_reported: bool, now: Durati
 
 pub fn find_lease<'a>(runs: &'a mut Runs, named: &LeaseName) -> Option<&'a mut Lease> {
     let key = runs.key_of(&named.run)?;
-    runs.get_mut(key).open.lease_mut(JobId(named.job), LeaseId(named.id))
+    runs.get_mut(key)
+        .open
+        .lease_mut(JobId(named.job), LeaseId(named.id))
 }
 
 /// Takes back the leases that have not been renewed for a term. Returns whether there were any.
@@ -220,9 +295,14 @@ pub fn lapse_overdue(
     let mut holders = BTreeSet::new();
     for run in runs.iter_mut() {
         let held = run.open.held.values().flatten();
-        let leases =
-            held.flat_map(|&job| run.open.jobs()[&job].leases.iter().map(move |&lease| (job, lease)));
-        let mut overdue = Vec::from_iter(leases.filter(|(_, lease)| clock.now - lease.renewed > clock.term));
+        let leases = held.flat_map(|&job| {
+            run.open.jobs()[&job]
+                .leases
+                .iter()
+                .map(move |&lease| (job, lease))
+        });
+        let mut overdue =
+            Vec::from_iter(leases.filter(|(_, lease)| clock.now - lease.renewed > clock.term));
         // A job with a copy is listed under both of its holders.
         overdue.sort_by_key(|(job, lease)| (*job, lease.id.0));
         overdue.dedup_by_key(|(_, lease)| lease.id);
@@ -260,6 +340,8 @@ fn note_lapse(run: &Run, job: JobId, worker: Option<&mut Worker>) {
 /// The wait before a flagged job is leased again: one lease term, doubling with each further lapse up
 /// to 64. The jitter separates a job that kills its worker from those that were leased with it.
 fn retry_delay(lapses: u32, term: Duration, rng: &mut impl Rng) -> Duration {
-    let Some(doublings) = lapses.checked_sub(FLAGGED_LAPSES) else { return Duration::ZERO };
+    let Some(doublings) = lapses.checked_sub(FLAGGED_LAPSES) else {
+        return Duration::ZERO;
+    };
     (term * (1 << doublings.min(6))).mul_f64(rng.random_range(1.0..1.5))
 }

@@ -18,8 +18,15 @@ use crate::store::rows::{Rows, read};
 use crate::store::stored::{State, Table};
 
 /// The tables that a migration fills.
-const NEW_TABLES: [Table; 7] =
-    [Table::Hosts, Table::Ledger, Table::Open, Table::Policies, Table::Runs, Table::Sources, Table::Unissued];
+const NEW_TABLES: [Table; 7] = [
+    Table::Hosts,
+    Table::Ledger,
+    Table::Open,
+    Table::Policies,
+    Table::Runs,
+    Table::Sources,
+    Table::Unissued,
+];
 
 pub fn migrate(store: &Arc<Store>) -> Result<(), Error> {
     if read::<u64>(store, &Table::NextRun.key())?.is_none() {
@@ -28,9 +35,9 @@ pub fn migrate(store: &Arc<Store>) -> Result<(), Error> {
     // Format 1 has no such row.
     let format: u32 = read(store, &Table::Format.key())?.unwrap_or(1);
     if format > FORMAT_VERSION {
-        return Err(
-            store.damaged(format!("its rows have format {format}, but its format file does not say so"))
-        );
+        return Err(store.damaged(format!(
+            "its rows have format {format}, but its format file does not say so"
+        )));
     }
     if format < FORMAT_VERSION {
         tracing::info!("bringing the store from format {format} to {FORMAT_VERSION}");
@@ -67,7 +74,9 @@ fn rebuild(rows: &mut Rows, key: RunKey, old: RunRow2, shut_out: &[String]) -> R
     if (run.row.summary.counted, sum) != (old.done, old.sum) {
         return Err(store.damaged(format!("it has lost results of run {}", old.id)));
     }
-    for (job, was) in old::open_jobs(&store, key)?.into_iter().filter(|(_, was)| was.need == old::Need::Count)
+    for (job, was) in old::open_jobs(&store, key)?
+        .into_iter()
+        .filter(|(_, was)| was.need == old::Need::Count)
     {
         run.change_job(rows, job, |open| {
             open.leases = was.leases;
@@ -93,10 +102,24 @@ fn rebuild(rows: &mut Rows, key: RunKey, old: RunRow2, shut_out: &[String]) -> R
 }
 
 fn header_of(old: &RunRow2) -> Result<(RunHeader, Plan), Box<dyn std::error::Error>> {
-    let plan =
-        Plan::with_version(Board::from_rows(&old.board)?, old.method.parse()?, old.jobs, old.plan_version)?;
-    let shard = old.shard.map(|(index, of)| Shard::new(index, of)).transpose()?;
-    Ok((RunHeader { shard, priority: old.priority, ..RunHeader::new(&old.id, &plan) }, plan))
+    let plan = Plan::with_version(
+        Board::from_rows(&old.board)?,
+        old.method.parse()?,
+        old.jobs,
+        old.plan_version,
+    )?;
+    let shard = old
+        .shard
+        .map(|(index, of)| Shard::new(index, of))
+        .transpose()?;
+    Ok((
+        RunHeader {
+            shard,
+            priority: old.priority,
+            ..RunHeader::new(&old.id, &plan)
+        },
+        plan,
+    ))
 }
 
 /// A review that was under way becomes a doubt about all that it would have gone through.
@@ -104,7 +127,9 @@ fn policy_of(old: &RunRow2, shut_out: &[String]) -> Policy {
     let mut policy = Policy::with_audit(old.audit);
     policy.old_miscounts = old.miscounts.iter().cloned().collect();
     shut_out.iter().for_each(|name| policy.shut_out(name));
-    old.suspects.iter().for_each(|suspect| add_doubt(&mut policy, suspect));
+    old.suspects
+        .iter()
+        .for_each(|suspect| add_doubt(&mut policy, suspect));
     for (review, _) in &old.reviews {
         match review {
             Review::Suspect(suspect) => add_doubt(&mut policy, suspect),
@@ -117,12 +142,28 @@ fn policy_of(old: &RunRow2, shut_out: &[String]) -> Policy {
 }
 
 fn add_doubt(policy: &mut Policy, suspect: &Suspect) {
-    let Suspect { worker, host, kernel, program_version } = suspect.clone();
+    let Suspect {
+        worker,
+        host,
+        kernel,
+        program_version,
+    } = suspect.clone();
     if let Some(name) = worker {
         return policy.shut_out(&name);
     }
-    let about = Subject::Source { host, kernel, program_version };
+    let about = Subject::Source {
+        host,
+        kernel,
+        program_version,
+    };
     if policy.open_doubts().all(|(_, known)| *known != about) {
-        policy.doubts.insert(rand::random(), Doubt { about, at: None, pardoned_at: None });
+        policy.doubts.insert(
+            rand::random(),
+            Doubt {
+                about,
+                at: None,
+                pardoned_at: None,
+            },
+        );
     }
 }

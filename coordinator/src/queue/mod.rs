@@ -109,12 +109,24 @@ impl Queue {
     // Driving it.
 
     /// The queue that the store holds, which may be an empty one. An older format is migrated first.
-    pub fn load(store: Arc<Store>, config: &Config, wall: Duration, seed: u64) -> Result<Self, Error> {
+    pub fn load(
+        store: Arc<Store>,
+        config: &Config,
+        wall: Duration,
+        seed: u64,
+    ) -> Result<Self, Error> {
         migrate::migrate(&store)?;
         let rows = Rows::new(store)?;
-        let term = config.lease.clamp(Duration::from_millis(100), Duration::from_secs(u32::MAX.into()));
+        let term = config.lease.clamp(
+            Duration::from_millis(100),
+            Duration::from_secs(u32::MAX.into()),
+        );
         let mut queue = Self {
-            clock: Clock { term, wall, now: Duration::ZERO },
+            clock: Clock {
+                term,
+                wall,
+                now: Duration::ZERO,
+            },
             next_expiry: Duration::ZERO,
             default_audit: config.audit,
             own_source: Arc::new(config.own_source()),
@@ -147,7 +159,14 @@ impl Queue {
     /// Moves on to this time since the Unix epoch.
     pub fn advance(&mut self, wall: Duration) {
         self.clock.advance(wall);
-        let Self { runs, fleet, rows, rng, clock, .. } = self;
+        let Self {
+            runs,
+            fleet,
+            rows,
+            rng,
+            clock,
+            ..
+        } = self;
         if clock.now >= self.next_expiry {
             self.next_expiry = clock.now + clock.term / 8;
             self.changes.jobs |= leases::lapse_overdue(runs, fleet, rows, *clock, rng);
@@ -158,7 +177,10 @@ impl Queue {
 
     /// Takes one run's sweep a step further. Returns whether there was one.
     pub fn step_background(&mut self) -> bool {
-        let Some(run) = self.runs.iter_mut().find_map(|run| sweep::step(run, &mut self.rows).then_some(run))
+        let Some(run) = self
+            .runs
+            .iter_mut()
+            .find_map(|run| sweep::step(run, &mut self.rows).then_some(run))
         else {
             return false;
         };
@@ -170,7 +192,13 @@ impl Queue {
 
     /// Whether the next batch is as large as one should be.
     pub fn has_many_writes(&self) -> bool {
-        self.rows.pending() + self.runs.iter().map(|run| run.open.unsaved.len()).sum::<usize>() >= 1024
+        self.rows.pending()
+            + self
+                .runs
+                .iter()
+                .map(|run| run.open.unsaved.len())
+                .sum::<usize>()
+            >= 1024
     }
 
     /// Everything that has changed since the last call. An error means that the queue has acted on a
@@ -204,8 +232,17 @@ impl Queue {
     }
 
     fn review(&mut self) {
-        if review::review(&mut self.runs, &self.fleet, &mut self.rows, &mut self.rng, self.clock.date()) {
-            self.changes = Changes { runs: true, jobs: true };
+        if review::review(
+            &mut self.runs,
+            &self.fleet,
+            &mut self.rows,
+            &mut self.rng,
+            self.clock.date(),
+        ) {
+            self.changes = Changes {
+                runs: true,
+                jobs: true,
+            };
         }
     }
 
@@ -218,12 +255,22 @@ impl Queue {
 
     /// Checks a request for jobs, which [`lease`](Self::lease) then answers.
     pub fn check_request(&mut self, request: JobRequest) -> Result<Poll, Error> {
-        let JobRequest { caller, max_jobs, sized_for_run } = request;
+        let JobRequest {
+            caller,
+            max_jobs,
+            sized_for_run,
+        } = request;
         if !(1..=MAX_BATCH).contains(&max_jobs) {
-            return Err(Error::Invalid(format!("ask for 1 to {MAX_BATCH} jobs at a time, not {max_jobs}")));
+            return Err(Error::Invalid(format!(
+                "ask for 1 to {MAX_BATCH} jobs at a time, not {max_jobs}"
+            )));
         }
         let sizing = sized_for_run.map_or(Sizing::Any, |run| Sizing::Only(self.runs.key_of(&run)));
-        Ok(Poll { worker: self.fleet.contact(caller, self.clock.now)?, max_jobs, sizing })
+        Ok(Poll {
+            worker: self.fleet.contact(caller, self.clock.now)?,
+            max_jobs,
+            sizing,
+        })
     }
 
     /// Leases what there is for this worker, or says why there is nothing.
@@ -235,11 +282,23 @@ impl Queue {
         }
         self.admit(id)?;
         let picked = leases::pick_jobs(&self.runs, &self.fleet, self.clock, poll);
-        let Self { runs, fleet, rows, rng, clock, .. } = self;
+        let Self {
+            runs,
+            fleet,
+            rows,
+            rng,
+            clock,
+            ..
+        } = self;
         let offer = match picked {
-            Some((key, jobs)) => {
-                leases::grant(runs.get_mut(key), rows, (id, fleet.known(id)), jobs, clock.now, rng)
-            }
+            Some((key, jobs)) => leases::grant(
+                runs.get_mut(key),
+                rows,
+                (id, fleet.known(id)),
+                jobs,
+                clock.now,
+                rng,
+            ),
             None => Offer::Idle(leases::idle_reason(runs, fleet.known(id))),
         };
         let is_done = matches!(offer, Offer::Idle(Idle::Done | Idle::BudgetSpent));
@@ -264,7 +323,9 @@ impl Queue {
     /// Renews the leases that make progress. Returns the ids of those whose counts are no longer wanted.
     pub fn heartbeat(&mut self, caller: Caller, held: &[Progress]) -> Result<Vec<u64>, Error> {
         if held.len() > MAX_HELD {
-            return Err(Error::Invalid(format!("a heartbeat lists at most {MAX_HELD} leases")));
+            return Err(Error::Invalid(format!(
+                "a heartbeat lists at most {MAX_HELD} leases"
+            )));
         }
         let id = self.fleet.contact(caller, self.clock.now)?;
         let has_reported = mem::take(&mut self.fleet.known(id).reported_since_heartbeat);
@@ -273,7 +334,10 @@ impl Queue {
             self.review();
         }
         let leases = held.iter().map(|progress| &progress.lease);
-        Ok(leases.filter(|lease| !self.wants_result(id, lease)).map(|lease| lease.id).collect())
+        Ok(leases
+            .filter(|lease| !self.wants_result(id, lease))
+            .map(|lease| lease.id)
+            .collect())
     }
 
     /// A result that comes after its lease has ended is good as a first count, unless a doubt would cover it.
@@ -282,24 +346,35 @@ impl Queue {
             return true;
         }
         let worker = self.fleet.known(id);
-        let Ok(run) = results::check_lease(&self.runs, worker, lease).map(|key| self.runs.get(key)) else {
+        let Ok(run) = results::check_lease(&self.runs, worker, lease).map(|key| self.runs.get(key))
+        else {
             return false;
         };
         !run.has_count(JobId(lease.job))
             && run.bar(&worker.row.source) == trust::Bar::None
-            && trust::known_doubts(&run.policy, lease.job, &worker.source_for(run.method)).is_empty()
+            && trust::known_doubts(&run.policy, lease.job, &worker.source_for(run.method))
+                .is_empty()
     }
 
     /// Takes results. All that it does not return are kept.
-    pub fn report(&mut self, caller: Caller, reported: &[JobResult]) -> Result<Vec<Refusal>, Error> {
+    pub fn report(
+        &mut self,
+        caller: Caller,
+        reported: &[JobResult],
+    ) -> Result<Vec<Refusal>, Error> {
         if reported.len() > MAX_BATCH {
-            return Err(Error::Invalid(format!("a report has at most {MAX_BATCH} results")));
+            return Err(Error::Invalid(format!(
+                "a report has at most {MAX_BATCH} results"
+            )));
         }
         let id = self.fleet.contact(caller, self.clock.now)?;
         let mut refused = Vec::new();
         for result in reported {
             if let Err(reason) = self.take_result(id, result) {
-                refused.push(Refusal { lease: result.lease.id, reason });
+                refused.push(Refusal {
+                    lease: result.lease.id,
+                    reason,
+                });
             }
         }
         let source = &self.fleet.workers[&id].row.source;
@@ -322,7 +397,9 @@ impl Queue {
 
     fn take_result(&mut self, id: WorkerId, result: &JobResult) -> Result<(), String> {
         let worker = self.fleet.known(id);
-        let run = self.runs.get_mut(results::check_lease(&self.runs, worker, &result.lease)?);
+        let run = self
+            .runs
+            .get_mut(results::check_lease(&self.runs, worker, &result.lease)?);
         let conflicts = run.row.summary.conflicts;
         results::take_result(run, &mut self.rows, (id, worker), result, self.clock)?;
         self.changes.jobs |= run.open.jobs().contains_key(&JobId(result.lease.job));
@@ -340,7 +417,9 @@ impl Queue {
     }
 
     fn forget(&mut self, worker: WorkerId) {
-        self.runs.iter_mut().for_each(|run| run.release(&mut self.rows, worker, |_| true));
+        self.runs
+            .iter_mut()
+            .for_each(|run| run.release(&mut self.rows, worker, |_| true));
         self.fleet.forget(&mut self.rows, worker);
         self.changes.jobs = true;
     }
@@ -360,15 +439,22 @@ impl Queue {
         let audit = wanted.audit.unwrap_or(self.default_audit);
         nqueens_ledger::check_audit(audit).map_err(Error::Invalid)?;
         check_budget(wanted.budget)?;
-        let same = self.runs.iter().find(|run| !run.has_ended() && wanted.matches(&run.header()));
+        let same = self
+            .runs
+            .iter()
+            .find(|run| !run.has_ended() && wanted.matches(&run.header()));
         let is_new = same.is_none();
         let key = match same {
             Some(run) => run.key,
             None => {
                 let id = wanted.new_id(self.rng.random());
-                let header = RunHeader { shard: wanted.shard.clone(), ..RunHeader::new(id, plan) };
+                let header = RunHeader {
+                    shard: wanted.shard.clone(),
+                    ..RunHeader::new(id, plan)
+                };
                 tracing::info!(run = header.id, method = %header.method, jobs = header.jobs, "run started");
-                self.runs.create(&mut self.rows, &header, plan, self.clock.date())?
+                self.runs
+                    .create(&mut self.rows, &header, plan, self.clock.date())?
             }
         };
         if let Some(priority) = wanted.priority {
@@ -420,8 +506,16 @@ impl Queue {
             )));
         }
         let row = run.row.edit();
-        row.state = if paused { State::Paused } else { State::Running };
-        tracing::info!(run = row.id, "run {}", if paused { "paused" } else { "resumed" });
+        row.state = if paused {
+            State::Paused
+        } else {
+            State::Running
+        };
+        tracing::info!(
+            run = row.id,
+            "run {}",
+            if paused { "paused" } else { "resumed" }
+        );
         Ok(row.id.clone())
     }
 
@@ -430,7 +524,9 @@ impl Queue {
             return Ok(run.row.id.clone());
         }
         let run = self.runs.find_unfinished(name)?;
-        run.row.edit().state = State::Cancelled { at: self.clock.date() };
+        run.row.edit().state = State::Cancelled {
+            at: self.clock.date(),
+        };
         for worker in Vec::from_iter(run.open.held.keys().copied()) {
             run.release(&mut self.rows, worker, |_| true);
         }
@@ -443,11 +539,24 @@ impl Queue {
         let run = self.runs.find_uncancelled(name)?;
         doubts::check(run, &self.fleet, &about)?;
         let before = (run.row.id.clone(), run.row.summary.doubted);
-        tracing::warn!(run = run.row.id, "{about} are doubted, and others count their jobs again");
-        let doubt = Doubt { about, at: Some(self.clock.date()), pardoned_at: None };
-        let added = Policy { doubts: [(self.rng.random(), doubt)].into(), ..Policy::default() };
+        tracing::warn!(
+            run = run.row.id,
+            "{about} are doubted, and others count their jobs again"
+        );
+        let doubt = Doubt {
+            about,
+            at: Some(self.clock.date()),
+            pardoned_at: None,
+        };
+        let added = Policy {
+            doubts: [(self.rng.random(), doubt)].into(),
+            ..Policy::default()
+        };
         doubts::merge_policy(run, &self.fleet, &mut self.rows, added);
-        self.changes = Changes { runs: true, jobs: true };
+        self.changes = Changes {
+            runs: true,
+            jobs: true,
+        };
         self.review();
         Ok(before)
     }
@@ -455,7 +564,10 @@ impl Queue {
     /// Ends the doubts about a host, name, kernel or version in every run, and pardons the host's miscounts.
     pub fn readmit(&mut self, name: &str) -> Result<(), Error> {
         doubts::readmit(&mut self.runs, &self.rows, name, self.clock.date())?;
-        self.changes = Changes { runs: true, jobs: true };
+        self.changes = Changes {
+            runs: true,
+            jobs: true,
+        };
         self.review();
         Ok(())
     }
@@ -473,10 +585,18 @@ impl Queue {
         let found = self.runs.find_for_import(&ledger)?;
         let key = match found {
             Some(key) => key,
-            None if may_add => self.runs.create(&mut self.rows, &ledger, plan, self.clock.date())?,
-            None => return Err(Error::Refused("a count takes only ledgers of its own plan".into())),
+            None if may_add => {
+                self.runs
+                    .create(&mut self.rows, &ledger, plan, self.clock.date())?
+            }
+            None => {
+                return Err(Error::Refused(
+                    "a count takes only ledgers of its own plan".into(),
+                ));
+            }
         };
-        self.runs.set_priority(key, self.runs.get(key).row.priority.max(ledger.priority));
+        self.runs
+            .set_priority(key, self.runs.get(key).row.priority.max(ledger.priority));
         let run = self.runs.get_mut(key);
         run.row.edit().pending.imports.insert(ledger.id.clone());
         run.importing = Some(ledger.id);
@@ -508,7 +628,10 @@ impl Queue {
             run.row.edit().pending.imports.remove(&ledger);
         }
         run.note_urgent_change();
-        self.changes = Changes { runs: true, jobs: true };
+        self.changes = Changes {
+            runs: true,
+            jobs: true,
+        };
         self.review();
         Ok(())
     }
@@ -522,11 +645,24 @@ impl Queue {
 
     /// Takes the coordinator's count of such a job with its time, or why there is none.
     pub fn end_tie_break(&mut self, task: TieBreak, outcome: Result<(Tally, u64), String>) {
-        let Some(run) = self.runs.key_of(&task.run.id).map(|key| self.runs.get_mut(key)) else { return };
+        let Some(run) = self
+            .runs
+            .key_of(&task.run.id)
+            .map(|key| self.runs.get_mut(key))
+        else {
+            return;
+        };
         match outcome {
             Ok((tally, micros)) => {
                 let counted = (self.rng.random(), tally, micros);
-                results::take_tie_break(run, &mut self.rows, task, counted, &self.own_source, self.clock);
+                results::take_tie_break(
+                    run,
+                    &mut self.rows,
+                    task,
+                    counted,
+                    &self.own_source,
+                    self.clock,
+                );
                 self.changes.jobs = true;
                 self.review();
             }
@@ -537,7 +673,8 @@ impl Queue {
                     "the coordinator cannot count the job in conflict: {cause}"
                 );
                 if run.open.jobs().contains_key(&JobId(task.job)) {
-                    run.failed_tie_breaks.insert(JobId(task.job), (self.clock.now, cause));
+                    run.failed_tie_breaks
+                        .insert(JobId(task.job), (self.clock.now, cause));
                 }
             }
         }
@@ -552,7 +689,12 @@ impl Queue {
 
     /// Notes that the run's ledger file has this revision.
     pub fn set_saved_revision(&mut self, name: &str, revision: u64) -> Result<(), Error> {
-        self.runs.get_mut(self.runs.find(name)?.key).row.edit().revisions.saved = Some(revision);
+        self.runs
+            .get_mut(self.runs.find(name)?.key)
+            .row
+            .edit()
+            .revisions
+            .saved = Some(revision);
         Ok(())
     }
 
@@ -567,7 +709,12 @@ impl Queue {
     }
 
     fn view(&self) -> View<'_> {
-        View { runs: &self.runs, fleet: &self.fleet, own_source: &self.own_source, clock: self.clock }
+        View {
+            runs: &self.runs,
+            fleet: &self.fleet,
+            own_source: &self.own_source,
+            clock: self.clock,
+        }
     }
 
     /// Leaves out the stored workers, without changing the store: nobody works for a stopped coordinator.
@@ -578,7 +725,10 @@ impl Queue {
     /// Whether every worker that is still there has been told that all runs have ended or spent their budgets.
     pub fn all_heard_done(&self) -> bool {
         let Clock { now, term, .. } = self.clock;
-        self.fleet.workers.values().all(|worker| worker.heard_done || worker.is_silent(now, term))
+        self.fleet
+            .workers
+            .values()
+            .all(|worker| worker.heard_done || worker.is_silent(now, term))
     }
 
     /// Whether any run's records have yet to be judged by its present doubts.
@@ -602,7 +752,9 @@ impl Queue {
 
     /// The run's ledger. Read the records only once the pending writes are committed.
     pub fn ledger(&self, name: &str) -> Result<(RunHeader, Records), Error> {
-        self.runs.find(name).map(|run| (run.header(), Records::new(self.store(), run.key)))
+        self.runs
+            .find(name)
+            .map(|run| (run.header(), Records::new(self.store(), run.key)))
     }
 
     pub fn ledger_states(&self) -> Vec<LedgerState> {
@@ -618,9 +770,16 @@ impl Queue {
 }
 
 fn check_budget(budget: Budget) -> Result<(), Error> {
-    match budget.core_hours.into_iter().chain(budget.gpu_hours).all(Budget::is_valid_limit) {
+    match budget
+        .core_hours
+        .into_iter()
+        .chain(budget.gpu_hours)
+        .all(Budget::is_valid_limit)
+    {
         true => Ok(()),
-        false => Err(Error::Invalid("a budget must be a number of hours above 0".into())),
+        false => Err(Error::Invalid(
+            "a budget must be a number of hours above 0".into(),
+        )),
     }
 }
 
@@ -635,7 +794,10 @@ fn announce_state(run: &mut Run) -> bool {
     } else if let Some(spent) = run.spent_budget() {
         tracing::info!(run = run.row.id, "run paused, since it {spent}");
     } else if state == RunState::Failed {
-        for check in run.checks().iter().filter(|check| check.outcome == nqueens_ledger::CheckOutcome::Failed)
+        for check in run
+            .checks()
+            .iter()
+            .filter(|check| check.outcome == nqueens_ledger::CheckOutcome::Failed)
         {
             tracing::error!(
                 run = run.row.id,

@@ -19,9 +19,17 @@ pub struct JobQueues(BTreeMap<Need, BTreeSet<(Duration, JobId)>>);
 
 impl JobQueues {
     /// The jobs whose time is no later than `until`, of the needs that `suits` accepts.
-    pub fn due(&self, until: Duration, suits: impl Fn(&Need) -> bool) -> impl Iterator<Item = JobId> {
+    pub fn due(
+        &self,
+        until: Duration,
+        suits: impl Fn(&Need) -> bool,
+    ) -> impl Iterator<Item = JobId> {
         let queues = self.0.iter().filter(move |(need, _)| suits(need));
-        queues.flat_map(move |(_, queue)| queue.range(..=(until, JobId(u64::MAX))).map(|&(_, job)| job))
+        queues.flat_map(move |(_, queue)| {
+            queue
+                .range(..=(until, JobId(u64::MAX)))
+                .map(|&(_, job)| job)
+        })
     }
 }
 
@@ -56,9 +64,15 @@ impl OpenJobs {
     pub fn save(&mut self, rows: &mut Rows, run: RunKey) {
         for number in std::mem::take(&mut self.unsaved) {
             let key = Table::Open.of_run(run).number(number);
-            let page =
-                Vec::from_iter(self.jobs.range(JobId::in_page(number, 0)..JobId::in_page(number + 1, 0)));
-            if page.is_empty() { rows.remove(key) } else { rows.put(key, &page) }
+            let page = Vec::from_iter(
+                self.jobs
+                    .range(JobId::in_page(number, 0)..JobId::in_page(number + 1, 0)),
+            );
+            if page.is_empty() {
+                rows.remove(key)
+            } else {
+                rows.put(key, &page)
+            }
         }
     }
 
@@ -68,18 +82,29 @@ impl OpenJobs {
 
     /// The jobs that want another count for this reason, grouped by who has counted them.
     pub fn with_reason(&self, reason: Reason) -> impl Iterator<Item = (&Need, &BTreeSet<JobId>)> {
-        let first = Need { reason, ..Need::default() };
-        self.by_need.range(first..).take_while(move |(need, _)| need.reason == reason)
+        let first = Need {
+            reason,
+            ..Need::default()
+        };
+        self.by_need
+            .range(first..)
+            .take_while(move |(need, _)| need.reason == reason)
     }
 
     /// How many jobs want another count for this reason.
     pub fn count(&self, reason: Reason) -> u64 {
-        self.with_reason(reason).map(|(_, jobs)| jobs.len() as u64).sum()
+        self.with_reason(reason)
+            .map(|(_, jobs)| jobs.len() as u64)
+            .sum()
     }
 
     /// A lease, for the sake of `renewed` and `steps`, which no index depends on.
     pub fn lease_mut(&mut self, job: JobId, lease: LeaseId) -> Option<&mut Lease> {
-        self.jobs.get_mut(&job)?.leases.iter_mut().find(|held| held.id == lease)
+        self.jobs
+            .get_mut(&job)?
+            .leases
+            .iter_mut()
+            .find(|held| held.id == lease)
     }
 
     pub fn insert(&mut self, id: JobId, job: OpenJob) {
@@ -103,13 +128,25 @@ impl OpenJobs {
         }
         if job.need.reason != Reason::FirstCount {
             set_within(&mut self.by_need, job.need.clone(), id, present);
-            self.checks = if present { self.checks + 1 } else { self.checks - 1 };
+            self.checks = if present {
+                self.checks + 1
+            } else {
+                self.checks - 1
+            };
         }
         match job.leases[..] {
-            [] => set_within(&mut self.free.0, job.need.clone(), (job.not_before, id), present),
-            [lease] if !flagged => {
-                set_within(&mut self.single.0, job.need.clone(), (lease.granted, id), present)
-            }
+            [] => set_within(
+                &mut self.free.0,
+                job.need.clone(),
+                (job.not_before, id),
+                present,
+            ),
+            [lease] if !flagged => set_within(
+                &mut self.single.0,
+                job.need.clone(),
+                (lease.granted, id),
+                present,
+            ),
             _ => {}
         }
         for lease in &job.leases {
@@ -119,10 +156,18 @@ impl OpenJobs {
 }
 
 /// Adds an item to one of the sets or removes it, and keeps no empty set.
-pub fn set_within<K: Ord, T: Ord>(sets: &mut BTreeMap<K, BTreeSet<T>>, key: K, item: T, present: bool) {
+pub fn set_within<K: Ord, T: Ord>(
+    sets: &mut BTreeMap<K, BTreeSet<T>>,
+    key: K,
+    item: T,
+    present: bool,
+) {
     if present {
         sets.entry(key).or_default().insert(item);
-    } else if sets.get_mut(&key).is_some_and(|set| set.remove(&item) && set.is_empty()) {
+    } else if sets
+        .get_mut(&key)
+        .is_some_and(|set| set.remove(&item) && set.is_empty())
+    {
         sets.remove(&key);
     }
 }

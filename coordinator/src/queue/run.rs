@@ -6,7 +6,8 @@ use std::time::Duration;
 
 use nqueens_ledger::checks::{self, Check, CheckOutcome};
 use nqueens_ledger::{
-    HostSummary, Marks, Policy, Record, RunHeader, RunState, Shard, Source, Subject, Summary, max_count,
+    HostSummary, Marks, Policy, Record, RunHeader, RunState, Shard, Source, Subject, Summary,
+    max_count,
 };
 use nqueens_proto::SpentBudget;
 use nqueens_search::{Board, Method, Plan, Symmetric, Tally};
@@ -82,12 +83,22 @@ impl Run {
         let balance_plan = (plan.balance_classes() > 0).then(|| plan.clone());
         let mut run = Self::from_parts(key, header, balance_plan, Tracked::new(row));
         run.policy = Tracked::new(header.policy.clone());
-        run.ids.iter().for_each(|ids| run.unissued.set(rows, ids.clone()));
+        run.ids
+            .iter()
+            .for_each(|ids| run.unissued.set(rows, ids.clone()));
         run
     }
 
-    fn from_parts(key: RunKey, header: &RunHeader, balance_plan: Option<Plan>, row: Tracked<RunRow>) -> Self {
-        let first_shard = row.first_shard.as_ref().and_then(|shard| shard.parse().ok());
+    fn from_parts(
+        key: RunKey,
+        header: &RunHeader,
+        balance_plan: Option<Plan>,
+        row: Tracked<RunRow>,
+    ) -> Self {
+        let first_shard = row
+            .first_shard
+            .as_ref()
+            .and_then(|shard| shard.parse().ok());
         Self {
             key,
             board: header.board,
@@ -117,12 +128,19 @@ impl Run {
         let store = &rows.store;
         let id = row.id.clone();
         let damaged = |what: &str| store.damaged(format!("{what} of run {id}"));
-        let policy =
-            read(store, &Table::Policies.of_run(key))?.ok_or_else(|| damaged("it has lost the doubts"))?;
+        let policy = read(store, &Table::Policies.of_run(key))?
+            .ok_or_else(|| damaged("it has lost the doubts"))?;
         let header = stored_header(&row, policy).ok_or_else(|| damaged("it has lost the plan"))?;
         let classes = row.summary.balances.len();
-        let fits = |plan: &Plan| (plan.len(), plan.balance_classes() as usize) == (row.jobs, classes);
-        let plan = || header.plan().ok().filter(fits).ok_or_else(|| damaged("it has lost the plan"));
+        let fits =
+            |plan: &Plan| (plan.len(), plan.balance_classes() as usize) == (row.jobs, classes);
+        let plan = || {
+            header
+                .plan()
+                .ok()
+                .filter(fits)
+                .ok_or_else(|| damaged("it has lost the plan"))
+        };
         let balance_plan = (classes > 0).then(plan).transpose()?;
         let hosts: Vec<_> = Scan::new(store, Table::Hosts.of_run(key)).all()?;
         row.summary.hosts = hosts.into_iter().map(|(_, host)| host).collect();
@@ -130,17 +148,28 @@ impl Run {
         let mut run = Self::from_parts(key, &header, balance_plan, Tracked::loaded(row));
         run.unissued = Unissued::load(rows, key)?;
         run.open = OpenJobs::load(rows, key)?;
-        run.suspects = trust::suspects(&run.row.summary, &run.policy, run.row.jobs, &BTreeSet::new());
+        run.suspects = trust::suspects(
+            &run.row.summary,
+            &run.policy,
+            run.row.jobs,
+            &BTreeSet::new(),
+        );
         run.known_state = run.state();
         let beyond_sample = JobId(run.first_job() + run.row.sample.jobs());
         for stored in Records::new(store, key).starting_at(beyond_sample.page()) {
             let (job, record) = stored?;
             run.add_to_forecast(JobId(job), &record);
         }
-        let uncounted = run.unissued.ranges().map(|jobs| jobs.end - jobs.start).sum::<u64>()
+        let uncounted = run
+            .unissued
+            .ranges()
+            .map(|jobs| jobs.end - jobs.start)
+            .sum::<u64>()
             + (run.open.jobs().len() - run.open.checks) as u64;
         let by_hosts: u64 = run.row.summary.hosts.values().map(|host| host.jobs).sum();
-        if uncounted + run.row.summary.counted != run.job_count() || by_hosts < run.row.summary.counted {
+        if uncounted + run.row.summary.counted != run.job_count()
+            || by_hosts < run.row.summary.counted
+        {
             return Err(damaged("it has lost jobs"));
         }
         Ok(run)
@@ -154,7 +183,8 @@ impl Run {
     pub fn save(&mut self, rows: &mut Rows, now: u64) {
         self.open.save(rows, self.key);
         let is_paused = self.row.state == State::Paused;
-        if self.has_ended() && !self.is_cancelled() && (self.row.finished_at.is_none() || is_paused) {
+        if self.has_ended() && !self.is_cancelled() && (self.row.finished_at.is_none() || is_paused)
+        {
             let row = self.row.edit();
             row.finished_at.get_or_insert(now);
             row.state = State::Running;
@@ -164,10 +194,16 @@ impl Run {
             rows.put(Table::Runs.of_run(self.key), self.row.take_for_saving());
         }
         if self.policy.is_unsaved() {
-            rows.put(Table::Policies.of_run(self.key), self.policy.take_for_saving());
+            rows.put(
+                Table::Policies.of_run(self.key),
+                self.policy.take_for_saving(),
+            );
         }
         for host in std::mem::take(&mut self.unsaved_hosts) {
-            rows.put(Table::Hosts.of_run(self.key).text(&host), &(&host, self.row.summary.hosts[&host]));
+            rows.put(
+                Table::Hosts.of_run(self.key).text(&host),
+                &(&host, self.row.summary.hosts[&host]),
+            );
         }
     }
 
@@ -179,7 +215,11 @@ impl Run {
             jobs: self.row.jobs,
             plan_version: self.row.plan_version,
             shard: self.shard.clone(),
-            first_shard: self.row.first_shard.as_ref().and_then(|shard| shard.parse().ok()),
+            first_shard: self
+                .row
+                .first_shard
+                .as_ref()
+                .and_then(|shard| shard.parse().ok()),
             policy: Policy::clone(&self.policy),
             priority: self.row.priority,
             state: self.state(),
@@ -208,22 +248,30 @@ impl Run {
     /// The unissued jobs, in the order in which they are given out. Those of shards that it has taken in come
     /// last and from the top, since their own sites may still be counting them from the bottom.
     pub fn fresh_jobs(&self) -> impl Iterator<Item = JobId> {
-        let own = self.first_ids.iter().flat_map(|ids| self.unissued.within(ids.clone()));
+        let own = self
+            .first_ids
+            .iter()
+            .flat_map(|ids| self.unissued.within(ids.clone()));
         let from_the_top = self.unissued.ranges().flatten().rev();
-        own.chain(from_the_top.filter(|job| !self.first_ids.contains(job))).map(JobId)
+        own.chain(from_the_top.filter(|job| !self.first_ids.contains(job)))
+            .map(JobId)
     }
 
     /// Whether the evidence believes every job, and the queue wants no further count.
     pub fn is_counted(&self) -> bool {
         self.open.jobs().is_empty()
             && self.row.pending == Pending::default()
-            && self.row.summary.believes(self.job_count(), &self.suspects.keys().cloned().collect())
+            && self
+                .row
+                .summary
+                .believes(self.job_count(), &self.suspects.keys().cloned().collect())
     }
 
     /// The classes of jobs that do not sum to 0. A shard has none: its partial sums need not be 0.
     pub fn unbalanced_classes(&self) -> impl Iterator<Item = u32> {
         let sums = (0..).zip(&self.row.summary.balances);
-        sums.filter(|&(_, &sum)| sum != 0 && self.shard.is_none()).map(|(class, _)| class)
+        sums.filter(|&(_, &sum)| sum != 0 && self.shard.is_none())
+            .map(|(class, _)| class)
     }
 
     pub fn is_cancelled(&self) -> bool {
@@ -237,7 +285,10 @@ impl Run {
     /// The limit that keeps it from going on, if one does.
     pub fn spent_budget(&self) -> Option<SpentBudget> {
         let summary = &self.row.summary;
-        let spent = self.row.budget.spent(summary.micros as f64 / 1e6, summary.gpu_micros as f64 / 1e6);
+        let spent = self
+            .row
+            .budget
+            .spent(summary.micros as f64 / 1e6, summary.gpu_micros as f64 / 1e6);
         spent.filter(|_| !self.has_ended())
     }
 
@@ -260,7 +311,13 @@ impl Run {
             State::Cancelled { .. } => RunState::Cancelled,
             _ if self.is_running() => RunState::Running,
             _ if !self.has_ended() => RunState::Paused,
-            _ if self.checks().iter().any(|check| check.outcome == CheckOutcome::Failed) => RunState::Failed,
+            _ if self
+                .checks()
+                .iter()
+                .any(|check| check.outcome == CheckOutcome::Failed) =>
+            {
+                RunState::Failed
+            }
             _ => RunState::Done,
         }
     }
@@ -287,7 +344,8 @@ impl Run {
             if !self.has_ended() {
                 balance.outcome = CheckOutcome::Pending;
                 balance.summary =
-                    "The jobs' checksums do not cancel out, so the wrong count is being sought.".into();
+                    "The jobs' checksums do not cancel out, so the wrong count is being sought."
+                        .into();
                 balance.proves = "Jobs are counted again until the wrong count is found.".into();
             }
             found.push(balance);
@@ -299,12 +357,21 @@ impl Run {
 
     fn symmetric(&self) -> Option<Symmetric> {
         let (half_turn, quarter_turn) = self.row.symmetric?;
-        Some(Symmetric { n: self.board.n(), half_turn, quarter_turn })
+        Some(Symmetric {
+            n: self.board.n(),
+            half_turn,
+            quarter_turn,
+        })
     }
 
     /// The mean time of a count by the wall clock, once there is one.
     pub fn usual_time(&self) -> Option<Duration> {
-        let RunRow { wall_micros, results, summary, .. } = &*self.row;
+        let RunRow {
+            wall_micros,
+            results,
+            summary,
+            ..
+        } = &*self.row;
         let micros = wall_micros
             .checked_div((*results).into())
             .or((summary.micros + summary.gpu_micros).checked_div(summary.counts.into()))?;
@@ -314,11 +381,15 @@ impl Run {
     /// Says why this cannot be the count of a job of this run.
     pub fn check_tally(&self, job: JobId, tally: Tally) -> Result<(), String> {
         match (tally.balance, &self.balance_plan) {
-            _ if tally.count > self.max_count => {
-                Err(format!("the count of job {job} is impossible: it must be from 0 to {}", self.max_count))
-            }
+            _ if tally.count > self.max_count => Err(format!(
+                "the count of job {job} is impossible: it must be from 0 to {}",
+                self.max_count
+            )),
             (None, Some(_)) => Err(format!("the count of job {job} lacks its balance")),
-            (Some(_), None) => Err(format!("job {job} has a balance, which {} does not give", self.method)),
+            (Some(_), None) => Err(format!(
+                "job {job} has a balance, which {} does not give",
+                self.method
+            )),
             _ => Ok(()),
         }
     }
@@ -334,12 +405,17 @@ impl Run {
 
     /// The hosts whose results others check, because they are suspect or a recount has named them.
     pub fn checked_hosts(&self) -> impl Iterator<Item = (&String, HostSummary)> {
-        let doubted = self.policy.open_doubts().filter_map(|(_, about)| match about {
-            Subject::Source { host, .. } => host.as_ref(),
-            _ => None,
-        });
+        let doubted = self
+            .policy
+            .open_doubts()
+            .filter_map(|(_, about)| match about {
+                Subject::Source { host, .. } => host.as_ref(),
+                _ => None,
+            });
         let hosts = BTreeSet::from_iter(self.suspects.keys().chain(doubted));
-        hosts.into_iter().filter_map(|host| Some((host, *self.row.summary.hosts.get(host)?)))
+        hosts
+            .into_iter()
+            .filter_map(|host| Some((host, *self.row.summary.hosts.get(host)?)))
     }
 
     pub fn has_count(&self, job: JobId) -> bool {
@@ -351,7 +427,11 @@ impl Run {
 
     /// The job's counts, which may be none.
     pub fn record(&self, rows: &mut Rows, job: JobId) -> Record {
-        if self.has_count(job) { rows.record(self.key, job) } else { Record::default() }
+        if self.has_count(job) {
+            rows.record(self.key, job)
+        } else {
+            Record::default()
+        }
     }
 
     /// Changes an open job, or opens an unissued one.
@@ -368,7 +448,9 @@ impl Run {
     pub fn release(&mut self, rows: &mut Rows, worker: WorkerId, ends: impl Fn(&Need) -> bool) {
         for job in self.open.held.get(&worker).cloned().unwrap_or_default() {
             if ends(&self.open.jobs()[&job].need) {
-                self.change_job(rows, job, |open| open.leases.retain(|lease| lease.worker != worker));
+                self.change_job(rows, job, |open| {
+                    open.leases.retain(|lease| lease.worker != worker)
+                });
             }
         }
     }
@@ -384,7 +466,11 @@ impl Run {
     pub fn set_record(&mut self, rows: &mut Rows, job: JobId, old: Record, added: Record) {
         let mut new = old.clone();
         // By the marks that it has, which are from before the pardon ended any doubt.
-        self.row.pending.pardons.iter().for_each(|host| new.pardon(host));
+        self.row
+            .pending
+            .pardons
+            .iter()
+            .for_each(|host| new.pardon(host));
         new.extend(added);
         self.policy.mark(self.plan_hash, job.0, &mut new);
         let Some(verdict) = new.verdict() else { return };
@@ -412,12 +498,19 @@ impl Run {
         row.summary.add(job.0, class, verdict);
         row.revisions.current += 1;
         if new.counts().len() > old.counts().len() {
-            if old.verdict().is_none_or(|before| before.shown.tally != verdict.shown.tally) {
+            if old
+                .verdict()
+                .is_none_or(|before| before.shown.tally != verdict.shown.tally)
+            {
                 row.finished_at = None;
             }
-            row.has_old_counts |= new.counts().iter().any(|count| count.marks.contains(Marks::OLD));
+            row.has_old_counts |= new
+                .counts()
+                .iter()
+                .any(|count| count.marks.contains(Marks::OLD));
         }
-        self.unsaved_hosts.extend(new.counts().iter().map(|count| count.host().to_owned()));
+        self.unsaved_hosts
+            .extend(new.counts().iter().map(|count| count.host().to_owned()));
         rows.put_record(self.key, job, new);
     }
 
@@ -429,10 +522,21 @@ impl Run {
         }
         self.unissued.remove(rows, job);
         self.failed_tie_breaks.remove(&job);
-        let leases = self.open.remove(job).map(|open| open.leases).unwrap_or_default();
+        let leases = self
+            .open
+            .remove(job)
+            .map(|open| open.leases)
+            .unwrap_or_default();
         match need {
             Some(need) if self.has_room_for_checks() => {
-                self.open.insert(job, OpenJob { need, leases, ..OpenJob::default() });
+                self.open.insert(
+                    job,
+                    OpenJob {
+                        need,
+                        leases,
+                        ..OpenJob::default()
+                    },
+                );
             }
             Some(_) => self.look_again_from(job.page()),
             None => {}
@@ -465,7 +569,11 @@ impl Run {
 
     /// Pardons an open doubt.
     pub fn end_doubt(&mut self, id: u64, now: u64) {
-        let doubt = self.edit_policy().doubts.get_mut(&id).expect("the id of a doubt");
+        let doubt = self
+            .edit_policy()
+            .doubts
+            .get_mut(&id)
+            .expect("the id of a doubt");
         doubt.pardoned_at = Some(now);
         // A miscount elsewhere covers no count. The review sweeps if it changes the suspects.
         if !matches!(doubt.about, Subject::Miscount { .. }) {
@@ -511,7 +619,10 @@ impl Run {
 
 /// The jobs of a shard, or with `None` of the whole plan.
 pub fn ids(shard: Option<&Shard>, plan_jobs: u64) -> RangeSet<u64> {
-    shard.map_or_else(|| std::iter::once(0..plan_jobs).collect(), |shard| shard.jobs(plan_jobs))
+    shard.map_or_else(
+        || std::iter::once(0..plan_jobs).collect(),
+        |shard| shard.jobs(plan_jobs),
+    )
 }
 
 fn stored_header(row: &RunRow, policy: Policy) -> Option<RunHeader> {

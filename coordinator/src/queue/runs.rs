@@ -70,7 +70,8 @@ impl Runs {
     }
 
     fn sort(&mut self) {
-        self.order.sort_by_key(|key| (Reverse(self.by_key[key].row.priority), *key));
+        self.order
+            .sort_by_key(|key| (Reverse(self.by_key[key].row.priority), *key));
     }
 
     pub fn set_priority(&mut self, key: RunKey, priority: i32) {
@@ -114,19 +115,23 @@ impl Runs {
         if let Some(key) = self.key_of(name) {
             return Ok(self.get(key));
         }
-        let mut found =
-            Vec::from_iter(self.iter().filter(|run| name.is_empty() || name.parse() == Ok(run.board.n())));
+        let mut found = Vec::from_iter(
+            self.iter()
+                .filter(|run| name.is_empty() || name.parse() == Ok(run.board.n())),
+        );
         if found.iter().any(|run| !run.is_cancelled()) {
             found.retain(|run| !run.is_cancelled());
         }
         match found[..] {
             [run] => Ok(run),
-            [] if self.by_key.is_empty() => {
-                Err(Error::NotFound("there is no run: start one with `nqueens submit`".into()))
-            }
+            [] if self.by_key.is_empty() => Err(Error::NotFound(
+                "there is no run: start one with `nqueens submit`".into(),
+            )),
             [] => {
                 let name: String = name.chars().take(40).collect();
-                Err(Error::NotFound(format!("no run has the id or n {name:?}: `nqueens status` lists them")))
+                Err(Error::NotFound(format!(
+                    "no run has the id or n {name:?}: `nqueens status` lists them"
+                )))
             }
             _ => {
                 let ids = Vec::from_iter(found.iter().rev().take(5).map(|run| run.row.id.as_str()));
@@ -143,8 +148,15 @@ impl Runs {
     pub fn find_unfinished(&mut self, name: &str) -> Result<&mut Run, Error> {
         let run = self.find(name)?;
         if run.has_ended() {
-            let how = if run.is_cancelled() { "is cancelled" } else { "has finished" };
-            return Err(Error::Refused(format!("run {} {how}: `nqueens submit` starts another", run.row.id)));
+            let how = if run.is_cancelled() {
+                "is cancelled"
+            } else {
+                "has finished"
+            };
+            return Err(Error::Refused(format!(
+                "run {} {how}: `nqueens submit` starts another",
+                run.row.id
+            )));
         }
         Ok(self.get_mut(run.key))
     }
@@ -164,16 +176,24 @@ impl Runs {
     /// The run that a ledger joins: the one with its id, or else the latest of its plan and shard, or else of
     /// its plan. Fails if the run would then count jobs that another is counting.
     pub fn find_for_import(&self, ledger: &RunHeader) -> Result<Option<RunKey>, Error> {
-        let of_plan = self.iter().filter(|run| run.header().plan_difference(ledger).is_none());
+        let of_plan = self
+            .iter()
+            .filter(|run| run.header().plan_difference(ledger).is_none());
         let candidates = of_plan.filter(|run| !run.is_cancelled() || run.row.id == ledger.id);
         let rank = |run: &&Run| (run.row.id == ledger.id, run.shard == ledger.shard);
-        let Some(run) = candidates.clone().max_by_key(rank) else { return Ok(None) };
+        let Some(run) = candidates.clone().max_by_key(rank) else {
+            return Ok(None);
+        };
 
         let ledger_ids = ids(ledger.shard.as_ref(), ledger.jobs);
         let added = Vec::from_iter(ledger_ids.iter().flat_map(|range| run.ids.gaps(range)));
-        let overlaps =
-            |other: &&Run| !other.has_ended() && added.iter().any(|range| other.ids.overlaps(range));
-        match candidates.filter(|other| other.key != run.key).find(overlaps) {
+        let overlaps = |other: &&Run| {
+            !other.has_ended() && added.iter().any(|range| other.ids.overlaps(range))
+        };
+        match candidates
+            .filter(|other| other.key != run.key)
+            .find(overlaps)
+        {
             None => Ok(Some(run.key)),
             Some(other) => Err(Error::Refused(format!(
                 "runs {} and {} would count the same jobs: export and cancel the second, and import its ledger too",

@@ -43,14 +43,20 @@ impl View<'_> {
                 holdings.entry(worker).or_insert((&run.row.id, 0)).1 += jobs.len() as u64;
             }
         }
-        let workers =
-            self.fleet.workers.iter().map(|(id, worker)| self.worker(*id, worker, holdings.get(id)));
+        let workers = self
+            .fleet
+            .workers
+            .iter()
+            .map(|(id, worker)| self.worker(*id, worker, holdings.get(id)));
         let mut status = Status {
             version: crate::VERSION.into(),
             taken_at: self.clock.date(),
             runs: self.runs.iter().map(|run| self.run(run)).collect(),
             workers: workers.collect(),
-            shut_out: BTreeSet::from_iter(self.runs.iter().flat_map(shut_out)).into_iter().cloned().collect(),
+            shut_out: BTreeSet::from_iter(self.runs.iter().flat_map(shut_out))
+                .into_iter()
+                .cloned()
+                .collect(),
             ..Status::default()
         };
         let running = self.runs.iter().filter(|run| !run.is_cancelled());
@@ -65,8 +71,10 @@ impl View<'_> {
         let map = map_of(run);
         let leased = map.leased.iter().sum();
         let pending = run.job_count() - summary.counted - leased;
-        let flagged =
-            run.open.flagged.iter().map(|job| FlaggedJob { job: job.0, lapses: run.open.jobs()[job].lapses });
+        let flagged = run.open.flagged.iter().map(|job| FlaggedJob {
+            job: job.0,
+            lapses: run.open.jobs()[job].lapses,
+        });
         let host_checks = run.checked_hosts().map(|(host, figures)| HostCheck {
             host: host.clone(),
             jobs: figures.jobs,
@@ -96,10 +104,17 @@ impl View<'_> {
             submitted_at: row.submitted_at,
             ended_at: match row.state {
                 State::Cancelled { at } => Some(at),
-                _ => run.has_ended().then(|| row.finished_at.unwrap_or(self.clock.date())),
+                _ => run
+                    .has_ended()
+                    .then(|| row.finished_at.unwrap_or(self.clock.date())),
             },
             last_result_at: row.last_result_at,
-            jobs: Jobs { total: run.job_count(), done: summary.counted, leased, pending },
+            jobs: Jobs {
+                total: run.job_count(),
+                done: summary.counted,
+                leased,
+                pending,
+            },
             counts: summary.counts,
             solutions: Count(summary.sum),
             total: run.total().map(Count),
@@ -107,7 +122,10 @@ impl View<'_> {
             eta_is_rough: outlook.is_some()
                 && run.forecast.sample().jobs() < FAIR_SAMPLE.min(run.job_count() / 2),
             jobs_per_second: outlook.map(|outlook| outlook.jobs_per_second),
-            projected: run.forecast.projection(row.jobs, summary.sum).filter(|_| !run.is_counted()),
+            projected: run
+                .forecast
+                .projection(row.jobs, summary.sum)
+                .filter(|_| !run.is_counted()),
             core_seconds: summary.micros as f64 / 1e6,
             gpu_seconds: summary.gpu_micros as f64 / 1e6,
             budget: row.budget,
@@ -120,7 +138,10 @@ impl View<'_> {
             confirmed_by_other_host: summary.confirmed,
             rechecks: rechecks(run),
             host_checks: host_checks.collect(),
-            conflicts: Conflicts { open: summary.conflicts, settled: summary.replaced },
+            conflicts: Conflicts {
+                open: summary.conflicts,
+                settled: summary.replaced,
+            },
             flagged: run.open.flagged.len() as u64,
             flagged_jobs: flagged.take(LISTED_JOBS).collect(),
             checks: run.checks(),
@@ -136,7 +157,9 @@ impl View<'_> {
     fn work(&self, run: &Run) -> Work {
         Work {
             has_worker: self.working_on(run).next().is_some(),
-            has_tie_break: tie_breaks(run, self.fleet, self.own_source).next().is_some(),
+            has_tie_break: tie_breaks(run, self.fleet, self.own_source)
+                .next()
+                .is_some(),
             is_reviewing: run.row.pending.sweep.is_some() || run.importing.is_some(),
             doubted: run.row.summary.doubted,
             on_suspects: resting_on_suspects(run),
@@ -147,12 +170,19 @@ impl View<'_> {
 
     /// The workers that hold jobs of the run and are in no trouble.
     fn working_on(&self, run: &Run) -> impl Iterator<Item = &Worker> {
-        let holders = run.open.held.keys().filter_map(|id| self.fleet.workers.get(id));
+        let holders = run
+            .open
+            .held
+            .keys()
+            .filter_map(|id| self.fleet.workers.get(id));
         holders.filter(|worker| self.trouble(worker).is_none())
     }
 
     fn is_queued(&self, run: &Run) -> bool {
-        let mut ahead = self.runs.by_priority().take_while(|other| other.key != run.key);
+        let mut ahead = self
+            .runs
+            .by_priority()
+            .take_while(|other| other.key != run.key);
         run.is_running() && run.open.held.is_empty() && ahead.any(gives_jobs)
     }
 
@@ -161,9 +191,17 @@ impl View<'_> {
             return 0;
         }
         let is_silent = |id| {
-            self.fleet.workers.get(id).is_some_and(|worker| self.trouble(worker) == Some(Trouble::Silent))
+            self.fleet
+                .workers
+                .get(id)
+                .is_some_and(|worker| self.trouble(worker) == Some(Trouble::Silent))
         };
-        run.open.held.iter().filter(|(id, _)| is_silent(id)).map(|(_, jobs)| jobs.len() as u64).sum()
+        run.open
+            .held
+            .iter()
+            .filter(|(id, _)| is_silent(id))
+            .map(|(_, jobs)| jobs.len() as u64)
+            .sum()
     }
 
     /// Why the run cannot go on without a person, if workers are there and none may count what it wants.
@@ -173,11 +211,20 @@ impl View<'_> {
             return None;
         }
         if let Some(ledger) = pending.imports.first() {
-            return run.importing.is_none().then(|| problems::unfinished_import(ledger));
+            return run
+                .importing
+                .is_none()
+                .then(|| problems::unfinished_import(ledger));
         }
         let first_count = Need::default();
-        let wants_first_counts = run.row.summary.counted < run.job_count() && run.has_room_for_checks();
-        let needs = Vec::from_iter(run.open.by_need.keys().chain(wants_first_counts.then_some(&first_count)));
+        let wants_first_counts =
+            run.row.summary.counted < run.job_count() && run.has_room_for_checks();
+        let needs = Vec::from_iter(
+            run.open
+                .by_need
+                .keys()
+                .chain(wants_first_counts.then_some(&first_count)),
+        );
         let may_count = |worker| {
             let taker = Taker::new(run, self.fleet, worker);
             needs.iter().any(|need| taker.may_take(need))
@@ -186,13 +233,18 @@ impl View<'_> {
         let opens_more = pending.backlog.is_some() && sweep::has_room(run);
         if opens_more
             || self.fleet.active_for(run).any(may_count)
-            || tie_breaks(run, self.fleet, self.own_source).next().is_some()
+            || tie_breaks(run, self.fleet, self.own_source)
+                .next()
+                .is_some()
         {
             return None;
         }
         let is_barred = |worker: &Worker| run.bar(&worker.row.source) != Bar::None;
         if self.fleet.active_for(run).all(is_barred) {
-            return Some(problems::all_shut_out(readmit_name(run, &first_worker.row.source)));
+            return Some(problems::all_shut_out(readmit_name(
+                run,
+                &first_worker.row.source,
+            )));
         }
         let (_, jobs) = run.open.by_need.first_key_value()?;
         Some(problems::undecided(&run.row.id, jobs.first()?.0))
@@ -202,15 +254,29 @@ impl View<'_> {
         // A worker's pace is for the run of its latest lease.
         let unknown = Pace::default();
         let paces = self.working_on(run).map(|worker| {
-            (if worker.run == Some(run.key) { &worker.pace } else { &unknown }, worker.row.threads)
+            (
+                if worker.run == Some(run.key) {
+                    &worker.pace
+                } else {
+                    &unknown
+                },
+                worker.row.threads,
+            )
         });
         let summary = &run.row.summary;
         let first_counts = (run.job_count() - summary.counted) as f64 * (1.0 + run.policy.audit);
         let further_counts = (summary.audits_due + rechecks(run)).max(run.open.checks as u64);
-        run.forecast.outlook(first_counts + further_counts as f64, paces).filter(|_| run.is_running())
+        run.forecast
+            .outlook(first_counts + further_counts as f64, paces)
+            .filter(|_| run.is_running())
     }
 
-    fn worker(&self, id: WorkerId, worker: &Worker, holding: Option<&(&String, u64)>) -> status::Worker {
+    fn worker(
+        &self,
+        id: WorkerId,
+        worker: &Worker,
+        holding: Option<&(&String, u64)>,
+    ) -> status::Worker {
         let source = &worker.row.source;
         status::Worker {
             // The id itself would let any reader pass for the worker.
@@ -253,34 +319,57 @@ fn rechecks(run: &Run) -> u64 {
 }
 
 fn resting_on_suspects(run: &Run) -> u64 {
-    run.suspects.keys().map(|host| run.row.summary.resting_on(host)).sum()
+    run.suspects
+        .keys()
+        .map(|host| run.row.summary.resting_on(host))
+        .sum()
 }
 
 /// The hosts that have miscounted, and the names that a release before 0.3.0 shut out.
 fn shut_out(run: &Run) -> impl Iterator<Item = &String> {
-    let names = run.policy.open_doubts().filter_map(|(_, about)| match about {
-        Subject::Name(name) => Some(name),
-        _ => None,
-    });
+    let names = run
+        .policy
+        .open_doubts()
+        .filter_map(|(_, about)| match about {
+            Subject::Name(name) => Some(name),
+            _ => None,
+        });
     run.suspects.keys().chain(names)
 }
 
 /// What `readmit` must be given to let this worker in.
 fn readmit_name<'a>(run: &Run, worker: &'a Source) -> &'a str {
     let by_name = Subject::Name(worker.worker.clone());
-    if run.policy.open_doubts().any(|(_, about)| *about == by_name) { &worker.worker } else { &worker.host }
+    if run.policy.open_doubts().any(|(_, about)| *about == by_name) {
+        &worker.worker
+    } else {
+        &worker.host
+    }
 }
 
 /// The problems of a run that cannot be read off the rest of the status.
 fn own_problems(run: &Run) -> Vec<Problem> {
     let name = problems::run_name(&run.row.id, run.board.n());
-    let excused = run.row.summary.losers.iter().filter(|(host, _)| !run.own_suspects.contains(*host));
-    let found =
-        excused.flat_map(|(host, losses)| losses.found_by_balance.keys().map(move |&job| (job, host)));
-    let old = run.policy.old_miscounts.iter().map(|(job, worker)| (*job, worker));
+    let excused = run
+        .row
+        .summary
+        .losers
+        .iter()
+        .filter(|(host, _)| !run.own_suspects.contains(*host));
+    let found = excused
+        .flat_map(|(host, losses)| losses.found_by_balance.keys().map(move |&job| (job, host)));
+    let old = run
+        .policy
+        .old_miscounts
+        .iter()
+        .map(|(job, worker)| (*job, worker));
     let failed_tie_break = run.failed_tie_breaks.first_key_value();
-    let failure = failed_tie_break.map(|(job, (_, cause))| problems::unsettled(&name, job.0, cause));
-    problems::miscounts(&name, found.chain(old).collect()).into_iter().chain(failure).collect()
+    let failure =
+        failed_tie_break.map(|(job, (_, cause))| problems::unsettled(&name, job.0, cause));
+    problems::miscounts(&name, found.chain(old).collect())
+        .into_iter()
+        .chain(failure)
+        .collect()
 }
 
 fn map_of(run: &Run) -> JobMap {
@@ -293,9 +382,16 @@ fn map_of(run: &Run) -> JobMap {
     };
     let first = run.first_job();
     let span = first..run.end_of_jobs();
-    let waiting =
-        uncounted(false).map(|job| job..job + 1).chain(run.unissued.ranges()).chain(run.ids.gaps(&span));
+    let waiting = uncounted(false)
+        .map(|job| job..job + 1)
+        .chain(run.unissued.ranges())
+        .chain(run.ids.gaps(&span));
     let waiting = waiting.map(|ids| ids.start - first..ids.end - first);
     let cells = span.end - span.start;
-    JobMap::new(cells, cells, uncounted(true).map(|job| job - first), waiting)
+    JobMap::new(
+        cells,
+        cells,
+        uncounted(true).map(|job| job - first),
+        waiting,
+    )
 }

@@ -22,7 +22,9 @@ pub fn step(run: &mut Run, rows: &mut Rows) -> bool {
         }
         return true;
     }
-    let Some(page) = run.row.pending.backlog.filter(|_| has_room(run)) else { return false };
+    let Some(page) = run.row.pending.backlog.filter(|_| has_room(run)) else {
+        return false;
+    };
     run.row.edit().pending.backlog = None;
     if let Some(next) = judge_pages(run, rows, page) {
         run.look_again_from(next);
@@ -39,7 +41,11 @@ pub fn has_room(run: &Run) -> bool {
 fn judge_pages(run: &mut Run, rows: &mut Rows, mut page: u64) -> Option<u64> {
     for _ in 0..PAGES_PER_STEP {
         let first = JobId::in_page(page, 0);
-        let outside = run.ids.gaps(&(first.0..u64::MAX)).next().filter(|gap| gap.start == first.0);
+        let outside = run
+            .ids
+            .gaps(&(first.0..u64::MAX))
+            .next()
+            .filter(|gap| gap.start == first.0);
         if let Some(without_records) = outside.or_else(|| run.unissued.range_with(first)) {
             page = JobId(without_records.end).page();
         }

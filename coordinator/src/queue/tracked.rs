@@ -11,12 +11,18 @@ pub struct Tracked<T> {
 impl<T> Tracked<T> {
     /// A value that the store lacks.
     pub fn new(value: T) -> Self {
-        Self { value, is_unsaved: true }
+        Self {
+            value,
+            is_unsaved: true,
+        }
     }
 
     /// A value that was read from the store.
     pub fn loaded(value: T) -> Self {
-        Self { value, is_unsaved: false }
+        Self {
+            value,
+            is_unsaved: false,
+        }
     }
 
     pub fn is_unsaved(&self) -> bool {

@@ -17,11 +17,17 @@ pub struct Unissued {
 
 impl Unissued {
     pub fn empty(run: RunKey) -> Self {
-        Self { run, starts: BTreeMap::new() }
+        Self {
+            run,
+            starts: BTreeMap::new(),
+        }
     }
 
     pub fn load(rows: &Rows, run: RunKey) -> Result<Self, Error> {
-        Ok(Self { run, starts: Scan::new(&rows.store, Table::Unissued.of_run(run)).all()? })
+        Ok(Self {
+            run,
+            starts: Scan::new(&rows.store, Table::Unissued.of_run(run)).all()?,
+        })
     }
 
     pub fn ranges(&self) -> impl DoubleEndedIterator<Item = Range<u64>> {

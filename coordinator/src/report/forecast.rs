@@ -50,7 +50,12 @@ pub struct Outlook {
 impl Forecast {
     /// Carries on from a stored [`sample`](Self::sample). Tell it again of the jobs beyond that.
     pub fn resume(sample: Sample) -> Self {
-        Self { stretches: (sample.jobs() > 0).then_some((0, sample)).into_iter().collect() }
+        Self {
+            stretches: (sample.jobs() > 0)
+                .then_some((0, sample))
+                .into_iter()
+                .collect(),
+        }
     }
 
     /// The unbroken range of finished ids from 0.
@@ -63,11 +68,17 @@ impl Forecast {
         if self.stretch_with(id).is_some() {
             return;
         }
-        let mut new = Sample { counts: [count as f64].into_iter().collect(), seconds: took.as_secs_f64() };
+        let mut new = Sample {
+            counts: [count as f64].into_iter().collect(),
+            seconds: took.as_secs_f64(),
+        };
         if let Some(next) = self.stretches.remove(&(id + 1)) {
             new.merge(next);
         }
-        match id.checked_sub(1).and_then(|previous| self.stretch_with(previous)) {
+        match id
+            .checked_sub(1)
+            .and_then(|previous| self.stretch_with(previous))
+        {
             Some(previous) => previous.merge(new),
             None => drop(self.stretches.insert(id, new)),
         }
@@ -94,10 +105,19 @@ impl Forecast {
     /// The likely total of a plan of `jobs` jobs, which is never below the sum so far.
     pub fn projection(&self, jobs: u64, so_far: u128) -> Option<Projection> {
         let sample = self.sample();
-        let Interval { estimate, low, high } = sample.counts.total(jobs).filter(|_| sample.jobs() < jobs)?;
+        let Interval {
+            estimate,
+            low,
+            high,
+        } = sample.counts.total(jobs).filter(|_| sample.jobs() < jobs)?;
         let [total, low, high] =
             [estimate, low, high].map(|value| Count((value.round() as u128).max(so_far)));
-        Some(Projection { total, low, high, sample_jobs: sample.jobs() })
+        Some(Projection {
+            total,
+            low,
+            high,
+            sample_jobs: sample.jobs(),
+        })
     }
 
     /// The outlook with these workers, each given with its threads. None if there are none, or if
@@ -109,12 +129,16 @@ impl Forecast {
     ) -> Option<Outlook> {
         let sample = self.sample();
         let usual_seconds = (sample.seconds > 0.0).then(|| sample.seconds / sample.jobs() as f64);
-        let jobs_per_second: f64 =
-            workers.into_iter().filter_map(|(pace, threads)| pace.expected(threads, usual_seconds)).sum();
+        let jobs_per_second: f64 = workers
+            .into_iter()
+            .filter_map(|(pace, threads)| pace.expected(threads, usual_seconds))
+            .sum();
         // However many threads there are, each of the last jobs runs on one.
         let last_job = usual_seconds.unwrap_or(0.0) * jobs_left.min(1.0);
-        (jobs_per_second > 0.0)
-            .then(|| Outlook { eta_seconds: (jobs_left / jobs_per_second).max(last_job), jobs_per_second })
+        (jobs_per_second > 0.0).then(|| Outlook {
+            eta_seconds: (jobs_left / jobs_per_second).max(last_job),
+            jobs_per_second,
+        })
     }
 }
 
@@ -136,7 +160,9 @@ impl Pace {
     /// Takes in a result that came at `now` and took `took` on one of the worker's `threads`.
     pub fn job_done(&mut self, now: Duration, took: Duration, threads: u32) {
         let waited = match self.last_result.replace(now) {
-            Some(last) => now.saturating_sub(last).min(took.saturating_add(Self::SLACK)),
+            Some(last) => now
+                .saturating_sub(last)
+                .min(took.saturating_add(Self::SLACK)),
             None => took,
         };
         // Enough results to average out their sizes, and few enough to follow a change of speed.
@@ -154,7 +180,10 @@ impl Pace {
     fn expected(&self, threads: u32, usual_seconds: Option<f64>) -> Option<f64> {
         let threads = f64::from(threads);
         let trust = (self.jobs / (16.0 + 4.0 * threads)).min(1.0);
-        match (self.jobs_per_second(), usual_seconds.map(|seconds| threads / seconds)) {
+        match (
+            self.jobs_per_second(),
+            usual_seconds.map(|seconds| threads / seconds),
+        ) {
             (Some(own), Some(usual)) => Some(trust * own + (1.0 - trust) * usual),
             (own, usual) => own.filter(|_| trust == 1.0).or(usual),
         }

@@ -7,13 +7,21 @@ const MAX_PERIODS: u64 = 240;
 /// Notes that `jobs` jobs finished at the Unix time `now`.
 pub fn record(history: &mut Throughput, now: u64, jobs: u64) {
     if history.jobs.is_empty() || history.step_seconds == 0 {
-        *history = Throughput { start_at: now, step_seconds: 1, jobs: Vec::new() };
+        *history = Throughput {
+            start_at: now,
+            step_seconds: 1,
+            jobs: Vec::new(),
+        };
     }
     // A clock that was set back puts its results in the first period.
     let elapsed = now.saturating_sub(history.start_at);
     while elapsed / history.step_seconds >= MAX_PERIODS {
         history.step_seconds *= 2;
-        history.jobs = history.jobs.chunks(2).map(|pair| pair.iter().sum()).collect();
+        history.jobs = history
+            .jobs
+            .chunks(2)
+            .map(|pair| pair.iter().sum())
+            .collect();
     }
     let period = (elapsed / history.step_seconds) as usize;
     history.jobs.resize(history.jobs.len().max(period + 1), 0);
@@ -30,7 +38,14 @@ mod tests {
         for now in [100, 100, 101, 104] {
             record(&mut history, now, 2);
         }
-        assert_eq!(history, Throughput { start_at: 100, step_seconds: 1, jobs: vec![4, 2, 0, 0, 2] });
+        assert_eq!(
+            history,
+            Throughput {
+                start_at: 100,
+                step_seconds: 1,
+                jobs: vec![4, 2, 0, 0, 2]
+            }
+        );
     }
 
     #[test]

@@ -17,12 +17,25 @@ const OTHER_KERNEL: &str = "other";
 pub fn render(status: &Status, failed_backups: usize, certificate_expiry: Option<u64>) -> String {
     let mut out = Exposition::default();
     of_coordinator(&mut out, status);
-    out.gauge("failed_backups", "Runs whose ledger file could not be written at the last attempt.");
+    out.gauge(
+        "failed_backups",
+        "Runs whose ledger file could not be written at the last attempt.",
+    );
     out.sample(&[], failed_backups);
-    out.gauge("certificate_expiry_timestamp_seconds", "When the TLS certificate expires, or 0.");
+    out.gauge(
+        "certificate_expiry_timestamp_seconds",
+        "When the TLS certificate expires, or 0.",
+    );
     out.sample(&[], certificate_expiry.unwrap_or(0));
     of_workers(&mut out, &status.workers);
-    of_runs(&mut out, &status.runs.iter().filter(|run| run.state.is_open()).collect::<Vec<_>>());
+    of_runs(
+        &mut out,
+        &status
+            .runs
+            .iter()
+            .filter(|run| run.state.is_open())
+            .collect::<Vec<_>>(),
+    );
     out.text
 }
 
@@ -36,32 +49,64 @@ fn of_coordinator(out: &mut Exposition, status: &Status) {
             status.runs.iter().filter(|run| run.state == state).count(),
         );
     }
-    out.gauge("last_result_timestamp_seconds", "When the latest result of any run came, or 0.");
-    out.sample(&[], status.runs.iter().filter_map(|run| run.last_result_at).max().unwrap_or(0));
-    out.gauge("shut_out_names", "Worker names that are shut out for a wrong count.");
+    out.gauge(
+        "last_result_timestamp_seconds",
+        "When the latest result of any run came, or 0.",
+    );
+    out.sample(
+        &[],
+        status
+            .runs
+            .iter()
+            .filter_map(|run| run.last_result_at)
+            .max()
+            .unwrap_or(0),
+    );
+    out.gauge(
+        "shut_out_names",
+        "Worker names that are shut out for a wrong count.",
+    );
     out.sample(&[], status.shut_out.len());
 }
 
 fn of_workers(out: &mut Exposition, workers: &[Worker]) {
-    let having = |trouble| workers.iter().filter(move |worker| worker.trouble == trouble);
+    let having = |trouble| {
+        workers
+            .iter()
+            .filter(move |worker| worker.trouble == trouble)
+    };
     out.gauge("workers", "Workers in each condition.");
     out.sample(&[("condition", "ok")], having(None).count());
     for trouble in Trouble::VARIANTS.iter().copied() {
-        out.sample(&[("condition", &trouble.to_string())], having(Some(trouble)).count());
+        out.sample(
+            &[("condition", &trouble.to_string())],
+            having(Some(trouble)).count(),
+        );
     }
-    out.gauge("threads", "Counting threads of the workers that are not in trouble, by kernel.");
+    out.gauge(
+        "threads",
+        "Counting threads of the workers that are not in trouble, by kernel.",
+    );
     for name in kernel_names().chain([OTHER_KERNEL]) {
         let using = having(None).filter(|worker| kernel_label(worker) == name);
-        out.sample(&[("kernel", name)], using.map(|worker| u64::from(worker.threads)).sum::<u64>());
+        out.sample(
+            &[("kernel", name)],
+            using.map(|worker| u64::from(worker.threads)).sum::<u64>(),
+        );
     }
 }
 
 fn kernel_names() -> impl Iterator<Item = &'static str> {
-    Kernel::ALL.iter().map(|kernel| kernel.name()).chain([GPU_KERNEL])
+    Kernel::ALL
+        .iter()
+        .map(|kernel| kernel.name())
+        .chain([GPU_KERNEL])
 }
 
 fn kernel_label(worker: &Worker) -> &'static str {
-    kernel_names().find(|&name| name == kernels::usual(&worker.kernel)).unwrap_or(OTHER_KERNEL)
+    kernel_names()
+        .find(|&name| name == kernels::usual(&worker.kernel))
+        .unwrap_or(OTHER_KERNEL)
 }
 
 fn of_runs(out: &mut Exposition, runs: &[&Run]) {
@@ -69,26 +114,69 @@ fn of_runs(out: &mut Exposition, runs: &[&Run]) {
     for run in runs {
         let n = run.n.to_string();
         out.sample(
-            &[("run", &run.id), ("n", &n), ("method", &run.method), ("state", &run.state.to_string())],
+            &[
+                ("run", &run.id),
+                ("n", &n),
+                ("method", &run.method),
+                ("state", &run.state.to_string()),
+            ],
             1,
         );
     }
-    out.by_state("run_jobs", "A run's jobs in each state.", runs, |Run { jobs, .. }| {
-        [("done", jobs.done), ("leased", jobs.leased), ("pending", jobs.pending)]
-    });
-    out.by_state("run_audits", "A run's audits in each state.", runs, |Run { audits, .. }| {
-        [("open", audits.open), ("confirmed", audits.confirmed)]
-    });
-    out.by_state("run_conflicts", "A run's conflicts in each state.", runs, |Run { conflicts, .. }| {
-        [("open", conflicts.open), ("settled", conflicts.settled)]
-    });
-    out.by_run("run_flagged_jobs", "A run's jobs whose leases keep lapsing.", runs, |run| Some(run.flagged));
-    out.by_run("run_core_seconds", "The processor time of a run's jobs.", runs, |run| Some(run.core_seconds));
-    out.by_run("run_gpu_seconds", "The time of a run's jobs on GPUs.", runs, |run| Some(run.gpu_seconds));
-    out.by_run("run_budget_spent", "1 if a run is paused by its budget.", runs, |run| {
-        Some(u8::from(run.spent_budget().is_some()))
-    });
-    out.by_run("run_eta_seconds", "A run's time left, while it is worked on.", runs, |run| run.eta_seconds);
+    out.by_state(
+        "run_jobs",
+        "A run's jobs in each state.",
+        runs,
+        |Run { jobs, .. }| {
+            [
+                ("done", jobs.done),
+                ("leased", jobs.leased),
+                ("pending", jobs.pending),
+            ]
+        },
+    );
+    out.by_state(
+        "run_audits",
+        "A run's audits in each state.",
+        runs,
+        |Run { audits, .. }| [("open", audits.open), ("confirmed", audits.confirmed)],
+    );
+    out.by_state(
+        "run_conflicts",
+        "A run's conflicts in each state.",
+        runs,
+        |Run { conflicts, .. }| [("open", conflicts.open), ("settled", conflicts.settled)],
+    );
+    out.by_run(
+        "run_flagged_jobs",
+        "A run's jobs whose leases keep lapsing.",
+        runs,
+        |run| Some(run.flagged),
+    );
+    out.by_run(
+        "run_core_seconds",
+        "The processor time of a run's jobs.",
+        runs,
+        |run| Some(run.core_seconds),
+    );
+    out.by_run(
+        "run_gpu_seconds",
+        "The time of a run's jobs on GPUs.",
+        runs,
+        |run| Some(run.gpu_seconds),
+    );
+    out.by_run(
+        "run_budget_spent",
+        "1 if a run is paused by its budget.",
+        runs,
+        |run| Some(u8::from(run.spent_budget().is_some())),
+    );
+    out.by_run(
+        "run_eta_seconds",
+        "A run's time left, while it is worked on.",
+        runs,
+        |run| run.eta_seconds,
+    );
 }
 
 #[derive(Default)]
@@ -101,14 +189,27 @@ struct Exposition {
 impl Exposition {
     fn gauge(&mut self, name: &'static str, help: &str) {
         self.name = name;
-        let _ = writeln!(self.text, "# HELP nqueens_{name} {help}\n# TYPE nqueens_{name} gauge");
+        let _ = writeln!(
+            self.text,
+            "# HELP nqueens_{name} {help}\n# TYPE nqueens_{name} gauge"
+        );
     }
 
     fn sample(&mut self, labels: &[(&str, &str)], value: impl Display) {
-        let escaped = |text: &str| text.replace('\\', r"\\").replace('"', "\\\"").replace('\n', r"\n");
-        let labels: Vec<_> =
-            labels.iter().map(|(key, text)| format!("{key}=\"{}\"", escaped(text))).collect();
-        let labels = if labels.is_empty() { String::new() } else { format!("{{{}}}", labels.join(",")) };
+        let escaped = |text: &str| {
+            text.replace('\\', r"\\")
+                .replace('"', "\\\"")
+                .replace('\n', r"\n")
+        };
+        let labels: Vec<_> = labels
+            .iter()
+            .map(|(key, text)| format!("{key}=\"{}\"", escaped(text)))
+            .collect();
+        let labels = if labels.is_empty() {
+            String::new()
+        } else {
+            format!("{{{}}}", labels.join(","))
+        };
         let _ = writeln!(self.text, "nqueens_{}{labels} {value}", self.name);
     }
 
@@ -147,20 +248,58 @@ mod tests {
 
     #[test]
     fn workers_and_ended_runs_add_no_series() {
-        let worker =
-            |i| Worker { name: format!("w{i}"), kernel: format!("k{i}"), threads: 2, ..Worker::default() };
-        let run = |i| Run { id: format!("r{i}"), state: RunState::Done, ..Run::default() };
+        let worker = |i| Worker {
+            name: format!("w{i}"),
+            kernel: format!("k{i}"),
+            threads: 2,
+            ..Worker::default()
+        };
+        let run = |i| Run {
+            id: format!("r{i}"),
+            state: RunState::Done,
+            ..Run::default()
+        };
         let (workers, runs) = ((0..100).map(worker).collect(), (0..100).map(run).collect());
-        let text = render(&Status { workers, runs, ..Status::default() }, 0, None);
-        assert_eq!(text.lines().count(), render(&Status::default(), 0, None).lines().count());
-        assert!(text.contains("nqueens_threads{kernel=\"other\"} 200\n"), "{text}");
-        assert!(text.contains("nqueens_runs{state=\"done\"} 100\n"), "{text}");
+        let text = render(
+            &Status {
+                workers,
+                runs,
+                ..Status::default()
+            },
+            0,
+            None,
+        );
+        assert_eq!(
+            text.lines().count(),
+            render(&Status::default(), 0, None).lines().count()
+        );
+        assert!(
+            text.contains("nqueens_threads{kernel=\"other\"} 200\n"),
+            "{text}"
+        );
+        assert!(
+            text.contains("nqueens_runs{state=\"done\"} 100\n"),
+            "{text}"
+        );
     }
 
     #[test]
     fn an_imported_id_cannot_leave_its_label() {
-        let runs = vec![Run { id: "a\"} 1\n\\".into(), ..Run::default() }];
-        let text = render(&Status { runs, ..Status::default() }, 0, None);
-        assert!(text.contains(r#"nqueens_run_flagged_jobs{run="a\"} 1\n\\"} 0"#), "{text}");
+        let runs = vec![Run {
+            id: "a\"} 1\n\\".into(),
+            ..Run::default()
+        }];
+        let text = render(
+            &Status {
+                runs,
+                ..Status::default()
+            },
+            0,
+            None,
+        );
+        assert!(
+            text.contains(r#"nqueens_run_flagged_jobs{run="a\"} 1\n\\"} 0"#),
+            "{text}"
+        );
     }
 }

@@ -58,25 +58,47 @@ pub fn waits_for(run: &Run, work: Work) -> Vec<String> {
     }
     // Audits come and go all the time, and hold the total up only at the end.
     let is_counted = run.jobs.done == run.jobs.total;
-    let audits = if is_counted { run.audits.open.saturating_sub(work.for_new_host) } else { 0 };
+    let audits = if is_counted {
+        run.audits.open.saturating_sub(work.for_new_host)
+    } else {
+        0
+    };
     let reasons = [
-        (run.conflicts.open, "a deciding count", "the counts so far differ"),
+        (
+            run.conflicts.open,
+            "a deciding count",
+            "the counts so far differ",
+        ),
         (
             work.on_suspects,
             "another machine's count",
             "the only count is by a machine that has made a mistake",
         ),
-        (work.doubted, "a new count", "the operator has put the earlier counts in doubt"),
-        (work.for_balance, "a second count", "the self-check shows that some count is wrong"),
+        (
+            work.doubted,
+            "a new count",
+            "the operator has put the earlier counts in doubt",
+        ),
+        (
+            work.for_balance,
+            "a second count",
+            "the self-check shows that some count is wrong",
+        ),
         (
             work.for_new_host,
             "another machine's count",
             "a machine has joined that can check what one machine alone had checked",
         ),
-        (audits, "a second count", "a share of all jobs is counted twice as a routine check"),
+        (
+            audits,
+            "a second count",
+            "a share of all jobs is counted twice as a routine check",
+        ),
     ];
     let wanted = reasons.into_iter().filter(|&(jobs, ..)| jobs > 0);
     wanted
-        .map(|(jobs, count, reason)| format!("{count} of {}, because {reason}", plural(jobs, "job")))
+        .map(|(jobs, count, reason)| {
+            format!("{count} of {}, because {reason}", plural(jobs, "job"))
+        })
         .collect()
 }

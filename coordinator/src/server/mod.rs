@@ -31,7 +31,12 @@ pub struct Server {
 
 impl Server {
     /// Serves the socket of `state`, whose lock the coordinator holds, and the port if there is one.
-    pub async fn start(coordinator: &Coordinator, role: Role, state: &Path, port: Option<Listener>) -> Self {
+    pub async fn start(
+        coordinator: &Coordinator,
+        role: Role,
+        state: &Path,
+        port: Option<Listener>,
+    ) -> Self {
         let mut site = Site::new(coordinator.clone(), role);
         if let Some(port) = &port {
             site.needs_token = port.needs_token();
@@ -74,5 +79,7 @@ impl Server {
 
 /// The coordinator's gRPC services, for clients within this process.
 pub fn in_process(coordinator: &Coordinator) -> Transport {
-    nqueens_proto::transport(grpc::routes(&Site::new(coordinator.clone(), Role::Coordinator)).prepare())
+    nqueens_proto::transport(
+        grpc::routes(&Site::new(coordinator.clone(), Role::Coordinator)).prepare(),
+    )
 }

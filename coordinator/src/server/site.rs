@@ -40,14 +40,25 @@ impl Site {
         let watchers = TaskTracker::new();
         watchers.close();
         let stopping = CancellationToken::new();
-        Self { coordinator, role, needs_token: false, certificate: None, stopping, watchers }
+        Self {
+            coordinator,
+            role,
+            needs_token: false,
+            certificate: None,
+            stopping,
+            watchers,
+        }
     }
 
     /// All that `/status` says.
     pub async fn status(&self) -> Result<Status, Error> {
         let mut status = self.coordinator.status().await?;
         status.needs_token = self.needs_token;
-        status.problems.extend(self.certificate.as_ref().and_then(|certificate| certificate.problem()));
+        status.problems.extend(
+            self.certificate
+                .as_ref()
+                .and_then(|certificate| certificate.problem()),
+        );
         Ok(status)
     }
 
@@ -55,7 +66,10 @@ impl Site {
     pub async fn status_after(&self, wait: Duration) -> Result<Status, Error> {
         let _watching = self.watchers.token();
         let stopping = timeout(wait, self.stopping.cancelled()).await.is_ok();
-        let status = Status { stopping, ..self.status().await? };
+        let status = Status {
+            stopping,
+            ..self.status().await?
+        };
         if !stopping {
             self.watchers.spawn(sleep(BETWEEN_POLLS));
         }

@@ -24,7 +24,9 @@ mod tests {
     use nqueens_proto::rpc::admin_service_client::AdminServiceClient;
     use nqueens_proto::rpc::status_service_client::StatusServiceClient;
     use nqueens_proto::rpc::worker_service_client::WorkerServiceClient;
-    use nqueens_proto::rpc::{CancelRequest, GetStatusRequest, HelloRequest, LeaseJobsRequest, Worker};
+    use nqueens_proto::rpc::{
+        CancelRequest, GetStatusRequest, HelloRequest, LeaseJobsRequest, Worker,
+    };
     use nqueens_search::{Board, Method, PLAN_VERSIONS};
     use tonic::Code;
 
@@ -35,14 +37,24 @@ mod tests {
     #[tokio::test]
     async fn a_tunnel_carries_only_work_and_its_end_frees_the_jobs() {
         let coordinator = Coordinator::in_memory(Config::default());
-        let count = Submission { method: Some(Method::Dfs), ..Submission::new(Board::full(8).unwrap()) };
+        let count = Submission {
+            method: Some(Method::Dfs),
+            ..Submission::new(Board::full(8).unwrap())
+        };
         coordinator.submit(count).await.unwrap();
         let ((near, far), stop) = (tokio::io::duplex(1 << 16), CancellationToken::new());
         let host = async {
             let channel = channel_over(far);
-            let cancel = AdminServiceClient::new(channel.clone()).cancel(CancelRequest::default()).await;
-            let status = StatusServiceClient::new(channel.clone()).get_status(GetStatusRequest {}).await;
-            assert_eq!([cancel.unwrap_err().code(), status.unwrap_err().code()], [Code::Unimplemented; 2]);
+            let cancel = AdminServiceClient::new(channel.clone())
+                .cancel(CancelRequest::default())
+                .await;
+            let status = StatusServiceClient::new(channel.clone())
+                .get_status(GetStatusRequest {})
+                .await;
+            assert_eq!(
+                [cancel.unwrap_err().code(), status.unwrap_err().code()],
+                [Code::Unimplemented; 2]
+            );
 
             let worker = Some(Worker {
                 id: 1,
@@ -57,8 +69,20 @@ mod tests {
                 newest_plan_version: *PLAN_VERSIONS.end(),
             });
             let mut client = WorkerServiceClient::new(channel);
-            client.hello(HelloRequest { worker: worker.clone() }).await.unwrap();
-            client.lease_jobs(LeaseJobsRequest { worker, max_jobs: 1, ..Default::default() }).await.unwrap();
+            client
+                .hello(HelloRequest {
+                    worker: worker.clone(),
+                })
+                .await
+                .unwrap();
+            client
+                .lease_jobs(LeaseJobsRequest {
+                    worker,
+                    max_jobs: 1,
+                    ..Default::default()
+                })
+                .await
+                .unwrap();
             assert_eq!(coordinator.run("").await.unwrap().jobs.leased, 1);
         };
         tokio::join!(serve_tunnel(&coordinator, near, &stop), host);

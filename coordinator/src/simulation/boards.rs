@@ -29,22 +29,37 @@ impl Known {
     fn new((n, method, jobs): (usize, Method, u64)) -> Self {
         // On a full board the published value would hide a wrong total. `stars` takes no other.
         let full = Board::full(n).unwrap();
-        let board = if method == Method::Stars { full } else { full.with_blocked(0, 0).unwrap() };
+        let board = if method == Method::Stars {
+            full
+        } else {
+            full.with_blocked(0, 0).unwrap()
+        };
         let plan = Plan::with_jobs(board, method, jobs).unwrap();
         let mut counter = Counter::new(Kernel::best()).unwrap();
-        let tallies = plan.jobs().map(|job| counter.tally(&job, &Control::default()).unwrap()).collect();
+        let tallies = plan
+            .jobs()
+            .map(|job| counter.tally(&job, &Control::default()).unwrap())
+            .collect();
         Self { plan, tallies }
     }
 
     /// The plan of the run with this id, such as `q12-3fa9c0112b`.
     pub fn of_run(id: &str) -> &'static Self {
         let n = id[1..].split('-').next().unwrap().parse();
-        SHORT.iter().chain(&*LONG).find(|known| Ok(known.plan.board().n()) == n).unwrap()
+        SHORT
+            .iter()
+            .chain(&*LONG)
+            .find(|known| Ok(known.plan.board().n()) == n)
+            .unwrap()
     }
 
     /// What a flaky host makes of a job. `error` picks how far off it is, which is never as far as `wrong`.
     pub fn miscount(&self, job: u64, error: u64) -> Tally {
-        self.off_by(job, error % 1000 + u64::from(self.plan.balance_classes() == 0), error)
+        self.off_by(
+            job,
+            error % 1000 + u64::from(self.plan.balance_classes() == 0),
+            error,
+        )
     }
 
     /// What the host that is always wrong makes of a job, every time.

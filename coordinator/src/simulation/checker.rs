@@ -98,7 +98,9 @@ impl Checker {
     }
 
     fn history(&mut self, run: &str) -> &mut History {
-        self.histories.entry(Known::of_run(run).plan.board().n()).or_default()
+        self.histories
+            .entry(Known::of_run(run).plan.board().n())
+            .or_default()
     }
 
     /// Nothing, if the store that was `asked` has been lost since.
@@ -107,23 +109,37 @@ impl Checker {
     }
 
     pub fn offered(&mut self, worker: &rpc::Worker) {
-        self.late_hosts.extend(LATE_HOSTS.contains(&worker.host.as_str()).then(|| worker.host.clone()));
+        self.late_hosts.extend(
+            LATE_HOSTS
+                .contains(&worker.host.as_str())
+                .then(|| worker.host.clone()),
+        );
     }
 
     pub fn counted(&mut self, run: &str, job: u64, host: &str, tally: Tally) {
-        self.faulty.extend((tally != Known::of_run(run).tallies[job as usize]).then(|| host.into()));
-        self.history(run).countings.entry(job).or_default().push((host.into(), tally));
+        self.faulty
+            .extend((tally != Known::of_run(run).tallies[job as usize]).then(|| host.into()));
+        self.history(run)
+            .countings
+            .entry(job)
+            .or_default()
+            .push((host.into(), tally));
     }
 
     pub fn acknowledged(&mut self, lease: &rpc::Lease, host: &str, asked: Moment) {
         if let Some(run) = self.promises(&lease.run, asked) {
-            run.acknowledged.entry((lease.job, host.into())).or_default().insert(lease.id);
+            run.acknowledged
+                .entry((lease.job, host.into()))
+                .or_default()
+                .insert(lease.id);
         }
     }
 
     pub fn cancelled(&mut self, run: &str, asked: Moment) {
         self.meet(true, CANCELLED);
-        self.promises(run, asked).into_iter().for_each(|run| run.cancelled_at = asked);
+        self.promises(run, asked)
+            .into_iter()
+            .for_each(|run| run.cancelled_at = asked);
     }
 
     pub fn doubted(&mut self, run: &str, host: &str, asked: Moment) {
@@ -156,7 +172,9 @@ impl Checker {
 
     pub fn imported(&mut self, run: &str, records: &[(u64, Record)], is_new: bool, asked: Moment) {
         self.meet(!is_new, MERGE);
-        self.promises(run, asked).into_iter().for_each(|run| run.counts.extend(ids(records)));
+        self.promises(run, asked)
+            .into_iter()
+            .for_each(|run| run.counts.extend(ids(records)));
     }
 }
 
@@ -164,7 +182,12 @@ impl Checker {
 impl Checker {
     pub fn check(&mut self, queue: &Queue) -> Status {
         let status = queue.status();
-        assert!(self.promises.keys().all(|id| status.runs.iter().any(|run| run.id == *id)), "a run is lost");
+        assert!(
+            self.promises
+                .keys()
+                .all(|id| status.runs.iter().any(|run| run.id == *id)),
+            "a run is lost"
+        );
         self.meet(!status.shut_out.is_empty(), SHUT_OUT);
         for run in &status.runs {
             let (header, records) = queue.ledger(&run.id).unwrap();
@@ -175,10 +198,16 @@ impl Checker {
             self.meet(run.state == RunState::Failed, NEVER_BALANCES);
             if run.total.is_some() {
                 let jobs = Vec::from_iter(
-                    ledger.iter().map(|(job, record)| Basis::new(*job, record, &header.policy)),
+                    ledger
+                        .iter()
+                        .map(|(job, record)| Basis::new(*job, record, &header.policy)),
                 );
                 // While a pardon is carried out, the status may still list its host.
-                let shut_out = if queue.is_sweeping() { &[][..] } else { &status.shut_out };
+                let shut_out = if queue.is_sweeping() {
+                    &[][..]
+                } else {
+                    &status.shut_out
+                };
                 self.check_rules(run, &jobs, shut_out);
                 self.check_truth(run, &jobs, &status.shut_out);
             }
@@ -188,27 +217,60 @@ impl Checker {
 
     /// No count is lost or made up, each job is added once, and nobody is pardoned unasked.
     fn check_counts(&mut self, run: &status::Run, ledger: &[(u64, Record)]) {
-        let sum: u128 = ledger.iter().map(|(_, record)| record.verdict().unwrap().shown.tally.count).sum();
-        assert_eq!((run.solutions.0, run.jobs.done), (sum, ledger.len() as u64), "a job is not added once");
+        let sum: u128 = ledger
+            .iter()
+            .map(|(_, record)| record.verdict().unwrap().shown.tally.count)
+            .sum();
+        assert_eq!(
+            (run.solutions.0, run.jobs.done),
+            (sum, ledger.len() as u64),
+            "a job is not added once"
+        );
 
         let promises = self.promises.entry(run.id.clone()).or_default();
         let stored = BTreeSet::from_iter(ids(ledger));
-        assert!(promises.counts.is_subset(&stored), "{} has lost a count", run.id);
+        assert!(
+            promises.counts.is_subset(&stored),
+            "{} has lost a count",
+            run.id
+        );
         promises.counts = stored;
         for ((job, host), leases) in &promises.acknowledged {
-            let record = ledger.binary_search_by_key(job, |(job, _)| *job).map(|place| &ledger[place].1);
-            let kept = record
-                .map_or(0, |record| record.counts().iter().filter(|count| count.host() == host).count());
-            assert!(kept >= leases.len(), "an acknowledged count of job {job} of {} is lost", run.id);
+            let record = ledger
+                .binary_search_by_key(job, |(job, _)| *job)
+                .map(|place| &ledger[place].1);
+            let kept = record.map_or(0, |record| {
+                record
+                    .counts()
+                    .iter()
+                    .filter(|count| count.host() == host)
+                    .count()
+            });
+            assert!(
+                kept >= leases.len(),
+                "an acknowledged count of job {job} of {} is lost",
+                run.id
+            );
         }
 
         let countings = &self.histories.entry(run.n as usize).or_default().countings;
         for (job, record) in ledger {
             for count in record.counts() {
                 let is_same = |host: &str, tally| host == count.host() && tally == count.tally;
-                let kept = record.counts().iter().filter(|other| is_same(other.host(), other.tally)).count();
-                let made = countings[job].iter().filter(|(host, tally)| is_same(host, *tally)).count();
-                assert!(kept <= made, "job {job} of {} has a count that nobody made: {record:?}", run.id);
+                let kept = record
+                    .counts()
+                    .iter()
+                    .filter(|other| is_same(other.host(), other.tally))
+                    .count();
+                let made = countings[job]
+                    .iter()
+                    .filter(|(host, tally)| is_same(host, *tally))
+                    .count();
+                assert!(
+                    kept <= made,
+                    "job {job} of {} has a count that nobody made: {record:?}",
+                    run.id
+                );
                 if count.marks.contains(Marks::PARDONED) {
                     assert!(
                         self.last_readmit.contains_key(count.host()),
@@ -224,19 +286,35 @@ impl Checker {
     fn check_orders(&self, run: &status::Run, policy: &Policy) {
         let promises = &self.promises[&run.id];
         if promises.cancelled_at > self.histories[&(run.n as usize)].last_import {
-            assert_eq!((run.state, run.total), (RunState::Cancelled, None), "a cancellation is lost");
+            assert_eq!(
+                (run.state, run.total),
+                (RunState::Cancelled, None),
+                "a cancellation is lost"
+            );
         }
-        for (host, _) in
-            promises.doubted_hosts.iter().filter(|&(host, at)| self.last_readmit.get(host) < Some(at))
+        for (host, _) in promises
+            .doubted_hosts
+            .iter()
+            .filter(|&(host, at)| self.last_readmit.get(host) < Some(at))
         {
-            let about = Subject::Source { host: Some(host.clone()), kernel: None, program_version: None };
-            assert!(policy.open_doubts().any(|(_, open)| *open == about), "the doubt about {host} is lost");
+            let about = Subject::Source {
+                host: Some(host.clone()),
+                kernel: None,
+                program_version: None,
+            };
+            assert!(
+                policy.open_doubts().any(|(_, open)| *open == about),
+                "the doubt about {host} is lost"
+            );
         }
     }
 
     /// No rule doubts any part of a total.
     fn check_rules(&mut self, run: &status::Run, jobs: &[Basis], shut_out: &[String]) {
-        assert_eq!((run.total, run.jobs.done), (Some(run.solutions), run.jobs.total));
+        assert_eq!(
+            (run.total, run.jobs.done),
+            (Some(run.solutions), run.jobs.total)
+        );
         let losses = Vec::from_iter(jobs.iter().flat_map(|job| job.losers()));
         // The balance may excuse one miscount.
         let excused = usize::from(run.method == "stars");
@@ -245,8 +323,12 @@ impl Checker {
                 || shut_out.iter().any(|name| name == host)
         };
         for job in jobs {
-            let fail =
-                |why| panic!("the total of {} rests on job {}, {why}: {:#?}", run.id, job.id, job.votes);
+            let fail = |why| {
+                panic!(
+                    "the total of {} rests on job {}, {why}: {:#?}",
+                    run.id, job.id, job.votes
+                )
+            };
             let hosts = job.hosts_for(job.shown);
             if hosts.is_empty() {
                 fail("whose counts are doubted");
@@ -257,16 +339,29 @@ impl Checker {
             if job.agreeing().count() < 2 && (run.audits.share == 1.0 || job.votes.len() > 1) {
                 fail("which no second count has confirmed");
             }
-            if job.votes.iter().any(|vote| job.hosts_for(vote.tally).len() > hosts.len()) {
+            if job
+                .votes
+                .iter()
+                .any(|vote| job.hosts_for(vote.tally).len() > hosts.len())
+            {
                 fail("in which more hosts have another value");
             }
             if job.votes.len() > 1 && hosts.len() == 1 {
-                let is_said =
-                    run.checks.iter().any(|check| ["second host", "tie-break"].contains(&&*check.name));
-                assert!(is_said, "the status does not say that one host's word has decided job {}", job.id);
+                let is_said = run
+                    .checks
+                    .iter()
+                    .any(|check| ["second host", "tie-break"].contains(&&*check.name));
+                assert!(
+                    is_said,
+                    "the status does not say that one host's word has decided job {}",
+                    job.id
+                );
             }
         }
-        self.meet(losses.iter().any(|host| !is_suspect(host)), MENDED_BY_BALANCE);
+        self.meet(
+            losses.iter().any(|host| !is_suspect(host)),
+            MENDED_BY_BALANCE,
+        );
     }
 
     /// Where the rules promise an exact total, it is.
@@ -275,14 +370,20 @@ impl Checker {
         let has_two_sound_hosts = !self.late_hosts.is_empty();
         for job in jobs {
             let is_wrong = |tally| tally != known.tallies[job.id as usize];
-            let has_wrong_tie_break =
-                job.votes.iter().any(|it| it.marks.contains(Marks::TIE_BREAK) && is_wrong(it.tally));
+            let has_wrong_tie_break = job
+                .votes
+                .iter()
+                .any(|it| it.marks.contains(Marks::TIE_BREAK) && is_wrong(it.tally));
             if !is_wrong(job.shown) {
                 self.meet(has_wrong_tie_break, WRONG_TIE_BREAK_OUTVOTED);
                 continue;
             }
-            let fail =
-                |why| panic!("the total of {} is wrong in job {}, {why}: {:#?}", run.id, job.id, job.votes);
+            let fail = |why| {
+                panic!(
+                    "the total of {} is wrong in job {}, {why}: {:#?}",
+                    run.id, job.id, job.votes
+                )
+            };
             if job.shown.balance.is_some() {
                 fail("though it has a balance");
             }
@@ -326,12 +427,21 @@ impl<'a> Basis<'a> {
         };
         let is_recounted = |count: &&JobCount| {
             policy.open_doubts().any(|(doubt, about)| {
-                matches!(about, Subject::Jobs(jobs) if jobs.contains(&id)) && !count.after.contains(&doubt)
+                matches!(about, Subject::Jobs(jobs) if jobs.contains(&id))
+                    && !count.after.contains(&doubt)
             })
         };
-        let (recounted, votes) =
-            record.counts().iter().filter(|count| !has_doubted_source(count)).partition(is_recounted);
-        Self { id, shown: record.verdict().unwrap().shown.tally, votes, recounted }
+        let (recounted, votes) = record
+            .counts()
+            .iter()
+            .filter(|count| !has_doubted_source(count))
+            .partition(is_recounted);
+        Self {
+            id,
+            shown: record.verdict().unwrap().shown.tally,
+            votes,
+            recounted,
+        }
     }
 
     fn agreeing(&self) -> impl Iterator<Item = &&'a JobCount> {
@@ -339,7 +449,11 @@ impl<'a> Basis<'a> {
     }
 
     fn hosts_for(&self, tally: Tally) -> BTreeSet<&'a str> {
-        self.votes.iter().filter(|vote| vote.tally == tally).map(|vote| vote.host()).collect()
+        self.votes
+            .iter()
+            .filter(|vote| vote.tally == tally)
+            .map(|vote| vote.host())
+            .collect()
     }
 
     fn losers(&self) -> BTreeSet<&'a str> {
@@ -353,5 +467,7 @@ impl<'a> Basis<'a> {
 }
 
 fn ids(ledger: &[(u64, Record)]) -> impl Iterator<Item = (u64, u64)> {
-    ledger.iter().flat_map(|(job, record)| record.counts().iter().map(|count| (*job, count.id)))
+    ledger
+        .iter()
+        .flat_map(|(job, record)| record.counts().iter().map(|count| (*job, count.id)))
 }

@@ -28,7 +28,13 @@ pub struct Faults {
 
 impl Faults {
     pub fn pick(rng: &mut SmallRng) -> Self {
-        let mut up_to = |most: f64| if rng.random_bool(0.6) { rng.random_range(0.0..most) } else { 0.0 };
+        let mut up_to = |most: f64| {
+            if rng.random_bool(0.6) {
+                rng.random_range(0.0..most)
+            } else {
+                0.0
+            }
+        };
         Self {
             loss: up_to(0.2),
             delay: up_to(0.2),

@@ -24,8 +24,13 @@ const FLAKY_NAME: &str = "flaky";
 
 /// Names, each with its host.
 pub const WRONG_WORKERS: [(&str, &str); 2] = [("wrong1", WRONG_HOST), ("wrong2", WRONG_HOST)];
-pub const OTHER_WORKERS: [(&str, &str); 5] =
-    [("a1", "a"), ("a2", "a"), ("b1", "b"), (FLAKY_NAME, "b"), ("c1", "c")];
+pub const OTHER_WORKERS: [(&str, &str); 5] = [
+    ("a1", "a"),
+    ("a2", "a"),
+    ("b1", "b"),
+    (FLAKY_NAME, "b"),
+    ("c1", "c"),
+];
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Ailment {
@@ -52,8 +57,11 @@ struct Running {
 
 impl World {
     pub fn join_any(&mut self, shared: &Shared) {
-        let workers =
-            if self.happens(|faults| faults.wrong_host) { &WRONG_WORKERS[..] } else { &OTHER_WORKERS };
+        let workers = if self.happens(|faults| faults.wrong_host) {
+            &WRONG_WORKERS[..]
+        } else {
+            &OTHER_WORKERS
+        };
         let &(name, host) = workers.choose(&mut self.rng).unwrap();
         self.join(shared, name, host);
     }
@@ -73,16 +81,30 @@ impl World {
         };
         let (id, stop) = (worker.id, CancellationToken::new());
         let process = self.tasks.spawn(shared.clone().work(worker, stop.clone()));
-        self.machines.push(Machine { id, ailment: None, stop, process });
+        self.machines.push(Machine {
+            id,
+            ailment: None,
+            stop,
+            process,
+        });
     }
 
     pub fn ailment(&self, id: u64) -> Option<Ailment> {
-        self.machines.iter().find(|machine| machine.id == id)?.ailment
+        self.machines
+            .iter()
+            .find(|machine| machine.id == id)?
+            .ailment
     }
 
     pub fn trouble_machines(&mut self, shared: &Shared) {
         if self.happens(|faults| faults.ailment) {
-            let ailments = [Some(Ailment::Slow), Some(Ailment::Hung), Some(Ailment::CutOff), None, None];
+            let ailments = [
+                Some(Ailment::Slow),
+                Some(Ailment::Hung),
+                Some(Ailment::CutOff),
+                None,
+                None,
+            ];
             if let Some(machine) = self.machines.choose_mut(&mut self.rng) {
                 machine.ailment = *ailments.choose(&mut self.rng).unwrap();
             }
@@ -93,7 +115,11 @@ impl World {
                 return self.join_any(shared);
             }
             let machine = self.machines.swap_remove(index);
-            if self.rng.random() { machine.stop.cancel() } else { machine.process.abort() }
+            if self.rng.random() {
+                machine.stop.cancel()
+            } else {
+                machine.process.abort()
+            }
         }
     }
 
@@ -104,7 +130,12 @@ impl World {
     }
 
     /// Takes a count one step further. Returns it unless it has ended.
-    fn advance(&mut self, worker: &rpc::Worker, buffer: &JobBuffer, mut running: Running) -> Option<Running> {
+    fn advance(
+        &mut self,
+        worker: &rpc::Worker,
+        buffer: &JobBuffer,
+        mut running: Running,
+    ) -> Option<Running> {
         let moves = match self.ailment(worker.id) {
             Some(Ailment::Hung) => false,
             Some(Ailment::Slow) => self.rng.random_bool(0.2),
@@ -159,21 +190,34 @@ impl Shared {
                 && let Some(task) = buffer.try_take()
             {
                 // A few jobs outlast a lease's term, and so depend on heartbeats.
-                let steps_left = if self.lock().rng.random_bool(0.02) { 12 } else { 1 };
-                running.push(Running { task, started: Instant::now(), steps_left });
+                let steps_left = if self.lock().rng.random_bool(0.02) {
+                    12
+                } else {
+                    1
+                };
+                running.push(Running {
+                    task,
+                    started: Instant::now(),
+                    steps_left,
+                });
             }
             sleep(STEP).await;
             let mut world = self.lock();
-            running =
-                running.into_iter().filter_map(|running| world.advance(worker, buffer, running)).collect();
+            running = running
+                .into_iter()
+                .filter_map(|running| world.advance(worker, buffer, running))
+                .collect();
         }
     }
 }
 
 /// Only a real count moves a control or notices its stop, so this makes the smallest one.
 fn show_progress(control: &Control) -> Result<u128, Stopped> {
-    static JOB: LazyLock<Job> =
-        LazyLock::new(|| Plan::new(Board::full(1).unwrap(), Method::Dfs).job(0).unwrap());
+    static JOB: LazyLock<Job> = LazyLock::new(|| {
+        Plan::new(Board::full(1).unwrap(), Method::Dfs)
+            .job(0)
+            .unwrap()
+    });
     thread_local!(static COUNTER: RefCell<Counter> = Counter::new(Kernel::Portable).unwrap().into());
     COUNTER.with_borrow_mut(|counter| counter.count(&JOB, control))
 }

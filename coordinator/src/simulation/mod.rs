@@ -68,11 +68,27 @@ impl Shared {
         let mut rng = SmallRng::seed_from_u64(seed);
         let audit = *[0.0, 0.2, 1.0].choose(&mut rng).unwrap();
         // On the host that is always wrong, its tie-breaks are wrong too.
-        let host = ["a", "own", machine::WRONG_HOST].choose(&mut rng).unwrap().to_string();
-        let server = Server::new(Config { lease: TERM, audit, keep_leases: true, host });
+        let host = ["a", "own", machine::WRONG_HOST]
+            .choose(&mut rng)
+            .unwrap()
+            .to_string();
+        let server = Server::new(Config {
+            lease: TERM,
+            audit,
+            keep_leases: true,
+            host,
+        });
         let faults = Faults::pick(&mut rng);
         let (machines, ledgers, checker, tasks) = Default::default();
-        Self(Arc::new(Mutex::new(World { rng, faults, server, machines, ledgers, checker, tasks })))
+        Self(Arc::new(Mutex::new(World {
+            rng,
+            faults,
+            server,
+            machines,
+            ledgers,
+            checker,
+            tasks,
+        })))
     }
 
     fn lock(&self) -> MutexGuard<'_, World> {
@@ -83,7 +99,10 @@ impl Shared {
     async fn wait(&self, time: Duration) {
         sleep(time).await;
         while let Some(ended) = self.lock().tasks.try_join_next() {
-            assert!(ended.err().is_none_or(|error| error.is_cancelled()), "a task has failed");
+            assert!(
+                ended.err().is_none_or(|error| error.is_cancelled()),
+                "a task has failed"
+            );
         }
     }
 
@@ -118,14 +137,19 @@ impl Shared {
 
         self.lock().faults = Faults::default();
         self.lock().join(self, "sound", "sound");
-        self.wait_until("every import ends", |world| world.ledgers.to_import.is_empty()).await;
+        self.wait_until("every import ends", |world| {
+            world.ledgers.to_import.is_empty()
+        })
+        .await;
         self.resume_every_run().await;
-        self.wait_until("every run ends or is blocked", World::is_at_rest).await;
+        self.wait_until("every run ends or is blocked", World::is_at_rest)
+            .await;
 
         self.lock().stop_ailing_machines();
         for host in checker::LATE_HOSTS {
             self.lock().join(self, host, host);
-            let is_over = |world: &mut World| world.checker.late_hosts.contains(host) && world.is_at_rest();
+            let is_over =
+                |world: &mut World| world.checker.late_hosts.contains(host) && world.is_at_rest();
             self.wait_until("every run ends again", is_over).await;
             if self.lock().has_ended() {
                 break;
@@ -133,7 +157,11 @@ impl Shared {
         }
 
         let mut world = self.lock();
-        assert!(world.has_ended(), "new hosts do not finish every run: {:#?}", world.look());
+        assert!(
+            world.has_ended(),
+            "new hosts do not finish every run: {:#?}",
+            world.look()
+        );
         world.crash();
         world.restart();
         assert!(world.has_ended(), "the end of a run was not durable");
@@ -146,7 +174,8 @@ impl World {
     }
 
     fn is_true_of_every_run(&mut self, holds: impl Fn(&Run) -> bool) -> bool {
-        self.look().is_some_and(|status| status.runs.iter().all(holds))
+        self.look()
+            .is_some_and(|status| status.runs.iter().all(holds))
     }
 
     fn is_at_rest(&mut self) -> bool {
@@ -160,7 +189,10 @@ impl World {
 
 /// Returns all that the checker has seen.
 fn simulate(seed: u64) -> Checker {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build();
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_time()
+        .start_paused(true)
+        .build();
     runtime.unwrap().block_on(async {
         let world = Shared::new(seed);
         world.run().await;
@@ -170,8 +202,18 @@ fn simulate(seed: u64) -> Checker {
 
 /// Runs the seeds on every core. Returns the situations that they have met.
 fn simulate_all(seeds: Range<u64>) -> BTreeSet<&'static str> {
-    let (seeds, met, failed) = (Mutex::new(seeds), Mutex::new(BTreeSet::new()), Mutex::new(BTreeSet::new()));
-    let next_seed = || seeds.lock().unwrap().next().filter(|_| failed.lock().unwrap().is_empty());
+    let (seeds, met, failed) = (
+        Mutex::new(seeds),
+        Mutex::new(BTreeSet::new()),
+        Mutex::new(BTreeSet::new()),
+    );
+    let next_seed = || {
+        seeds
+            .lock()
+            .unwrap()
+            .next()
+            .filter(|_| failed.lock().unwrap().is_empty())
+    };
     let work = || {
         while let Some(seed) = next_seed() {
             match panic::catch_unwind(|| simulate(seed)) {
@@ -192,11 +234,15 @@ fn simulate_all(seeds: Range<u64>) -> BTreeSet<&'static str> {
 fn no_total_rests_on_a_count_that_the_rules_doubt() {
     let Ok(seeds) = env::var("NQUEENS_SEEDS") else {
         let met = simulate_all(FIXED_SEEDS);
-        let missed: Vec<_> =
-            checker::SITUATIONS.iter().filter(|&situation| !met.contains(situation)).collect();
+        let missed: Vec<_> = checker::SITUATIONS
+            .iter()
+            .filter(|&situation| !met.contains(situation))
+            .collect();
         return assert!(missed.is_empty(), "no seed has met {missed:?}");
     };
-    let (first, end) = seeds.split_once("..").expect("NQUEENS_SEEDS looks like 0..1000");
+    let (first, end) = seeds
+        .split_once("..")
+        .expect("NQUEENS_SEEDS looks like 0..1000");
     simulate_all(first.parse().unwrap()..end.parse().unwrap());
 }
 
@@ -204,8 +250,10 @@ fn no_total_rests_on_a_count_that_the_rules_doubt() {
 #[test]
 fn the_same_holds_for_the_seeds_of_this_commit() {
     let commit = env::var("NQUEENS_SEED_COMMIT").unwrap_or_default();
-    let first =
-        commit.get(..12).and_then(|hash| u64::from_str_radix(hash, 16).ok()).unwrap_or(FIXED_SEEDS.end);
+    let first = commit
+        .get(..12)
+        .and_then(|hash| u64::from_str_radix(hash, 16).ok())
+        .unwrap_or(FIXED_SEEDS.end);
     simulate_all(first..first + 50);
 }
 

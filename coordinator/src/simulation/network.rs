@@ -26,11 +26,13 @@ impl Shared {
     async fn carry(&self, worker: u64) -> Result<(), Status> {
         let (is_lost, delay) = {
             let mut world = self.lock();
-            let is_lost =
-                world.happens(|faults| faults.loss) || world.ailment(worker) == Some(Ailment::CutOff);
+            let is_lost = world.happens(|faults| faults.loss)
+                || world.ailment(worker) == Some(Ailment::CutOff);
             (
                 is_lost,
-                world.happens(|faults| faults.delay).then(|| TERM.mul_f64(world.rng.random_range(0.0..2.0))),
+                world
+                    .happens(|faults| faults.delay)
+                    .then(|| TERM.mul_f64(world.rng.random_range(0.0..2.0))),
             )
         };
         if let Some(delay) = delay {
@@ -56,7 +58,9 @@ impl Shared {
         }
         self.carry(worker).await?;
         let answer = deliver(&mut self.lock());
-        let Ok(answer) = answer.await else { return broken().await };
+        let Ok(answer) = answer.await else {
+            return broken().await;
+        };
         Ok(answer?)
     }
 
@@ -79,11 +83,18 @@ fn id(worker: &Option<rpc::Worker>) -> u64 {
 impl WorkerService for Shared {
     async fn hello(&self, request: Request<rpc::HelloRequest>) -> Reply<rpc::HelloResponse> {
         let (id, request) = (id(&request.get_ref().worker), request.into_inner());
-        let answer = self.ask(id, |world| world.server.call(|queue| messages::hello(queue, request))).await?;
+        let answer = self
+            .ask(id, |world| {
+                world.server.call(|queue| messages::hello(queue, request))
+            })
+            .await?;
         self.reply(id, answer).await
     }
 
-    async fn lease_jobs(&self, request: Request<rpc::LeaseJobsRequest>) -> Reply<rpc::LeaseJobsResponse> {
+    async fn lease_jobs(
+        &self,
+        request: Request<rpc::LeaseJobsRequest>,
+    ) -> Reply<rpc::LeaseJobsResponse> {
         let worker = request.get_ref().worker.clone().unwrap();
         let request = request.into_inner();
         let deliver = |world: &mut World| {
@@ -93,26 +104,46 @@ impl WorkerService for Shared {
         };
         let answer = self.ask(worker.id, deliver).await?;
         self.lock().checker.offered(&worker);
-        self.reply(worker.id, messages::lease_response(answer)).await
+        self.reply(worker.id, messages::lease_response(answer))
+            .await
     }
 
-    async fn heartbeat(&self, request: Request<rpc::HeartbeatRequest>) -> Reply<rpc::HeartbeatResponse> {
+    async fn heartbeat(
+        &self,
+        request: Request<rpc::HeartbeatRequest>,
+    ) -> Reply<rpc::HeartbeatResponse> {
         let (id, request) = (id(&request.get_ref().worker), request.into_inner());
-        let answer =
-            self.ask(id, |world| world.server.call(|queue| messages::heartbeat(queue, request))).await?;
+        let answer = self
+            .ask(id, |world| {
+                world
+                    .server
+                    .call(|queue| messages::heartbeat(queue, request))
+            })
+            .await?;
         self.reply(id, answer).await
     }
 
     async fn report(&self, request: Request<rpc::ReportRequest>) -> Reply<rpc::ReportResponse> {
         let request = request.into_inner();
         let worker = request.worker.clone().unwrap();
-        let leases = Vec::from_iter(request.results.iter().filter_map(|result| result.lease.clone()));
+        let leases = Vec::from_iter(
+            request
+                .results
+                .iter()
+                .filter_map(|result| result.lease.clone()),
+        );
         let asked = self.lock().checker.moment();
-        let answer =
-            self.ask(worker.id, |world| world.server.call(|queue| messages::report(queue, request))).await?;
-        for lease in
-            leases.iter().filter(|lease| answer.refused.iter().all(|refusal| refusal.lease != lease.id))
-        {
+        let answer = self
+            .ask(worker.id, |world| {
+                world.server.call(|queue| messages::report(queue, request))
+            })
+            .await?;
+        for lease in leases.iter().filter(|lease| {
+            answer
+                .refused
+                .iter()
+                .all(|refusal| refusal.lease != lease.id)
+        }) {
             self.lock().checker.acknowledged(lease, &worker.host, asked);
         }
         self.reply(worker.id, answer).await
@@ -120,7 +151,11 @@ impl WorkerService for Shared {
 
     async fn leave(&self, request: Request<rpc::LeaveRequest>) -> Reply<rpc::LeaveResponse> {
         let (id, request) = (id(&request.get_ref().worker), request.into_inner());
-        let answer = self.ask(id, |world| world.server.call(|queue| messages::leave(queue, request))).await?;
+        let answer = self
+            .ask(id, |world| {
+                world.server.call(|queue| messages::leave(queue, request))
+            })
+            .await?;
         self.reply(id, answer).await
     }
 }

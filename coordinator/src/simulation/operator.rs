@@ -31,7 +31,11 @@ pub struct Ledgers {
 }
 
 impl Ledgers {
-    fn keep(&mut self, header: &RunHeader, records: impl Iterator<Item = (u64, Record)>) -> Arc<str> {
+    fn keep(
+        &mut self,
+        header: &RunHeader,
+        records: impl Iterator<Item = (u64, Record)>,
+    ) -> Arc<str> {
         let text: Result<String, LedgerError> = chunks(header, records.map(Ok)).collect();
         let text = Arc::from(text.unwrap());
         self.kept.push((header.board.n(), Arc::clone(&text)));
@@ -45,12 +49,18 @@ impl World {
         let mut queue = self.load_queue().unwrap();
         let runs = self.rng.random_range(1..=2);
         for Known { plan, .. } in SHORT.choose_multiple(&mut self.rng, runs) {
-            let submission =
-                Submission { priority: Some(self.rng.random_range(0..2)), ..Submission::new(*plan.board()) };
+            let submission = Submission {
+                priority: Some(self.rng.random_range(0..2)),
+                ..Submission::new(*plan.board())
+            };
             let id = queue.submit(&submission, plan).unwrap().0;
-            self.ledgers.keep(&queue.header(&id).unwrap(), std::iter::empty());
+            self.ledgers
+                .keep(&queue.header(&id).unwrap(), std::iter::empty());
         }
-        self.server.store.commit(queue.take_writes().unwrap()).unwrap();
+        self.server
+            .store
+            .commit(queue.take_writes().unwrap())
+            .unwrap();
         self.faults = faults;
         if self.rng.random_bool(0.04) {
             let known = LONG.choose(&mut self.rng).unwrap();
@@ -77,7 +87,11 @@ impl World {
             return;
         }
         let run = runs.choose(&mut self.rng).unwrap().id.clone();
-        let workers = if self.rng.random() { &WRONG_WORKERS[..] } else { &OTHER_WORKERS };
+        let workers = if self.rng.random() {
+            &WRONG_WORKERS[..]
+        } else {
+            &OTHER_WORKERS
+        };
         let &(name, host) = workers.choose(&mut self.rng).unwrap();
         match self.rng.random_range(0..18) {
             0 => self.cancel(shared, run),
@@ -90,7 +104,10 @@ impl World {
                 let share = *[0.2, 1.0].choose(&mut self.rng).unwrap();
                 drop(self.server.call(move |queue| queue.set_audit(&run, share)));
             }
-            13 => drop(self.server.call(move |queue| queue.recount(&run, Subject::Jobs([0].into())))),
+            13 => drop(
+                self.server
+                    .call(move |queue| queue.recount(&run, Subject::Jobs([0].into()))),
+            ),
             _ => self.export(&run),
         }
     }
@@ -107,7 +124,11 @@ impl World {
 
     fn recount(&mut self, shared: &Shared, run: String, host: &'static str) {
         let (world, asked) = (shared.clone(), self.checker.moment());
-        let about = Subject::Source { host: Some(host.into()), kernel: None, program_version: None };
+        let about = Subject::Source {
+            host: Some(host.into()),
+            kernel: None,
+            program_version: None,
+        };
         let answer = self.server.call(move |queue| queue.recount(&run, about));
         self.tasks.spawn(async move {
             if let Ok(Ok((run, _))) = answer.await {
@@ -141,7 +162,10 @@ impl World {
     fn import_some_files(&mut self, n: usize) {
         let of_plan = Vec::from_iter(self.ledgers.kept.iter().filter(|file| file.0 == n));
         let number = self.rng.random_range(1..=3);
-        let joined = of_plan.choose_multiple(&mut self.rng, number).map(|(_, text)| &**text).collect();
+        let joined = of_plan
+            .choose_multiple(&mut self.rng, number)
+            .map(|(_, text)| &**text)
+            .collect();
         self.ledgers.to_import.push_back(joined);
     }
 
@@ -153,15 +177,24 @@ impl World {
             ..RunHeader::new(id, &known.plan)
         };
         let is_old = self.rng.random();
-        for (name, _) in WRONG_WORKERS.iter().filter(|_| is_old && self.rng.random_bool(0.5)) {
+        for (name, _) in WRONG_WORKERS
+            .iter()
+            .filter(|_| is_old && self.rng.random_bool(0.5))
+        {
             header.policy.shut_out(name);
         }
         let mut records = Vec::new();
         for job in 0..header.jobs {
-            let Some(brief) = self.count_elsewhere(&header, job) else { continue };
+            let Some(brief) = self.count_elsewhere(&header, job) else {
+                continue;
+            };
             let mut record = brief.into_record(job, header.method);
             if !is_old {
-                let renew = |count| JobCount { id: self.rng.random(), marks: Marks::empty(), ..count };
+                let renew = |count| JobCount {
+                    id: self.rng.random(),
+                    marks: Marks::empty(),
+                    ..count
+                };
                 record = record.into_iter().map(renew).collect();
             }
             records.push((job, record));
@@ -178,20 +211,38 @@ impl World {
         let (first, second) = if (8..run.jobs.saturating_sub(8)).contains(&job) {
             (("far1", "far"), Some(("away1", "away")))
         } else if self.rng.random_bool(0.8) {
-            let first =
-                if self.happens(|faults| faults.wrong_host) { WRONG_WORKERS[0] } else { OTHER_WORKERS[0] };
+            let first = if self.happens(|faults| faults.wrong_host) {
+                WRONG_WORKERS[0]
+            } else {
+                OTHER_WORKERS[0]
+            };
             (first, (audit > 0.0 && self.rng.random()).then_some(first))
         } else {
             return None;
         };
-        let tally = if first.1 == WRONG_HOST { known.wrong(job) } else { known.tallies[job as usize] };
+        let tally = if first.1 == WRONG_HOST {
+            known.wrong(job)
+        } else {
+            known.tallies[job as usize]
+        };
         let mut counted = |(name, host): (&str, &str)| {
             self.checker.counted(&run.id, job, host, tally);
-            Arc::new(Source { worker: name.into(), host: host.into(), ..Source::default() })
+            Arc::new(Source {
+                worker: name.into(),
+                host: host.into(),
+                ..Source::default()
+            })
         };
         let (source, confirmed_by) = (counted(first), second.map(counted));
         let audit_due = confirmed_by.is_none() && self.rng.random_bool(audit);
-        Some(Brief { tally, micros: 1000, source, confirmed_by, audit_due, rival: None })
+        Some(Brief {
+            tally,
+            micros: 1000,
+            source,
+            confirmed_by,
+            audit_due,
+            rival: None,
+        })
     }
 }
 
@@ -222,10 +273,13 @@ impl Shared {
         let asked = self.lock().checker.import_begins(&header.id);
 
         let plan = &Known::of_run(&header.id).plan;
-        let (id, is_new) = self.call(|queue| queue.begin_import(header, plan, true)).await?;
+        let (id, is_new) = self
+            .call(|queue| queue.begin_import(header, plan, true))
+            .await?;
         for step in records.chunks(records.len().div_ceil(2).max(1)) {
             let (id, step) = (id.clone(), step.to_vec());
-            self.call(move |queue| queue.import_records(&id, step)).await?;
+            self.call(move |queue| queue.import_records(&id, step))
+                .await?;
         }
         let run = id.clone();
         self.call(move |queue| queue.end_import(&run, true)).await?;
@@ -243,7 +297,10 @@ impl Shared {
 
     pub async fn resume_every_run(&self) {
         let resume = |queue: &mut Queue| {
-            queue.headers().iter().for_each(|run| drop(queue.set_paused(&run.id, false)));
+            queue
+                .headers()
+                .iter()
+                .for_each(|run| drop(queue.set_paused(&run.id, false)));
             Ok(())
         };
         while self.call(resume).await.is_none() {

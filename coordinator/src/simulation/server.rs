@@ -38,10 +38,23 @@ pub struct Server {
 
 impl Server {
     pub fn new(config: Config) -> Self {
-        let (store, now, epoch) =
-            (Arc::new(Store::in_memory()), Instant::now(), Duration::from_secs(1 << 30));
+        let (store, now, epoch) = (
+            Arc::new(Store::in_memory()),
+            Instant::now(),
+            Duration::from_secs(1 << 30),
+        );
         let (engine, inbox, has_mail, changes) = Default::default();
-        Self { config, store, engine, inbox, has_mail, changes, restart_at: now, started: now, epoch }
+        Self {
+            config,
+            store,
+            engine,
+            inbox,
+            has_mail,
+            changes,
+            restart_at: now,
+            started: now,
+            epoch,
+        }
     }
 
     fn wall(&self) -> Duration {
@@ -121,7 +134,10 @@ impl World {
     }
 
     /// Perhaps fails one read or commit of the work, which must then fail too, and only then.
-    pub fn with_store_faults<T>(&mut self, work: impl FnOnce(&mut Server) -> Result<T, Error>) -> Option<T> {
+    pub fn with_store_faults<T>(
+        &mut self,
+        work: impl FnOnce(&mut Server) -> Result<T, Error>,
+    ) -> Option<T> {
         if self.happens(|faults| faults.store) {
             planted::fail_after(self.rng.random_range(0..12));
         }
@@ -139,11 +155,16 @@ impl World {
 
     /// One at a time, as the real task does.
     fn break_a_tie(&mut self) {
-        let Some(task) = self.server.queue().and_then(Queue::next_tie_break) else { return };
+        let Some(task) = self.server.queue().and_then(Queue::next_tie_break) else {
+            return;
+        };
         if self.server.inbox.is_empty() && self.rng.random_bool(0.3) {
             let (known, host) = (Known::of_run(&task.run.id), &self.server.config.host);
-            let tally =
-                if host == WRONG_HOST { known.wrong(task.job) } else { known.tallies[task.job as usize] };
+            let tally = if host == WRONG_HOST {
+                known.wrong(task.job)
+            } else {
+                known.tallies[task.job as usize]
+            };
             self.checker.counted(&task.run.id, task.job, host, tally);
             drop(self.server.call(move |queue| {
                 queue.end_tie_break(task, Ok((tally, 1)));
@@ -167,14 +188,24 @@ impl World {
     pub fn load_queue(&mut self) -> Option<Queue> {
         let seed = self.rng.random();
         self.with_store_faults(|server| {
-            Queue::load(Arc::clone(&server.store), &server.config, server.wall(), seed)
+            Queue::load(
+                Arc::clone(&server.store),
+                &server.config,
+                server.wall(),
+                seed,
+            )
         })
     }
 
     pub fn restart(&mut self) {
-        let Some(queue) = self.load_queue() else { return self.crash() };
+        let Some(queue) = self.load_queue() else {
+            return self.crash();
+        };
         let is_long = queue.headers().iter().any(|run| run.jobs > 1024);
-        self.checker.meet(is_long && queue.is_sweeping(), checker::RESTART_IN_LONG_SWEEP);
+        self.checker.meet(
+            is_long && queue.is_sweeping(),
+            checker::RESTART_IN_LONG_SWEEP,
+        );
         self.server.engine = Some(Engine::new(queue, true, self.server.changes.clone()));
         self.look();
     }
@@ -183,7 +214,11 @@ impl World {
         if self.happens(|faults| faults.clock_jump) {
             let jump = Duration::from_secs(*[1, 60, 1 << 20].choose(&mut self.rng).unwrap());
             let epoch = &mut self.server.epoch;
-            *epoch = if self.rng.random() { *epoch + jump } else { *epoch - jump };
+            *epoch = if self.rng.random() {
+                *epoch + jump
+            } else {
+                *epoch - jump
+            };
         }
         if self.happens(|faults| faults.crash) {
             self.crash();

@@ -44,14 +44,20 @@ pub async fn find(dir: &Path, by_address: Remote) -> Result<Holder, Failure> {
         // Some shared file systems show no locks across hosts, so only an answer tells.
         (Some(holder), false) if holder.is_elsewhere => {
             let remote = by_address.meant_for(holder.id);
-            Ok(if answers(&remote).await { Holder::Live(remote) } else { Holder::Stopped })
+            Ok(if answers(&remote).await {
+                Holder::Live(remote)
+            } else {
+                Holder::Stopped
+            })
         }
         (_, false) => Ok(Holder::Stopped),
     }
 }
 
 async fn answers(remote: &Remote) -> bool {
-    let reply = StatusServiceClient::new(remote.channel()).get_run(GetRunRequest::default()).await;
+    let reply = StatusServiceClient::new(remote.channel())
+        .get_run(GetRunRequest::default())
+        .await;
     !reply.is_err_and(|status| matches!(remote.explain(&status), Failure::Unreachable(_)))
 }
 
@@ -59,7 +65,12 @@ async fn answers(remote: &Remote) -> bool {
 pub(crate) fn publish_holder(dir: &Path) -> io::Result<(Published, HeaderValue)> {
     let id = format!("{:032x}", rand::random::<u128>());
     let file = Published::new(dir.join(HOLDER_FILE), |mut file| {
-        writeln!(file, "{id}\n{}\n{}", gethostname::gethostname().display(), file.metadata()?.ino())
+        writeln!(
+            file,
+            "{id}\n{}\n{}",
+            gethostname::gethostname().display(),
+            file.metadata()?.ino()
+        )
     })?;
     Ok((file, id.parse().expect("hex digits")))
 }
@@ -76,9 +87,14 @@ impl HolderFile {
     fn read(dir: &Path) -> Option<Self> {
         let path = dir.join(HOLDER_FILE);
         let text = read_text("holder", &path).ok()?;
-        let [id, host, inode] = text.lines().collect::<Vec<_>>()[..] else { return None };
+        let [id, host, inode] = text.lines().collect::<Vec<_>>()[..] else {
+            return None;
+        };
         let is_original = inode.parse() == Ok(path.metadata().ok()?.ino());
-        is_original.then_some(Self { id: id.parse().ok()?, is_elsewhere: gethostname::gethostname() != host })
+        is_original.then_some(Self {
+            id: id.parse().ok()?,
+            is_elsewhere: gethostname::gethostname() != host,
+        })
     }
 }
 

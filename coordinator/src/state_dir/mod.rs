@@ -52,7 +52,9 @@ pub fn is_locked(dir: &Path) -> bool {
 /// Whether `dir` is a state directory, even one that has lost its `format` file.
 pub fn holds_state(dir: &Path) -> bool {
     dir.join(FORMAT_FILE).is_file()
-        || ["db", "commits"].iter().all(|name| dir.join(STORE).join(name).is_file())
+        || ["db", "commits"]
+            .iter()
+            .all(|name| dir.join(STORE).join(name).is_file())
 }
 
 /// Deletes a state directory, unless a process has it.
@@ -60,7 +62,9 @@ pub fn remove_state(dir: &Path) -> Result<(), Error> {
     let _lock = lock_format(dir)?;
     // Renamed first, so that a crash cannot leave half of it under its name.
     let doomed = dir.with_extension(format!("removed-{}", std::process::id()));
-    fs::rename(dir, &doomed).and_then(|()| fs::remove_dir_all(doomed)).map_err(|error| io_error(dir, error))
+    fs::rename(dir, &doomed)
+        .and_then(|()| fs::remove_dir_all(doomed))
+        .map_err(|error| io_error(dir, error))
 }
 
 /// A state directory that this process has locked, until the value is dropped.
@@ -84,14 +88,19 @@ impl Directory {
         for name in [ADDRESS_FILE, HOLDER_FILE] {
             let _ = fs::remove_file(dir.join(name));
         }
-        Ok(Self { path: dir.into(), is_new: text.is_empty(), format })
+        Ok(Self {
+            path: dir.into(),
+            is_new: text.is_empty(),
+            format,
+        })
     }
 
     /// Notes that the store is made, and may have rows of this program's format. From now on an empty
     /// store is a damaged one, and an older program keeps out.
     pub fn mark_as_made(&mut self) -> io::Result<()> {
         // In place, because the file is the lock.
-        self.format.write_all_at(format!("{FORMAT_PREFIX}{FORMAT_VERSION}\n").as_bytes(), 0)?;
+        self.format
+            .write_all_at(format!("{FORMAT_PREFIX}{FORMAT_VERSION}\n").as_bytes(), 0)?;
         self.format.sync_all()
     }
 }
@@ -127,13 +136,16 @@ fn lock_format(dir: &Path) -> Result<File, Error> {
 }
 
 fn check_version(dir: &Path, text: &str) -> Result<(), Error> {
-    let version =
-        text.strip_prefix(FORMAT_PREFIX).and_then(|rest| rest.split_whitespace().next()?.parse().ok());
+    let version = text
+        .strip_prefix(FORMAT_PREFIX)
+        .and_then(|rest| rest.split_whitespace().next()?.parse().ok());
     match version {
         Some(1..=FORMAT_VERSION) => Ok(()),
-        Some(found) if found > FORMAT_VERSION => {
-            Err(Error::Newer { dir: dir.into(), found, known: FORMAT_VERSION })
-        }
+        Some(found) if found > FORMAT_VERSION => Err(Error::Newer {
+            dir: dir.into(),
+            found,
+            known: FORMAT_VERSION,
+        }),
         _ if dir.join(STORE).is_dir() => Err(damaged(dir, "its format file is unreadable")),
         _ => Err(Error::NotOurs(dir.into())),
     }
@@ -142,13 +154,16 @@ fn check_version(dir: &Path, text: &str) -> Result<(), Error> {
 /// A fresh volume has `lost+found`, and the files that give access may be put in place before the first start.
 fn holds_foreign_files(dir: &Path) -> io::Result<bool> {
     let names = file_names(dir)?;
-    let expected = |name: &String| name == "lost+found" || name == ADDRESS_FILE || name.contains("token");
+    let expected =
+        |name: &String| name == "lost+found" || name == ADDRESS_FILE || name.contains("token");
     // Another process may have made the directory since the caller looked.
     Ok(!holds_state(dir) && !names.iter().all(expected))
 }
 
 pub(crate) fn file_names(dir: &Path) -> io::Result<Vec<String>> {
-    fs::read_dir(dir)?.map(|entry| Ok(entry?.file_name().to_string_lossy().into_owned())).collect()
+    fs::read_dir(dir)?
+        .map(|entry| Ok(entry?.file_name().to_string_lossy().into_owned()))
+        .collect()
 }
 
 /// For locks, since one can outlive a killed process for a moment.
@@ -164,18 +179,29 @@ pub(crate) fn retry_for_a_second<T, E>(mut attempt: impl FnMut() -> Result<T, E>
 
 pub(crate) fn io_error(dir: &Path, error: io::Error) -> Error {
     let remedy = match error.kind() {
-        ErrorKind::StorageFull | ErrorKind::QuotaExceeded => "free some space and start again to resume",
+        ErrorKind::StorageFull | ErrorKind::QuotaExceeded => {
+            "free some space and start again to resume"
+        }
         ErrorKind::AlreadyExists | ErrorKind::NotADirectory => "give a directory, not a file",
         _ => "make it writable and give it space, or use another directory",
     };
-    Error::Io { dir: dir.into(), cause: error.to_string(), remedy }
+    Error::Io {
+        dir: dir.into(),
+        cause: error.to_string(),
+        remedy,
+    }
 }
 
 pub(crate) fn damaged(dir: &Path, cause: impl ToString) -> Error {
     let mut ledgers = file_names(dir).unwrap_or_default();
     ledgers.retain(|name| name.starts_with("ledger-") && name.ends_with(".csv"));
     ledgers.sort();
-    let import = |name| format!("`nqueens import {} --state NEW_DIR`", dir.join(name).display());
+    let import = |name| {
+        format!(
+            "`nqueens import {} --state NEW_DIR`",
+            dir.join(name).display()
+        )
+    };
     let remedy = match &ledgers[..] {
         [] => {
             "it has no ledger file, so restore an exported one with `nqueens import LEDGER --state NEW_DIR` \
@@ -185,5 +211,9 @@ pub(crate) fn damaged(dir: &Path, cause: impl ToString) -> Error {
         [only] => format!("restore its run with {}", import(only)),
         [first, ..] => format!("restore a run with {}, and likewise from each ledger file", import(first)),
     };
-    Error::Damaged { dir: dir.into(), cause: cause.to_string(), remedy }
+    Error::Damaged {
+        dir: dir.into(),
+        cause: cause.to_string(),
+        remedy,
+    }
 }

@@ -27,7 +27,11 @@ impl OwnPort {
             }
         }
         // The random part keeps a process that is ending from removing its successor's link.
-        let link = home.join(format!("{}{bound},{:08x}", name_prefix(), rand::random::<u32>()));
+        let link = home.join(format!(
+            "{}{bound},{:08x}",
+            name_prefix(),
+            rand::random::<u32>()
+        ));
         std::os::unix::fs::symlink(state, &link)?;
         Ok(Self(link))
     }
@@ -65,11 +69,15 @@ fn leads_to(link: &Path, state: &Path) -> bool {
 /// The links of this machine, each with its bound address.
 fn links(home: &Path) -> impl Iterator<Item = (PathBuf, SocketAddr)> {
     let prefix = name_prefix();
-    fs::read_dir(home).into_iter().flatten().flatten().filter_map(move |entry| {
-        let name = entry.file_name();
-        let (bound, _) = name.to_str()?.strip_prefix(&prefix)?.split_once(',')?;
-        Some((entry.path(), bound.parse().ok()?))
-    })
+    fs::read_dir(home)
+        .into_iter()
+        .flatten()
+        .flatten()
+        .filter_map(move |entry| {
+            let name = entry.file_name();
+            let (bound, _) = name.to_str()?.strip_prefix(&prefix)?.split_once(',')?;
+            Some((entry.path(), bound.parse().ok()?))
+        })
 }
 
 fn name_prefix() -> String {

@@ -14,7 +14,10 @@ pub struct Published {
 
 impl Published {
     pub fn new(path: PathBuf, fill: impl FnOnce(&File) -> io::Result<()>) -> io::Result<Self> {
-        Ok(Self { file: replace(&path, 0o644, fill)?, path })
+        Ok(Self {
+            file: replace(&path, 0o644, fill)?,
+            path,
+        })
     }
 }
 

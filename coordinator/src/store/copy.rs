@@ -49,7 +49,11 @@ fn open_in(place: &Path, dir: &Path) -> Result<Disk, Error> {
     let copy = copied.map_err(|error| no_room(error.to_string()))?;
     let disk = Disk::open(copy.path()).map_err(|error| match error {
         Error::Damaged { cause, .. } => damaged(dir, cause),
-        Error::Newer { found, known, .. } => Error::Newer { dir: dir.into(), found, known },
+        Error::Newer { found, known, .. } => Error::Newer {
+            dir: dir.into(),
+            found,
+            known,
+        },
         Error::NotOurs(_) => Error::NoState(dir.into()),
         Error::Io { cause, .. } => no_room(cause),
         other => other,
@@ -70,7 +74,9 @@ fn last_change(dir: &Path) -> Result<(Option<Vec<u8>>, Option<SystemTime>), Erro
     let store = dir.join(STORE);
     Ok((
         fs::read(store.join("commits")).ok(),
-        fs::metadata(store.join("db")).and_then(|db| db.modified()).ok(),
+        fs::metadata(store.join("db"))
+            .and_then(|db| db.modified())
+            .ok(),
     ))
 }
 
@@ -79,10 +85,15 @@ fn copy_all(from: &Path, to: &Path) -> io::Result<()> {
     match File::open(from) {
         Ok(_) if from.is_dir() => {
             fs::create_dir(to)?;
-            file_names(from)?.iter().try_for_each(|name| copy_all(&from.join(name), &to.join(name)))
+            file_names(from)?
+                .iter()
+                .try_for_each(|name| copy_all(&from.join(name), &to.join(name)))
         }
         Ok(mut file) => io::copy(&mut file, &mut File::create(to)?).map(drop),
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
-        Err(error) => Err(io::Error::new(error.kind(), format!("{}: {error}", from.display()))),
+        Err(error) => Err(io::Error::new(
+            error.kind(),
+            format!("{}: {error}", from.display()),
+        )),
     }
 }

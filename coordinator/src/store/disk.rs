@@ -63,10 +63,17 @@ impl Disk {
             }
             opened => (opened?, false),
         };
-        let (commits, expected) =
-            (commits_in(&db, dir)?, recorded_commits.unwrap_or(0).max(u64::from(!directory.is_new)));
+        let (commits, expected) = (
+            commits_in(&db, dir)?,
+            recorded_commits
+                .unwrap_or(0)
+                .max(u64::from(!directory.is_new)),
+        );
         if commits < expected {
-            return Err(damaged(dir, format!("it has {commits} of its {expected} commits")));
+            return Err(damaged(
+                dir,
+                format!("it has {commits} of its {expected} commits"),
+            ));
         }
         if is_rebuilt {
             tracing::warn!("the store was damaged, and is rebuilt from its log with nothing lost");
@@ -94,7 +101,10 @@ impl Disk {
 
     /// Makes the store in `copy` go by the name of its `original`, and go away when it is dropped.
     pub fn standing_for(self, original: &Path, copy: TempDir) -> Self {
-        Self { original: Some((original.into(), copy)), ..self }
+        Self {
+            original: Some((original.into(), copy)),
+            ..self
+        }
     }
 
     pub fn is_copy(&self) -> bool {
@@ -102,7 +112,9 @@ impl Disk {
     }
 
     pub fn dir(&self) -> &Path {
-        self.original.as_ref().map_or(&self.directory.path, |(original, _)| original)
+        self.original
+            .as_ref()
+            .map_or(&self.directory.path, |(original, _)| original)
     }
 
     pub fn get(&self, key: &[u8]) -> Result<Option<Vec<u8>>, Error> {
@@ -141,7 +153,9 @@ impl Disk {
                 None => batch.remove(key),
             }
         }
-        in_sled(self.dir(), || self.db.apply_batch(batch).and_then(|()| self.db.flush()))?;
+        in_sled(self.dir(), || {
+            self.db.apply_batch(batch).and_then(|()| self.db.flush())
+        })?;
         let mut commits_file = &self.commits_file;
         let synced = sync_blobs(&self.directory.path.join(STORE).join(BLOBS))
             .and_then(|()| self.log.sync_data())
@@ -154,12 +168,17 @@ impl Disk {
 fn open_sled(directory: &Directory) -> Result<sled::Db, Error> {
     let (dir, store) = (&directory.path, directory.path.join(STORE));
     clear_leftovers(&store, directory.is_new).map_err(|error| io_error(dir, error))?;
-    let config = sled::Config::new().path(&store).cache_capacity(CACHE_BYTES).flush_every_ms(None);
+    let config = sled::Config::new()
+        .path(&store)
+        .cache_capacity(CACHE_BYTES)
+        .flush_every_ms(None);
     in_sled(dir, || config.open())
 }
 
 fn commits_in(db: &sled::Db, dir: &Path) -> Result<u64, Error> {
-    Ok(in_sled(dir, || db.get(COMMITS))?.and_then(|bytes| number(bytes.to_vec())).unwrap_or(0))
+    Ok(in_sled(dir, || db.get(COMMITS))?
+        .and_then(|bytes| number(bytes.to_vec()))
+        .unwrap_or(0))
 }
 
 fn number(bytes: Vec<u8>) -> Option<u64> {
@@ -171,14 +190,20 @@ fn number(bytes: Vec<u8>) -> Option<u64> {
 fn clear_summaries(store: &Path) -> io::Result<bool> {
     let mut names = file_names(store)?;
     names.retain(|name| name == "conf" || name.starts_with("snap."));
-    names.iter().try_for_each(|name| fs::remove_file(store.join(name)))?;
+    names
+        .iter()
+        .try_for_each(|name| fs::remove_file(store.join(name)))?;
     Ok(!names.is_empty())
 }
 
 /// Removes what a process that was killed while sled opened has left, and sled would take for damage.
 fn clear_leftovers(store: &Path, is_new: bool) -> io::Result<()> {
     fs::create_dir_all(store)?;
-    let log = File::options().write(true).create(true).truncate(false).open(store.join("db"))?;
+    let log = File::options()
+        .write(true)
+        .create(true)
+        .truncate(false)
+        .open(store.join("db"))?;
     // sled's own lock is released by one of its threads, a moment after it is closed.
     retry_for_a_second(|| log.try_lock()).map_err(<io::Error as From<TryLockError>>::from)?;
     log.unlock()?;
@@ -195,13 +220,23 @@ fn clear_leftovers(store: &Path, is_new: bool) -> io::Result<()> {
 fn sync_blobs(dir: &Path) -> io::Result<()> {
     // sled removes a file once it is done with it.
     let unless_gone = |synced: io::Result<()>| {
-        synced.or_else(|error| if error.kind() == io::ErrorKind::NotFound { Ok(()) } else { Err(error) })
+        synced.or_else(|error| {
+            if error.kind() == io::ErrorKind::NotFound {
+                Ok(())
+            } else {
+                Err(error)
+            }
+        })
     };
     let names = file_names(dir)?;
-    names
-        .iter()
-        .try_for_each(|name| unless_gone(File::open(dir.join(name)).and_then(|file| file.sync_data())))?;
-    if names.is_empty() { Ok(()) } else { File::open(dir)?.sync_all() }
+    names.iter().try_for_each(|name| {
+        unless_gone(File::open(dir.join(name)).and_then(|file| file.sync_data()))
+    })?;
+    if names.is_empty() {
+        Ok(())
+    } else {
+        File::open(dir)?.sync_all()
+    }
 }
 
 /// Makes the names of the store, of its files and of the state directory survive a power cut.
@@ -209,7 +244,11 @@ fn sync_names(store: &Path) -> io::Result<()> {
     File::open(store.join("conf"))?.sync_all()?;
     // A parent that we may not read is not one that we made.
     let store = store.canonicalize()?;
-    store.ancestors().take(3).filter_map(|dir| File::open(dir).ok()).try_for_each(|dir| dir.sync_all())
+    store
+        .ancestors()
+        .take(3)
+        .filter_map(|dir| File::open(dir).ok())
+        .try_for_each(|dir| dir.sync_all())
 }
 
 /// sled answers some damage with a panic.
@@ -220,7 +259,9 @@ fn in_sled<T>(dir: &Path, call: impl FnOnce() -> sled::Result<T>) -> Result<T, E
     HOOK.call_once(|| {
         let usual_hook = panic::take_hook();
         panic::set_hook(Box::new(move |panic| {
-            let is_of_threads = panic.payload_as_str().is_some_and(|text| text.contains("spawn"));
+            let is_of_threads = panic
+                .payload_as_str()
+                .is_some_and(|text| text.contains("spawn"));
             if IS_IN_SLED.get() && !is_of_threads {
                 tracing::debug!("sled: {panic}")
             } else {
@@ -231,14 +272,20 @@ fn in_sled<T>(dir: &Path, call: impl FnOnce() -> sled::Result<T>) -> Result<T, E
     IS_IN_SLED.set(true);
     let outcome = panic::catch_unwind(panic::AssertUnwindSafe(call));
     IS_IN_SLED.set(false);
-    outcome.map_err(|_| damaged(dir, "sled cannot read it"))?.map_err(|error| sled_error(dir, error))
+    outcome
+        .map_err(|_| damaged(dir, "sled cannot read it"))?
+        .map_err(|error| sled_error(dir, error))
 }
 
 fn sled_error(dir: &Path, error: sled::Error) -> Error {
     match error {
-        sled::Error::Io(error) if error.kind() == io::ErrorKind::UnexpectedEof => damaged(dir, error),
+        sled::Error::Io(error) if error.kind() == io::ErrorKind::UnexpectedEof => {
+            damaged(dir, error)
+        }
         // An error that sled has cloned keeps its kind, but its text is a debug dump.
-        sled::Error::Io(error) if error.to_string().contains("Os {") => io_error(dir, error.kind().into()),
+        sled::Error::Io(error) if error.to_string().contains("Os {") => {
+            io_error(dir, error.kind().into())
+        }
         sled::Error::Io(error) => io_error(dir, error),
         sled::Error::Corruption { .. } => damaged(dir, "sled found corrupt data"),
         other => damaged(dir, other),

@@ -57,7 +57,8 @@ impl Store {
 
     /// The state directory, if this process may write to it.
     pub fn own_dir(&self) -> Option<&Path> {
-        self.dir().filter(|_| matches!(self, Self::Disk(disk) if !disk.is_copy()))
+        self.dir()
+            .filter(|_| matches!(self, Self::Disk(disk) if !disk.is_copy()))
     }
 
     pub fn dir(&self) -> Option<&Path> {
@@ -81,9 +82,10 @@ impl Store {
         #[cfg(test)]
         planted::fault()?;
         match self {
-            Self::Memory(table) => {
-                Ok(lock(table).range(from.to_vec()..).next().map(|(key, value)| (key.clone(), value.clone())))
-            }
+            Self::Memory(table) => Ok(lock(table)
+                .range(from.to_vec()..)
+                .next()
+                .map(|(key, value)| (key.clone(), value.clone()))),
             Self::Disk(disk) => disk.first_from(from),
         }
     }
@@ -134,14 +136,23 @@ impl Store {
     /// Copies a store in memory into a state directory that holds nothing yet.
     pub fn copy_to(&self, dir: &Path) -> Result<Self, Error> {
         let Self::Memory(table) = self else {
-            return Err(Error::Refused("the coordinator has a state directory already".into()));
+            return Err(Error::Refused(
+                "the coordinator has a state directory already".into(),
+            ));
         };
         let copy = Self::open(dir)?;
         if copy.first_from(&[])?.is_some() {
             let dir = dir.display();
-            return Err(Error::Refused(format!("{dir} holds another count: use another state directory")));
+            return Err(Error::Refused(format!(
+                "{dir} holds another count: use another state directory"
+            )));
         }
-        copy.commit(lock(table).iter().map(|(key, value)| (key.clone(), Some(value.clone()))).collect())?;
+        copy.commit(
+            lock(table)
+                .iter()
+                .map(|(key, value)| (key.clone(), Some(value.clone())))
+                .collect(),
+        )?;
         Ok(copy)
     }
 

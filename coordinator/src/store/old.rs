@@ -29,7 +29,10 @@ pub fn runs(store: &Arc<Store>, format: u32) -> Result<Vec<(u64, RunRow2)>, Erro
     let scan = Scan::new(store, Key::of_letter(RUNS));
     if format == 1 {
         let rows: Vec<(u64, RunRow1)> = scan.all()?;
-        return Ok(rows.into_iter().map(|(key, row)| (key, row.into())).collect());
+        return Ok(rows
+            .into_iter()
+            .map(|(key, row)| (key, row.into()))
+            .collect());
     }
     scan.all()
 }
@@ -53,29 +56,44 @@ pub struct Pages {
 
 impl Pages {
     pub fn new(store: &Arc<Store>, run: RunKey) -> Self {
-        Self { scan: Scan::new(store, Key::of_letter(LEDGER).number(run.0)), sources: HashMap::new() }
+        Self {
+            scan: Scan::new(store, Key::of_letter(LEDGER).number(run.0)),
+            sources: HashMap::new(),
+        }
     }
 
     pub fn next(&mut self) -> Result<Option<Vec<(JobId, Brief)>>, Error> {
-        let Some((number, bytes)) = self.scan.next_bytes()? else { return Ok(None) };
+        let Some((number, bytes)) = self.scan.next_bytes()? else {
+            return Ok(None);
+        };
         let store = &self.scan.store;
-        let (records, rest): (BTreeMap<u8, RecordRow>, _) =
-            postcard::take_from_bytes(&bytes).map_err(|_| store.damaged("a row cannot be decoded"))?;
+        let (records, rest): (BTreeMap<u8, RecordRow>, _) = postcard::take_from_bytes(&bytes)
+            .map_err(|_| store.damaged("a row cannot be decoded"))?;
         // A page of format 1 ends before the balances: each count's, and its rival's.
-        let balances: BTreeMap<u8, (u64, Option<u64>)> =
-            if rest.is_empty() { BTreeMap::new() } else { decode(store, rest)? };
+        let balances: BTreeMap<u8, (u64, Option<u64>)> = if rest.is_empty() {
+            BTreeMap::new()
+        } else {
+            decode(store, rest)?
+        };
 
         let mut jobs = Vec::new();
         for (place, row) in records {
             let (balance, rival_balance) = balances.get(&place).copied().unzip();
             let rival = match row.rival {
-                Some((count, by)) => {
-                    Some((Tally { count, balance: rival_balance.flatten() }, self.source(by)?))
-                }
+                Some((count, by)) => Some((
+                    Tally {
+                        count,
+                        balance: rival_balance.flatten(),
+                    },
+                    self.source(by)?,
+                )),
                 None => None,
             };
             let brief = Brief {
-                tally: Tally { count: row.count, balance },
+                tally: Tally {
+                    count: row.count,
+                    balance,
+                },
                 micros: row.micros,
                 source: self.source(row.source)?,
                 confirmed_by: row.confirmed_by.map(|by| self.source(by)).transpose()?,
@@ -94,7 +112,13 @@ impl Pages {
         let store = &self.scan.store;
         let row = read(store, &Key::of_letter(SOURCES).number(id.0))?;
         let (worker, host, kernel, program_version) = row.ok_or_else(|| missing_source(store))?;
-        let source = Arc::new(Source { worker, host, kernel, program_version, ..Source::default() });
+        let source = Arc::new(Source {
+            worker,
+            host,
+            kernel,
+            program_version,
+            ..Source::default()
+        });
         self.sources.insert(id, Arc::clone(&source));
         Ok(source)
     }
@@ -220,7 +244,9 @@ struct RunRow1 {
 impl From<RunRow1> for RunRow2 {
     fn from(old: RunRow1) -> Self {
         let state = match old.ended_at {
-            at if old.cancelled => State::Cancelled { at: at.unwrap_or(old.submitted_at) },
+            at if old.cancelled => State::Cancelled {
+                at: at.unwrap_or(old.submitted_at),
+            },
             Some(at) => State::Finished { at },
             None if old.paused => State::Paused,
             None => State::Running,

@@ -24,19 +24,32 @@ pub struct Records {
 impl Records {
     pub fn new(store: &Arc<Store>, run: RunKey) -> Self {
         let pages = Scan::new(store, Table::Ledger.of_run(run));
-        Self { pages, number: 0, page: Default::default(), sources: Sources::default() }
+        Self {
+            pages,
+            number: 0,
+            page: Default::default(),
+            sources: Sources::default(),
+        }
     }
 
     pub fn starting_at(self, page: u64) -> Self {
-        Self { pages: self.pages.starting_at(page), ..self }
+        Self {
+            pages: self.pages.starting_at(page),
+            ..self
+        }
     }
 
     fn read_record(&mut self) -> Result<Option<(u64, Record)>, Error> {
         loop {
             if let Some((place, packed)) = self.page.next() {
-                return Ok(Some((JobId::in_page(self.number, place).0, self.unpack(&packed)?)));
+                return Ok(Some((
+                    JobId::in_page(self.number, place).0,
+                    self.unpack(&packed)?,
+                )));
             }
-            let Some((number, page)) = self.pages.next::<LedgerPage>()? else { return Ok(None) };
+            let Some((number, page)) = self.pages.next::<LedgerPage>()? else {
+                return Ok(None);
+            };
             self.number = number;
             self.page = page.into_iter();
         }

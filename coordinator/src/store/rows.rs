@@ -57,21 +57,34 @@ pub struct Scan {
 
 impl Scan {
     pub fn new(store: &Arc<Store>, prefix: Key) -> Self {
-        Self { store: Arc::clone(store), from: prefix.clone(), prefix }
+        Self {
+            store: Arc::clone(store),
+            from: prefix.clone(),
+            prefix,
+        }
     }
 
     pub fn starting_at(self, number: u64) -> Self {
-        Self { from: self.prefix.clone().number(number), ..self }
+        Self {
+            from: self.prefix.clone().number(number),
+            ..self
+        }
     }
 
     pub fn next<T: DeserializeOwned>(&mut self) -> Result<Option<(u64, T)>, Error> {
-        let Some((number, value)) = self.next_bytes()? else { return Ok(None) };
+        let Some((number, value)) = self.next_bytes()? else {
+            return Ok(None);
+        };
         Ok(Some((number, decode(&self.store, &value)?)))
     }
 
     pub fn next_bytes(&mut self) -> Result<Option<(u64, Vec<u8>)>, Error> {
-        let Some((key, value)) = self.store.first_from(&self.from.0)? else { return Ok(None) };
-        let Some(rest) = key.strip_prefix(&self.prefix.0[..]) else { return Ok(None) };
+        let Some((key, value)) = self.store.first_from(&self.from.0)? else {
+            return Ok(None);
+        };
+        let Some(rest) = key.strip_prefix(&self.prefix.0[..]) else {
+            return Ok(None);
+        };
         let number = rest.first_chunk().copied().map_or(0, u64::from_be_bytes);
         self.from = Key(key).text("");
         Ok(Some((number, value)))
@@ -101,7 +114,10 @@ pub fn missing_source(store: &Store) -> Error {
 
 /// The committed value of a key.
 pub fn read<T: DeserializeOwned>(store: &Store, key: &Key) -> Result<Option<T>, Error> {
-    store.get(&key.0)?.map(|value| decode(store, &value)).transpose()
+    store
+        .get(&key.0)?
+        .map(|value| decode(store, &value))
+        .transpose()
 }
 
 pub fn decode<T: DeserializeOwned>(store: &Store, value: &[u8]) -> Result<T, Error> {
@@ -125,7 +141,14 @@ impl Rows {
     pub fn new(store: Arc<Store>) -> Result<Self, Error> {
         let sources = read_sources(&store)?;
         let stored_sources = sources.all().len();
-        Ok(Self { store, writes: Batch::new(), pages: BTreeMap::new(), sources, stored_sources, fault: None })
+        Ok(Self {
+            store,
+            writes: Batch::new(),
+            pages: BTreeMap::new(),
+            sources,
+            stored_sources,
+            fault: None,
+        })
     }
 
     /// Every source that a record may name.
@@ -136,16 +159,23 @@ impl Rows {
     /// The records of one page, with their jobs.
     pub fn records(&mut self, run: RunKey, number: u64) -> Vec<(JobId, Record)> {
         let changed = self.pages.get(&(run, number)).cloned();
-        let page =
-            changed.or_else(|| self.get(&Table::Ledger.of_run(run).number(number))).unwrap_or_default();
-        let unpack = |(&place, packed)| Some((JobId::in_page(number, place), self.sources.unpack(packed)?));
+        let page = changed
+            .or_else(|| self.get(&Table::Ledger.of_run(run).number(number)))
+            .unwrap_or_default();
+        let unpack =
+            |(&place, packed)| Some((JobId::in_page(number, place), self.sources.unpack(packed)?));
         let records: Option<Vec<_>> = page.iter().map(unpack).collect();
-        records.or_else(|| self.fail_batch(missing_source(&self.store))).unwrap_or_default()
+        records
+            .or_else(|| self.fail_batch(missing_source(&self.store)))
+            .unwrap_or_default()
     }
 
     /// The record of a job that has a count.
     pub fn record(&mut self, run: RunKey, job: JobId) -> Record {
-        let packed = self.changed_page(run, job.page()).get(&job.place()).cloned();
+        let packed = self
+            .changed_page(run, job.page())
+            .get(&job.place())
+            .cloned();
         let record = packed.and_then(|packed| self.sources.unpack(&packed));
         record
             .or_else(|| self.fail_batch(self.store.damaged("a finished job has no record")))
@@ -154,18 +184,28 @@ impl Rows {
 
     pub fn put_record(&mut self, run: RunKey, job: JobId, record: Record) {
         let packed = self.sources.pack(record);
-        self.changed_page(run, job.page()).insert(job.place(), packed);
+        self.changed_page(run, job.page())
+            .insert(job.place(), packed);
     }
 
     fn changed_page(&mut self, run: RunKey, number: u64) -> &mut LedgerPage {
         let is_loaded = self.pages.contains_key(&(run, number));
-        let stored = if is_loaded { None } else { self.get(&Table::Ledger.of_run(run).number(number)) };
-        self.pages.entry((run, number)).or_insert(stored.unwrap_or_default())
+        let stored = if is_loaded {
+            None
+        } else {
+            self.get(&Table::Ledger.of_run(run).number(number))
+        };
+        self.pages
+            .entry((run, number))
+            .or_insert(stored.unwrap_or_default())
     }
 
     pub fn get<T: DeserializeOwned>(&mut self, key: &Key) -> Option<T> {
         let value = match self.writes.get(&key.0) {
-            Some(value) => value.as_ref().map(|value| decode(&self.store, value)).transpose(),
+            Some(value) => value
+                .as_ref()
+                .map(|value| decode(&self.store, value))
+                .transpose(),
             None => read(&self.store, key),
         };
         value.unwrap_or_else(|error| self.fail_batch(error))
@@ -199,7 +239,9 @@ impl Rows {
         for ((run, number), page) in mem::take(&mut self.pages) {
             self.put(Table::Ledger.of_run(run).number(number), &page);
         }
-        for number in mem::replace(&mut self.stored_sources, self.sources.all().len())..self.stored_sources {
+        for number in
+            mem::replace(&mut self.stored_sources, self.sources.all().len())..self.stored_sources
+        {
             let source = Arc::clone(&self.sources.all()[number]);
             self.put(Table::Sources.key().number(number as u64), &*source);
         }

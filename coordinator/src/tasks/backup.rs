@@ -52,7 +52,9 @@ impl Backups {
         let problem = |(run, cause): (&String, &String)| Problem {
             serious: false,
             what: format!("The ledger file of run {run} cannot be written: {cause}."),
-            advice: "The run has no fresh backup. Mend the disk, or take one with `nqueens export`.".into(),
+            advice:
+                "The run has no fresh backup. Mend the disk, or take one with `nqueens export`."
+                    .into(),
         };
         self.failures().iter().map(problem).collect()
     }
@@ -81,7 +83,8 @@ impl Backups {
 
     /// Brings every ledger file in the state directory up to date.
     pub async fn write_all(&self, handle: &Handle) -> Result<(), Error> {
-        self.write_round(handle, Round::All, &CancellationToken::new()).await
+        self.write_round(handle, Round::All, &CancellationToken::new())
+            .await
     }
 
     /// A file that cannot be written does not hold up the others.
@@ -92,13 +95,21 @@ impl Backups {
         give_up: &CancellationToken,
     ) -> Result<(), Error> {
         let mut counts_at_start = self.counts_at_start.lock().await;
-        let look = handle
-            .call(|queue| Ok(queue.store().own_dir().map(|dir| (dir.to_owned(), queue.ledger_states()))));
-        let Some((dir, runs)) = look.await? else { return Ok(()) };
+        let look = handle.call(|queue| {
+            Ok(queue
+                .store()
+                .own_dir()
+                .map(|dir| (dir.to_owned(), queue.ledger_states())))
+        });
+        let Some((dir, runs)) = look.await? else {
+            return Ok(());
+        };
         let mut outcome = Ok(());
         for run in runs {
             let path = ledger_path(&dir, &run.id);
-            let at_start = counts_at_start.entry(run.id.clone()).or_insert(Some(run.counts));
+            let at_start = counts_at_start
+                .entry(run.id.clone())
+                .or_insert(Some(run.counts));
             if !is_due(&run, round, modified_at(&path), wall_clock().as_secs()) {
                 continue;
             }
@@ -106,14 +117,22 @@ impl Backups {
                 Ok(()) => {
                     tracing::debug!(run = run.id, "wrote {}", path.display());
                     let revision = run.revisions.current;
-                    handle.about(&run.id, move |queue, id| queue.set_saved_revision(id, revision)).await?;
+                    handle
+                        .about(&run.id, move |queue, id| {
+                            queue.set_saved_revision(id, revision)
+                        })
+                        .await?;
                     self.failures().remove(&run.id);
                     *at_start = None;
                 }
                 Err(error) if error.kind() == io::ErrorKind::Interrupted => break,
                 Err(error) => {
                     let cause = error.to_string();
-                    if self.failures().insert(run.id.clone(), cause.clone()).is_none() {
+                    if self
+                        .failures()
+                        .insert(run.id.clone(), cause.clone())
+                        .is_none()
+                    {
                         tracing::warn!(run = run.id, "cannot write {}: {cause}", path.display());
                     }
                     outcome = outcome.and(Err(Error::Backup { path, cause }));
@@ -126,12 +145,18 @@ impl Backups {
 
 /// The file's own time decides, so a coordinator that is restarted every half hour writes it too.
 fn is_due(run: &LedgerState, round: Round, file_at: Option<u64>, now: u64) -> bool {
-    let Revisions { current, urgent, saved } = run.revisions;
+    let Revisions {
+        current,
+        urgent,
+        saved,
+    } = run.revisions;
     match (saved, file_at) {
         (Some(saved), Some(_)) if saved == current => false,
         _ if round == Round::All || run.has_ended => true,
         (Some(saved), Some(file_at)) => {
-            let gap = file_at.saturating_sub(run.submitted_at).clamp(FIRST_GAP_SECONDS, LONGEST_GAP_SECONDS);
+            let gap = file_at
+                .saturating_sub(run.submitted_at)
+                .clamp(FIRST_GAP_SECONDS, LONGEST_GAP_SECONDS);
             saved < urgent || now.abs_diff(file_at) >= gap
         }
         (Some(_), None) => true,
@@ -140,8 +165,17 @@ fn is_due(run: &LedgerState, round: Round, file_at: Option<u64>, now: u64) -> bo
 }
 
 fn modified_at(path: &Path) -> Option<u64> {
-    let modified = fs::metadata(path).ok().filter(fs::Metadata::is_file)?.modified().ok()?;
-    Some(modified.duration_since(UNIX_EPOCH).unwrap_or_default().as_secs())
+    let modified = fs::metadata(path)
+        .ok()
+        .filter(fs::Metadata::is_file)?
+        .modified()
+        .ok()?;
+    Some(
+        modified
+            .duration_since(UNIX_EPOCH)
+            .unwrap_or_default()
+            .as_secs(),
+    )
 }
 
 /// The outer error is the store's, and the inner one the file's.
@@ -184,8 +218,18 @@ async fn write(
 fn keep_fuller_file(dir: &Path, run: &RunHeader, counts: u64) -> io::Result<()> {
     let id = &run.id;
     let path = ledger_path(dir, id);
-    let Some(file) = File::open(&path).ok().and_then(|file| Ledger::read(file).ok()) else { return Ok(()) };
-    let has_other_doubts = file.header().policy.doubts.keys().any(|id| !run.policy.doubts.contains_key(id));
+    let Some(file) = File::open(&path)
+        .ok()
+        .and_then(|file| Ledger::read(file).ok())
+    else {
+        return Ok(());
+    };
+    let has_other_doubts = file
+        .header()
+        .policy
+        .doubts
+        .keys()
+        .any(|id| !run.policy.doubts.contains_key(id));
     if has_other_doubts || file.survey().counts > counts {
         let kept = ledger_path(dir, &format!("{id}-kept-{}", wall_clock().as_secs()));
         fs::rename(path, &kept)?;
@@ -206,8 +250,11 @@ fn fill(
     give_up: &CancellationToken,
 ) -> io::Result<u64> {
     let mut counts = 0;
-    let records =
-        records.inspect(|record| counts += record.as_ref().map_or(0, |(_, record)| record.counts().len()));
+    let records = records.inspect(|record| {
+        counts += record
+            .as_ref()
+            .map_or(0, |(_, record)| record.counts().len())
+    });
     for chunk in chunks(header, records) {
         if give_up.is_cancelled() {
             return Err(io::ErrorKind::Interrupted.into());
@@ -222,8 +269,18 @@ mod tests {
     use super::*;
 
     fn run(saved: Option<u64>, urgent: u64) -> LedgerState {
-        let revisions = Revisions { current: 9, urgent, saved };
-        LedgerState { id: String::new(), revisions, submitted_at: 10_000, has_ended: false, counts: 0 }
+        let revisions = Revisions {
+            current: 9,
+            urgent,
+            saved,
+        };
+        LedgerState {
+            id: String::new(),
+            revisions,
+            submitted_at: 10_000,
+            has_ended: false,
+            counts: 0,
+        }
     }
 
     #[test]
@@ -243,9 +300,24 @@ mod tests {
         let is_due = |run, file_at| is_due(&run, Round::Due, file_at, 20_000);
         assert!(!is_due(run(Some(5), 5), Some(19_999)));
         assert!(is_due(run(Some(5), 6), Some(19_999)));
-        assert!(is_due(LedgerState { has_ended: true, ..run(Some(5), 5) }, Some(19_999)));
+        assert!(is_due(
+            LedgerState {
+                has_ended: true,
+                ..run(Some(5), 5)
+            },
+            Some(19_999)
+        ));
         assert!(is_due(run(Some(9), 5), None));
-        assert!(is_due(run(Some(5), 5), Some(90_000)), "the clock was set back");
-        assert!(!is_due(LedgerState { has_ended: true, ..run(Some(9), 5) }, Some(10_000)));
+        assert!(
+            is_due(run(Some(5), 5), Some(90_000)),
+            "the clock was set back"
+        );
+        assert!(!is_due(
+            LedgerState {
+                has_ended: true,
+                ..run(Some(9), 5)
+            },
+            Some(10_000)
+        ));
     }
 }

@@ -22,17 +22,27 @@ pub async fn run(coordinator: Handle) -> Result<(), Error> {
     let mut searches = HashMap::new();
     loop {
         let runs = coordinator.runs().await?;
-        known.extend(runs.iter().filter_map(|run| run.symmetric).map(|counts| (counts.n, counts)));
+        known.extend(
+            runs.iter()
+                .filter_map(|run| run.symmetric)
+                .map(|counts| (counts.n, counts)),
+        );
         let mut wanted = HashSet::new();
         for run in runs.iter().filter(|run| is_waiting(run)) {
-            match known.get(&run.board.n()).copied().or_else(|| checks::published_symmetric(run.board.n())) {
+            match known
+                .get(&run.board.n())
+                .copied()
+                .or_else(|| checks::published_symmetric(run.board.n()))
+            {
                 Some(counts) => coordinator.set_symmetric(&run.id, counts).await?,
                 None => _ = wanted.insert(run.board.n()),
             }
         }
         searches.retain(|n, _| wanted.contains(n));
         for n in wanted {
-            searches.entry(n).or_insert_with(|| start(n, sender.clone()));
+            searches
+                .entry(n)
+                .or_insert_with(|| start(n, sender.clone()));
         }
         tokio::select! {
             Ok(()) = changes.changed() => {}
@@ -51,5 +61,8 @@ fn start(n: usize, found: mpsc::UnboundedSender<Symmetric>) -> StopOnDrop {
 
 fn is_waiting(run: &RunHeader) -> bool {
     // A shard has no total to check.
-    run.shard.is_none() && run.board.is_full() && run.symmetric.is_none() && run.state != RunState::Cancelled
+    run.shard.is_none()
+        && run.board.is_full()
+        && run.symmetric.is_none()
+        && run.state != RunState::Cancelled
 }

@@ -38,13 +38,16 @@ async fn count(run: RunHeader, job: u64) -> Result<(Tally, u64), String> {
     let stop = StopOnDrop(Arc::default());
     let control = Arc::clone(&stop.0);
     let count = move || -> Result<_, Box<dyn std::error::Error + Send + Sync>> {
-        let mut counter =
-            Pool::new(1, Some(MEMORY))?.with_kernel(Config::TIE_BREAK_KERNEL).counter(run.method)?;
+        let mut counter = Pool::new(1, Some(MEMORY))?
+            .with_kernel(Config::TIE_BREAK_KERNEL)
+            .counter(run.method)?;
         let job = run.plan()?.job(job).ok_or("the plan has no such job")?;
         let start = machine::thread_time();
         let tally = counter.tally(&job, &control)?;
         Ok((tally, (machine::thread_time() - start).as_micros() as u64))
     };
-    let counted = tokio::task::spawn_blocking(count).await.map_err(|panic| panic.to_string())?;
+    let counted = tokio::task::spawn_blocking(count)
+        .await
+        .map_err(|panic| panic.to_string())?;
     counted.map_err(|error| error.to_string())
 }

@@ -24,16 +24,29 @@ const Q10: u128 = 724;
 
 fn submission(audit: f64) -> Submission {
     let board = Board::full(10).unwrap();
-    Submission { method: Some(Method::Dfs), jobs: Some(JOBS), audit: Some(audit), ..Submission::new(board) }
+    Submission {
+        method: Some(Method::Dfs),
+        jobs: Some(JOBS),
+        audit: Some(audit),
+        ..Submission::new(board)
+    }
 }
 
 /// Serves the coordinator on a free port until the test ends, and connects to it.
 async fn serve(coordinator: &Coordinator) -> Transport {
-    let options = Options { listen: "127.0.0.1:0".parse().unwrap(), ..Options::default() };
+    let options = Options {
+        listen: "127.0.0.1:0".parse().unwrap(),
+        ..Options::default()
+    };
     let state = coordinator.state_dir().await.unwrap().unwrap();
     let listener = Listener::bind(options, &state, &state).await.unwrap();
     let token = Token::read(&state.join("admin-token")).unwrap();
-    let remote = Remote::new(Location::Address(listener.address().clone()), Some(&token), None).unwrap();
+    let remote = Remote::new(
+        Location::Address(listener.address().clone()),
+        Some(&token),
+        None,
+    )
+    .unwrap();
     Server::start(coordinator, Role::Coordinator, &state, Some(listener)).await;
     remote.channel()
 }
@@ -62,7 +75,12 @@ impl Puppet {
             newest_plan_version: *PLAN_VERSIONS.end(),
         };
         let mut client = WorkerServiceClient::new(transport.clone());
-        client.hello(rpc::HelloRequest { worker: Some(me.clone()) }).await.unwrap();
+        client
+            .hello(rpc::HelloRequest {
+                worker: Some(me.clone()),
+            })
+            .await
+            .unwrap();
         Self { client, me, lie }
     }
 
@@ -70,19 +88,35 @@ impl Puppet {
         Self::join(transport, "honest", |_| 0).await
     }
 
-    async fn lease(&mut self, max_jobs: u32, known: IdleReason) -> tonic::Result<rpc::LeaseJobsResponse> {
+    async fn lease(
+        &mut self,
+        max_jobs: u32,
+        known: IdleReason,
+    ) -> tonic::Result<rpc::LeaseJobsResponse> {
         let (worker, known_idle_reason) = (Some(self.me.clone()), known.into());
-        let request = rpc::LeaseJobsRequest { worker, max_jobs, known_idle_reason, ..Default::default() };
+        let request = rpc::LeaseJobsRequest {
+            worker,
+            max_jobs,
+            known_idle_reason,
+            ..Default::default()
+        };
         Ok(self.client.lease_jobs(request).await?.into_inner())
     }
 
     /// Leases jobs, counts them and reports. Returns why there were none, if so.
     async fn work(&mut self, max_jobs: u32, known: IdleReason) -> IdleReason {
         let offer = self.lease(max_jobs, known).await.unwrap();
-        let Some(plan) = &offer.plan else { return offer.idle_reason() };
-        let (plan, mut counter) = (Plan::try_from(plan).unwrap(), Counter::new(Kernel::Portable).unwrap());
+        let Some(plan) = &offer.plan else {
+            return offer.idle_reason();
+        };
+        let (plan, mut counter) = (
+            Plan::try_from(plan).unwrap(),
+            Counter::new(Kernel::Portable).unwrap(),
+        );
         let result = |lease: rpc::Lease| {
-            let count = counter.count(&plan.job(lease.job).unwrap(), &Control::default()).unwrap();
+            let count = counter
+                .count(&plan.job(lease.job).unwrap(), &Control::default())
+                .unwrap();
             rpc::JobResult {
                 count: (count + (self.lie)(lease.job)).to_string(),
                 lease: Some(lease),
@@ -92,7 +126,13 @@ impl Puppet {
             }
         };
         let results = offer.leases.into_iter().map(result).collect();
-        self.client.report(rpc::ReportRequest { worker: Some(self.me.clone()), results }).await.unwrap();
+        self.client
+            .report(rpc::ReportRequest {
+                worker: Some(self.me.clone()),
+                results,
+            })
+            .await
+            .unwrap();
         IdleReason::Unspecified
     }
 
@@ -100,14 +140,23 @@ impl Puppet {
         let mut reason = IdleReason::Unspecified;
         let deadline = Instant::now() + TIME_LIMIT;
         while reason != end {
-            assert!(Instant::now() < deadline, "the worker is still {reason:?}, and not {end:?}");
+            assert!(
+                Instant::now() < deadline,
+                "the worker is still {reason:?}, and not {end:?}"
+            );
             reason = self.work(4, reason).await;
         }
     }
 }
 
 async fn total(coordinator: &Coordinator) -> u128 {
-    tokio::time::timeout(TIME_LIMIT, coordinator.wait("")).await.expect("an end").unwrap().total.unwrap().0
+    tokio::time::timeout(TIME_LIMIT, coordinator.wait(""))
+        .await
+        .expect("an end")
+        .unwrap()
+        .total
+        .unwrap()
+        .0
 }
 
 fn read_ledger(csv: String) -> Ledger<std::io::Cursor<String>> {
@@ -117,5 +166,9 @@ fn read_ledger(csv: String) -> Ledger<std::io::Cursor<String>> {
 /// What an export says of each job.
 async fn records(coordinator: &Coordinator) -> Vec<Record> {
     let csv: Result<String, _> = coordinator.export("").await.unwrap().collect().await;
-    read_ledger(csv.unwrap()).records().unwrap().map(|line| line.unwrap().1).collect()
+    read_ledger(csv.unwrap())
+        .records()
+        .unwrap()
+        .map(|line| line.unwrap().1)
+        .collect()
 }

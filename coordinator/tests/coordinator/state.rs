@@ -32,21 +32,35 @@ async fn begun() -> TempDir {
 async fn finish(dir: &Path) {
     let coordinator = open(dir).unwrap();
     assert_eq!(coordinator.run("").await.unwrap().jobs.done, 20);
-    Puppet::honest(&in_process(&coordinator)).await.work_until(IdleReason::Done).await;
+    Puppet::honest(&in_process(&coordinator))
+        .await
+        .work_until(IdleReason::Done)
+        .await;
     assert_eq!(total(&coordinator).await, Q10);
 }
 
 fn contents(dir: &Path) -> BTreeMap<PathBuf, Vec<u8>> {
     let read = |path: PathBuf| {
-        if path.is_dir() { contents(&path) } else { [(path.clone(), fs::read(path).unwrap())].into() }
+        if path.is_dir() {
+            contents(&path)
+        } else {
+            [(path.clone(), fs::read(path).unwrap())].into()
+        }
     };
-    fs::read_dir(dir).unwrap().flat_map(|entry| read(entry.unwrap().path())).collect()
+    fs::read_dir(dir)
+        .unwrap()
+        .flat_map(|entry| read(entry.unwrap().path()))
+        .collect()
 }
 
 #[tokio::test]
 async fn what_a_kill_during_the_start_leaves_needs_no_repair() {
     let dir = begun().await;
-    fs::write(dir.path().join("store/snap.7FFFFFFFFFFFFFFF.generating"), "half").unwrap();
+    fs::write(
+        dir.path().join("store/snap.7FFFFFFFFFFFFFFF.generating"),
+        "half",
+    )
+    .unwrap();
     finish(dir.path()).await;
 
     let dir = tempdir().unwrap();
@@ -63,7 +77,10 @@ async fn a_count_moves_from_memory_to_a_directory_that_has_no_other() {
     coordinator.submit(submission(0.0)).await.unwrap();
     let mut worker = Puppet::honest(&in_process(&coordinator)).await;
     worker.work(15, IdleReason::Unspecified).await;
-    assert!(matches!(coordinator.checkpoint(taken.path()).await, Err(Error::Refused(_))));
+    assert!(matches!(
+        coordinator.checkpoint(taken.path()).await,
+        Err(Error::Refused(_))
+    ));
     coordinator.checkpoint(free.path()).await.unwrap();
     worker.work(5, IdleReason::Unspecified).await;
     coordinator.close().await.unwrap();
@@ -75,8 +92,14 @@ async fn a_count_moves_from_memory_to_a_directory_that_has_no_other() {
 async fn a_directory_in_use_is_refused() {
     let dir = tempdir().unwrap();
     let _first = open(dir.path()).unwrap();
-    assert_eq!(Snapshot::open(dir.path()).err(), Some(Error::Locked(dir.path().into())));
-    assert_eq!(remove_state(dir.path()), Err(Error::Locked(dir.path().into())));
+    assert_eq!(
+        Snapshot::open(dir.path()).err(),
+        Some(Error::Locked(dir.path().into()))
+    );
+    assert_eq!(
+        remove_state(dir.path()),
+        Err(Error::Locked(dir.path().into()))
+    );
 }
 
 #[tokio::test]
@@ -85,14 +108,20 @@ async fn a_newer_or_foreign_directory_is_refused_untouched() {
     fs::write(newer.path().join("format"), "nqueens state 99\nand more\n").unwrap();
     fs::write(newer.path().join("store/snap.0.generating"), "").unwrap();
     let before = contents(newer.path());
-    assert!(matches!(open(newer.path()), Err(Error::Newer { found: 99, .. })));
+    assert!(matches!(
+        open(newer.path()),
+        Err(Error::Newer { found: 99, .. })
+    ));
     assert_eq!(contents(newer.path()), before);
 
     for name in ["thesis.tex", "format"] {
         let foreign = tempdir().unwrap();
         fs::write(foreign.path().join(name), "mine").unwrap();
         let before = contents(foreign.path());
-        assert_eq!(open(foreign.path()).err(), Some(Error::NotOurs(foreign.path().into())));
+        assert_eq!(
+            open(foreign.path()).err(),
+            Some(Error::NotOurs(foreign.path().into()))
+        );
         assert_eq!(contents(foreign.path()), before);
     }
 }
@@ -102,7 +131,10 @@ async fn a_fresh_volume_with_a_token_is_taken_but_not_inspected() {
     let dir = tempdir().unwrap();
     fs::create_dir(dir.path().join("lost+found")).unwrap();
     fs::write(dir.path().join("token"), "secret").unwrap();
-    assert_eq!(Snapshot::open(dir.path()).err(), Some(Error::NoState(dir.path().into())));
+    assert_eq!(
+        Snapshot::open(dir.path()).err(),
+        Some(Error::NoState(dir.path().into()))
+    );
     assert!(open(dir.path()).is_ok());
 }
 
@@ -112,9 +144,15 @@ async fn a_directory_that_cannot_be_written_is_named() {
     fs::write(dir.path().join("file"), "").unwrap();
     fs::set_permissions(dir.path(), fs::Permissions::from_mode(0o555)).unwrap();
     let is_root = fs::write(dir.path().join("probe"), "").is_ok();
-    for name in ["file", "file/state"].into_iter().chain((!is_root).then_some("state")) {
+    for name in ["file", "file/state"]
+        .into_iter()
+        .chain((!is_root).then_some("state"))
+    {
         let state = dir.path().join(name);
-        assert!(matches!(open(&state), Err(Error::Io { dir, .. }) if dir == state), "{name}");
+        assert!(
+            matches!(open(&state), Err(Error::Io { dir, .. }) if dir == state),
+            "{name}"
+        );
     }
     fs::set_permissions(dir.path(), fs::Permissions::from_mode(0o755)).unwrap();
 }
@@ -138,7 +176,10 @@ async fn damage_is_never_taken_for_a_shorter_history() {
         for _ in 0..2 {
             let message = open(dir.path()).err().expect("a refusal").to_string();
             let command = format!("nqueens import {}/ledger-q10-", dir.path().display());
-            assert!(message.contains("is damaged") && message.contains(&command), "{message}");
+            assert!(
+                message.contains("is damaged") && message.contains(&command),
+                "{message}"
+            );
         }
     }
 }
@@ -147,7 +188,8 @@ async fn damage_is_never_taken_for_a_shorter_history() {
 async fn what_can_be_made_again_from_the_log_is() {
     type Damage = fn(&Path) -> std::io::Result<()>;
     let cut: Damage = |file| fs::File::options().write(true).open(file)?.set_len(20);
-    let (empty, remove): (Damage, Damage) = (|file| fs::write(file, ""), |file| fs::remove_file(file));
+    let (empty, remove): (Damage, Damage) =
+        (|file| fs::write(file, ""), |file| fs::remove_file(file));
     let damages = [
         ("snap.", cut),
         ("snap.", empty),
@@ -160,9 +202,24 @@ async fn what_can_be_made_again_from_the_log_is() {
         let dir = begun().await;
         // sled writes a snapshot as it opens.
         open(dir.path()).unwrap().close().await.unwrap();
-        let is_it = |file: &PathBuf| file.file_name().unwrap().to_str().unwrap().starts_with(name);
+        let is_it = |file: &PathBuf| {
+            file.file_name()
+                .unwrap()
+                .to_str()
+                .unwrap()
+                .starts_with(name)
+        };
         damage(&contents(dir.path()).into_keys().find(is_it).unwrap()).unwrap();
-        assert_eq!(Snapshot::open(dir.path()).unwrap().run("").unwrap().jobs.done, 20, "{name}");
+        assert_eq!(
+            Snapshot::open(dir.path())
+                .unwrap()
+                .run("")
+                .unwrap()
+                .jobs
+                .done,
+            20,
+            "{name}"
+        );
         finish(dir.path()).await;
     }
 }
@@ -170,8 +227,9 @@ async fn what_can_be_made_again_from_the_log_is() {
 #[tokio::test]
 async fn damage_that_only_a_later_read_meets_ends_the_coordinator() {
     let dir = begun().await;
-    let ledger =
-        contents(dir.path()).into_keys().find(|file| file.extension().is_some_and(|end| end == "csv"));
+    let ledger = contents(dir.path())
+        .into_keys()
+        .find(|file| file.extension().is_some_and(|end| end == "csv"));
     let ledger = ledger.expect("a ledger from the stop");
     let db = sled::open(dir.path().join("store")).unwrap();
     let (first_results, _) = db.scan_prefix("L").next().unwrap().unwrap();
@@ -181,8 +239,15 @@ async fn damage_that_only_a_later_read_meets_ends_the_coordinator() {
     let coordinator = open(dir.path()).unwrap();
     coordinator.set_audit("", 0.5).await.ok();
     assert!(matches!(coordinator.failure().await, Error::Damaged { .. }));
-    assert!(matches!(coordinator.close().await, Err(Error::Damaged { .. })));
-    assert_eq!(fs::read(&ledger).unwrap(), before, "the last good ledger stays");
+    assert!(matches!(
+        coordinator.close().await,
+        Err(Error::Damaged { .. })
+    ));
+    assert_eq!(
+        fs::read(&ledger).unwrap(),
+        before,
+        "the last good ledger stays"
+    );
 }
 
 #[tokio::test]
@@ -191,7 +256,12 @@ async fn a_reader_keeps_no_coordinator_from_starting() {
     let reader = Snapshot::open(dir.path()).unwrap();
     let chunks = reader.export("").unwrap();
     finish(dir.path()).await;
-    assert_eq!(read_ledger(chunks.map(Result::unwrap).collect()).survey().counted, 20);
+    assert_eq!(
+        read_ledger(chunks.map(Result::unwrap).collect())
+            .survey()
+            .counted,
+        20
+    );
 }
 
 #[tokio::test]
@@ -200,7 +270,10 @@ async fn a_count_resumes_in_memory_and_leaves_its_directory_alone() {
     let before = contents(dir.path());
     let coordinator = Coordinator::in_memory_from(dir.path(), Config::default()).unwrap();
     assert_eq!(coordinator.run("").await.unwrap().jobs.done, 20);
-    Puppet::honest(&in_process(&coordinator)).await.work_until(IdleReason::Done).await;
+    Puppet::honest(&in_process(&coordinator))
+        .await
+        .work_until(IdleReason::Done)
+        .await;
     assert_eq!(total(&coordinator).await, Q10);
     coordinator.close().await.unwrap();
     assert_eq!(contents(dir.path()), before);
@@ -215,7 +288,11 @@ async fn a_directory_that_is_removed_while_its_lock_is_awaited_is_made_anew() {
     lock.lock().unwrap();
     let path = dir.path().to_owned();
     let waiter = tokio::task::spawn_blocking(move || open(&path));
-    let open_files = || fs::read_dir("/proc/self/fd").unwrap().flat_map(|fd| fs::read_link(fd?.path()));
+    let open_files = || {
+        fs::read_dir("/proc/self/fd")
+            .unwrap()
+            .flat_map(|fd| fs::read_link(fd?.path()))
+    };
     while open_files().filter(|file| *file == format).count() < 2 && !waiter.is_finished() {
         std::thread::yield_now();
     }
@@ -242,7 +319,11 @@ fn put_back(dir: &Path, older: &BTreeMap<PathBuf, Vec<u8>>) {
 }
 
 fn ledger_files(dir: &Path) -> Vec<Vec<u8>> {
-    contents(dir).into_iter().filter(|(file, _)| is_ledger(file)).map(|(_, bytes)| bytes).collect()
+    contents(dir)
+        .into_iter()
+        .filter(|(file, _)| is_ledger(file))
+        .map(|(_, bytes)| bytes)
+        .collect()
 }
 
 #[tokio::test]
@@ -252,13 +333,21 @@ async fn a_store_from_an_older_copy_does_not_overwrite_a_ledger_file_with_more_c
     // The second time, the older store overtakes the file before it writes.
     for jobs in [1, 3] {
         let coordinator = open(dir.path()).unwrap();
-        Puppet::honest(&in_process(&coordinator)).await.work(jobs, IdleReason::Unspecified).await;
+        Puppet::honest(&in_process(&coordinator))
+            .await
+            .work(jobs, IdleReason::Unspecified)
+            .await;
         coordinator.close().await.unwrap();
-        assert_eq!(ledger_files(dir.path()).len(), if jobs == 1 { 1 } else { 2 });
+        assert_eq!(
+            ledger_files(dir.path()).len(),
+            if jobs == 1 { 1 } else { 2 }
+        );
         put_back(dir.path(), &older);
     }
     let mut ledgers = nqueens_ledger::Merger::default();
-    ledger_files(dir.path()).iter().for_each(|bytes| ledgers.add(&bytes[..]).unwrap());
+    ledger_files(dir.path())
+        .iter()
+        .for_each(|bytes| ledgers.add(&bytes[..]).unwrap());
     assert_eq!(import(ledgers, dir.path()).await.unwrap().run.jobs.done, 23);
 }
 
@@ -268,7 +357,10 @@ async fn nor_one_with_another_doubt() {
     let older = contents(dir.path());
     for files in [1, 2] {
         let coordinator = open(dir.path()).unwrap();
-        coordinator.recount("", nqueens_ledger::Subject::Jobs([0].into())).await.unwrap();
+        coordinator
+            .recount("", nqueens_ledger::Subject::Jobs([0].into()))
+            .await
+            .unwrap();
         coordinator.close().await.unwrap();
         assert_eq!(ledger_files(dir.path()).len(), files);
         put_back(dir.path(), &older);

@@ -21,9 +21,16 @@ fn device_index() -> Option<usize> {
     if let Ok(index) = env::var("NQUEENS_TEST_DEVICE") {
         return Some(index.parse().expect("NQUEENS_TEST_DEVICE is a number"));
     }
-    let Err(error) = crate::devices() else { return Some(0) };
+    let Err(error) = crate::devices() else {
+        return Some(0);
+    };
     // The test harness would hide what `eprintln!` prints.
-    writeln!(io::stderr(), "skipped {}: {error}", thread::current().name().unwrap_or("a test")).unwrap();
+    writeln!(
+        io::stderr(),
+        "skipped {}: {error}",
+        thread::current().name().unwrap_or("a test")
+    )
+    .unwrap();
     None
 }
 
@@ -46,16 +53,28 @@ fn assert_jobs_match(device: &mut Device, jobs: impl Iterator<Item = Job>) -> Pr
     let mut profile = Profile::default();
     for (index, job) in jobs.enumerate() {
         let counted = device.tally(&job, &Control::default()).unwrap();
-        assert_eq!(counted.tally, on_cpu(&job), "job {index} of n = {}", StarsJob::new(&job).unwrap().n());
+        assert_eq!(
+            counted.tally,
+            on_cpu(&job),
+            "job {index} of n = {}",
+            StarsJob::new(&job).unwrap().n()
+        );
         profile += counted.profile;
     }
     profile
 }
 
-fn assert_block_matches(device: &mut Device, job: StarsJob<'_>, block: Block, bounds: Bounds) -> Counted {
+fn assert_block_matches(
+    device: &mut Device,
+    job: StarsJob<'_>,
+    block: Block,
+    bounds: Bounds,
+) -> Counted {
     let control = Control::default();
     let expected = job.tally_on_cpu(&block, &control).unwrap();
-    let counted = device.count_blocks(job, std::iter::once(block.clone()), bounds, &control).unwrap();
+    let counted = device
+        .count_blocks(job, std::iter::once(block.clone()), bounds, &control)
+        .unwrap();
     assert_eq!(counted.tally, expected, "n = {}, {block:x?}", job.n());
     counted
 }
@@ -63,8 +82,13 @@ fn assert_block_matches(device: &mut Device, job: StarsJob<'_>, block: Block, bo
 /// A block of the class that shares the queens most evenly, with at most so many members in each star.
 fn piece_of_a_block(job: StarsJob<'_>, most_members: usize) -> Block {
     let blocks = job.block_of_each_class();
-    let mut block =
-        blocks.min_by_key(|block| block.stems[0].count_ones().abs_diff(block.stems[1].count_ones())).unwrap();
+    let mut block = blocks
+        .min_by_key(|block| {
+            block.stems[0]
+                .count_ones()
+                .abs_diff(block.stems[1].count_ones())
+        })
+        .unwrap();
     for members in &mut block.members {
         members.truncate(most_members);
     }
@@ -76,7 +100,10 @@ fn every_job_of_the_small_boards_matches_the_cpu() {
     let Some(mut device) = open() else { return };
     for n in 1..=14 {
         let profile = assert_jobs_match(&mut device, plan(n, 7).jobs());
-        assert!(n < 12 || profile.blocks > 0 && profile.blocks_on_cpu == 0, "n = {n}: {profile}");
+        assert!(
+            n < 12 || profile.blocks > 0 && profile.blocks_on_cpu == 0,
+            "n = {n}: {profile}"
+        );
     }
 }
 
@@ -95,16 +122,30 @@ fn a_piece_of_a_block_of_the_largest_board_matches_the_cpu() {
     let mut block = piece_of_a_block(job, 1);
     block.pivots.truncate(1);
     let counted = assert_block_matches(&mut device, job, block, Bounds::default());
-    assert!(counted.tally.count > 0 && counted.profile.blocks == 1, "{counted:?}");
+    assert!(
+        counted.tally.count > 0 && counted.profile.blocks == 1,
+        "{counted:?}"
+    );
 }
 
 #[test]
 fn the_tuning_for_amd_matches_the_cpu() {
     let Some(index) = device_index() else { return };
     let (info, device) = listing::find(index).unwrap();
-    let mut device =
-        Device::new(info, device, Tuning { group_size: 64, carry_save: false }, u64::MAX).unwrap();
-    assert_jobs_match(&mut device, plan(14, 20).jobs().take(4).chain(plan(13, 5).jobs()));
+    let mut device = Device::new(
+        info,
+        device,
+        Tuning {
+            group_size: 64,
+            carry_save: false,
+        },
+        u64::MAX,
+    )
+    .unwrap();
+    assert_jobs_match(
+        &mut device,
+        plan(14, 20).jobs().take(4).chain(plan(13, 5).jobs()),
+    );
 }
 
 /// scripts/check-gpu.sh also runs this one under a race detector, so it is small.
@@ -114,10 +155,18 @@ fn a_job_whose_lists_do_not_fit_is_counted_in_parts() {
     let mut device = Device::open_with_memory(index, 2 << 20).unwrap();
     let job = plan(12, MAX_JOBS).job(7).unwrap();
     let stars = StarsJob::new(&job).unwrap();
-    let bounds = Bounds { placements: 32, ..Bounds::default() };
-    let counted = device.count_blocks(stars, stars.blocks(), bounds, &Control::default()).unwrap();
+    let bounds = Bounds {
+        placements: 32,
+        ..Bounds::default()
+    };
+    let counted = device
+        .count_blocks(stars, stars.blocks(), bounds, &Control::default())
+        .unwrap();
     assert_eq!(counted.tally, on_cpu(&job));
-    assert!(counted.tally.count > 0 && counted.profile.retries > 0, "{counted:?}");
+    assert!(
+        counted.tally.count > 0 && counted.profile.retries > 0,
+        "{counted:?}"
+    );
 }
 
 #[test]
@@ -127,9 +176,19 @@ fn parts_of_one_fixed_placement_add_up_to_the_block() {
         let job = plan(n, 1).job(0).unwrap();
         let job = StarsJob::new(&job).unwrap();
         let block = piece_of_a_block(job, 3);
-        let counted =
-            assert_block_matches(&mut device, job, block, Bounds { placements: 0, ..Bounds::default() });
-        assert!(counted.tally.count > 0 && counted.profile.count_tails.count > 50, "{counted:?}");
+        let counted = assert_block_matches(
+            &mut device,
+            job,
+            block,
+            Bounds {
+                placements: 0,
+                ..Bounds::default()
+            },
+        );
+        assert!(
+            counted.tally.count > 0 && counted.profile.count_tails.count > 50,
+            "{counted:?}"
+        );
     }
 }
 
@@ -140,8 +199,15 @@ fn a_block_whose_cells_might_overflow_goes_to_the_cpu() {
     let job = StarsJob::new(&job).unwrap();
     let block = job.block_of_each_class().next().unwrap();
     for (cell, on_cpu) in [(Bounds::default().cell, 0), (10, 1)] {
-        let counted =
-            assert_block_matches(&mut device, job, block.clone(), Bounds { cell, ..Bounds::default() });
+        let counted = assert_block_matches(
+            &mut device,
+            job,
+            block.clone(),
+            Bounds {
+                cell,
+                ..Bounds::default()
+            },
+        );
         assert_eq!(counted.profile.blocks_on_cpu, on_cpu);
         assert_eq!(counted.profile.blocks, 1 - on_cpu);
     }
@@ -150,7 +216,9 @@ fn a_block_whose_cells_might_overflow_goes_to_the_cpu() {
 #[test]
 fn a_block_of_an_odd_board_takes_three_reports_and_a_launch_for_each_queen_but_one() {
     let Some(mut device) = open() else { return };
-    let counted = device.tally(&plan(15, 7).job(0).unwrap(), &Control::default()).unwrap();
+    let counted = device
+        .tally(&plan(15, 7).job(0).unwrap(), &Control::default())
+        .unwrap();
     let profile = counted.profile;
     assert!(profile.blocks > 4, "{profile}");
     assert_eq!(profile.waits, 3 * profile.blocks);
@@ -159,7 +227,10 @@ fn a_block_of_an_odd_board_takes_three_reports_and_a_launch_for_each_queen_but_o
         14 * profile.blocks
     );
     assert!(profile.bytes_copied < 512 * profile.blocks);
-    assert!(counted.time >= profile.extend.time + profile.count_tails.time && !profile.extend.time.is_zero());
+    assert!(
+        counted.time >= profile.extend.time + profile.count_tails.time
+            && !profile.extend.time.is_zero()
+    );
 }
 
 #[test]

@@ -15,7 +15,10 @@ const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/..");
 
 fn published_total(n: usize) -> u128 {
     let totals = fs::read_to_string(format!("{ROOT}/search/tests/data/totals.tsv")).unwrap();
-    let row = totals.lines().find_map(|line| line.strip_prefix(&format!("{n}\t"))).unwrap();
+    let row = totals
+        .lines()
+        .find_map(|line| line.strip_prefix(&format!("{n}\t")))
+        .unwrap();
     row.split('\t').next().unwrap().parse().unwrap()
 }
 
@@ -34,7 +37,10 @@ fn every_board_to_19_has_its_published_total_and_balances() {
             *balance = balance.wrapping_add(tally.balance.unwrap());
         }
         assert_eq!(total, published_total(n), "n = {n}");
-        assert!(balances.values().all(|&balance| balance == 0), "n = {n}: {balances:x?}");
+        assert!(
+            balances.values().all(|&balance| balance == 0),
+            "n = {n}: {balances:x?}"
+        );
         println!("n = {n}: {total}, and it balances");
     }
 }
@@ -49,14 +55,28 @@ fn ten_jobs_of_the_ledger_of_q25_have_its_counts_and_balances() {
     GzDecoder::new(File::open(format!("{ROOT}/ledgers/q25.csv.gz")).unwrap())
         .read_to_string(&mut ledger)
         .unwrap();
-    let header = ledger.lines().find(|line| line.starts_with("job,")).unwrap();
+    let header = ledger
+        .lines()
+        .find(|line| line.starts_with("job,"))
+        .unwrap();
     let plan = Plan::with_version(Board::full(25).unwrap(), Method::Stars, 8192, 1).unwrap();
     for id in JOBS {
-        let line = ledger.lines().find(|line| line.starts_with(&format!("{id},"))).unwrap();
+        let line = ledger
+            .lines()
+            .find(|line| line.starts_with(&format!("{id},")))
+            .unwrap();
         let cells: BTreeMap<&str, &str> = header.split(',').zip(line.split(',')).collect();
         let balance = u64::from_str_radix(&cells["balance"][1..], 16).unwrap();
-        let counted = device.tally(&plan.job(id).unwrap(), &Control::default()).unwrap();
-        assert_eq!(counted.tally, Tally { count: cells["count"].parse().unwrap(), balance: Some(balance) });
+        let counted = device
+            .tally(&plan.job(id).unwrap(), &Control::default())
+            .unwrap();
+        assert_eq!(
+            counted.tally,
+            Tally {
+                count: cells["count"].parse().unwrap(),
+                balance: Some(balance)
+            }
+        );
         assert_eq!(counted.profile.blocks_on_cpu, 0);
         println!("job {id}: {}\n{}", counted.tally.count, counted.profile);
     }
@@ -91,14 +111,22 @@ fn a_small_block_of_each_class_of_n_32_matches_the_cpu() {
     let Some(mut device) = open() else { return };
     let plan = plan(32, 100_000);
     for class in 0..plan.balance_classes() {
-        let id = (0..plan.len()).find(|&id| plan.balance_class(id) == Some(class)).unwrap();
+        let id = (0..plan.len())
+            .find(|&id| plan.balance_class(id) == Some(class))
+            .unwrap();
         let job = plan.job(id).unwrap();
         let job = StarsJob::new(&job).unwrap();
-        let block = job.blocks().min_by_key(|block| block.members[0].len() + block.members[1].len()).unwrap();
+        let block = job
+            .blocks()
+            .min_by_key(|block| block.members[0].len() + block.members[1].len())
+            .unwrap();
         let members = block.members.each_ref().map(Vec::len);
         let counted = assert_block_matches(&mut device, job, block, Bounds::default());
         assert_eq!(counted.profile.blocks, 1);
-        println!("class {class}, members {members:?}: {}\n{}", counted.tally.count, counted.profile);
+        println!(
+            "class {class}, members {members:?}: {}\n{}",
+            counted.tally.count, counted.profile
+        );
     }
 }
 
@@ -107,7 +135,11 @@ fn a_small_block_of_each_class_of_n_32_matches_the_cpu() {
 fn the_self_check_passes_for_every_size_of_board() {
     let Some(mut device) = open() else { return };
     for n in 1..=nqueens_search::MAX_N {
-        assert_eq!(device.self_check(&plan(n, 1), &Control::default()), Ok(()), "n = {n}");
+        assert_eq!(
+            device.self_check(&plan(n, 1), &Control::default()),
+            Ok(()),
+            "n = {n}"
+        );
         println!("n = {n} passed");
     }
 }

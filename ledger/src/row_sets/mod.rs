@@ -40,19 +40,31 @@ impl<R: Read + Seek> RowSets<R> {
         let (mut survey, mut sums) = (Survey::default(), None::<Sums>);
         for line in lines(&mut input)? {
             let (number, row_set) = line?;
-            let added =
-                row_set.map_err(|cause| (FaultKind::Altered, format!("the line is altered: {cause}")));
+            let added = row_set
+                .map_err(|cause| (FaultKind::Altered, format!("the line is altered: {cause}")));
             let added = added.and_then(|set| sums.get_or_insert_with(|| Sums::new(set.n)).add(set));
             if let Err((kind, message)) = added {
-                survey.faults.add(kind, Some(number), None, format_args!("{message}"));
+                survey
+                    .faults
+                    .add(kind, Some(number), None, format_args!("{message}"));
             }
         }
-        let no_lines = || survey.faults.summary().unwrap_or_else(|| "it has no row set".into());
+        let no_lines = || {
+            survey
+                .faults
+                .summary()
+                .unwrap_or_else(|| "it has no row set".into())
+        };
         let sums = sums.ok_or_else(|| LedgerError::Invalid(no_lines()))?;
         compare_repeats(&mut input, &sums, &mut survey)?;
         sums.finish(&mut survey);
         let board = Board::full(sums.n).expect("the reader checks n");
-        Ok(Self { input, board, survey, by_colour: sums.by_colour })
+        Ok(Self {
+            input,
+            board,
+            survey,
+            by_colour: sums.by_colour,
+        })
     }
 
     /// The full board of the file's n.
@@ -82,9 +94,17 @@ impl<R: Read + Seek> RowSets<R> {
         }
         let n = self.board.n();
         let as_job = |(number, set): reader::Line| {
-            let set =
-                set.ok().filter(|set| set.n == n && orbit::weight(n, set.white_rows) == Some(set.weight))?;
-            Some((number, set.white_rows.into(), Tally { count: set.count.into(), balance: None }))
+            let set = set
+                .ok()
+                .filter(|set| set.n == n && orbit::weight(n, set.white_rows) == Some(set.weight))?;
+            Some((
+                number,
+                set.white_rows.into(),
+                Tally {
+                    count: set.count.into(),
+                    balance: None,
+                },
+            ))
         };
         let jobs = lines(&mut self.input)?.filter_map(|line| line.map(as_job).transpose());
         Recount::choose(jobs, &self.survey.hash, choice)
@@ -112,12 +132,25 @@ fn compare_repeats<R: Read + Seek>(
     }
     let mut first_counts = HashMap::new();
     for line in lines(input)? {
-        let (number, Ok(RowSet { white_rows, count, .. })) = line? else { continue };
+        let (
+            number,
+            Ok(RowSet {
+                white_rows, count, ..
+            }),
+        ) = line?
+        else {
+            continue;
+        };
         match first_counts.entry(white_rows) {
-            Entry::Vacant(first) if sums.repeated.contains(&white_rows) => drop(first.insert(count)),
+            Entry::Vacant(first) if sums.repeated.contains(&white_rows) => {
+                drop(first.insert(count))
+            }
             Entry::Occupied(first) if *first.get() != count => {
-                let message = format_args!("row set {white_rows:08x} is repeated with another count");
-                survey.faults.add(FaultKind::Repeated, Some(number), None, message);
+                let message =
+                    format_args!("row set {white_rows:08x} is repeated with another count");
+                survey
+                    .faults
+                    .add(FaultKind::Repeated, Some(number), None, message);
             }
             _ => {}
         }
@@ -156,15 +189,34 @@ impl Sums {
         self.seen[white_rows as usize / 64] >> (white_rows % 64) & 1 == 1
     }
 
-    fn add(&mut self, RowSet { n, white_rows, weight, count }: RowSet) -> Result<(), (FaultKind, String)> {
+    fn add(
+        &mut self,
+        RowSet {
+            n,
+            white_rows,
+            weight,
+            count,
+        }: RowSet,
+    ) -> Result<(), (FaultKind, String)> {
         let fault = |kind, what: String| Err((kind, format!("row set {white_rows:08x} {what}")));
         if n != self.n {
-            return fault(FaultKind::Altered, format!("is of n = {n}, and the first one of n = {}", self.n));
+            return fault(
+                FaultKind::Altered,
+                format!("is of n = {n}, and the first one of n = {}", self.n),
+            );
         }
         match orbit::weight(n, white_rows) {
-            None => return fault(FaultKind::Altered, format!("is not one that pnqueens counts for n = {n}")),
+            None => {
+                return fault(
+                    FaultKind::Altered,
+                    format!("is not one that pnqueens counts for n = {n}"),
+                );
+            }
             Some(due) if due != weight => {
-                return fault(FaultKind::Altered, format!("has the weight {weight}, not {due}"));
+                return fault(
+                    FaultKind::Altered,
+                    format!("has the weight {weight}, not {due}"),
+                );
             }
             Some(_) if self.has(white_rows) => {
                 self.repeated.insert(white_rows);
@@ -174,9 +226,12 @@ impl Sums {
         }
         self.row_sets += 1;
         self.weights += u64::from(weight);
-        self.hash = self.hash.wrapping_add(hash_of(&u64::from(white_rows).to_be_bytes(), count.into()));
+        self.hash = self
+            .hash
+            .wrapping_add(hash_of(&u64::from(white_rows).to_be_bytes(), count.into()));
         let white = white_rows.count_ones() as usize;
-        self.by_colour.add(white.max(n - white), u128::from(weight) * u128::from(count));
+        self.by_colour
+            .add(white.max(n - white), u128::from(weight) * u128::from(count));
         Ok(())
     }
 
@@ -185,7 +240,10 @@ impl Sums {
         if lacking > 0 {
             let message = format_args!("row sets with weights of {lacking} in all are missing");
             survey.faults.add(FaultKind::Missing, None, None, message);
-            for mask in orbit::counted(self.n).filter(|&mask| !self.has(mask)).take(NAMED as usize - 1) {
+            for mask in orbit::counted(self.n)
+                .filter(|&mask| !self.has(mask))
+                .take(NAMED as usize - 1)
+            {
                 survey.faults.add(
                     FaultKind::Missing,
                     None,
@@ -195,7 +253,11 @@ impl Sums {
             }
         }
         survey.counted = self.row_sets;
-        survey.solutions.0 = self.by_colour.iter().map(|(_, solutions)| solutions.0).sum();
+        survey.solutions.0 = self
+            .by_colour
+            .iter()
+            .map(|(_, solutions)| solutions.0)
+            .sum();
         survey.hash = format!("{:032x}", self.hash);
         survey.total = (survey.faults.total() == 0).then_some(survey.solutions);
     }

@@ -18,7 +18,10 @@ pub fn weight(n: usize, white_rows: u32) -> Option<u32> {
     let swap = if n.is_multiple_of(2) { all_rows } else { 0 };
     let images = [white_rows, turned, white_rows ^ swap, turned ^ swap];
     let unchanged = images.iter().filter(|&&image| image == white_rows).count() as u32;
-    images.iter().all(|&image| image >= white_rows).then(|| 4 / unchanged)
+    images
+        .iter()
+        .all(|&image| image >= white_rows)
+        .then(|| 4 / unchanged)
 }
 
 /// The sum of all weights: the ways to choose the rows whose queens are in even columns.
@@ -40,17 +43,20 @@ mod tests {
     #[test]
     fn the_weighted_row_sets_hold_each_solution_once() {
         for n in 1..=10 {
-            let weights = || counted(n).map(|white_rows| (white_rows, weight(n, white_rows).unwrap()));
+            let weights =
+                || counted(n).map(|white_rows| (white_rows, weight(n, white_rows).unwrap()));
             assert_eq!(
                 weights().map(|(_, weight)| u64::from(weight)).sum::<u64>(),
                 all_weights(n),
                 "n = {n}"
             );
             let full = Board::full(n).unwrap();
-            let count =
-                |white_rows: u32| solutions(&full.with_white_rows(white_rows.into()).unwrap()).count();
-            let total: usize =
-                weights().map(|(white_rows, weight)| count(white_rows) * weight as usize).sum();
+            let count = |white_rows: u32| {
+                solutions(&full.with_white_rows(white_rows.into()).unwrap()).count()
+            };
+            let total: usize = weights()
+                .map(|(white_rows, weight)| count(white_rows) * weight as usize)
+                .sum();
             assert_eq!(total, solutions(&full).count(), "n = {n}");
         }
     }

@@ -11,14 +11,32 @@ fn record(counts: &str) -> Record {
             "+" => Marks::DECIDING,
             _ => Marks::empty(),
         };
-        JobCount { marks, ..JobCount::new(id, plain(value), 1, on_host("ubuntu", host)) }
+        JobCount {
+            marks,
+            ..JobCount::new(id, plain(value), 1, on_host("ubuntu", host))
+        }
     };
     (0..).zip(counts.split(' ')).map(count).collect()
 }
 
 fn doubting(host: &str) -> Policy {
-    let about = Subject::Source { host: Some(host.into()), kernel: None, program_version: None };
-    Policy { doubts: [(1, Doubt { about, at: None, pardoned_at: None })].into(), ..Policy::default() }
+    let about = Subject::Source {
+        host: Some(host.into()),
+        kernel: None,
+        program_version: None,
+    };
+    Policy {
+        doubts: [(
+            1,
+            Doubt {
+                about,
+                at: None,
+                pardoned_at: None,
+            },
+        )]
+        .into(),
+        ..Policy::default()
+    }
 }
 
 #[test]
@@ -46,21 +64,35 @@ fn the_value_with_the_most_hosts_wins_and_failing_that_one_that_a_tie_break_repe
         let mut record = record(counts);
         doubting("x").mark(0, 0, &mut record);
         let verdict = record.verdict().unwrap();
-        assert_eq!((verdict.standing, verdict.believed()), (standing, believed.map(plain)), "{counts}");
+        assert_eq!(
+            (verdict.standing, verdict.believed()),
+            (standing, believed.map(plain)),
+            "{counts}"
+        );
     }
 }
 
 #[test]
 fn a_host_that_has_lost_leaves_no_total_while_a_job_rests_on_it_alone() {
     let total = |jobs: [Record; 2]| {
-        let run = RunHeader { policy: Policy::default(), ..header(Board::full(10).unwrap(), 2) };
-        read(csv_of_records(&run, (0..).zip(jobs))).unwrap().survey().total
+        let run = RunHeader {
+            policy: Policy::default(),
+            ..header(Board::full(10).unwrap(), 2)
+        };
+        read(csv_of_records(&run, (0..).zip(jobs)))
+            .unwrap()
+            .survey()
+            .total
     };
     let mut lost = record("a7 b8 c8+");
     assert_eq!(total([lost.clone(), record("a1")]), None);
     assert_eq!(total([lost.clone(), record("a1 a1")]), None);
     assert_eq!(total([lost.clone(), record("a1 b1")]), Some(Count(9)));
-    assert_eq!(total([lost.clone(), record("b1")]), Some(Count(9)), "suspicion goes by host, not by name");
+    assert_eq!(
+        total([lost.clone(), record("b1")]),
+        Some(Count(9)),
+        "suspicion goes by host, not by name"
+    );
     lost.pardon("a");
     assert_eq!(total([lost, record("a1")]), Some(Count(9)));
 }
@@ -69,16 +101,35 @@ fn a_host_that_has_lost_leaves_no_total_while_a_job_rests_on_it_alone() {
 fn a_higher_share_audits_the_same_jobs_and_more_but_leaves_old_counts_alone() {
     let due = |policy: Policy, marks| {
         let is_due = |&job: &u64| {
-            let mut record =
-                Record::from_iter([JobCount { marks, ..JobCount::new(0, plain(1), 1, source("a")) }]);
+            let mut record = Record::from_iter([JobCount {
+                marks,
+                ..JobCount::new(0, plain(1), 1, source("a"))
+            }]);
             policy.mark(7, job, &mut record);
             record.verdict().unwrap().standing == Standing::AuditDue
         };
         std::collections::BTreeSet::from_iter((0..1000).filter(is_due))
     };
     let [few, many] = [0.1, 0.5].map(|share| due(Policy::with_audit(share), Marks::empty()));
-    assert!(few.is_subset(&many) && (70..130).contains(&few.len()) && (450..550).contains(&many.len()));
-    assert_eq!([0.0, 0.1].map(|share| due(Policy::with_audit(share), Marks::FIRST).len()), [0, 1000]);
-    assert_eq!([0.5, 1.0].map(|share| due(Policy::with_audit(share), Marks::OLD).len()), [0, 1000]);
-    assert_eq!(due(Policy { audits_old_counts: true, ..Policy::with_audit(0.5) }, Marks::OLD), many);
+    assert!(
+        few.is_subset(&many) && (70..130).contains(&few.len()) && (450..550).contains(&many.len())
+    );
+    assert_eq!(
+        [0.0, 0.1].map(|share| due(Policy::with_audit(share), Marks::FIRST).len()),
+        [0, 1000]
+    );
+    assert_eq!(
+        [0.5, 1.0].map(|share| due(Policy::with_audit(share), Marks::OLD).len()),
+        [0, 1000]
+    );
+    assert_eq!(
+        due(
+            Policy {
+                audits_old_counts: true,
+                ..Policy::with_audit(0.5)
+            },
+            Marks::OLD
+        ),
+        many
+    );
 }

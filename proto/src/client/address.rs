@@ -23,10 +23,18 @@ impl Address {
     pub fn new(host: &str, port: u16) -> Result<Self, Invalid> {
         let is_name_character = |c: char| c.is_ascii_alphanumeric() || matches!(c, '-' | '.' | '_');
         let is_name = (1..=253).contains(&host.len()) && host.chars().all(is_name_character);
-        if host.bytes().all(|byte| byte.is_ascii_digit()) || !(is_name || host.parse::<IpAddr>().is_ok()) {
-            return Err(invalid(&format!("{host:?} is not a host name or an IP address")));
+        if host.bytes().all(|byte| byte.is_ascii_digit())
+            || !(is_name || host.parse::<IpAddr>().is_ok())
+        {
+            return Err(invalid(&format!(
+                "{host:?} is not a host name or an IP address"
+            )));
         }
-        Ok(Self { host: host.to_owned(), port: Some(port), tls: None })
+        Ok(Self {
+            host: host.to_owned(),
+            port: Some(port),
+            tls: None,
+        })
     }
 
     /// The host's name or IP address, without brackets.
@@ -41,7 +49,10 @@ impl Address {
 
     /// Gives an address without a port this one.
     pub fn or_port(self, port: u16) -> Self {
-        Self { port: self.port.or(Some(port)), ..self }
+        Self {
+            port: self.port.or(Some(port)),
+            ..self
+        }
     }
 
     /// Whether the scheme asks for TLS. `None` without a scheme.
@@ -51,25 +62,40 @@ impl Address {
 
     /// Gives an address without a scheme `https://` or `http://`.
     pub fn or_tls(self, tls: bool) -> Self {
-        Self { tls: self.tls.or(Some(tls)), ..self }
+        Self {
+            tls: self.tls.or(Some(tls)),
+            ..self
+        }
     }
 
     /// `host:port`, with brackets round an IPv6 address.
     pub fn authority(&self) -> String {
         let (host, port) = (&self.host, self.port());
-        if host.contains(':') { format!("[{host}]:{port}") } else { format!("{host}:{port}") }
+        if host.contains(':') {
+            format!("[{host}]:{port}")
+        } else {
+            format!("{host}:{port}")
+        }
     }
 }
 
 impl Default for Address {
     fn default() -> Self {
-        Self { host: Ipv4Addr::LOCALHOST.to_string(), port: None, tls: None }
+        Self {
+            host: Ipv4Addr::LOCALHOST.to_string(),
+            port: None,
+            tls: None,
+        }
     }
 }
 
 impl fmt::Display for Address {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let scheme = if self.tls == Some(true) { "https" } else { "http" };
+        let scheme = if self.tls == Some(true) {
+            "https"
+        } else {
+            "http"
+        };
         write!(f, "{scheme}://{}", self.authority())
     }
 }
@@ -81,13 +107,19 @@ impl FromStr for Address {
         let (tls, rest) = split_scheme(text.trim())?;
         let authority = rest.trim_end_matches('/');
         if authority.contains('@') {
-            return Err(invalid("a token goes in NQUEENS_TOKEN or --token-file, not in the address"));
+            return Err(invalid(
+                "a token goes in NQUEENS_TOKEN or --token-file, not in the address",
+            ));
         }
         if authority.contains(['/', '?', '#']) {
             return Err(invalid("an address has no path"));
         }
         let (host, port) = split_port(authority)?;
-        Ok(Self { port, tls, ..Self::new(host, DEFAULT_PORT)? })
+        Ok(Self {
+            port,
+            tls,
+            ..Self::new(host, DEFAULT_PORT)?
+        })
     }
 }
 
@@ -96,24 +128,34 @@ fn split_scheme(text: &str) -> Result<(Option<bool>, &str), Invalid> {
         None => Ok((None, text)),
         Some((scheme, rest)) if scheme.eq_ignore_ascii_case("http") => Ok((Some(false), rest)),
         Some((scheme, rest)) if scheme.eq_ignore_ascii_case("https") => Ok((Some(true), rest)),
-        Some((scheme, _)) => Err(invalid(&format!("the scheme {scheme:?} is neither http nor https"))),
+        Some((scheme, _)) => Err(invalid(&format!(
+            "the scheme {scheme:?} is neither http nor https"
+        ))),
     }
 }
 
 fn split_port(authority: &str) -> Result<(&str, Option<u16>), Invalid> {
     let (host, port) = match authority.rsplit_once(':') {
         Some((host, port)) if !port.ends_with(']') && authority.parse::<Ipv6Addr>().is_err() => {
-            let port =
-                port.parse().map_err(|_| invalid(&format!("{port:?} is not a port from 0 to 65535")))?;
+            let port = port
+                .parse()
+                .map_err(|_| invalid(&format!("{port:?} is not a port from 0 to 65535")))?;
             (host, Some(port))
         }
         _ => (authority, None),
     };
-    Ok((host.strip_prefix('[').and_then(|host| host.strip_suffix(']')).unwrap_or(host), port))
+    Ok((
+        host.strip_prefix('[')
+            .and_then(|host| host.strip_suffix(']'))
+            .unwrap_or(host),
+        port,
+    ))
 }
 
 fn invalid(cause: &str) -> Invalid {
-    Invalid(format!("{cause}; write HOST, HOST:PORT, [IPV6]:PORT or https://HOST:PORT"))
+    Invalid(format!(
+        "{cause}; write HOST, HOST:PORT, [IPV6]:PORT or https://HOST:PORT"
+    ))
 }
 
 #[cfg(test)]

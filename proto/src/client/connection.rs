@@ -23,13 +23,23 @@ struct Connection {
 
 /// Connects on the first call, and again after every break.
 pub(super) fn through(dialer: Arc<Dialer>) -> Transport {
-    let connection = Arc::new(Connection { dialer, channel: Mutex::default() });
-    transport(tower::service_fn(move |request| Arc::clone(&connection).call(request)))
+    let connection = Arc::new(Connection {
+        dialer,
+        channel: Mutex::default(),
+    });
+    transport(tower::service_fn(move |request| {
+        Arc::clone(&connection).call(request)
+    }))
 }
 
 impl Connection {
     async fn call(self: Arc<Self>, request: Request<Body>) -> Result<Response<Body>, Status> {
-        let reply = self.channel().await.map_err(to_status)?.oneshot(request).await;
+        let reply = self
+            .channel()
+            .await
+            .map_err(to_status)?
+            .oneshot(request)
+            .await;
         let reply = reply.and_then(|reply| grpc_only(reply).map_err(to_status));
         if reply.is_err() {
             *self.channel.lock().await = None;
@@ -47,10 +57,16 @@ impl Connection {
         let authorization = dialer.authorization(&address);
         let connector = tower::service_fn(move |_| Arc::clone(&dialer).dial(address.clone()));
         let authorize = move |mut request: Request<Body>| {
-            request.headers_mut().extend(authorization.clone().map(|value| (header::AUTHORIZATION, value)));
+            request.headers_mut().extend(
+                authorization
+                    .clone()
+                    .map(|value| (header::AUTHORIZATION, value)),
+            );
             request
         };
-        let fresh = endpoint.connect_with_connector_lazy(connector).map_request(authorize);
+        let fresh = endpoint
+            .connect_with_connector_lazy(connector)
+            .map_request(authorize);
         Ok(channel.insert(transport(fresh)).clone())
     }
 }
@@ -70,5 +86,9 @@ fn grpc_only(reply: Response<Body>) -> Result<Response<Body>, DialError> {
     }
     let why = format!("a proxy or another server answers with HTTP {status}");
     // Even a 404 passes: an ingress may drop its route while the coordinator restarts.
-    Err(if status == StatusCode::UNAUTHORIZED { DialError::Lasting(why) } else { DialError::Passing(why) })
+    Err(if status == StatusCode::UNAUTHORIZED {
+        DialError::Lasting(why)
+    } else {
+        DialError::Passing(why)
+    })
 }

@@ -65,7 +65,13 @@ impl Dialer {
         tls_ca: Option<&Path>,
     ) -> Result<Self, Invalid> {
         let given_tls = tls_ca.map(read_certificates).transpose()?.map(trusting);
-        Ok(Self { location, credential, given_tls, system_tls: OnceLock::new(), last_read: Mutex::default() })
+        Ok(Self {
+            location,
+            credential,
+            given_tls,
+            system_tls: OnceLock::new(),
+            last_read: Mutex::default(),
+        })
     }
 
     /// The header for calls to `address`. It holds the token itself, so it is only for a server that has
@@ -78,9 +84,14 @@ impl Dialer {
     }
 
     /// Connects to `address`, if that is still where the coordinator is.
-    pub(super) async fn dial(self: Arc<Self>, address: Address) -> Result<TokioIo<Stream>, DialError> {
+    pub(super) async fn dial(
+        self: Arc<Self>,
+        address: Address,
+    ) -> Result<TokioIo<Stream>, DialError> {
         if self.locate().await? != address {
-            return Err(DialError::Passing(format!("it has just moved from {address}")));
+            return Err(DialError::Passing(format!(
+                "it has just moved from {address}"
+            )));
         }
         in_time(self.open(address)).await.map(TokioIo::new)
     }
@@ -88,11 +99,15 @@ impl Dialer {
     async fn open(&self, address: Address) -> Result<Stream, DialError> {
         let wants_certificate = address.tls() == Some(true);
         if self.given_tls.is_some() && !wants_certificate {
-            return Err(DialError::Lasting("--tls-ca is given for an http:// address; use https://".into()));
+            return Err(DialError::Lasting(
+                "--tls-ca is given for an http:// address; use https://".into(),
+            ));
         }
         let mut stream = connect(&address).await?;
         match &self.credential {
-            Credential::Given(token) if !wants_certificate => return secure_with(token, stream).await,
+            Credential::Given(token) if !wants_certificate => {
+                return secure_with(token, stream).await;
+            }
             // Looked up once connected, since a coordinator may have started a moment ago.
             Credential::Own(find) if leads_to_this_machine(&stream) => {
                 for token in own_tokens(Arc::clone(find), address.port()).await? {
@@ -110,7 +125,9 @@ impl Dialer {
         let name = ServerName::try_from(address.host().to_owned())
             .map_err(|_| DialError::Lasting("TLS cannot check such a host name".into()))?;
         let handshake = self.tls().connect(name, stream).await;
-        Ok(Either::Right(handshake.map_err(|error| DialError::of_handshake(&error))?))
+        Ok(Either::Right(
+            handshake.map_err(|error| DialError::of_handshake(&error))?,
+        ))
     }
 
     pub(super) async fn locate(&self) -> Result<Address, DialError> {
@@ -120,7 +137,10 @@ impl Dialer {
         };
         // A shared disk can block for long.
         let read = tokio::task::spawn_blocking(move || read_address(&path));
-        let read = async { read.await.map_err(|error| DialError::Passing(error.to_string()))? };
+        let read = async {
+            read.await
+                .map_err(|error| DialError::Passing(error.to_string()))?
+        };
         let address = in_time(read).await.map(|address| self.with_scheme(address));
         *self.last_read.lock().expect("no holder panics") = address.as_ref().ok().cloned();
         address
@@ -132,13 +152,18 @@ impl Dialer {
 
     fn tls(&self) -> &TlsConnector {
         let load = || trusting(rustls_native_certs::load_native_certs().certs);
-        self.given_tls.as_ref().unwrap_or_else(|| self.system_tls.get_or_init(load))
+        self.given_tls
+            .as_ref()
+            .unwrap_or_else(|| self.system_tls.get_or_init(load))
     }
 }
 
 impl fmt::Display for Dialer {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match (&self.location, &*self.last_read.lock().expect("no holder panics")) {
+        match (
+            &self.location,
+            &*self.last_read.lock().expect("no holder panics"),
+        ) {
             (Location::Address(address), _) => self.with_scheme(address.clone()).fmt(f),
             (Location::File(_), Some(address)) => address.fmt(f),
             (Location::File(path), None) => write!(f, "the address in {}", path.display()),
@@ -148,11 +173,15 @@ impl fmt::Display for Dialer {
 
 async fn secure_with(token: &Token, stream: TcpStream) -> Result<Stream, DialError> {
     let handshake = TokenTls::new(token).connect(stream).await;
-    Ok(Either::Right(handshake.map_err(|error| DialError::of_token_handshake(&error))?))
+    Ok(Either::Right(
+        handshake.map_err(|error| DialError::of_token_handshake(&error))?,
+    ))
 }
 
 fn leads_to_this_machine(stream: &TcpStream) -> bool {
-    let (Ok(near), Ok(far)) = (stream.local_addr(), stream.peer_addr()) else { return false };
+    let (Ok(near), Ok(far)) = (stream.local_addr(), stream.peer_addr()) else {
+        return false;
+    };
     far.ip().to_canonical().is_loopback() || far.ip() == near.ip()
 }
 
@@ -164,15 +193,21 @@ async fn own_tokens(find: FindTokens, port: u16) -> Result<Vec<Token>, DialError
 
 async fn in_time<T>(step: impl Future<Output = Result<T, DialError>>) -> Result<T, DialError> {
     let late = |_| DialError::Passing(format!("no answer in {} s", DIAL_TIMEOUT.as_secs()));
-    tokio::time::timeout(DIAL_TIMEOUT, step).await.map_err(late)?
+    tokio::time::timeout(DIAL_TIMEOUT, step)
+        .await
+        .map_err(late)?
 }
 
 /// Every fault here may pass: the file comes and goes with the coordinator.
 fn read_address(path: &Path) -> Result<Address, DialError> {
     if path.try_exists().is_ok_and(|exists| !exists) {
-        return Err(DialError::Passing("no such file; is the coordinator running?".into()));
+        return Err(DialError::Passing(
+            "no such file; is the coordinator running?".into(),
+        ));
     }
-    read_text("address", path).and_then(|text| text.parse()).map_err(|Invalid(why)| DialError::Passing(why))
+    read_text("address", path)
+        .and_then(|text| text.parse())
+        .map_err(|Invalid(why)| DialError::Passing(why))
 }
 
 async fn connect(address: &Address) -> Result<TcpStream, DialError> {
@@ -181,7 +216,10 @@ async fn connect(address: &Address) -> Result<TcpStream, DialError> {
     // Shared out among a name's addresses, so that a silent one leaves time for the next. It is a
     // little longer than our own limit, whose message is the clearer.
     connector.set_connect_timeout(Some(DIAL_TIMEOUT + Duration::from_millis(100)));
-    let error = match connector.oneshot(uri(&format!("http://{}", address.authority()))).await {
+    let error = match connector
+        .oneshot(uri(&format!("http://{}", address.authority())))
+        .await
+    {
         Ok(stream) => return Ok(stream.into_inner()),
         Err(error) => DialError::Passing(root_cause(&error)),
     };
@@ -199,7 +237,8 @@ async fn connect_to_loopback(port: u16) -> io::Result<TcpStream> {
 }
 
 pub(super) fn uri(url: &str) -> Uri {
-    url.parse().expect("an address holds only a checked host and a port")
+    url.parse()
+        .expect("an address holds only a checked host and a port")
 }
 
 fn trusting(authorities: Vec<CertificateDer<'static>>) -> TlsConnector {

@@ -34,8 +34,10 @@ pub enum Failure {
 impl Failure {
     /// `is_of_state` says that the address is from a state directory, and so may be out of date.
     pub(super) fn of(status: &Status, remote: &dyn Display, is_of_state: bool) -> Self {
-        let unreachable = |why| Self::Unreachable(format!("cannot reach the coordinator at {remote}: {why}"));
-        let denied = |why: &str| Self::Denied(format!("cannot use the coordinator at {remote}: {why}"));
+        let unreachable =
+            |why| Self::Unreachable(format!("cannot reach the coordinator at {remote}: {why}"));
+        let denied =
+            |why: &str| Self::Denied(format!("cannot use the coordinator at {remote}: {why}"));
         // Only a status that was made on this side has a source.
         if let Some(source) = status.source() {
             return match causes(source).find_map(|cause| cause.downcast_ref()) {
@@ -74,11 +76,15 @@ impl DialError {
     /// Why no server with a trusted certificate answered.
     pub(super) fn of_handshake(error: &io::Error) -> Self {
         match tls_fault(error) {
-            Some(rustls::Error::InvalidCertificate(fault)) => Self::Lasting(certificate_fault(fault)),
+            Some(rustls::Error::InvalidCertificate(fault)) => {
+                Self::Lasting(certificate_fault(fault))
+            }
             Some(
                 rustls::Error::InvalidMessage(_)
                 | rustls::Error::AlertReceived(AlertDescription::AccessDenied),
-            ) => Self::Lasting("it has no certificate; use http://, or start it with --tls-cert".into()),
+            ) => Self::Lasting(
+                "it has no certificate; use http://, or start it with --tls-cert".into(),
+            ),
             _ => Self::broken_off(error),
         }
     }

@@ -17,9 +17,17 @@ pub fn read_text(what: &str, path: &Path) -> Result<String, Invalid> {
     let mut bytes = Vec::new();
     File::open(path)
         .and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut bytes))
-        .map_err(|error| Invalid(format!("cannot read the {what} file {}: {error}", path.display())))?;
+        .map_err(|error| {
+            Invalid(format!(
+                "cannot read the {what} file {}: {error}",
+                path.display()
+            ))
+        })?;
     if bytes.len() as u64 > MAX_BYTES {
-        return Err(Invalid(format!("the {what} file {} is over 4 MiB; check its name", path.display())));
+        return Err(Invalid(format!(
+            "the {what} file {} is over 4 MiB; check its name",
+            path.display()
+        )));
     }
     Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
 }

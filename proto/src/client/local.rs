@@ -19,7 +19,11 @@ pub fn with_socket_path<T>(path: &Path, open: impl Fn(&Path) -> io::Result<T>) -
             if error.kind() == io::ErrorKind::InvalidInput && cfg!(target_os = "linux") =>
         {
             let dir = File::open(dir)?;
-            open(&Path::new("/proc/self/fd").join(dir.as_raw_fd().to_string()).join(name))
+            open(
+                &Path::new("/proc/self/fd")
+                    .join(dir.as_raw_fd().to_string())
+                    .join(name),
+            )
         }
         (opened, _) => opened,
     }
@@ -33,7 +37,9 @@ pub fn channel_over(stream: impl AsyncRead + AsyncWrite + Send + Unpin + 'static
 
 pub(super) fn channel_to_socket(socket: PathBuf) -> Transport {
     channel(move || {
-        let stream = with_socket_path(&socket, |path| std::os::unix::net::UnixStream::connect(path))?;
+        let stream = with_socket_path(&socket, |path| {
+            std::os::unix::net::UnixStream::connect(path)
+        })?;
         stream.set_nonblocking(true)?;
         UnixStream::from_std(stream)
     })

@@ -55,8 +55,18 @@ impl Remote {
     /// At an `https://` address, the token goes to a server whose certificate is signed by an authority in
     /// the PEM file `tls_ca`, or else by one of the system's. `tls_ca` implies that scheme. At any other
     /// address, a token means [`TokenTls`].
-    pub fn new(location: Location, token: Option<&Token>, tls_ca: Option<&Path>) -> Result<Self, Invalid> {
-        Self::with(location, token.cloned().map_or(Credential::Nothing, Credential::Given), tls_ca)
+    pub fn new(
+        location: Location,
+        token: Option<&Token>,
+        tls_ca: Option<&Path>,
+    ) -> Result<Self, Invalid> {
+        Self::with(
+            location,
+            token
+                .cloned()
+                .map_or(Credential::Nothing, Credential::Given),
+            tls_ca,
+        )
     }
 
     /// For a user who gives no token. Where the address is one of this machine, `find` is asked for the tokens
@@ -69,14 +79,24 @@ impl Remote {
         Self::with(location, Credential::Own(Arc::new(find)), tls_ca)
     }
 
-    fn with(location: Location, credential: Credential, tls_ca: Option<&Path>) -> Result<Self, Invalid> {
+    fn with(
+        location: Location,
+        credential: Credential,
+        tls_ca: Option<&Path>,
+    ) -> Result<Self, Invalid> {
         let dialer = Dialer::new(location, credential, tls_ca)?;
-        Ok(Self { way: Way::Network(Arc::new(dialer)), headers: HeaderMap::new() })
+        Ok(Self {
+            way: Way::Network(Arc::new(dialer)),
+            headers: HeaderMap::new(),
+        })
     }
 
     /// The process behind a Unix socket, which takes no token.
     pub fn at_socket(path: PathBuf) -> Self {
-        Self { way: Way::Socket(path), headers: HeaderMap::new() }
+        Self {
+            way: Way::Socket(path),
+            headers: HeaderMap::new(),
+        }
     }
 
     /// The same address, but only for as long as the process with this id is there.
@@ -125,8 +145,13 @@ mod tests {
         let frozen = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
         let address = frozen.local_addr().unwrap().to_string().parse().unwrap();
         let remote = Remote::new(Location::Address(address), None, None).unwrap();
-        let reply = StatusServiceClient::new(remote.channel()).get_status(GetStatusRequest {}).await;
+        let reply = StatusServiceClient::new(remote.channel())
+            .get_status(GetStatusRequest {})
+            .await;
         let failure = remote.explain(&reply.unwrap_err());
-        assert!(matches!(&failure, Failure::Unreachable(why) if why.contains("timed out")), "{failure}");
+        assert!(
+            matches!(&failure, Failure::Unreachable(why) if why.contains("timed out")),
+            "{failure}"
+        );
     }
 }

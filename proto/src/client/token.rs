@@ -25,7 +25,10 @@ impl Token {
             "has more than one line"
         } else if text.len() > MAX_LENGTH {
             "is longer than 1024 characters"
-        } else if !text.bytes().all(|byte| byte.is_ascii_graphic() || byte == b' ') {
+        } else if !text
+            .bytes()
+            .all(|byte| byte.is_ascii_graphic() || byte == b' ')
+        {
             "has a character that is not printable ASCII"
         } else if text.contains("NQUEENS_TOKEN=") {
             "is a variable's assignment"
@@ -37,12 +40,17 @@ impl Token {
         } else {
             return Ok(Self(text.to_owned()));
         };
-        Err(Invalid(format!("{origin} {fault}; it must hold the token alone")))
+        Err(Invalid(format!(
+            "{origin} {fault}; it must hold the token alone"
+        )))
     }
 
     /// Reads a file that holds the token alone.
     pub fn read(path: &Path) -> Result<Self, Invalid> {
-        Self::new(&read_text("token", path)?, &format!("the token file {}", path.display()))
+        Self::new(
+            &read_text("token", path)?,
+            &format!("the token file {}", path.display()),
+        )
     }
 
     /// The secret itself.
@@ -51,7 +59,9 @@ impl Token {
     }
 
     pub(super) fn header(&self) -> HeaderValue {
-        let mut header: HeaderValue = format!("Bearer {}", self.0).parse().expect("printable ASCII");
+        let mut header: HeaderValue = format!("Bearer {}", self.0)
+            .parse()
+            .expect("printable ASCII");
         header.set_sensitive(true);
         header
     }

@@ -13,7 +13,9 @@ use tokio::net::TcpStream;
 use tokio_rustls::TlsConnector;
 use tokio_rustls::client::TlsStream;
 use tokio_rustls::rustls::client::AlwaysResolvesClientRawPublicKeys;
-use tokio_rustls::rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
+use tokio_rustls::rustls::client::danger::{
+    HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier,
+};
 use tokio_rustls::rustls::crypto::{self, CryptoProvider, verify_tls13_signature_with_raw_key};
 use tokio_rustls::rustls::pki_types::{CertificateDer, PrivatePkcs8KeyDer, ServerName, UnixTime};
 use tokio_rustls::rustls::server::AlwaysResolvesServerRawPublicKeys;
@@ -21,8 +23,8 @@ use tokio_rustls::rustls::server::danger::{ClientCertVerified, ClientCertVerifie
 use tokio_rustls::rustls::sign::CertifiedKey;
 use tokio_rustls::rustls::version::TLS13;
 use tokio_rustls::rustls::{
-    CertificateError, ClientConfig, DigitallySignedStruct, DistinguishedName, Error, PeerIncompatible,
-    ServerConfig, SignatureScheme,
+    CertificateError, ClientConfig, DigitallySignedStruct, DistinguishedName, Error,
+    PeerIncompatible, ServerConfig, SignatureScheme,
 };
 
 use super::Token;
@@ -31,10 +33,15 @@ const SALT: &[u8] = b"nqueens token TLS 1";
 /// Reserved by RFC 2606, so it is no real host's name.
 const NAME_SUFFIX: &str = ".nqueens.invalid";
 /// What stands before the 32 bytes of an Ed25519 private key in PKCS #8 (RFC 8410, section 10.3).
-const PKCS8_PREFIX: [u8; 16] = [0x30, 0x2e, 2, 1, 0, 0x30, 5, 6, 3, 0x2b, 0x65, 0x70, 4, 0x22, 4, 0x20];
+const PKCS8_PREFIX: [u8; 16] = [
+    0x30, 0x2e, 2, 1, 0, 0x30, 5, 6, 3, 0x2b, 0x65, 0x70, 4, 0x22, 4, 0x20,
+];
 
 /// The cryptography of both ends.
-#[allow(deprecated, reason = "ring lacks post-quantum key exchange, but needs only a C compiler to build")]
+#[allow(
+    deprecated,
+    reason = "ring lacks post-quantum key exchange, but needs only a C compiler to build"
+)]
 pub fn crypto_provider() -> Arc<CryptoProvider> {
     Arc::new(crypto::ring::default_provider())
 }
@@ -49,7 +56,10 @@ pub struct TokenTls {
 impl TokenTls {
     /// Derives them.
     pub fn new(token: &Token) -> Self {
-        let digits: String = derive(token, "name")[..16].iter().map(|byte| format!("{byte:02x}")).collect();
+        let digits: String = derive(token, "name")[..16]
+            .iter()
+            .map(|byte| format!("{byte:02x}"))
+            .collect();
         Self {
             name: digits + NAME_SUFFIX,
             server_key: key(derive(token, "server key")),
@@ -73,7 +83,9 @@ impl TokenTls {
             .with_protocol_versions(&[&TLS13])
             .expect("ring has TLS 1.3")
             .with_client_cert_verifier(OnlyKey::of(&self.client_key))
-            .with_cert_resolver(Arc::new(AlwaysResolvesServerRawPublicKeys::new(self.server_key.clone())));
+            .with_cert_resolver(Arc::new(AlwaysResolvesServerRawPublicKeys::new(
+                self.server_key.clone(),
+            )));
         config.alpn_protocols = vec![b"h2".to_vec()];
         config
     }
@@ -89,7 +101,9 @@ impl TokenTls {
             .with_client_cert_resolver(Arc::new(own_key));
         config.alpn_protocols = vec![b"h2".to_vec()];
         let name = ServerName::try_from(self.name.clone()).expect("hex digits make a name");
-        TlsConnector::from(Arc::new(config)).connect(name, stream).await
+        TlsConnector::from(Arc::new(config))
+            .connect(name, stream)
+            .await
     }
 }
 
@@ -105,9 +119,14 @@ fn derive(token: &Token, purpose: &str) -> [u8; 32] {
 
 fn key(seed: [u8; 32]) -> Arc<CertifiedKey> {
     let der = PrivatePkcs8KeyDer::from([&PKCS8_PREFIX[..], &seed[..]].concat());
-    let private =
-        crypto_provider().key_provider.load_private_key(der.into()).expect("any 32 bytes are an Ed25519 key");
-    let public = private.public_key().expect("ring gives the public key").to_vec();
+    let private = crypto_provider()
+        .key_provider
+        .load_private_key(der.into())
+        .expect("any 32 bytes are an Ed25519 key");
+    let public = private
+        .public_key()
+        .expect("ring gives the public key")
+        .to_vec();
     Arc::new(CertifiedKey::new(vec![public.into()], private))
 }
 
@@ -121,7 +140,11 @@ impl OnlyKey {
     }
 
     fn check_key(&self, shown: &CertificateDer<'_>) -> Result<(), Error> {
-        if shown[..] == self.0[..] { Ok(()) } else { Err(CertificateError::UnknownIssuer.into()) }
+        if shown[..] == self.0[..] {
+            Ok(())
+        } else {
+            Err(CertificateError::UnknownIssuer.into())
+        }
     }
 
     fn check_signature(
@@ -143,7 +166,8 @@ impl ServerCertVerifier for OnlyKey {
         _: &[u8],
         _: UnixTime,
     ) -> Result<ServerCertVerified, Error> {
-        self.check_key(shown).map(|()| ServerCertVerified::assertion())
+        self.check_key(shown)
+            .map(|()| ServerCertVerified::assertion())
     }
 
     fn verify_tls12_signature(
@@ -184,7 +208,8 @@ impl ClientCertVerifier for OnlyKey {
         _: &[CertificateDer<'_>],
         _: UnixTime,
     ) -> Result<ClientCertVerified, Error> {
-        self.check_key(shown).map(|()| ClientCertVerified::assertion())
+        self.check_key(shown)
+            .map(|()| ClientCertVerified::assertion())
     }
 
     fn verify_tls12_signature(
@@ -228,7 +253,9 @@ mod tests {
     /// Whether the client and the server each complete the handshake.
     async fn handshake(client: &TokenTls, server: &TokenTls) -> (bool, bool) {
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
-        let near = TcpStream::connect(listener.local_addr().unwrap()).await.unwrap();
+        let near = TcpStream::connect(listener.local_addr().unwrap())
+            .await
+            .unwrap();
         let far = listener.accept().await.unwrap().0;
         let acceptor = TlsAcceptor::from(Arc::new(server.server_config()));
         let (near, far) = tokio::join!(client.connect(near), acceptor.accept(far));
@@ -245,11 +272,37 @@ mod tests {
         let token = "a token of the right length";
         let (ours, other) = (of(token), of("another token of the right length"));
         assert_eq!(handshake(&ours, &ours).await, (true, true));
-        for server_key in [other.server_key.clone(), borrowed(&ours.server_key, &other.server_key)] {
-            assert_eq!(handshake(&ours, &TokenTls { server_key, ..of(token) }).await, (false, false));
+        for server_key in [
+            other.server_key.clone(),
+            borrowed(&ours.server_key, &other.server_key),
+        ] {
+            assert_eq!(
+                handshake(
+                    &ours,
+                    &TokenTls {
+                        server_key,
+                        ..of(token)
+                    }
+                )
+                .await,
+                (false, false)
+            );
         }
-        for client_key in [other.client_key.clone(), borrowed(&ours.client_key, &other.client_key)] {
-            assert!(!handshake(&TokenTls { client_key, ..of(token) }, &ours).await.1);
+        for client_key in [
+            other.client_key.clone(),
+            borrowed(&ours.client_key, &other.client_key),
+        ] {
+            assert!(
+                !handshake(
+                    &TokenTls {
+                        client_key,
+                        ..of(token)
+                    },
+                    &ours
+                )
+                .await
+                .1
+            );
         }
     }
 
@@ -257,8 +310,14 @@ mod tests {
     #[test]
     fn the_derivation_is_fixed() {
         let derived = of("a token of the right length");
-        assert_eq!(derived.name(), "d165749edce93f8c95a78c2f68bd74c4.nqueens.invalid");
-        let public: String = derived.server_key.cert[0].iter().map(|byte| format!("{byte:02x}")).collect();
+        assert_eq!(
+            derived.name(),
+            "d165749edce93f8c95a78c2f68bd74c4.nqueens.invalid"
+        );
+        let public: String = derived.server_key.cert[0]
+            .iter()
+            .map(|byte| format!("{byte:02x}"))
+            .collect();
         assert_eq!(
             public,
             "302a300506032b6570032100c3e5944cc04b2eb3484cfc54ee2d2b11d042c14504454efb3039905b279da922"

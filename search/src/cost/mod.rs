@@ -15,11 +15,19 @@ impl Method {
     /// The method that is expected to count this board sooner. The same on every machine.
     pub fn best_for(board: &Board) -> Self {
         if board.is_full() {
-            return if stars::is_quickest(board.n()) { Self::Stars } else { Self::Join };
+            return if stars::is_quickest(board.n()) {
+                Self::Stars
+            } else {
+                Self::Join
+            };
         }
         // For a short count, guessing join's time would take longer than it could save.
         let dfs = Self::Dfs.rough_seconds(board);
-        if dfs < 1e-3 || dfs < Self::Join.rough_seconds(board) { Self::Dfs } else { Self::Join }
+        if dfs < 1e-3 || dfs < Self::Join.rough_seconds(board) {
+            Self::Dfs
+        } else {
+            Self::Join
+        }
     }
 
     /// A guess at the seconds that one core needs for the board, made without counting. It is the

@@ -44,5 +44,11 @@ pub(crate) fn count(
 /// Whether the board has a solution. This ends at the first one that it finds.
 pub(crate) fn has_solution(board: Board) -> bool {
     let board = tightest_side_up(board.narrowed());
-    Search::new(Kernel::best_for(Method::Dfs), Goal::AnySolution, &Control::default()).count(&board) != Ok(0)
+    Search::new(
+        Kernel::best_for(Method::Dfs),
+        Goal::AnySolution,
+        &Control::default(),
+    )
+    .count(&board)
+        != Ok(0)
 }

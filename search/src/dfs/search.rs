@@ -50,7 +50,13 @@ struct Level {
 
 impl<'a> Search<'a> {
     pub(crate) fn new(kernel: Kernel, goal: Goal, control: &'a Control) -> Self {
-        Self { kernel, goal, control, levels: Vec::new(), depth: 0 }
+        Self {
+            kernel,
+            goal,
+            control,
+            levels: Vec::new(),
+            depth: 0,
+        }
     }
 
     /// The solutions of a board, without symmetry.
@@ -81,12 +87,17 @@ impl<'a> Search<'a> {
     /// Puts the empty board on the first stack.
     fn start(&mut self, rows: &[(usize, u32)], columns: u32) {
         self.depth = rows.len();
-        self.levels.resize_with(self.levels.len().max(self.depth), Level::new);
+        self.levels
+            .resize_with(self.levels.len().max(self.depth), Level::new);
         for (level, &(row, allowed)) in self.levels.iter_mut().zip(rows) {
             (level.len, level.row, level.allowed, level.tries) = (0, row as u32, allowed, 0);
         }
         if let Some(&(_, allowed)) = rows.first().filter(|(_, allowed)| *allowed != 0) {
-            for (field, value) in self.levels[0].fields.iter_mut().zip([columns, 0, 0, allowed]) {
+            for (field, value) in self.levels[0]
+                .fields
+                .iter_mut()
+                .zip([columns, 0, 0, allowed])
+            {
                 field[0] = value;
             }
             self.levels[0].len = 1;
@@ -145,7 +156,10 @@ fn advance<V: Vector, const AHEAD: usize, const ALL: bool>(here: &mut Level, bel
     let mut ahead = [(V::splat(0), V::splat(0)); AHEAD];
     for (ahead, level) in ahead.iter_mut().zip(&below[..AHEAD]) {
         // Without `% 32`, the compiler guards every shift against a larger gap.
-        *ahead = (V::splat((level.row - here.row) % 32), V::splat(level.allowed));
+        *ahead = (
+            V::splat((level.row - here.row) % 32),
+            V::splat(level.allowed),
+        );
     }
     let next = &mut below[0];
     let (start, end) = (here.len.saturating_sub(BATCH), here.len);
@@ -164,9 +178,17 @@ fn advance<V: Vector, const AHEAD: usize, const ALL: bool>(here: &mut Level, bel
         for &(gap, allowed) in ahead.iter().rev() {
             let (rising, falling) = (rising.shift_right(gap), falling.shift_left(gap));
             let free = open.and(allowed).without(rising.or(falling));
-            (least, reached, child) = (least.min(free), reached.or(free), [open, rising, falling, free]);
+            (least, reached, child) = (
+                least.min(free),
+                reached.or(free),
+                [open, rising, falling, free],
+            );
         }
-        let alive = if ALL { least.where_equal(reached, open) } else { least };
+        let alive = if ALL {
+            least.where_equal(reached, open)
+        } else {
+            least
+        };
         children = next.pack(children, alive.nonzero_lanes(), child);
     }
     here.tries += (end - start) as u128;
@@ -175,7 +197,13 @@ fn advance<V: Vector, const AHEAD: usize, const ALL: bool>(here: &mut Level, bel
 
 impl Level {
     fn new() -> Self {
-        Self { fields: [[0; CAPACITY]; 4], len: 0, row: 0, allowed: 0, tries: 0 }
+        Self {
+            fields: [[0; CAPACITY]; 4],
+            len: 0,
+            row: 0,
+            allowed: 0,
+            tries: 0,
+        }
     }
 
     // These two use no closure, which would be compiled without the kernel's instruction set.
@@ -183,7 +211,12 @@ impl Level {
     fn load<V: Vector>(&self, at: usize) -> [V; 4] {
         assert!(at <= CAPACITY - V::LANES);
         let [a, b, c, d] = &self.fields;
-        [V::load(&a[at..]), V::load(&b[at..]), V::load(&c[at..]), V::load(&d[at..])]
+        [
+            V::load(&a[at..]),
+            V::load(&b[at..]),
+            V::load(&c[at..]),
+            V::load(&d[at..]),
+        ]
     }
 
     /// Stores the boards in `lanes` side by side from `at`, and gives their end.
@@ -212,7 +245,10 @@ mod tests {
             let narrow: Vec<u128> = search.tries(&rows, columns).unwrap().collect();
             search.start(&rows, columns);
             search.run::<[u32; MAX_LANES]>().unwrap();
-            assert!(search.levels.iter().map(|level| level.tries).eq(narrow), "n = {n}");
+            assert!(
+                search.levels.iter().map(|level| level.tries).eq(narrow),
+                "n = {n}"
+            );
         }
     }
 }

@@ -21,7 +21,12 @@ impl Path {
     const COLUMN_BITS: usize = Half::BITS.ilog2() as usize;
 
     pub(super) fn with(self, queen: usize, column: usize) -> Self {
-        const { assert!(Self::COLUMN_BITS * Half::BITS as usize <= 64, "a stem may have a queen in each column") };
+        const {
+            assert!(
+                Self::COLUMN_BITS * Half::BITS as usize <= 64,
+                "a stem may have a queen in each column"
+            )
+        };
         Self(self.0 | (column as u64) << (Self::COLUMN_BITS * queen))
     }
 
@@ -47,7 +52,9 @@ pub(super) struct Queens {
 impl Queens {
     /// As a set, which is empty if there is no queen.
     pub(super) fn last_column(self) -> Half {
-        self.len.checked_sub(1).map_or(0, |last| 1 << self.path.column(last))
+        self.len
+            .checked_sub(1)
+            .map_or(0, |last| 1 << self.path.column(last))
     }
 }
 
@@ -69,7 +76,10 @@ pub(super) struct Group {
     pub(super) set: u16,
 }
 
-const _: () = assert!(MAX_TAIL <= 8, "a group's length, at most MAX_TAIL factorial, has 16 bits");
+const _: () = assert!(
+    MAX_TAIL <= 8,
+    "a group's length, at most MAX_TAIL factorial, has 16 bits"
+);
 
 /// A group, and where its queries start in the stem's list.
 #[derive(Clone, Copy, Default)]
@@ -88,7 +98,11 @@ pub(super) struct PairSlots {
 
 impl PairSlots {
     fn new(pair: usize, first: usize, second: usize) -> Self {
-        Self { pair: pair as u16, first: first as u16, second: second as u16 }
+        Self {
+            pair: pair as u16,
+            first: first as u16,
+            second: second as u16,
+        }
     }
 }
 
@@ -115,26 +129,46 @@ impl Batch {
     }
 
     /// Adds a stem. Its queries come in `groups` of any length.
-    pub(super) fn add_stem(&mut self, layout: &Layout, queens: Queens, queries: &List<1>, groups: &[Group]) {
+    pub(super) fn add_stem(
+        &mut self,
+        layout: &Layout,
+        queens: Queens,
+        queries: &List<1>,
+        groups: &[Group],
+    ) {
         let (first_query, first_group) = (self.queries.len(), self.groups.len());
         match layout.mode {
             Mode::Dense => self.add_groups(queries, groups),
-            Mode::Sparse => self.queries.extend(queries.field(0).iter().copied().map(Query)),
+            Mode::Sparse => self
+                .queries
+                .extend(queries.field(0).iter().copied().map(Query)),
         }
-        let (queries, groups) = (first_query..self.queries.len(), first_group..self.groups.len());
+        let (queries, groups) = (
+            first_query..self.queries.len(),
+            first_group..self.groups.len(),
+        );
         let (squares, pairs) = self.add_free_squares(layout, queens);
-        self.stems.push(Stem { path: queens.path, queries, groups, squares, pairs });
+        self.stems.push(Stem {
+            path: queens.path,
+            queries,
+            groups,
+            squares,
+            pairs,
+        });
     }
 
     /// The queries go in the order of the scan, which lets the processor fetch them ahead.
     fn add_groups(&mut self, queries: &List<1>, groups: &[Group]) {
         const { assert!(LONGEST_GROUP <= CHUNK) };
         self.cut_and_sort(groups);
-        self.groups.extend(self.sorted.iter().map(|sorted| sorted.group));
+        self.groups
+            .extend(self.sorted.iter().map(|sorted| sorted.group));
         let mut end = self.queries.len();
-        self.queries.resize(end + queries.len() + CHUNK, Query::default());
+        self.queries
+            .resize(end + queries.len() + CHUNK, Query::default());
         for &SortedGroup { group, first_query } in &self.sorted {
-            self.queries[end..][..CHUNK].copy_from_slice(&queries.chunk(0, first_query as usize).map(Query));
+            self.queries[end..][..CHUNK]
+                .copy_from_slice(&queries.chunk(0, first_query as usize).map(Query));
             end += usize::from(group.len);
         }
         self.queries.truncate(end);
@@ -157,8 +191,13 @@ impl Batch {
         self.sorted.resize(end, Default::default());
         for &(mut group) in groups {
             while group.len >= LONGEST {
-                self.sorted[next_longest] =
-                    SortedGroup { group: Group { len: LONGEST, ..group }, first_query };
+                self.sorted[next_longest] = SortedGroup {
+                    group: Group {
+                        len: LONGEST,
+                        ..group
+                    },
+                    first_query,
+                };
                 next_longest += 1;
                 (first_query, group.len) = (first_query + u32::from(LONGEST), group.len - LONGEST);
             }
@@ -171,12 +210,17 @@ impl Batch {
     }
 
     /// Adds the slots that a stem's queries can look up, and gives their ranges: squares, then pairs.
-    fn add_free_squares(&mut self, layout: &Layout, queens: Queens) -> (Range<usize>, Range<usize>) {
+    fn add_free_squares(
+        &mut self,
+        layout: &Layout,
+        queens: Queens,
+    ) -> (Range<usize>, Range<usize>) {
         let starts = (self.squares.len(), self.pairs.len());
         let mut free = [0; MAX_TAIL];
         for (i, &row) in layout.tail.iter().enumerate() {
             free[i] = row.allowed & !queens.columns & !layout.quarter.attacked(row, queens.key);
-            self.squares.extend(bits(free[i]).map(|column| square_slot(i, column) as u16));
+            self.squares
+                .extend(bits(free[i]).map(|column| square_slot(i, column) as u16));
         }
         for i in (0..layout.tail.len()).step_by(2) {
             for first in bits(free[i]) {
@@ -185,10 +229,13 @@ impl Batch {
                     self.pairs.push(PairSlots::new(pair, square, square));
                     continue;
                 };
-                let attacked = layout.quarter.attacked(next, layout.quarter.key(layout.tail[i], first));
+                let attacked = layout
+                    .quarter
+                    .attacked(next, layout.quarter.key(layout.tail[i], first));
                 for second in bits(free[i + 1] & !attacked & !(1 << first)) {
                     let pair = pair + pair_slot_term(i + 1, second);
-                    self.pairs.push(PairSlots::new(pair, square, square_slot(i + 1, second)));
+                    self.pairs
+                        .push(PairSlots::new(pair, square, square_slot(i + 1, second)));
                 }
             }
         }

@@ -74,15 +74,24 @@ impl Batcher {
         sets: &Sets,
         control: &Control,
     ) -> Result<(), Interrupted> {
-        self.tails.resize_with(self.tails.len().max(layout.stem.len() + 1), Tails::default);
+        self.tails
+            .resize_with(self.tails.len().max(layout.stem.len() + 1), Tails::default);
         let Tails { list, spans } = &mut self.tails[0];
-        let fields =
-            |row, column| [layout.quarter.key(layout.tail[row], column), Query::queen_term::<S>(row, column)];
-        self.lister.list(simd, &layout.tail, &sets.subsets, fields, list, control)?;
+        let fields = |row, column| {
+            [
+                layout.quarter.key(layout.tail[row], column),
+                Query::queen_term::<S>(row, column),
+            ]
+        };
+        self.lister
+            .list(simd, &layout.tail, &sets.subsets, fields, list, control)?;
         spans.clear();
         for &columns in sets.subsets.of_size(layout.tail.len()) {
             let Range { start, end } = self.lister.span(columns);
-            spans.extend((start < end).then_some(Span { columns, tails: start as u32..end as u32 }));
+            spans.extend((start < end).then_some(Span {
+                columns,
+                tails: start as u32..end as u32,
+            }));
         }
         self.stack.clear();
         self.stack.push(Queens::default());
@@ -105,7 +114,9 @@ impl Batcher {
     ) -> Result<(), Stopped> {
         batch.clear();
         while batch.queries.len() <= self.batch_len {
-            let Some(queens) = self.stack.pop() else { break };
+            let Some(queens) = self.stack.pop() else {
+                break;
+            };
             if queens.len == layout.stem.len() {
                 self.list_queries(simd, queens, &sets.index);
                 if self.queries.len() > 0 {
@@ -119,7 +130,16 @@ impl Batcher {
         Ok(())
     }
 
-    fn push_next_queens(&mut self, layout: &Layout, Queens { len, path, columns, key }: Queens) {
+    fn push_next_queens(
+        &mut self,
+        layout: &Layout,
+        Queens {
+            len,
+            path,
+            columns,
+            key,
+        }: Queens,
+    ) {
         let row = layout.stem[len];
         let free = row.allowed & !columns & !layout.quarter.attacked(row, key);
         self.stack.extend(bits(free).map(|column| Queens {
@@ -142,8 +162,18 @@ impl Batcher {
             || {
                 for span in chosen {
                     let start = list.len() as u32;
-                    list.extend_disjoint(simd, &tails.list, span.range(), queens.key, [0; 2], |_, _, _| ());
-                    spans.push(Span { columns: span.columns, tails: start..list.len() as u32 });
+                    list.extend_disjoint(
+                        simd,
+                        &tails.list,
+                        span.range(),
+                        queens.key,
+                        [0; 2],
+                        |_, _, _| (),
+                    );
+                    spans.push(Span {
+                        columns: span.columns,
+                        tails: start..list.len() as u32,
+                    });
                 }
             },
         );
@@ -153,10 +183,17 @@ impl Batcher {
 
     /// Leaves a whole stem's queries in `queries` and `groups`.
     fn list_queries<S: Simd>(&mut self, simd: S, queens: Queens, index: &[u16]) {
-        let Self { tails, chosen, queries, groups, .. } = self;
+        let Self {
+            tails,
+            chosen,
+            queries,
+            groups,
+            ..
+        } = self;
         let tails = &tails[queens.len.saturating_sub(1)];
-        let chosen =
-            tails.choose(queens.last_column(), chosen, |columns| index[usize::from(columns)] != UNWANTED);
+        let chosen = tails.choose(queens.last_column(), chosen, |columns| {
+            index[usize::from(columns)] != UNWANTED
+        });
         queries.clear();
         groups.resize(chosen.len(), Group::default());
         simd.run(
@@ -165,8 +202,18 @@ impl Batcher {
                 for (group, span) in groups.iter_mut().zip(chosen) {
                     let (first, set) = (queries.len(), index[usize::from(span.columns)]);
                     let add = [Query::set_term(set)];
-                    queries.extend_disjoint(simd, &tails.list, span.range(), queens.key, add, |_, _, _| ());
-                    *group = Group { len: (queries.len() - first) as u16, set };
+                    queries.extend_disjoint(
+                        simd,
+                        &tails.list,
+                        span.range(),
+                        queens.key,
+                        add,
+                        |_, _, _| (),
+                    );
+                    *group = Group {
+                        len: (queries.len() - first) as u16,
+                        set,
+                    };
                 }
             },
         );
@@ -185,7 +232,10 @@ impl Tails {
         let mut len = 0;
         // Every span is written, and only the chosen are kept: a branch here would be mispredicted.
         for Span { columns, tails } in &self.spans {
-            chosen[len] = Span { columns: columns | column, tails: tails.clone() };
+            chosen[len] = Span {
+                columns: columns | column,
+                tails: tails.clone(),
+            };
             len += usize::from((columns & column == 0) & wanted(columns | column));
         }
         &chosen[..len]

@@ -21,7 +21,8 @@ impl Cells {
     pub(super) fn clear<S: Simd>(&mut self, tiles: usize, even_sets: usize) {
         self.tile_len = even_sets * S::LANES;
         self.lines.clear();
-        self.lines.resize((tiles * self.tile_len).div_ceil(LINE_LEN), Line::zeroed());
+        self.lines
+            .resize((tiles * self.tile_len).div_ceil(LINE_LEN), Line::zeroed());
     }
 
     pub(super) fn tile_len(&self) -> usize {
@@ -52,13 +53,19 @@ pub(super) fn multiply<S: Simd>(
     even_sets: &[EvenColumns],
     odd_sets: &[OddColumns],
 ) -> TileProduct {
-    assert!(even_sets.len() < 1 << 24, "a sum of 32-bit products, times an 8-bit weight, has 64 bits");
+    assert!(
+        even_sets.len() < 1 << 24,
+        "a sum of 32-bit products, times an 8-bit weight, has 64 bits"
+    );
     let (mut sums, mut largest) = ([[0u64; MAX_LANES]; 2], [0; MAX_LANES]);
-    let rows = tiles[0].chunks_exact(S::LANES).zip(tiles[1].chunks_exact(S::LANES));
+    let rows = tiles[0]
+        .chunks_exact(S::LANES)
+        .zip(tiles[1].chunks_exact(S::LANES));
     for ((first, second), even) in rows.zip(even_sets) {
         let sums = &mut sums[usize::from(even.tied)];
         for lane in 0..S::LANES {
-            sums[lane] = sums[lane].wrapping_add(u64::from(u32::from(first[lane]) * u32::from(second[lane])));
+            sums[lane] = sums[lane]
+                .wrapping_add(u64::from(u32::from(first[lane]) * u32::from(second[lane])));
             largest[lane] = largest[lane].max(first[lane]).max(second[lane]);
         }
     }

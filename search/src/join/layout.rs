@@ -53,19 +53,37 @@ impl Layout {
         let mut rows = shape.even.rows.clone();
         // Queens near the other quarter's rows attack the most of it.
         let distance = |row: &Row| {
-            shape.odd.rows.iter().map(|odd| (row.offset + shape.gap - odd.offset).abs()).sum::<i32>()
+            shape
+                .odd
+                .rows
+                .iter()
+                .map(|odd| (row.offset + shape.gap - odd.offset).abs())
+                .sum::<i32>()
         };
         rows.sort_by_key(distance);
         // Six rows of a wide quarter have too many placements to keep.
-        let longest_tail = if shape.even.width <= 12 { MAX_TAIL } else { MAX_TAIL - 1 };
+        let longest_tail = if shape.even.width <= 12 {
+            MAX_TAIL
+        } else {
+            MAX_TAIL - 1
+        };
         let depths = rows.len().saturating_sub(longest_tail)..=rows.len().saturating_sub(4);
-        let options = depths.flat_map(|depth| [Mode::Dense, Mode::Sparse].map(|mode| (depth, mode)));
-        let costs =
-            options.map(|(depth, mode)| (cycles::<S>(shape, &rows[..depth], sizes, mode), depth, mode));
-        let (cycles, depth, mode) = costs.min_by(|a, b| a.0.total_cmp(&b.0)).expect("some depth");
+        let options =
+            depths.flat_map(|depth| [Mode::Dense, Mode::Sparse].map(|mode| (depth, mode)));
+        let costs = options
+            .map(|(depth, mode)| (cycles::<S>(shape, &rows[..depth], sizes, mode), depth, mode));
+        let (cycles, depth, mode) = costs
+            .min_by(|a, b| a.0.total_cmp(&b.0))
+            .expect("some depth");
         let tail = rows.split_off(depth);
         assert!(tail.len() <= MAX_TAIL);
-        Self { quarter: shape.even.clone(), stem: rows, tail, mode, cycles }
+        Self {
+            quarter: shape.even.clone(),
+            stem: rows,
+            tail,
+            mode,
+            cycles,
+        }
     }
 }
 
@@ -85,12 +103,19 @@ impl Quarter {
     /// About how many placements it has on each set of columns.
     pub(super) fn placements_per_set(&self) -> f64 {
         let columns = self.open_columns();
-        let sets: f64 = (0..self.rows.len()).map(|i| (columns - i as f64) / (i + 1) as f64).product();
+        let sets: f64 = (0..self.rows.len())
+            .map(|i| (columns - i as f64) / (i + 1) as f64)
+            .product();
         self.expected_placements(&self.rows) / sets.max(1.0)
     }
 
     fn open_columns(&self) -> f64 {
-        self.rows.iter().fold(0, |all: Half, row| all | row.allowed).count_ones().max(1).into()
+        self.rows
+            .iter()
+            .fold(0, |all: Half, row| all | row.allowed)
+            .count_ones()
+            .max(1)
+            .into()
     }
 }
 
@@ -98,11 +123,21 @@ impl Quarter {
 pub(crate) fn expected_cycles(chain: &Chain<'_>) -> f64 {
     let (even_sets, odd_sets) = (chain.even.len(), chain.odd.len());
     let colour = |colour: usize| {
-        let mut shapes: Vec<Shape> =
-            chain.splits.iter().map(|split| Shape::new(chain.allowed, split[colour])).collect();
+        let mut shapes: Vec<Shape> = chain
+            .splits
+            .iter()
+            .map(|split| Shape::new(chain.allowed, split[colour]))
+            .collect();
         shapes.dedup();
         let placements = shapes[0].odd.placements_per_set() * odd_sets as f64;
-        let table = Layout::choose::<Portable<2>>(&shapes[0], Sizes { even_sets, odd_sets, placements });
+        let table = Layout::choose::<Portable<2>>(
+            &shapes[0],
+            Sizes {
+                even_sets,
+                odd_sets,
+                placements,
+            },
+        );
         table.cycles * shapes.len() as f64
     };
     colour(0) + colour(1)
@@ -111,32 +146,46 @@ pub(crate) fn expected_cycles(chain: &Chain<'_>) -> f64 {
 fn cycles<S: Simd>(shape: &Shape, stem: &[Row], sizes: Sizes, mode: Mode) -> f64 {
     let Shape { even, odd, .. } = shape;
     let (depth, tail) = (stem.len(), even.rows.len() - stem.len());
-    let (sets, lanes, lookups) = (sizes.odd_sets as f64, S::LANES as f64, tail.div_ceil(2) as f64);
+    let (sets, lanes, lookups) = (
+        sizes.odd_sets as f64,
+        S::LANES as f64,
+        tail.div_ceil(2) as f64,
+    );
     let queries = even.placements_per_set() * sizes.even_sets as f64;
     // Queens crowd into the longer diagonals, as if there were 1.5 for each column.
     let free = |before: usize| {
         (1.0 - odd.rows.len() as f64 / (1.5 * f64::from(even.width) - before as f64)).max(0.1)
     };
-    let left =
-        |queens: usize| (0..queens).fold(sizes.placements, |left, before| left * free(before) * free(before));
+    let left = |queens: usize| {
+        (0..queens).fold(sizes.placements, |left, before| {
+            left * free(before) * free(before)
+        })
+    };
 
     let (blocks, per_query, pairs) = match mode {
         Mode::Dense => {
             // Packing evens out most of what the lists of a tile differ by.
             let per_set = left(depth) / sets;
-            let per_lane =
-                if S::SHUFFLES { 1.15 * per_set + 4.0 } else { 1.4 * per_set + 2.2 * per_set.sqrt() };
+            let per_lane = if S::SHUFFLES {
+                1.15 * per_set + 4.0
+            } else {
+                1.4 * per_set + 2.2 * per_set.sqrt()
+            };
             let blocks = (sets / lanes).ceil() * (per_lane / CHUNK as f64 + 0.5);
             (blocks, S::COUNT_CYCLES + PER_LOOKUP * lookups / 2.0, 0.0)
         }
         Mode::Sparse => {
             let blocks = left(depth) / (CHUNK as f64 * lanes) + 0.5;
-            (blocks, PER_LOOKUP * (lookups + 0.5), queries * left(even.rows.len()))
+            (
+                blocks,
+                PER_LOOKUP * (lookups + 0.5),
+                queries * left(even.rows.len()),
+            )
         }
     };
-    let filtering = depth
-        .checked_sub(1)
-        .map_or(0.0, |above| PER_FILTERED_PLACEMENT * left(above) + PER_FILTERED_SET * sets);
+    let filtering = depth.checked_sub(1).map_or(0.0, |above| {
+        PER_FILTERED_PLACEMENT * left(above) + PER_FILTERED_SET * sets
+    });
     even.expected_placements(stem) * (PER_STEM + filtering + PER_BLOCK * blocks)
         + queries * blocks * per_query
         + PER_SPARSE_PAIR * pairs

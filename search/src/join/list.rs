@@ -14,7 +14,10 @@ pub(super) struct List<const FIELDS: usize> {
 
 impl<const FIELDS: usize> Default for List<FIELDS> {
     fn default() -> Self {
-        Self { fields: std::array::from_fn(|_| vec![0; 2 * CHUNK]), len: 0 }
+        Self {
+            fields: std::array::from_fn(|_| vec![0; 2 * CHUNK]),
+            len: 0,
+        }
     }
 }
 
@@ -62,10 +65,25 @@ impl<const FIELDS: usize> List<FIELDS> {
         if room > self.fields[0].len() {
             self.grow(room);
         }
-        let (mut from, mut to) = ([std::ptr::null(); SOURCE_FIELDS], [std::ptr::null_mut(); FIELDS]);
-        from.iter_mut().zip(&source.fields).for_each(|(from, field)| *from = field.as_ptr());
-        to.iter_mut().zip(&mut self.fields).for_each(|(to, field)| *to = field.as_mut_ptr());
-        let (filter, mut len) = (Filter { from, to, taken, add }, self.len);
+        let (mut from, mut to) = (
+            [std::ptr::null(); SOURCE_FIELDS],
+            [std::ptr::null_mut(); FIELDS],
+        );
+        from.iter_mut()
+            .zip(&source.fields)
+            .for_each(|(from, field)| *from = field.as_ptr());
+        to.iter_mut()
+            .zip(&mut self.fields)
+            .for_each(|(to, field)| *to = field.as_mut_ptr());
+        let (filter, mut len) = (
+            Filter {
+                from,
+                to,
+                taken,
+                add,
+            },
+            self.len,
+        );
         let (whole_chunks, rest) = (range.len() / CHUNK, range.len() % CHUNK);
         for chunk in 0..whole_chunks {
             // SAFETY: the chunk is in `range`. At most `range.len()` survive, for which `to` has room.
@@ -82,7 +100,9 @@ impl<const FIELDS: usize> List<FIELDS> {
 
     #[cold]
     fn grow(&mut self, room: usize) {
-        self.fields.iter_mut().for_each(|field| field.resize(room + 1024, 0));
+        self.fields
+            .iter_mut()
+            .for_each(|field| field.resize(room + 1024, 0));
     }
 }
 
@@ -102,13 +122,20 @@ impl<const SOURCE_FIELDS: usize, const FIELDS: usize> Filter<SOURCE_FIELDS, FIEL
     ///
     /// Each pointer must be good for a chunk at its index, and the two sides must not overlap.
     #[inline(always)]
-    unsafe fn chunk<S: Simd>(self, simd: S, from_index: usize, to_index: usize, mut keep: u8) -> u8 {
+    unsafe fn chunk<S: Simd>(
+        self,
+        simd: S,
+        from_index: usize,
+        to_index: usize,
+        mut keep: u8,
+    ) -> u8 {
         // SAFETY: the caller's promise.
         keep &= simd.disjoint(unsafe { &*self.from[0].add(from_index).cast() }, self.taken);
         for field in 0..FIELDS {
             let (from, to) = (self.from[SOURCE_FIELDS - FIELDS + field], self.to[field]);
             // SAFETY: the caller's promise.
-            let (values, out) = unsafe { (&*from.add(from_index).cast(), &mut *to.add(to_index).cast()) };
+            let (values, out) =
+                unsafe { (&*from.add(from_index).cast(), &mut *to.add(to_index).cast()) };
             simd.compress(values, keep, self.add[field], out);
         }
         keep

@@ -37,7 +37,11 @@ pub(super) struct Lister<const FIELDS: usize> {
 
 impl<const FIELDS: usize> Default for Lister<FIELDS> {
     fn default() -> Self {
-        Self { shorter: List::default(), spans: vec![], limit: usize::MAX }
+        Self {
+            shorter: List::default(),
+            spans: vec![],
+            limit: usize::MAX,
+        }
     }
 }
 
@@ -53,8 +57,13 @@ impl<const FIELDS: usize> Lister<FIELDS> {
         out: &mut List<FIELDS>,
         control: &Control,
     ) -> Result<(), Interrupted> {
-        let largest_set = subsets.of_size(rows.len()).iter().max().map_or(0, |&set| usize::from(set));
-        self.spans.resize(self.spans.len().max(largest_set + 1), 0..0);
+        let largest_set = subsets
+            .of_size(rows.len())
+            .iter()
+            .max()
+            .map_or(0, |&set| usize::from(set));
+        self.spans
+            .resize(self.spans.len().max(largest_set + 1), 0..0);
         self.spans[0] = 0..1;
         out.reset();
         for (i, row) in rows.iter().enumerate() {

@@ -51,7 +51,10 @@ mod batch;
 mod batcher;
 mod cells;
 mod layout;
-#[expect(unsafe_code, reason = "loads and stores that the filter cannot afford to check")]
+#[expect(
+    unsafe_code,
+    reason = "loads and stores that the filter cannot afford to check"
+)]
 mod list;
 mod listing;
 mod panel;
@@ -83,7 +86,9 @@ pub(crate) fn count(
     workspace: &mut Workspace,
     control: &Control,
 ) -> Result<u128, Stopped> {
-    with_simd!(kernel, |simd| count_on(simd, prefixes, range, workspace, control))
+    with_simd!(kernel, |simd| count_on(
+        simd, prefixes, range, workspace, control
+    ))
 }
 
 fn count_on<S: Simd>(

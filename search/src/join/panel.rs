@@ -26,7 +26,12 @@ pub(crate) struct Workspace {
 impl Workspace {
     /// `memory` is the most that it may take, in bytes.
     pub(crate) fn new(memory: usize) -> Self {
-        Self { memory, cell_limit: u16::MAX, tables: Default::default(), scratch: Scratch::default() }
+        Self {
+            memory,
+            cell_limit: u16::MAX,
+            tables: Default::default(),
+            scratch: Scratch::default(),
+        }
     }
 
     pub(super) fn count<S: Simd>(
@@ -35,18 +40,27 @@ impl Workspace {
         chain: &Chain<'_>,
         control: &Control,
     ) -> Result<u128, Stopped> {
-        let ceiling = if chain.allowed.len() <= 28 { MOST_MEMORY } else { MOST_MEMORY_FROM_29 };
+        let ceiling = if chain.allowed.len() <= 28 {
+            MOST_MEMORY
+        } else {
+            MOST_MEMORY_FROM_29
+        };
         // An eighth each for two tables and three lists leaves enough for filtered copies and queries.
         let bytes_each = self.memory.min(ceiling) / 8;
         let list_limit = bytes_each / size_of::<u64>();
         self.scratch.batcher.batch_len = list_limit / 8;
         let cells_that_fit = bytes_each / size_of::<u16>();
-        let mut most_sets = (cells_that_fit / chain.even.len()).min(sets_that_fit(chain, list_limit));
+        let mut most_sets =
+            (cells_that_fit / chain.even.len()).min(sets_that_fit(chain, list_limit));
         let (mut left, mut total) = (&chain.odd[..], 0);
         while !left.is_empty() {
             let panel = &left[..panel_len(left.len(), most_sets.max(1), S::LANES)];
             // A single set cannot be cut, so it gets the memory that it needs.
-            self.scratch.lister.limit = if panel.len() > 1 { list_limit } else { usize::MAX };
+            self.scratch.lister.limit = if panel.len() > 1 {
+                list_limit
+            } else {
+                usize::MAX
+            };
             match self.count_panel(simd, chain, panel, control) {
                 Ok(count) => (left, total) = (&left[panel.len()..], total + count),
                 Err(Interrupted::OutOfMemory) => most_sets = panel.len() / 2,
@@ -64,14 +78,26 @@ impl Workspace {
         control: &Control,
     ) -> Result<u128, Interrupted> {
         for (colour, table) in self.tables.iter_mut().enumerate() {
-            let even = chain.even.iter().map(|even| chain.columns_of(colour, [even.set, 0])[0]).collect();
-            let odd = panel.iter().map(|odd| chain.columns_of(colour, [0, odd.set])[1]).collect();
+            let even = chain
+                .even
+                .iter()
+                .map(|even| chain.columns_of(colour, [even.set, 0])[0])
+                .collect();
+            let odd = panel
+                .iter()
+                .map(|odd| chain.columns_of(colour, [0, odd.set])[1])
+                .collect();
             table.reset(chain.allowed.len(), even, odd);
         }
         let mut total = 0;
         for split in &chain.splits {
             let shapes = split.map(|rows| Shape::new(chain.allowed, rows));
-            if self.tables.iter().zip(&shapes).any(|(table, shape)| table.feasible_sets(shape).is_empty()) {
+            if self
+                .tables
+                .iter()
+                .zip(&shapes)
+                .any(|(table, shape)| table.feasible_sets(shape).is_empty())
+            {
                 continue;
             }
             for (table, shape) in self.tables.iter_mut().zip(&shapes) {
@@ -125,13 +151,17 @@ impl Workspace {
 /// `most` allows, of about equal size, and in whole tiles where a tile fits.
 fn panel_len(left: usize, most: usize, tile: usize) -> usize {
     let equal = left.div_ceil(left.div_ceil(most));
-    let most = if most > tile { most / tile * tile } else { most };
+    let most = if most > tile {
+        most / tile * tile
+    } else {
+        most
+    };
     equal.next_multiple_of(tile).min(most).min(left)
 }
 
 /// A guess at how many sets of odd columns have `limit` placements.
 fn sets_that_fit(chain: &Chain<'_>, limit: usize) -> usize {
-    let [first, second] =
-        chain.splits[0].map(|rows| Quarter::new(chain.allowed, rows.on_odd_columns, 1).placements_per_set());
+    let [first, second] = chain.splits[0]
+        .map(|rows| Quarter::new(chain.allowed, rows.on_odd_columns, 1).placements_per_set());
     (limit as f64 / (2.0 * first.max(second))) as usize
 }

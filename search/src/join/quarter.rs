@@ -36,8 +36,16 @@ impl Quarter {
         let rows: Vec<Row> = bits(rows).map(row).collect();
         let width = (allowed.len() + 1 - parity) as i32 / 2;
         let diagonals = width + rows.last().map_or(0, |last| last.offset / 2);
-        assert!(2 * diagonals <= NO_DIAGONAL.into(), "both directions must fit a key");
-        Self { rows, parity: parity as i32, width, diagonals }
+        assert!(
+            2 * diagonals <= NO_DIAGONAL.into(),
+            "both directions must fit a key"
+        );
+        Self {
+            rows,
+            parity: parity as i32,
+            width,
+            diagonals,
+        }
     }
 
     /// The bytes of a key that are in use.
@@ -51,7 +59,11 @@ impl Quarter {
         let rising = (offset + x - self.parity) / 2;
         let falling = (offset - x + self.parity) / 2 + self.width - 1;
         let bit = |index: i32, first: i32| {
-            if (0..self.diagonals).contains(&index) { (first + index) as u8 } else { NO_DIAGONAL }
+            if (0..self.diagonals).contains(&index) {
+                (first + index) as u8
+            } else {
+                NO_DIAGONAL
+            }
         };
         [bit(rising, 0), bit(falling, self.diagonals)]
     }
@@ -81,18 +93,26 @@ pub(super) struct Shape {
 
 impl Shape {
     pub(super) fn new(allowed: &[u32], rows: QuarterRows) -> Self {
-        let QuarterRows { on_even_columns: even, on_odd_columns: odd } = rows;
+        let QuarterRows {
+            on_even_columns: even,
+            on_odd_columns: odd,
+        } = rows;
         let gap = if even == 0 || odd == 0 {
             1
         } else {
             even.trailing_zeros() as i32 - odd.trailing_zeros() as i32
         };
-        Self { even: Quarter::new(allowed, even, 0), odd: Quarter::new(allowed, odd, 1), gap }
+        Self {
+            even: Quarter::new(allowed, even, 0),
+            odd: Quarter::new(allowed, odd, 1),
+            gap,
+        }
     }
 
     /// The diagonals of a square of the even quarter, as bits of the odd quarter's keys.
     pub(super) fn crossing(&self, offset: i32, column: usize) -> [u8; 2] {
-        self.odd.diagonals_through(offset + self.gap, 2 * column as i32)
+        self.odd
+            .diagonals_through(offset + self.gap, 2 * column as i32)
     }
 
     pub(super) fn crossing_key(&self, offset: i32, column: usize) -> u64 {
@@ -113,9 +133,12 @@ impl Shape {
     /// A spread is at least 4 V(c): it counts in half squares, and from the board's middle, not the mean.
     pub(super) fn least_spread(&self) -> i64 {
         let even = self.even.rows.iter().map(|row| row.offset + self.gap);
-        let rows = even.chain(self.odd.rows.iter().map(|row| row.offset)).map(i64::from);
-        let (k, sum, squares) =
-            rows.fold((0, 0, 0), |(k, sum, squares), row| (k + 1, sum + row, squares + row * row));
+        let rows = even
+            .chain(self.odd.rows.iter().map(|row| row.offset))
+            .map(i64::from);
+        let (k, sum, squares) = rows.fold((0, 0, 0), |(k, sum, squares), row| {
+            (k + 1, sum + row, squares + row * row)
+        });
         (4 * k * k * (k * k - 1) - 12 * (k * squares - sum * sum)) / (3 * k).max(1)
     }
 }

@@ -27,7 +27,11 @@ pub(super) const LONGEST_SLOT: usize = BLOCKS_AT_ONCE + 1;
 
 /// The vectors in a slot. Where each is a cache line, an odd number lets a short pass use the whole cache.
 pub(super) const fn slot_len<S: Simd>() -> usize {
-    if S::LANES == size_of::<Line>() { LONGEST_SLOT } else { BLOCKS_AT_ONCE }
+    if S::LANES == size_of::<Line>() {
+        LONGEST_SLOT
+    } else {
+        BLOCKS_AT_ONCE
+    }
 }
 
 pub(super) fn square_slot(tail_row: usize, column: usize) -> usize {
@@ -57,7 +61,10 @@ pub(super) struct Query(pub(super) u64);
 const FIELD_BITS: usize = u16::BITS as usize;
 const SET_FIELD: usize = 3;
 
-const _: () = assert!(MAX_TAIL.div_ceil(2) <= SET_FIELD, "the pairs must keep clear of the set");
+const _: () = assert!(
+    MAX_TAIL.div_ceil(2) <= SET_FIELD,
+    "the pairs must keep clear of the set"
+);
 const _: () = assert!(
     USED_SLOTS * LONGEST_SLOT * size_of::<Line>() / size_of::<u64>() <= u16::MAX as usize,
     "every slot's offset must fit a field"
@@ -66,7 +73,8 @@ const _: () = assert!(
 impl Query {
     /// What a queen of the tail adds.
     pub(super) fn queen_term<S: Simd>(tail_row: usize, column: usize) -> u64 {
-        let words = pair_slot_term(tail_row, column) * slot_len::<S>() * S::LANES / size_of::<u64>();
+        let words =
+            pair_slot_term(tail_row, column) * slot_len::<S>() * S::LANES / size_of::<u64>();
         (words as u64) << (FIELD_BITS * (tail_row / 2))
     }
 

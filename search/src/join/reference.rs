@@ -31,8 +31,18 @@ pub(super) fn count(chain: &Chain<'_>, control: &Control) -> Result<u128, Stoppe
         for even in &chain.even {
             for odd in &chain.odd {
                 let columns = [even.set, odd.set];
-                let first = cell(chain.allowed, first_rows, chain.columns_of(0, columns), control)?;
-                let second = cell(chain.allowed, second_rows, chain.columns_of(1, columns), control)?;
+                let first = cell(
+                    chain.allowed,
+                    first_rows,
+                    chain.columns_of(0, columns),
+                    control,
+                )?;
+                let second = cell(
+                    chain.allowed,
+                    second_rows,
+                    chain.columns_of(1, columns),
+                    control,
+                )?;
                 total += u128::from(odd.weights[usize::from(even.tied)]) * first * second;
             }
         }
@@ -53,7 +63,10 @@ pub(super) fn cell(
     let mut pairs = 0;
     for even in on_even_columns {
         control.step()?;
-        pairs += on_odd_columns.iter().filter(|&&odd| even.disjoint(odd)).count() as u128;
+        pairs += on_odd_columns
+            .iter()
+            .filter(|&&odd| even.disjoint(odd))
+            .count() as u128;
     }
     Ok(pairs)
 }
@@ -67,9 +80,13 @@ fn placements(allowed: &[u32], rows: u32, columns: Half, parity: usize) -> Vec<D
         for (free_columns, taken) in partial {
             for index in bits(free_columns) {
                 let column = 2 * index + parity;
-                let queen = Diagonals { rising: 1 << (row + column), falling: 1 << (row + 31 - column) };
+                let queen = Diagonals {
+                    rising: 1 << (row + column),
+                    falling: 1 << (row + 31 - column),
+                };
                 if allowed[row] >> column & 1 == 1 && taken.disjoint(queen) {
-                    let (rising, falling) = (taken.rising | queen.rising, taken.falling | queen.falling);
+                    let (rising, falling) =
+                        (taken.rising | queen.rising, taken.falling | queen.falling);
                     longer.push((free_columns ^ 1 << index, Diagonals { rising, falling }));
                 }
             }

@@ -24,7 +24,10 @@ struct Level {
 
 impl Level {
     fn placements(&self) -> Placements<'_> {
-        Placements { list: &self.list, bounds: &self.bounds }
+        Placements {
+            list: &self.list,
+            bounds: &self.bounds,
+        }
     }
 }
 
@@ -42,15 +45,23 @@ impl StemFilter {
         keys: &[[u64; 16]],
         path: Path,
     ) -> Placements<'a> {
-        self.levels.resize_with(self.levels.len().max(keys.len()), Default::default);
-        assert!(whole.range().len() < 1 << 24, "`survivors` has 24 bits for an index");
-        let shared = self.path.replace(path).map_or(0, |last| last.common_len(path));
+        self.levels
+            .resize_with(self.levels.len().max(keys.len()), Default::default);
+        assert!(
+            whole.range().len() < 1 << 24,
+            "`survivors` has 24 bits for an index"
+        );
+        let shared = self
+            .path
+            .replace(path)
+            .map_or(0, |last| last.common_len(path));
         for depth in shared..keys.len() {
             let (above, below) = self.levels.split_at_mut(depth);
             let source = above.last().map_or(whole, Level::placements);
             let taken = keys[depth][path.column(depth)];
             let (range, Level { list, bounds }) = (source.range(), &mut below[0]);
-            self.survivors.resize(self.survivors.len().max(range.len() / CHUNK + 1), 0);
+            self.survivors
+                .resize(self.survivors.len().max(range.len() / CHUNK + 1), 0);
             bounds.resize(source.bounds.len(), 0);
             list.clear();
             let survivors = &mut self.survivors[..=range.len() / CHUNK];
@@ -77,6 +88,8 @@ impl StemFilter {
                 },
             );
         }
-        self.levels[..keys.len()].last().map_or(whole, Level::placements)
+        self.levels[..keys.len()]
+            .last()
+            .map_or(whole, Level::placements)
     }
 }

@@ -13,7 +13,9 @@ impl Subsets {
         // Bit `set % 64` of word `set / 64` marks a set.
         let columns = wanted.iter().fold(0, |all, set| all | set);
         let mut marks = vec![0u64; usize::from(columns) / 64 + 1];
-        wanted.iter().for_each(|&set| marks[usize::from(set) / 64] |= 1 << (set % 64));
+        wanted
+            .iter()
+            .for_each(|&set| marks[usize::from(set) / 64] |= 1 << (set % 64));
         // For each column in turn, every marked set also marks itself without that column.
         for column in bits(columns) {
             for word in 0..marks.len() {

@@ -52,7 +52,11 @@ impl<'a> Sweep<'a> {
             },
             stem_keys: layout.stem.iter().map(keys).collect(),
             list: all.list,
-            bounds: all.bounds.iter().map(|&bound| bound.clamp(first, last)).collect(),
+            bounds: all
+                .bounds
+                .iter()
+                .map(|&bound| bound.clamp(first, last))
+                .collect(),
             tiles: sets.start / S::LANES..sets.end.div_ceil(S::LANES),
         }
     }
@@ -70,18 +74,29 @@ impl<'a> Sweep<'a> {
         cells: &mut Cells,
         control: &Control,
     ) -> Result<(), Stopped> {
-        let scans = self.tiles.len().div_ceil(sets_per_scan::<S>(self.mode) / S::LANES);
+        let scans = self
+            .tiles
+            .len()
+            .div_ceil(sets_per_scan::<S>(self.mode) / S::LANES);
         let edge = |scan: usize| self.tiles.start + scan * self.tiles.len() / scans;
         for scan in 0..scans {
             let bounds = &self.bounds[edge(scan) * S::LANES..=edge(scan + 1) * S::LANES];
-            let whole = Placements { list: self.list, bounds };
+            let whole = Placements {
+                list: self.list,
+                bounds,
+            };
             filter.forget();
             for stems in batch.stems.chunks(16) {
                 control.step()?;
                 for stem in stems {
                     let placements = filter.apply(simd, whole, &self.stem_keys, stem.path);
-                    let task =
-                        Task { geometry: &self.geometry, batch, stem, placements, first_tile: edge(scan) };
+                    let task = Task {
+                        geometry: &self.geometry,
+                        batch,
+                        stem,
+                        placements,
+                        first_tile: edge(scan),
+                    };
                     scanner.scan(simd, self.mode, task, cells);
                 }
             }

@@ -64,8 +64,13 @@ impl Table {
     pub(super) fn reset(&mut self, n: usize, even: Vec<Half>, odd: Vec<Half>) {
         assert!(even.len() <= UNWANTED.into(), "an index has 16 bits");
         let mut index = vec![UNWANTED; 1 << n.div_ceil(2)];
-        even.iter().zip(0..).for_each(|(&set, i)| index[usize::from(set)] = i);
-        self.even.sets = Sets { subsets: Subsets::new(&even), index };
+        even.iter()
+            .zip(0..)
+            .for_each(|(&set, i)| index[usize::from(set)] = i);
+        self.even.sets = Sets {
+            subsets: Subsets::new(&even),
+            index,
+        };
         self.even.spreads = even.iter().map(|&set| spread(n, set, 0)).collect();
         self.odd.subsets = Subsets::new(&odd);
         self.odd.spreads = odd.iter().map(|&set| spread(n, set, 1)).collect();
@@ -77,7 +82,10 @@ impl Table {
     pub(super) fn feasible_sets(&self, shape: &Shape) -> Range<usize> {
         let least = shape.least_spread() - self.even.spreads.iter().max().unwrap_or(&0);
         let mut spreads = self.odd.spreads.iter();
-        let end = spreads.clone().rposition(|&spread| spread >= least).map_or(0, |last| last + 1);
+        let end = spreads
+            .clone()
+            .rposition(|&spread| spread >= least)
+            .map_or(0, |last| last + 1);
         spreads.position(|&spread| spread >= least).unwrap_or(0)..end
     }
 
@@ -94,7 +102,9 @@ impl Table {
         let feasible = self.feasible_sets(shape);
         // Each cache loses its label before it changes, so an early return leaves no stale one.
         self.shape = None;
-        let Self { cells, even, odd, .. } = self;
+        let Self {
+            cells, even, odd, ..
+        } = self;
         odd.list(simd, &shape.odd, &mut scratch.lister, control)?;
         cells.clear::<S>(odd.sets.len().div_ceil(S::LANES), even.spreads.len());
         even.batch_is_whole &= even.layout.quarter == shape.even;
@@ -110,10 +120,18 @@ impl Table {
         let sweep = Sweep::new::<S>(
             shape,
             &even.layout,
-            Placements { list: &odd.list, bounds: &odd.bounds },
+            Placements {
+                list: &odd.list,
+                bounds: &odd.bounds,
+            },
             feasible,
         );
-        let Scratch { batcher, stem_filter, scanner, .. } = scratch;
+        let Scratch {
+            batcher,
+            stem_filter,
+            scanner,
+            ..
+        } = scratch;
         if even.batch_is_whole {
             sweep.run(simd, &even.batch, stem_filter, scanner, cells, control)?;
         } else if !sweep.is_empty() {
@@ -142,10 +160,21 @@ impl OddSide {
         if self.listed.as_ref() != Some(quarter) {
             self.listed = None;
             let key = |row: usize, column| [quarter.key(quarter.rows[row], column)];
-            lister.list(simd, &quarter.rows, &self.subsets, key, &mut self.list, control)?;
+            lister.list(
+                simd,
+                &quarter.rows,
+                &self.subsets,
+                key,
+                &mut self.list,
+                control,
+            )?;
             self.bounds.clear();
-            self.bounds.extend(self.sets.iter().map(|&set| lister.span(set).start as u32));
-            self.bounds.resize(self.sets.len().next_multiple_of(S::LANES) + 1, self.list.len() as u32);
+            self.bounds
+                .extend(self.sets.iter().map(|&set| lister.span(set).start as u32));
+            self.bounds.resize(
+                self.sets.len().next_multiple_of(S::LANES) + 1,
+                self.list.len() as u32,
+            );
             self.listed = Some(quarter.clone());
         }
         Ok(())

@@ -23,7 +23,11 @@ impl Block {
         let odd = |&set: &Half| interleaved([0, set]);
         block.pivots.iter().map(move |pivot| Self {
             pivot: odd(pivot),
-            white: block.stars[WHITE].members.iter().map(|&set| interleaved([set, 0])).collect(),
+            white: block.stars[WHITE]
+                .members
+                .iter()
+                .map(|&set| interleaved([set, 0]))
+                .collect(),
             black: block.stars[BLACK].members.iter().map(odd).collect(),
         })
     }

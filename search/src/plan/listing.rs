@@ -14,7 +14,10 @@ impl Plan {
     /// The [blocks](Job::blocks) of all jobs, as the text that `nqueens explain --job all` prints. It is
     /// made as it is written, and runs to gigabytes from n = 30. Only `stars` has one.
     pub fn listing(&self) -> Option<impl Display> {
-        Some(Listing { plan: self, prefixes: self.prefixes.stars()? })
+        Some(Listing {
+            plan: self,
+            prefixes: self.prefixes.stars()?,
+        })
     }
 }
 
@@ -31,7 +34,11 @@ impl Display for Listing<'_> {
         let mut last: Option<PivotBlocks> = None;
         for slot in 0..jobs {
             let id = unshuffle(slot, jobs);
-            let numbers = self.plan.job(id).expect("the shuffle stays below the job count").range;
+            let numbers = self
+                .plan
+                .job(id)
+                .expect("the shuffle stays below the job count")
+                .range;
             if numbers.is_empty() {
                 writeln!(out, "job {id}")?;
             }
@@ -49,7 +56,11 @@ impl Display for Listing<'_> {
 }
 
 /// Writes the stars and the pivots, where they are not those of the last blocks.
-fn write_pivot(text: &mut String, of_pivot: &PivotBlocks, last: Option<&PivotBlocks>) -> fmt::Result {
+fn write_pivot(
+    text: &mut String,
+    of_pivot: &PivotBlocks,
+    last: Option<&PivotBlocks>,
+) -> fmt::Result {
     for (colour, name) in [(WHITE, "white"), (BLACK, "black")] {
         let cover = &of_pivot.covers[colour];
         if last.is_some_and(|last| Arc::ptr_eq(&last.covers[colour], cover)) {

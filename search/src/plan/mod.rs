@@ -68,12 +68,20 @@ pub enum PlanError {
 impl Method {
     /// Fails unless this method counts the board.
     pub fn check(self, board: &Board) -> Result<(), PlanError> {
-        if self == Self::Stars && !board.is_full() { Err(PlanError::NeedsFullBoard) } else { Ok(()) }
+        if self == Self::Stars && !board.is_full() {
+            Err(PlanError::NeedsFullBoard)
+        } else {
+            Ok(())
+        }
     }
 
     /// This method if it counts the board, and else `join`, which counts all.
     fn or_join(self, board: &Board) -> Self {
-        if self.check(board).is_ok() { self } else { Self::Join }
+        if self.check(board).is_ok() {
+            self
+        } else {
+            Self::Join
+        }
     }
 }
 
@@ -99,7 +107,12 @@ impl Plan {
 
     /// Makes a plan again from its [`board`](Self::board), [`method`](Self::method),
     /// [`len`](Self::len) and [`version`](Self::version).
-    pub fn with_version(board: Board, method: Method, jobs: u64, version: u32) -> Result<Self, PlanError> {
+    pub fn with_version(
+        board: Board,
+        method: Method,
+        jobs: u64,
+        version: u32,
+    ) -> Result<Self, PlanError> {
         let prefixes = Prefixes::new(&board, method, version)?;
         if !(1..=MAX_JOBS).contains(&jobs) {
             return Err(PlanError::Jobs(jobs));
@@ -108,7 +121,12 @@ impl Plan {
     }
 
     fn cut(board: Board, prefixes: Prefixes, jobs: u64, version: u32) -> Self {
-        Self { board, version, len: jobs.min(prefixes.len()).max(1), prefixes: Arc::new(prefixes) }
+        Self {
+            board,
+            version,
+            len: jobs.min(prefixes.len()).max(1),
+            prefixes: Arc::new(prefixes),
+        }
     }
 
     /// The board that is counted.
@@ -135,16 +153,28 @@ impl Plan {
     /// The job with this id, if it is below [`len`](Self::len).
     pub fn job(&self, id: u64) -> Option<Job> {
         let slot = self.slot(id)?;
-        let edge = |slot| (u128::from(slot) * u128::from(self.prefixes.len()) / u128::from(self.len)) as u64;
-        let range =
-            self.prefixes.stars().map_or(edge(slot)..edge(slot + 1), |stars| stars.cut(slot, self.len).0);
-        Some(Job { prefixes: Arc::clone(&self.prefixes), range, first_pivot: OnceLock::new() })
+        let edge = |slot| {
+            (u128::from(slot) * u128::from(self.prefixes.len()) / u128::from(self.len)) as u64
+        };
+        let range = self
+            .prefixes
+            .stars()
+            .map_or(edge(slot)..edge(slot + 1), |stars| {
+                stars.cut(slot, self.len).0
+            });
+        Some(Job {
+            prefixes: Arc::clone(&self.prefixes),
+            range,
+            first_pivot: OnceLock::new(),
+        })
     }
 
     /// Into how many classes the jobs fall. In each, the jobs' [balances](crate::Tally::balance) add
     /// up to 0, modulo 2^64. It is 0 for a method without a balance.
     pub fn balance_classes(&self) -> u32 {
-        self.prefixes.stars().map_or(0, |stars| stars.balance_classes(self.len))
+        self.prefixes
+            .stars()
+            .map_or(0, |stars| stars.balance_classes(self.len))
     }
 
     /// Which of the [`balance_classes`](Self::balance_classes) a job is in, from 0.
@@ -179,15 +209,19 @@ impl Job {
     /// Does now what counting would begin with, and what does not grow with the job. A very short
     /// job then takes its fair share of the plan's time, which matters when it is timed as a sample.
     pub fn prepare(&self) {
-        self.first_pivot.get_or_init(|| self.prefixes.stars()?.by_pivot(self.range.clone()).next());
+        self.first_pivot
+            .get_or_init(|| self.prefixes.stars()?.by_pivot(self.range.clone()).next());
     }
 
     /// What a job of `stars` counts, in terms that need no program. Other methods have no blocks.
     pub fn blocks(&self) -> Option<impl Iterator<Item = Block>> {
         let pivots = self.prefixes.stars()?.by_pivot(self.range.clone());
-        Some(
-            pivots.flat_map(|of_pivot| of_pivot.blocks().flat_map(Block::for_each_pivot).collect::<Vec<_>>()),
-        )
+        Some(pivots.flat_map(|of_pivot| {
+            of_pivot
+                .blocks()
+                .flat_map(Block::for_each_pivot)
+                .collect::<Vec<_>>()
+        }))
     }
 }
 
@@ -205,10 +239,12 @@ impl Prefixes {
         match (method, version) {
             (Method::Dfs, 1) => Ok(Self::Dfs(v1::dfs::Prefixes::new(board))),
             (Method::Join, 1) => Ok(Self::Join(v1::join::Prefixes::new(board))),
-            (Method::Stars, 1) => {
-                method.check(board).map(|()| Self::Stars(v1::stars::Prefixes::new(board.n())))
+            (Method::Stars, 1) => method
+                .check(board)
+                .map(|()| Self::Stars(v1::stars::Prefixes::new(board.n()))),
+            (Method::Dfs | Method::Join | Method::Stars, 0 | 2..) => {
+                Err(PlanError::Version(version))
             }
-            (Method::Dfs | Method::Join | Method::Stars, 0 | 2..) => Err(PlanError::Version(version)),
         }
     }
 
@@ -243,6 +279,10 @@ impl Prefixes {
     }
 
     fn stars(&self) -> Option<&v1::stars::Prefixes> {
-        if let Self::Stars(prefixes) = self { Some(prefixes) } else { None }
+        if let Self::Stars(prefixes) = self {
+            Some(prefixes)
+        } else {
+            None
+        }
     }
 }

@@ -50,16 +50,23 @@ impl Workspace {
         control: &Control,
     ) -> Result<Sums, Stopped> {
         let kept_colour = prefixes.shared_colour(pivots[0]);
-        let product = |&pivot: &Half| Product::new(prefixes, kept_colour, pivot, pivot != pivots[0]);
+        let product =
+            |&pivot: &Half| Product::new(prefixes, kept_colour, pivot, pivot != pivots[0]);
         let products: Vec<Product<'_>> = pivots.iter().map(product).collect();
         let mut sums = Sums::default();
         for block in blocks {
             let fitting = self.tables_bytes / (height(prefixes, block) * size_of::<Lanes>());
-            let most_members =
-                if fitting > LANES { LANES } else { fitting.saturating_sub(1).clamp(1, LANES / 2) };
+            let most_members = if fitting > LANES {
+                LANES
+            } else {
+                fitting.saturating_sub(1).clamp(1, LANES / 2)
+            };
             for white in parts(block.stars[WHITE], most_members) {
                 for black in parts(block.stars[BLACK], most_members) {
-                    let part = Block { stars: [&white, &black], ..block };
+                    let part = Block {
+                        stars: [&white, &black],
+                        ..block
+                    };
                     sums += match self.count_block(simd, prefixes, &products, part, control)? {
                         Some(sums) => sums,
                         None => reference::count(prefixes, part, control)?,
@@ -80,7 +87,11 @@ impl Workspace {
         block: Block<'_>,
         control: &Control,
     ) -> Result<Option<Sums>, Stopped> {
-        if block.stars.iter().any(|star| star.members[0].count_ones() < 2) {
+        if block
+            .stars
+            .iter()
+            .any(|star| star.members[0].count_ones() < 2)
+        {
             return Ok(None);
         }
         let (lines, height) = (prefixes.lines, height(prefixes, block));
@@ -88,14 +99,19 @@ impl Workspace {
         let (kept_star, other_star) = (block.stars[kept_colour], block.stars[1 - kept_colour]);
         let members = [other_star, kept_star].map(|star| star.members.len());
         let len = (members[0].max(members[1]) + 1) * height;
-        self.tables.reserve_exact(len.saturating_sub(self.tables.len()));
-        self.tables.resize(len.max(self.tables.len()), Lanes::default());
+        self.tables
+            .reserve_exact(len.saturating_sub(self.tables.len()));
+        self.tables
+            .resize(len.max(self.tables.len()), Lanes::default());
         let (kept, other) = self.tables[..len].split_at_mut(len - height);
 
         let mut filler = Filler::new(simd, lines, kept_colour, kept_star);
         let mut kept_bound = 0;
         for (member, table) in other_star.members.iter().zip(kept.chunks_mut(height)) {
-            let fixed = [lines.all(1 - kept_colour) ^ member, products[0].odd_columns()[0]];
+            let fixed = [
+                lines.all(1 - kept_colour) ^ member,
+                products[0].odd_columns()[0],
+            ];
             kept_bound = kept_bound.max(filler.fill(fixed, table, &mut self.lister, control)?);
             #[cfg(test)]
             super::flip::Flip::in_table(&mut self.fault, table);
@@ -113,7 +129,9 @@ impl Workspace {
                 let bound = filler.fill(fixed, other, &mut self.lister, control)?;
                 #[cfg(test)]
                 super::flip::Flip::in_table(&mut self.fault, other);
-                let lane_sum = kept_bound.checked_mul(bound).and_then(|cell| cell.checked_mul(height as u64));
+                let lane_sum = kept_bound
+                    .checked_mul(bound)
+                    .and_then(|cell| cell.checked_mul(height as u64));
                 if kept_bound.max(bound) >= self.cell_limit || lane_sum.is_none() {
                     return Ok(None);
                 }
@@ -129,9 +147,17 @@ impl Workspace {
 
 /// The rows of each table: one for each set of even columns.
 fn height(prefixes: &Prefixes, block: Block<'_>) -> usize {
-    SUBSETS.of(prefixes.lines.width(EVEN), block.stars[WHITE].members[0].count_ones() as usize).len()
+    SUBSETS
+        .of(
+            prefixes.lines.width(EVEN),
+            block.stars[WHITE].members[0].count_ones() as usize,
+        )
+        .len()
 }
 
 fn parts(star: &Star, most_members: usize) -> impl Iterator<Item = Star> {
-    star.members.chunks(most_members).map(|members| Star { stem: star.stem, members: members.to_vec() })
+    star.members.chunks(most_members).map(|members| Star {
+        stem: star.stem,
+        members: members.to_vec(),
+    })
 }

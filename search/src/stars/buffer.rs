@@ -51,7 +51,16 @@ impl<'a> List<'a> {
     pub(super) fn split_at(self, chunks: usize) -> [Self; 2] {
         let rising = self.rising.split_at(chunks);
         let falling = self.falling.split_at(chunks);
-        [Self { rising: rising.0, falling: falling.0 }, Self { rising: rising.1, falling: falling.1 }]
+        [
+            Self {
+                rising: rising.0,
+                falling: falling.0,
+            },
+            Self {
+                rising: rising.1,
+                falling: falling.1,
+            },
+        ]
     }
 }
 
@@ -101,7 +110,11 @@ impl Buffer {
     /// Makes it hold so many placements, and a group more. That takes from the `spare` bytes.
     #[inline(always)]
     pub(super) fn reserve(&mut self, placements: usize, spare: &mut usize) -> Result<(), TooLong> {
-        if placements + GROUP > self.rising.len() * GROUP { self.grow(placements, spare) } else { Ok(()) }
+        if placements + GROUP > self.rising.len() * GROUP {
+            self.grow(placements, spare)
+        } else {
+            Ok(())
+        }
     }
 
     #[cold]
@@ -125,7 +138,10 @@ impl Buffer {
     /// The diagonals one by one, from this place on.
     #[inline(always)]
     pub(super) fn from(&self, place: usize) -> [&[u32]; 2] {
-        [&cast_slice(&self.rising)[place..], &cast_slice(&self.falling)[place..]]
+        [
+            &cast_slice(&self.rising)[place..],
+            &cast_slice(&self.falling)[place..],
+        ]
     }
 
     /// Writes from this place on.
@@ -156,7 +172,12 @@ impl Writer<'_> {
     ///
     /// There must be room for all of the parent's groups.
     #[inline(always)]
-    pub(super) unsafe fn add_queen<S: Simd>(&mut self, simd: S, parent: Parent<'_>, square: Square) {
+    pub(super) unsafe fn add_queen<S: Simd>(
+        &mut self,
+        simd: S,
+        parent: Parent<'_>,
+        square: Square,
+    ) {
         for ((rising, falling), free) in parent.rising.iter().zip(parent.falling).zip(parent.free) {
             let chosen = simd.with_any(free, square.column);
             // SAFETY: each group of the parent adds at most a group, and the caller leaves room for all.

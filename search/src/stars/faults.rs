@@ -42,9 +42,15 @@ fn caught(n: usize, fault: Fault, trials: usize) -> usize {
         let of_pivot = prefixes.by_pivot(number..number + 1).next()?;
         let block = of_pivot.blocks().choose(&mut random)?;
         let sound = count(&mut workspace, &prefixes, block);
-        let tables = block.stars.iter().map(|star| star.members.len()).sum::<usize>();
-        let flip =
-            Some(Flip { after: random.random_range(0..tables), choice: random.random::<u32>() as usize });
+        let tables = block
+            .stars
+            .iter()
+            .map(|star| star.members.len())
+            .sum::<usize>();
+        let flip = Some(Flip {
+            after: random.random_range(0..tables),
+            choice: random.random::<u32>() as usize,
+        });
         let mut faulty = sound;
         match fault {
             Fault::BitInList => workspace.lister.fault = flip,
@@ -53,8 +59,18 @@ fn caught(n: usize, fault: Fault, trials: usize) -> usize {
             Fault::DoubledBlock => faulty += sound,
             Fault::WrongWeight => {
                 let [white, black] = block.stars;
-                let member = Star { members: vec![*white.members.choose(&mut random)?], ..*white };
-                faulty += count(&mut workspace, &prefixes, Block { stars: [&member, black], ..block });
+                let member = Star {
+                    members: vec![*white.members.choose(&mut random)?],
+                    ..*white
+                };
+                faulty += count(
+                    &mut workspace,
+                    &prefixes,
+                    Block {
+                        stars: [&member, black],
+                        ..block
+                    },
+                );
             }
         }
         if workspace.lister.fault.or(workspace.fault).is_some() {
@@ -63,7 +79,11 @@ fn caught(n: usize, fault: Fault, trials: usize) -> usize {
         }
         (faulty.count != sound.count).then_some(faulty.balance != sound.balance)
     };
-    std::iter::repeat_with(trial).flatten().take(trials).filter(|&caught| caught).count()
+    std::iter::repeat_with(trial)
+        .flatten()
+        .take(trials)
+        .filter(|&caught| caught)
+        .count()
 }
 
 /// Each fault, with the least share that must be caught, in hundredths.

@@ -115,7 +115,12 @@ impl Lists {
         simd.run(
             #[inline(always)]
             move || {
-                let Sources { row, parents, far, queues } = sources;
+                let Sources {
+                    row,
+                    parents,
+                    far,
+                    queues,
+                } = sources;
                 let ranks = SUBSETS.ranks();
                 let all = parents.as_parent();
                 let spans = &parents.spans[..];
@@ -123,12 +128,15 @@ impl Lists {
                 for &set in sets {
                     let columns = set & row.columns;
                     let start = self.groups * GROUP;
-                    self.buffer.reserve(start + columns.count_ones() as usize * longest, spare)?;
+                    self.buffer
+                        .reserve(start + columns.count_ones() as usize * longest, spare)?;
                     let mut writer = self.buffer.writer(start);
                     for column in bits(columns) {
                         let span = spans[usize::from(ranks[usize::from(set ^ 1 << column)])];
                         // SAFETY: each span lies within the groups, and each column has room for the longest.
-                        unsafe { writer.add_queen(simd, all.part(span.groups()), row.squares[column]) };
+                        unsafe {
+                            writer.add_queen(simd, all.part(span.groups()), row.squares[column])
+                        };
                     }
                     let mut end = writer.end;
                     for column in bits(far) {
@@ -148,7 +156,11 @@ impl Lists {
         let start = self.groups;
         self.groups += len.div_ceil(GROUP);
         self.longest = self.longest.max(self.groups - start);
-        self.spans.push(Span { start: start as u32, end: self.groups as u32, len: len as u32 });
+        self.spans.push(Span {
+            start: start as u32,
+            end: self.groups as u32,
+            len: len as u32,
+        });
     }
 
     /// Drops from the last list each placement that leaves one of these rows no free square in these columns.
@@ -165,10 +177,17 @@ impl Lists {
                     let group = [self.buffer.rising[index], self.buffer.falling[index]];
                     let mut alive = u32::MAX;
                     for row in rows {
-                        alive &=
-                            simd.with_any(&simd.free_columns(group.each_ref(), row.first_diagonals), columns);
+                        alive &= simd.with_any(
+                            &simd.free_columns(group.each_ref(), row.first_diagonals),
+                            columns,
+                        );
                     }
-                    simd.select(group.each_ref(), alive, [0; 2], self.buffer.writer(start + len).group());
+                    simd.select(
+                        group.each_ref(),
+                        alive,
+                        [0; 2],
+                        self.buffer.writer(start + len).group(),
+                    );
                     len += alive.count_ones() as usize;
                 }
             },
@@ -208,7 +227,8 @@ impl Lists {
     #[cfg(test)]
     pub(super) fn flip_bit(&mut self, choice: usize) {
         let span = self.spans[choice / 64 % self.count()];
-        let place = span.start as usize * GROUP + choice / 64 / self.count() % span.len.max(1) as usize;
+        let place =
+            span.start as usize * GROUP + choice / 64 / self.count() % span.len.max(1) as usize;
         self.buffer.writer(place).group()[choice % 2][0] ^= 1 << (choice / 2 % 32);
     }
 }

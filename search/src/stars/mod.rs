@@ -14,18 +14,27 @@
 //! The kernel is written once, over the few operations in [`simd`].
 
 mod block;
-#[expect(unsafe_code, reason = "stores that the hottest loops cannot afford to check")]
+#[expect(
+    unsafe_code,
+    reason = "stores that the hottest loops cannot afford to check"
+)]
 mod buffer;
 #[cfg(test)]
 mod faults;
 #[cfg(test)]
 mod flip;
-#[expect(unsafe_code, reason = "loads and stores that the hottest loop cannot afford to check")]
+#[expect(
+    unsafe_code,
+    reason = "loads and stores that the hottest loop cannot afford to check"
+)]
 mod lists;
 pub mod offload;
 mod passes;
 mod product;
-#[expect(unsafe_code, reason = "stores that the hottest loop cannot afford to check")]
+#[expect(
+    unsafe_code,
+    reason = "stores that the hottest loop cannot afford to check"
+)]
 mod queue;
 mod reference;
 mod row;
@@ -34,7 +43,10 @@ mod simd;
 mod subsets;
 mod sums;
 mod table;
-#[expect(unsafe_code, reason = "loads and stores that the hottest loop cannot afford to check")]
+#[expect(
+    unsafe_code,
+    reason = "loads and stores that the hottest loop cannot afford to check"
+)]
 mod tails;
 
 use std::ops::Range;
@@ -71,8 +83,13 @@ pub(crate) fn tally(
         add(first)?;
         numbers.start = prefixes.end_of_pivot(numbers.start);
     }
-    prefixes.by_pivot(numbers).try_for_each(|of_pivot| add(&of_pivot))?;
-    Ok(Tally { count: sums.count, balance: Some(sums.balance) })
+    prefixes
+        .by_pivot(numbers)
+        .try_for_each(|of_pivot| add(&of_pivot))?;
+    Ok(Tally {
+        count: sums.count,
+        balance: Some(sums.balance),
+    })
 }
 
 #[cfg(test)]

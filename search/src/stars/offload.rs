@@ -33,7 +33,9 @@ pub struct Block {
 impl<'a> StarsJob<'a> {
     /// Gives `None` for a job of another method.
     pub fn new(job: &'a Job) -> Option<Self> {
-        let AnyPrefixes::Stars(prefixes) = &*job.prefixes else { return None };
+        let AnyPrefixes::Stars(prefixes) = &*job.prefixes else {
+            return None;
+        };
         Some(Self { job, prefixes })
     }
 
@@ -44,7 +46,9 @@ impl<'a> StarsJob<'a> {
 
     /// By set of odd lines: its place in the order from which the weights follow.
     pub fn places(self) -> Vec<u16> {
-        (0..=self.prefixes.lines.all(ODD)).map(|set| self.prefixes.symmetry.place(set) as u16).collect()
+        (0..=self.prefixes.lines.all(ODD))
+            .map(|set| self.prefixes.symmetry.place(set) as u16)
+            .collect()
     }
 
     /// The job's blocks. A pivot's stars are chosen when its first block is asked for.
@@ -64,8 +68,10 @@ impl<'a> StarsJob<'a> {
         (0..classes).filter_map(move |class| {
             let (numbers, _) = self.prefixes.cut(class, classes);
             let middle = numbers.start.midpoint(numbers.end);
-            let mut pivots =
-                self.prefixes.by_pivot(middle..numbers.end).chain(self.prefixes.by_pivot(numbers));
+            let mut pivots = self
+                .prefixes
+                .by_pivot(middle..numbers.end)
+                .chain(self.prefixes.by_pivot(numbers));
             pivots.find_map(|of_pivot| self.blocks_of(&of_pivot).next())
         })
     }
@@ -82,14 +88,27 @@ impl<'a> StarsJob<'a> {
 
     /// Counts a block of this board on the processor. Some of its members may have been left out.
     pub fn tally_on_cpu(self, block: &Block, control: &Control) -> Result<Tally, Stopped> {
-        let stars =
-            [0, 1].map(|colour| Star { stem: block.stems[colour], members: block.members[colour].clone() });
-        let blocks = std::iter::once(stars::Block { pivots: &block.pivots, stars: stars.each_ref() });
+        let stars = [0, 1].map(|colour| Star {
+            stem: block.stems[colour],
+            members: block.members[colour].clone(),
+        });
+        let blocks = std::iter::once(stars::Block {
+            pivots: &block.pivots,
+            stars: stars.each_ref(),
+        });
         let mut workspace = Workspace::new(Counter::MIN_MEMORY);
         let kernel = Kernel::best_for(Method::Stars);
-        let sums =
-            with_simd!(kernel, |simd| workspace.count(simd, self.prefixes, &block.pivots, blocks, control))?;
-        Ok(Tally { count: sums.count, balance: Some(sums.balance) })
+        let sums = with_simd!(kernel, |simd| workspace.count(
+            simd,
+            self.prefixes,
+            &block.pivots,
+            blocks,
+            control
+        ))?;
+        Ok(Tally {
+            count: sums.count,
+            balance: Some(sums.balance),
+        })
     }
 }
 

@@ -162,7 +162,9 @@ impl Lister {
     ) -> Result<(), TooLong> {
         let (earlier, later) = stem.rows.split_at(placed);
         // The list of the empty set is the fixed quarter's.
-        let Some(row) = earlier.last() else { return Ok(()) };
+        let Some(row) = earlier.last() else {
+            return Ok(());
+        };
         let has_dead = stem.is_crowded && (1..=ROWS_WITH_DEAD).contains(&later.len());
         if !has_dead || self.parents.longest() <= SHORT_LIST {
             return self.extend(simd, sets, far, row);
@@ -174,15 +176,33 @@ impl Lister {
         Ok(())
     }
 
-    fn extend<S: Simd>(&mut self, simd: S, sets: &[u16], far: u16, row: &Row) -> Result<(), TooLong> {
-        let sources = Sources { row, parents: &self.parents, far, queues: &mut self.queues };
+    fn extend<S: Simd>(
+        &mut self,
+        simd: S,
+        sets: &[u16],
+        far: u16,
+        row: &Row,
+    ) -> Result<(), TooLong> {
+        let sources = Sources {
+            row,
+            parents: &self.parents,
+            far,
+            queues: &mut self.queues,
+        };
         self.lists.extend(simd, sets, sources, &mut self.spare)
     }
 
     /// Makes parents of the newest so many lists, and fills the queues of these columns from them.
-    fn pass_on<S: Simd>(&mut self, simd: S, lists: usize, columns: u16, row: &Row) -> Result<(), TooLong> {
+    fn pass_on<S: Simd>(
+        &mut self,
+        simd: S,
+        lists: usize,
+        columns: u16,
+        row: &Row,
+    ) -> Result<(), TooLong> {
         let newest = self.lists.count() - lists..self.lists.count();
-        self.lists.make_parents(simd, newest.start, row, &mut self.spare)?;
+        self.lists
+            .make_parents(simd, newest.start, row, &mut self.spare)?;
         for column in bits(columns) {
             let parents = newest.clone().map(|index| self.lists.parent(index));
             self.queues[column].push(simd, parents, row.squares[column], &mut self.spare)?;
@@ -196,7 +216,11 @@ impl Lister {
         if placed == stem.rows.len() && self.lists.count() > 0 {
             super::flip::Flip::when_due(&mut self.fault, |choice| {
                 self.lists.flip_bit(choice);
-                assert!(self.lists.make_parents(simd, 0, &stem.rows[placed - 1], &mut self.spare).is_ok());
+                assert!(
+                    self.lists
+                        .make_parents(simd, 0, &stem.rows[placed - 1], &mut self.spare)
+                        .is_ok()
+                );
             });
         }
     }

@@ -45,17 +45,36 @@ struct Rows {
 
 impl<'a> Product<'a> {
     /// If `mirrored`, the kept tables were filled for the pivot's partner.
-    pub(super) fn new(prefixes: &'a Prefixes, kept_colour: usize, pivot: Half, mirrored: bool) -> Self {
+    pub(super) fn new(
+        prefixes: &'a Prefixes,
+        kept_colour: usize,
+        pivot: Half,
+        mirrored: bool,
+    ) -> Self {
         let lines = prefixes.lines;
-        let mut product = Self { prefixes, kept_colour, pivot, later: vec![], tied: vec![] };
+        let mut product = Self {
+            prefixes,
+            kept_colour,
+            pivot,
+            later: vec![],
+            tied: vec![],
+        };
         let odd = product.odd_columns();
-        let size = odd[0].count_ones() as usize + if kept_colour == WHITE { lines.n % 2 } else { 0 };
+        let size =
+            odd[0].count_ones() as usize + if kept_colour == WHITE { lines.n % 2 } else { 0 };
         for &set in SUBSETS.of(lines.width(EVEN), size) {
             let even = [set.into(), lines.all(EVEN) ^ Half::from(set)];
-            let kept = if mirrored { reversed(even[0], lines.width(EVEN)) } else { even[0] };
+            let kept = if mirrored {
+                reversed(even[0], lines.width(EVEN))
+            } else {
+                even[0]
+            };
             let ranks = [kept, even[1]].map(|set| SUBSETS.rank(set as u16) as u16);
-            let columns =
-                Columns { set: even[0], ranks, tilts: [0, 1].map(|i| tilt(lines, [even[i], odd[i]])) };
+            let columns = Columns {
+                set: even[0],
+                ranks,
+                tilts: [0, 1].map(|i| tilt(lines, [even[i], odd[i]])),
+            };
             match prefixes.symmetry.compare(EVEN, even[0], pivot) {
                 Ordering::Less => {}
                 Ordering::Equal => product.tied.push(columns),
@@ -67,25 +86,43 @@ impl<'a> Product<'a> {
 
     /// Of the kept colour, and of the other.
     pub(super) fn odd_columns(&self) -> [Half; 2] {
-        swapped_for_black([self.pivot, self.prefixes.lines.all(ODD) ^ self.pivot], self.kept_colour)
+        swapped_for_black(
+            [self.pivot, self.prefixes.lines.all(ODD) ^ self.pivot],
+            self.kept_colour,
+        )
     }
 
     /// The sums for one member of the kept colour's star and all members of `other_star`. Cells must
     /// be below 2^31, and the products of a lane must add up to less than 2^64.
     #[inline(always)]
-    pub(super) fn multiply(&self, member: Half, other_star: &Star, [kept, other]: [&[Lanes]; 2]) -> Sums {
-        let rows: Vec<Rows> = other_star.members.iter().map(|&other| self.rows(member, other)).collect();
+    pub(super) fn multiply(
+        &self,
+        member: Half,
+        other_star: &Star,
+        [kept, other]: [&[Lanes]; 2],
+    ) -> Sums {
+        let rows: Vec<Rows> = other_star
+            .members
+            .iter()
+            .map(|&other| self.rows(member, other))
+            .collect();
         let mut row_tilts = [[0i32; LANES]; 2];
         for (lane, rows) in rows.iter().enumerate() {
             [row_tilts[0][lane], row_tilts[1][lane]] = rows.tilts;
         }
         let terms = |columns: &Columns, lane: usize| {
-            let cells = [&kept[usize::from(columns.ranks[0])], &other[usize::from(columns.ranks[1])]];
+            let cells = [
+                &kept[usize::from(columns.ranks[0])],
+                &other[usize::from(columns.ranks[1])],
+            ];
             let [x, y] = cells.map(|cells| cells.0[lane]);
             let tilted = |cell: u32, colour: usize| {
                 i64::from(cell as i32) * i64::from(row_tilts[colour][lane] + columns.tilts[colour])
             };
-            (u64::from(x) * u64::from(y), tilted(x, 0).wrapping_add(tilted(y, 1)) as u64)
+            (
+                u64::from(x) * u64::from(y),
+                tilted(x, 0).wrapping_add(tilted(y, 1)) as u64,
+            )
         };
 
         let (mut counts, mut balances) = ([0u64; LANES], [0u64; LANES]);
@@ -102,10 +139,19 @@ impl<'a> Product<'a> {
             let one_by_one = if rows.tied { &self.later[..] } else { &[] };
             for columns in self.tied.iter().chain(one_by_one) {
                 let (count, balance) = terms(columns, lane);
-                sums.add_weighted(self.weight(rows, columns), Sums { count: count.into(), balance });
+                sums.add_weighted(
+                    self.weight(rows, columns),
+                    Sums {
+                        count: count.into(),
+                        balance,
+                    },
+                );
             }
             if let Some(columns) = self.later.first().filter(|_| !rows.tied) {
-                let unweighted = Sums { count: counts[lane].into(), balance: balances[lane] };
+                let unweighted = Sums {
+                    count: counts[lane].into(),
+                    balance: balances[lane],
+                };
                 sums.add_weighted(self.weight(rows, columns), unweighted);
             }
         }
@@ -114,21 +160,44 @@ impl<'a> Product<'a> {
 
     fn rows(&self, member: Half, other_member: Half) -> Rows {
         let (lines, parity) = (self.prefixes.lines, self.kept_colour);
-        let set = swapped_for_black([member, lines.all(1 - parity) ^ other_member], self.kept_colour);
+        let set = swapped_for_black(
+            [member, lines.all(1 - parity) ^ other_member],
+            self.kept_colour,
+        );
         let others = [EVEN, ODD].map(|parity| lines.all(parity) ^ set[parity]);
-        let ties = |parity: usize| self.prefixes.symmetry.compare(parity, set[parity], self.pivot).is_eq();
-        Rows { set, tilts: [tilt(lines, set), tilt(lines, others)], tied: ties(EVEN) || ties(ODD) }
+        let ties = |parity: usize| {
+            self.prefixes
+                .symmetry
+                .compare(parity, set[parity], self.pivot)
+                .is_eq()
+        };
+        Rows {
+            set,
+            tilts: [tilt(lines, set), tilt(lines, others)],
+            tied: ties(EVEN) || ties(ODD),
+        }
     }
 
     fn weight(&self, rows: &Rows, columns: &Columns) -> u8 {
-        let kept = Split { rows: rows.set, columns: [columns.set, self.odd_columns()[0]] };
-        let white = if self.kept_colour == WHITE { kept } else { self.prefixes.lines.complement(kept) };
+        let kept = Split {
+            rows: rows.set,
+            columns: [columns.set, self.odd_columns()[0]],
+        };
+        let white = if self.kept_colour == WHITE {
+            kept
+        } else {
+            self.prefixes.lines.complement(kept)
+        };
         self.prefixes.symmetry.weight(white)
     }
 }
 
 fn swapped_for_black([first, second]: [Half; 2], colour: usize) -> [Half; 2] {
-    if colour == WHITE { [first, second] } else { [second, first] }
+    if colour == WHITE {
+        [first, second]
+    } else {
+        [second, first]
+    }
 }
 
 /// Swaps tables with lanes: lane `i` of table `j` goes to lane `j` of table `i`, in each of `height`

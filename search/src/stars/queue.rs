@@ -34,7 +34,8 @@ impl Queue {
             || {
                 for parent in parents {
                     let start = self.end + 1;
-                    self.buffer.reserve(start + parent.free.len() * GROUP, spare)?;
+                    self.buffer
+                        .reserve(start + parent.free.len() * GROUP, spare)?;
                     let mut writer = self.buffer.writer(start);
                     // SAFETY: the room has just been reserved.
                     unsafe { writer.add_queen(simd, parent, square) };
@@ -57,7 +58,9 @@ impl Queue {
     ) -> Result<usize, TooLong> {
         let len = self.buffer.from(self.start)[0][0] as usize;
         target.reserve(place + len, spare)?;
-        target.writer(place).copy(simd, self.buffer.from(self.start + 1), len);
+        target
+            .writer(place)
+            .copy(simd, self.buffer.from(self.start + 1), len);
         self.start += 1 + len;
         if self.start == self.end {
             self.clear();

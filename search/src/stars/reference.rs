@@ -23,7 +23,9 @@ use std::collections::HashMap;
 
 use super::sums::Sums;
 use crate::board::bits;
-use crate::plan::v1::stars::{BLACK, Block, EVEN, Half, Lines, ODD, Prefixes, Split, Star, WHITE, tilt};
+use crate::plan::v1::stars::{
+    BLACK, Block, EVEN, Half, Lines, ODD, Prefixes, Split, Star, WHITE, tilt,
+};
 use crate::{Control, Stopped};
 
 /// For each member of a star: the placements by their set of even columns.
@@ -50,7 +52,11 @@ struct Quarter {
 }
 
 /// A block's solutions and its share of the balance.
-pub(super) fn count(prefixes: &Prefixes, block: Block<'_>, control: &Control) -> Result<Sums, Stopped> {
+pub(super) fn count(
+    prefixes: &Prefixes,
+    block: Block<'_>,
+    control: &Control,
+) -> Result<Sums, Stopped> {
     let lines = prefixes.lines;
     let [white_star, black_star] = block.stars;
     let mut sums = Sums::default();
@@ -59,10 +65,17 @@ pub(super) fn count(prefixes: &Prefixes, block: Block<'_>, control: &Control) ->
         let tables = |colour: usize, columns: Half| -> Result<Vec<Table>, Stopped> {
             let fixed = |member: &Half| {
                 let rows = lines.all(1 - colour) ^ member;
-                Quarter { rows, row_parity: 1 - colour, columns, column_parity: ODD }
+                Quarter {
+                    rows,
+                    row_parity: 1 - colour,
+                    columns,
+                    column_parity: ODD,
+                }
             };
             let quarters = block.stars[1 - colour].members.iter().map(fixed);
-            quarters.map(|fixed| table(lines, block.stars[colour], fixed, control)).collect()
+            quarters
+                .map(|fixed| table(lines, block.stars[colour], fixed, control))
+                .collect()
         };
         let white_tables = tables(WHITE, pivot)?;
         let black_tables = tables(BLACK, lines.all(ODD) ^ pivot)?;
@@ -71,7 +84,10 @@ pub(super) fn count(prefixes: &Prefixes, block: Block<'_>, control: &Control) ->
             for (j, &black_odd_rows) in black_star.members.iter().enumerate() {
                 for even_columns in lines.sets(EVEN, even_rows.count_ones() as usize) {
                     let odd_rows = lines.all(ODD) ^ black_odd_rows;
-                    let white = Split { rows: [even_rows, odd_rows], columns: [even_columns, pivot] };
+                    let white = Split {
+                        rows: [even_rows, odd_rows],
+                        columns: [even_columns, pivot],
+                    };
                     let black = lines.complement(white);
                     let white_count = *white_tables[j][i].get(&white.columns[EVEN]).unwrap_or(&0);
                     let black_count = *black_tables[i][j].get(&black.columns[EVEN]).unwrap_or(&0);
@@ -79,9 +95,18 @@ pub(super) fn count(prefixes: &Prefixes, block: Block<'_>, control: &Control) ->
                     // A split also stands for its mirror images and turns, which are not counted.
                     let weight = prefixes.symmetry.weight(white);
                     let solutions = u128::from(white_count) * u128::from(black_count);
-                    let balance =
-                        tilted(lines, white, white_count).wrapping_add(tilted(lines, black, black_count));
-                    sums.add_weighted(weight, Sums { count: solutions, balance });
+                    let balance = tilted(lines, white, white_count).wrapping_add(tilted(
+                        lines,
+                        black,
+                        black_count,
+                    ));
+                    sums.add_weighted(
+                        weight,
+                        Sums {
+                            count: solutions,
+                            balance,
+                        },
+                    );
                 }
             }
         }
@@ -107,10 +132,14 @@ fn table(lines: Lines, star: &Star, fixed: Quarter, control: &Control) -> Result
         control.step()?;
         place(on_even_columns(star.stem), placement, &mut |placement| {
             for (member, counts) in star.members.iter().zip(&mut table) {
-                place(on_even_columns(member ^ star.stem), placement, &mut |placement| {
-                    *counts.entry(placement.columns[EVEN]).or_default() += 1;
-                    Ok(())
-                })?;
+                place(
+                    on_even_columns(member ^ star.stem),
+                    placement,
+                    &mut |placement| {
+                        *counts.entry(placement.columns[EVEN]).or_default() += 1;
+                        Ok(())
+                    },
+                )?;
             }
             Ok(())
         })
@@ -124,7 +153,9 @@ fn place(
     placement: Placement,
     visit: &mut impl FnMut(Placement) -> Result<(), Stopped>,
 ) -> Result<(), Stopped> {
-    let Some(first) = bits(quarter.rows).next() else { return visit(placement) };
+    let Some(first) = bits(quarter.rows).next() else {
+        return visit(placement);
+    };
     let row = 2 * first + quarter.row_parity;
     for index in bits(quarter.columns & !placement.columns[quarter.column_parity]) {
         let column = 2 * index + quarter.column_parity;
@@ -134,7 +165,14 @@ fn place(
             next.columns[quarter.column_parity] |= 1 << index;
             next.rising |= rising;
             next.falling |= falling;
-            place(Quarter { rows: quarter.rows ^ 1 << first, ..quarter }, next, visit)?;
+            place(
+                Quarter {
+                    rows: quarter.rows ^ 1 << first,
+                    ..quarter
+                },
+                next,
+                visit,
+            )?;
         }
     }
     Ok(())

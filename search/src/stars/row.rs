@@ -18,11 +18,19 @@ impl Row {
     /// The lists' columns are these among the board's columns of one parity. All rows of a list must have
     /// squares of one colour, whose diagonals fit 32 bits.
     pub(super) fn new(row: usize, parity: usize, columns: impl Iterator<Item = usize>) -> Self {
-        let first_diagonals = [(row + parity) / 2, 31 - (row + 32 - parity) / 2].map(|first| first as u32);
-        let mut this = Self { first_diagonals, squares: [Square::default(); MAX_WIDTH], columns: 0 };
+        let first_diagonals =
+            [(row + parity) / 2, 31 - (row + 32 - parity) / 2].map(|first| first as u32);
+        let mut this = Self {
+            first_diagonals,
+            squares: [Square::default(); MAX_WIDTH],
+            columns: 0,
+        };
         for (index, column) in columns.enumerate() {
             let diagonals = first_diagonals.map(|first| 1 << first << column);
-            this.squares[index] = Square { column: 1 << column, diagonals };
+            this.squares[index] = Square {
+                column: 1 << column,
+                diagonals,
+            };
             this.columns |= 1 << index;
         }
         this

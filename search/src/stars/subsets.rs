@@ -25,7 +25,10 @@ impl Subsets {
             peers.len() as u16 - 1
         };
         let ranks: Vec<u16> = (0..=u16::MAX).map(rank).collect();
-        Self { by_size, ranks: ranks.try_into().expect("a rank for each set") }
+        Self {
+            by_size,
+            ranks: ranks.try_into().expect("a rank for each set"),
+        }
     }
 
     /// The sets of `size` out of `width` columns, by rank.

@@ -13,7 +13,9 @@ impl Sums {
     /// The one place that applies a weight, so that the balance sees a wrong one.
     pub(super) fn add_weighted(&mut self, weight: u8, unweighted: Self) {
         self.count += u128::from(weight) * unweighted.count;
-        self.balance = self.balance.wrapping_add(unweighted.balance.wrapping_mul(weight.into()));
+        self.balance = self
+            .balance
+            .wrapping_add(unweighted.balance.wrapping_mul(weight.into()));
     }
 }
 

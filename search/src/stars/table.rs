@@ -29,11 +29,25 @@ impl<S: Simd> Filler<S> {
     pub(super) fn new(simd: S, lines: Lines, colour: usize, star: &Star) -> Self {
         let width = lines.width(EVEN);
         let rows = central_first(lines, star.stem, colour);
-        let rows = rows.into_iter().map(|row| Row::new(row, EVEN, 0..width)).collect();
+        let rows = rows
+            .into_iter()
+            .map(|row| Row::new(row, EVEN, 0..width))
+            .collect();
         // The colour has about as many queens on odd columns as on even ones.
         let queens = 2 * star.members[0].count_ones() as usize;
-        let stem = Stem { rows, width, is_crowded: 100 * queens >= CROWDED_PERCENT * (2 * width) };
-        Self { simd, lines, colour, stem, tails: TailCounter::new(simd, star, width), halvings: 0 }
+        let stem = Stem {
+            rows,
+            width,
+            is_crowded: 100 * queens >= CROWDED_PERCENT * (2 * width),
+        };
+        Self {
+            simd,
+            lines,
+            colour,
+            stem,
+            tails: TailCounter::new(simd, star, width),
+            halvings: 0,
+        }
     }
 
     /// Fills `table`, a row for each set of even columns and a lane for each member, given the fixed
@@ -47,7 +61,10 @@ impl<S: Simd> Filler<S> {
         control: &Control,
     ) -> Result<u64, Stopped> {
         let fixed = central_first(self.lines, rows, 1 - self.colour);
-        let fixed: Vec<Row> = fixed.into_iter().map(|row| Row::new(row, ODD, bits(columns))).collect();
+        let fixed: Vec<Row> = fixed
+            .into_iter()
+            .map(|row| Row::new(row, ODD, bits(columns)))
+            .collect();
         loop {
             let mut unlimited = (self.halvings == MOST_HALVINGS).then(|| Lister::new(usize::MAX));
             match self.fill_in_parts(&fixed, table, unlimited.as_mut().unwrap_or(lister), control) {
@@ -105,8 +122,13 @@ fn central_first(lines: Lines, rows: Half, parity: usize) -> Vec<usize> {
 /// Shares out the placements of these rows. Each halving divides the columns of the first row that has a choice.
 fn parts(rows: &[Row], halvings: usize) -> Vec<Vec<Row>> {
     let with_choice = rows.iter().position(|row| row.columns.count_ones() > 1);
-    let Some(index) = with_choice.filter(|_| halvings > 0) else { return vec![rows.to_vec()] };
-    let alternate: u16 = bits(rows[index].columns).step_by(2).map(|column| 1 << column).sum();
+    let Some(index) = with_choice.filter(|_| halvings > 0) else {
+        return vec![rows.to_vec()];
+    };
+    let alternate: u16 = bits(rows[index].columns)
+        .step_by(2)
+        .map(|column| 1 << column)
+        .sum();
     let mut all = Vec::new();
     for columns in [alternate, !alternate] {
         let mut half = rows.to_vec();

@@ -56,7 +56,10 @@ impl<S: Simd> TailCounter<S> {
         let mut tails: Tails = [[0; 2]; LANES];
         let mut apart = [0u16; 2 * MAX_WIDTH];
         for (lane, rows) in tails.iter_mut().enumerate() {
-            if let Some(member) = star.members.get(if doubled { lane % (LANES / 2) } else { lane }) {
+            if let Some(member) = star
+                .members
+                .get(if doubled { lane % (LANES / 2) } else { lane })
+            {
                 let tail = member ^ star.stem;
                 assert_eq!(tail.count_ones(), 2);
                 let [first, second] = [tail.trailing_zeros(), tail.ilog2()];
@@ -75,7 +78,13 @@ impl<S: Simd> TailCounter<S> {
             height: SUBSETS.of(width, star.stem.count_ones() as usize + 2).len(),
             doubled,
             columns,
-            left: Box::new([Column { words: bytemuck::Zeroable::zeroed(), number: 0, offset: 0 }; MAX_WIDTH]),
+            left: Box::new(
+                [Column {
+                    words: bytemuck::Zeroable::zeroed(),
+                    number: 0,
+                    offset: 0,
+                }; MAX_WIDTH],
+            ),
         }
     }
 
@@ -97,15 +106,23 @@ impl<S: Simd> TailCounter<S> {
     pub(super) fn finish(&self, table: &mut [Lanes]) {
         if self.doubled {
             for Lanes(cells) in table {
-                *cells =
-                    array::from_fn(|lane| cells.get(lane + LANES / 2).map_or(0, |other| cells[lane] + other));
+                *cells = array::from_fn(|lane| {
+                    cells
+                        .get(lane + LANES / 2)
+                        .map_or(0, |other| cells[lane] + other)
+                });
             }
         }
     }
 
     /// A word takes `CHUNKS` chunks. Each size of batch has its own code, which keeps it in registers.
     #[inline(always)]
-    fn add_batches<const CHUNKS: usize>(&mut self, mut list: List<'_>, set: u16, table: &mut [Lanes]) {
+    fn add_batches<const CHUNKS: usize>(
+        &mut self,
+        mut list: List<'_>,
+        set: u16,
+        table: &mut [Lanes],
+    ) {
         let simd = self.simd;
         while list.len() > 0 {
             let batch;
@@ -161,8 +178,12 @@ impl<S: Simd> TailCounter<S> {
                 }
                 // SAFETY: the row is that of the set with two more even columns, and the assertions here and
                 // in `add` say that the table has all of those. A column's number is below `MAX_WIDTH`.
-                let (cells, lanes) =
-                    unsafe { (&mut *rows.wrapping_byte_add(low.offset), apart.get_unchecked(low.number)) };
+                let (cells, lanes) = unsafe {
+                    (
+                        &mut *rows.wrapping_byte_add(low.offset),
+                        apart.get_unchecked(low.number),
+                    )
+                };
                 simd.add_to_cells(sums, lanes, cells);
             }
         }

@@ -8,19 +8,45 @@ use super::*;
 use crate::Method;
 use crate::plan::v1::stars::{Block, Star};
 
-fn assert_every_kernel_agrees(prefixes: &Prefixes, block: Block<'_>, workspace: &mut Workspace) -> Sums {
+fn assert_every_kernel_agrees(
+    prefixes: &Prefixes,
+    block: Block<'_>,
+    workspace: &mut Workspace,
+) -> Sums {
     let control = Control::default();
     let expected = reference::count(prefixes, block, &control).unwrap();
     for kernel in Kernel::available_for(Method::Stars) {
         let blocks = std::iter::once(block);
-        let sums = with_simd!(kernel, |simd| workspace.count(simd, prefixes, block.pivots, blocks, &control));
-        assert_eq!(sums, Ok(expected), "n = {}, {kernel}, {block:?}", prefixes.lines.n);
+        let sums = with_simd!(kernel, |simd| workspace.count(
+            simd,
+            prefixes,
+            block.pivots,
+            blocks,
+            &control
+        ));
+        assert_eq!(
+            sums,
+            Ok(expected),
+            "n = {}, {kernel}, {block:?}",
+            prefixes.lines.n
+        );
     }
     // A processor that runs `Avx512` never chooses `Avx512Bw`, but can test it.
     #[cfg(target_arch = "x86_64")]
     if let Some(simd) = simd::Avx512::new().and(simd::Avx512Bw::new()) {
-        let sums = workspace.count(simd, prefixes, block.pivots, std::iter::once(block), &control);
-        assert_eq!(sums, Ok(expected), "n = {}, Avx512Bw, {block:?}", prefixes.lines.n);
+        let sums = workspace.count(
+            simd,
+            prefixes,
+            block.pivots,
+            std::iter::once(block),
+            &control,
+        );
+        assert_eq!(
+            sums,
+            Ok(expected),
+            "n = {}, Avx512Bw, {block:?}",
+            prefixes.lines.n
+        );
     }
     expected
 }
@@ -35,15 +61,32 @@ fn check_random_blocks(n: usize, blocks: usize, members: [usize; 2], workspace: 
         let stars = [0, 1].map(|colour| {
             let star = block.stars[colour];
             Star {
-                members: star.members.choose_multiple(&mut random, members[colour]).copied().collect(),
+                members: star
+                    .members
+                    .choose_multiple(&mut random, members[colour])
+                    .copied()
+                    .collect(),
                 ..*star
             }
         });
-        let sums =
-            assert_every_kernel_agrees(&prefixes, Block { stars: stars.each_ref(), ..block }, workspace);
+        let sums = assert_every_kernel_agrees(
+            &prefixes,
+            Block {
+                stars: stars.each_ref(),
+                ..block
+            },
+            workspace,
+        );
         (sums.count > 0).then_some(())
     };
-    assert_eq!(std::iter::repeat_with(check).take(100 * blocks).flatten().take(blocks).count(), blocks);
+    assert_eq!(
+        std::iter::repeat_with(check)
+            .take(100 * blocks)
+            .flatten()
+            .take(blocks)
+            .count(),
+        blocks
+    );
 }
 
 #[test]
@@ -106,10 +149,16 @@ fn a_block_whose_cells_might_overflow_goes_to_the_reference() {
     let (prefixes, mut workspace) = (Prefixes::new(18), Workspace::new(usize::MAX));
     let of_pivot = prefixes.by_pivot(0..1).next().unwrap();
     let block = of_pivot.blocks().next().unwrap();
-    let products = [Product::new(&prefixes, prefixes.shared_colour(block.pivots[0]), block.pivots[0], false)];
+    let products = [Product::new(
+        &prefixes,
+        prefixes.shared_colour(block.pivots[0]),
+        block.pivots[0],
+        false,
+    )];
     for (limit, fits) in [(workspace.cell_limit, true), (100, false)] {
         workspace.cell_limit = limit;
-        let sums = workspace.count_block(Portable, &prefixes, &products, block, &Control::default());
+        let sums =
+            workspace.count_block(Portable, &prefixes, &products, block, &Control::default());
         assert_eq!(sums.unwrap().is_some(), fits);
         assert!(assert_every_kernel_agrees(&prefixes, block, &mut workspace).count > 0);
     }

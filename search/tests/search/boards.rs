@@ -2,7 +2,9 @@
 
 use std::collections::HashSet;
 
-use nqueens_search::{Board, BoardError, Control, Method, Square, construct, count, solutions, tree_levels};
+use nqueens_search::{
+    Board, BoardError, Control, Method, Square, construct, count, solutions, tree_levels,
+};
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::subsequence;
@@ -15,29 +17,51 @@ fn small_board() -> impl Strategy<Value = Board> {
     (1..=10usize).prop_flat_map(|n| {
         let squares = |most| vec((0..n, 0..n), 0..=most);
         let white_rows = proptest::option::weighted(0.15, 0..1u64 << n);
-        (squares(n / 4), squares(2 * n), white_rows).prop_map(move |(queens, blocked, white_rows)| {
-            let mut board = Board::full(n).unwrap();
-            board = queens.iter().fold(board, |board, &(r, c)| board.with_queen(r, c).unwrap());
-            board = blocked.iter().fold(board, |board, &(r, c)| board.with_blocked(r, c).unwrap());
-            white_rows.map_or(board, |mask| board.with_white_rows(mask).unwrap())
-        })
+        (squares(n / 4), squares(2 * n), white_rows).prop_map(
+            move |(queens, blocked, white_rows)| {
+                let mut board = Board::full(n).unwrap();
+                board = queens
+                    .iter()
+                    .fold(board, |board, &(r, c)| board.with_queen(r, c).unwrap());
+                board = blocked
+                    .iter()
+                    .fold(board, |board, &(r, c)| board.with_blocked(r, c).unwrap());
+                white_rows.map_or(board, |mask| board.with_white_rows(mask).unwrap())
+            },
+        )
     })
 }
 
 /// A solution with some queens lifted. Their rows allow the squares that no other queen attacks.
 fn nearly_full_board(sizes: impl Strategy<Value = usize>) -> impl Strategy<Value = Board> {
-    let choices = sizes.prop_flat_map(|n| (Just(n), 0..8usize, subsequence(Vec::from_iter(0..n), 0..=11)));
+    let choices = sizes.prop_flat_map(|n| {
+        (
+            Just(n),
+            0..8usize,
+            subsequence(Vec::from_iter(0..n), 0..=11),
+        )
+    });
     (choices, vec((0..32usize, 0..32usize), 0..3)).prop_map(|((n, symmetry, lifted), blocked)| {
         let solution = naive::images(&Vec::from_iter(construct(n).unwrap())).swap_remove(symmetry);
         let kept: Vec<Square> = (0..n)
             .filter(|row| !lifted.contains(row))
-            .map(|row| Square { row, column: solution[row] })
+            .map(|row| Square {
+                row,
+                column: solution[row],
+            })
             .collect();
-        let is_free = |row, column| !kept.iter().any(|queen| queen.attacks(Square { row, column }));
-        let rows: Vec<u32> =
-            (0..n).map(|r| (0..n).filter(|&c| is_free(r, c)).map(|c| 1 << c).sum()).collect();
+        let is_free = |row, column| {
+            !kept
+                .iter()
+                .any(|queen| queen.attacks(Square { row, column }))
+        };
+        let rows: Vec<u32> = (0..n)
+            .map(|r| (0..n).filter(|&c| is_free(r, c)).map(|c| 1 << c).sum())
+            .collect();
         let board = Board::from_rows(&rows).unwrap();
-        blocked.iter().fold(board, |board, &(r, c)| board.with_blocked(r % n, c % n).unwrap())
+        blocked.iter().fold(board, |board, &(r, c)| {
+            board.with_blocked(r % n, c % n).unwrap()
+        })
     })
 }
 
@@ -46,16 +70,26 @@ fn agrees_with_the_naive_checker(board: Board, jobs: u64) {
     assert_eq!(Vec::from_iter(solutions(&board)), expected);
     assert_eq!(count(&board), expected.len() as u128);
     for &method in Method::ALL {
-        assert_eq!(total_on_every_kernel(board, method, jobs), expected.len() as u128, "{method}");
+        assert_eq!(
+            total_on_every_kernel(board, method, jobs),
+            expected.len() as u128,
+            "{method}"
+        );
     }
     let mut seen = HashSet::new();
-    let firsts =
-        expected.into_iter().filter(|solution| seen.insert(naive::images(solution).into_iter().min()));
+    let firsts = expected
+        .into_iter()
+        .filter(|solution| seen.insert(naive::images(solution).into_iter().min()));
     assert!(solutions(&board).unique().eq(firsts));
 }
 
 fn seeded(cases: u32) -> ProptestConfig {
-    ProptestConfig { cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() }
+    ProptestConfig {
+        cases,
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..Default::default()
+    }
 }
 
 proptest! {
@@ -87,30 +121,67 @@ proptest! {
 fn the_method_that_is_many_times_quicker_is_chosen() {
     let with_queens = |n, queens| {
         let fixed = construct(n).unwrap().enumerate().step_by(2).take(queens);
-        fixed.fold(Board::full(n).unwrap(), |board, (row, column)| board.with_queen(row, column).unwrap())
+        fixed.fold(Board::full(n).unwrap(), |board, (row, column)| {
+            board.with_queen(row, column).unwrap()
+        })
     };
-    for (n, queens, method) in
-        [(20, 0, Method::Join), (22, 1, Method::Join), (24, 6, Method::Dfs), (32, 16, Method::Dfs)]
-    {
-        assert_eq!(Method::best_for(&with_queens(n, queens)), method, "n = {n} with {queens} queens");
+    for (n, queens, method) in [
+        (20, 0, Method::Join),
+        (22, 1, Method::Join),
+        (24, 6, Method::Dfs),
+        (32, 16, Method::Dfs),
+    ] {
+        assert_eq!(
+            Method::best_for(&with_queens(n, queens)),
+            method,
+            "n = {n} with {queens} queens"
+        );
     }
-    assert_eq!(Method::best_for(&with_queens(26, 0).with_white_rows(0x1e1_f88d).unwrap()), Method::Join);
+    assert_eq!(
+        Method::best_for(&with_queens(26, 0).with_white_rows(0x1e1_f88d).unwrap()),
+        Method::Join
+    );
 }
 
 #[test]
 fn squares_and_white_rows_off_the_board_are_refused() {
     let board = Board::full(8).unwrap();
-    assert_eq!(board.with_queen(8, 0), Err(BoardError::OffBoard { row: 8, column: 0, n: 8 }));
-    assert_eq!(board.with_blocked(0, 99), Err(BoardError::OffBoard { row: 0, column: 99, n: 8 }));
-    assert_eq!(board.with_white_rows(0x100), Err(BoardError::WhiteRows { mask: 0x100, n: 8 }));
-    assert!(Board::full(32).unwrap().with_white_rows(0xffff_ffff).is_ok());
+    assert_eq!(
+        board.with_queen(8, 0),
+        Err(BoardError::OffBoard {
+            row: 8,
+            column: 0,
+            n: 8
+        })
+    );
+    assert_eq!(
+        board.with_blocked(0, 99),
+        Err(BoardError::OffBoard {
+            row: 0,
+            column: 99,
+            n: 8
+        })
+    );
+    assert_eq!(
+        board.with_white_rows(0x100),
+        Err(BoardError::WhiteRows { mask: 0x100, n: 8 })
+    );
+    assert!(
+        Board::full(32)
+            .unwrap()
+            .with_white_rows(0xffff_ffff)
+            .is_ok()
+    );
 }
 
 #[test]
 fn the_widest_board_with_a_blocked_line_is_answered_without_a_search() {
     for (row_step, column_step) in [(0usize, 1usize), (1, 0)] {
-        let block =
-            |board: Board, i: usize| board.with_blocked(31 - i * row_step, 31 - i * column_step).unwrap();
+        let block = |board: Board, i: usize| {
+            board
+                .with_blocked(31 - i * row_step, 31 - i * column_step)
+                .unwrap()
+        };
         let board = (0..32).fold(Board::full(32).unwrap(), block);
         assert_eq!(solutions(&board).next(), None);
         assert_eq!(count(&board), 0);

@@ -42,7 +42,8 @@ const FULL_BOARDS: [(usize, [u64; 3]); 32] = [
 #[test]
 fn full_boards_keep_their_job_counts() {
     for (n, expected) in FULL_BOARDS {
-        let jobs = [Method::Dfs, Method::Join, Method::Stars].map(|method| Plan::new(full(n), method).len());
+        let jobs = [Method::Dfs, Method::Join, Method::Stars]
+            .map(|method| Plan::new(full(n), method).len());
         assert_eq!(jobs, expected, "n = {n}");
     }
 }
@@ -50,7 +51,12 @@ fn full_boards_keep_their_job_counts() {
 #[test]
 fn restricted_boards_keep_their_job_counts_by_dfs() {
     let jobs = restricted_boards().map(|board| Plan::new(board, Method::Dfs).len());
-    assert_eq!(jobs, [1, 1, 71, 1377, 8636, 4096, 17_402_301, 49_406_587, 1_396_899, MAX_JOBS]);
+    assert_eq!(
+        jobs,
+        [
+            1, 1, 71, 1377, 8636, 4096, 17_402_301, 49_406_587, 1_396_899, MAX_JOBS
+        ]
+    );
 }
 
 /// `stars` counts no restricted board, so `Plan::new` takes `join` for it.
@@ -58,7 +64,11 @@ fn restricted_boards_keep_their_job_counts_by_dfs() {
 fn restricted_boards_keep_their_job_counts_by_join() {
     for method in [Method::Join, Method::Stars] {
         let jobs = restricted_boards().map(|board| Plan::new(board, method).len());
-        assert_eq!(jobs, [1, 2, 258, 4096, 4096, 1, 118_081, 711_449, 26, MAX_JOBS], "{method}");
+        assert_eq!(
+            jobs,
+            [1, 2, 258, 4096, 4096, 1, 118_081, 711_449, 26, MAX_JOBS],
+            "{method}"
+        );
     }
 }
 
@@ -71,7 +81,11 @@ fn restricted_boards() -> [Board; 10] {
         full(24).with_queen(3, 6).unwrap(),
         full(24).with_white_rows(0x27_e46c).unwrap(),
         full(26).with_blocked(13, 2).unwrap(),
-        full(29).with_queen(0, 14).unwrap().with_queen(20, 3).unwrap(),
+        full(29)
+            .with_queen(0, 14)
+            .unwrap()
+            .with_queen(20, 3)
+            .unwrap(),
         full(32).with_white_rows(0x0ff0_0ff0).unwrap(),
         full(32).with_blocked(31, 31).unwrap(),
     ]

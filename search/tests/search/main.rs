@@ -14,7 +14,9 @@ use nqueens_search::{Board, Control, Counter, Kernel, Method, Plan};
 /// The count of each job.
 fn counts(plan: &Plan, kernel: Kernel) -> Vec<u128> {
     let mut counter = Counter::new(kernel).unwrap();
-    plan.jobs().map(|job| counter.count(&job, &Control::default()).unwrap()).collect()
+    plan.jobs()
+        .map(|job| counter.count(&job, &Control::default()).unwrap())
+        .collect()
 }
 
 /// The board's total, given that every kernel of this processor gives each job the same count.
@@ -23,7 +25,11 @@ fn total_on_every_kernel(board: Board, method: Method, jobs: u64) -> u128 {
     let plan = Plan::with_jobs(board, method, jobs).unwrap();
     let expected = counts(&plan, Kernel::Portable);
     for kernel in Kernel::available().filter(|&kernel| kernel != Kernel::Portable) {
-        assert_eq!(counts(&plan, kernel), expected, "{method} on {kernel}, {jobs} jobs, {board:?}");
+        assert_eq!(
+            counts(&plan, kernel),
+            expected,
+            "{method} on {kernel}, {jobs} jobs, {board:?}"
+        );
     }
     expected.iter().sum()
 }

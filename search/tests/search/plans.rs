@@ -23,12 +23,17 @@ fn jobs_add_up_to_the_published_totals() {
 #[test]
 fn the_finest_dfs_plan_adds_up() {
     let plan = Plan::with_jobs(Board::full(16).unwrap(), Method::Dfs, MAX_JOBS).unwrap();
-    assert_eq!(counts(&plan, Kernel::best()).iter().sum::<u128>(), data::totals(16)[15].total);
+    assert_eq!(
+        counts(&plan, Kernel::best()).iter().sum::<u128>(),
+        data::totals(16)[15].total
+    );
 }
 
 fn check_row_splits(method: Method, sizes: RangeInclusive<usize>) {
     for (board, total) in data::row_splits(sizes) {
-        let counted: u128 = counts(&Plan::new(board, method), Kernel::best()).iter().sum();
+        let counted: u128 = counts(&Plan::new(board, method), Kernel::best())
+            .iter()
+            .sum();
         assert_eq!(counted, total, "{method}, {board:?}");
     }
 }
@@ -37,7 +42,11 @@ fn check_row_splits(method: Method, sizes: RangeInclusive<usize>) {
 fn small_row_splits_match_on_every_kernel() {
     for (board, total) in data::row_splits(1..=19) {
         for &method in Method::ALL {
-            assert_eq!(total_on_every_kernel(board, method, 7), total, "{method}, {board:?}");
+            assert_eq!(
+                total_on_every_kernel(board, method, 7),
+                total,
+                "{method}, {board:?}"
+            );
         }
     }
 }
@@ -58,9 +67,14 @@ fn a_job_of_each_of_the_largest_row_splits_keeps_its_count() {
     let mut counter = Counter::new(Kernel::best()).unwrap();
     let first_jobs = data::row_splits(27..=30).into_iter().map(|(board, _)| {
         let plan = Plan::with_version(board, Method::Join, MAX_JOBS, 1).unwrap();
-        counter.count(&plan.job(0).unwrap(), &Control::default()).unwrap()
+        counter
+            .count(&plan.job(0).unwrap(), &Control::default())
+            .unwrap()
     });
-    assert_eq!(Vec::from_iter(first_jobs), [914_706_656, 3_177_207_680, 20_730_317_947, 44_520_667_488]);
+    assert_eq!(
+        Vec::from_iter(first_jobs),
+        [914_706_656, 3_177_207_680, 20_730_317_947, 44_520_667_488]
+    );
 }
 
 #[test]
@@ -74,9 +88,15 @@ fn large_boards_have_many_jobs_and_small_ones_few() {
     for &method in Method::ALL {
         let jobs = |n| Plan::new(Board::full(n).unwrap(), method).len();
         assert!((1..=10).all(|n| jobs(n) < 100), "{method}");
-        (20..=32).for_each(|n| assert!(jobs(n) >= 4096, "{method} has {} jobs at n = {n}", jobs(n)));
+        (20..=32)
+            .for_each(|n| assert!(jobs(n) >= 4096, "{method} has {} jobs at n = {n}", jobs(n)));
     }
-    assert_eq!(Plan::with_jobs(Board::full(28).unwrap(), Method::Dfs, 1 << 30).unwrap().len(), 1 << 30);
+    assert_eq!(
+        Plan::with_jobs(Board::full(28).unwrap(), Method::Dfs, 1 << 30)
+            .unwrap()
+            .len(),
+        1 << 30
+    );
 }
 
 /// Stored runs and ledgers name jobs by id. A change to these figures needs a new plan version.
@@ -88,21 +108,45 @@ fn dfs_plans_of_version_1_never_change() {
         (full(18), 1009, 1009, [340_656, 991_960, 592_936]),
         (full(21), MAX_JOBS, 53_342_208, [12_928, 8744, 7576]),
         (full(25), MAX_JOBS, MAX_JOBS, [1_495_968, 582_808, 117_552]),
-        (full(14).with_queen(9, 4).unwrap().with_blocked(0, 0).unwrap(), 11, 11, [1805, 1907, 1229]),
-        (full(24).with_white_rows(0x27_e46c).unwrap(), 10_007, 10_007, [23_144, 18_375, 27_167]),
+        (
+            full(14)
+                .with_queen(9, 4)
+                .unwrap()
+                .with_blocked(0, 0)
+                .unwrap(),
+            11,
+            11,
+            [1805, 1907, 1229],
+        ),
+        (
+            full(24).with_white_rows(0x27_e46c).unwrap(),
+            10_007,
+            10_007,
+            [23_144, 18_375, 27_167],
+        ),
     ];
     let mut counter = Counter::new(Kernel::best()).unwrap();
     for (board, jobs, len, first_counts) in pinned {
         let plan = Plan::with_version(board, Method::Dfs, jobs, 1).unwrap();
-        let counted = [0, 1, 2].map(|id| counter.count(&plan.job(id).unwrap(), &Control::default()).unwrap());
+        let counted = [0, 1, 2].map(|id| {
+            counter
+                .count(&plan.job(id).unwrap(), &Control::default())
+                .unwrap()
+        });
         assert_eq!((plan.len(), counted), (len, first_counts), "{board:?}");
     }
 }
 
 #[test]
 fn a_job_that_would_take_years_shows_progress_and_stops() {
-    for (&method, kernel) in Method::ALL.iter().flat_map(|m| Kernel::available().map(move |k| (m, k))) {
-        let job = Plan::with_jobs(Board::full(32).unwrap(), method, 1).unwrap().job(0).unwrap();
+    for (&method, kernel) in Method::ALL
+        .iter()
+        .flat_map(|m| Kernel::available().map(move |k| (m, k)))
+    {
+        let job = Plan::with_jobs(Board::full(32).unwrap(), method, 1)
+            .unwrap()
+            .job(0)
+            .unwrap();
         let control = Control::default();
         thread::scope(|scope| {
             let counting = scope.spawn(|| Counter::new(kernel).unwrap().count(&job, &control));
@@ -110,7 +154,11 @@ fn a_job_that_would_take_years_shows_progress_and_stops() {
                 thread::yield_now();
             }
             control.stop();
-            assert_eq!(counting.join().unwrap(), Err(Stopped), "{method} on {kernel}");
+            assert_eq!(
+                counting.join().unwrap(),
+                Err(Stopped),
+                "{method} on {kernel}"
+            );
         });
     }
 }

@@ -8,9 +8,14 @@ use crate::data;
 fn each_class_balances_and_the_jobs_add_up_to_the_published_total() {
     let mut counter = Counter::new(Kernel::best()).unwrap();
     for data::Published { n, total, .. } in data::totals(18) {
-        for jobs in if n <= 16 { &[1, 2, 3, 50, MAX_JOBS][..] } else { &[1000] } {
+        for jobs in if n <= 16 {
+            &[1, 2, 3, 50, MAX_JOBS][..]
+        } else {
+            &[1000]
+        } {
             let plan = Plan::with_jobs(Board::full(n).unwrap(), Method::Stars, *jobs).unwrap();
-            let (mut counted, mut classes, mut tilted) = (0, vec![0u64; plan.balance_classes() as usize], 0);
+            let (mut counted, mut classes, mut tilted) =
+                (0, vec![0u64; plan.balance_classes() as usize], 0);
             for (id, job) in (0..).zip(plan.jobs()) {
                 if id % 2 == 0 {
                     job.prepare();
@@ -22,7 +27,10 @@ fn each_class_balances_and_the_jobs_add_up_to_the_published_total() {
                 tilted += u64::from(tally.balance != Some(0));
             }
             assert_eq!(counted, total, "n = {n}, {jobs} jobs");
-            assert!(classes.iter().all(|&sum| sum == 0), "n = {n}, {jobs} jobs: {classes:x?}");
+            assert!(
+                classes.iter().all(|&sum| sum == 0),
+                "n = {n}, {jobs} jobs: {classes:x?}"
+            );
             assert!(
                 n < 17 || tilted > plan.len() / 2,
                 "n = {n}: {tilted} of {} balances are not 0",
@@ -48,21 +56,43 @@ fn whole_jobs_of_the_largest_boards_keep_their_count_and_balance() {
     for (n, id, count, balance) in jobs {
         let plan = Plan::with_version(Board::full(n).unwrap(), Method::Stars, MAX_JOBS, 1).unwrap();
         // With the least memory, the largest boards are counted in parts.
-        let memory = if n % 2 == 0 { Counter::MIN_MEMORY } else { usize::MAX };
+        let memory = if n % 2 == 0 {
+            Counter::MIN_MEMORY
+        } else {
+            usize::MAX
+        };
         let mut counter =
             Counter::for_method(Method::Stars, Kernel::best_for(Method::Stars), memory).unwrap();
-        let tally = counter.tally(&plan.job(id).unwrap(), &Control::default()).unwrap();
-        assert_eq!((tally.count, tally.balance), (count, Some(balance)), "job {id} of n = {n}");
+        let tally = counter
+            .tally(&plan.job(id).unwrap(), &Control::default())
+            .unwrap();
+        assert_eq!(
+            (tally.count, tally.balance),
+            (count, Some(balance)),
+            "job {id} of n = {n}"
+        );
     }
 }
 
 #[test]
 fn a_restricted_board_is_refused_or_goes_to_join() {
     let board = Board::full(24).unwrap().with_blocked(0, 0).unwrap();
-    assert_eq!(Plan::try_new(board, Method::Stars), Err(PlanError::NeedsFullBoard));
-    assert_eq!(Plan::with_version(board, Method::Stars, 7, 1), Err(PlanError::NeedsFullBoard));
-    assert_eq!(Plan::new(board, Method::Stars), Plan::new(board, Method::Join));
-    assert_eq!(Plan::with_jobs(board, Method::Stars, 7), Plan::with_jobs(board, Method::Join, 7));
+    assert_eq!(
+        Plan::try_new(board, Method::Stars),
+        Err(PlanError::NeedsFullBoard)
+    );
+    assert_eq!(
+        Plan::with_version(board, Method::Stars, 7, 1),
+        Err(PlanError::NeedsFullBoard)
+    );
+    assert_eq!(
+        Plan::new(board, Method::Stars),
+        Plan::new(board, Method::Join)
+    );
+    assert_eq!(
+        Plan::with_jobs(board, Method::Stars, 7),
+        Plan::with_jobs(board, Method::Join, 7)
+    );
     assert_ne!(Method::best_for(&board), Method::Stars);
 }
 
@@ -73,7 +103,11 @@ fn the_other_methods_have_no_balance_and_no_blocks() {
         let job = plan.job(0).unwrap();
         assert_eq!((plan.balance_classes(), plan.balance_class(0)), (0, None));
         assert_eq!(
-            Counter::new(Kernel::best()).unwrap().tally(&job, &Control::default()).unwrap().balance,
+            Counter::new(Kernel::best())
+                .unwrap()
+                .tally(&job, &Control::default())
+                .unwrap()
+                .balance,
             None
         );
         assert!(job.blocks().is_none());
@@ -87,7 +121,11 @@ fn jobs_share_out_the_solutions_by_their_more_crowded_colour() {
         let board = Board::full(n).unwrap();
         let (mut listed, mut counted) = (vec![0; n + 1], vec![0; n + 1]);
         for solution in nqueens_search::solutions(&board) {
-            let white = solution.iter().enumerate().filter(|&(row, &column)| (row + column) % 2 == 0).count();
+            let white = solution
+                .iter()
+                .enumerate()
+                .filter(|&(row, &column)| (row + column) % 2 == 0)
+                .count();
             listed[white.max(n - white)] += 1;
         }
         let plan = Plan::new(board, Method::Stars);
@@ -118,11 +156,22 @@ fn stars_plans_of_version_1_never_change() {
         (32, 3_060_995_913, 0x3613_2185_4771_0732),
     ];
     let found = pinned.map(|(n, ..)| {
-        let finest = Plan::with_version(Board::full(n).unwrap(), Method::Stars, MAX_JOBS, 1).unwrap();
-        let coarser = Plan::with_version(*finest.board(), Method::Stars, finest.len() / 3, 1).unwrap();
-        let blocks = coarser.jobs().take(8).flat_map(|job| job.blocks().unwrap().collect::<Vec<_>>());
+        let finest =
+            Plan::with_version(Board::full(n).unwrap(), Method::Stars, MAX_JOBS, 1).unwrap();
+        let coarser =
+            Plan::with_version(*finest.board(), Method::Stars, finest.len() / 3, 1).unwrap();
+        let blocks = coarser
+            .jobs()
+            .take(8)
+            .flat_map(|job| job.blocks().unwrap().collect::<Vec<_>>());
         let sets = blocks.flat_map(|block| [vec![block.pivot], block.white, block.black].concat());
-        (n, finest.len(), sets.fold(0u64, |hash, set| (hash ^ u64::from(set)).wrapping_mul(0x100_0000_01b3)))
+        (
+            n,
+            finest.len(),
+            sets.fold(0u64, |hash, set| {
+                (hash ^ u64::from(set)).wrapping_mul(0x100_0000_01b3)
+            }),
+        )
     });
     assert_eq!(found, pinned);
 }

@@ -12,7 +12,11 @@ pub const PAIRS: &str = "a list of squares is ambiguous, since they may be block
 
 /// A picture that `solve` drew, which carries its columns.
 pub fn read_svg(file: Piece) -> Option<Result<Position, ReadError>> {
-    let mut pictures = file.text.split(" data-columns=\"").skip(1).map(|rest| file.part(rest));
+    let mut pictures = file
+        .text
+        .split(" data-columns=\"")
+        .skip(1)
+        .map(|rest| file.part(rest));
     let first = pictures.next()?;
     let numbers = first.part(first.text.split('"').next()?).words();
     Some(match pictures.next() {
@@ -24,12 +28,17 @@ pub fn read_svg(file: Piece) -> Option<Result<Position, ReadError>> {
 
 /// A line of numbers, with nothing like a board around it.
 pub fn read_line(lines: &[Piece], legend: Legend) -> Option<Result<Position, ReadError>> {
-    let is_numbers = |line: &Piece| line.words().iter().all(|word| word.text.parse::<i64>().is_ok());
+    let is_numbers = |line: &Piece| {
+        line.words()
+            .iter()
+            .all(|word| word.text.parse::<i64>().is_ok())
+    };
     let at = lines.iter().position(is_numbers)?;
     let (numbers, below) = (lines[at].words(), &lines[at + 1..]);
     // The numbers may be the heading of a board whose marks we do not know.
-    let is_headed =
-        |line: &Piece| legend.resembles_row(line) || (line.width() == numbers.len() && !is_numbers(line));
+    let is_headed = |line: &Piece| {
+        legend.resembles_row(line) || (line.width() == numbers.len() && !is_numbers(line))
+    };
     if lines.iter().any(|line| legend.is_row(line)) || below.iter().any(is_headed) {
         return None;
     }
@@ -38,7 +47,9 @@ pub fn read_line(lines: &[Piece], legend: Legend) -> Option<Result<Position, Rea
         Some(second) => {
             Err(second.error("a second line of numbers: give one solution, or rows of Q, x and ."))
         }
-        None if is_digit_string(&numbers) => read(&Vec::from_iter(lines[at].symbols()), legend.numbering),
+        None if is_digit_string(&numbers) => {
+            read(&Vec::from_iter(lines[at].symbols()), legend.numbering)
+        }
         None => read(&numbers, legend.numbering),
     })
 }
@@ -50,11 +61,14 @@ fn is_digit_string(words: &[Piece]) -> bool {
 }
 
 pub fn read(mut numbers: &[Piece], mut numbering: Numbering) -> Result<Position, ReadError> {
-    let mut columns: Vec<i64> =
-        numbers.iter().map(|number| number.number("a column")).collect::<Result<_, _>>()?;
+    let mut columns: Vec<i64> = numbers
+        .iter()
+        .map(|number| number.number("a column"))
+        .collect::<Result<_, _>>()?;
     let length = columns.len() as i64;
     // Here 0 is surely a column. Taking it for a free row could make a wrong solution pass.
-    if length <= MAX_N as i64 && (0..length).all(|column| columns.contains(&column)) || columns.contains(&-1)
+    if length <= MAX_N as i64 && (0..length).all(|column| columns.contains(&column))
+        || columns.contains(&-1)
     {
         numbering = Numbering::Usual;
     }
@@ -65,25 +79,36 @@ pub fn read(mut numbers: &[Piece], mut numbering: Numbering) -> Result<Position,
     }
     let n = numbers.len();
     if let Some(extra) = numbers.get(MAX_N) {
-        return Err(extra.error(format!("{n} queens are too many: a board has at most {MAX_N} rows")));
+        return Err(extra.error(format!(
+            "{n} queens are too many: a board has at most {MAX_N} rows"
+        )));
     }
-    let from_one = numbering == Numbering::FromOne || columns.contains(&(n as i64)) && !columns.contains(&0);
+    let from_one =
+        numbering == Numbering::FromOne || columns.contains(&(n as i64)) && !columns.contains(&0);
     let first = i64::from(from_one);
-    let mut position = Position { n, ..Position::default() };
+    let mut position = Position {
+        n,
+        ..Position::default()
+    };
     let last = n as i64 - 1 + first;
     // A lone -1 is how programs say that there is no solution.
     let least = if n > 1 { -1 } else { 0 };
     for (row, &column) in columns.iter().enumerate() {
         if !(least..=last).contains(&column) {
-            return Err(numbers[row]
-                .error(format!("this square is off the board: columns run from {first} to {last}")));
+            return Err(numbers[row].error(format!(
+                "this square is off the board: columns run from {first} to {last}"
+            )));
         }
         if column >= first {
-            position.queens.push(Square { row, column: (column - first) as usize });
+            position.queens.push(Square {
+                row,
+                column: (column - first) as usize,
+            });
         }
     }
     if from_one {
-        position.note = Some("the board file's columns are read from 1, with 0 for a row without a queen");
+        position.note =
+            Some("the board file's columns are read from 1, with 0 for a row without a queen");
     }
     Ok(position)
 }

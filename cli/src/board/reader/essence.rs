@@ -17,7 +17,11 @@ use super::piece::{Piece, ReadError};
 
 const LISTS: [&str; 5] = ["init", "blocks", "diags", "sumdiags", "diffdiags"];
 /// The names of lengths, each with its list.
-const LENGTHS: [(&str, &str); 3] = [("numdiags", "diags"), ("numsum", "sumdiags"), ("numdiff", "diffdiags")];
+const LENGTHS: [(&str, &str); 3] = [
+    ("numdiags", "diags"),
+    ("numsum", "sumdiags"),
+    ("numdiff", "diffdiags"),
+];
 const PAIRS: &str = "write pairs of whole numbers, such as [[1, 2], [4, 6]]";
 
 /// `NAME = VALUE`, over one line or several.
@@ -28,11 +32,17 @@ struct Statement<'a> {
 
 pub fn read(text: &str) -> Option<Result<Position, ReadError>> {
     // Comments and fences go, and their lines stay, so that errors keep their places.
-    let code = text.lines().map(|line| line.split(['$', '`']).next().unwrap_or(line));
+    let code = text
+        .lines()
+        .map(|line| line.split(['$', '`']).next().unwrap_or(line));
     let text = without_trailing_commas(&code.collect::<Vec<_>>().join("\n"));
     let file = Piece::whole(&text);
     let (mut statements, mut is_essence) = (Vec::<Statement>::new(), false);
-    for line in text.lines().map(|line| file.part(line)).filter(|line| line.width() > 0) {
+    for line in text
+        .lines()
+        .map(|line| file.part(line))
+        .filter(|line| line.width() > 0)
+    {
         match (statement(line), statements.last_mut()) {
             (Some(new), _) => {
                 // `n = 8` alone may be the title of another shape.
@@ -49,27 +59,49 @@ pub fn read(text: &str) -> Option<Result<Position, ReadError>> {
 /// Essence allows a comma before `]`, and JSON does not.
 fn without_trailing_commas(text: &str) -> String {
     let is_trailing = |at: usize| text[at + 1..].trim_start().starts_with(']');
-    text.char_indices().map(|(at, c)| if c == ',' && is_trailing(at) { ' ' } else { c }).collect()
+    text.char_indices()
+        .map(|(at, c)| if c == ',' && is_trailing(at) { ' ' } else { c })
+        .collect()
 }
 
 fn statement(line: Piece) -> Option<Statement> {
-    let (name, value) = line.text.split_once('=').or_else(|| line.text.split_once(" be "))?;
+    let (name, value) = line
+        .text
+        .split_once('=')
+        .or_else(|| line.text.split_once(" be "))?;
     let name = name.trim().trim_start_matches("letting ").trim();
     let is_name = name.chars().all(|c| c.is_alphanumeric() || c == '_');
-    (is_name && !name.is_empty()).then(|| Statement { name: line.part(name), value: line.part(value.trim()) })
+    (is_name && !name.is_empty()).then(|| Statement {
+        name: line.part(name),
+        value: line.part(value.trim()),
+    })
 }
 
 fn position(statements: &[Statement], file: Piece) -> Result<Position, ReadError> {
-    let value = |name| statements.iter().find(|found| found.name.text == name).map(|found| found.value);
+    let value = |name| {
+        statements
+            .iter()
+            .find(|found| found.name.text == name)
+            .map(|found| found.value)
+    };
     let size = value("n").ok_or_else(|| file.error("the size is missing: add `letting n = 8`"))?;
     let n = size.number("n")?;
     if !(1..=MAX_N).contains(&n) {
         return Err(size.error(format!("n must be from 1 to {MAX_N}")));
     }
-    let mut position = Position { n, ..Position::default() };
+    let mut position = Position {
+        n,
+        ..Position::default()
+    };
     for (index, Statement { name, value: given }) in statements.iter().enumerate() {
-        if statements[..index].iter().any(|earlier| earlier.name.text == name.text) {
-            return Err(name.error(format!("a second {}: a file must hold one board", name.text)));
+        if statements[..index]
+            .iter()
+            .any(|earlier| earlier.name.text == name.text)
+        {
+            return Err(name.error(format!(
+                "a second {}: a file must hold one board",
+                name.text
+            )));
         }
         match name.text {
             "n" => {}
@@ -84,15 +116,17 @@ fn position(statements: &[Statement], file: Piece) -> Result<Position, ReadError
             }
             other => {
                 let Some(&(_, list)) = LENGTHS.iter().find(|(length, _)| *length == other) else {
-                    return Err(name.error(format!("unknown name {other}: use n, {}", LISTS.join(", "))));
+                    return Err(
+                        name.error(format!("unknown name {other}: use n, {}", LISTS.join(", ")))
+                    );
                 };
                 let listed = value(list).map_or(Ok(Vec::new()), items)?.len();
                 let length: usize = given.number(other)?;
                 // A file of `diags` stands for one instance for each length, made of its first diagonals.
                 if length > listed || length < listed && list != "diags" {
-                    return Err(
-                        given.error(format!("{other} must be the length of {list}, which is {listed}"))
-                    );
+                    return Err(given.error(format!(
+                        "{other} must be the length of {list}, which is {listed}"
+                    )));
                 }
             }
         }
@@ -105,11 +139,19 @@ fn position(statements: &[Statement], file: Piece) -> Result<Position, ReadError
 fn squares(list: Piece, n: usize, first: usize) -> Result<Vec<Square>, ReadError> {
     let square = |pair: Piece| {
         let [row, column]: [usize; 2] = pair.json(PAIRS)?;
-        if [row, column].iter().all(|place| (first..first + n).contains(place)) {
-            return Ok(Square { row: row - first, column: column - first });
+        if [row, column]
+            .iter()
+            .all(|place| (first..first + n).contains(place))
+        {
+            return Ok(Square {
+                row: row - first,
+                column: column - first,
+            });
         }
         let last = first + n - 1;
-        Err(pair.error(format!("this square is off the board: rows and columns run from {first} to {last}")))
+        Err(pair.error(format!(
+            "this square is off the board: rows and columns run from {first} to {last}"
+        )))
     };
     items(list)?.into_iter().map(square).collect()
 }
@@ -125,11 +167,20 @@ fn diagonal(list: &str, item: Piece, n: usize) -> Result<impl Iterator<Item = Sq
     let most = least + 2 * last;
     if !(least..=most).contains(&number) || !(0..=1).contains(&kind) {
         let then = if list == "diags" { ", then 0 or 1" } else { "" };
-        return Err(item.error(format!("a diagonal is a number from {least} to {most}{then}")));
+        return Err(item.error(format!(
+            "a diagonal is a number from {least} to {most}{then}"
+        )));
     }
     Ok((0..n).filter_map(move |row| {
-        let column = if kind == 1 { number - row as i64 } else { row as i64 + last + least - number };
-        (0..=last).contains(&column).then_some(Square { row, column: column as usize })
+        let column = if kind == 1 {
+            number - row as i64
+        } else {
+            row as i64 + last + least - number
+        };
+        (0..=last).contains(&column).then_some(Square {
+            row,
+            column: column as usize,
+        })
     }))
 }
 

@@ -17,8 +17,12 @@ struct Solution<'a> {
 }
 
 pub fn read(lines: &[Piece], legend: Legend) -> Option<Result<Position, ReadError>> {
-    let last = lines.last().filter(|line| line.text.trim_end().ends_with([']', '}']))?;
-    let first = lines.iter().find(|line| line.text.trim_start().starts_with(['[', '{']))?;
+    let last = lines
+        .last()
+        .filter(|line| line.text.trim_end().ends_with([']', '}']))?;
+    let first = lines
+        .iter()
+        .find(|line| line.text.trim_start().starts_with(['[', '{']))?;
     Some(read_value(first.through(last), legend))
 }
 
@@ -30,10 +34,19 @@ fn read_value(json: Piece, legend: Legend) -> Result<Position, ReadError> {
             return Err(items[0].error(columns::PAIRS));
         }
         let has_cells = inner.len() > 1 && inner.iter().all(|cell| cell.width() == 1);
-        let has_bits = items.len() == inner.len() && inner.iter().all(|cell| matches!(cell.text, "0" | "1"));
+        let has_bits =
+            items.len() == inner.len() && inner.iter().all(|cell| matches!(cell.text, "0" | "1"));
         if has_cells && (has_bits || inner[0].text.starts_with('"')) {
-            let rows = items.iter().map(|row| Row::of_symbols(&row.part(row.text.trim_matches(['[', ']']))));
-            return squares::read(&Vec::from_iter(rows), Legend { has_digits: true, ..legend });
+            let rows = items
+                .iter()
+                .map(|row| Row::of_symbols(&row.part(row.text.trim_matches(['[', ']']))));
+            return squares::read(
+                &Vec::from_iter(rows),
+                Legend {
+                    has_digits: true,
+                    ..legend
+                },
+            );
         }
         if let Some(second) = items.get(1) {
             return Err(second.error("a second board: a file must hold one"));
@@ -43,7 +56,10 @@ fn read_value(json: Piece, legend: Legend) -> Result<Position, ReadError> {
     if items[0].text.starts_with('"') {
         squares::read(
             &Vec::from_iter(items.iter().map(Row::of_symbols)),
-            Legend { has_digits: true, ..legend },
+            Legend {
+                has_digits: true,
+                ..legend
+            },
         )
     } else {
         columns::read(&items, legend.numbering)

@@ -63,9 +63,14 @@ impl Legend {
             (self.blocked_mark, Mark::Blocked),
             (self.empty_mark, Mark::Empty),
         ];
-        let spellings = [symbol, symbol.to_ascii_lowercase(), symbol.to_ascii_uppercase()];
-        let found =
-            spellings.iter().find_map(|&spelling| marks.iter().find(|named| named.0 == Some(spelling)));
+        let spellings = [
+            symbol,
+            symbol.to_ascii_lowercase(),
+            symbol.to_ascii_uppercase(),
+        ];
+        let found = spellings
+            .iter()
+            .find_map(|&spelling| marks.iter().find(|named| named.0 == Some(spelling)));
         found.map(|named| named.1)
     }
 
@@ -81,7 +86,12 @@ impl Legend {
             },
             _ => None,
         };
-        square.text.parse().ok().and_then(|symbol| self.named(symbol)).or(usual)
+        square
+            .text
+            .parse()
+            .ok()
+            .and_then(|symbol| self.named(symbol))
+            .or(usual)
     }
 
     pub fn is_row(self, line: &Piece) -> bool {
@@ -90,11 +100,17 @@ impl Legend {
 
     /// Whether the line is a row, but for a few typing mistakes.
     pub fn resembles_row(self, line: &Piece) -> bool {
-        2 * line.symbols().filter_map(|symbol| self.mark(&symbol)).count() >= line.width()
+        2 * line
+            .symbols()
+            .filter_map(|symbol| self.mark(&symbol))
+            .count()
+            >= line.width()
     }
 }
 
 fn parse_mark(text: &str) -> Result<char, &'static str> {
     let mark = text.parse().ok().filter(|&c| !is_separator(c));
-    mark.ok_or("give one character, such as '*', that is no space, comma, semicolon, bar or double quote")
+    mark.ok_or(
+        "give one character, such as '*', that is no space, comma, semicolon, bar or double quote",
+    )
 }

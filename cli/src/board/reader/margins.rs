@@ -5,12 +5,20 @@ use super::piece::{Piece, is_separator};
 
 pub fn remove_frames(lines: &mut Vec<Piece>, legend: Legend) {
     // `|----|` is a row of empty squares if the lines between bars make a square with it.
-    let barred = Vec::from_iter(lines.iter().filter(|line| line.text.contains('|')).map(Piece::width));
+    let barred = Vec::from_iter(
+        lines
+            .iter()
+            .filter(|line| line.text.contains('|'))
+            .map(Piece::width),
+    );
     let has_rules = barred.iter().any(|&width| width != barred.len());
     lines.retain(|line| {
-        let draws =
-            line.text.chars().all(|c| c.is_whitespace() || "+-=:|".contains(c) || ('─'..='╿').contains(&c));
-        let has_corners = line.text.contains(|c: char| c == '+' || !c.is_ascii()) && !legend.is_row(line);
+        let draws = line
+            .text
+            .chars()
+            .all(|c| c.is_whitespace() || "+-=:|".contains(c) || ('─'..='╿').contains(&c));
+        let has_corners =
+            line.text.contains(|c: char| c == '+' || !c.is_ascii()) && !legend.is_row(line);
         let is_rule = has_rules && line.text.contains('|') && line.text.contains("--");
         !(draws && (has_corners || is_rule))
     });
@@ -25,11 +33,18 @@ struct Numbered<'a> {
 
 /// A number counts as a row's only next to the number before or after it, since `4 x 4` is a title.
 pub fn remove_row_numbers(lines: &mut [Piece], legend: Legend) {
-    let numbered = lines.iter().enumerate().filter_map(|(at, line)| split_number(at, line));
+    let numbered = lines
+        .iter()
+        .enumerate()
+        .filter_map(|(at, line)| split_number(at, line));
     let rows = Vec::from_iter(numbered.filter(|row| legend.is_row(&row.squares)));
     if rows.iter().any(|row| row.squares.width() > 0) {
-        let neighbours = rows.windows(2).filter(|pair| pair[0].number.abs_diff(pair[1].number) == 1);
-        neighbours.flatten().for_each(|row| lines[row.at] = row.squares);
+        let neighbours = rows
+            .windows(2)
+            .filter(|pair| pair[0].number.abs_diff(pair[1].number) == 1);
+        neighbours
+            .flatten()
+            .for_each(|row| lines[row.at] = row.squares);
     }
 }
 
@@ -41,5 +56,9 @@ fn split_number<'a>(at: usize, line: &Piece<'a>) -> Option<Numbered<'a>> {
     let rest = rest.strip_prefix([':', ',', ';', '\t']).unwrap_or(rest);
     let rest = rest.trim_end().strip_suffix(number).unwrap_or(rest);
     let number = number.parse().ok()?;
-    (!rest.is_empty()).then(|| Numbered { at, number, squares: line.part(rest) })
+    (!rest.is_empty()).then(|| Numbered {
+        at,
+        number,
+        squares: line.part(rest),
+    })
 }

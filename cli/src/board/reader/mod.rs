@@ -41,7 +41,11 @@ fn parse(text: &str, mut legend: Legend) -> Result<Position, String> {
         margins::remove_row_numbers(&mut lines, legend);
     }
     // Only a sheet has a use for lines that hold nothing but separators.
-    let written: Vec<Piece> = lines.iter().copied().filter(|line| line.width() > 0).collect();
+    let written: Vec<Piece> = lines
+        .iter()
+        .copied()
+        .filter(|line| line.width() > 0)
+        .collect();
     columns::read_svg(file)
         .or_else(|| essence::read(text))
         .or_else(|| json::read(&written, legend))

@@ -50,7 +50,9 @@ impl<'a> Piece<'a> {
     /// Each character that is no separator.
     pub fn symbols(&self) -> impl Iterator<Item = Self> + use<'a> {
         let whole = *self;
-        self.text.matches(|c| !is_separator(c)).map(move |symbol| whole.part(symbol))
+        self.text
+            .matches(|c| !is_separator(c))
+            .map(move |symbol| whole.part(symbol))
     }
 
     pub fn width(&self) -> usize {
@@ -58,30 +60,50 @@ impl<'a> Piece<'a> {
     }
 
     pub fn words(&self) -> Vec<Self> {
-        self.text.split(is_separator).filter(|word| !word.is_empty()).map(|word| self.part(word)).collect()
+        self.text
+            .split(is_separator)
+            .filter(|word| !word.is_empty())
+            .map(|word| self.part(word))
+            .collect()
     }
 
     /// Reads digits. `what` is the subject of the error.
     pub fn number<T: FromStr>(&self, what: &str) -> Result<T, ReadError> {
-        self.text.parse().map_err(|_| self.error(format!("{what} must be a whole number in plain digits")))
+        self.text
+            .parse()
+            .map_err(|_| self.error(format!("{what} must be a whole number in plain digits")))
     }
 
     /// Reads JSON. `wanted` ends the error.
     pub fn json<T: Deserialize<'a>>(&self, wanted: &str) -> Result<T, ReadError> {
         serde_json::from_str(self.text).map_err(|error| {
             let message = error.to_string();
-            let cause = message.rsplit_once(" at line ").map_or(&*message, |(cause, _)| cause);
+            let cause = message
+                .rsplit_once(" at line ")
+                .map_or(&*message, |(cause, _)| cause);
             let start = self.error(format!("{cause}: {wanted}"));
-            let indent = if error.line() > 1 { 0 } else { start.column - 1 };
+            let indent = if error.line() > 1 {
+                0
+            } else {
+                start.column - 1
+            };
             let line = start.line + error.line().saturating_sub(1);
-            ReadError { line, column: indent + error.column().max(1), ..start }
+            ReadError {
+                line,
+                column: indent + error.column().max(1),
+                ..start
+            }
         })
     }
 
     pub fn error(&self, cause: impl Into<String>) -> ReadError {
         let before = &self.file[..self.offset()];
         let column = before.chars().rev().take_while(|&c| c != '\n').count() + 1;
-        ReadError { line: before.matches('\n').count() + 1, column, cause: cause.into() }
+        ReadError {
+            line: before.matches('\n').count() + 1,
+            column,
+            cause: cause.into(),
+        }
     }
 
     fn offset(&self) -> usize {

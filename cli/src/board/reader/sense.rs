@@ -22,7 +22,9 @@ pub fn choose(
 ) -> Result<Position, String> {
     let usual = parse(legend);
     if let Ok(position) = &usual {
-        let Some(absurdity) = absurdity(position) else { return usual };
+        let Some(absurdity) = absurdity(position) else {
+            return usual;
+        };
         let mut options = Vec::new();
         for (symbol, mark, option, usual_option) in OTHER_MEANINGS {
             // A board that has a mark for something does not use a second one for it.
@@ -39,11 +41,18 @@ pub fn choose(
             ));
         }
     }
-    let from_one = sound(parse(Legend { numbering: Numbering::FromOne, ..legend }));
-    let Some(size_first) = sound(parse(Legend { numbering: Numbering::SizeFirst, ..legend })) else {
+    let from_one = sound(parse(Legend {
+        numbering: Numbering::FromOne,
+        ..legend
+    }));
+    let Some(size_first) = sound(parse(Legend {
+        numbering: Numbering::SizeFirst,
+        ..legend
+    })) else {
         return from_one.map_or(usual, Ok);
     };
-    let otherwise = from_one.map(|position| format!(", or `{}` if it is not", as_arguments(&position)));
+    let otherwise =
+        from_one.map(|position| format!(", or `{}` if it is not", as_arguments(&position)));
     Err(format!(
         "the list is ambiguous, since it is no solution with columns from 0. In place of the file, \
          give `{}` if its first number is the size{}",
@@ -53,16 +62,23 @@ pub fn choose(
 }
 
 fn sound(reading: Result<Position, String>) -> Option<Position> {
-    reading.ok().filter(|position| absurdity(position).is_none())
+    reading
+        .ok()
+        .filter(|position| absurdity(position).is_none())
 }
 
 /// Why nobody is likely to have meant this position.
-fn absurdity(Position { n, queens, blocked, .. }: &Position) -> Option<&'static str> {
+fn absurdity(
+    Position {
+        n, queens, blocked, ..
+    }: &Position,
+) -> Option<&'static str> {
     if Square::attacking_pair(queens).is_some() {
         Some("its queens attack each other")
     } else if (0..*n).any(|row| blocked.iter().filter(|square| square.row == row).count() == *n) {
         Some("a whole row is blocked")
-    } else if queens.is_empty() && blocked.len() == *n && Square::attacking_pair(blocked).is_none() {
+    } else if queens.is_empty() && blocked.len() == *n && Square::attacking_pair(blocked).is_none()
+    {
         Some("it has no queen and its blocked squares are a solution")
     } else {
         None
@@ -78,6 +94,10 @@ fn has_any(position: &Position, mark: Mark) -> bool {
 }
 
 fn as_arguments(position: &Position) -> String {
-    let queens: String = position.queens.iter().map(|queen| format!(" --queen {queen}")).collect();
+    let queens: String = position
+        .queens
+        .iter()
+        .map(|queen| format!(" --queen {queen}"))
+        .collect();
     format!("{}{queens}", position.n)
 }

@@ -13,23 +13,37 @@ const DELIMITERS: [char; 3] = [';', ',', '\t'];
 pub fn read(lines: &[Piece], legend: Legend) -> Option<Result<Position, ReadError>> {
     let plain_rows = || lines.iter().filter(|line| legend.is_row(line));
     let mut delimiters = BARS.into_iter().chain(DELIMITERS);
-    let delimiter = delimiters.find(|&delimiter| plain_rows().any(|line| line.text.contains(delimiter)))?;
+    let delimiter =
+        delimiters.find(|&delimiter| plain_rows().any(|line| line.text.contains(delimiter)))?;
     let is_part = |line: &&Piece| {
         line.text.contains(delimiter)
             || (line.width() > 0 && legend.is_row(line) && rule_symbol(line).is_none())
     };
-    let mut rows: Vec<Row> = lines.iter().filter(is_part).map(|line| cells(line, delimiter)).collect();
+    let mut rows: Vec<Row> = lines
+        .iter()
+        .filter(is_part)
+        .map(|line| cells(line, delimiter))
+        .collect();
     // Programs often write the delimiter after every cell. A spreadsheet would have left that blank column out.
     let height = rows.len();
-    let has_extra_blank =
-        rows.iter().all(|row| row.squares.len() == height + 1 && row.squares[height].width() == 0);
+    let has_extra_blank = rows
+        .iter()
+        .all(|row| row.squares.len() == height + 1 && row.squares[height].width() == 0);
     if has_extra_blank && height > 1 && !BARS.contains(&delimiter) {
         rows.iter_mut().for_each(|row| row.squares.truncate(height));
     }
     let rows = without_words(&rows, legend);
 
-    let marked = || rows.iter().filter(|row| row.line.width() > 0 && legend.is_row(&row.line));
-    let blanks = |row: &Row| row.squares.iter().filter(|square| square.text.is_empty()).count();
+    let marked = || {
+        rows.iter()
+            .filter(|row| row.line.width() > 0 && legend.is_row(&row.line))
+    };
+    let blanks = |row: &Row| {
+        row.squares
+            .iter()
+            .filter(|square| square.text.is_empty())
+            .count()
+    };
     let mut symbols = marked().flat_map(|row| row.line.symbols());
     let marks_empty_squares = symbols.any(|symbol| legend.mark(&symbol) == Some(Mark::Empty));
     let is_square = rows.len() > 1 && rows.iter().all(|row| row.squares.len() == rows.len());
@@ -39,19 +53,32 @@ pub fn read(lines: &[Piece], legend: Legend) -> Option<Result<Position, ReadErro
         // It will be refused, where a drawing would pass for a smaller board.
         !marks_empty_squares && marked().any(|row| blanks(row) > 1)
     };
-    let has_words_in_cells = marked().any(|row| row.squares.iter().any(|square| square.width() > 1));
+    let has_words_in_cells =
+        marked().any(|row| row.squares.iter().any(|square| square.width() > 1));
     (is_sheet && !has_words_in_cells).then(|| squares::read(rows, legend))
 }
 
 fn cells<'a>(line: &Piece<'a>, delimiter: char) -> Row<'a> {
-    let between_bars = line.text.trim().strip_prefix(BARS).and_then(|text| text.strip_suffix(BARS));
+    let between_bars = line
+        .text
+        .trim()
+        .strip_prefix(BARS)
+        .and_then(|text| text.strip_suffix(BARS));
     let cells = between_bars.unwrap_or(line.text).split(delimiter);
-    Row { line: *line, squares: cells.map(|cell| line.part(cell.trim_matches(is_separator))).collect() }
+    Row {
+        line: *line,
+        squares: cells
+            .map(|cell| line.part(cell.trim_matches(is_separator)))
+            .collect(),
+    }
 }
 
 /// Leaves out titles and footers, but no row that the board needs.
 fn without_words<'a>(mut rows: &'a [Row<'a>], legend: Legend) -> &'a [Row<'a>] {
-    let n = rows.iter().find(|row| legend.is_row(&row.line)).map_or(0, |row| row.squares.len());
+    let n = rows
+        .iter()
+        .find(|row| legend.is_row(&row.line))
+        .map_or(0, |row| row.squares.len());
     loop {
         rows = match rows {
             [first, rest @ ..] if rows.len() > n && !legend.is_row(&first.line) => rest,
@@ -63,8 +90,14 @@ fn without_words<'a>(mut rows: &'a [Row<'a>], legend: Legend) -> &'a [Row<'a>] {
 
 /// Whether the rows' marks make a square of their own, with the blank cells only to their sides.
 fn is_one_block(rows: &[&Row]) -> bool {
-    let columns =
-        |row: &Row| Vec::from_iter((0..row.squares.len()).filter(|&at| row.squares[at].width() > 0));
-    let Some(left) = rows.first().and_then(|row| columns(row).first().copied()) else { return false };
-    rows.len() > 1 && rows.iter().all(|row| columns(row).into_iter().eq(left..left + rows.len()))
+    let columns = |row: &Row| {
+        Vec::from_iter((0..row.squares.len()).filter(|&at| row.squares[at].width() > 0))
+    };
+    let Some(left) = rows.first().and_then(|row| columns(row).first().copied()) else {
+        return false;
+    };
+    rows.len() > 1
+        && rows
+            .iter()
+            .all(|row| columns(row).into_iter().eq(left..left + rows.len()))
 }

@@ -15,7 +15,10 @@ pub struct Row<'a> {
 impl<'a> Row<'a> {
     /// Each character is a square.
     pub fn of_symbols(line: &Piece<'a>) -> Self {
-        Self { line: *line, squares: line.symbols().collect() }
+        Self {
+            line: *line,
+            squares: line.symbols().collect(),
+        }
     }
 }
 
@@ -23,8 +26,15 @@ impl<'a> Row<'a> {
 pub fn read(rows: &[Row], legend: Legend) -> Result<Position, ReadError> {
     let height = rows.len();
     // The row to blame is the one that differs from the board's height, if any row fits that.
-    let n = if rows.iter().any(|row| row.squares.len() == height) { height } else { rows[0].squares.len() };
-    let mut position = Position { n, ..Position::default() };
+    let n = if rows.iter().any(|row| row.squares.len() == height) {
+        height
+    } else {
+        rows[0].squares.len()
+    };
+    let mut position = Position {
+        n,
+        ..Position::default()
+    };
     for (row, Row { line, squares }) in rows.iter().enumerate() {
         if row == n
             && let Some(second) = second_board(&rows[row..], legend)
@@ -39,29 +49,39 @@ pub fn read(rows: &[Row], legend: Legend) -> Result<Position, ReadError> {
             }
         }
         if let Some(extra) = squares.get(MAX_N).or((row == MAX_N).then_some(line)) {
-            return Err(extra.error(format!("the board is too large: it may be at most {MAX_N} by {MAX_N}")));
+            return Err(extra.error(format!(
+                "the board is too large: it may be at most {MAX_N} by {MAX_N}"
+            )));
         }
         if squares.len() != n {
             let (place, width) = (squares.get(n).copied().unwrap_or(line.end()), squares.len());
-            return Err(place.error(format!("this row has {width} squares, but the board is {n} wide")));
+            return Err(place.error(format!(
+                "this row has {width} squares, but the board is {n} wide"
+            )));
         }
         if row == n || (row + 1 == height && height < n) {
             let hint = match position.has_blank_cells {
-                true => "; a spreadsheet keeps blank rows and columns at its edge only with . in the corners",
+                true => {
+                    "; a spreadsheet keeps blank rows and columns at its edge only with . in the corners"
+                }
                 false => "",
             };
-            return Err(
-                line.error(format!("the board is {n} wide, so it needs {n} rows, not {height}{hint}"))
-            );
+            return Err(line.error(format!(
+                "the board is {n} wide, so it needs {n} rows, not {height}{hint}"
+            )));
         }
     }
     // A board that has a mark for blocked squares does not use # for them.
     if legend.blocked_mark.is_none() && legend.named('#').is_none() && position.blocked.is_empty() {
         check_hashes_are_empty(rows, legend)?;
     }
-    let has_ones = rows.iter().flat_map(|row| &row.squares).any(|square| square.text == "1");
+    let has_ones = rows
+        .iter()
+        .flat_map(|row| &row.squares)
+        .any(|square| square.text == "1");
     if has_ones && legend.named('1').is_none() && legend.named('0').is_none() {
-        position.note = Some("the board file's 1 is read as a queen: give --blocked-mark 1 if it is blocked");
+        position.note =
+            Some("the board file's 1 is read as a queen: give --blocked-mark 1 if it is blocked");
     }
     Ok(position)
 }
@@ -69,7 +89,9 @@ pub fn read(rows: &[Row], legend: Legend) -> Result<Position, ReadError> {
 /// The first row of another board, if these lines have enough rows for one.
 fn second_board<'a>(rest: &[Row<'a>], legend: Legend) -> Option<Piece<'a>> {
     let rows = Vec::from_iter(rest.iter().filter(|row| legend.is_row(&row.line)));
-    rows.first().filter(|first| (2..=rows.len()).contains(&first.squares.len())).map(|first| first.line)
+    rows.first()
+        .filter(|first| (2..=rows.len()).contains(&first.squares.len()))
+        .map(|first| first.line)
 }
 
 fn unknown(square: &Piece) -> ReadError {
@@ -84,12 +106,19 @@ fn unknown(square: &Piece) -> ReadError {
 fn check_hashes_are_empty(rows: &[Row], legend: Legend) -> Result<(), ReadError> {
     let mut empty = Vec::new();
     for (row, Row { squares, .. }) in rows.iter().enumerate() {
-        let coloured = squares.iter().enumerate().map(|(column, square)| (square, (row + column) % 2));
+        let coloured = squares
+            .iter()
+            .enumerate()
+            .map(|(column, square)| (square, (row + column) % 2));
         empty.extend(coloured.filter(|(square, _)| legend.mark(square) == Some(Mark::Empty)));
     }
-    let Some(&(hash, dark)) = empty.iter().find(|(square, _)| square.text == "#") else { return Ok(()) };
+    let Some(&(hash, dark)) = empty.iter().find(|(square, _)| square.text == "#") else {
+        return Ok(());
+    };
     let is_alone = empty.iter().all(|(square, _)| square.text == "#");
-    let is_shading = empty.iter().all(|&(square, colour)| (square.text == "#") == (colour == dark));
+    let is_shading = empty
+        .iter()
+        .all(|&(square, colour)| (square.text == "#") == (colour == dark));
     if is_alone || is_shading {
         return Ok(());
     }

@@ -13,15 +13,26 @@ fn read(text: &str) -> Result<Position, String> {
 }
 
 fn read_with(text: &str, legend: Legend) -> Result<Position, String> {
-    super::read(text, legend).map(|position| Position { note: None, ..position })
+    super::read(text, legend).map(|position| Position {
+        note: None,
+        ..position
+    })
 }
 
 fn position(n: usize, queens: &[(usize, usize)], blocked: &[(usize, usize)]) -> Position {
-    Position { n, queens: squares(queens), blocked: squares(blocked), ..Position::default() }
+    Position {
+        n,
+        queens: squares(queens),
+        blocked: squares(blocked),
+        ..Position::default()
+    }
 }
 
 fn squares(pairs: &[(usize, usize)]) -> Vec<Square> {
-    pairs.iter().map(|&(row, column)| Square { row, column }).collect()
+    pairs
+        .iter()
+        .map(|&(row, column)| Square { row, column })
+        .collect()
 }
 
 #[test]
@@ -91,12 +102,18 @@ fn a_solution_reads_from_its_columns() {
 
 #[test]
 fn a_solution_that_starts_in_the_corner_is_not_taken_for_a_size() {
-    assert_eq!(read("4 1 3 0 2").unwrap(), position(5, &[(0, 4), (1, 1), (2, 3), (3, 0), (4, 2)], &[]));
+    assert_eq!(
+        read("4 1 3 0 2").unwrap(),
+        position(5, &[(0, 4), (1, 1), (2, 3), (3, 0), (4, 2)], &[])
+    );
 }
 
 #[test]
 fn blank_cells_are_empty_squares() {
-    let expected = Position { has_blank_cells: true, ..position(3, &[(0, 1)], &[(1, 2)]) };
+    let expected = Position {
+        has_blank_cells: true,
+        ..position(3, &[(0, 1)], &[(1, 2)])
+    };
     for text in [
         ",Q,\n,,x\n,,\n",
         "My board;;\n\"\";\"Q\";\"\"\n;;x\n;;\n\nThe end;;",
@@ -109,26 +126,47 @@ fn blank_cells_are_empty_squares() {
     ] {
         assert_eq!(read(text).unwrap(), expected, "{text:?}");
     }
-    for text in [",,\n,,\n,,", "Q,,\n,,\n,,", ",,\n,,\n,,.", ".,,,.\n,,,\n,,,\n.,,,.", "x,,x\n,,\nx,,x"] {
+    for text in [
+        ",,\n,,\n,,",
+        "Q,,\n,,\n,,",
+        ",,\n,,\n,,.",
+        ".,,,.\n,,,\n,,,\n.,,,.",
+        "x,,x\n,,\nx,,x",
+    ] {
         assert_eq!(read(text).unwrap().n, text.lines().count(), "{text:?}");
     }
 }
 
 #[test]
 fn a_hash_is_empty_where_nothing_else_is_and_where_it_shades_one_colour() {
-    for text in ["#Q#\n###\n###", "#Q#\n.#.\n#.#", "_Q_\n#_#\n_#_", "#,Q,#\n.,#,.\n#,.,#"] {
+    for text in [
+        "#Q#\n###\n###",
+        "#Q#\n.#.\n#.#",
+        "_Q_\n#_#\n_#_",
+        "#,Q,#\n.,#,.\n#,.,#",
+    ] {
         assert_eq!(read(text).unwrap(), position(3, &[(0, 1)], &[]), "{text:?}");
     }
-    let with_mark = |mark| super::read("#Q#\n...\n..x", Legend::default().with(mark, Mark::Blocked)).unwrap();
-    assert_eq!(with_mark('#'), position(3, &[(0, 1)], &[(0, 0), (0, 2), (2, 2)]));
+    let with_mark =
+        |mark| super::read("#Q#\n...\n..x", Legend::default().with(mark, Mark::Blocked)).unwrap();
+    assert_eq!(
+        with_mark('#'),
+        position(3, &[(0, 1)], &[(0, 0), (0, 2), (2, 2)])
+    );
     assert_eq!(with_mark('x'), position(3, &[(0, 1)], &[(2, 2)]));
 }
 
 #[test]
 fn diagonals_are_numbered_as_in_csplib() {
     let expected = position(4, &[], &[(0, 1), (0, 2), (1, 0), (1, 3)]);
-    assert_eq!(read("n =  4\nnumdiags =  2\ndiags =  [[1, 1], [1, 0]]").unwrap(), expected);
-    assert_eq!(read("n = 4\nnumdiags = 2\ndiags = [[1, 1], [1, 0], [3, 1]]").unwrap(), expected);
+    assert_eq!(
+        read("n =  4\nnumdiags =  2\ndiags =  [[1, 1], [1, 0]]").unwrap(),
+        expected
+    );
+    assert_eq!(
+        read("n = 4\nnumdiags = 2\ndiags = [[1, 1], [1, 0], [3, 1]]").unwrap(),
+        expected
+    );
     let model = "n = 4\nnumsum = 1\nsumdiags = [1]\nnumdiff = 1\ndiffdiags = [-2]";
     assert_eq!(read(model).unwrap(), expected);
 }
@@ -136,9 +174,17 @@ fn diagonals_are_numbered_as_in_csplib() {
 #[test]
 fn a_free_row_is_minus_one_or_else_0_where_that_is_the_sound_reading() {
     let expected = position(5, &[(1, 1), (3, 4)], &[]);
-    for (text, from_one) in [("-1 1 -1 4 -1", false), ("-1 2 -1 5 -1", true), ("[0, 2, 0, 5, 0]", true)] {
+    for (text, from_one) in [
+        ("-1 1 -1 4 -1", false),
+        ("-1 2 -1 5 -1", true),
+        ("[0, 2, 0, 5, 0]", true),
+    ] {
         assert_eq!(read(text).unwrap(), expected, "{text:?}");
-        assert_eq!(super::read(text, Legend::default()).unwrap().note.is_some(), from_one, "{text:?}");
+        assert_eq!(
+            super::read(text, Legend::default()).unwrap().note.is_some(),
+            from_one,
+            "{text:?}"
+        );
     }
     assert_eq!(read("0 2 0 0 0").unwrap(), position(5, &[(1, 1)], &[]));
 }
@@ -146,10 +192,19 @@ fn a_free_row_is_minus_one_or_else_0_where_that_is_the_sound_reading() {
 #[test]
 fn a_board_that_really_has_no_solution_is_read_as_it_stands() {
     // In the first, only the queen in column 0 is at fault, and the rest would be sound from 1.
-    for text in
-        ["0 1 3 5 2 4", "0 1 2 3", "1 2 3 4", "0 2 2 0", "0 0 -1 -1", "Q.Q\n...\n...", "101\n000\n0x0"]
-    {
-        assert!(Square::attacking_pair(&read(text).unwrap().queens).is_some(), "{text:?}");
+    for text in [
+        "0 1 3 5 2 4",
+        "0 1 2 3",
+        "1 2 3 4",
+        "0 2 2 0",
+        "0 0 -1 -1",
+        "Q.Q\n...\n...",
+        "101\n000\n0x0",
+    ] {
+        assert!(
+            Square::attacking_pair(&read(text).unwrap().queens).is_some(),
+            "{text:?}"
+        );
     }
     assert_eq!(read("xxx\n...\n...").unwrap().blocked.len(), 3);
 }
@@ -160,8 +215,20 @@ fn a_mark_in_question_is_refused_until_an_option_settles_it() {
     let in_x = ".X..\n...X\nX...\n..X.";
     let in_a_row = [(0, 0), (0, 1)];
     for (text, option, symbol, mark, expected) in [
-        (in_x, "--queen-mark x", 'x', Mark::Queen, position(4, &solution, &[])),
-        (in_x, "--blocked-mark x", 'x', Mark::Blocked, position(4, &[], &solution)),
+        (
+            in_x,
+            "--queen-mark x",
+            'x',
+            Mark::Queen,
+            position(4, &solution, &[]),
+        ),
+        (
+            in_x,
+            "--blocked-mark x",
+            'x',
+            Mark::Blocked,
+            position(4, &[], &solution),
+        ),
         (
             r#"[".x..", "...x", "x...", "..x."]"#,
             "--queen-mark x",
@@ -169,37 +236,119 @@ fn a_mark_in_question_is_refused_until_an_option_settles_it() {
             Mark::Queen,
             position(4, &solution, &[]),
         ),
-        ("xQx\nxxx\nxxx", "--empty-mark x", 'x', Mark::Empty, position(3, &[(0, 1)], &[])),
-        ("110\n000\n000", "--blocked-mark 1", '1', Mark::Blocked, position(3, &[], &in_a_row)),
-        ("110\n000\n000", "--queen-mark 1", '1', Mark::Queen, position(3, &in_a_row, &[])),
-        ("001\n111\n111", "--blocked-mark 0", '0', Mark::Blocked, position(3, &[], &in_a_row)),
-        (".♛.\n...\n...", "--queen-mark", '♛', Mark::Queen, position(3, &[(0, 1)], &[])),
-        ("oQo\nooo\nooo", "--empty-mark", 'o', Mark::Empty, position(3, &[(0, 1)], &[])),
-        ("#Q.\n...\n...", "--empty-mark '#'", '#', Mark::Empty, position(3, &[(0, 1)], &[])),
+        (
+            "xQx\nxxx\nxxx",
+            "--empty-mark x",
+            'x',
+            Mark::Empty,
+            position(3, &[(0, 1)], &[]),
+        ),
+        (
+            "110\n000\n000",
+            "--blocked-mark 1",
+            '1',
+            Mark::Blocked,
+            position(3, &[], &in_a_row),
+        ),
+        (
+            "110\n000\n000",
+            "--queen-mark 1",
+            '1',
+            Mark::Queen,
+            position(3, &in_a_row, &[]),
+        ),
+        (
+            "001\n111\n111",
+            "--blocked-mark 0",
+            '0',
+            Mark::Blocked,
+            position(3, &[], &in_a_row),
+        ),
+        (
+            ".♛.\n...\n...",
+            "--queen-mark",
+            '♛',
+            Mark::Queen,
+            position(3, &[(0, 1)], &[]),
+        ),
+        (
+            "oQo\nooo\nooo",
+            "--empty-mark",
+            'o',
+            Mark::Empty,
+            position(3, &[(0, 1)], &[]),
+        ),
+        (
+            "#Q.\n...\n...",
+            "--empty-mark '#'",
+            '#',
+            Mark::Empty,
+            position(3, &[(0, 1)], &[]),
+        ),
     ] {
         let message = read(text).unwrap_err();
         assert!(message.contains(option), "{text:?} gave {message:?}");
-        assert_eq!(read_with(text, Legend::default().with(symbol, mark)).unwrap(), expected, "{text:?}");
+        assert_eq!(
+            read_with(text, Legend::default().with(symbol, mark)).unwrap(),
+            expected,
+            "{text:?}"
+        );
     }
-    let by_case = Legend::default().with('O', Mark::Queen).with('o', Mark::Empty);
-    assert_eq!(read_with("oOo\nooo\nooo", by_case).unwrap(), position(3, &[(0, 1)], &[]));
+    let by_case = Legend::default()
+        .with('O', Mark::Queen)
+        .with('o', Mark::Empty);
+    assert_eq!(
+        read_with("oOo\nooo\nooo", by_case).unwrap(),
+        position(3, &[(0, 1)], &[])
+    );
 }
 
 #[test]
 fn two_digit_numbers_around_a_board_are_no_squares() {
-    let dotted =
-        (0..12).map(|row| format!("{row:2} {}\n", if row == 10 { "Q..........." } else { "............" }));
-    assert_eq!(read(&String::from_iter(dotted)).unwrap(), position(12, &[(10, 0)], &[]));
-    let crossed =
-        (0..12).map(|row| format!("{row:2} {}\n", if row == 10 { "Qxxxxxxxxxxx" } else { "xxxxxxxxxxxx" }));
+    let dotted = (0..12).map(|row| {
+        format!(
+            "{row:2} {}\n",
+            if row == 10 {
+                "Q..........."
+            } else {
+                "............"
+            }
+        )
+    });
+    assert_eq!(
+        read(&String::from_iter(dotted)).unwrap(),
+        position(12, &[(10, 0)], &[])
+    );
+    let crossed = (0..12).map(|row| {
+        format!(
+            "{row:2} {}\n",
+            if row == 10 {
+                "Qxxxxxxxxxxx"
+            } else {
+                "xxxxxxxxxxxx"
+            }
+        )
+    });
     let legend = Legend::default().with('x', Mark::Empty);
-    assert_eq!(read_with(&String::from_iter(crossed), legend).unwrap(), position(12, &[(10, 0)], &[]));
-    assert_eq!(read(&format!("10\n{}", "0000000000\n".repeat(10))).unwrap(), position(10, &[], &[]));
+    assert_eq!(
+        read_with(&String::from_iter(crossed), legend).unwrap(),
+        position(12, &[(10, 0)], &[])
+    );
+    assert_eq!(
+        read(&format!("10\n{}", "0000000000\n".repeat(10))).unwrap(),
+        position(10, &[], &[])
+    );
 }
 
 #[test]
 fn other_text_is_no_board() {
-    for text in ["", "hello", "b2 f5", "block(1,6).\nblock(4,4).", "Notes\n-----\nNone so far"] {
+    for text in [
+        "",
+        "hello",
+        "b2 f5",
+        "block(1,6).\nblock(4,4).",
+        "Notes\n-----\nNone so far",
+    ] {
         assert_eq!(read(text).unwrap_err(), NO_BOARD, "{text:?}");
     }
 }
@@ -208,51 +357,132 @@ fn other_text_is_no_board() {
 fn a_mistake_is_named_with_its_line_and_column() {
     let wide = format!("{}\n", ".".repeat(33)).repeat(33);
     for (text, expected) in [
-        ("....\n...\n....\n....", "line 2, column 4: this row has 3 squares, but the board is 4 wide"),
-        (".....\n....\n....\n....", "line 1, column 5: this row has 5 squares"),
-        ("....\n....\n....\n.....", "line 4, column 5: this row has 5 squares"),
-        ("....\n....\n....", "line 3, column 1: the board is 4 wide, so it needs 4 rows, not 3"),
-        ("..\n..\n..", "line 3, column 1: the board is 2 wide, so it needs 2 rows, not 3"),
-        ("Hi\n--\n-Q\n--", "line 4, column 1: the board is 2 wide, so it needs 2 rows, not 3"),
-        ("Title\n.K.\n...\n...", "line 2, column 2: unknown character \"K\""),
-        ("...\r\n. . é\r\n...", "line 2, column 5: unknown character \"é\""),
-        ("Q.\nQ?\n..\n..", "line 2, column 2: unknown character \"?\""),
-        ("...\n...\n.?.\nThe end", "line 3, column 2: unknown character \"?\""),
-        ("Title\n*..\n.*.\n..*", "line 2, column 1: unknown character \"*\""),
-        ("....\n...\n..?.\n....", "line 2, column 4: this row has 3 squares"),
-        ("One\n..\n..\nTwo\n..\n..", "line 5, column 1: a second board"),
+        (
+            "....\n...\n....\n....",
+            "line 2, column 4: this row has 3 squares, but the board is 4 wide",
+        ),
+        (
+            ".....\n....\n....\n....",
+            "line 1, column 5: this row has 5 squares",
+        ),
+        (
+            "....\n....\n....\n.....",
+            "line 4, column 5: this row has 5 squares",
+        ),
+        (
+            "....\n....\n....",
+            "line 3, column 1: the board is 4 wide, so it needs 4 rows, not 3",
+        ),
+        (
+            "..\n..\n..",
+            "line 3, column 1: the board is 2 wide, so it needs 2 rows, not 3",
+        ),
+        (
+            "Hi\n--\n-Q\n--",
+            "line 4, column 1: the board is 2 wide, so it needs 2 rows, not 3",
+        ),
+        (
+            "Title\n.K.\n...\n...",
+            "line 2, column 2: unknown character \"K\"",
+        ),
+        (
+            "...\r\n. . é\r\n...",
+            "line 2, column 5: unknown character \"é\"",
+        ),
+        (
+            "Q.\nQ?\n..\n..",
+            "line 2, column 2: unknown character \"?\"",
+        ),
+        (
+            "...\n...\n.?.\nThe end",
+            "line 3, column 2: unknown character \"?\"",
+        ),
+        (
+            "Title\n*..\n.*.\n..*",
+            "line 2, column 1: unknown character \"*\"",
+        ),
+        (
+            "....\n...\n..?.\n....",
+            "line 2, column 4: this row has 3 squares",
+        ),
+        (
+            "One\n..\n..\nTwo\n..\n..",
+            "line 5, column 1: a second board",
+        ),
         ("q\n1 3 0 2", "line 2, column 1: unknown character \"1\""),
-        ("0 1 2\no o o\no o o\no o o", "line 1, column 1: unknown character \"0\""),
+        (
+            "0 1 2\no o o\no o o\no o o",
+            "line 1, column 1: unknown character \"0\"",
+        ),
         ("...\n.#.\n...", "line 2, column 2: # is ambiguous"),
         ("###\n...\n...", "line 1, column 1: # is ambiguous"),
         (",,\n,,#\n,,", "line 2, column 3: # is ambiguous"),
-        ("Q,,\n,,x", "line 2, column 1: the board is 3 wide, so it needs 3 rows, not 2; a spreadsheet"),
+        (
+            "Q,,\n,,x",
+            "line 2, column 1: the board is 3 wide, so it needs 3 rows, not 2; a spreadsheet",
+        ),
         ("K,,\n,,\n,,", "line 1, column 1: unknown character \"K\""),
         ("4 2 4 1 3", "the list is ambiguous"),
-        ("[[0,1]]", "line 1, column 2: a list of squares is ambiguous"),
+        (
+            "[[0,1]]",
+            "line 1, column 2: a list of squares is ambiguous",
+        ),
         ("[[\"Q\"],\n[\"Q\"]]", "line 2, column 1: a second board"),
         ("letting init = []", "line 1, column 1: the size is missing"),
-        ("letting n = 2550", "line 1, column 13: n must be from 1 to 32"),
-        ("n = 4\ninit = [[0,1],\n [4,0]]", "line 3, column 2: this square is off the board"),
+        (
+            "letting n = 2550",
+            "line 1, column 13: n must be from 1 to 32",
+        ),
+        (
+            "n = 4\ninit = [[0,1],\n [4,0]]",
+            "line 3, column 2: this square is off the board",
+        ),
         (
             "n = 4\nblocks = [[0,1]]",
             "line 2, column 11: this square is off the board: rows and columns run from 1",
         ),
         ("n = 4\nblocks = [[1,2,3]]", "line 2, column 16: "),
-        ("n = 4\ndiags = [[7,1]]", "line 2, column 10: a diagonal is a number from 0 to 6"),
-        ("n = 4\nnumdiags = 2\ndiags = [[1,1]]", "line 2, column 12: numdiags must be the length"),
-        ("letting n = 4\nletting holes = [1]", "line 2, column 9: unknown name holes"),
-        ("n = 4\nnumsum = 1\nsumdiags = [1, 2]", "line 2, column 10: numsum must be the length"),
-        ("n = 4\ndiffdiags = [-4]", "line 2, column 14: a diagonal is a number from -3 to 3"),
+        (
+            "n = 4\ndiags = [[7,1]]",
+            "line 2, column 10: a diagonal is a number from 0 to 6",
+        ),
+        (
+            "n = 4\nnumdiags = 2\ndiags = [[1,1]]",
+            "line 2, column 12: numdiags must be the length",
+        ),
+        (
+            "letting n = 4\nletting holes = [1]",
+            "line 2, column 9: unknown name holes",
+        ),
+        (
+            "n = 4\nnumsum = 1\nsumdiags = [1, 2]",
+            "line 2, column 10: numsum must be the length",
+        ),
+        (
+            "n = 4\ndiffdiags = [-4]",
+            "line 2, column 14: a diagonal is a number from -3 to 3",
+        ),
         ("-1", "line 1, column 1: this square is off the board"),
         ("1 -2 0 2", "line 1, column 3: this square is off the board"),
         ("1 ...\n3 ...\n5 .Q.", "line 1, column 1: unknown character"),
-        ("letting n = 4\nletting n = 5", "line 2, column 9: a second n"),
+        (
+            "letting n = 4\nletting n = 5",
+            "line 2, column 9: a second n",
+        ),
         (&wide, "line 1, column 33: the board is too large"),
         ("1 4 0 2", "line 1, column 3: this square is off the board"),
-        ("1 3 0 2\n2 0 3 1", "line 2, column 1: a second line of numbers"),
-        ("[\"..\",\n \".o\"]", "line 2, column 4: unknown character \"o\""),
-        ("Title\n[\"..\" \"..\"]", "line 2, column 7: expected `,` or `]`"),
+        (
+            "1 3 0 2\n2 0 3 1",
+            "line 2, column 1: a second line of numbers",
+        ),
+        (
+            "[\"..\",\n \".o\"]",
+            "line 2, column 4: unknown character \"o\"",
+        ),
+        (
+            "Title\n[\"..\" \"..\"]",
+            "line 2, column 7: expected `,` or `]`",
+        ),
         ("[0.5]", "line 1, column 2: a column must be a whole number"),
         ("[]", "line 1, column 1: the array is empty"),
         ("[\"\"]", "line 1, column 2: "),

@@ -7,7 +7,9 @@ use std::time::Duration;
 use nqueens_coordinator::Submission;
 use nqueens_search::Board;
 
-use crate::args::options::{IdentityOptions, MachineOptions, PlanOptions, or_no_threads, parse_share};
+use crate::args::options::{
+    IdentityOptions, MachineOptions, PlanOptions, or_no_threads, parse_share,
+};
 use crate::args::{gpus, listen};
 use crate::board::{BoardOptions, parse_n};
 use crate::ssh;
@@ -97,8 +99,16 @@ pub enum Symmetry {
 }
 
 fn parse_sizes(text: &str) -> Result<Sizes, String> {
-    let Some((first, last)) = text.split_once("..") else { return parse_n(text).map(Sizes::One) };
-    let parse_end = |text: &str| if text.trim() == "0" { Ok(0) } else { parse_n(text) };
+    let Some((first, last)) = text.split_once("..") else {
+        return parse_n(text).map(Sizes::One);
+    };
+    let parse_end = |text: &str| {
+        if text.trim() == "0" {
+            Ok(0)
+        } else {
+            parse_n(text)
+        }
+    };
     let sizes = parse_end(first)?..=parse_end(last.strip_prefix('=').unwrap_or(last))?;
     if sizes.is_empty() {
         Err("put the smaller n first, as in 1..16".into())

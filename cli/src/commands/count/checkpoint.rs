@@ -36,7 +36,11 @@ pub enum Checkpoint {
 
 impl Checkpoint {
     /// Opens the count's coordinator: on disk if there is something to resume, others may join, or its result is its ledger.
-    pub async fn open(args: &Args, wanted: &Submission, host: &str) -> anyhow::Result<(Self, Coordinator)> {
+    pub async fn open(
+        args: &Args,
+        wanted: &Submission,
+        host: &str,
+    ) -> anyhow::Result<(Self, Coordinator)> {
         let config = || Config {
             audit: args.audit.unwrap_or(0.0),
             keep_leases: false,
@@ -61,9 +65,11 @@ impl Checkpoint {
                 Err(error) if needs_dir => return Err(error.into()),
                 Err(error) => {
                     // A checkpoint that cannot be written may still be read.
-                    let resumed = (!args.fresh).then(|| Coordinator::in_memory_from(&dir, config()));
-                    let coordinator =
-                        resumed.and_then(Result::ok).unwrap_or_else(|| Coordinator::in_memory(config()));
+                    let resumed =
+                        (!args.fresh).then(|| Coordinator::in_memory_from(&dir, config()));
+                    let coordinator = resumed
+                        .and_then(Result::ok)
+                        .unwrap_or_else(|| Coordinator::in_memory(config()));
                     return Ok((Self::never(error, Some(dir)), coordinator));
                 }
             }
@@ -88,7 +94,11 @@ impl Checkpoint {
 
     /// The directory that the coordinator's runs were read from.
     pub fn source(&self) -> Option<&Path> {
-        if let Self::Never(dir) = self { dir.as_deref() } else { self.dir() }
+        if let Self::Never(dir) = self {
+            dir.as_deref()
+        } else {
+            self.dir()
+        }
     }
 
     /// Moves a count that is in memory to the disk. If that fails, the count goes on without.
@@ -111,14 +121,25 @@ impl Checkpoint {
 
     /// Where `--listen` keeps its token. Automatic checkpoints share one, so that workers can stay for the next.
     pub fn token_dir(&self) -> Option<&Path> {
-        if let Self::Automatic(dir) = self { dir.parent() } else { self.dir() }
+        if let Self::Automatic(dir) = self {
+            dir.parent()
+        } else {
+            self.dir()
+        }
     }
 
     /// Shows the count to `nqueens checkpoints` and to commands that are given no directory.
     pub fn announce(&self, args: &Args, n: usize) {
         let Some(dir) = self.dir() else { return };
-        let linked =
-            if let Self::Chosen(dir) = self { UserCount { n, dir: dir.clone() }.link() } else { Ok(()) };
+        let linked = if let Self::Chosen(dir) = self {
+            UserCount {
+                n,
+                dir: dir.clone(),
+            }
+            .link()
+        } else {
+            Ok(())
+        };
         if let Err(error) = resume::note(args, dir).and(linked) {
             info!("`nqueens checkpoints` may not show this count: {error}");
         }
@@ -131,8 +152,16 @@ impl Checkpoint {
             && run.core_seconds / (threads.max(1) as f64) + run.gpu_seconds < WORTH_KEEPING_SECONDS;
         match self {
             Self::Automatic(dir) if is_slight && remove_state(dir).is_ok() => {}
-            Self::Automatic(dir) => logging::note(format!("the count is kept in {}", dir.display())),
-            Self::Chosen(dir) => drop(UserCount { n: run.n as usize, dir: dir.clone() }.unlink()),
+            Self::Automatic(dir) => {
+                logging::note(format!("the count is kept in {}", dir.display()))
+            }
+            Self::Chosen(dir) => drop(
+                UserCount {
+                    n: run.n as usize,
+                    dir: dir.clone(),
+                }
+                .unlink(),
+            ),
             _ => {}
         }
     }
@@ -156,7 +185,9 @@ fn find(home: &Path, wanted: &Submission) -> Option<PathBuf> {
     let board = goal_name(wanted);
     let is_of_board = |name: &str| {
         let is_option = |part: &str| part.parse::<Method>().is_ok() || part.starts_with('j');
-        let options = name.strip_prefix(&board).and_then(|rest| rest.strip_prefix('-'));
+        let options = name
+            .strip_prefix(&board)
+            .and_then(|rest| rest.strip_prefix('-'));
         name == board || options.is_some_and(|options| options.split('-').all(is_option))
     };
     let entries = fs::read_dir(home).ok()?.flatten();
@@ -164,7 +195,9 @@ fn find(home: &Path, wanted: &Submission) -> Option<PathBuf> {
         .filter(|entry| entry.file_name().to_str().is_some_and(is_of_board))
         .map(|entry| entry.path())
         .collect();
-    others.into_iter().find(|dir| Snapshot::open(dir).is_ok_and(|stored| holds_plan(&stored.runs(), wanted)))
+    others
+        .into_iter()
+        .find(|dir| Snapshot::open(dir).is_ok_and(|stored| holds_plan(&stored.runs(), wanted)))
 }
 
 /// Whether these runs are all of a plan that this command stands for, and one is not cancelled.
@@ -177,21 +210,38 @@ fn holds_plan(runs: &[RunHeader], wanted: &Submission) -> bool {
 fn with_defaults(wanted: &Submission, stored: Method) -> Submission {
     let board = wanted.board;
     // On a full board `auto` has meant join, and such a count is worth finishing.
-    let auto = if stored == Method::Join && board.is_full() { stored } else { Method::best_for(&board) };
+    let auto = if stored == Method::Join && board.is_full() {
+        stored
+    } else {
+        Method::best_for(&board)
+    };
     let method = wanted.method.unwrap_or(auto);
-    let jobs = wanted.jobs.unwrap_or_else(|| Plan::new(board, method).len());
-    Submission { method: Some(method), jobs: Some(jobs), ..wanted.clone() }
+    let jobs = wanted
+        .jobs
+        .unwrap_or_else(|| Plan::new(board, method).len());
+    Submission {
+        method: Some(method),
+        jobs: Some(jobs),
+        ..wanted.clone()
+    }
 }
 
 /// Holds only what the arguments fix, so that the same command finds it whatever the defaults become.
 fn name(wanted: &Submission) -> String {
     let method = wanted.method.map(|method| method.to_string());
-    let parts = [Some(goal_name(wanted)), method, wanted.jobs.map(|jobs| format!("j{jobs}"))];
+    let parts = [
+        Some(goal_name(wanted)),
+        method,
+        wanted.jobs.map(|jobs| format!("j{jobs}")),
+    ];
     parts.into_iter().flatten().collect::<Vec<_>>().join("-")
 }
 
 fn goal_name(wanted: &Submission) -> String {
-    let shard = wanted.shard.as_ref().map(|shard| format!("-shard{}", shard.file_name()));
+    let shard = wanted
+        .shard
+        .as_ref()
+        .map(|shard| format!("-shard{}", shard.file_name()));
     board_name(&wanted.board) + &shard.unwrap_or_default()
 }
 
@@ -199,7 +249,13 @@ fn board_name(board: &Board) -> String {
     if board.is_full() {
         return format!("q{}", board.n());
     }
-    let hash = Sha256::digest(board.rows().iter().flat_map(|row| row.to_le_bytes()).collect::<Vec<_>>());
+    let hash = Sha256::digest(
+        board
+            .rows()
+            .iter()
+            .flat_map(|row| row.to_le_bytes())
+            .collect::<Vec<_>>(),
+    );
     format!("q{}-{hash:.16x}", board.n())
 }
 
@@ -212,15 +268,40 @@ mod tests {
         let home = tempfile::tempdir().unwrap();
         let dir = home.path().join("q20");
         for (checkpoint, state, core_seconds, is_kept) in [
-            (Checkpoint::Automatic(dir.clone()), RunState::Done, 119.0, false),
-            (Checkpoint::Automatic(dir.clone()), RunState::Done, 120.0, true),
-            (Checkpoint::Automatic(dir.clone()), RunState::Failed, 1.0, true),
+            (
+                Checkpoint::Automatic(dir.clone()),
+                RunState::Done,
+                119.0,
+                false,
+            ),
+            (
+                Checkpoint::Automatic(dir.clone()),
+                RunState::Done,
+                120.0,
+                true,
+            ),
+            (
+                Checkpoint::Automatic(dir.clone()),
+                RunState::Failed,
+                1.0,
+                true,
+            ),
             (Checkpoint::Chosen(dir.clone()), RunState::Done, 1.0, true),
         ] {
             fs::create_dir_all(&dir).unwrap();
-            checkpoint
-                .end(&Run { state, core_seconds, total: Some(Default::default()), ..Run::default() }, 2);
-            assert_eq!(fs::read_dir(home.path()).unwrap().count(), usize::from(is_kept));
+            checkpoint.end(
+                &Run {
+                    state,
+                    core_seconds,
+                    total: Some(Default::default()),
+                    ..Run::default()
+                },
+                2,
+            );
+            assert_eq!(
+                fs::read_dir(home.path()).unwrap().count(),
+                usize::from(is_kept)
+            );
         }
     }
 }

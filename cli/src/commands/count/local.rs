@@ -70,8 +70,12 @@ pub async fn count(
     outcome.half_turn = symmetric.map(|counts| Count(counts.half_turn));
     outcome.quarter_turn = symmetric.map(|counts| Count(counts.quarter_turn));
     if unique {
-        let unique = symmetric.zip(outcome.total).and_then(|(counts, total)| counts.unique(total.0));
-        outcome.unique = Some(Count(unique.context("the symmetric solutions were not counted")?));
+        let unique = symmetric
+            .zip(outcome.total)
+            .and_then(|(counts, total)| counts.unique(total.0));
+        outcome.unique = Some(Count(
+            unique.context("the symmetric solutions were not counted")?,
+        ));
     }
     Ok(outcome)
 }
@@ -86,7 +90,9 @@ impl Local<'_> {
         let id = self.start(wanted).await?;
         let run = if self.is_stored {
             // Its checks may still be under way.
-            stop.run_until_cancelled(self.coordinator.wait(&id)).await.ok_or(Interrupted)??
+            stop.run_until_cancelled(self.coordinator.wait(&id))
+                .await
+                .ok_or(Interrupted)??
         } else {
             self.work(&id, stop).await?
         };
@@ -96,7 +102,10 @@ impl Local<'_> {
     /// Opens the port if asked to, and gives the id of the run, be it new or found.
     async fn start(&mut self, wanted: Submission) -> anyhow::Result<String> {
         let coordinator = &self.coordinator;
-        let wanted = Submission { audit: self.audit_share(None), ..wanted };
+        let wanted = Submission {
+            audit: self.audit_share(None),
+            ..wanted
+        };
         let Some(dir) = self.checkpoint.source() else {
             return Ok(coordinator.submit(wanted).await?.0.id);
         };
@@ -119,8 +128,12 @@ impl Local<'_> {
             ));
         }
         if self.args.listen.is_given() {
-            let listener = self.args.listen.bind(dir, self.checkpoint.token_dir().unwrap_or(dir));
-            self.server = Some(Server::start(coordinator, Role::Count, dir, Some(listener.await?)).await);
+            let listener = self
+                .args
+                .listen
+                .bind(dir, self.checkpoint.token_dir().unwrap_or(dir));
+            self.server =
+                Some(Server::start(coordinator, Role::Count, dir, Some(listener.await?)).await);
         }
         if let Some(id) = &found {
             coordinator.set_budget(id, wanted.budget).await?;
@@ -149,7 +162,9 @@ impl Local<'_> {
     fn audit_share(&self, found: Option<&RunHeader>) -> Option<f64> {
         let needs_audits = found.is_none_or(|run| run.policy.audit == 0.0 && run.state.is_open());
         let has_other_hosts = self.args.is_open_to_others() || self.args.work.has_gpus();
-        self.args.audit.or((needs_audits && has_other_hosts).then(|| Config::default().audit))
+        self.args
+            .audit
+            .or((needs_audits && has_other_hosts).then(|| Config::default().audit))
     }
 
     /// Runs the worker until the run ends or a signal comes.
@@ -176,7 +191,10 @@ impl Local<'_> {
         };
         let Some(run) = ended else {
             if let Some(dir) = self.checkpoint.dir() {
-                logging::note(format!("stopped; the same command resumes from {}", dir.display()));
+                logging::note(format!(
+                    "stopped; the same command resumes from {}",
+                    dir.display()
+                ));
             }
             return Err(Interrupted.into());
         };
@@ -194,7 +212,9 @@ impl Local<'_> {
         let coordinator = self.coordinator.clone();
         // A run that has ended is reopened when a host comes that has not counted it.
         while may_be_reopened(&coordinator.run(id).await?)
-            && self.awaits_workers(started, "only one host has checked the run").await?
+            && self
+                .awaits_workers(started, "only one host has checked the run")
+                .await?
         {
             tokio::time::sleep(progress::REFRESH).await;
         }
@@ -220,7 +240,10 @@ impl Local<'_> {
                 && !self.awaits_workers(started, why).await?
             {
                 self.checkpoint.begin(&coordinator).await;
-                bail!("run {id} cannot go on: {}. Then count again", self.with_state_option(why));
+                bail!(
+                    "run {id} cannot go on: {}. Then count again",
+                    self.with_state_option(why)
+                );
             }
         }
     }
@@ -228,11 +251,16 @@ impl Local<'_> {
     /// Whether a worker that this command has asked for may still join. If so, it says once `why` it needs one.
     async fn awaits_workers(&mut self, started: Instant, why: &str) -> anyhow::Result<bool> {
         let expected = self.worker.workers() + self.fleet.size();
-        let is_short =
-            self.args.listen.is_given() || self.coordinator.status().await?.workers.len() < expected;
+        let is_short = self.args.listen.is_given()
+            || self.coordinator.status().await?.workers.len() < expected;
         let awaits = is_short && started.elapsed() < TIME_TO_JOIN;
-        if awaits && self.args.is_open_to_others() && !std::mem::replace(&mut self.has_said_why, true) {
-            logging::note(format!("waiting a minute for another machine to join: {why}"));
+        if awaits
+            && self.args.is_open_to_others()
+            && !std::mem::replace(&mut self.has_said_why, true)
+        {
+            logging::note(format!(
+                "waiting a minute for another machine to join: {why}"
+            ));
         }
         Ok(awaits)
     }
@@ -240,7 +268,9 @@ impl Local<'_> {
     /// Makes the command with which `advice` ends one that can be pasted.
     fn with_state_option(&self, advice: &str) -> String {
         match advice.strip_suffix('`').zip(self.checkpoint.dir()) {
-            Some((start, dir)) => format!("{start} --state {}`", shell::quote(&dir.to_string_lossy())),
+            Some((start, dir)) => {
+                format!("{start} --state {}`", shell::quote(&dir.to_string_lossy()))
+            }
             None => advice.into(),
         }
     }
@@ -250,15 +280,19 @@ impl Local<'_> {
         if let (None, Some(dir)) = (&self.server, self.checkpoint.dir()) {
             self.server = Some(Server::start(&self.coordinator, Role::Count, dir, None).await);
         }
-        self.checkpoint.announce(self.args, self.coordinator.header(id).await?.board.n());
+        self.checkpoint
+            .announce(self.args, self.coordinator.header(id).await?.board.n());
         Ok(())
     }
 
     async fn close(&mut self, stop: &CancellationToken) -> anyhow::Result<()> {
         self.fleet.stop().await;
-        let Some(server) = self.server.take() else { return Ok(self.coordinator.close().await?) };
+        let Some(server) = self.server.take() else {
+            return Ok(self.coordinator.close().await?);
+        };
         if self.args.listen.is_given() {
-            stop.run_until_cancelled(self.coordinator.dismiss_workers()).await;
+            stop.run_until_cancelled(self.coordinator.dismiss_workers())
+                .await;
         } else if !stop.is_cancelled() {
             return Ok(server.finish().await?);
         }
@@ -269,5 +303,8 @@ impl Local<'_> {
 /// Whether it has ended with counts on one host's word, which another host would check.
 fn may_be_reopened(run: &Run) -> bool {
     matches!(run.state, RunState::Done | RunState::Failed)
-        && run.checks.iter().any(|check| checks::ONE_WORD.contains(&check.name.as_str()))
+        && run
+            .checks
+            .iter()
+            .any(|check| checks::ONE_WORD.contains(&check.name.as_str()))
 }

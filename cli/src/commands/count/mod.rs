@@ -20,7 +20,9 @@ use crate::term::exit;
 
 pub fn run(args: Args) -> anyhow::Result<()> {
     if args.work.has_no_threads() && !args.work.has_gpus() && !args.is_open_to_others() {
-        return Err(exit::usage("with --threads 0 nobody would count: add --gpu, --ssh or --listen"));
+        return Err(exit::usage(
+            "with --threads 0 nobody would count: add --gpu, --ssh or --listen",
+        ));
     }
     let n = match args.sizes.clone() {
         Some(Sizes::Range(sizes)) => return count_range(args, sizes),
@@ -33,7 +35,11 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     let board = args.board.board(n)?.ok_or_else(missing_n)?;
     args.plan.method.check(&board)?;
     if (args.unique || args.symmetry.is_some()) && !board.is_full() {
-        let option = if args.unique { "--unique" } else { "--symmetry" };
+        let option = if args.unique {
+            "--unique"
+        } else {
+            "--symmetry"
+        };
         return Err(exit::usage(format!(
             "{option} needs the full board, as no other has all eight symmetries"
         )));
@@ -42,18 +48,27 @@ pub fn run(args: Args) -> anyhow::Result<()> {
         return runtime::interruptible(move || symmetry.print(&args, board.n()));
     }
     let wanted = args.submission(board)?;
-    with_stop(async |stop| local::count(&args, wanted, args.unique, stop).await?.print(args.output))
+    with_stop(async |stop| {
+        local::count(&args, wanted, args.unique, stop)
+            .await?
+            .print(args.output)
+    })
 }
 
 fn count_range(args: Args, sizes: RangeInclusive<usize>) -> anyhow::Result<()> {
-    if args.board.is_given() || args.state.is_some() || args.plan.shard.is_some() || args.is_open_to_others()
+    if args.board.is_given()
+        || args.state.is_some()
+        || args.plan.shard.is_some()
+        || args.is_open_to_others()
     {
         return Err(exit::usage(
             "a range of N takes no board options, --shard, --state, --ssh or --listen: give one N",
         ));
     }
     if args.plan.budget.is_given() {
-        return Err(exit::usage("a budget is for one count, and not for a range: give one N"));
+        return Err(exit::usage(
+            "a budget is for one count, and not for a range: give one N",
+        ));
     }
     // A mistake shows before the table begins.
     args.submission(Board::full(1)?)?;
@@ -64,6 +79,8 @@ fn count_range(args: Args, sizes: RangeInclusive<usize>) -> anyhow::Result<()> {
     }
 }
 
-fn with_stop(command: impl AsyncFnOnce(&CancellationToken) -> anyhow::Result<()>) -> anyhow::Result<()> {
+fn with_stop(
+    command: impl AsyncFnOnce(&CancellationToken) -> anyhow::Result<()>,
+) -> anyhow::Result<()> {
     runtime::block_on(async { command(&runtime::stop_signal()?).await })
 }

@@ -33,7 +33,11 @@ impl Symmetry {
                 _ => output::line(format_args!("{n:>2}  {:>12}  {seconds:>9.3}", count.0))?,
             }
         }
-        if args.output.json { output::json(&rows) } else { Ok(()) }
+        if args.output.json {
+            output::json(&rows)
+        } else {
+            Ok(())
+        }
     }
 
     /// The count, and the seconds that it took.
@@ -47,8 +51,16 @@ impl Symmetry {
         };
         let (started, progress) = (Instant::now(), Mutex::new(Progress::new()));
         let show = |done: usize, total: usize| {
-            let run = as_run(n, done as u64, total as u64, started.elapsed().as_secs_f64());
-            progress.lock().unwrap_or_else(PoisonError::into_inner).update(&run);
+            let run = as_run(
+                n,
+                done as u64,
+                total as u64,
+                started.elapsed().as_secs_f64(),
+            );
+            progress
+                .lock()
+                .unwrap_or_else(PoisonError::into_inner)
+                .update(&run);
         };
         let count = turn.count(n, args.work.config()?.threads, &Control::default(), show)?;
         Ok((Count(count), started.elapsed().as_secs_f64()))
@@ -73,7 +85,11 @@ fn as_run(n: usize, done: u64, total: u64, seconds: f64) -> Run {
         n: n as u32,
         state: RunState::Running,
         activity: Some("counting".into()),
-        jobs: Jobs { total, done, ..Jobs::default() },
+        jobs: Jobs {
+            total,
+            done,
+            ..Jobs::default()
+        },
         jobs_per_second: Some(pace),
         eta_seconds: Some((total - done) as f64 / pace),
         ..Run::default()

@@ -27,8 +27,13 @@ pub async fn count(
     let width = sizes.end().max(&14) - 8;
     let print = |[n, total, unique, seconds, c]: [&str; 5]| match (args.output.json, args.b_file) {
         (true, _) => Ok(()),
-        (_, true) => output::line(format_args!("{n} {}", if args.unique { unique } else { total })),
-        _ => output::line(format_args!("{n:>2}  {total:>width$}  {unique:>width$}  {seconds:>9}  {c:>6}")),
+        (_, true) => output::line(format_args!(
+            "{n} {}",
+            if args.unique { unique } else { total }
+        )),
+        _ => output::line(format_args!(
+            "{n:>2}  {total:>width$}  {unique:>width$}  {seconds:>9}  {c:>6}"
+        )),
     };
     if !args.b_file {
         print(["n", "total", "unique", "seconds", "c"])?;
@@ -39,11 +44,18 @@ pub async fn count(
             0 => Outcome::of_no_squares(),
             _ => local::count(args, args.submission(Board::full(n)?)?, true, stop).await?,
         };
-        let row = Row { c: outcome.total.and_then(|total| constant(n, total.0)), outcome };
+        let row = Row {
+            c: outcome.total.and_then(|total| constant(n, total.0)),
+            outcome,
+        };
         print(row.cells().each_ref().map(String::as_str))?;
         rows.push(row);
     }
-    if args.output.json { output::json(&rows) } else { Ok(()) }
+    if args.output.json {
+        output::json(&rows)
+    } else {
+        Ok(())
+    }
 }
 
 impl Row {

@@ -61,11 +61,16 @@ pub struct Args {
 
 fn parse_memory(text: &str) -> Result<u64, &'static str> {
     let bytes = text.trim().parse().ok().map(|size: ByteSize| size.as_u64());
-    bytes.filter(|&bytes| bytes >= 128 * MIB).ok_or("give a size of at least 128MiB, such as 16GiB")
+    bytes
+        .filter(|&bytes| bytes >= 128 * MIB)
+        .ok_or("give a size of at least 128MiB, such as 16GiB")
 }
 
 fn parse_seconds(text: &str) -> Result<u64, &'static str> {
-    let seconds = text.parse().ok().or_else(|| Some(humantime::parse_duration(text).ok()?.as_secs()));
+    let seconds = text
+        .parse()
+        .ok()
+        .or_else(|| Some(humantime::parse_duration(text).ok()?.as_secs()));
     seconds
         .filter(|seconds| (1..1 << 32).contains(seconds))
         .ok_or("give seconds above 0, or a time such as 30m")
@@ -73,16 +78,22 @@ fn parse_seconds(text: &str) -> Result<u64, &'static str> {
 
 /// Takes the forms of sbatch's `--time`.
 fn time_limit(text: &str) -> Result<String, &'static str> {
-    let is_endless = ["unlimited", "infinite", "-1"].iter().any(|word| text.eq_ignore_ascii_case(word));
+    let is_endless = ["unlimited", "infinite", "-1"]
+        .iter()
+        .any(|word| text.eq_ignore_ascii_case(word));
     match if is_endless { Some(0) } else { seconds(text) } {
         None => Err("give MINUTES, HOURS:MINUTES:SECONDS or DAYS-HOURS, such as 4:00:00"),
-        Some(1..240) => Err("a job requeues itself up to 3 minutes before its limit, so give at least 4"),
+        Some(1..240) => {
+            Err("a job requeues itself up to 3 minutes before its limit, so give at least 4")
+        }
         Some(_) => Ok(text.to_owned()),
     }
 }
 
 fn seconds(time: &str) -> Option<u64> {
-    let fields = time.split(['-', ':']).map(|field| field.parse::<u32>().ok().map(u64::from));
+    let fields = time
+        .split(['-', ':'])
+        .map(|field| field.parse::<u32>().ok().map(u64::from));
     let fields: Vec<u64> = fields.collect::<Option<_>>()?;
     let units: &[u64] = match (time.matches('-').count(), fields.len()) {
         (0, 1..=2) => &[60, 1],
@@ -90,7 +101,13 @@ fn seconds(time: &str) -> Option<u64> {
         (1, 2..=4) => &[86_400, 3600, 60, 1],
         _ => return None,
     };
-    Some(fields.iter().zip(units).map(|(field, unit)| field * unit).sum())
+    Some(
+        fields
+            .iter()
+            .zip(units)
+            .map(|(field, unit)| field * unit)
+            .sum(),
+    )
 }
 
 #[cfg(test)]
@@ -100,7 +117,10 @@ mod tests {
     #[test]
     fn a_time_has_the_meaning_that_sbatch_gives_it() {
         let times = ["90", "4:30", "1:02:03", "2-1", "2-1:30", "1-0:0:5"];
-        assert_eq!(times.map(seconds), [5400, 270, 3723, 176_400, 178_200, 86_405].map(Some));
+        assert_eq!(
+            times.map(seconds),
+            [5400, 270, 3723, 176_400, 178_200, 86_405].map(Some)
+        );
         assert_eq!(["", "4h", "1:2:3:4", "1-2-3"].map(seconds), [None; 4]);
         assert_eq!(
             ["0", "UNLIMITED", "4", "3:59"].map(|time| time_limit(time).is_ok()),

@@ -21,10 +21,19 @@ use crate::hosting::{out_of_budget, refusal};
 use crate::term::exit;
 
 /// The options that `job.sh` gives each role.
-const SET_FOR_COORDINATOR: [&str; 5] =
-    ["--state=.", "--listen=0", "--token-file=.", "--wait-for-lock", "--exit-when-done"];
-const SET_FOR_WORKER: [&str; 4] =
-    ["--coordinator-file=.", "--token-file=.", "--give-up-after=1s", "--exit-when-done"];
+const SET_FOR_COORDINATOR: [&str; 5] = [
+    "--state=.",
+    "--listen=0",
+    "--token-file=.",
+    "--wait-for-lock",
+    "--exit-when-done",
+];
+const SET_FOR_WORKER: [&str; 4] = [
+    "--coordinator-file=.",
+    "--token-file=.",
+    "--give-up-after=1s",
+    "--exit-when-done",
+];
 
 /// What the options of both roles ask for.
 pub struct Checked {
@@ -39,13 +48,22 @@ pub fn options(
     for_coordinator: &[OsString],
     for_worker: &[OsString],
 ) -> anyhow::Result<Checked> {
-    let coordinator = parse(program, "coordinator", for_coordinator, &SET_FOR_COORDINATOR)?;
+    let coordinator = parse(
+        program,
+        "coordinator",
+        for_coordinator,
+        &SET_FOR_COORDINATOR,
+    )?;
     // No more than parsed: the kernels of a login node say nothing of the others'.
     let worker = parse(program, "worker", for_worker, &SET_FOR_WORKER)?;
     let path = |matches: &ArgMatches, id| matches.get_one::<PathBuf>(id).cloned();
 
-    if path(&coordinator, "board").is_some_and(|file| file == Path::new("-") || file.starts_with("/dev")) {
-        return Err(exit::usage("a job cannot read this command's input; give --board a file"));
+    if path(&coordinator, "board")
+        .is_some_and(|file| file == Path::new("-") || file.starts_with("/dev"))
+    {
+        return Err(exit::usage(
+            "a job cannot read this command's input; give --board a file",
+        ));
     }
     if coordinator.get_flag("insecure") {
         return Err(exit::usage("the jobs always have a token; drop --insecure"));
@@ -53,7 +71,9 @@ pub fn options(
     if let Some(authority) = path(&worker, "tls_ca") {
         read_certificates(&authority)?;
     }
-    if let Some((certificate, key)) = path(&coordinator, "tls_cert").zip(path(&coordinator, "tls_key")) {
+    if let Some((certificate, key)) =
+        path(&coordinator, "tls_cert").zip(path(&coordinator, "tls_key"))
+    {
         TlsFiles { certificate, key }.check()?;
     }
     let board = BoardArgs::from_arg_matches(&coordinator)?.board()?;
@@ -90,19 +110,32 @@ fn parse(
     let ours = super::Args::command();
     for flag in given.iter().filter_map(|word| word.to_str()).map(flag_of) {
         if set_by_job.iter().any(|set| flag_of(set) == flag) {
-            return Err(exit::usage(format!("the job sets the {role}'s {flag} itself; leave it out")));
+            return Err(exit::usage(format!(
+                "the job sets the {role}'s {flag} itself; leave it out"
+            )));
         }
-        let is_ours = |long| ours.get_arguments().any(|argument| argument.get_long() == Some(long));
+        let is_ours = |long| {
+            ours.get_arguments()
+                .any(|argument| argument.get_long() == Some(long))
+        };
         if role == "coordinator" && flag.strip_prefix("--").is_some_and(is_ours) {
-            return Err(exit::usage(format!("put {flag} before the coordinator's options")));
+            return Err(exit::usage(format!(
+                "put {flag} before the coordinator's options"
+            )));
         }
     }
     let command = variables::without_empty(program.clone());
-    let words = ["nqueens", role].into_iter().chain(set_by_job.iter().copied()).map(OsString::from);
+    let words = ["nqueens", role]
+        .into_iter()
+        .chain(set_by_job.iter().copied())
+        .map(OsString::from);
     match command.try_get_matches_from(words.chain(given.iter().cloned())) {
         Ok(mut matches) => Ok(matches.remove_subcommand().expect("it was given").1),
         Err(error) if !error.use_stderr() => error.exit(),
-        Err(error) => Err(exit::usage(format!("in the {role}'s options: {}", exit::mistake(&error)))),
+        Err(error) => Err(exit::usage(format!(
+            "in the {role}'s options: {}",
+            exit::mistake(&error)
+        ))),
     }
 }
 
@@ -119,12 +152,15 @@ pub fn state(dir: &Path, wanted: &Submission) -> anyhow::Result<bool> {
     };
     let runs = snapshot.runs();
     let Some(found) = runs.iter().rfind(|run| wanted.matches(run)) else {
-        return runs
-            .last()
-            .map_or(Ok(false), |other| Err(refusal(wanted, dir, other, "give another directory")));
+        return runs.last().map_or(Ok(false), |other| {
+            Err(refusal(wanted, dir, other, "give another directory"))
+        });
     };
     let stored = snapshot.run(&found.id)?;
-    let run = Run { budget: wanted.budget.or(stored.budget), ..stored };
+    let run = Run {
+        budget: wanted.budget.or(stored.budget),
+        ..stored
+    };
     if let Some(spent) = run.spent_budget() {
         return Err(out_of_budget(&run.id, spent));
     }

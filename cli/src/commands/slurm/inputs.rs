@@ -12,7 +12,14 @@ use clap::ArgMatches;
 use tempfile::NamedTempFile;
 
 /// The options of either role that name a file.
-const FILE_OPTIONS: [&str; 6] = ["board", "tls-cert", "tls-key", "tls-ca", "ssh-hosts", "ssh-program"];
+const FILE_OPTIONS: [&str; 6] = [
+    "board",
+    "tls-cert",
+    "tls-key",
+    "tls-ca",
+    "ssh-hosts",
+    "ssh-program",
+];
 
 /// One role's arguments, and the files that they or their variables name.
 pub struct Inputs {
@@ -24,10 +31,15 @@ pub struct Inputs {
 impl Inputs {
     pub fn new(arguments: &[OsString], parsed: &ArgMatches) -> Self {
         let files = FILE_OPTIONS.into_iter().filter_map(|option| {
-            let file = parsed.try_get_one::<PathBuf>(&option.replace('-', "_")).ok()??;
+            let file = parsed
+                .try_get_one::<PathBuf>(&option.replace('-', "_"))
+                .ok()??;
             Some((option, file.clone()))
         });
-        Self { arguments: arguments.to_vec(), files: files.collect() }
+        Self {
+            arguments: arguments.to_vec(),
+            files: files.collect(),
+        }
     }
 
     /// Copies the files into `dir`, and gives the arguments with the copies in their place.
@@ -45,7 +57,10 @@ impl Inputs {
 
     /// The file that this option names, if it is given.
     pub fn file(&self, option: &str) -> Option<&Path> {
-        self.files.iter().find(|(given, _)| *given == option).map(|(_, file)| file.as_path())
+        self.files
+            .iter()
+            .find(|(given, _)| *given == option)
+            .map(|(_, file)| file.as_path())
     }
 }
 
@@ -58,7 +73,9 @@ pub fn copy_file(original: &Path, copy: &Path) -> anyhow::Result<()> {
 fn replace(original: &Path, copy: &Path) -> io::Result<()> {
     let mut draft = NamedTempFile::new_in(copy.parent().unwrap_or(copy))?;
     io::copy(&mut File::open(original)?, draft.as_file_mut())?;
-    draft.as_file().set_permissions(fs::metadata(original)?.permissions())?;
+    draft
+        .as_file()
+        .set_permissions(fs::metadata(original)?.permissions())?;
     draft.persist(copy)?;
     Ok(())
 }

@@ -65,13 +65,24 @@ impl<'a> Jobs<'a> {
         make_token(&dir.join("token")).with_context(|| format!("cannot write {shown}/token"))?;
         // The user may have put one there, which every job would refuse.
         Token::read(&dir.join("token"))?;
-        let name = format!("nqueens-{:.10x}", Sha256::digest(dir.as_os_str().as_bytes()));
-        Ok(Self { args, checked, given_program, dir, name })
+        let name = format!(
+            "nqueens-{:.10x}",
+            Sha256::digest(dir.as_os_str().as_bytes())
+        );
+        Ok(Self {
+            args,
+            checked,
+            given_program,
+            dir,
+            name,
+        })
     }
 
     /// The coordinator of this directory, if it is in the queue.
     pub fn find_coordinator(&self) -> anyhow::Result<Option<Job>> {
-        let cluster = fs::read_to_string(self.dir.join("cluster")).ok().filter(|name| !name.is_empty());
+        let cluster = fs::read_to_string(self.dir.join("cluster"))
+            .ok()
+            .filter(|name| !name.is_empty());
         Job::find(&format!("{}-coordinator", self.name), cluster)
     }
 
@@ -79,7 +90,8 @@ impl<'a> Jobs<'a> {
     pub fn remove_total(&self) -> anyhow::Result<()> {
         let total = self.dir.join("total");
         if total.exists() {
-            fs::remove_file(&total).with_context(|| format!("cannot remove {}", total.display()))?;
+            fs::remove_file(&total)
+                .with_context(|| format!("cannot remove {}", total.display()))?;
         }
         Ok(())
     }
@@ -98,7 +110,8 @@ impl<'a> Jobs<'a> {
     pub fn start(&self, count: &[OsString]) -> anyhow::Result<(Job, Job)> {
         self.refuse_finished()?;
         if self.given_program.is_none() {
-            let original = env::current_exe().context("cannot find this program; give --program")?;
+            let original =
+                env::current_exe().context("cannot find this program; give --program")?;
             inputs::copy_file(&original, &self.input(PROGRAM))?;
         }
         // First, because an sbatch that times out may still have queued the job.
@@ -115,7 +128,14 @@ impl<'a> Jobs<'a> {
         });
         let coordinator = coordinator.context("sbatch refused the coordinator")?;
         let workers = self
-            .write("cluster", coordinator.cluster.as_deref().unwrap_or_default().as_bytes())
+            .write(
+                "cluster",
+                coordinator
+                    .cluster
+                    .as_deref()
+                    .unwrap_or_default()
+                    .as_bytes(),
+            )
             .and_then(|()| self.submit_workers(&coordinator))
             .inspect_err(|_| withdraw(&coordinator))?;
         Ok((coordinator, workers))
@@ -128,7 +148,9 @@ impl<'a> Jobs<'a> {
             bail!(
                 "job {} counts '{}' in {}; give the same arguments or another directory, or stop its jobs first",
                 coordinator.id,
-                String::from_utf8_lossy(&running).trim_end().replace('\n', " "),
+                String::from_utf8_lossy(&running)
+                    .trim_end()
+                    .replace('\n', " "),
                 self.dir.display()
             );
         }
@@ -188,7 +210,12 @@ impl<'a> Jobs<'a> {
     /// A dependency hides every other reason, so this queues a job that asks for the same and does nothing.
     fn reason_without_dependency(&self, role: &Role, job: &Job) -> Option<String> {
         let options = job.cluster_option().into_iter().collect();
-        let trial = Role { name: "trial", log: "trial.log", options, ..*role };
+        let trial = Role {
+            name: "trial",
+            log: "trial.log",
+            options,
+            ..*role
+        };
         let trial = self.submit_with_any_memory_option(&trial).ok()?;
         let reason = trial.reason();
         // It may have run already.
@@ -198,8 +225,10 @@ impl<'a> Jobs<'a> {
 
     /// Some clusters take only `--mem-per-cpu`, and one that keeps no account of memory takes neither.
     fn submit_with_any_memory_option(&self, role: &Role) -> anyhow::Result<Job> {
-        let has_variable = env::vars_os().any(|(name, _)| name.as_bytes().starts_with(b"SBATCH_MEM_PER_"));
-        let is_named = has_variable || names_memory(self.args.sbatch.iter().chain(role.user_options));
+        let has_variable =
+            env::vars_os().any(|(name, _)| name.as_bytes().starts_with(b"SBATCH_MEM_PER_"));
+        let is_named =
+            has_variable || names_memory(self.args.sbatch.iter().chain(role.user_options));
         if is_named && role.memory.is_none() {
             return self.run_sbatch(role, None);
         }
@@ -212,7 +241,10 @@ impl<'a> Jobs<'a> {
         }
         if is_memory_refused(&submitted) && role.memory.is_none() {
             let job = self.run_sbatch(role, None)?;
-            logging::note(format!("the cluster refused {for_all}, so the {} job has its default", role.name));
+            logging::note(format!(
+                "the cluster refused {for_all}, so the {} job has its default",
+                role.name
+            ));
             return Ok(job);
         }
         submitted
@@ -247,8 +279,13 @@ impl<'a> Jobs<'a> {
         ];
         let cpus = format!("--cpus-per-task={}", role.cpus);
         let name = format!("--job-name={}-{}", self.name, role.name);
-        let dir =
-            self.dir.as_os_str().as_bytes().split(|&byte| byte == b'%').collect::<Vec<_>>().join(&b"%%"[..]);
+        let dir = self
+            .dir
+            .as_os_str()
+            .as_bytes()
+            .split(|&byte| byte == b'%')
+            .collect::<Vec<_>>()
+            .join(&b"%%"[..]);
         let log = [b"--output=", &dir[..], b"/logs/", role.log.as_bytes()].concat();
         (common.into_iter().chain(memory).map(OsStr::new))
             .chain(self.args.sbatch.iter().map(AsRef::as_ref))
@@ -282,20 +319,24 @@ impl<'a> Jobs<'a> {
 
     pub fn describe(&self, coordinator: &Job, workers: &Job) -> anyhow::Result<()> {
         let [state, address, token, total, logs] =
-            ["state", "state/address", "token", "total", "logs"].map(|name| quote(&self.dir.join(name)));
+            ["state", "state/address", "token", "total", "logs"]
+                .map(|name| quote(&self.dir.join(name)));
         let result = match self.checked.wanted.shard {
             Some(_) => format!("{state}, for `nqueens merge`"),
             None => total,
         };
         let program = quote(&self.program()?);
-        let mut watch = format!("{program} status --watch --coordinator-file {address} --token-file {token}");
+        let mut watch =
+            format!("{program} status --watch --coordinator-file {address} --token-file {token}");
         if self.checked.worker.file("tls-ca").is_some() {
             watch += &format!(" --tls-ca {}", quote(&self.input("tls-ca")));
         }
-        let scancel =
-            coordinator.cluster_option().map_or("scancel".into(), |option| format!("scancel {option}"));
+        let scancel = coordinator
+            .cluster_option()
+            .map_or("scancel".into(), |option| format!("scancel {option}"));
         // By name, since added workers have other ids, as do jobs that could not be requeued.
-        let stop = ["coordinator", "worker"].map(|role| format!("{scancel} --name={}-{role}", self.name));
+        let stop =
+            ["coordinator", "worker"].map(|role| format!("{scancel} --name={}-{role}", self.name));
         let lines = [
             format!("coordinator: job {}", coordinator.id),
             format!("workers:     job array {}", workers.id),
@@ -320,7 +361,9 @@ fn quote(path: &Path) -> String {
 
 /// A site words its own refusals, so the word is all there is to go by.
 fn is_memory_refused(submitted: &anyhow::Result<Job>) -> bool {
-    submitted.as_ref().is_err_and(|error| error.to_string().to_lowercase().contains("mem"))
+    submitted
+        .as_ref()
+        .is_err_and(|error| error.to_string().to_lowercase().contains("mem"))
 }
 
 fn withdraw(job: &Job) {
@@ -331,7 +374,11 @@ fn withdraw(job: &Job) {
 
 /// Links in a given path stay as they are, since they may lead elsewhere on other nodes.
 fn find_program(given: &Path) -> anyhow::Result<PathBuf> {
-    ensure!(is_program(given), "{} is not a program; check --program or NQUEENS_BIN", given.display());
+    ensure!(
+        is_program(given),
+        "{} is not a program; check --program or NQUEENS_BIN",
+        given.display()
+    );
     Ok(std::path::absolute(given)?)
 }
 
@@ -348,14 +395,23 @@ fn make_token(path: &Path) -> anyhow::Result<()> {
     if is_empty(path) {
         // `rand::random` is a cryptographic generator that the system seeds.
         let secret: [u8; 32] = rand::random();
-        let mut file = File::options().append(true).create(true).mode(0o600).open(path)?;
+        let mut file = File::options()
+            .append(true)
+            .create(true)
+            .mode(0o600)
+            .open(path)?;
         file.write_all(secret.map(|byte| format!("{byte:02x}")).concat().as_bytes())?;
     }
     Ok(())
 }
 
 fn lines(words: &[OsString]) -> Vec<u8> {
-    words.iter().flat_map(|word| [word.as_bytes(), b"\n"]).flatten().copied().collect()
+    words
+        .iter()
+        .flat_map(|word| [word.as_bytes(), b"\n"])
+        .flatten()
+        .copied()
+        .collect()
 }
 
 /// sbatch takes only one of `--mem`, `--mem-per-cpu` and `--mem-per-gpu`.

@@ -19,13 +19,19 @@ pub fn run(mut args: Args, program: &clap::Command) -> anyhow::Result<()> {
     if let Some(gpus) = &args.gpu {
         args.worker_option.push(format!("--gpu={gpus}").into());
         if !names_gpus(args.sbatch.iter().chain(&args.worker_sbatch)) {
-            args.worker_sbatch.push(format!("--gres=gpu:{}", gpus.fewest()).into());
+            args.worker_sbatch
+                .push(format!("--gres=gpu:{}", gpus.fewest()).into());
         }
     }
-    let count: Vec<_> = iter::once(&args.n).chain(&args.coordinator_options).cloned().collect();
+    let count: Vec<_> = iter::once(&args.n)
+        .chain(&args.coordinator_options)
+        .cloned()
+        .collect();
     let checked = check::options(program, &count, &args.worker_option)?;
     if args.memory.is_some() && names_memory(args.sbatch.iter().chain(&args.worker_sbatch)) {
-        return Err(exit::usage("--memory and an option for sbatch both ask for memory; drop one"));
+        return Err(exit::usage(
+            "--memory and an option for sbatch both ask for memory; drop one",
+        ));
     }
     let jobs = Jobs::prepare(&args, &checked)?;
     let (coordinator, workers) = match jobs.find_coordinator()? {
@@ -43,6 +49,9 @@ pub fn run(mut args: Args, program: &clap::Command) -> anyhow::Result<()> {
 /// Whether the user asks sbatch for GPUs, by `-G`, `--gpus`, `--gpus-per-node` and the like, or `--gres`.
 fn names_gpus<'a>(options: impl Iterator<Item = &'a OsString>) -> bool {
     options.filter_map(|option| option.to_str()).any(|option| {
-        ["-G", "--gpus", "--gres="].iter().any(|start| option.starts_with(start)) || option == "--gres"
+        ["-G", "--gpus", "--gres="]
+            .iter()
+            .any(|start| option.starts_with(start))
+            || option == "--gres"
     })
 }

@@ -51,26 +51,43 @@ impl Job {
     pub fn submit(arguments: &[OsString]) -> anyhow::Result<Self> {
         let said = output_of(command("sbatch", None).arg("--parsable").args(arguments))?;
         // A site's wrapper may print a greeting first.
-        let mut fields = said.trim_end().lines().last().unwrap_or_default().split(';');
+        let mut fields = said
+            .trim_end()
+            .lines()
+            .last()
+            .unwrap_or_default()
+            .split(';');
         let id = fields.next().and_then(|id| id.parse().ok());
         let id = id.with_context(|| format!("sbatch gave no job id, but {said:?}"))?;
-        Ok(Self { id, cluster: fields.next().map(str::to_owned) })
+        Ok(Self {
+            id,
+            cluster: fields.next().map(str::to_owned),
+        })
     }
 
     /// This user's job of that name, if it waits or runs.
     pub fn find(name: &str, cluster: Option<String>) -> anyhow::Result<Option<Self>> {
         let mut squeue = command("squeue", cluster.as_deref());
         // Without --all it leaves out hidden partitions.
-        squeue.args(["--all", "--noheader", "--format=%i %T", &format!("--name={name}")]);
+        squeue.args([
+            "--all",
+            "--noheader",
+            "--format=%i %T",
+            &format!("--name={name}"),
+        ]);
         squeue.arg(format!("--user={}", rustix::process::getuid().as_raw()));
         let deadline = Instant::now() + ENDING_TIMEOUT;
         loop {
-            let said = output_of(&mut squeue).context("cannot tell whether this count is in the queue")?;
+            let said =
+                output_of(&mut squeue).context("cannot tell whether this count is in the queue")?;
             let mut rows = said.lines().filter_map(|line| line.split_once(' '));
             match rows.find_map(|(id, state)| Some((id.parse().ok()?, state))) {
                 // Cancelled and requeued jobs look alike until then.
                 Some((id, "COMPLETING")) => {
-                    ensure!(Instant::now() < deadline, "job {id} is still ending; try again once it has");
+                    ensure!(
+                        Instant::now() < deadline,
+                        "job {id} is still ending; try again once it has"
+                    );
                     thread::sleep(Duration::from_secs(1));
                 }
                 found => return Ok(found.map(|(id, _)| Self { id, cluster })),
@@ -81,7 +98,12 @@ impl Job {
     /// Why the job waits. Slurm gives a reason from the submission on. Empty if squeue fails.
     pub fn reason(&self) -> String {
         let mut squeue = command("squeue", self.cluster.as_deref());
-        squeue.args(["--all", "--noheader", "--format=%r", &format!("--jobs={}", self.id)]);
+        squeue.args([
+            "--all",
+            "--noheader",
+            "--format=%r",
+            &format!("--jobs={}", self.id),
+        ]);
         let said = output_of(&mut squeue).unwrap_or_default();
         said.lines().last().unwrap_or_default().to_owned()
     }
@@ -107,7 +129,9 @@ fn cluster_option(cluster: &str) -> String {
 
 fn command(program: &str, cluster: Option<&str>) -> Command {
     let mut command = Command::new(program);
-    command.args(cluster.map(cluster_option)).stdin(Stdio::null());
+    command
+        .args(cluster.map(cluster_option))
+        .stdin(Stdio::null());
     for (name, _) in env::vars_os().filter(|(name, _)| name.to_str().is_some_and(is_withheld)) {
         command.env_remove(name);
     }
@@ -122,12 +146,18 @@ pub fn is_withheld(variable: &str) -> bool {
 fn output_of(command: &mut Command) -> anyhow::Result<String> {
     let program = command.get_program().display().to_string();
     let output = command.output().map_err(|error| match error.kind() {
-        io::ErrorKind::NotFound => anyhow!("{program} is not on PATH; run this on the cluster's login node"),
+        io::ErrorKind::NotFound => {
+            anyhow!("{program} is not on PATH; run this on the cluster's login node")
+        }
         _ => anyhow!("cannot run {program}: {error}"),
     })?;
     let words = String::from_utf8_lossy(&output.stderr);
     if !output.status.success() {
-        bail!("{} ({program}: {})", words.trim().replace('\n', "; "), output.status);
+        bail!(
+            "{} ({program}: {})",
+            words.trim().replace('\n', "; "),
+            output.status
+        );
     }
     words.lines().for_each(crate::term::logging::note);
     Ok(String::from_utf8_lossy(&output.stdout).into_owned())

@@ -18,7 +18,10 @@ const JOB_SCRIPT: &str = include_str!("job.sh");
 pub fn write(name: &str, sbatch_options: &[OsString]) -> anyhow::Result<NamedTempFile> {
     let mut file = NamedTempFile::with_prefix("nqueens-job-")?;
     file.write_all(b"#!/usr/bin/env bash\n")?;
-    file.write_all(&line("users_path=", &env::var_os("PATH").unwrap_or_default())?)?;
+    file.write_all(&line(
+        "users_path=",
+        &env::var_os("PATH").unwrap_or_default(),
+    )?)?;
     for (variable, value) in env::vars_os() {
         if variable.to_str().is_some_and(is_setting) {
             file.write_all(&line(&format!("export {}=", variable.display()), &value)?)?;
@@ -37,12 +40,20 @@ pub fn write(name: &str, sbatch_options: &[OsString]) -> anyhow::Result<NamedTem
 
 /// Whether a job needs the variable. It has its own token, and Slurm stores the script.
 fn is_setting(variable: &str) -> bool {
-    let is_plain = variable.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
-    let is_read =
-        variable.starts_with("NQUEENS_") || variable.starts_with("SBATCH_") || variable == "RUST_LOG";
+    let is_plain = variable
+        .bytes()
+        .all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
+    let is_read = variable.starts_with("NQUEENS_")
+        || variable.starts_with("SBATCH_")
+        || variable == "RUST_LOG";
     is_plain && is_read && variable != "NQUEENS_TOKEN" && !scheduler::is_withheld(variable)
 }
 
 fn line(start: &str, word: &OsStr) -> anyhow::Result<Vec<u8>> {
-    Ok([start.as_bytes(), &shlex::bytes::try_quote(word.as_bytes())?, b"\n"].concat())
+    Ok([
+        start.as_bytes(),
+        &shlex::bytes::try_quote(word.as_bytes())?,
+        b"\n",
+    ]
+    .concat())
 }

@@ -53,7 +53,9 @@ pub fn run(args: Args) -> anyhow::Result<()> {
             return args.output.print(report::live(&status), &status);
         }
         let stop = runtime::stop_signal()?;
-        stop.run_until_cancelled(watch(&control, args.output)).await.unwrap_or(Err(Interrupted.into()))
+        stop.run_until_cancelled(watch(&control, args.output))
+            .await
+            .unwrap_or(Err(Interrupted.into()))
     })
 }
 
@@ -61,7 +63,10 @@ pub fn run(args: Args) -> anyhow::Result<()> {
 pub async fn get(remote: &Remote) -> anyhow::Result<Status> {
     // A large fleet's status exceeds gRPC's usual 4 MiB.
     let mut client = StatusServiceClient::new(remote.channel()).max_decoding_message_size(1 << 30);
-    let reply = client.get_status(GetStatusRequest {}).await.map_err(|status| remote.explain(&status))?;
+    let reply = client
+        .get_status(GetStatusRequest {})
+        .await
+        .map_err(|status| remote.explain(&status))?;
     serde_json::from_str(&reply.into_inner().json).context("cannot read the coordinator's status")
 }
 
@@ -80,7 +85,9 @@ async fn watch(control: &ControlOptions, output: Output) -> anyhow::Result<()> {
                 return Err(error);
             }
             Err(error) if redraws => {
-                let lost = console::style(printable(&format!("Offline: {error}"))).red().bold();
+                let lost = console::style(printable(&format!("Offline: {error}")))
+                    .red()
+                    .bold();
                 redraw(&format!("{lost}\n\n{latest}"))?;
             }
             Err(error) => logging::warn(error),
@@ -95,15 +102,30 @@ fn redraw(text: &str) -> anyhow::Result<()> {
     output::stream(|out| {
         write!(out, "\x1b[H")?;
         for line in text.lines().take(usize::from(rows).saturating_sub(1)) {
-            writeln!(out, "\x1b[2K{}", console::truncate_str(line, columns.into(), "…"))?;
+            writeln!(
+                out,
+                "\x1b[2K{}",
+                console::truncate_str(line, columns.into(), "…")
+            )?;
         }
         write!(out, "\x1b[J")
     })
 }
 
 fn plain_lines(status: &Status) -> String {
-    let problems = status.problems.iter().map(|problem| printable(&problem.what));
-    let running = status.runs.iter().filter(|run| run.state == RunState::Running).map(progress::line);
+    let problems = status
+        .problems
+        .iter()
+        .map(|problem| printable(&problem.what));
+    let running = status
+        .runs
+        .iter()
+        .filter(|run| run.state == RunState::Running)
+        .map(progress::line);
     let lines: Vec<String> = problems.chain(running).collect();
-    if lines.is_empty() { "Nothing is running.".into() } else { lines.join("\n") }
+    if lines.is_empty() {
+        "Nothing is running.".into()
+    } else {
+        lines.join("\n")
+    }
 }

@@ -17,7 +17,12 @@ const WIDTH: usize = 40;
 
 /// Problems, runs and workers.
 pub fn live(status: &Status) -> String {
-    format!("{}{}\n\n{}", problems(status.problems.iter()), runs(status), workers(&status.workers))
+    format!(
+        "{}{}\n\n{}",
+        problems(status.problems.iter()),
+        runs(status),
+        workers(&status.workers)
+    )
 }
 
 /// Leaves out the workers, and that work is late.
@@ -29,12 +34,23 @@ pub fn stopped(status: &Status) -> String {
 fn runs(status: &Status) -> String {
     let mut runs: Vec<&Run> = status.runs.iter().collect();
     runs.sort_by_key(|run| {
-        (run.state != RunState::Running, run.ended_at.map(Reverse), Reverse(run.priority))
+        (
+            run.state != RunState::Running,
+            run.ended_at.map(Reverse),
+            Reverse(run.priority),
+        )
     });
-    let lines = (runs.len() > 1).then(|| table(&Vec::from_iter(runs.iter().map(|run| line(run))), 4));
-    let parts: Vec<String> =
-        lines.into_iter().chain(runs.iter().map(|run| self::run(run, status.taken_at))).collect();
-    if parts.is_empty() { "No runs. Add one with `nqueens submit N`.".into() } else { parts.join("\n\n") }
+    let lines =
+        (runs.len() > 1).then(|| table(&Vec::from_iter(runs.iter().map(|run| line(run))), 4));
+    let parts: Vec<String> = lines
+        .into_iter()
+        .chain(runs.iter().map(|run| self::run(run, status.taken_at)))
+        .collect();
+    if parts.is_empty() {
+        "No runs. Add one with `nqueens submit N`.".into()
+    } else {
+        parts.join("\n\n")
+    }
 }
 
 fn line(run: &Run) -> [String; 4] {
@@ -64,8 +80,14 @@ fn tone(run: &Run) -> Style {
 
 fn problems<'a>(problems: impl Iterator<Item = &'a Problem>) -> String {
     let paragraph = |problem: &Problem| {
-        let tone = if problem.serious { Style::new().red() } else { Style::new().yellow() };
-        let what = tone.bold().apply_to(format!("! {}", printable(&problem.what)));
+        let tone = if problem.serious {
+            Style::new().red()
+        } else {
+            Style::new().yellow()
+        };
+        let what = tone
+            .bold()
+            .apply_to(format!("! {}", printable(&problem.what)));
         format!("{what}\n  {}\n\n", printable(&problem.advice))
     };
     problems.map(paragraph).collect()
@@ -73,11 +95,19 @@ fn problems<'a>(problems: impl Iterator<Item = &'a Problem>) -> String {
 
 fn run(run: &Run, now: u64) -> String {
     let (name, tone) = (style(printable(&text::run_name(run))).bold(), tone(run));
-    let priority = if run.priority == 0 { String::new() } else { format!(", priority {}", run.priority) };
+    let priority = if run.priority == 0 {
+        String::new()
+    } else {
+        format!(", priority {}", run.priority)
+    };
     let about = printable(&format!("run {}, {}{priority}", run.id, run.method));
     let head = format!("{name}  {}  {about}", tone.apply_to(run.state_name()));
     let is_counted = matches!(run.state, RunState::Done | RunState::Failed);
-    let facts = if is_counted { result(run) } else { under_way(run, now, &tone) };
+    let facts = if is_counted {
+        result(run)
+    } else {
+        under_way(run, now, &tone)
+    };
     let facts = facts.into_iter().chain(checks(run)).chain(costs(run, now));
     facts.fold(head, |text, (label, value)| {
         format!("{text}\n  {} {value}", style(format!("{label:<11}")).dim())
@@ -89,9 +119,20 @@ type Facts = Vec<(&'static str, String)>;
 fn under_way(run: &Run, now: u64, tone: &Style) -> Facts {
     let jobs = run.jobs;
     let filled = (WIDTH as f64 * jobs.done.min(jobs.total) as f64 / jobs.total as f64) as usize;
-    let bar = format!("{}{}", tone.apply_to("█".repeat(filled)), style("░".repeat(WIDTH - filled)).dim());
-    let pending = if run.state == RunState::Cancelled { "not counted" } else { "waiting" };
-    let places = format!("{} done, {} being counted, {} {pending}", jobs.done, jobs.leased, jobs.pending);
+    let bar = format!(
+        "{}{}",
+        tone.apply_to("█".repeat(filled)),
+        style("░".repeat(WIDTH - filled)).dim()
+    );
+    let pending = if run.state == RunState::Cancelled {
+        "not counted"
+    } else {
+        "waiting"
+    };
+    let places = format!(
+        "{} done, {} being counted, {} {pending}",
+        jobs.done, jobs.leased, jobs.pending
+    );
     let mut facts = vec![
         ("progress", format!("{bar} {}", text::percent(&jobs))),
         ("jobs", format!("{}: {places}", jobs.total)),
@@ -101,21 +142,38 @@ fn under_way(run: &Run, now: u64, tone: &Style) -> Facts {
     }
     let eta = run.eta_seconds.filter(|_| !run.eta_is_rough);
     facts.extend(eta.map(|eta| ("ends about", expected_end(now, eta))));
-    facts.extend(run.waits_for.iter().map(|count| ("waits for", printable(count))));
+    facts.extend(
+        run.waits_for
+            .iter()
+            .map(|count| ("waits for", printable(count))),
+    );
     facts.push(("sum so far", run.solutions.to_string()));
     if let Some(projected) = run.projected {
-        let scope = if run.shard.is_some() { ", for all shards together" } else { "" };
+        let scope = if run.shard.is_some() {
+            ", for all shards together"
+        } else {
+            ""
+        };
         facts.push(("projected", format!("{}{scope}", projected.total)));
-        facts.push(("95% within", format!("{} to {}", projected.low, projected.high)));
+        facts.push((
+            "95% within",
+            format!("{} to {}", projected.low, projected.high),
+        ));
     }
     facts
 }
 
 fn result(run: &Run) -> Facts {
     let figure = match (run.state, run.total) {
-        (RunState::Failed, _) => ("sum", format!("{}, which fails a check and is no total", run.solutions)),
+        (RunState::Failed, _) => (
+            "sum",
+            format!("{}, which fails a check and is no total", run.solutions),
+        ),
         (_, Some(total)) => ("total", style(total).bold().to_string()),
-        (_, None) => ("total", "none, as this is a shard: `nqueens merge` joins the ledgers of all".into()),
+        (_, None) => (
+            "total",
+            "none, as this is a shard: `nqueens merge` joins the ledgers of all".into(),
+        ),
     };
     let mut facts = vec![figure, ("jobs", run.jobs.total.to_string())];
     facts.extend(run.ended_at.map(|at| ("ended", moment(at))));
@@ -131,22 +189,41 @@ fn checks(run: &Run) -> impl Iterator<Item = (&'static str, String)> {
             CheckOutcome::Pending | CheckOutcome::Skipped => ("note", Style::new()),
         };
         let has_figures = matches!(check.outcome, CheckOutcome::Failed | CheckOutcome::Differs);
-        let figures = if has_figures { format!(" ({})", check.detail) } else { String::new() };
-        (label, tone.apply_to(printable(&format!("{}{figures}", check.summary))).to_string())
+        let figures = if has_figures {
+            format!(" ({})", check.detail)
+        } else {
+            String::new()
+        };
+        (
+            label,
+            tone.apply_to(printable(&format!("{}{figures}", check.summary)))
+                .to_string(),
+        )
     })
 }
 
 fn costs(run: &Run, now: u64) -> Facts {
     let (audits, conflicts) = (run.audits, run.conflicts);
     let share = (audits.share * 100.0) as f32;
-    let end = run.ended_at.unwrap_or(now).max(run.last_result_at.unwrap_or(0));
+    let end = run
+        .ended_at
+        .unwrap_or(now)
+        .max(run.last_result_at.unwrap_or(0));
     let chart = chart(&run.history, end).map(|chart| ("throughput", chart));
     let on_gpus = (run.gpu_seconds > 0.0).then(|| ("GPU-hours", hours(run.gpu_seconds)));
-    let times = [("core-hours", hours(run.core_seconds))].into_iter().chain(on_gpus);
+    let times = [("core-hours", hours(run.core_seconds))]
+        .into_iter()
+        .chain(on_gpus);
     let (twice, by_two) = (audits.confirmed, run.confirmed_by_other_host);
     let rest = [
-        ("audits", format!("{share}% of jobs: {twice} counted twice, {by_two} of them by two machines")),
-        ("conflicts", format!("{} open, {} settled", conflicts.open, conflicts.settled)),
+        (
+            "audits",
+            format!("{share}% of jobs: {twice} counted twice, {by_two} of them by two machines"),
+        ),
+        (
+            "conflicts",
+            format!("{} open, {} settled", conflicts.open, conflicts.settled),
+        ),
     ];
     chart.into_iter().chain(times).chain(rest).collect()
 }
@@ -154,14 +231,26 @@ fn costs(run: &Run, now: u64) -> Facts {
 /// The history up to `end` as a row of bars, each for the same number of whole periods.
 fn chart(history: &Throughput, end: u64) -> Option<String> {
     let span = end.saturating_sub(history.start_at);
-    let periods = span.checked_div(history.step_seconds)?.max(history.jobs.len() as u64).max(1);
+    let periods = span
+        .checked_div(history.step_seconds)?
+        .max(history.jobs.len() as u64)
+        .max(1);
     let merged = periods.div_ceil(WIDTH as u64);
-    let mut bars: Vec<u64> = history.jobs.chunks(merged as usize).map(|jobs| jobs.iter().sum()).collect();
+    let mut bars: Vec<u64> = history
+        .jobs
+        .chunks(merged as usize)
+        .map(|jobs| jobs.iter().sum())
+        .collect();
     bars.resize((periods / merged) as usize, 0);
     let peak = *bars.iter().max().filter(|&&peak| peak > 0)?;
-    let glyph =
-        |jobs: &u64| [' ', '▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'][(jobs * 8).div_ceil(peak) as usize];
-    Some(format!("{} over {}", bars.iter().map(glyph).collect::<String>(), text::duration(span as f64)))
+    let glyph = |jobs: &u64| {
+        [' ', '▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'][(jobs * 8).div_ceil(peak) as usize]
+    };
+    Some(format!(
+        "{} over {}",
+        bars.iter().map(glyph).collect::<String>(),
+        text::duration(span as f64)
+    ))
 }
 
 /// A forecast that reaches over two days gives no time of day.
@@ -180,20 +269,35 @@ fn workers(workers: &[Worker]) -> String {
     }
     let mut workers: Vec<&Worker> = workers.iter().collect();
     workers.sort_by_key(|worker| (Reverse(worker.trouble), &worker.name));
-    let head = ["WORKER", "CONDITION", "HOST", "KERNEL", "THREADS", "SPEED", "DONE", "HEARD"];
+    let head = [
+        "WORKER",
+        "CONDITION",
+        "HOST",
+        "KERNEL",
+        "THREADS",
+        "SPEED",
+        "DONE",
+        "HEARD",
+    ];
     let head = head.map(|title| style(title).dim().to_string());
     let mut namesakes = HashMap::<&str, usize>::new();
-    workers.iter().for_each(|worker| *namesakes.entry(&worker.name).or_default() += 1);
-    let rows = workers.iter().map(|worker| row(worker, namesakes[worker.name.as_str()] > 1));
+    workers
+        .iter()
+        .for_each(|worker| *namesakes.entry(&worker.name).or_default() += 1);
+    let rows = workers
+        .iter()
+        .map(|worker| row(worker, namesakes[worker.name.as_str()] > 1));
     table(&Vec::from_iter([head].into_iter().chain(rows)), 4)
 }
 
 fn row(worker: &Worker, shares_name: bool) -> [String; 8] {
-    let trouble = worker.trouble.map(|trouble| match (trouble, worker.connection) {
-        (Trouble::Silent, Connection::Dropped) => "disconnected".into(),
-        (Trouble::Silent, Connection::None) => "awaited".into(),
-        _ => trouble.to_string().replace('_', " "),
-    });
+    let trouble = worker
+        .trouble
+        .map(|trouble| match (trouble, worker.connection) {
+            (Trouble::Silent, Connection::Dropped) => "disconnected".into(),
+            (Trouble::Silent, Connection::None) => "awaited".into(),
+            _ => trouble.to_string().replace('_', " "),
+        });
     let condition = match trouble {
         Some(trouble) => style(trouble).red().to_string(),
         None if worker.jobs_leased > 0 => "counting".into(),
@@ -231,7 +335,11 @@ mod tests {
             ..Check::default()
         }];
         let mut status = Status::default();
-        status.problems = vec![Problem { serious: true, what: evil(), advice: evil() }];
+        status.problems = vec![Problem {
+            serious: true,
+            what: evil(),
+            advice: evil(),
+        }];
         status.runs = vec![Run {
             id: evil(),
             method: evil(),
@@ -241,24 +349,43 @@ mod tests {
             ..Run::default()
         }];
         status.runs[0].board = Some(evil());
-        status.runs.push(Run { activity: Some(evil()), waits_for: vec![evil()], ..Run::default() });
-        status.workers = vec![Worker { name: evil(), host: evil(), kernel: evil(), ..Worker::default() }];
+        status.runs.push(Run {
+            activity: Some(evil()),
+            waits_for: vec![evil()],
+            ..Run::default()
+        });
+        status.workers = vec![Worker {
+            name: evil(),
+            host: evil(),
+            kernel: evil(),
+            ..Worker::default()
+        }];
         console::set_colors_enabled(false);
         let text = live(&status);
-        assert!(!text.contains(|c: char| c.is_control() && c != '\n' || c == '\u{202e}'), "{text:?}");
+        assert!(
+            !text.contains(|c: char| c.is_control() && c != '\n' || c == '\u{202e}'),
+            "{text:?}"
+        );
         assert_eq!(text.matches(r"a\u{1b}]0;b").count(), 15);
     }
 
     #[test]
     fn the_chart_shows_downtime_up_to_now() {
-        let history = Throughput { start_at: 100, step_seconds: 2, jobs: vec![8, 4, 0, 1] };
+        let history = Throughput {
+            start_at: 100,
+            step_seconds: 2,
+            jobs: vec![8, 4, 0, 1],
+        };
         assert_eq!(chart(&history, 112).unwrap(), "█▄ ▁   over 12s");
         assert_eq!(chart(&Throughput::default(), 112), None);
     }
 
     #[test]
     fn an_end_beyond_the_calendar_is_still_printed() {
-        let run = Run { eta_seconds: Some(1e30), ..Run::default() };
+        let run = Run {
+            eta_seconds: Some(1e30),
+            ..Run::default()
+        };
         assert!(self::run(&run, 1).contains("9999-12-31\n"));
     }
 }

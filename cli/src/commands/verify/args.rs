@@ -11,16 +11,36 @@ pub struct Args {
     #[command(flatten)]
     pub file: LedgerFile,
     /// Also count this many jobs again, chosen from the ledger's hash.
-    #[arg(long, value_name = "K", default_value_t = 0, allow_negative_numbers = true)]
+    #[arg(
+        long,
+        value_name = "K",
+        default_value_t = 0,
+        allow_negative_numbers = true
+    )]
     pub recount: usize,
     /// Choose them from this text too, which the ledger's author cannot have known.
-    #[arg(long, value_name = "TEXT", requires = "recount", allow_hyphen_values = true)]
+    #[arg(
+        long,
+        value_name = "TEXT",
+        requires = "recount",
+        allow_hyphen_values = true
+    )]
     pub seed: Option<String>,
     /// Choose them among the jobs that this host counted.
-    #[arg(long, value_name = "NAME", requires = "recount", conflicts_with = "job")]
+    #[arg(
+        long,
+        value_name = "NAME",
+        requires = "recount",
+        conflicts_with = "job"
+    )]
     pub host: Option<String>,
     /// Also count this job again. Repeat it, or give a list such as 3,17.
-    #[arg(long, value_name = "J", value_delimiter = ',', allow_negative_numbers = true)]
+    #[arg(
+        long,
+        value_name = "J",
+        value_delimiter = ',',
+        allow_negative_numbers = true
+    )]
     pub job: Vec<u64>,
     #[command(flatten)]
     pub machine: MachineOptions,

@@ -42,7 +42,11 @@ fn row(work: &HostWork, has_gpus: bool) -> [String; 11] {
         work.confirmed.to_string(),
         work.wrong.to_string(),
         text::hours(work.core_seconds),
-        if has_gpus { text::hours(work.gpu_seconds) } else { String::new() },
+        if has_gpus {
+            text::hours(work.gpu_seconds)
+        } else {
+            String::new()
+        },
     ]
 }
 
@@ -63,9 +67,15 @@ fn row_of_run(survey: &Survey, has_gpus: bool) -> [String; 11] {
 }
 
 fn name(recorded: &str) -> String {
-    if recorded.is_empty() { "-".into() } else { printable(recorded) }
+    if recorded.is_empty() {
+        "-".into()
+    } else {
+        printable(recorded)
+    }
 }
 
 fn day(unix_seconds: Option<u64>) -> String {
-    unix_seconds.map_or("-".into(), |seconds| format!("{:.10}", text::moment(seconds)))
+    unix_seconds.map_or("-".into(), |seconds| {
+        format!("{:.10}", text::moment(seconds))
+    })
 }

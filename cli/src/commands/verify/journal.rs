@@ -31,9 +31,17 @@ impl Journal {
             plan.len(),
             recount.jobs_left()
         );
-        let path = home.join(format!("recount-q{}-{:.16x}", board.n(), Sha256::digest(name)));
+        let path = home.join(format!(
+            "recount-q{}-{:.16x}",
+            board.n(),
+            Sha256::digest(name)
+        ));
         user_counts::make_home();
-        let file = File::options().read(true).append(true).create(true).open(&path)?;
+        let file = File::options()
+            .read(true)
+            .append(true)
+            .create(true)
+            .open(&path)?;
         for line in BufReader::new(&file).split(b'\n') {
             if let Some((job, tally)) = parse(&String::from_utf8_lossy(&line?)) {
                 recount.take(job, tally);
@@ -44,13 +52,17 @@ impl Journal {
 
     pub fn add(&mut self, job: u64, tally: Tally) -> io::Result<()> {
         // The line break comes first, to end a line that a crash has cut short.
-        self.file.write_all(format!("\n{}", line(job, tally)).as_bytes())
+        self.file
+            .write_all(format!("\n{}", line(job, tally)).as_bytes())
     }
 
     /// Removes it once it has served, so that asking again counts again.
     pub fn end(self, is_finished: bool) {
         if !is_finished {
-            logging::note(format_args!("stopped; the same command resumes from {}", self.path.display()));
+            logging::note(format_args!(
+                "stopped; the same command resumes from {}",
+                self.path.display()
+            ));
         } else {
             let _ = fs::remove_file(self.path);
         }
@@ -59,14 +71,20 @@ impl Journal {
 
 /// It ends in a check value, since a damaged count would be held against the ledger.
 fn line(job: u64, Tally { count, balance }: Tally) -> String {
-    let values = format!("{job} {count} {}", balance.map_or("-".into(), |balance| balance.to_string()));
+    let values = format!(
+        "{job} {count} {}",
+        balance.map_or("-".into(), |balance| balance.to_string())
+    );
     format!("{values} {:.12x}", Sha256::digest(&values))
 }
 
 fn parse(text: &str) -> Option<(u64, Tally)> {
     let mut words = text.split(' ');
     let job = words.next()?.parse().ok()?;
-    let tally = Tally { count: words.next()?.parse().ok()?, balance: words.next()?.parse().ok() };
+    let tally = Tally {
+        count: words.next()?.parse().ok()?,
+        balance: words.next()?.parse().ok(),
+    };
     (line(job, tally) == text).then_some((job, tally))
 }
 
@@ -77,7 +95,10 @@ mod tests {
     #[test]
     fn only_a_whole_line_is_read() {
         for balance in [None, Some(u64::MAX)] {
-            let tally = Tally { count: u128::MAX, balance };
+            let tally = Tally {
+                count: u128::MAX,
+                balance,
+            };
             let line = line(7, tally);
             assert_eq!(parse(&line), Some((7, tally)));
             assert!((0..line.len()).all(|end| parse(&line[..end]).is_none()));

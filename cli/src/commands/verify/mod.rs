@@ -34,7 +34,9 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     let file = args.file.clone();
     match runtime::interruptible(move || file.read_either())? {
         Evidence::Ledger(ledger) => verify(&args, *ledger, choice),
-        Evidence::RowSets(file) => runtime::interruptible(move || row_sets::run(&args, *file, &choice)),
+        Evidence::RowSets(file) => {
+            runtime::interruptible(move || row_sets::run(&args, *file, &choice))
+        }
     }
 }
 
@@ -42,13 +44,17 @@ fn verify(args: &Args, mut ledger: Ledger<File>, choice: Choice) -> anyhow::Resu
     let (file, machine) = (args.file.clone(), args.machine.clone());
     let read = move || {
         let counters = machine.counters(ledger.header().method)?;
-        let recount = ledger.choose(&choice).with_context(|| format!("cannot recount {file}"))?;
+        let recount = ledger
+            .choose(&choice)
+            .with_context(|| format!("cannot recount {file}"))?;
         anyhow::Ok((ledger.check(), ledger, recount, counters))
     };
     let (mut checks, mut ledger, recount, counters) = runtime::block_on(async {
         let stop = runtime::stop_signal()?;
-        let (checks, ledger, mut recount, mut counters) =
-            stop.run_until_cancelled(spawn_blocking(read)).await.ok_or(Interrupted)???;
+        let (checks, ledger, mut recount, mut counters) = stop
+            .run_until_cancelled(spawn_blocking(read))
+            .await
+            .ok_or(Interrupted)???;
         // From here on a signal ends only the counting, so that what has been checked is reported.
         let control = Arc::new(Control::default());
         let on_signal = Arc::clone(&control);
@@ -57,7 +63,13 @@ fn verify(args: &Args, mut ledger: Ledger<File>, choice: Choice) -> anyhow::Resu
             on_signal.stop();
         });
         if !recount.jobs_left().is_empty() {
-            recount::count(&mut recount, ledger.plan(), &mut counters, ledger.survey(), &control)?;
+            recount::count(
+                &mut recount,
+                ledger.plan(),
+                &mut counters,
+                ledger.survey(),
+                &control,
+            )?;
         }
         Ok((checks, ledger, recount, counters))
     })?;
@@ -71,12 +83,29 @@ fn verify(args: &Args, mut ledger: Ledger<File>, choice: Choice) -> anyhow::Resu
     };
     let failure = failure(ledger.survey(), &checks).map(as_shard);
     let is_finished = recount.jobs_left().is_empty();
-    let recounted = Recounted::new(&recount, args.seed.clone(), args.host.clone(), counters.kernel());
+    let recounted = Recounted::new(
+        &recount,
+        args.seed.clone(),
+        args.host.clone(),
+        counters.kernel(),
+    );
     // Closing a stopped GPU would wait for the work that it has queued.
     std::mem::forget(counters);
-    let report = Report::new(&ledger, &checks, recounted, failure.is_none() && is_finished);
-    let printed =
-        if args.output.json { output::json(&report) } else { output::stream(|out| report.write(out)) };
+    let report = Report::new(
+        &ledger,
+        &checks,
+        recounted,
+        failure.is_none() && is_finished,
+    );
+    let printed = if args.output.json {
+        output::json(&report)
+    } else {
+        output::stream(|out| report.write(out))
+    };
     conclude(args, failure, printed)?;
-    if is_finished { Ok(()) } else { Err(Interrupted.into()) }
+    if is_finished {
+        Ok(())
+    } else {
+        Err(Interrupted.into())
+    }
 }

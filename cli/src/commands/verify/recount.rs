@@ -18,17 +18,26 @@ pub fn count(
     survey: &Survey,
     control: &Control,
 ) -> anyhow::Result<()> {
-    let mut journal = Journal::resume(plan, &counters.kernel(), recount).map_err(note_loss).ok();
+    let mut journal = Journal::resume(plan, &counters.kernel(), recount)
+        .map_err(note_loss)
+        .ok();
     let (left, mut done) = (recount.jobs_left(), recount.jobs_done().len() as u64);
     let all = done + left.len() as u64;
     if done > 0 {
-        logging::note(format_args!("resuming: this machine has counted {done} of the {all} jobs already"));
+        logging::note(format_args!(
+            "resuming: this machine has counted {done} of the {all} jobs already"
+        ));
     }
     note_cost(left.len(), survey);
     let mut progress = Progress::new();
     let counted = counters.count(plan, left.into_iter(), control, |counted| {
         recount.take(counted.job, counted.tally);
-        journal.take_if(|journal| journal.add(counted.job, counted.tally).map_err(note_loss).is_err());
+        journal.take_if(|journal| {
+            journal
+                .add(counted.job, counted.tally)
+                .map_err(note_loss)
+                .is_err()
+        });
         tracing::debug!(job = counted.job, "counted");
         done += 1;
         progress.update_task("recount", done, all, "jobs");
@@ -43,14 +52,19 @@ pub fn count(
 fn note_cost(jobs: usize, survey: &Survey) {
     let share = jobs as f64 / survey.counted.max(1) as f64;
     let mut times = Vec::new();
-    for (seconds, counter) in [(survey.core_seconds * share, "core"), (survey.gpu_seconds * share, "GPU")] {
+    for (seconds, counter) in [
+        (survey.core_seconds * share, "core"),
+        (survey.gpu_seconds * share, "GPU"),
+    ] {
         if seconds >= 5.0 {
             times.push(format!("{} of one {counter}", text::duration(seconds)));
         }
     }
     if !times.is_empty() {
         let time = times.join(" and ");
-        logging::note(format_args!("counting {jobs} jobs again, which took the run about {time}"));
+        logging::note(format_args!(
+            "counting {jobs} jobs again, which took the run about {time}"
+        ));
     }
 }
 

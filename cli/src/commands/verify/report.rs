@@ -52,7 +52,13 @@ impl Recounted {
         kernel: String,
     ) -> Option<Self> {
         let jobs = recount.jobs_done();
-        (!jobs.is_empty()).then_some(Self { jobs, seed, host, kernel, commit: env!("COMMIT") })
+        (!jobs.is_empty()).then_some(Self {
+            jobs,
+            seed,
+            host,
+            kernel,
+            commit: env!("COMMIT"),
+        })
     }
 }
 
@@ -76,10 +82,13 @@ impl<'a> Report<'a> {
             jobs: run.jobs,
             commit: ledger.commit(),
             shard: run.shard.as_ref().map(ToString::to_string),
-            shard_jobs: run
-                .shard
-                .as_ref()
-                .map(|shard| shard.jobs(run.jobs).iter().map(|ids| ids.end - ids.start).sum()),
+            shard_jobs: run.shard.as_ref().map(|shard| {
+                shard
+                    .jobs(run.jobs)
+                    .iter()
+                    .map(|ids| ids.end - ids.start)
+                    .sum()
+            }),
             confirmed_by_other_host: survey.confirmed_by_other_host,
             hosts: survey.work.rows().collect(),
             by_crowded_colour: ledger.by_colour(),
@@ -90,11 +99,29 @@ impl<'a> Report<'a> {
     }
 
     pub fn write(&self, out: &mut dyn Write) -> io::Result<()> {
-        let Self { id, n, method, plan_version, jobs, survey, .. } = self;
-        let board = if self.full_board { "" } else { " with fewer allowed squares" };
-        writeln!(out, "run      {id}: n = {n}{board}, {method}, plan version {plan_version}")?;
+        let Self {
+            id,
+            n,
+            method,
+            plan_version,
+            jobs,
+            survey,
+            ..
+        } = self;
+        let board = if self.full_board {
+            ""
+        } else {
+            " with fewer allowed squares"
+        };
+        writeln!(
+            out,
+            "run      {id}: n = {n}{board}, {method}, plan version {plan_version}"
+        )?;
         if let (Some(shard), Some(shard_jobs)) = (&self.shard, &self.shard_jobs) {
-            writeln!(out, "shard    {shard}, which is {shard_jobs} of the plan's jobs")?;
+            writeln!(
+                out,
+                "shard    {shard}, which is {shard_jobs} of the plan's jobs"
+            )?;
         }
         if let Some(commit) = self.commit {
             writeln!(out, "commit   {}", printable(commit))?;
@@ -106,8 +133,18 @@ impl<'a> Report<'a> {
         )?;
         writeln!(out, "\n{}\n", hosts::text(survey))?;
         write_findings(out, survey, self.checks)?;
-        if let Some(Recounted { jobs, seed, kernel, commit, .. }) = &self.recount {
-            let seed = seed.as_ref().map(|seed| format!(", seed {seed:?}")).unwrap_or_default();
+        if let Some(Recounted {
+            jobs,
+            seed,
+            kernel,
+            commit,
+            ..
+        }) = &self.recount
+        {
+            let seed = seed
+                .as_ref()
+                .map(|seed| format!(", seed {seed:?}"))
+                .unwrap_or_default();
             writeln!(out, "tested   with kernel {kernel}, commit {commit}{seed}")?;
             writeln!(out, "         jobs {}", ranges(jobs))?;
         }
@@ -130,16 +167,32 @@ pub fn write_findings(out: &mut dyn Write, survey: &Survey, checks: &[Check]) ->
     for fault in survey.faults.lines() {
         writeln!(out, "fault    {}", printable(&fault))?;
     }
-    for Check { name, outcome, detail, proves, .. } in checks {
-        writeln!(out, "{:<8} {name}: {detail}\n         {proves}", outcome.to_string())?;
+    for Check {
+        name,
+        outcome,
+        detail,
+        proves,
+        ..
+    } in checks
+    {
+        writeln!(
+            out,
+            "{:<8} {name}: {detail}\n         {proves}",
+            outcome.to_string()
+        )?;
     }
     Ok(())
 }
 
 pub fn write_colours(out: &mut dyn Write, by_colour: Option<&ByColour>) -> io::Result<()> {
     if let Some(by_colour) = by_colour {
-        writeln!(out, "colours  solutions by the number of queens on the more crowded colour")?;
-        by_colour.iter().try_for_each(|(queens, solutions)| writeln!(out, "{queens:>11}  {solutions}"))?;
+        writeln!(
+            out,
+            "colours  solutions by the number of queens on the more crowded colour"
+        )?;
+        by_colour
+            .iter()
+            .try_for_each(|(queens, solutions)| writeln!(out, "{queens:>11}  {solutions}"))?;
     }
     Ok(())
 }
@@ -147,7 +200,11 @@ pub fn write_colours(out: &mut dyn Write, by_colour: Option<&ByColour>) -> io::R
 pub fn write_total(out: &mut dyn Write, survey: &Survey, total: Option<Count>) -> io::Result<()> {
     match total {
         Some(total) => writeln!(out, "total    {total}"),
-        None => writeln!(out, "sum      {}, which is not a verified total", survey.solutions),
+        None => writeln!(
+            out,
+            "sum      {}, which is not a verified total",
+            survey.solutions
+        ),
     }
 }
 
@@ -155,7 +212,14 @@ pub fn write_total(out: &mut dyn Write, survey: &Survey, total: Option<Count>) -
 fn ranges(jobs: &[u64]) -> String {
     let range = |jobs: &[u64]| match jobs {
         [first, _, .., last] => format!("{first}-{last}"),
-        _ => jobs.iter().map(u64::to_string).collect::<Vec<_>>().join(", "),
+        _ => jobs
+            .iter()
+            .map(u64::to_string)
+            .collect::<Vec<_>>()
+            .join(", "),
     };
-    jobs.chunk_by(|one, next| one + 1 == *next).map(range).collect::<Vec<_>>().join(", ")
+    jobs.chunk_by(|one, next| one + 1 == *next)
+        .map(range)
+        .collect::<Vec<_>>()
+        .join(", ")
 }

@@ -43,21 +43,33 @@ pub fn run(args: &Args, mut file: RowSets<File>, choice: &Choice) -> anyhow::Res
         ));
     }
     if choice.host.is_some() {
-        return Err(exit::usage("a file of pnqueens names no hosts: drop --host"));
+        return Err(exit::usage(
+            "a file of pnqueens names no hosts: drop --host",
+        ));
     }
     if args.machine.has_gpus() {
-        return Err(exit::usage("a GPU counts only by stars, and row sets are counted by join: drop --gpu"));
+        return Err(exit::usage(
+            "a GPU counts only by stars, and row sets are counted by join: drop --gpu",
+        ));
     }
-    let mut recount = file.choose(choice).with_context(|| format!("cannot recount {}", args.file))?;
+    let mut recount = file
+        .choose(choice)
+        .with_context(|| format!("cannot recount {}", args.file))?;
     let kernel = count(args, file.board(), &mut recount)?;
     let mut checks = file.check();
     checks.push(file.judge(&recount));
 
-    let (survey, row_sets) =
-        (file.survey(), Vec::from_iter(recount.jobs_done().iter().map(|mask| format!("{mask:08x}"))));
+    let (survey, row_sets) = (
+        file.survey(),
+        Vec::from_iter(recount.jobs_done().iter().map(|mask| format!("{mask:08x}"))),
+    );
     let failure = failure(survey, &checks);
-    let recounted =
-        Recounted { row_sets, seed: args.seed.as_deref(), kernel: kernel.name(), commit: env!("COMMIT") };
+    let recounted = Recounted {
+        row_sets,
+        seed: args.seed.as_deref(),
+        kernel: kernel.name(),
+        commit: env!("COMMIT"),
+    };
     let report = Report {
         verified: failure.is_none(),
         total: survey.total.filter(|_| failure.is_none()),
@@ -68,29 +80,53 @@ pub fn run(args: &Args, mut file: RowSets<File>, choice: &Choice) -> anyhow::Res
         checks: &checks,
         recount: (!recounted.row_sets.is_empty()).then_some(recounted),
     };
-    let printed =
-        if args.output.json { output::json(&report) } else { output::stream(|out| report.write(out)) };
+    let printed = if args.output.json {
+        output::json(&report)
+    } else {
+        output::stream(|out| report.write(out))
+    };
     conclude(args, failure, printed)
 }
 
 /// Counts each row set as `count --white-rows` would, and says on which kernel.
 fn count(args: &Args, full: &Board, recount: &mut Recount) -> anyhow::Result<Kernel> {
-    let (pool, masks, mut progress) =
-        (args.machine.pool(Method::Join)?, recount.jobs_left(), Progress::new());
+    let (pool, masks, mut progress) = (
+        args.machine.pool(Method::Join)?,
+        recount.jobs_left(),
+        Progress::new(),
+    );
     for (done, &mask) in (0..).zip(&masks) {
         let plan = Plan::new(full.with_white_rows(mask)?, Method::Join);
         let show = |_| progress.update_task("recount", done, masks.len() as u64, "row sets");
-        recount.take(mask, Tally { count: pool.total(&plan, &Control::default(), show)?, balance: None });
+        recount.take(
+            mask,
+            Tally {
+                count: pool.total(&plan, &Control::default(), show)?,
+                balance: None,
+            },
+        );
     }
     Ok(pool.kernel(Method::Join))
 }
 
 impl Report<'_> {
     fn write(&self, out: &mut dyn Write) -> io::Result<()> {
-        writeln!(out, "run      pnqueens: n = {}, {} row sets", self.n, self.survey.counted)?;
+        writeln!(
+            out,
+            "run      pnqueens: n = {}, {} row sets",
+            self.n, self.survey.counted
+        )?;
         write_findings(out, self.survey, self.checks)?;
-        if let Some(Recounted { row_sets, seed, kernel, commit }) = &self.recount {
-            let seed = seed.map(|seed| format!(", seed {seed:?}")).unwrap_or_default();
+        if let Some(Recounted {
+            row_sets,
+            seed,
+            kernel,
+            commit,
+        }) = &self.recount
+        {
+            let seed = seed
+                .map(|seed| format!(", seed {seed:?}"))
+                .unwrap_or_default();
             writeln!(out, "tested   with kernel {kernel}, commit {commit}{seed}")?;
             writeln!(out, "         row sets {}", row_sets.join(", "))?;
         }

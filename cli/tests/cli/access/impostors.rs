@@ -20,12 +20,21 @@ struct Relay {
 impl Relay {
     fn start(listen: &str, target: String) -> Self {
         let listener = TcpListener::bind(listen).unwrap();
-        let relay = Self { address: listener.local_addr().unwrap().to_string(), seen: Arc::default() };
+        let relay = Self {
+            address: listener.local_addr().unwrap().to_string(),
+            seen: Arc::default(),
+        };
         let seen = Arc::clone(&relay.seen);
         thread::spawn(move || {
             for near in listener.incoming().flatten() {
-                let Ok(far) = TcpStream::connect(&target) else { return };
-                pass(near.try_clone().unwrap(), far.try_clone().unwrap(), Arc::clone(&seen));
+                let Ok(far) = TcpStream::connect(&target) else {
+                    return;
+                };
+                pass(
+                    near.try_clone().unwrap(),
+                    far.try_clone().unwrap(),
+                    Arc::clone(&seen),
+                );
                 pass(far, near, Arc::clone(&seen));
             }
         });
@@ -33,7 +42,11 @@ impl Relay {
     }
 
     fn has_seen(&self, text: &str) -> bool {
-        self.seen.lock().unwrap().windows(text.len()).any(|bytes| bytes == text.as_bytes())
+        self.seen
+            .lock()
+            .unwrap()
+            .windows(text.len())
+            .any(|bytes| bytes == text.as_bytes())
     }
 }
 
@@ -59,10 +72,26 @@ fn a_client_with_a_token_sends_nothing_in_the_clear() {
     let url = format!("http://{}", relay.address);
     let admin_token = state.path().join("admin-token");
     for command in ["pause", "resume"] {
-        as_stranger(&[command, "8", "--coordinator", &url, "--token-file", arg(&admin_token)]).ok();
+        as_stranger(&[
+            command,
+            "8",
+            "--coordinator",
+            &url,
+            "--token-file",
+            arg(&admin_token),
+        ])
+        .ok();
     }
     let token = state.path().join("token");
-    work(&["--coordinator", &url, "--token-file", arg(&token), "--name", "a-telling-name"]).ok();
+    work(&[
+        "--coordinator",
+        &url,
+        "--token-file",
+        arg(&token),
+        "--name",
+        "a-telling-name",
+    ])
+    .ok();
     assert_counted(coordinator);
     assert!(relay.has_seen(".nqueens.invalid"));
     assert!(!relay.has_seen(PLAIN_HTTP2) && !relay.has_seen("a-telling-name"));
@@ -77,7 +106,12 @@ fn a_holder_of_the_worker_token_cannot_pose_as_the_coordinator_to_its_admin() {
     let relay = Relay::start("127.0.0.1:0", impostor.address.clone());
     let admin_token = state.path().join("admin-token");
     for command in [&["status"][..], &["cancel", "9"]] {
-        let options = ["--coordinator", &relay.address, "--token-file", arg(&admin_token)];
+        let options = [
+            "--coordinator",
+            &relay.address,
+            "--token-file",
+            arg(&admin_token),
+        ];
         as_stranger(&[command, &options].concat()).fails(1, "the token is wrong");
     }
     assert!(relay.has_seen(".nqueens.invalid") && !relay.has_seen(PLAIN_HTTP2));
@@ -88,21 +122,42 @@ fn whoever_takes_the_port_of_a_killed_coordinator_gets_no_token() {
     let (home, state, other_state) = (tempdir().unwrap(), tempdir().unwrap(), tempdir().unwrap());
     let as_owner = |args: &[&str]| Process::spawn(nqueens(args).env("XDG_STATE_HOME", home.path()));
     let other = Coordinator::start(other_state.path(), &["10"]);
-    let own = as_owner(&["coordinator", "9", "--listen", "0", "--state", arg(state.path())]);
+    let own = as_owner(&[
+        "coordinator",
+        "9",
+        "--listen",
+        "0",
+        "--state",
+        arg(state.path()),
+    ]);
     let Coordinator { process, address } = Coordinator::listening(own);
     process.end_with(Signal::KILL);
 
     let relay = Relay::start(&address, other.address.clone());
-    as_owner(&["cancel", "10", "--coordinator", &address]).finish().fails(1, "admin token");
+    as_owner(&["cancel", "10", "--coordinator", &address])
+        .finish()
+        .fails(1, "admin token");
     // Had the token been sent, the answer would be that it is wrong.
-    assert_shut_out(as_owner(&["worker", "--coordinator", &address]).finish(), "a token is needed");
-    assert!(relay.has_seen(".nqueens.invalid"), "the token was found and tried");
+    assert_shut_out(
+        as_owner(&["worker", "--coordinator", &address]).finish(),
+        "a token is needed",
+    );
+    assert!(
+        relay.has_seen(".nqueens.invalid"),
+        "the token was found and tried"
+    );
     assert_eq!(other.status()["runs"][0]["state"], "running");
 
     // The next start clears the link away.
     let own = as_owner(&["coordinator", "--listen", "0", "--state", arg(state.path())]);
-    Coordinator::listening(own).process.end_with(Signal::TERM).ok();
-    assert_eq!(fs::read_dir(home.path().join("nqueens")).unwrap().count(), 0);
+    Coordinator::listening(own)
+        .process
+        .end_with(Signal::TERM)
+        .ok();
+    assert_eq!(
+        fs::read_dir(home.path().join("nqueens")).unwrap().count(),
+        0
+    );
 }
 
 #[test]
@@ -110,7 +165,10 @@ fn a_local_relay_admits_nobody() {
     let state = tempdir().unwrap();
     let coordinator = Coordinator::start(state.path(), &["9"]);
     let relay = Relay::start("127.0.0.1:0", coordinator.address.clone());
-    assert_shut_out(work(&["--coordinator", &relay.address]), "a token is needed");
+    assert_shut_out(
+        work(&["--coordinator", &relay.address]),
+        "a token is needed",
+    );
     run(&["status", "--coordinator", &relay.address]).ok();
     assert!(relay.has_seen(PLAIN_HTTP2), "a public status needs no TLS");
 }

@@ -33,7 +33,10 @@ fn work(args: &[&str]) -> Finished {
 #[track_caller]
 fn assert_shut_out(worker: Finished, cause: &str) {
     let last_words = worker.stderr.lines().last().unwrap_or_default();
-    assert!(worker.code == Some(1) && last_words.contains(cause), "{worker:#?}");
+    assert!(
+        worker.code == Some(1) && last_words.contains(cause),
+        "{worker:#?}"
+    );
     assert!(!worker.stderr.contains("cannot reach"), "{worker:#?}");
 }
 
@@ -46,8 +49,14 @@ fn assert_counted(coordinator: Coordinator) {
 fn shell(script: &str) -> Command {
     let programs = Path::new(env!("CARGO_BIN_EXE_nqueens")).parent().unwrap();
     let mut shell = Command::new("/bin/sh");
-    shell.args(["-c", script]).env_clear().env("PATH", arg(programs));
-    shell.env("XDG_STATE_HOME", Path::new(env!("CARGO_TARGET_TMPDIR")).join("shell"));
+    shell
+        .args(["-c", script])
+        .env_clear()
+        .env("PATH", arg(programs));
+    shell.env(
+        "XDG_STATE_HOME",
+        Path::new(env!("CARGO_TARGET_TMPDIR")).join("shell"),
+    );
     shell
 }
 
@@ -55,20 +64,30 @@ fn shell(script: &str) -> Command {
 fn join_as_printed(coordinator: &Process) -> Command {
     let line = coordinator.logs("add a worker with: ");
     let mut worker = shell(&format!("exec {}", line.split_once(": ").unwrap().1));
-    worker.env("NQUEENS_THREADS", "1").env("NQUEENS_EXIT_WHEN_DONE", "1");
+    worker
+        .env("NQUEENS_THREADS", "1")
+        .env("NQUEENS_EXIT_WHEN_DONE", "1");
     worker
 }
 
 /// The coordinator's port on loopback, whatever name it goes by.
 fn on_loopback(coordinator: &Coordinator) -> String {
-    format!("127.0.0.1:{}", coordinator.address.rsplit(':').next().unwrap())
+    format!(
+        "127.0.0.1:{}",
+        coordinator.address.rsplit(':').next().unwrap()
+    )
 }
 
 /// The whole plain HTTP reply to a request, such as `GET /status`.
 fn ask(coordinator: &Coordinator, request: &str, headers: &[&str]) -> String {
     let mut stream = TcpStream::connect(on_loopback(coordinator)).unwrap();
-    let headers: String = headers.iter().map(|header| format!("{header}\r\n")).collect();
-    stream.write_all(format!("{request} HTTP/1.0\r\n{headers}\r\n").as_bytes()).unwrap();
+    let headers: String = headers
+        .iter()
+        .map(|header| format!("{header}\r\n"))
+        .collect();
+    stream
+        .write_all(format!("{request} HTTP/1.0\r\n{headers}\r\n").as_bytes())
+        .unwrap();
     let mut reply = String::new();
     stream.read_to_string(&mut reply).unwrap();
     reply
@@ -76,5 +95,10 @@ fn ask(coordinator: &Coordinator, request: &str, headers: &[&str]) -> String {
 
 /// The status code of that reply.
 fn code(coordinator: &Coordinator, request: &str, headers: &[&str]) -> u16 {
-    ask(coordinator, request, headers).split(' ').nth(1).unwrap().parse().unwrap()
+    ask(coordinator, request, headers)
+        .split(' ')
+        .nth(1)
+        .unwrap()
+        .parse()
+        .unwrap()
 }

@@ -2,7 +2,8 @@ use std::fs;
 use std::time::{Duration, SystemTime};
 
 use rcgen::{
-    BasicConstraints, CertificateParams, CustomExtension, DnType, IsCa, Issuer, KeyPair, date_time_ymd,
+    BasicConstraints, CertificateParams, CustomExtension, DnType, IsCa, Issuer, KeyPair,
+    date_time_ymd,
 };
 use tempfile::{TempDir, tempdir};
 
@@ -22,14 +23,22 @@ impl Files {
     }
 
     /// Writes `NAME.pem` and `NAME.key` as a Windows editor would. Self-signed without an issuer.
-    fn issue(&self, name: &str, mut params: CertificateParams, issuer: Option<&Authority>) -> Authority {
+    fn issue(
+        &self,
+        name: &str,
+        mut params: CertificateParams,
+        issuer: Option<&Authority>,
+    ) -> Authority {
         let key = KeyPair::generate().unwrap();
         params.distinguished_name.push(DnType::CommonName, name);
         let certificate = match issuer {
             Some(issuer) => params.signed_by(&key, issuer),
             None => params.self_signed(&key),
         };
-        for (extension, pem) in [("pem", certificate.unwrap().pem()), ("key", key.serialize_pem())] {
+        for (extension, pem) in [
+            ("pem", certificate.unwrap().pem()),
+            ("key", key.serialize_pem()),
+        ] {
             let saved = format!("\u{feff}{}", pem.replace('\n', "\r\n"));
             fs::write(self.path(&format!("{name}.{extension}")), saved).unwrap();
         }
@@ -37,8 +46,15 @@ impl Files {
     }
 
     fn serve(&self, name: &str) -> Coordinator {
-        let (certificate, key) = (self.path(&format!("{name}.pem")), self.path(&format!("{name}.key")));
-        let args = [&SMALL_COUNT[..], &["--tls-cert", &certificate, "--tls-key", &key]].concat();
+        let (certificate, key) = (
+            self.path(&format!("{name}.pem")),
+            self.path(&format!("{name}.key")),
+        );
+        let args = [
+            &SMALL_COUNT[..],
+            &["--tls-cert", &certificate, "--tls-key", &key],
+        ]
+        .concat();
         Coordinator::start(&self.0.path().join(name), &args)
     }
 
@@ -65,7 +81,9 @@ fn a_self_signed_certificate_is_named_in_the_join_command() {
     files.issue("own", for_host("127.0.0.1"), None);
     let coordinator = files.serve("own");
     coordinator.process.logs("listening on https://");
-    Process::spawn(&mut join_as_printed(&coordinator.process)).finish().ok();
+    Process::spawn(&mut join_as_printed(&coordinator.process))
+        .finish()
+        .ok();
     assert_counted(coordinator);
 }
 
@@ -77,19 +95,45 @@ fn clients_trust_the_given_authority_or_else_the_system_s() {
     let (coordinator, ca) = (files.serve("server"), files.path("ca.pem"));
     let url = format!("https://{}", coordinator.address);
 
-    as_stranger(&["status", "--coordinator", &coordinator.address, "--tls-ca", &ca]).ok();
+    as_stranger(&[
+        "status",
+        "--coordinator",
+        &coordinator.address,
+        "--tls-ca",
+        &ca,
+    ])
+    .ok();
     run(&["status", "--state", &files.path("server"), "--tls-ca", &ca]).ok();
     let bundle = files.path("bundle.pem");
-    fs::write(&bundle, fs::read_to_string(&ca).unwrap().trim_start_matches('\u{feff}')).unwrap();
+    fs::write(
+        &bundle,
+        fs::read_to_string(&ca)
+            .unwrap()
+            .trim_start_matches('\u{feff}'),
+    )
+    .unwrap();
     let token = files.token_of("server");
     let mut status = nqueens(&["status", "--coordinator", &url, "--token-file", &token]);
-    Process::spawn(status.env("SSL_CERT_FILE", bundle)).finish().ok();
+    Process::spawn(status.env("SSL_CERT_FILE", bundle))
+        .finish()
+        .ok();
     assert_shut_out(
         work(&["--coordinator", &url, "--token-file", &token]),
         "not signed by a trusted authority",
     );
-    assert_shut_out(work(&["--coordinator", &url, "--tls-ca", &ca]), "a token is needed");
-    work(&["--coordinator", &url, "--tls-ca", &ca, "--token-file", &token]).ok();
+    assert_shut_out(
+        work(&["--coordinator", &url, "--tls-ca", &ca]),
+        "a token is needed",
+    );
+    work(&[
+        "--coordinator",
+        &url,
+        "--tls-ca",
+        &ca,
+        "--token-file",
+        &token,
+    ])
+    .ok();
     assert_counted(coordinator);
 }
 
@@ -110,7 +154,12 @@ fn a_bad_certificate_ends_a_worker_with_the_cause() {
     ] {
         let coordinator = files.serve(name);
         assert_shut_out(
-            work(&["--coordinator", &coordinator.address, "--tls-ca", &files.path("ca.pem")]),
+            work(&[
+                "--coordinator",
+                &coordinator.address,
+                "--tls-ca",
+                &files.path("ca.pem"),
+            ]),
             cause,
         );
     }
@@ -124,8 +173,17 @@ fn a_certificate_near_its_end_is_warned_of_and_renewed_without_a_restart() {
     ending.not_after = (SystemTime::now() + Duration::from_hours(4 * 24 + 12)).into();
     files.issue("server", ending, Some(&issuer));
     let (coordinator, ca) = (files.serve("server"), files.path("ca.pem"));
-    let status =
-        || as_stranger(&["status", "--coordinator", &coordinator.address, "--tls-ca", &ca]).ok().to_owned();
+    let status = || {
+        as_stranger(&[
+            "status",
+            "--coordinator",
+            &coordinator.address,
+            "--tls-ca",
+            &ca,
+        ])
+        .ok()
+        .to_owned()
+    };
     coordinator.process.logs("expires within 5 days");
     assert!(status().contains("expires within 5 days"));
 
@@ -154,15 +212,30 @@ fn the_wrong_scheme_ends_a_worker_with_the_right_one() {
     files.issue("own", for_host("127.0.0.1"), None);
     let secure = files.serve("own");
     assert_shut_out(work(&["--coordinator", &secure.address]), "use https://");
-    assert_eq!(["GET /status", "GET /healthz"].map(|route| code(&secure, route, &[])), [400, 200]);
+    assert_eq!(
+        ["GET /status", "GET /healthz"].map(|route| code(&secure, route, &[])),
+        [400, 200]
+    );
     // A token needs no certificate to be safe.
-    work(&["--coordinator", &secure.address, "--token-file", &files.token_of("own")]).ok();
+    work(&[
+        "--coordinator",
+        &secure.address,
+        "--token-file",
+        &files.token_of("own"),
+    ])
+    .ok();
     assert_counted(secure);
 
     let plain = Coordinator::start(&files.0.path().join("plain"), &[]);
-    assert_shut_out(work(&["--coordinator", &format!("https://{}", plain.address)]), "use http://");
+    assert_shut_out(
+        work(&["--coordinator", &format!("https://{}", plain.address)]),
+        "use http://",
+    );
     let url = format!("http://{}", plain.address);
-    assert_shut_out(work(&["--coordinator", &url, "--tls-ca", &files.path("own.pem")]), "use https://");
+    assert_shut_out(
+        work(&["--coordinator", &url, "--tls-ca", &files.path("own.pem")]),
+        "use https://",
+    );
 }
 
 #[test]
@@ -172,11 +245,25 @@ fn unusable_files_are_named() {
     files.issue("b", for_host("127.0.0.1"), None);
     // As OpenSSL 1.1.1 makes it with its default configuration.
     let mut twice = authority();
-    twice.custom_extensions.push(CustomExtension::from_oid_content(&[2, 5, 29, 19], vec![0x30, 0]));
+    twice
+        .custom_extensions
+        .push(CustomExtension::from_oid_content(
+            &[2, 5, 29, 19],
+            vec![0x30, 0],
+        ));
     files.issue("twice", twice, None);
-    fs::write(files.path("odd.key"), "-----BEGIN PRIVATE KEY-----\nMAA=\n-----END PRIVATE KEY-----\n")
-        .unwrap();
-    let start = ["coordinator", "--listen", "0", "--state", &files.path("state")];
+    fs::write(
+        files.path("odd.key"),
+        "-----BEGIN PRIVATE KEY-----\nMAA=\n-----END PRIVATE KEY-----\n",
+    )
+    .unwrap();
+    let start = [
+        "coordinator",
+        "--listen",
+        "0",
+        "--state",
+        &files.path("state"),
+    ];
     for (certificate, key, cause) in [
         ("a.pem", "b.key", "must belong to"),
         ("twice.pem", "twice.key", "no extension twice"),
@@ -185,10 +272,20 @@ fn unusable_files_are_named() {
         ("a.pem", "a.pem", "a.pem holds no readable private key"),
         ("c.pem", "a.key", "cannot read the certificate file"),
     ] {
-        let tls = ["--tls-cert", &files.path(certificate), "--tls-key", &files.path(key)];
+        let tls = [
+            "--tls-cert",
+            &files.path(certificate),
+            "--tls-key",
+            &files.path(key),
+        ];
         run(&[&start[..], &tls].concat()).fails(1, cause);
     }
     run(&[&start[..], &["--tls-cert", &files.path("a.pem")]].concat()).fails(2, "--tls-key");
-    work(&["--coordinator", "127.0.0.1:0", "--tls-ca", &files.path("a.key")])
-        .fails(1, "no readable certificate");
+    work(&[
+        "--coordinator",
+        "127.0.0.1:0",
+        "--tls-ca",
+        &files.path("a.key"),
+    ])
+    .fails(1, "no readable certificate");
 }

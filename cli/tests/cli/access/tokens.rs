@@ -14,15 +14,29 @@ const READ_ONLY_ROUTES: [&str; 3] = ["GET /", "GET /status", "GET /metrics"];
 /// A coordinator on loopback that is given [`TOKEN`].
 fn guarded(args: &[&str]) -> (Coordinator, TempDir) {
     let state = tempdir().unwrap();
-    let mut command = nqueens(&["coordinator", "--listen", "127.0.0.1:0", "--state", arg(state.path())]);
-    (Coordinator::listening(Process::spawn(command.args(args).env("NQUEENS_TOKEN", TOKEN))), state)
+    let mut command = nqueens(&[
+        "coordinator",
+        "--listen",
+        "127.0.0.1:0",
+        "--state",
+        arg(state.path()),
+    ]);
+    (
+        Coordinator::listening(Process::spawn(
+            command.args(args).env("NQUEENS_TOKEN", TOKEN),
+        )),
+        state,
+    )
 }
 
 /// The token as Prometheus sends it, and as a browser does.
 fn as_headers(token: &str) -> [String; 2] {
     let token = token.trim();
     let password = BASE64_STANDARD.encode(format!("me:{token}"));
-    [format!("Authorization: Bearer {token}"), format!("Authorization: Basic {password}")]
+    [
+        format!("Authorization: Bearer {token}"),
+        format!("Authorization: Basic {password}"),
+    ]
 }
 
 fn with_token(token: &str, args: &[&str]) -> Finished {
@@ -50,7 +64,9 @@ fn without_a_home_the_address_file_leads_to_the_token() {
     let mut command = nqueens(&["coordinator", "--listen", "0", "--state", arg(state.path())]);
     command.args(SMALL_COUNT).env("XDG_STATE_HOME", "/dev/null");
     let coordinator = Coordinator::listening(Process::spawn(&mut command));
-    coordinator.process.logs("will need --state or --token-file");
+    coordinator
+        .process
+        .logs("will need --state or --token-file");
     work(&["--coordinator-file", arg(&state.path().join("address"))]).ok();
     assert_counted(coordinator);
 }
@@ -73,7 +89,9 @@ fn a_given_token_must_match_exactly() {
     for wrong in [&TOKEN[1..], &format!("{TOKEN}2"), &TOKEN.to_uppercase()] {
         assert_shut_out(with_token(wrong, &worker), "the token is wrong");
     }
-    Process::spawn(join_as_printed(&coordinator.process).env("NQUEENS_TOKEN", TOKEN)).finish().ok();
+    Process::spawn(join_as_printed(&coordinator.process).env("NQUEENS_TOKEN", TOKEN))
+        .finish()
+        .ok();
     assert_counted(coordinator);
 }
 
@@ -82,46 +100,81 @@ fn a_coordinator_gets_a_lasting_token_and_a_command_that_joins() {
     let parent = tempdir().unwrap();
     let state = parent.path().join("it's $HOME; q8");
     let first = Coordinator::start_at("0.0.0.0:0", &state, &SMALL_COUNT);
-    assert_shut_out(work(&["--coordinator", &on_loopback(&first)]), "a token is needed");
+    assert_shut_out(
+        work(&["--coordinator", &on_loopback(&first)]),
+        "a token is needed",
+    );
     let token = fs::read_to_string(state.join("token")).unwrap();
     assert_eq!(token.trim().len(), 64);
     for file in ["token", "admin-token"] {
-        assert_eq!(fs::metadata(state.join(file)).unwrap().permissions().mode() & 0o777, 0o600);
+        assert_eq!(
+            fs::metadata(state.join(file)).unwrap().permissions().mode() & 0o777,
+            0o600
+        );
     }
     first.process.end_with(Signal::KILL);
 
     let second = Coordinator::start_at(":0", &state, &SMALL_COUNT);
     assert_eq!(fs::read_to_string(state.join("token")).unwrap(), token);
-    Process::spawn(&mut join_as_printed(&second.process)).finish().ok();
+    Process::spawn(&mut join_as_printed(&second.process))
+        .finish()
+        .ok();
     assert_counted(second);
 }
 
 #[test]
 fn count_with_listen_follows_the_same_rules() {
     let home = tempdir().unwrap();
-    let mut count = nqueens(&["count", "26", "--method", "dfs", "--threads", "1", "--listen", "0.0.0.0:0"]);
+    let mut count = nqueens(&[
+        "count",
+        "26",
+        "--method",
+        "dfs",
+        "--threads",
+        "1",
+        "--listen",
+        "0.0.0.0:0",
+    ]);
     let count = Coordinator::listening(Process::spawn(count.env("XDG_STATE_HOME", home.path())));
-    assert_shut_out(work(&["--coordinator", &on_loopback(&count)]), "a token is needed");
+    assert_shut_out(
+        work(&["--coordinator", &on_loopback(&count)]),
+        "a token is needed",
+    );
     let _worker = Process::spawn(join_as_printed(&count.process).env("NQUEENS_NAME", "guest"));
     crate::support::eventually("the guest", || {
-        ask(&count, "GET /status", &[]).contains("guest").then_some(())
+        ask(&count, "GET /status", &[])
+            .contains("guest")
+            .then_some(())
     });
 }
 
 #[test]
 fn insecure_needs_no_token_and_warns() {
     let state = tempdir().unwrap();
-    let coordinator =
-        Coordinator::start_at("0.0.0.0:0", state.path(), &[&SMALL_COUNT[..], &["--insecure"]].concat());
+    let coordinator = Coordinator::start_at(
+        "0.0.0.0:0",
+        state.path(),
+        &[&SMALL_COUNT[..], &["--insecure"]].concat(),
+    );
     assert!(coordinator.process.logs("--insecure").contains("WARN"));
     assert_shut_out(
-        with_token(TOKEN, &["worker", "--coordinator", &on_loopback(&coordinator)]),
+        with_token(
+            TOKEN,
+            &["worker", "--coordinator", &on_loopback(&coordinator)],
+        ),
         "--insecure",
     );
     work(&["--coordinator", &on_loopback(&coordinator)]).ok();
     assert_counted(coordinator);
 
-    let start = ["coordinator", "--listen", "0", "--state", arg(state.path()), "--insecure"];
+    let start = [
+        "coordinator",
+        "--listen",
+        "0",
+        "--state",
+        arg(state.path()),
+        "--insecure",
+    ];
     with_token(TOKEN, &start).fails(2, "drop one");
     run(&[&start[..], &["--private"]].concat()).fails(2, "drop one");
 }
@@ -138,18 +191,38 @@ fn only_the_admin_token_steers() {
         &["cancel", "9"],
     ];
     for command in steering {
-        with_token(TOKEN, &[command, &["--coordinator", &coordinator.address]].concat())
+        with_token(
+            TOKEN,
+            &[command, &["--coordinator", &coordinator.address]].concat(),
+        )
+        .fails(1, "admin token");
+        as_stranger(&[command, &["--coordinator", &coordinator.address]].concat())
             .fails(1, "admin token");
-        as_stranger(&[command, &["--coordinator", &coordinator.address]].concat()).fails(1, "admin token");
     }
     let runs = coordinator.status()["runs"].clone();
-    assert_eq!((runs.as_array().unwrap().len(), &runs[0]["state"]), (1, &"running".into()));
+    assert_eq!(
+        (runs.as_array().unwrap().len(), &runs[0]["state"]),
+        (1, &"running".into())
+    );
 
     // The directory beats the variables that a worker on the same machine would have.
     let mut pause = nqueens(&["pause", "9", "--state", arg(state.path())]);
-    Process::spawn(pause.env("NQUEENS_TOKEN", TOKEN).env("NQUEENS_COORDINATOR", "127.0.0.1:0")).finish().ok();
+    Process::spawn(
+        pause
+            .env("NQUEENS_TOKEN", TOKEN)
+            .env("NQUEENS_COORDINATOR", "127.0.0.1:0"),
+    )
+    .finish()
+    .ok();
     assert_eq!(coordinator.status()["runs"][0]["state"], "paused");
-    coordinator.run(&["cancel", "9", "--token-file", arg(&state.path().join("admin-token"))]).ok();
+    coordinator
+        .run(&[
+            "cancel",
+            "9",
+            "--token-file",
+            arg(&state.path().join("admin-token")),
+        ])
+        .ok();
     assert_eq!(coordinator.status()["runs"][0]["state"], "cancelled");
 }
 
@@ -157,25 +230,49 @@ fn only_the_admin_token_steers() {
 fn a_browser_cannot_be_made_to_steer_an_open_coordinator() {
     let state = tempdir().unwrap();
     let coordinator = Coordinator::start(state.path(), &["9", "--insecure"]);
-    for request in
-        ["POST /nqueens.v2.AdminService/Cancel", "GET /nqueens.v2.AdminService/Cancel", "POST /status"]
-    {
-        assert_eq!(code(&coordinator, request, &["Content-Type: text/plain", "Content-Length: 0"]), 405);
+    for request in [
+        "POST /nqueens.v2.AdminService/Cancel",
+        "GET /nqueens.v2.AdminService/Cancel",
+        "POST /status",
+    ] {
+        assert_eq!(
+            code(
+                &coordinator,
+                request,
+                &["Content-Type: text/plain", "Content-Length: 0"]
+            ),
+            405
+        );
     }
 }
 
 #[test]
 fn reading_is_open_unless_private() {
     let (open, _state) = guarded(&["9"]);
-    assert_eq!(READ_ONLY_ROUTES.map(|route| code(&open, route, &[])), [200; 3]);
+    assert_eq!(
+        READ_ONLY_ROUTES.map(|route| code(&open, route, &[])),
+        [200; 3]
+    );
     as_stranger(&["status", "--coordinator", &open.address]).ok();
 
     let (private, state) = guarded(&["9", "--private"]);
     let read_token = fs::read_to_string(state.path().join("read-token")).unwrap();
     let [bearer, browser] = as_headers(&read_token);
-    for route in READ_ONLY_ROUTES.into_iter().chain(["GET /runs/9/ledger.csv"]) {
-        let headers: [&[&str]; 4] = [&[], &["Authorization: Bearer wrong"], &[&bearer], &[&browser]];
-        assert_eq!(headers.map(|headers| code(&private, route, headers)), [401, 401, 200, 200], "{route}");
+    for route in READ_ONLY_ROUTES
+        .into_iter()
+        .chain(["GET /runs/9/ledger.csv"])
+    {
+        let headers: [&[&str]; 4] = [
+            &[],
+            &["Authorization: Bearer wrong"],
+            &[&bearer],
+            &[&browser],
+        ];
+        assert_eq!(
+            headers.map(|headers| code(&private, route, headers)),
+            [401, 401, 200, 200],
+            "{route}"
+        );
     }
     assert!(ask(&private, "GET /", &[]).contains("www-authenticate: Basic"));
     assert_eq!(code(&private, "GET /healthz", &[]), 200);
@@ -198,7 +295,12 @@ fn the_token_of_browsers_only_reads_and_plain_http_takes_no_other() {
         assert_eq!(code(&coordinator, "GET /metrics", &[&header]), 401);
     }
     let read_token = state.path().join("read-token");
-    let options = ["--coordinator", &coordinator.address, "--token-file", arg(&read_token)];
+    let options = [
+        "--coordinator",
+        &coordinator.address,
+        "--token-file",
+        arg(&read_token),
+    ];
     assert_shut_out(work(&options), "only reads");
     run(&[&["cancel", "9"], &options[..]].concat()).fails(1, "admin token");
 }
@@ -206,21 +308,39 @@ fn the_token_of_browsers_only_reads_and_plain_http_takes_no_other() {
 #[test]
 fn tokens_appear_in_no_output_even_when_tracing() {
     let state = tempdir().unwrap();
-    let traced =
-        |args: &[&str]| Process::spawn(nqueens(args).env("RUST_LOG", "trace").env("NQUEENS_TOKEN", TOKEN));
+    let traced = |args: &[&str]| {
+        Process::spawn(
+            nqueens(args)
+                .env("RUST_LOG", "trace")
+                .env("NQUEENS_TOKEN", TOKEN),
+        )
+    };
     let at_state = ["--state", arg(state.path())];
-    let coordinator =
-        Coordinator::listening(traced(&[&["coordinator", "--listen", "0"], &at_state[..]].concat()));
+    let coordinator = Coordinator::listening(traced(
+        &[&["coordinator", "--listen", "0"], &at_state[..]].concat(),
+    ));
     let mut outputs = vec![
         traced(&[&["submit", "8", "--jobs", "3"], &at_state[..]].concat()).finish(),
-        traced(&[&["worker", "--coordinator", &coordinator.address], &ONE_THREAD_UNTIL_DONE[..]].concat())
-            .finish(),
+        traced(
+            &[
+                &["worker", "--coordinator", &coordinator.address],
+                &ONE_THREAD_UNTIL_DONE[..],
+            ]
+            .concat(),
+        )
+        .finish(),
         traced(&[&["export"], &at_state[..]].concat()).finish(),
         traced(&["worker", "--help"]).finish(),
     ];
-    let mut text = READ_ONLY_ROUTES.map(|route| ask(&coordinator, route, &[])).concat();
+    let mut text = READ_ONLY_ROUTES
+        .map(|route| ask(&coordinator, route, &[]))
+        .concat();
     outputs.push(coordinator.process.end_with(Signal::TERM));
-    text.extend(outputs.iter().flat_map(|output| [output.ok(), &output.stderr]));
+    text.extend(
+        outputs
+            .iter()
+            .flat_map(|output| [output.ok(), &output.stderr]),
+    );
 
     let admin_token = fs::read_to_string(state.path().join("admin-token")).unwrap();
     assert!(text.contains("TRACE") && !text.contains(TOKEN) && !text.contains(admin_token.trim()));
@@ -234,9 +354,16 @@ fn a_token_file_is_read_however_it_was_saved() {
         fs::write(&file, bytes).unwrap();
         coordinator.run(&["status", "--token-file", arg(&file)])
     };
-    let utf16: Vec<u8> = format!("\u{feff}{TOKEN}\r\n").encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let utf16: Vec<u8> = format!("\u{feff}{TOKEN}\r\n")
+        .encode_utf16()
+        .flat_map(u16::to_le_bytes)
+        .collect();
     status_with(&utf16).ok();
-    for text in [TOKEN.to_owned(), format!("\u{feff}{TOKEN}\r\n"), format!("\n\t{TOKEN}\u{a0} \n\n")] {
+    for text in [
+        TOKEN.to_owned(),
+        format!("\u{feff}{TOKEN}\r\n"),
+        format!("\n\t{TOKEN}\u{a0} \n\n"),
+    ] {
         status_with(text.as_bytes()).ok();
     }
     for (text, cause) in [
@@ -250,6 +377,10 @@ fn a_token_file_is_read_however_it_was_saved() {
         refused.fails(1, cause);
         assert!(!refused.stderr.contains(TOKEN));
     }
-    coordinator.run(&["status", "--token-file", "/dev/zero"]).fails(1, "over 4 MiB");
-    coordinator.run(&["status", "--token-file", "no-such-file"]).fails(1, "no-such-file");
+    coordinator
+        .run(&["status", "--token-file", "/dev/zero"])
+        .fails(1, "over 4 MiB");
+    coordinator
+        .run(&["status", "--token-file", "no-such-file"])
+        .fails(1, "no-such-file");
 }

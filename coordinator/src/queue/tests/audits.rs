@@ -12,14 +12,24 @@ fn an_audit_goes_to_another_host_or_else_to_the_same() {
     rig.report(&a, &first, 7);
     rig.restart();
     assert_eq!((rig.total(), rig.run().audits.open), (None, 1));
-    assert_eq!([&a, &a2, &b].map(|worker| rig.lease(worker, 1).len()), [0, 0, 1]);
+    assert_eq!(
+        [&a, &a2, &b].map(|worker| rig.lease(worker, 1).len()),
+        [0, 0, 1]
+    );
     rig.leave(&b);
 
     let audit = rig.lease(&a, 1);
     rig.report(&a, &first, 7);
     assert_eq!(rig.total(), None, "a repeated report is no second count");
     rig.report(&a, &audit, 7);
-    assert_eq!((rig.total(), rig.run().audits.confirmed, rig.run().confirmed_by_other_host), (Some(7), 1, 0));
+    assert_eq!(
+        (
+            rig.total(),
+            rig.run().audits.confirmed,
+            rig.run().confirmed_by_other_host
+        ),
+        (Some(7), 1, 0)
+    );
 }
 
 #[test]
@@ -35,7 +45,10 @@ fn an_audit_does_not_wait_for_a_host_that_has_died() {
 #[test]
 fn each_host_is_audited_at_once_and_then_at_the_share() {
     let (mut rig, [a, _, b]) = (Rig::empty(), fleet());
-    rig.submit(Submission { audit: Some(0.05), ..submission(24, 4000) });
+    rig.submit(Submission {
+        audit: Some(0.05),
+        ..submission(24, 4000)
+    });
     let first = [rig.lease(&a, 1), rig.lease(&b, 1)];
     rig.report(&a, &first[0], 7);
     rig.report(&b, &first[1], 7);
@@ -43,7 +56,11 @@ fn each_host_is_audited_at_once_and_then_at_the_share() {
     while rig.total().is_none() {
         assert!(rig.work(&a, 500, 7).len() + rig.work(&b, 500, 7).len() > 0);
     }
-    assert!((150..250).contains(&rig.run().audits.confirmed), "{:?}", rig.run().audits);
+    assert!(
+        (150..250).contains(&rig.run().audits.confirmed),
+        "{:?}",
+        rig.run().audits
+    );
 }
 
 #[test]
@@ -53,8 +70,19 @@ fn what_a_host_confirmed_for_itself_is_audited_when_another_comes_even_after_it_
         rig.work(&liar, jobs_done, 8);
         let audits = rig.run().audits.open;
         rig.work(&liar, audits as u32, 8);
-        assert_eq!(rig.total().is_some(), jobs_done == 9, "a lone host finishes");
-        assert!(rig.run().checks.last().unwrap().detail.contains("nobody else checked"));
+        assert_eq!(
+            rig.total().is_some(),
+            jobs_done == 9,
+            "a lone host finishes"
+        );
+        assert!(
+            rig.run()
+                .checks
+                .last()
+                .unwrap()
+                .detail
+                .contains("nobody else checked")
+        );
         rig.leave(&liar);
         rig.restart();
 
@@ -74,7 +102,10 @@ fn what_a_host_confirmed_for_itself_is_audited_when_another_comes_even_after_it_
 fn a_cancelled_run_keeps_its_audit_share() {
     let mut rig = Rig::new(2, 0.0);
     rig.event(|queue| queue.cancel("")).unwrap();
-    assert!(matches!(rig.event(|queue| queue.set_audit("", 1.0)), Err(Error::Refused(_))));
+    assert!(matches!(
+        rig.event(|queue| queue.set_audit("", 1.0)),
+        Err(Error::Refused(_))
+    ));
     assert_eq!(rig.run().audits.share, 0.0);
 }
 
@@ -85,8 +116,18 @@ fn a_host_does_not_confirm_itself_once_it_has_company() {
     let own_audit = rig.lease(&a, 1);
     rig.lease(&b, 1);
     rig.report(&a, &own_audit, 7);
-    assert_eq!((rig.total(), rig.lease(&a, 1), rig.work(&b, 1, 7)), (None, vec![], vec![0]));
-    assert!(rig.total().is_some() && rig.run().checks.iter().all(|check| check.name != "second host"));
+    assert_eq!(
+        (rig.total(), rig.lease(&a, 1), rig.work(&b, 1, 7)),
+        (None, vec![], vec![0])
+    );
+    assert!(
+        rig.total().is_some()
+            && rig
+                .run()
+                .checks
+                .iter()
+                .all(|check| check.name != "second host")
+    );
 }
 
 #[test]
@@ -95,12 +136,18 @@ fn a_host_that_keeps_dropping_an_audit_does_not_keep_the_run_from_ending() {
     rig.work(&a, 1, 7);
     rig.work(&a, 1, 7);
     for _ in 0..3 {
-        assert_eq!((rig.idle_reason(&hung), rig.total()), (IdleReason::NoFreeJob, None));
+        assert_eq!(
+            (rig.idle_reason(&hung), rig.total()),
+            (IdleReason::NoFreeJob, None)
+        );
         rig.sweep();
         assert_eq!(jobs(&rig.lease(&hung, 1)), [0]);
         rig.pass(TERM * 2);
     }
-    assert_eq!((rig.idle_reason(&hung), rig.total()), (IdleReason::Done, Some(7)));
+    assert_eq!(
+        (rig.idle_reason(&hung), rig.total()),
+        (IdleReason::Done, Some(7))
+    );
     rig.lease(&worker(9, "c", "c"), 1);
     assert_eq!(rig.total(), None);
 }
@@ -114,14 +161,21 @@ fn a_third_host_decides_a_conflict_before_the_coordinator_does() {
     rig.lease(&c, 1);
     rig.report(&b, &audit, 7);
     assert!(rig.queue.next_tie_break().is_none());
-    assert_eq!([&a, &b, &c].map(|worker| rig.work(worker, 1, 7).len()), [0, 0, 1]);
+    assert_eq!(
+        [&a, &b, &c].map(|worker| rig.work(worker, 1, 7).len()),
+        [0, 0, 1]
+    );
     rig.sweep();
     assert_eq!((rig.total(), rig.shut_out()), (Some(7), vec!["a".into()]));
 }
 
 #[test]
 fn a_late_result_that_differs_takes_the_total_away_until_a_value_wins() {
-    for (tie_break, total, wrong) in [(7, Some(7), vec!["a"]), (8, Some(8), vec!["b"]), (9, None, vec![])] {
+    for (tie_break, total, wrong) in [
+        (7, Some(7), vec!["a"]),
+        (8, Some(8), vec!["b"]),
+        (9, None, vec![]),
+    ] {
         let (mut rig, [a, _, b]) = (Rig::new(1, 0.0), fleet());
         let late = rig.lease(&a, 1);
         rig.pass(TERM * 2);
@@ -134,22 +188,34 @@ fn a_late_result_that_differs_takes_the_total_away_until_a_value_wins() {
             (rig.total(), rig.shut_out()),
             (total, Vec::from_iter(wrong.into_iter().map(String::from)))
         );
-        assert!(rig.queue.next_tie_break().is_none(), "the coordinator counts a job once");
-        assert_eq!(rig.run().blocked.is_some_and(|why| why.contains("--job 0")), total.is_none());
+        assert!(
+            rig.queue.next_tie_break().is_none(),
+            "the coordinator counts a job once"
+        );
+        assert_eq!(
+            rig.run().blocked.is_some_and(|why| why.contains("--job 0")),
+            total.is_none()
+        );
     }
 }
 
 #[test]
 fn two_sound_hosts_outvote_a_faulty_coordinator() {
     let (mut rig, [liar, _, b]) = (Rig::new(2, 1.0), fleet());
-    rig.restart_with(&Config { host: liar.host.clone(), ..Config::default() });
+    rig.restart_with(&Config {
+        host: liar.host.clone(),
+        ..Config::default()
+    });
     rig.work(&liar, 2, 8);
     rig.work(&b, 1, 7);
     rig.break_tie(8);
     assert_eq!(rig.shut_out(), ["b"]);
     rig.work(&liar, 1, 8);
     assert!(
-        rig.run().checks.iter().any(|check| check.detail == "one host's word settled 1 of the conflicts")
+        rig.run()
+            .checks
+            .iter()
+            .any(|check| check.detail == "one host's word settled 1 of the conflicts")
     );
 
     let c = worker(9, "c", "c");
@@ -173,7 +239,8 @@ fn a_conflict_that_the_coordinator_cannot_count_is_reported_and_holds_up_no_othe
         rig.event(|queue| queue.end_tie_break(task, Err("it panicked".into())));
     }
     assert!(
-        rig.queue.next_tie_break().is_none() && rig.problems()[1].ends_with("cannot count: it panicked.")
+        rig.queue.next_tie_break().is_none()
+            && rig.problems()[1].ends_with("cannot count: it panicked.")
     );
     rig.pass(TERM);
     rig.break_tie(7);
@@ -188,7 +255,10 @@ fn only_so_many_jobs_are_open_for_another_count_at_a_time() {
     rig.event(|queue| queue.set_audit("", 1.0)).unwrap();
     rig.sweep();
     assert_eq!(
-        (rig.run().audits.open, rig.queue.runs.find("").unwrap().open.checks),
+        (
+            rig.run().audits.open,
+            rig.queue.runs.find("").unwrap().open.checks
+        ),
         (3000, MAX_OPEN_CHECKS)
     );
     while rig.total().is_none() {

@@ -7,12 +7,24 @@ const Q20: u128 = 39_029_188_884;
 
 /// A made-up result that adds up and balances.
 fn right(job: u64) -> Tally {
-    Tally { count: if job == 0 { Q20 } else { 0 }, balance: Some(0) }
+    Tally {
+        count: if job == 0 { Q20 } else { 0 },
+        balance: Some(0),
+    }
 }
 
 /// As `right`, but for these jobs.
 fn wrong_at(jobs: &[u64]) -> impl Fn(u64) -> Tally {
-    move |job| if jobs.contains(&job) { Tally { balance: Some(5), ..right(job) } } else { right(job) }
+    move |job| {
+        if jobs.contains(&job) {
+            Tally {
+                balance: Some(5),
+                ..right(job)
+            }
+        } else {
+            right(job)
+        }
+    }
 }
 
 fn stars(audit: f64) -> (Rig, Plan) {
@@ -29,8 +41,15 @@ fn stars(audit: f64) -> (Rig, Plan) {
 
 /// The jobs of the largest class.
 fn one_class(plan: &Plan) -> Vec<u64> {
-    let class = |class| (0..plan.len()).filter(|&job| plan.balance_class(job) == Some(class)).collect();
-    (0..plan.balance_classes()).map(class).max_by_key(Vec::len).unwrap()
+    let class = |class| {
+        (0..plan.len())
+            .filter(|&job| plan.balance_class(job) == Some(class))
+            .collect()
+    };
+    (0..plan.balance_classes())
+        .map(class)
+        .max_by_key(Vec::len)
+        .unwrap()
 }
 
 impl Rig {
@@ -54,7 +73,12 @@ impl Rig {
             worker: Some(worker.clone()),
             results: leases.iter().map(message).collect(),
         };
-        assert_eq!(self.event(|queue| messages::report(queue, request)).unwrap().refused, []);
+        assert_eq!(
+            self.event(|queue| messages::report(queue, request))
+                .unwrap()
+                .refused,
+            []
+        );
         jobs(leases)
     }
 
@@ -83,7 +107,11 @@ impl Rig {
     }
 
     fn balance(&self) -> Check {
-        self.run().checks.into_iter().find(|check| check.name == "balance").unwrap()
+        self.run()
+            .checks
+            .into_iter()
+            .find(|check| check.name == "balance")
+            .unwrap()
     }
 }
 
@@ -97,8 +125,15 @@ fn a_lone_miscount_is_found_replaced_and_reported_and_shuts_nobody_out() {
     rig.event(Queue::step_background);
     rig.restart();
 
-    assert_eq!(rig.search(&a, right), class[..3], "it stops as soon as the class balances");
-    assert_eq!((rig.total(), rig.balance().outcome), (Some(Q20), CheckOutcome::Passed));
+    assert_eq!(
+        rig.search(&a, right),
+        class[..3],
+        "it stops as soon as the class balances"
+    );
+    assert_eq!(
+        (rig.total(), rig.balance().outcome),
+        (Some(Q20), CheckOutcome::Passed)
+    );
     let replaced = format!("job {} by a", class[2]);
     assert!(rig.problems()[0].contains(&replaced));
     assert_eq!(rig.queue.status().shut_out, [""; 0]);
@@ -109,7 +144,10 @@ fn a_host_that_the_search_finds_wrong_twice_is_shut_out() {
     let ((mut rig, plan), [a, _, b]) = (stars(0.0), fleet());
     rig.count_all(&a, wrong_at(&one_class(&plan)[..2]));
     rig.search(&b, right);
-    assert_eq!((rig.total(), rig.queue.status().shut_out), (Some(Q20), vec!["a".into()]));
+    assert_eq!(
+        (rig.total(), rig.queue.status().shut_out),
+        (Some(Q20), vec!["a".into()])
+    );
 }
 
 #[test]
@@ -118,12 +156,23 @@ fn a_class_that_never_balances_fails_the_run_until_another_host_comes() {
     let class = one_class(&plan);
     let always = wrong_at(&class[..1]);
     rig.count_all(&a, &always);
-    rig.tally(&b, &[rpc::Lease { id: 0, run: rig.run().id, job: class[1] }], right);
+    rig.tally(
+        &b,
+        &[rpc::Lease {
+            id: 0,
+            run: rig.run().id,
+            job: class[1],
+        }],
+        right,
+    );
     rig.leave(&b);
     assert_eq!(rig.search(&a, &always), [&class[..1], &class[2..]].concat());
     rig.restart();
     let run = rig.run();
-    assert_eq!((run.state, run.total, run.is_final()), (RunState::Failed, None, true));
+    assert_eq!(
+        (run.state, run.total, run.is_final()),
+        (RunState::Failed, None, true)
+    );
     assert_eq!(rig.balance().outcome, CheckOutcome::Failed);
 
     rig.lease(&b, 1);
@@ -140,7 +189,12 @@ fn equal_counts_of_different_balances_are_a_conflict() {
     let audit = rig.lease(&b, 1);
     assert_eq!(rig.tally(&b, &audit, right), [0]);
     rig.restart();
-    let mut balances = Vec::from_iter(rig.ledger()[0].counts().iter().map(|count| count.tally.balance));
+    let mut balances = Vec::from_iter(
+        rig.ledger()[0]
+            .counts()
+            .iter()
+            .map(|count| count.tally.balance),
+    );
     balances.sort();
     assert_eq!(balances, [Some(0), Some(5)]);
     assert_eq!(rig.run().conflicts.open, 1);
@@ -158,8 +212,17 @@ fn the_automatic_method_resumes_a_run_that_began_as_join() {
     let board = Board::full(23).unwrap();
     assert_eq!(Method::best_for(&board), Method::Stars);
     for jobs in [None, Some(100), Some(nqueens_search::MAX_JOBS)] {
-        let (mut rig, auto) = (Rig::empty(), Submission { jobs, ..Submission::new(board) });
-        let (id, _) = rig.submit(Submission { method: Some(Method::Join), ..auto.clone() });
+        let (mut rig, auto) = (
+            Rig::empty(),
+            Submission {
+                jobs,
+                ..Submission::new(board)
+            },
+        );
+        let (id, _) = rig.submit(Submission {
+            method: Some(Method::Join),
+            ..auto.clone()
+        });
         assert_eq!(rig.submit(auto), (id, false));
     }
 }

@@ -6,12 +6,18 @@ use nqueens_proto::Budget;
 use super::*;
 
 fn core_seconds(seconds: f64) -> Budget {
-    Budget { core_hours: Some(seconds / 3600.0), gpu_hours: None }
+    Budget {
+        core_hours: Some(seconds / 3600.0),
+        gpu_hours: None,
+    }
 }
 
 fn with_budget(jobs: u64, budget: Budget) -> Rig {
     let mut rig = Rig::empty();
-    rig.submit(Submission { budget, ..submission(12, jobs) });
+    rig.submit(Submission {
+        budget,
+        ..submission(12, jobs)
+    });
     rig
 }
 
@@ -32,12 +38,22 @@ fn a_spent_budget_takes_the_leased_jobs_and_gives_no_more_until_it_is_raised() {
     rig.restart();
     assert_eq!(rig.idle_reason(&b), IdleReason::BudgetSpent);
     assert!(rig.run().stopped_by_budget);
-    assert!(matches!(&rig.problems()[..], [only] if only.contains("budget")), "{:?}", rig.problems());
-    assert!(matches!(rig.event(|queue| queue.set_paused("", false)), Err(Error::Refused(_))));
+    assert!(
+        matches!(&rig.problems()[..], [only] if only.contains("budget")),
+        "{:?}",
+        rig.problems()
+    );
+    assert!(matches!(
+        rig.event(|queue| queue.set_paused("", false)),
+        Err(Error::Refused(_))
+    ));
 
     rig.submit(submission(12, 5));
     assert_eq!(rig.run().state, RunState::Paused);
-    rig.submit(Submission { budget: core_seconds(35.0), ..submission(12, 5) });
+    rig.submit(Submission {
+        budget: core_seconds(35.0),
+        ..submission(12, 5)
+    });
     assert_eq!(rig.work(&a, 5, 1), [3, 4]);
     assert_eq!(rig.total(), Some(5));
     assert!(rig.problems().is_empty() && !rig.run().stopped_by_budget);
@@ -48,7 +64,8 @@ fn a_higher_budget_does_not_undo_an_operators_pause() {
     let mut rig = with_budget(3, core_seconds(5.0));
     rig.work(&fleet()[0], 1, 1);
     rig.event(|queue| queue.set_paused("", true)).unwrap();
-    rig.event(|queue| queue.set_budget("", core_seconds(100.0))).unwrap();
+    rig.event(|queue| queue.set_budget("", core_seconds(100.0)))
+        .unwrap();
     assert_eq!(rig.idle_reason(&fleet()[0]), IdleReason::Paused);
 }
 
@@ -64,8 +81,14 @@ fn the_next_run_gets_the_workers() {
 fn a_limit_that_is_no_positive_number_starts_no_run() {
     let mut rig = Rig::empty();
     for seconds in [0.0, -1.0, f64::NAN, f64::INFINITY] {
-        let wanted = Submission { budget: core_seconds(seconds), ..submission(12, 3) };
-        assert!(rig.event(|queue| queue.submit(&wanted, &wanted.plan().unwrap())).is_err());
+        let wanted = Submission {
+            budget: core_seconds(seconds),
+            ..submission(12, 3)
+        };
+        assert!(
+            rig.event(|queue| queue.submit(&wanted, &wanted.plan().unwrap()))
+                .is_err()
+        );
     }
     assert!(rig.queue.headers().is_empty());
 }

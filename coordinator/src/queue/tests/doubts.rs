@@ -5,19 +5,30 @@ use nqueens_proto::status::HostCheck;
 use super::*;
 
 fn of_source(host: Option<&str>, kernel: Option<&str>, version: Option<&str>) -> Subject {
-    let [host, kernel, program_version] = [host, kernel, version].map(|text| text.map(String::from));
-    Subject::Source { host, kernel, program_version }
+    let [host, kernel, program_version] =
+        [host, kernel, version].map(|text| text.map(String::from));
+    Subject::Source {
+        host,
+        kernel,
+        program_version,
+    }
 }
 
 fn counts(rig: &Rig) -> usize {
-    rig.ledger().iter().map(|record| record.counts().len()).sum()
+    rig.ledger()
+        .iter()
+        .map(|record| record.counts().len())
+        .sum()
 }
 
 #[test]
 fn a_host_that_miscounts_is_shut_out_and_checked_in_every_run() {
     let (mut rig, [liar, same_host, b]) = (Rig::new(3, 0.0), fleet());
     rig.work(&liar, 3, 8);
-    rig.submit(Submission { audit: Some(1e-9), ..submission(13, 5) });
+    rig.submit(Submission {
+        audit: Some(1e-9),
+        ..submission(13, 5)
+    });
     rig.lease(&b, 1);
     rig.work(&liar, 2, 8);
     let held = rig.lease(&same_host, 1);
@@ -37,7 +48,10 @@ fn a_host_that_miscounts_is_shut_out_and_checked_in_every_run() {
     assert!(matches!(rig.queue.readmit("b"), Err(Error::NotFound(_))));
     rig.readmit("a");
     rig.restart();
-    assert_eq!((rig.queue.run_status("12").unwrap().total, rig.shut_out()), (Some(first.solutions), vec![]));
+    assert_eq!(
+        (rig.queue.run_status("12").unwrap().total, rig.shut_out()),
+        (Some(first.solutions), vec![])
+    );
 }
 
 #[test]
@@ -47,7 +61,10 @@ fn a_faulty_namesake_costs_another_host_nothing() {
     rig.work(&alice, 9, 7);
     rig.work(&bob, 1, 8);
     rig.break_tie(7);
-    assert_eq!((rig.total(), rig.shut_out(), counts(&rig)), (Some(63), vec!["bob".into()], 11));
+    assert_eq!(
+        (rig.total(), rig.shut_out(), counts(&rig)),
+        (Some(63), vec!["bob".into()], 11)
+    );
 }
 
 #[test]
@@ -56,7 +73,10 @@ fn the_status_says_how_a_check_goes_and_a_readmit_ends_it_with_nothing_lost() {
     rig.work(&a, 9, 7);
     let ended_at = rig.run().ended_at;
     rig.pass(TERM);
-    assert_eq!((rig.recount(on_host("a")), rig.total(), counts(&rig)), (9, None, 9));
+    assert_eq!(
+        (rig.recount(on_host("a")), rig.total(), counts(&rig)),
+        (9, None, 9)
+    );
     rig.readmit("a");
     assert_eq!((rig.total(), rig.run().ended_at), (Some(63), ended_at));
 
@@ -64,11 +84,25 @@ fn the_status_says_how_a_check_goes_and_a_readmit_ends_it_with_nothing_lost() {
     rig.work(&b, 3, 7);
     rig.work(&b, 1, 6);
     rig.restart();
-    assert_eq!(rig.run().host_checks, [HostCheck { host: "a".into(), jobs: 9, checked: 4, differ: 1 }]);
+    assert_eq!(
+        rig.run().host_checks,
+        [HostCheck {
+            host: "a".into(),
+            jobs: 9,
+            checked: 4,
+            differ: 1
+        }]
+    );
     let advice = &rig.queue.status().problems[0].advice;
-    assert!(advice.contains("4 of its 9 jobs") && advice.contains("`nqueens readmit a`"), "{advice}");
+    assert!(
+        advice.contains("4 of its 9 jobs") && advice.contains("`nqueens readmit a`"),
+        "{advice}"
+    );
     rig.readmit("a");
-    assert_eq!((counts(&rig), rig.run().conflicts.open, rig.run().rechecks), (13, 1, 0));
+    assert_eq!(
+        (counts(&rig), rig.run().conflicts.open, rig.run().rechecks),
+        (13, 1, 0)
+    );
 }
 
 #[test]
@@ -76,8 +110,15 @@ fn a_recount_refuses_a_host_that_the_run_has_never_seen() {
     let (mut rig, [a, _, b]) = (Rig::new(2, 0.0), fleet());
     rig.work(&a, 1, 7);
     rig.lease(&b, 1);
-    let refusal = rig.queue.recount("", on_host("typo")).unwrap_err().to_string();
-    assert!(refusal.ends_with("has never seen the host \"typo\"; its hosts: a, b"), "{refusal}");
+    let refusal = rig
+        .queue
+        .recount("", on_host("typo"))
+        .unwrap_err()
+        .to_string();
+    assert!(
+        refusal.ends_with("has never seen the host \"typo\"; its hosts: a, b"),
+        "{refusal}"
+    );
     assert!(rig.queue.recount("", of_source(None, None, None)).is_err());
 }
 
@@ -85,47 +126,83 @@ fn a_recount_refuses_a_host_that_the_run_has_never_seen() {
 fn a_recount_doubts_what_matches_all_of_its_fields() {
     let (mut rig, [a, _, b]) = (Rig::empty(), fleet());
     rig.submit(submission(24, 3000));
-    let vector = rpc::Worker { id: 9, kernel: "neon dfs=avx2".into(), ..b.clone() };
+    let vector = rpc::Worker {
+        id: 9,
+        kernel: "neon dfs=avx2".into(),
+        ..b.clone()
+    };
     for worker in [&a, &b, &vector].repeat(10) {
         rig.work(worker, 100, 1);
     }
-    assert_eq!((rig.recount(of_source(Some("a"), Some("avx2"), None)), rig.total()), (0, Some(3000)));
+    assert_eq!(
+        (
+            rig.recount(of_source(Some("a"), Some("avx2"), None)),
+            rig.total()
+        ),
+        (0, Some(3000))
+    );
     assert_eq!(rig.recount(of_source(Some("b"), Some("avx2"), None)), 1000);
     rig.restart();
-    assert_eq!(rig.work(&a, 101, 2), (200..300).chain([500]).collect::<Vec<_>>());
+    assert_eq!(
+        rig.work(&a, 101, 2),
+        (200..300).chain([500]).collect::<Vec<_>>()
+    );
     assert_eq!(rig.recount(of_source(None, None, Some("1.0"))), 2101);
 }
 
 #[test]
 fn a_doubt_about_a_kernel_or_a_job_covers_only_what_was_leased_before_it() {
-    for about in [of_source(None, Some("portable"), None), Subject::Jobs([0].into())] {
+    for about in [
+        of_source(None, Some("portable"), None),
+        Subject::Jobs([0].into()),
+    ] {
         let (mut rig, [a, _, b]) = (Rig::new(1, 0.0), fleet());
         let before = rig.lease(&a, 1);
         rig.recount(about);
         rig.report(&a, &before, 8);
-        assert_eq!((rig.total(), rig.work(&b, 1, 7), rig.total()), (None, vec![0], Some(7)));
+        assert_eq!(
+            (rig.total(), rig.work(&b, 1, 7), rig.total()),
+            (None, vec![0], Some(7))
+        );
         assert_eq!(rig.run().conflicts.settled, 1);
     }
 }
 
 #[test]
-fn a_miscount_makes_its_host_suspect_under_a_doubt_about_the_job_but_not_under_one_about_the_kernel() {
-    for (about, total) in [(Subject::Jobs([0].into()), None), (of_source(None, Some("avx2"), None), Some(14))]
-    {
+fn a_miscount_makes_its_host_suspect_under_a_doubt_about_the_job_but_not_under_one_about_the_kernel()
+ {
+    for (about, total) in [
+        (Subject::Jobs([0].into()), None),
+        (of_source(None, Some("avx2"), None), Some(14)),
+    ] {
         let (mut rig, [a, _, b]) = (Rig::new(2, 0.0), fleet());
-        rig.work(&rpc::Worker { id: 9, kernel: "avx2".into(), ..a.clone() }, 1, 8);
+        rig.work(
+            &rpc::Worker {
+                id: 9,
+                kernel: "avx2".into(),
+                ..a.clone()
+            },
+            1,
+            8,
+        );
         rig.work(&a, 1, 7);
         rig.recount(about);
         rig.work(&b, 1, 7);
         rig.sweep();
-        assert_eq!((rig.total(), rig.shut_out().is_empty()), (total, total.is_some()));
+        assert_eq!(
+            (rig.total(), rig.shut_out().is_empty()),
+            (total, total.is_some())
+        );
     }
 }
 
 #[test]
 fn a_doubt_about_the_winners_of_a_conflict_does_not_bring_the_loser_back() {
     let mut rig = Rig::new(1, 0.0);
-    let on_avx2 = |id, host| rpc::Worker { kernel: "avx2".into(), ..worker(id, host, host) };
+    let on_avx2 = |id, host| rpc::Worker {
+        kernel: "avx2".into(),
+        ..worker(id, host, host)
+    };
     let lease = rig.lease(&fleet()[0], 1);
     rig.report(&fleet()[0], &lease, 8);
     rig.report(&on_avx2(8, "b"), &lease, 7);
@@ -139,7 +216,10 @@ fn a_doubt_about_the_winners_of_a_conflict_does_not_bring_the_loser_back() {
 fn a_sum_that_no_board_can_have_is_no_total() {
     let mut rig = Rig::new(2, 0.0);
     rig.work(&fleet()[0], 2, (1..=12).product());
-    assert_eq!((rig.total(), rig.run().state), (None, nqueens_ledger::RunState::Failed));
+    assert_eq!(
+        (rig.total(), rig.run().state),
+        (None, nqueens_ledger::RunState::Failed)
+    );
 }
 
 #[test]
@@ -157,7 +237,14 @@ fn a_confirmed_count_that_loses_one_of_its_makers_waits_for_an_audit() {
     let (mut rig, [a, _, b]) = (Rig::new(1, 1e-9), fleet());
     rig.work(&a, 1, 7);
     rig.work(&b, 1, 7);
-    assert_eq!((rig.recount(on_host("a")), rig.total(), rig.run().audits.open), (0, None, 1));
+    assert_eq!(
+        (
+            rig.recount(on_host("a")),
+            rig.total(),
+            rig.run().audits.open
+        ),
+        (0, None, 1)
+    );
     assert_eq!((rig.recount(on_host("b")), rig.total()), (1, None));
 }
 
@@ -169,7 +256,10 @@ fn a_doubted_host_gets_no_job_and_gives_no_result_until_it_is_readmitted() {
     assert_eq!(rig.recount(on_host("a")), 1);
     rig.restart();
     assert!(rig.report(&a, &held, 8)[0].contains("shut out"));
-    assert_eq!((rig.idle_reason(&a), rig.run().jobs.pending), (IdleReason::ShutOut, 2));
+    assert_eq!(
+        (rig.idle_reason(&a), rig.run().jobs.pending),
+        (IdleReason::ShutOut, 2)
+    );
     assert!(rig.run().blocked.unwrap().ends_with("`nqueens readmit a`"));
 
     rig.readmit("a");

@@ -34,16 +34,48 @@ fn format_1_is_read() {
     rig.sweep();
 
     let (run, header, status) = (rig.run(), rig.queue.header("").unwrap(), rig.queue.status());
-    assert_eq!((run.n, header.method, run.state, run.priority), (28, Method::Dfs, RunState::Paused, -3));
-    assert_eq!(run.jobs, Jobs { total: 40, done: 4, leased: 1, pending: 35 });
-    assert_eq!((run.solutions.0, run.core_seconds.round()), ((1 << 70) + 427, 70.0));
-    assert_eq!((run.audits.share, run.audits.confirmed, run.audits.open), (1.0, 2, 1));
-    assert_eq!((run.conflicts.open, run.conflicts.settled, run.history.jobs), (1, 1, vec![7]));
-    assert_eq!(header.symmetric, Some(Symmetric { n: 28, half_turn: 12, quarter_turn: 4 }));
+    assert_eq!(
+        (run.n, header.method, run.state, run.priority),
+        (28, Method::Dfs, RunState::Paused, -3)
+    );
+    assert_eq!(
+        run.jobs,
+        Jobs {
+            total: 40,
+            done: 4,
+            leased: 1,
+            pending: 35
+        }
+    );
+    assert_eq!(
+        (run.solutions.0, run.core_seconds.round()),
+        ((1 << 70) + 427, 70.0)
+    );
+    assert_eq!(
+        (run.audits.share, run.audits.confirmed, run.audits.open),
+        (1.0, 2, 1)
+    );
+    assert_eq!(
+        (run.conflicts.open, run.conflicts.settled, run.history.jobs),
+        (1, 1, vec![7])
+    );
+    assert_eq!(
+        header.symmetric,
+        Some(Symmetric {
+            n: 28,
+            half_turn: 12,
+            quarter_turn: 4
+        })
+    );
     assert_eq!(status.shut_out, ["liar"]);
 
     let counts = |record: &Record| {
-        Vec::from_iter(record.counts().iter().map(|it| format!("{} by {}", it.tally.count, it.host())))
+        Vec::from_iter(
+            record
+                .counts()
+                .iter()
+                .map(|it| format!("{} by {}", it.tally.count, it.host())),
+        )
     };
     let expected = [
         &["1180591620717411303424 by a", "1180591620717411303424 by b"][..],
@@ -77,5 +109,8 @@ fn a_migration_that_fails_at_any_step_is_done_again() {
 
 /// A recount that was under way gets a random id.
 fn without_doubt_ids(ledger: &str) -> Vec<&str> {
-    ledger.lines().filter(|line| !line.starts_with("# doubt") && !line.starts_with("# check")).collect()
+    ledger
+        .lines()
+        .filter(|line| !line.starts_with("# doubt") && !line.starts_with("# check"))
+        .collect()
 }

@@ -7,14 +7,22 @@ use super::*;
 
 fn gpu(id: u64) -> rpc::Worker {
     let host = format!("a/gpu{id}");
-    rpc::Worker { kernel: GPU_KERNEL.into(), ..worker(10 + id, &host, &host) }
+    rpc::Worker {
+        kernel: GPU_KERNEL.into(),
+        ..worker(10 + id, &host, &host)
+    }
 }
 
 /// A run of one job, which is audited.
 fn stars() -> Rig {
     let mut rig = Rig::empty();
     let board = Board::full(8).unwrap();
-    rig.submit(Submission { method: Some(Method::Stars), audit: Some(1.0), board, ..submission(8, 1) });
+    rig.submit(Submission {
+        method: Some(Method::Stars),
+        audit: Some(1.0),
+        board,
+        ..submission(8, 1)
+    });
     rig
 }
 
@@ -27,17 +35,34 @@ fn report(rig: &mut Rig, worker: &rpc::Worker, mut leases: Vec<rpc::Lease>, seco
         cpu_micros: seconds * 1_000_000,
         wall_micros: seconds * 1_000_000,
     };
-    let request = rpc::ReportRequest { worker: Some(worker.clone()), results: vec![result] };
-    assert!(rig.event(|queue| messages::report(queue, request)).unwrap().refused.is_empty());
+    let request = rpc::ReportRequest {
+        worker: Some(worker.clone()),
+        results: vec![result],
+    };
+    assert!(
+        rig.event(|queue| messages::report(queue, request))
+            .unwrap()
+            .refused
+            .is_empty()
+    );
 }
 
 #[test]
 fn a_gpu_gets_no_job_of_another_method_and_no_audit_waits_for_it() {
     let (mut rig, [cpu, ..]) = (Rig::new(1, 1.0), fleet());
     assert_eq!(rig.idle_reason(&gpu(0)), IdleReason::NotStars);
-    assert!(rig.problems().iter().any(|problem| problem.contains("GPUs")), "{:?}", rig.problems());
+    assert!(
+        rig.problems()
+            .iter()
+            .any(|problem| problem.contains("GPUs")),
+        "{:?}",
+        rig.problems()
+    );
     assert_eq!([rig.work(&cpu, 1, 7), rig.work(&cpu, 1, 7)], [[0], [0]]);
-    assert_eq!((rig.total(), rig.idle_reason(&gpu(0))), (Some(7), IdleReason::Done));
+    assert_eq!(
+        (rig.total(), rig.idle_reason(&gpu(0))),
+        (Some(7), IdleReason::Done)
+    );
 }
 
 #[test]
@@ -53,7 +78,14 @@ fn the_audit_of_a_gpu_goes_to_a_processor_and_their_times_stay_apart() {
     report(&mut rig, &cpu, audit, 30);
     rig.restart();
     let run = rig.run();
-    assert_eq!((run.confirmed_by_other_host, run.core_seconds, run.gpu_seconds), (1, 30.0, 2.0));
+    assert_eq!(
+        (
+            run.confirmed_by_other_host,
+            run.core_seconds,
+            run.gpu_seconds
+        ),
+        (1, 30.0, 2.0)
+    );
 }
 
 #[test]
@@ -71,7 +103,16 @@ fn without_a_processor_another_gpu_audits() {
 fn the_time_of_a_gpu_counts_against_its_own_budget() {
     let mut rig = stars();
     let set_budget = |rig: &mut Rig, core_hours, gpu_hours| {
-        rig.event(|queue| queue.set_budget("", Budget { core_hours, gpu_hours })).unwrap();
+        rig.event(|queue| {
+            queue.set_budget(
+                "",
+                Budget {
+                    core_hours,
+                    gpu_hours,
+                },
+            )
+        })
+        .unwrap();
     };
     set_budget(&mut rig, Some(0.001), None);
     let first = rig.lease(&gpu(0), 1);

@@ -14,7 +14,11 @@ const HOSTS: [&str; 4] = ["a", "b", "c", "faulty"];
 
 /// Each job's standing and shown value.
 fn verdicts(rig: &Rig) -> Vec<(Standing, Tally)> {
-    let verdict = |record: &Record| record.verdict().map(|verdict| (verdict.standing, verdict.shown.tally));
+    let verdict = |record: &Record| {
+        record
+            .verdict()
+            .map(|verdict| (verdict.standing, verdict.shown.tally))
+    };
     rig.ledger().iter().filter_map(verdict).collect()
 }
 
@@ -24,12 +28,18 @@ fn belief(rig: &Rig) -> impl PartialEq + std::fmt::Debug + use<> {
 }
 
 fn count_ids(rig: &Rig) -> BTreeSet<u64> {
-    rig.ledger().iter().flat_map(Record::counts).map(|count| count.id).collect()
+    rig.ledger()
+        .iter()
+        .flat_map(Record::counts)
+        .map(|count| count.id)
+        .collect()
 }
 
 fn imported(ledgers: &[&str]) -> Rig {
     let mut rig = Rig::empty();
-    ledgers.iter().for_each(|ledger| drop(rig.import(ledger).unwrap()));
+    ledgers
+        .iter()
+        .for_each(|ledger| drop(rig.import(ledger).unwrap()));
     rig
 }
 
@@ -39,8 +49,14 @@ fn history(seed: u64, mut watch: impl FnMut(usize, &Rig)) -> [Rig; 3] {
     let mut sites = [1, 2, 3].map(|site| {
         let mut rig = Rig::empty();
         rig.wall += Duration::from_secs(site * 1000);
-        rig.restart_with(&Config { host: HOSTS.choose(&mut rng).unwrap().to_string(), ..Config::default() });
-        rig.submit(Submission { audit: [0.0, 0.3, 1.0].choose(&mut rng).copied(), ..submission(12, 6) });
+        rig.restart_with(&Config {
+            host: HOSTS.choose(&mut rng).unwrap().to_string(),
+            ..Config::default()
+        });
+        rig.submit(Submission {
+            audit: [0.0, 0.3, 1.0].choose(&mut rng).copied(),
+            ..submission(12, 6)
+        });
         rig
     });
     for _ in 0..rng.random_range(10..50) {
@@ -60,10 +76,16 @@ fn history(seed: u64, mut watch: impl FnMut(usize, &Rig)) -> [Rig; 3] {
 /// Its worker leaves again, so that a total depends on the evidence alone.
 fn random_event(rig: &mut Rig, rng: &mut SmallRng) {
     let host = *HOSTS.choose(rng).unwrap();
-    let count = if host == "faulty" { rng.random_range(7..10) } else { 7 };
+    let count = if host == "faulty" {
+        rng.random_range(7..10)
+    } else {
+        7
+    };
     match rng.random_range(0..12) {
         0 => drop(rig.event(|queue| queue.recount("", on_host(host)))),
-        1 => drop(rig.event(|queue| queue.recount("", Subject::Jobs([rng.random_range(0..6)].into())))),
+        1 => drop(
+            rig.event(|queue| queue.recount("", Subject::Jobs([rng.random_range(0..6)].into()))),
+        ),
         2 => drop(rig.event(|queue| queue.readmit(host))),
         3..5 if rig.queue.next_tie_break().is_some() => rig.break_tie(count),
         _ => {
@@ -87,8 +109,16 @@ fn merging_is_commutative_associative_and_idempotent() {
         let mut twice_each = [&*a, &b, &c, &a, &b, &c];
         twice_each.shuffle(&mut SmallRng::seed_from_u64(seed));
         assert_eq!(belief(&imported(&twice_each)), expected, "seed {seed}");
-        assert_eq!(belief(&imported(&[&imported(&[&c, &b]).export(""), &a])), expected, "seed {seed}");
-        assert_eq!(belief(&imported(&[&[&*b, &a, &c].concat()])), expected, "seed {seed}");
+        assert_eq!(
+            belief(&imported(&[&imported(&[&c, &b]).export(""), &a])),
+            expected,
+            "seed {seed}"
+        );
+        assert_eq!(
+            belief(&imported(&[&[&*b, &a, &c].concat()])),
+            expected,
+            "seed {seed}"
+        );
     }
 }
 
@@ -97,7 +127,11 @@ fn export_and_import_change_no_verdict_and_pardon_nobody() {
     for seed in 0..SEEDS {
         for site in history(seed, |_, _| {}) {
             let moved = imported(&[&site.export("")]);
-            assert_eq!((belief(&moved), moved.export("")), (belief(&site), site.export("")), "seed {seed}");
+            assert_eq!(
+                (belief(&moved), moved.export("")),
+                (belief(&site), site.export("")),
+                "seed {seed}"
+            );
         }
     }
 }

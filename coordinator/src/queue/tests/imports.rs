@@ -9,7 +9,10 @@ fn site(shard: &str, jobs: u32) -> Rig {
     let mut rig = Rig::empty();
     rig.wall += Duration::from_secs(shard.bytes().map(u64::from).sum());
     rig.restart();
-    rig.submit(Submission { shard: Some(shard.parse().unwrap()), ..submission(12, 12) });
+    rig.submit(Submission {
+        shard: Some(shard.parse().unwrap()),
+        ..submission(12, 12)
+    });
     rig.work(&worker(9, shard, shard), jobs, 1);
     rig
 }
@@ -18,15 +21,30 @@ fn site(shard: &str, jobs: u32) -> Rig {
 fn a_shard_that_takes_in_others_grows_until_it_is_the_whole_plan() {
     let mut rig = site("3/3", 4);
     let id = rig.run().id;
-    assert_eq!(rig.import(&site("1/3", 3).export("")), Ok((id.clone(), false)));
+    assert_eq!(
+        rig.import(&site("1/3", 3).export("")),
+        Ok((id.clone(), false))
+    );
     rig.restart();
-    assert_eq!((rig.run().shard.unwrap().name, rig.run().jobs.pending), ("1+3/3".into(), 1));
-    assert_eq!((rig.work(&fleet()[0], 9, 1), rig.run().state, rig.total()), (vec![3], RunState::Done, None));
+    assert_eq!(
+        (rig.run().shard.unwrap().name, rig.run().jobs.pending),
+        ("1+3/3".into(), 1)
+    );
+    assert_eq!(
+        (rig.work(&fleet()[0], 9, 1), rig.run().state, rig.total()),
+        (vec![3], RunState::Done, None)
+    );
 
     rig.import(&site("2/3", 2).export("")).unwrap();
-    let wanted = Submission { shard: "3/3".parse().ok(), ..submission(12, 12) };
+    let wanted = Submission {
+        shard: "3/3".parse().ok(),
+        ..submission(12, 12)
+    };
     assert_eq!((rig.submit(wanted), rig.run().shard), ((id, false), None));
-    assert_eq!((rig.work(&fleet()[0], 9, 1), rig.total()), (vec![7, 6], Some(12)));
+    assert_eq!(
+        (rig.work(&fleet()[0], 9, 1), rig.total()),
+        (vec![7, 6], Some(12))
+    );
 }
 
 #[test]
@@ -35,7 +53,10 @@ fn a_job_that_a_ledger_brings_is_taken_from_its_worker() {
     let held = rig.lease(&a, 5);
     rig.import(&site("1/3", 4).export("")).unwrap();
     let progress = Vec::from_iter(held.iter().map(|lease| (lease, None)));
-    assert_eq!(rig.heartbeat(&a, &progress), Vec::from_iter(held[..4].iter().map(|lease| lease.id)));
+    assert_eq!(
+        rig.heartbeat(&a, &progress),
+        Vec::from_iter(held[..4].iter().map(|lease| lease.id))
+    );
 }
 
 #[test]
@@ -44,15 +65,27 @@ fn an_import_that_is_cut_short_leaves_no_total_until_it_is_repeated() {
     rig.work(&fleet()[0], 1, 7);
     let header = rig.queue.header("").unwrap();
     let plan = header.plan().unwrap();
-    rig.event(|queue| queue.begin_import(header, &plan, true)).unwrap();
+    rig.event(|queue| queue.begin_import(header, &plan, true))
+        .unwrap();
     rig.restart();
-    assert!(rig.total().is_none() && rig.run().blocked.unwrap().contains("import that ledger again"));
+    assert!(
+        rig.total().is_none()
+            && rig
+                .run()
+                .blocked
+                .unwrap()
+                .contains("import that ledger again")
+    );
     let mut other = Rig::empty();
     other.wall += TERM;
     other.restart();
     other.submit(submission(12, 1));
     rig.import(&other.export("")).unwrap();
-    assert_eq!(rig.total(), None, "another ledger does not bring what is missing");
+    assert_eq!(
+        rig.total(),
+        None,
+        "another ledger does not bring what is missing"
+    );
     rig.import(&rig.export("")).unwrap();
     assert_eq!(rig.total(), Some(7));
 }
@@ -60,8 +93,14 @@ fn an_import_that_is_cut_short_leaves_no_total_until_it_is_repeated() {
 #[test]
 fn a_ledger_does_not_make_two_runs_count_the_same_jobs() {
     let mut rig = site("1/3", 1);
-    rig.submit(Submission { shard: "2/3".parse().ok(), ..submission(12, 12) });
-    let refusal = rig.import(&Rig::new(12, 0.0).export("")).unwrap_err().to_string();
+    rig.submit(Submission {
+        shard: "2/3".parse().ok(),
+        ..submission(12, 12)
+    });
+    let refusal = rig
+        .import(&Rig::new(12, 0.0).export(""))
+        .unwrap_err()
+        .to_string();
     assert!(refusal.contains("would count the same jobs"), "{refusal}");
 }
 
@@ -76,7 +115,10 @@ fn a_host_that_has_miscounted_in_an_imported_run_is_suspect_in_the_others() {
     rig.submit(submission(13, 2));
     rig.work(&liar, 2, 8);
     rig.import(&elsewhere.export("")).unwrap();
-    assert_eq!((rig.queue.run_status("13").unwrap().total, rig.shut_out()), (None, vec!["a".into()]));
+    assert_eq!(
+        (rig.queue.run_status("13").unwrap().total, rig.shut_out()),
+        (None, vec!["a".into()])
+    );
 }
 
 #[test]

@@ -30,7 +30,14 @@ fn a_lapsed_job_is_reissued_and_its_late_result_is_good() {
     assert_eq!(rig.heartbeat(&a, &[(&late[0], Some(1))]), [0; 0]);
     rig.report(&a, &late, 7);
     assert_eq!(rig.heartbeat(&b, &[(&again[0], Some(1))]), [again[0].id]);
-    assert_eq!((rig.run().jobs.done, rig.run().jobs.leased, rig.run().jobs.pending), (1, 0, 2));
+    assert_eq!(
+        (
+            rig.run().jobs.done,
+            rig.run().jobs.leased,
+            rig.run().jobs.pending
+        ),
+        (1, 0, 2)
+    );
 }
 
 #[test]
@@ -38,7 +45,14 @@ fn progress_renews_a_job_and_those_waiting_but_not_a_hung_one() {
     let (mut rig, [a, _, b]) = (Rig::new(9, 0.0), fleet());
     let (busy, hung) = (rig.lease(&a, 3), rig.lease(&b, 2));
     for steps in 0..6 {
-        rig.heartbeat(&a, &[(&busy[0], Some(steps)), (&busy[1], Some(5)), (&busy[2], None)]);
+        rig.heartbeat(
+            &a,
+            &[
+                (&busy[0], Some(steps)),
+                (&busy[1], Some(5)),
+                (&busy[2], None),
+            ],
+        );
         rig.heartbeat(&b, &[(&hung[0], Some(9 - steps)), (&hung[1], None)]);
         rig.pass(TERM / 3);
     }
@@ -54,7 +68,10 @@ fn a_restart_gives_every_lease_a_full_term_unless_its_worker_ended_too() {
     rig.restart();
     rig.pass(TERM * 9 / 10);
     assert_eq!(jobs(&rig.lease(&b, 1)), [2]);
-    rig.restart_with(&Config { keep_leases: false, ..Config::default() });
+    rig.restart_with(&Config {
+        keep_leases: false,
+        ..Config::default()
+    });
     assert_eq!(jobs(&rig.lease(&b, 4)), [0, 1, 2, 3]);
 }
 
@@ -78,7 +95,13 @@ fn a_straggler_gets_one_copy_and_the_loser_is_cancelled() {
     rig.pass(Duration::from_secs(19));
     assert_eq!(rig.idle_reason(&b), IdleReason::NoFreeJob);
     rig.pass(Duration::from_secs(2));
-    assert_eq!(rig.idle_reason(&rpc::Worker { threads: 8, ..a.clone() }), IdleReason::NoFreeJob);
+    assert_eq!(
+        rig.idle_reason(&rpc::Worker {
+            threads: 8,
+            ..a.clone()
+        }),
+        IdleReason::NoFreeJob
+    );
     assert_eq!(rig.work(&b, 1, 7), [0]);
     assert_eq!(rig.heartbeat(&a, &[(&slow[0], Some(1))]), [slow[0].id]);
 
@@ -104,7 +127,10 @@ fn a_job_that_keeps_lapsing_is_flagged_and_retried_ever_later() {
         assert_eq!(rig.run().flagged, u64::from(id >= 3));
     }
     assert_eq!(waits[..3], [Duration::ZERO; 3]);
-    assert!(waits[2..].is_sorted_by(|a, b| a < b) && waits[6] > TERM * 7, "{waits:?}");
+    assert!(
+        waits[2..].is_sorted_by(|a, b| a < b) && waits[6] > TERM * 7,
+        "{waits:?}"
+    );
     rig.restart();
     assert_eq!(rig.run().flagged_jobs, [FlaggedJob { job: 0, lapses: 7 }]);
     rig.work(&fleet()[2], 1, 7);
@@ -118,7 +144,10 @@ fn a_worker_that_leaves_hands_back_its_jobs() {
         assert_eq!(jobs(&rig.lease(&a, 2)), [0, 1]);
         rig.leave(&a);
     }
-    assert_eq!((rig.run().flagged, rig.queue.status().workers.len()), (0, 0));
+    assert_eq!(
+        (rig.run().flagged, rig.queue.status().workers.len()),
+        (0, 0)
+    );
     assert_eq!(jobs(&rig.lease(&b, 3)), [0, 1, 2]);
 }
 
@@ -156,9 +185,30 @@ fn results_that_cannot_be_right_are_refused() {
     let (mut rig, [a, ..]) = (Rig::new(2, 0.0), fleet());
     let lease = rig.lease(&a, 1).remove(0);
     for (lease, count, reason) in [
-        (rpc::Lease { run: "q12-0000000000".into(), ..lease.clone() }, "7", "no such run"),
-        (rpc::Lease { job: 2, ..lease.clone() }, "7", "no job 2"),
-        (rpc::Lease { job: u64::MAX, ..lease.clone() }, "7", "no job"),
+        (
+            rpc::Lease {
+                run: "q12-0000000000".into(),
+                ..lease.clone()
+            },
+            "7",
+            "no such run",
+        ),
+        (
+            rpc::Lease {
+                job: 2,
+                ..lease.clone()
+            },
+            "7",
+            "no job 2",
+        ),
+        (
+            rpc::Lease {
+                job: u64::MAX,
+                ..lease.clone()
+            },
+            "7",
+            "no job",
+        ),
         (lease.clone(), "479001601", "impossible"),
         (lease.clone(), "-1", "not a number"),
         (lease.clone(), "", "not a number"),
@@ -183,9 +233,14 @@ fn a_worker_of_other_plan_versions_is_told_which_side_to_upgrade() {
     let (mut rig, [a, ..]) = (Rig::new(2, 0.0), fleet());
     let lease = rig.lease(&a, 1);
     for (version, side) in [(0, "upgrade the worker"), (99, "upgrade the coordinator")] {
-        let other =
-            rpc::Worker { oldest_plan_version: version, newest_plan_version: version, ..worker(9, "x", "x") };
-        assert!(matches!(rig.offer(&other, 1), Err(Error::Refused(message)) if message.contains(side)));
+        let other = rpc::Worker {
+            oldest_plan_version: version,
+            newest_plan_version: version,
+            ..worker(9, "x", "x")
+        };
+        assert!(
+            matches!(rig.offer(&other, 1), Err(Error::Refused(message)) if message.contains(side))
+        );
         assert!(rig.report(&other, &lease, 7)[0].contains(side));
         rig.leave(&other);
     }
@@ -202,16 +257,30 @@ fn requests_past_a_limit_are_refused() {
         (worker(9, "", "x"), 1),
         (worker(9, "x", "two\nlines"), 1),
         (worker(0, "x", "x"), 1),
-        (rpc::Worker { threads: 0, ..a.clone() }, 1),
+        (
+            rpc::Worker {
+                threads: 0,
+                ..a.clone()
+            },
+            1,
+        ),
     ] {
-        assert!(matches!(rig.offer(&caller, max_jobs), Err(Error::Invalid(_))), "{caller:?}");
+        assert!(
+            matches!(rig.offer(&caller, max_jobs), Err(Error::Invalid(_))),
+            "{caller:?}"
+        );
     }
     let held: usize = (0..10).map(|_| rig.lease(&a, MAX_BATCH as u32).len()).sum();
     assert_eq!(held, MAX_HELD);
-    let report =
-        rpc::ReportRequest { worker: Some(a.clone()), results: vec![Default::default(); MAX_BATCH + 1] };
+    let report = rpc::ReportRequest {
+        worker: Some(a.clone()),
+        results: vec![Default::default(); MAX_BATCH + 1],
+    };
     assert!(messages::report(&mut rig.queue, report).is_err());
-    let heartbeat = rpc::HeartbeatRequest { worker: Some(a), held: vec![Default::default(); MAX_HELD + 1] };
+    let heartbeat = rpc::HeartbeatRequest {
+        worker: Some(a),
+        held: vec![Default::default(); MAX_HELD + 1],
+    };
     assert!(messages::heartbeat(&mut rig.queue, heartbeat).is_err());
 }
 
@@ -221,7 +290,10 @@ fn workers_do_not_pile_up() {
     let mut call = |id| {
         messages::heartbeat(
             &mut rig.queue,
-            rpc::HeartbeatRequest { worker: Some(worker(id, "a", "a")), held: vec![] },
+            rpc::HeartbeatRequest {
+                worker: Some(worker(id, "a", "a")),
+                held: vec![],
+            },
         )
     };
     assert!((1..=MAX_WORKERS as u64).all(|id| call(id).is_ok()));
@@ -248,11 +320,23 @@ fn a_restarted_worker_takes_the_place_of_one_dead_one() {
         rig.heartbeat(&restarted, &[]);
         rig.pass(TERM / 4);
     }
-    let mut workers: Vec<_> =
-        rig.queue.status().workers.into_iter().map(|it| (it.name.clone(), it.trouble, it.lapses)).collect();
+    let mut workers: Vec<_> = rig
+        .queue
+        .status()
+        .workers
+        .into_iter()
+        .map(|it| (it.name.clone(), it.trouble, it.lapses))
+        .collect();
     workers.sort();
     let silent = Some(Trouble::Silent);
-    assert_eq!(workers, [("a".into(), None, 2), ("a".into(), silent, 2), ("b".into(), silent, 2)]);
+    assert_eq!(
+        workers,
+        [
+            ("a".into(), None, 2),
+            ("a".into(), silent, 2),
+            ("b".into(), silent, 2)
+        ]
+    );
 }
 
 #[test]
@@ -266,9 +350,20 @@ fn an_absurd_time_does_not_end_the_copies_of_stragglers() {
         wall_micros: u64::MAX,
         balance: None,
     }];
-    rig.event(|queue| messages::report(queue, rpc::ReportRequest { worker: Some(b.clone()), results }))
-        .unwrap();
+    rig.event(|queue| {
+        messages::report(
+            queue,
+            rpc::ReportRequest {
+                worker: Some(b.clone()),
+                results,
+            },
+        )
+    })
+    .unwrap();
     rig.work(&b, 7, 7);
     rig.pass(TERM * 2 / 3);
-    assert_eq!((rig.run().jobs.leased, jobs(&rig.lease(&b, 1))), (1, vec![0]));
+    assert_eq!(
+        (rig.run().jobs.leased, jobs(&rig.lease(&b, 1))),
+        (1, vec![0])
+    );
 }

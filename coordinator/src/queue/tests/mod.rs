@@ -45,15 +45,26 @@ pub fn worker(id: u64, name: &str, host: &str) -> rpc::Worker {
 
 /// Three workers, named after their hosts. The first two share one.
 fn fleet() -> [rpc::Worker; 3] {
-    [worker(1, "a", "a"), worker(2, "a", "a"), worker(3, "b", "b")]
+    [
+        worker(1, "a", "a"),
+        worker(2, "a", "a"),
+        worker(3, "b", "b"),
+    ]
 }
 
 fn on_host(host: &str) -> Subject {
-    Subject::Source { host: Some(host.into()), kernel: None, program_version: None }
+    Subject::Source {
+        host: Some(host.into()),
+        kernel: None,
+        program_version: None,
+    }
 }
 
 fn plain(count: u128) -> Tally {
-    Tally { count, balance: None }
+    Tally {
+        count,
+        balance: None,
+    }
 }
 
 fn jobs(leases: &[rpc::Lease]) -> Vec<u64> {
@@ -73,13 +84,19 @@ impl Rig {
 
     fn with(store: Store) -> Self {
         let wall = Duration::from_secs(1 << 30);
-        Self { queue: Queue::load(Arc::new(store), &Config::default(), wall, 0).unwrap(), wall }
+        Self {
+            queue: Queue::load(Arc::new(store), &Config::default(), wall, 0).unwrap(),
+            wall,
+        }
     }
 
     /// With one run, of n = 12. It lacks a square, so that no published value fails its made-up total.
     fn new(jobs: u64, audit: f64) -> Self {
         let mut rig = Self::empty();
-        rig.submit(Submission { audit: Some(audit), ..submission(12, jobs) });
+        rig.submit(Submission {
+            audit: Some(audit),
+            ..submission(12, jobs)
+        });
         rig
     }
 
@@ -91,7 +108,8 @@ impl Rig {
     }
 
     fn submit(&mut self, submission: Submission) -> (String, bool) {
-        self.event(|queue| queue.submit(&submission, &submission.plan().unwrap())).unwrap()
+        self.event(|queue| queue.submit(&submission, &submission.plan().unwrap()))
+            .unwrap()
     }
 
     fn restart(&mut self) {
@@ -99,8 +117,13 @@ impl Rig {
     }
 
     fn restart_with(&mut self, config: &Config) {
-        self.queue =
-            Queue::load(Arc::clone(self.queue.store()), config, self.wall, self.wall.as_secs()).unwrap();
+        self.queue = Queue::load(
+            Arc::clone(self.queue.store()),
+            config,
+            self.wall,
+            self.wall.as_secs(),
+        )
+        .unwrap();
     }
 
     fn pass(&mut self, time: Duration) {
@@ -111,14 +134,23 @@ impl Rig {
         self.event(|_| ());
     }
 
-    fn offer(&mut self, worker: &rpc::Worker, max_jobs: u32) -> Result<rpc::LeaseJobsResponse, Error> {
-        let request = rpc::LeaseJobsRequest { worker: Some(worker.clone()), max_jobs, ..Default::default() };
+    fn offer(
+        &mut self,
+        worker: &rpc::Worker,
+        max_jobs: u32,
+    ) -> Result<rpc::LeaseJobsResponse, Error> {
+        let request = rpc::LeaseJobsRequest {
+            worker: Some(worker.clone()),
+            max_jobs,
+            ..Default::default()
+        };
         self.request(request)
     }
 
     fn request(&mut self, request: rpc::LeaseJobsRequest) -> Result<rpc::LeaseJobsResponse, Error> {
         let poll = self.queue.check_request(messages::job_request(request))?;
-        self.event(|queue| queue.lease(poll)).map(|offer| messages::lease_response((offer, TERM)))
+        self.event(|queue| queue.lease(poll))
+            .map(|offer| messages::lease_response((offer, TERM)))
     }
 
     fn lease(&mut self, worker: &rpc::Worker, max_jobs: u32) -> Vec<rpc::Lease> {
@@ -131,14 +163,29 @@ impl Rig {
 
     /// Returns the cancelled leases.
     fn heartbeat(&mut self, worker: &rpc::Worker, held: &[(&rpc::Lease, Option<u64>)]) -> Vec<u64> {
-        let held =
-            held.iter().map(|&(lease, steps)| rpc::Progress { lease: Some(lease.clone()), steps }).collect();
-        let request = rpc::HeartbeatRequest { worker: Some(worker.clone()), held };
-        self.event(|queue| messages::heartbeat(queue, request)).unwrap().cancelled
+        let held = held
+            .iter()
+            .map(|&(lease, steps)| rpc::Progress {
+                lease: Some(lease.clone()),
+                steps,
+            })
+            .collect();
+        let request = rpc::HeartbeatRequest {
+            worker: Some(worker.clone()),
+            held,
+        };
+        self.event(|queue| messages::heartbeat(queue, request))
+            .unwrap()
+            .cancelled
     }
 
     /// Reports the same count for each lease, as if it had taken 10 s. Returns the reasons of any refusals.
-    fn report(&mut self, worker: &rpc::Worker, leases: &[rpc::Lease], count: impl ToString) -> Vec<String> {
+    fn report(
+        &mut self,
+        worker: &rpc::Worker,
+        leases: &[rpc::Lease],
+        count: impl ToString,
+    ) -> Vec<String> {
         let result = |lease: &rpc::Lease| rpc::JobResult {
             lease: Some(lease.clone()),
             count: count.to_string(),
@@ -146,8 +193,10 @@ impl Rig {
             wall_micros: 10_000_000,
             balance: None,
         };
-        let request =
-            rpc::ReportRequest { worker: Some(worker.clone()), results: leases.iter().map(result).collect() };
+        let request = rpc::ReportRequest {
+            worker: Some(worker.clone()),
+            results: leases.iter().map(result).collect(),
+        };
         self.event(|queue| messages::report(queue, request))
             .unwrap()
             .refused
@@ -174,7 +223,10 @@ impl Rig {
 
     /// Has the coordinator count the next job in conflict.
     fn break_tie(&mut self, count: u128) {
-        let task = self.queue.next_tie_break().expect("a conflict for the coordinator");
+        let task = self
+            .queue
+            .next_tie_break()
+            .expect("a conflict for the coordinator");
         self.event(|queue| queue.end_tie_break(task, Ok((plain(count), 1))));
         self.sweep();
     }
@@ -204,7 +256,11 @@ impl Rig {
         let plan = header.plan().unwrap();
         let (id, is_new) = self.event(|queue| queue.begin_import(header, &plan, true))?;
         let records = records.collect::<Result<_, _>>().map_err(LedgerError::Io)?;
-        self.event(|queue| queue.import_records(&id, records).and_then(|()| queue.end_import(&id, true)))?;
+        self.event(|queue| {
+            queue
+                .import_records(&id, records)
+                .and_then(|()| queue.end_import(&id, true))
+        })?;
         self.sweep();
         Ok((id, is_new))
     }
@@ -218,7 +274,12 @@ impl Rig {
     }
 
     fn problems(&self) -> Vec<String> {
-        self.queue.status().problems.into_iter().map(|problem| problem.what).collect()
+        self.queue
+            .status()
+            .problems
+            .into_iter()
+            .map(|problem| problem.what)
+            .collect()
     }
 
     fn total(&self) -> Option<u128> {
@@ -226,14 +287,26 @@ impl Rig {
     }
 
     fn ledger(&self) -> Vec<Record> {
-        self.queue.ledger("").unwrap().1.map(|record| record.unwrap().1).collect()
+        self.queue
+            .ledger("")
+            .unwrap()
+            .1
+            .map(|record| record.unwrap().1)
+            .collect()
     }
 }
 
 fn board(n: usize) -> Board {
-    Board::full(n).and_then(|board| board.with_blocked(n - 1, 0)).unwrap()
+    Board::full(n)
+        .and_then(|board| board.with_blocked(n - 1, 0))
+        .unwrap()
 }
 
 fn submission(n: usize, jobs: u64) -> Submission {
-    Submission { method: Some(Method::Dfs), jobs: Some(jobs), audit: Some(0.0), ..Submission::new(board(n)) }
+    Submission {
+        method: Some(Method::Dfs),
+        jobs: Some(jobs),
+        audit: Some(0.0),
+        ..Submission::new(board(n))
+    }
 }

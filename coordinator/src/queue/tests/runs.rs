@@ -7,8 +7,13 @@ use crate::queue::runs::MAX_RUNS;
 fn runs_go_by_priority_and_then_by_submission() {
     let (mut rig, [a, ..]) = (Rig::empty(), fleet());
     assert_eq!(rig.idle_reason(&a), IdleReason::NoRuns);
-    let ids = [(9, 0), (10, -1), (11, 0), (12, 5)]
-        .map(|(n, priority)| rig.submit(Submission { priority: Some(priority), ..submission(n, 1) }).0);
+    let ids = [(9, 0), (10, -1), (11, 0), (12, 5)].map(|(n, priority)| {
+        rig.submit(Submission {
+            priority: Some(priority),
+            ..submission(n, 1)
+        })
+        .0
+    });
     rig.restart();
     for expected in [3, 0, 2, 1] {
         assert_eq!(rig.lease(&a, 9)[0].run, ids[expected]);
@@ -22,7 +27,13 @@ fn a_count_that_is_running_is_not_started_twice() {
     assert_eq!(rig.submit(Submission::new(board(12))), (id.clone(), false));
     rig.event(|queue| queue.set_paused("12", true)).unwrap();
     assert_eq!(rig.submit(submission(12, 2)), (id, false));
-    assert!(rig.submit(Submission { method: Some(Method::Join), ..submission(12, 2) }).1);
+    assert!(
+        rig.submit(Submission {
+            method: Some(Method::Join),
+            ..submission(12, 2)
+        })
+        .1
+    );
     assert!(rig.submit(submission(12, 3)).1);
 }
 
@@ -49,9 +60,15 @@ fn a_cancelled_run_keeps_its_ledger_and_takes_nothing_more() {
     let running = rig.lease(&a, 1);
     rig.event(|queue| queue.cancel("12")).unwrap();
     rig.restart();
-    assert_eq!(rig.heartbeat(&a, &[(&running[0], Some(1))]), [running[0].id]);
+    assert_eq!(
+        rig.heartbeat(&a, &[(&running[0], Some(1))]),
+        [running[0].id]
+    );
     assert!(rig.report(&a, &running, 7)[0].contains("cancelled"));
-    assert_eq!((rig.run().state, rig.total(), rig.ledger().len()), (RunState::Cancelled, None, 1));
+    assert_eq!(
+        (rig.run().state, rig.total(), rig.ledger().len()),
+        (RunState::Cancelled, None, 1)
+    );
     assert_eq!(rig.idle_reason(&a), IdleReason::Done);
     assert!(rig.queue.cancel("12").is_ok() && rig.queue.set_paused("12", false).is_err());
 }
@@ -62,7 +79,10 @@ fn a_run_is_named_by_its_id_or_by_an_n_that_is_unambiguous() {
     let [first, second, third] =
         [(12, 2), (12, 3), (13, 2)].map(|(n, jobs)| rig.submit(submission(n, jobs)).0);
     let named = |rig: &Rig, name: &str| rig.queue.header(name).map(|run| run.id);
-    assert_eq!((named(&rig, &first), named(&rig, "13")), (Ok(first.clone()), Ok(third)));
+    assert_eq!(
+        (named(&rig, &first), named(&rig, "13")),
+        (Ok(first.clone()), Ok(third))
+    );
     assert!(matches!(named(&rig, "12"), Err(Error::Invalid(message)) if message.contains(&second)));
     assert!(matches!(named(&rig, ""), Err(Error::Invalid(_))));
     assert!(matches!(named(&rig, "14"), Err(Error::NotFound(_))));
@@ -74,9 +94,15 @@ fn a_run_is_named_by_its_id_or_by_an_n_that_is_unambiguous() {
 fn a_total_that_fails_its_check_fails_the_run() {
     for (count, state) in [(14_200, RunState::Done), (14_208, RunState::Failed)] {
         let mut rig = Rig::empty();
-        rig.submit(Submission { board: Board::full(12).unwrap(), ..submission(12, 1) });
+        rig.submit(Submission {
+            board: Board::full(12).unwrap(),
+            ..submission(12, 1)
+        });
         rig.work(&fleet()[0], 1, count);
-        assert_eq!((rig.run().state, rig.total()), (state, (state == RunState::Done).then_some(count)));
+        assert_eq!(
+            (rig.run().state, rig.total()),
+            (state, (state == RunState::Done).then_some(count))
+        );
     }
 }
 
@@ -98,13 +124,26 @@ fn submissions_past_a_limit_are_refused() {
     let mut rig = Rig::empty();
     let (wanted, plan) = (submission(4, 1), submission(4, 1).plan().unwrap());
     for audit in [-0.1, 1.1, f64::NAN] {
-        assert!(rig.queue.submit(&Submission { audit: Some(audit), ..wanted.clone() }, &plan).is_err());
+        assert!(
+            rig.queue
+                .submit(
+                    &Submission {
+                        audit: Some(audit),
+                        ..wanted.clone()
+                    },
+                    &plan
+                )
+                .is_err()
+        );
     }
     for _ in 0..MAX_RUNS {
         let (id, _) = rig.queue.submit(&wanted, &plan).unwrap();
         rig.queue.cancel(&id).unwrap();
     }
-    assert!(matches!(rig.queue.submit(&wanted, &plan), Err(Error::Full(_))));
+    assert!(matches!(
+        rig.queue.submit(&wanted, &plan),
+        Err(Error::Full(_))
+    ));
 }
 
 #[test]
@@ -122,10 +161,20 @@ fn a_higher_audit_share_covers_the_finished_jobs_and_each_host_among_them() {
         (Some(0.75), 1400..1600),
         (Some(1.0), 2001..2002),
     ] {
-        assert!(!rig.submit(Submission { audit, ..submission(24, 2002) }).1);
+        assert!(
+            !rig.submit(Submission {
+                audit,
+                ..submission(24, 2002)
+            })
+            .1
+        );
         rig.restart();
         rig.sweep();
-        assert!(open.contains(&rig.run().audits.open), "{:?}", rig.run().audits);
+        assert!(
+            open.contains(&rig.run().audits.open),
+            "{:?}",
+            rig.run().audits
+        );
     }
 }
 
@@ -134,7 +183,10 @@ fn a_new_priority_moves_a_run_up_and_none_leaves_it() {
     let (mut rig, [a, ..]) = (Rig::new(9, 0.0), fleet());
     let (second, _) = rig.submit(submission(13, 9));
     for priority in [Some(5), None] {
-        rig.submit(Submission { priority, ..submission(13, 9) });
+        rig.submit(Submission {
+            priority,
+            ..submission(13, 9)
+        });
         assert_eq!(rig.lease(&a, 1)[0].run, second);
     }
 }
@@ -144,5 +196,8 @@ fn no_run_is_made_from_a_failed_read_of_the_next_key() {
     let (mut rig, wanted) = (Rig::new(1, 0.0), submission(13, 5));
     crate::store::planted::fail_after(0);
     let refused = rig.queue.submit(&wanted, &wanted.plan().unwrap());
-    assert!(crate::store::planted::take_back() && refused.is_err(), "{refused:?}");
+    assert!(
+        crate::store::planted::take_back() && refused.is_err(),
+        "{refused:?}"
+    );
 }

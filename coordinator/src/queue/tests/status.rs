@@ -17,7 +17,10 @@ fn the_results_of_one_run_do_not_set_the_pace_of_another() {
         rig.pass(10 * SECOND);
         rig.report(&worker, &leases, 1);
     }
-    rig.submit(Submission { priority: Some(1), ..submission(12, 100) });
+    rig.submit(Submission {
+        priority: Some(1),
+        ..submission(12, 100)
+    });
     let short_jobs = rig.lease(&worker, 100);
     rig.lease(&worker, 1);
     let before = eta(&rig);
@@ -39,10 +42,16 @@ fn a_worker_whose_connection_drops_leaves_the_time_left_and_keeps_its_jobs() {
     rig.pass(2 * SECOND);
     let (status, run) = (rig.queue.status(), rig.run());
     assert_eq!((run.eta_seconds, run.jobs.leased), (None, 2));
-    let waiting = format!("Run {} (n = 12) waits for 2 jobs that silent workers hold.", run.id);
+    let waiting = format!(
+        "Run {} (n = 12) waits for 2 jobs that silent workers hold.",
+        run.id
+    );
     assert_eq!(
         rig.problems(),
-        [waiting, format!("1 worker has disconnected: a #{:.6}.", status.workers[0].id)]
+        [
+            waiting,
+            format!("1 worker has disconnected: a #{:.6}.", status.workers[0].id)
+        ]
     );
     assert_ne!(status.workers[0].id, status.workers[1].id);
 
@@ -55,9 +64,17 @@ fn after_a_restart_a_worker_is_not_counting_until_it_calls() {
     let (mut rig, [worker, ..]) = (Rig::new(3, 0.0), fleet());
     let leases = rig.lease(&worker, 1);
     rig.restart();
-    let condition =
-        |rig: &Rig| rig.queue.status().workers.first().map(|worker| (worker.trouble, worker.connection));
-    assert_eq!(condition(&rig), Some((Some(Trouble::Silent), Connection::None)));
+    let condition = |rig: &Rig| {
+        rig.queue
+            .status()
+            .workers
+            .first()
+            .map(|worker| (worker.trouble, worker.connection))
+    };
+    assert_eq!(
+        condition(&rig),
+        Some((Some(Trouble::Silent), Connection::None))
+    );
     rig.heartbeat(&worker, &[(&leases[0], Some(1))]);
     assert_eq!(condition(&rig), Some((None, Connection::Open)));
 }
@@ -70,18 +87,27 @@ fn a_run_says_that_it_waits_for_a_worker_whenever_none_works_on_it() {
     let leases = rig.lease(&a, 2);
     assert_eq!(activity(&rig), "waiting for the first results");
     rig.report(&a, &leases[..1], 7);
-    assert_eq!((activity(&rig), rig.run().waits_for), ("counting".into(), vec![]));
+    assert_eq!(
+        (activity(&rig), rig.run().waits_for),
+        ("counting".into(), vec![])
+    );
     rig.restart();
     assert_eq!(activity(&rig), "waiting for a silent worker");
 
     rig.report(&a, &leases[1..], 7);
-    assert_eq!((activity(&rig), rig.run().waits_for.len()), ("waiting for a worker".into(), 1));
+    assert_eq!(
+        (activity(&rig), rig.run().waits_for.len()),
+        ("waiting for a worker".into(), 1)
+    );
     let audits = rig.lease(&a, 2);
     assert_eq!(activity(&rig), "double-checking");
     rig.restart();
     assert_eq!(activity(&rig), "waiting for a silent worker");
     rig.report(&a, &audits, 7);
-    assert_eq!((rig.run().activity, rig.run().waits_for, rig.run().counts), (None, vec![], 4));
+    assert_eq!(
+        (rig.run().activity, rig.run().waits_for, rig.run().counts),
+        (None, vec![], 4)
+    );
 }
 
 #[test]
@@ -91,19 +117,34 @@ fn a_run_that_a_new_host_reopens_says_why_and_keeps_its_end_unless_its_sum_chang
         rig.work(&a, 1, 7);
         rig.work(&a, 1, 7);
         let ended_at = rig.run().ended_at;
-        assert!(rig.run().checks.iter().all(|check| check.name != "agreement"));
+        assert!(
+            rig.run()
+                .checks
+                .iter()
+                .all(|check| check.name != "agreement")
+        );
         rig.pass(10 * SECOND);
         rig.lease(&b, 1);
         rig.sweep();
-        assert!(rig.run().waits_for[0].contains("has joined"), "{:?}", rig.run().waits_for);
+        assert!(
+            rig.run().waits_for[0].contains("has joined"),
+            "{:?}",
+            rig.run().waits_for
+        );
         rig.work(&b, 1, count);
         if count != 7 {
             assert_eq!(rig.run().activity.unwrap(), "settling a conflict");
             rig.break_tie(count);
         }
         let run = rig.run();
-        assert_eq!((rig.total(), run.ended_at == ended_at), (Some(count), count == 7));
-        assert_eq!(Vec::from_iter(run.checks.iter().map(|check| &check.name)), ["agreement"]);
+        assert_eq!(
+            (rig.total(), run.ended_at == ended_at),
+            (Some(count), count == 7)
+        );
+        assert_eq!(
+            Vec::from_iter(run.checks.iter().map(|check| &check.name)),
+            ["agreement"]
+        );
     }
 }
 

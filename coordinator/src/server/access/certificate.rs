@@ -32,7 +32,10 @@ pub struct Certificate {
 impl Certificate {
     /// Needs a tokio runtime.
     pub(super) fn load(files: &TlsFiles) -> Result<Arc<Self>, Error> {
-        let certificate = Arc::new(Self { current: Arc::new(files.read()?).into(), files: files.clone() });
+        let certificate = Arc::new(Self {
+            current: Arc::new(files.read()?).into(),
+            files: files.clone(),
+        });
         tokio::spawn(follow_files(Arc::downgrade(&certificate)));
         Ok(certificate)
     }
@@ -42,17 +45,29 @@ impl Certificate {
     }
 
     fn fields(&self) -> Option<TbsCertificate> {
-        Some(x509_cert::Certificate::from_der(&self.current().cert[0]).ok()?.tbs_certificate)
+        Some(
+            x509_cert::Certificate::from_der(&self.current().cert[0])
+                .ok()?
+                .tbs_certificate,
+        )
     }
 
     /// The certificate's file, if that is what clients have to trust.
     pub(super) fn self_signed_file(&self) -> Option<&Path> {
-        self.fields().filter(|own| own.issuer == own.subject).map(|_| self.files.certificate.as_path())
+        self.fields()
+            .filter(|own| own.issuer == own.subject)
+            .map(|_| self.files.certificate.as_path())
     }
 
     /// When it expires, in seconds since the Unix epoch.
     pub fn expires_at(&self) -> Option<u64> {
-        Some(self.fields()?.validity.not_after.to_unix_duration().as_secs())
+        Some(
+            self.fields()?
+                .validity
+                .not_after
+                .to_unix_duration()
+                .as_secs(),
+        )
     }
 
     pub(crate) fn problem(&self) -> Option<Problem> {
@@ -60,18 +75,28 @@ impl Certificate {
         let what = match left.map(|seconds| seconds.div_ceil(DAY)) {
             None => "The TLS certificate has expired.".into(),
             Some(0..=1) => "The TLS certificate expires within a day.".into(),
-            Some(days @ ..=WARNING_DAYS) => format!("The TLS certificate expires within {days} days."),
+            Some(days @ ..=WARNING_DAYS) => {
+                format!("The TLS certificate expires within {days} days.")
+            }
             Some(_) => return None,
         };
-        let advice = "Replace its files, which needs no restart. A worker that meets an expired one exits.";
-        Some(Problem { serious: left.is_none(), what, advice: advice.into() })
+        let advice =
+            "Replace its files, which needs no restart. A worker that meets an expired one exits.";
+        Some(Problem {
+            serious: left.is_none(),
+            what,
+            advice: advice.into(),
+        })
     }
 
     fn read_again(&self) -> Result<(), Error> {
         let read = self.files.read()?;
         if read.cert != self.current().cert {
             *self.current.write().expect("no holder panics") = Arc::new(read);
-            tracing::info!("took up the new certificate in {}", self.files.certificate.display());
+            tracing::info!(
+                "took up the new certificate in {}",
+                self.files.certificate.display()
+            );
         }
         Ok(())
     }
@@ -94,7 +119,9 @@ async fn follow_files(certificate: Weak<Certificate>) {
             next_warning = Instant::now() + Duration::from_secs(DAY);
         }
         tokio::time::sleep(READ_INTERVAL).await;
-        let Ok(read) = tokio::task::spawn_blocking(move || certificate.read_again()).await else { return };
+        let Ok(read) = tokio::task::spawn_blocking(move || certificate.read_again()).await else {
+            return;
+        };
         let fault = read.err().map(|error| error.to_string());
         if let Some(new) = fault.as_ref().filter(|_| fault != last_fault) {
             tracing::warn!("keeping the certificate in use: {new}");
@@ -112,11 +139,13 @@ impl TlsFiles {
     fn read(&self) -> Result<CertifiedKey, Error> {
         let (certificate_name, key_name) = (self.certificate.display(), self.key.display());
         let chain = read_certificates(&self.certificate)?;
-        let key = PrivateKeyDer::from_pem_slice(read_text("key", &self.key)?.as_bytes()).map_err(|_| {
-            Error::Key(format!(
-                "{key_name} holds no readable private key; give a PEM file with no passphrase"
-            ))
-        })?;
+        let key = PrivateKeyDer::from_pem_slice(read_text("key", &self.key)?.as_bytes()).map_err(
+            |_| {
+                Error::Key(format!(
+                    "{key_name} holds no readable private key; give a PEM file with no passphrase"
+                ))
+            },
+        )?;
         CertifiedKey::from_der(chain, key, &crypto_provider()).map_err(|cause| {
             Error::Key(match cause {
                 rustls::Error::InconsistentKeys(_) => format!(

@@ -50,7 +50,9 @@ pub struct Kept {
 
 /// Serves a stream that this process has opened itself, and that needs no token, until it breaks.
 pub async fn serve_stream(routes: Router, stream: impl AsyncRead + AsyncWrite + Unpin + 'static) {
-    Server::new(routes, Guard::default(), None, CancellationToken::new()).serve_own(stream).await;
+    Server::new(routes, Guard::default(), None, CancellationToken::new())
+        .serve_own(stream)
+        .await;
 }
 
 /// What all connections share.
@@ -63,7 +65,12 @@ pub(super) struct Server {
 }
 
 impl Server {
-    pub(super) fn new(routes: Router, guard: Guard, tls: Option<Tls>, stop: CancellationToken) -> Self {
+    pub(super) fn new(
+        routes: Router,
+        guard: Guard,
+        tls: Option<Tls>,
+        stop: CancellationToken,
+    ) -> Self {
         let mut http = auto::Builder::new(TokioExecutor::new());
         http.http1()
             .timer(TokioTimer::new())
@@ -74,12 +81,22 @@ impl Server {
             .keep_alive_interval(PING_INTERVAL)
             .keep_alive_timeout(PING_INTERVAL)
             .max_concurrent_streams(MAX_CALLS_PER_CONNECTION);
-        Self { routes, guard, tls, http, stop }
+        Self {
+            routes,
+            guard,
+            tls,
+            http,
+            stop,
+        }
     }
 
     pub(super) async fn serve(self: Arc<Self>, stream: TcpStream, slot: Slot) {
         let peer = stream.peer_addr().ok();
-        if let Some(Err(error)) = slot.dismissed.run_until_cancelled(self.greet(stream, &slot)).await {
+        if let Some(Err(error)) = slot
+            .dismissed
+            .run_until_cancelled(self.greet(stream, &slot))
+            .await
+        {
             tracing::debug!(?peer, "connection ended: {error}");
         }
     }
@@ -95,11 +112,16 @@ impl Server {
         stream.set_nodelay(true)?;
         let mut first = [0];
         let peek = timeout(SILENCE_TIMEOUT, stream.peek(&mut first));
-        self.stop.run_until_cancelled(peek).await.transpose()?.transpose()?;
+        self.stop
+            .run_until_cancelled(peek)
+            .await
+            .transpose()?
+            .transpose()?;
         // Boxed, so that a connection takes memory only for the kind that it turns out to be.
         match &self.tls {
             Some(tls) if first == [TLS_HANDSHAKE] => {
-                let (stream, security) = Box::pin(timeout(SILENCE_TIMEOUT, tls.accept(stream))).await??;
+                let (stream, security) =
+                    Box::pin(timeout(SILENCE_TIMEOUT, tls.accept(stream))).await??;
                 Box::pin(self.converse(stream, Some(slot), security)).await
             }
             _ => Box::pin(self.converse(stream, Some(slot), Security::Plain)).await,
@@ -150,7 +172,9 @@ impl Server {
                     refusal.response(&head)
                 }
             };
-            response.headers_mut().insert(version::HEADER, HeaderValue::from_static(version::NUMBER));
+            response
+                .headers_mut()
+                .insert(version::HEADER, HeaderValue::from_static(version::NUMBER));
             Ok(response)
         }
     }

@@ -73,7 +73,9 @@ impl Guard {
     pub(super) fn new(tokens: Option<&Tokens>, options: &Options, holder: HeaderValue) -> Self {
         let tokens = tokens.into_iter().flat_map(Tokens::all);
         Self {
-            digests: tokens.map(|(right, token)| (right, digest(token.reveal()))).collect(),
+            digests: tokens
+                .map(|(right, token)| (right, digest(token.reveal())))
+                .collect(),
             private: options.private,
             needs_tls: options.tls.is_some(),
             holder: Some(holder),
@@ -90,7 +92,11 @@ impl Guard {
         if version::is_foreign_call(request.uri.path()) {
             return Err(Refusal::OtherProtocol);
         }
-        if request.headers.get(HOLDER_HEADER).is_some_and(|id| Some(id) != self.holder.as_ref()) {
+        if request
+            .headers
+            .get(HOLDER_HEADER)
+            .is_some_and(|id| Some(id) != self.holder.as_ref())
+        {
             return Err(Refusal::OtherHolder);
         }
         let is_plain = security == Security::Plain;
@@ -99,7 +105,11 @@ impl Guard {
         }
         let is_open = need == Right::Health || need == Right::Read && !self.private;
         if !self.has_tokens() {
-            return Ok(if is_open { Caller::Anonymous } else { Caller::Authorized });
+            return Ok(if is_open {
+                Caller::Anonymous
+            } else {
+                Caller::Authorized
+            });
         }
         // Plain HTTP takes only the read token, so that no browser or Prometheus is set up to send another.
         // Plain gRPC with a token comes from a proxy that has ended TLS: our own clients never send that.
@@ -120,9 +130,16 @@ impl Guard {
         if let Security::Token(right) = security {
             return Shown::Token(right);
         }
-        let Some(header) = request.headers.get(AUTHORIZATION) else { return Shown::Nothing };
-        let Some(offered) = header.to_str().ok().and_then(token_digest) else { return Shown::Wrong };
-        let known = self.digests.iter().find(|(_, digest)| offered.ct_eq(digest).into());
+        let Some(header) = request.headers.get(AUTHORIZATION) else {
+            return Shown::Nothing;
+        };
+        let Some(offered) = header.to_str().ok().and_then(token_digest) else {
+            return Shown::Wrong;
+        };
+        let known = self
+            .digests
+            .iter()
+            .find(|(_, digest)| offered.ct_eq(digest).into());
         known.map_or(Shown::Wrong, |&(right, _)| Shown::Token(right))
     }
 }
@@ -176,13 +193,17 @@ impl Refusal {
 
 /// Makes a browser ask for the read token, and send it with each request of the page.
 fn challenge(text: String) -> Response {
-    let realm = r#"Basic realm="nqueens: any name, and the token in the file read-token as the password""#;
+    let realm =
+        r#"Basic realm="nqueens: any name, and the token in the file read-token as the password""#;
     (StatusCode::UNAUTHORIZED, [(WWW_AUTHENTICATE, realm)], text).into_response()
 }
 
 /// A web page can make a browser post a form to loopback, but not with this content type.
 fn is_grpc(request: &Parts) -> bool {
-    let content_type = request.headers.get(CONTENT_TYPE).map_or(&[][..], |value| value.as_bytes());
+    let content_type = request
+        .headers
+        .get(CONTENT_TYPE)
+        .map_or(&[][..], |value| value.as_bytes());
     request.version == Version::HTTP_2 && content_type.starts_with(b"application/grpc")
 }
 

@@ -52,12 +52,17 @@ impl Limiter {
 
     /// A slot for a new connection. `None` if authorized ones hold them all.
     pub(super) async fn admit(self: &Arc<Self>) -> Option<Slot> {
-        let is_crowded = self.free.available_permits() == 0 || self.anonymous().len() >= MAX_ANONYMOUS;
-        let is_full = is_crowded && !self.dismiss_oldest_anonymous() && self.free.available_permits() == 0;
+        let is_crowded =
+            self.free.available_permits() == 0 || self.anonymous().len() >= MAX_ANONYMOUS;
+        let is_full =
+            is_crowded && !self.dismiss_oldest_anonymous() && self.free.available_permits() == 0;
         let was_full = self.is_full.swap(is_full, Ordering::Relaxed);
         if is_full {
             if !was_full {
-                tracing::warn!(connections = self.slots, "turning connections away; raise `ulimit -Hn`");
+                tracing::warn!(
+                    connections = self.slots,
+                    "turning connections away; raise `ulimit -Hn`"
+                );
             }
             return None;
         }
@@ -65,7 +70,12 @@ impl Limiter {
         let arrival = self.arrivals.fetch_add(1, Ordering::Relaxed);
         let dismissed = self.closed.child_token();
         self.anonymous().insert(arrival, dismissed.clone());
-        Some(Slot { limiter: Arc::clone(self), arrival, dismissed, _permit: permit })
+        Some(Slot {
+            limiter: Arc::clone(self),
+            arrival,
+            dismissed,
+            _permit: permit,
+        })
     }
 
     /// Makes room after a failed `accept`, which usually means that the system is out of files.
@@ -123,7 +133,10 @@ mod tests {
         let limiter = Limiter::new(3);
         let authorized = limiter.admit().await.unwrap();
         authorized.keep();
-        let (older, newer) = (limiter.admit().await.unwrap(), limiter.admit().await.unwrap());
+        let (older, newer) = (
+            limiter.admit().await.unwrap(),
+            limiter.admit().await.unwrap(),
+        );
 
         let leave = async move {
             older.dismissed.cancelled().await;

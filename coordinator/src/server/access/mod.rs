@@ -60,29 +60,48 @@ impl Listener {
     /// automatic worker token is kept in `token_dir`, where it can outlast `state`.
     pub async fn bind(options: Options, state: &Path, token_dir: &Path) -> Result<Self, Error> {
         let certificate = options.tls.as_ref().map(Certificate::load).transpose()?;
-        let mut schemes = [Some(&options.listen), options.advertise.as_ref()].into_iter().flatten();
+        let mut schemes = [Some(&options.listen), options.advertise.as_ref()]
+            .into_iter()
+            .flatten();
         if certificate.is_some() && schemes.any(|address| address.tls() == Some(false)) {
-            return Err(Error::Options("--tls-cert is given with an http:// address; use https://".into()));
+            return Err(Error::Options(
+                "--tls-cert is given with an http:// address; use https://".into(),
+            ));
         }
         if certificate.is_none() && options.listen.tls() == Some(true) {
-            return Err(Error::Options("listening on https:// takes --tls-cert and --tls-key".into()));
+            return Err(Error::Options(
+                "listening on https:// takes --tls-cert and --tls-key".into(),
+            ));
         }
-        let unbound = |cause| Error::Bind { address: options.listen.authority(), cause };
+        let unbound = |cause| Error::Bind {
+            address: options.listen.authority(),
+            cause,
+        };
         let (socket, bound) = bind(&options.listen).await.map_err(unbound)?;
         let tokens = Tokens::settle(&options, state, token_dir)?;
         // Before the first connection, or a worker that is retrying would come without its token and exit.
-        let own_port = options.home.as_ref().and_then(|home| add_own_port(home, bound, state));
+        let own_port = options
+            .home
+            .as_ref()
+            .and_then(|home| add_own_port(home, bound, state));
         let socket = socket.listen(BACKLOG).map_err(unbound)?;
         let address = public_address(&options, bound)?.or_tls(certificate.is_some());
-        let unwritable = |cause| Error::Write { path: state.into(), cause };
-        let address_file = Published::new(state.join(ADDRESS_FILE), |mut file| writeln!(file, "{address}"));
+        let unwritable = |cause| Error::Write {
+            path: state.into(),
+            cause,
+        };
+        let address_file = Published::new(state.join(ADDRESS_FILE), |mut file| {
+            writeln!(file, "{address}")
+        });
         let (holder_file, holder) = publish_holder(state).map_err(unwritable)?;
         Ok(Self {
             socket,
             guard: Guard::new(tokens.as_ref(), &options, holder),
             tls: Tls::new(tokens.as_ref(), certificate.clone()),
             join_command: join_command(&address, tokens.as_ref(), certificate.as_deref()),
-            read_token_file: tokens.and_then(|tokens| tokens.reader).map(|(_, file)| file),
+            read_token_file: tokens
+                .and_then(|tokens| tokens.reader)
+                .map(|(_, file)| file),
             own_port,
             holder_file,
             address_file: address_file.map_err(unwritable)?,
@@ -119,7 +138,12 @@ impl Listener {
     /// Serves gRPC and HTTP until `stop`, then gives the replies under way a second to finish.
     pub(super) async fn serve(self, routes: axum::Router, stop: CancellationToken) {
         let limiter = Limiter::within_open_file_limit();
-        let server = Arc::new(Server::new(routes, self.guard, Some(self.tls), stop.clone()));
+        let server = Arc::new(Server::new(
+            routes,
+            self.guard,
+            Some(self.tls),
+            stop.clone(),
+        ));
         let accept = async {
             loop {
                 match self.socket.accept().await {
@@ -142,10 +166,16 @@ impl Listener {
 
 /// Binds the first of the host's addresses that can be bound, IPv4 before IPv6.
 async fn bind(address: &Address) -> io::Result<(TcpSocket, SocketAddr)> {
-    let mut candidates: Vec<_> = tokio::net::lookup_host((address.host(), address.port())).await?.collect();
+    let mut candidates: Vec<_> = tokio::net::lookup_host((address.host(), address.port()))
+        .await?
+        .collect();
     candidates.sort_by_key(SocketAddr::is_ipv6);
     for candidate in candidates {
-        let socket = if candidate.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+        let socket = if candidate.is_ipv4() {
+            TcpSocket::new_v4()
+        } else {
+            TcpSocket::new_v6()
+        }?;
         // A restart must not wait for the last process's connections to time out.
         socket.set_reuseaddr(true)?;
         match socket.bind(candidate) {
@@ -187,8 +217,15 @@ fn public_address(options: &Options, bound: SocketAddr) -> Result<Address, Error
     }
 }
 
-fn join_command(address: &Address, tokens: Option<&Tokens>, certificate: Option<&Certificate>) -> String {
-    let mut command = format!("nqueens worker --coordinator {}", quote(&address.to_string()));
+fn join_command(
+    address: &Address,
+    tokens: Option<&Tokens>,
+    certificate: Option<&Certificate>,
+) -> String {
+    let mut command = format!(
+        "nqueens worker --coordinator {}",
+        quote(&address.to_string())
+    );
     let mut remarks = Vec::new();
     match tokens.map(|tokens| &tokens.worker_file) {
         Some(Some(file)) => command += &format!(" --token-file {}", quote_path(file)),
@@ -200,13 +237,24 @@ fn join_command(address: &Address, tokens: Option<&Tokens>, certificate: Option<
         Some(None) => remarks.push("add --tls-ca FILE for a private authority"),
         None => {}
     }
-    if remarks.is_empty() { command } else { format!("{command}  # {}", remarks.join("; ")) }
+    if remarks.is_empty() {
+        command
+    } else {
+        format!("{command}  # {}", remarks.join("; "))
+    }
 }
 
 fn quote_path(path: &Path) -> String {
-    quote(&std::path::absolute(path).as_deref().unwrap_or(path).to_string_lossy())
+    quote(
+        &std::path::absolute(path)
+            .as_deref()
+            .unwrap_or(path)
+            .to_string_lossy(),
+    )
 }
 
 fn quote(word: &str) -> String {
-    shlex::try_quote(word).expect("an address or an opened path has no NUL").into_owned()
+    shlex::try_quote(word)
+        .expect("an address or an opened path has no NUL")
+        .into_owned()
 }

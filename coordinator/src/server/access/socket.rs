@@ -30,8 +30,13 @@ impl Socket {
         // One that a killed process left.
         let _ = fs::remove_file(&path);
         let listener = with_socket_path(&path, |path| UnixListener::bind(path))
-            .and_then(|listener| fs::set_permissions(&path, Permissions::from_mode(0o600)).map(|()| listener))
-            .map_err(|cause| Error::Write { path: path.clone(), cause })?;
+            .and_then(|listener| {
+                fs::set_permissions(&path, Permissions::from_mode(0o600)).map(|()| listener)
+            })
+            .map_err(|cause| Error::Write {
+                path: path.clone(),
+                cause,
+            })?;
         Ok(Self { listener, path })
     }
 
@@ -66,5 +71,7 @@ impl Drop for Socket {
 
 /// The file's mode is not enough: it is set only after the socket is bound.
 fn is_from_owner(stream: &UnixStream) -> bool {
-    stream.peer_cred().is_ok_and(|peer| [0, rustix::process::geteuid().as_raw()].contains(&peer.uid()))
+    stream
+        .peer_cred()
+        .is_ok_and(|peer| [0, rustix::process::geteuid().as_raw()].contains(&peer.uid()))
 }

@@ -24,10 +24,17 @@ pub(super) struct Tls {
 
 impl Tls {
     pub(super) fn new(tokens: Option<&Tokens>, certificate: Option<Arc<Certificate>>) -> Self {
-        let by_token = tokens.into_iter().flat_map(Tokens::all).map(|(right, token)| {
-            let keys = TokenTls::new(token);
-            (keys.name().to_owned(), right, Arc::new(keys.server_config()))
-        });
+        let by_token = tokens
+            .into_iter()
+            .flat_map(Tokens::all)
+            .map(|(right, token)| {
+                let keys = TokenTls::new(token);
+                (
+                    keys.name().to_owned(),
+                    right,
+                    Arc::new(keys.server_config()),
+                )
+            });
         Self {
             by_token: by_token.collect(),
             by_certificate: certificate.map(|certificate| showing(certificate)),
@@ -36,14 +43,19 @@ impl Tls {
     }
 
     /// Shakes hands in the way that the client asks for, and says what that has proved.
-    pub(super) async fn accept(&self, stream: TcpStream) -> io::Result<(TlsStream<TcpStream>, Security)> {
+    pub(super) async fn accept(
+        &self,
+        stream: TcpStream,
+    ) -> io::Result<(TlsStream<TcpStream>, Security)> {
         let handshake = LazyConfigAcceptor::new(Acceptor::default(), stream).await?;
-        let (config, security) = self.choose(handshake.client_hello().server_name().unwrap_or_default());
+        let (config, security) =
+            self.choose(handshake.client_hello().server_name().unwrap_or_default());
         Ok((handshake.into_stream(Arc::clone(config)).await?, security))
     }
 
     fn choose(&self, asked_for: &str) -> (&Arc<ServerConfig>, Security) {
-        if let Some((_, right, config)) = self.by_token.iter().find(|(name, ..)| name == asked_for) {
+        if let Some((_, right, config)) = self.by_token.iter().find(|(name, ..)| name == asked_for)
+        {
             return (config, Security::Token(*right));
         }
         match &self.by_certificate {

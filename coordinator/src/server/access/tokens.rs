@@ -29,7 +29,11 @@ pub(super) struct Tokens {
 
 impl Tokens {
     /// `None` for a port that is open to all.
-    pub(super) fn settle(options: &Options, state: &Path, token_dir: &Path) -> Result<Option<Self>, Error> {
+    pub(super) fn settle(
+        options: &Options,
+        state: &Path,
+        token_dir: &Path,
+    ) -> Result<Option<Self>, Error> {
         let (worker, worker_file) = match &options.token {
             WorkerToken::Insecure if options.private => {
                 return Err(Error::Options(
@@ -37,7 +41,9 @@ impl Tokens {
                 ));
             }
             WorkerToken::Insecure => {
-                tracing::warn!("--insecure: anyone who reaches this port can report counts and cancel runs");
+                tracing::warn!(
+                    "--insecure: anyone who reaches this port can report counts and cancel runs"
+                );
                 return Ok(None);
             }
             WorkerToken::Automatic => {
@@ -50,18 +56,28 @@ impl Tokens {
         let admin_file = state.join(ADMIN_TOKEN_FILE);
         let admin = read_or_make(&admin_file)?;
         refuse_same(&worker, &admin, &admin_file)?;
-        let reader = options.private.then(|| automatic(READ_TOKEN_FILE, state, token_dir)).transpose()?;
+        let reader = options
+            .private
+            .then(|| automatic(READ_TOKEN_FILE, state, token_dir))
+            .transpose()?;
         if let Some((reader, file)) = &reader {
             refuse_same(&worker, reader, file)?;
             refuse_same(&admin, reader, file)?;
         }
-        Ok(Some(Self { worker, worker_file, admin, reader }))
+        Ok(Some(Self {
+            worker,
+            worker_file,
+            admin,
+            reader,
+        }))
     }
 
     /// Each token, with the most that it allows.
     pub(super) fn all(&self) -> impl Iterator<Item = (Right, &Token)> {
         let reader = self.reader.as_ref().map(|(token, _)| (Right::Read, token));
-        [(Right::Work, &self.worker), (Right::Steer, &self.admin)].into_iter().chain(reader)
+        [(Right::Work, &self.worker), (Right::Steer, &self.admin)]
+            .into_iter()
+            .chain(reader)
     }
 }
 
@@ -78,7 +94,11 @@ fn refuse_same(token: &Token, other: &Token, other_file: &Path) -> Result<(), Er
 /// A token of the directory's own comes first, since clients may have it already.
 fn automatic(name: &str, state: &Path, token_dir: &Path) -> Result<(Token, PathBuf), Error> {
     let own = state.join(name);
-    let file = if own.is_file() { own } else { token_dir.join(name) };
+    let file = if own.is_file() {
+        own
+    } else {
+        token_dir.join(name)
+    };
     Ok((read_or_make(&file)?, file))
 }
 
@@ -86,8 +106,13 @@ fn read_or_make(file: &Path) -> Result<Token, Error> {
     if !file.exists() {
         // `rand::random` is a cryptographic generator that the system seeds.
         let [high, low]: [u128; 2] = rand::random();
-        files::replace(file, 0o600, |mut new| writeln!(new, "{high:032x}{low:032x}"))
-            .map_err(|cause| Error::Write { path: file.into(), cause })?;
+        files::replace(file, 0o600, |mut new| {
+            writeln!(new, "{high:032x}{low:032x}")
+        })
+        .map_err(|cause| Error::Write {
+            path: file.into(),
+            cause,
+        })?;
     }
     Ok(Token::read(file)?)
 }

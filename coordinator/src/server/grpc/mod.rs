@@ -24,8 +24,12 @@ const MAX_REQUEST_BYTES: usize = 1 << 20;
 /// The worker, admin and status services, without any check of who calls.
 pub fn routes(site: &Site) -> Routes {
     worker_routes(Connected::over_network(Handle::clone(&site.coordinator)))
-        .add_service(AdminServiceServer::new(site.clone()).max_decoding_message_size(MAX_REQUEST_BYTES))
-        .add_service(StatusServiceServer::new(site.clone()).max_decoding_message_size(MAX_REQUEST_BYTES))
+        .add_service(
+            AdminServiceServer::new(site.clone()).max_decoding_message_size(MAX_REQUEST_BYTES),
+        )
+        .add_service(
+            StatusServiceServer::new(site.clone()).max_decoding_message_size(MAX_REQUEST_BYTES),
+        )
 }
 
 /// The worker service alone, for a worker that ends with its connection.
@@ -34,5 +38,7 @@ pub fn tunnel_routes(handle: &Handle) -> Routes {
 }
 
 fn worker_routes(connected: Connected) -> Routes {
-    Routes::new(WorkerServiceServer::new(Workers(connected)).max_decoding_message_size(MAX_REQUEST_BYTES))
+    Routes::new(
+        WorkerServiceServer::new(Workers(connected)).max_decoding_message_size(MAX_REQUEST_BYTES),
+    )
 }

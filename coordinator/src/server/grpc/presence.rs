@@ -30,31 +30,50 @@ struct Presence {
 
 impl Connected {
     pub fn over_network(handle: Handle) -> Self {
-        Self { handle, is_tunnel: false, workers: Arc::default() }
+        Self {
+            handle,
+            is_tunnel: false,
+            workers: Arc::default(),
+        }
     }
 
     pub fn through_tunnel(handle: Handle) -> Self {
-        Self { is_tunnel: true, ..Self::over_network(handle) }
+        Self {
+            is_tunnel: true,
+            ..Self::over_network(handle)
+        }
     }
 
     /// Notes on which connection a worker's call came.
     pub fn note<T>(&self, request: &Request<T>, worker: &Option<rpc::Worker>) {
-        let (Some(connection), Some(worker)) = (request.extensions().get::<ConnectionState>(), worker) else {
+        let (Some(connection), Some(worker)) =
+            (request.extensions().get::<ConnectionState>(), worker)
+        else {
             return;
         };
         let mut connection = lock(connection);
         connection.worker_calls += 1;
         // A proxy may open a connection for each call, whose end says nothing. So the first does not count.
-        if connection.worker_calls == 1 && !self.is_tunnel || connection.presences.len() >= MAX_CALLERS {
+        if connection.worker_calls == 1 && !self.is_tunnel
+            || connection.presences.len() >= MAX_CALLERS
+        {
             return;
         }
-        connection.presences.entry(worker.id).or_insert_with(|| self.presence_of(worker.id));
+        connection
+            .presences
+            .entry(worker.id)
+            .or_insert_with(|| self.presence_of(worker.id));
     }
 
     fn presence_of(&self, worker: u64) -> Arc<Presence> {
         let mut workers = lock(&self.workers);
         let known = workers.get(&worker).and_then(Weak::upgrade);
-        let presence = known.unwrap_or_else(|| Arc::new(Presence { worker, connected: self.clone() }));
+        let presence = known.unwrap_or_else(|| {
+            Arc::new(Presence {
+                worker,
+                connected: self.clone(),
+            })
+        });
         workers.insert(worker, Arc::downgrade(&presence));
         presence
     }
@@ -62,11 +81,18 @@ impl Connected {
 
 impl Drop for Presence {
     fn drop(&mut self) {
-        let Connected { handle, is_tunnel, workers } = &self.connected;
+        let Connected {
+            handle,
+            is_tunnel,
+            workers,
+        } = &self.connected;
         let worker = self.worker;
         let mut workers = lock(workers);
         // It may have come back meanwhile.
-        if workers.get(&worker).is_some_and(|latest| latest.strong_count() == 0) {
+        if workers
+            .get(&worker)
+            .is_some_and(|latest| latest.strong_count() == 0)
+        {
             workers.remove(&worker);
             if *is_tunnel {
                 handle.tell(move |queue| queue.leave(worker));

@@ -12,17 +12,23 @@ use crate::server::site::Site;
 #[tonic::async_trait]
 impl StatusService for Site {
     async fn get_status(&self, _: Request<rpc::GetStatusRequest>) -> Reply<rpc::GetStatusResponse> {
-        Ok(Response::new(rpc::GetStatusResponse { json: json(&self.status().await?)? }))
+        Ok(Response::new(rpc::GetStatusResponse {
+            json: json(&self.status().await?)?,
+        }))
     }
 
     async fn get_run(&self, request: Request<rpc::GetRunRequest>) -> Reply<rpc::GetRunResponse> {
         let run = self.coordinator.run(&request.get_ref().run).await?;
-        Ok(Response::new(rpc::GetRunResponse { run: run_message(&run)? }))
+        Ok(Response::new(rpc::GetRunResponse {
+            run: run_message(&run)?,
+        }))
     }
 
     async fn wait_run(&self, request: Request<rpc::WaitRunRequest>) -> Reply<rpc::WaitRunResponse> {
         let run = self.coordinator.wait(&request.get_ref().run).await?;
-        Ok(Response::new(rpc::WaitRunResponse { run: run_message(&run)? }))
+        Ok(Response::new(rpc::WaitRunResponse {
+            run: run_message(&run)?,
+        }))
     }
 
     type ExportLedgerStream = BoxStream<rpc::ExportLedgerResponse>;
@@ -32,6 +38,8 @@ impl StatusService for Site {
         request: Request<rpc::ExportLedgerRequest>,
     ) -> Reply<Self::ExportLedgerStream> {
         let chunks = self.coordinator.export(&request.get_ref().run).await?;
-        Ok(Response::new(Box::pin(chunks.map(|chunk| Ok(rpc::ExportLedgerResponse { csv: chunk?.into() })))))
+        Ok(Response::new(Box::pin(chunks.map(|chunk| {
+            Ok(rpc::ExportLedgerResponse { csv: chunk?.into() })
+        }))))
     }
 }

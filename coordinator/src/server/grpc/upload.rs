@@ -15,29 +15,45 @@ use crate::error::Error;
 use crate::server::site::{Role, Site};
 
 /// Runs as a task of its own, so that a caller who leaves does not stop an import halfway.
-pub fn start(site: Site, upload: Streaming<ImportLedgerRequest>) -> BoxStream<ImportLedgerResponse> {
+pub fn start(
+    site: Site,
+    upload: Streaming<ImportLedgerRequest>,
+) -> BoxStream<ImportLedgerResponse> {
     let (sender, receiver) = mpsc::channel(1);
     tokio::spawn(async move { sender.send(import(&site, upload).await).await });
     Box::pin(ReceiverStream::new(receiver))
 }
 
-async fn import(site: &Site, upload: Streaming<ImportLedgerRequest>) -> Result<ImportLedgerResponse, Status> {
+async fn import(
+    site: &Site,
+    upload: Streaming<ImportLedgerRequest>,
+) -> Result<ImportLedgerResponse, Status> {
     let file = receive(upload).await?;
     let read = move || -> Result<_, LedgerError> {
         let mut ledgers = Merger::default();
         ledgers.add(file)?;
         ledgers.into_records()
     };
-    let (header, records) =
-        tokio::task::spawn_blocking(read).await.map_err(|_| Error::Closed)?.map_err(Error::from)?;
-    let imported = site.coordinator.import(header, records, site.role != Role::Count).await?;
-    Ok(ImportLedgerResponse { run: run_message(&imported.run)?, created: imported.created })
+    let (header, records) = tokio::task::spawn_blocking(read)
+        .await
+        .map_err(|_| Error::Closed)?
+        .map_err(Error::from)?;
+    let imported = site
+        .coordinator
+        .import(header, records, site.role != Role::Count)
+        .await?;
+    Ok(ImportLedgerResponse {
+        run: run_message(&imported.run)?,
+        created: imported.created,
+    })
 }
 
 /// The whole upload, in a temporary file.
 async fn receive(mut upload: Streaming<ImportLedgerRequest>) -> Result<File, Status> {
     let failed = |error: io::Error| {
-        Error::Refused(format!("the coordinator cannot keep the upload in TMPDIR: {error}"))
+        Error::Refused(format!(
+            "the coordinator cannot keep the upload in TMPDIR: {error}"
+        ))
     };
     let mut file = tempfile::tempfile().map_err(failed)?;
     while let Some(ImportLedgerRequest { data, is_last }) = upload.message().await? {
@@ -47,5 +63,7 @@ async fn receive(mut upload: Streaming<ImportLedgerRequest>) -> Result<File, Sta
             return Ok(file);
         }
     }
-    Err(Status::invalid_argument("the upload was cut short, so nothing is imported"))
+    Err(Status::invalid_argument(
+        "the upload was cut short, so nothing is imported",
+    ))
 }

@@ -35,7 +35,10 @@ pub async fn router(site: &Site) -> Router {
         .route("/healthz", get(health))
         .with_state(site.clone());
     let grpc = with_reflection(with_health(grpc::routes(site)).await);
-    grpc.into_axum_router().merge(http).merge(page::routes()).fallback(not_found)
+    grpc.into_axum_router()
+        .merge(http)
+        .merge(page::routes())
+        .fallback(not_found)
 }
 
 async fn with_health(routes: Routes) -> Routes {
@@ -45,7 +48,9 @@ async fn with_health(routes: Routes) -> Routes {
         status_service_server::SERVICE_NAME,
         worker_service_server::SERVICE_NAME,
     ] {
-        reporter.set_service_status(service, ServingStatus::Serving).await;
+        reporter
+            .set_service_status(service, ServingStatus::Serving)
+            .await;
     }
     routes.add_service(health)
 }
@@ -58,15 +63,26 @@ fn with_reflection(routes: Routes) -> Routes {
             .register_encoded_file_descriptor_set(tonic_health::pb::FILE_DESCRIPTOR_SET)
     };
     routes
-        .add_service(reflection().build_v1().expect("the build made the descriptors"))
-        .add_service(reflection().build_v1alpha().expect("the build made the descriptors"))
+        .add_service(
+            reflection()
+                .build_v1()
+                .expect("the build made the descriptors"),
+        )
+        .add_service(
+            reflection()
+                .build_v1alpha()
+                .expect("the build made the descriptors"),
+        )
 }
 
 /// Goes through the engine, which a hung disk stops while the port is still served.
 async fn health(State(site): State<Site>) -> (StatusCode, &'static str) {
     match tokio::time::timeout(HEALTH_TIMEOUT, site.coordinator.call(|_| Ok(()))).await {
         Ok(Ok(())) => (StatusCode::OK, "ok\n"),
-        _ => (StatusCode::SERVICE_UNAVAILABLE, "the queue does not answer\n"),
+        _ => (
+            StatusCode::SERVICE_UNAVAILABLE,
+            "the queue does not answer\n",
+        ),
     }
 }
 
@@ -76,7 +92,10 @@ struct StatusQuery {
     wait: Option<f64>,
 }
 
-async fn status(State(site): State<Site>, Query(query): Query<StatusQuery>) -> Result<Response, Failure> {
+async fn status(
+    State(site): State<Site>,
+    Query(query): Query<StatusQuery>,
+) -> Result<Response, Failure> {
     let status = match query.wait {
         None => site.status().await?,
         Some(seconds @ 0.0..=60.0) => site.status_after(Duration::from_secs_f64(seconds)).await?,
@@ -86,8 +105,15 @@ async fn status(State(site): State<Site>, Query(query): Query<StatusQuery>) -> R
 }
 
 async fn metrics(State(site): State<Site>) -> Result<Response, Failure> {
-    let expiry = site.certificate.as_ref().and_then(|certificate| certificate.expires_at());
-    let text = metrics::render(&site.status().await?, site.coordinator.failed_backups(), expiry);
+    let expiry = site
+        .certificate
+        .as_ref()
+        .and_then(|certificate| certificate.expires_at());
+    let text = metrics::render(
+        &site.status().await?,
+        site.coordinator.failed_backups(),
+        expiry,
+    );
     Ok(([(CONTENT_TYPE, metrics::CONTENT_TYPE)], text).into_response())
 }
 
@@ -98,16 +124,30 @@ async fn ledger(State(site): State<Site>, Path(run): Path<String>) -> Result<Res
     let file_name = run.replace(|c: char| !c.is_ascii_alphanumeric(), "-");
     let headers = [
         (CONTENT_TYPE, "text/csv; charset=utf-8".into()),
-        (CONTENT_DISPOSITION, format!("attachment; filename=\"ledger-{file_name}.csv\"")),
+        (
+            CONTENT_DISPOSITION,
+            format!("attachment; filename=\"ledger-{file_name}.csv\""),
+        ),
     ];
-    Ok((headers, Body::from_stream(site.coordinator.export(&run).await?)).into_response())
+    Ok((
+        headers,
+        Body::from_stream(site.coordinator.export(&run).await?),
+    )
+        .into_response())
 }
 
 async fn not_found(headers: HeaderMap) -> Response {
-    if headers.get(CONTENT_TYPE).is_some_and(|value| value.as_bytes().starts_with(b"application/grpc")) {
+    if headers
+        .get(CONTENT_TYPE)
+        .is_some_and(|value| value.as_bytes().starts_with(b"application/grpc"))
+    {
         return tonic::Status::unimplemented("this coordinator has no such service").into_http();
     }
-    (StatusCode::NOT_FOUND, "not found; there are /, /status, /metrics and /healthz\n").into_response()
+    (
+        StatusCode::NOT_FOUND,
+        "not found; there are /, /status, /metrics and /healthz\n",
+    )
+        .into_response()
 }
 
 /// What a gRPC call would have failed with, as plain text.

@@ -43,8 +43,10 @@ impl Vector for Avx2 {
     fn pack(self, lanes: u32, to: &mut [u32]) {
         // SAFETY: `run` checked the processor, and slicing checks the length.
         unsafe {
-            let packed =
-                _mm256_permutevar8x32_epi32(self.0, Self::load(&ORDERS.0[usize::from(lanes as u8)]).0);
+            let packed = _mm256_permutevar8x32_epi32(
+                self.0,
+                Self::load(&ORDERS.0[usize::from(lanes as u8)]).0,
+            );
             _mm256_storeu_si256(to[..Self::LANES].as_mut_ptr().cast(), packed);
         }
     }

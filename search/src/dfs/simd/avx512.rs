@@ -83,7 +83,12 @@ impl Vector for Avx512 {
     #[inline(always)]
     fn where_equal(self, a: Self, b: Self) -> Self {
         // SAFETY: `run` checked the processor.
-        unsafe { Self(_mm512_maskz_mov_epi32(_mm512_cmpeq_epi32_mask(a.0, b.0), self.0)) }
+        unsafe {
+            Self(_mm512_maskz_mov_epi32(
+                _mm512_cmpeq_epi32_mask(a.0, b.0),
+                self.0,
+            ))
+        }
     }
 
     #[inline(always)]

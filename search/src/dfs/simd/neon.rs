@@ -48,7 +48,12 @@ impl Vector for Neon {
     #[inline(always)]
     fn nonzero_lanes(self) -> u32 {
         // SAFETY: this module is only built for processors with NEON.
-        unsafe { vaddvq_u32(vandq_u32(vtstq_u32(self.0, self.0), Self::load(&[1, 2, 4, 8]).0)) }
+        unsafe {
+            vaddvq_u32(vandq_u32(
+                vtstq_u32(self.0, self.0),
+                Self::load(&[1, 2, 4, 8]).0,
+            ))
+        }
     }
 
     #[inline(always)]

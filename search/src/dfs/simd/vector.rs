@@ -37,8 +37,12 @@ pub(in crate::dfs) trait Task {
 }
 
 /// For each set of lanes, the numbers of those lanes side by side.
-#[cfg(any(target_arch = "x86_64", all(target_arch = "aarch64", target_feature = "neon")))]
-pub(super) const fn packing_orders<const LANES: usize, const SETS: usize>() -> [[u32; LANES]; SETS] {
+#[cfg(any(
+    target_arch = "x86_64",
+    all(target_arch = "aarch64", target_feature = "neon")
+))]
+pub(super) const fn packing_orders<const LANES: usize, const SETS: usize>() -> [[u32; LANES]; SETS]
+{
     let mut orders = [[0; LANES]; SETS];
     let mut index = 0;
     while index < SETS * LANES {

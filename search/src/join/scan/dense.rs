@@ -31,7 +31,14 @@ pub(super) fn scan<S: Simd>(
             |block| packing.lanes::<S>(block),
         );
         let count = unrolled!(count_pairs, blocks.len(), task.geometry.lookups);
-        count(simd, lookup, packing, blocks.start, task, cells.tiles_mut(task.first_tile));
+        count(
+            simd,
+            lookup,
+            packing,
+            blocks.start,
+            task,
+            cells.tiles_mut(task.first_tile),
+        );
     }
 }
 
@@ -55,14 +62,17 @@ fn count_pairs<S: Simd, const BLOCKS: usize, const LOOKUPS: usize>(
             }
             for (i, group) in groups.iter().enumerate() {
                 if let Some(soon) = groups.get(i + PREFETCH) {
-                    simd.prefetch_cells(tile.as_ptr().wrapping_add(usize::from(soon.set) * S::LANES));
+                    simd.prefetch_cells(
+                        tile.as_ptr().wrapping_add(usize::from(soon.set) * S::LANES),
+                    );
                 }
                 let mut sums = [zero; BLOCKS];
                 let own;
                 (own, queries) = queries.split_at(group.len.into());
                 for &query in own {
                     for (block, sum) in sums.iter_mut().enumerate() {
-                        *sum = simd.add_ones(*sum, lookup.fitting::<S, LOOKUPS>(simd, query, block));
+                        *sum =
+                            simd.add_ones(*sum, lookup.fitting::<S, LOOKUPS>(simd, query, block));
                     }
                 }
                 let row = &mut tile[usize::from(group.set) * S::LANES..][..S::LANES];

@@ -14,7 +14,10 @@ impl Lanes {
     #[inline(always)]
     pub(super) fn present<S: Simd>(&self, simd: S) -> S::Vector {
         let mut bytes = [0; MAX_LANES];
-        for (byte, (start, end)) in bytes[..S::LANES].iter_mut().zip(self.starts.iter().zip(&self.ends)) {
+        for (byte, (start, end)) in bytes[..S::LANES]
+            .iter_mut()
+            .zip(self.starts.iter().zip(&self.ends))
+        {
             *byte = !(0xff_u32 << end.saturating_sub(*start).min(CHUNK as u32)) as u8;
         }
         simd.load(&bytes)

@@ -45,7 +45,9 @@ impl Lookup {
                 for (block, present) in present[..blocks.len()].iter_mut().enumerate() {
                     let lanes = lanes(blocks.start + block);
                     *present = lanes.present(simd);
-                    let plane = |diagonal: usize, placements| slots[place::<S>(diagonal, block)] = placements;
+                    let plane = |diagonal: usize, placements| {
+                        slots[place::<S>(diagonal, block)] = placements
+                    };
                     lanes.transpose(simd, task.placements.list, task.geometry.key_bytes, plane);
                 }
                 slots[place::<S>(NO_DIAGONAL.into(), 0)..][..BLOCKS_AT_ONCE].fill(simd.splat(0));
@@ -90,13 +92,21 @@ impl Lookup {
     #[inline(always)]
     fn read<T: Pod>(&self, words: u16, index: u8) -> T {
         const {
-            let furthest = u16::MAX as usize * size_of::<u64>() + (u8::MAX as usize + 1) * size_of::<T>();
+            let furthest =
+                u16::MAX as usize * size_of::<u64>() + (u8::MAX as usize + 1) * size_of::<T>();
             assert!(furthest <= LINES * size_of::<Line>() && align_of::<T>() <= align_of::<Line>());
         }
         // A slot's offset is aligned already, so this only spares us from trusting the query.
         let aligned = usize::from(words) * size_of::<u64>() / align_of::<T>() * align_of::<T>();
         // SAFETY: it is aligned, it is in bounds by the assertion, and any bytes are a `T`.
-        unsafe { self.0.as_ptr().byte_add(aligned).cast::<T>().add(index.into()).read() }
+        unsafe {
+            self.0
+                .as_ptr()
+                .byte_add(aligned)
+                .cast::<T>()
+                .add(index.into())
+                .read()
+        }
     }
 }
 
@@ -104,23 +114,38 @@ impl Lookup {
 #[inline(always)]
 fn combine<S: Simd, const BLOCKS: usize>(
     simd: S,
-    Task { geometry, batch, stem, .. }: Task<'_>,
+    Task {
+        geometry,
+        batch,
+        stem,
+        ..
+    }: Task<'_>,
     present: [S::Vector; BLOCKS_AT_ONCE],
     slots: &mut [S::Vector],
 ) {
     for &square in &batch.squares[stem.squares.clone()] {
         let [rising, falling] = geometry.diagonals[usize::from(square)].map(usize::from);
         for (block, &present) in present[..BLOCKS].iter().enumerate() {
-            let attacked = simd.or(slots[place::<S>(rising, block)], slots[place::<S>(falling, block)]);
+            let attacked = simd.or(
+                slots[place::<S>(rising, block)],
+                slots[place::<S>(falling, block)],
+            );
             slots[place::<S>(square.into(), block)] =
                 simd.and(present, simd.xor(attacked, simd.splat(u8::MAX)));
         }
     }
-    for &PairSlots { pair, first, second } in &batch.pairs[stem.pairs.clone()] {
+    for &PairSlots {
+        pair,
+        first,
+        second,
+    } in &batch.pairs[stem.pairs.clone()]
+    {
         let [pair, first, second] = [pair, first, second].map(usize::from);
         for block in 0..BLOCKS {
-            slots[place::<S>(pair, block)] =
-                simd.and(slots[place::<S>(first, block)], slots[place::<S>(second, block)]);
+            slots[place::<S>(pair, block)] = simd.and(
+                slots[place::<S>(first, block)],
+                slots[place::<S>(second, block)],
+            );
         }
     }
 }

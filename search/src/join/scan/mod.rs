@@ -9,7 +9,10 @@
 
 mod dense;
 mod lanes;
-#[expect(unsafe_code, reason = "loads that the innermost loop cannot afford to check")]
+#[expect(
+    unsafe_code,
+    reason = "loads that the innermost loop cannot afford to check"
+)]
 mod lookup;
 mod packing;
 mod passes;

@@ -41,7 +41,10 @@ impl Default for Packing {
         Self {
             blocks: 0,
             chunks: vec![],
-            edges: [Places { lanes: [0; MAX_LANES], blocks: [0; MAX_LANES] }; 2],
+            edges: [Places {
+                lanes: [0; MAX_LANES],
+                blocks: [0; MAX_LANES],
+            }; 2],
         }
     }
 }
@@ -65,18 +68,25 @@ impl Packing {
         for (set, len) in lens[..S::LANES].iter_mut().enumerate() {
             *len = (bounds[set + 1] - bounds[set]).div_ceil(CHUNK as u32);
         }
-        let mut blocks = lens[..S::LANES].iter().fold(0, |longest, &len| len.max(longest));
+        let mut blocks = lens[..S::LANES]
+            .iter()
+            .fold(0, |longest, &len| len.max(longest));
         if S::SHUFFLES {
             blocks = blocks.div_ceil(2);
             for stretch in 0..S::LANES / S::STRETCH {
-                let chunks: u32 = (0..S::STRETCH).map(|member| lens[set_of::<S>(stretch, member)]).sum();
+                let chunks: u32 = (0..S::STRETCH)
+                    .map(|member| lens[set_of::<S>(stretch, member)])
+                    .sum();
                 blocks = blocks.max(chunks.div_ceil(S::STRETCH as u32));
             }
         } else {
             lens.fill(blocks);
         }
         self.blocks = blocks as usize;
-        self.chunks.resize(self.chunks.len().max(S::LANES * self.blocks + WRITE_LEN), 0..0);
+        self.chunks.resize(
+            self.chunks.len().max(S::LANES * self.blocks + WRITE_LEN),
+            0..0,
+        );
         for stretch in 0..S::LANES / S::STRETCH {
             let (mut at, mut lane, mut block) = (stretch * S::STRETCH * self.blocks, 0, 0);
             for set in (0..S::STRETCH).map(|member| set_of::<S>(stretch, member)) {
@@ -109,7 +119,10 @@ impl Packing {
 
     #[inline(always)]
     pub(super) fn lanes<S: Simd>(&self, block: usize) -> Lanes {
-        let mut lanes = Lanes { starts: [0; MAX_LANES], ends: [0; MAX_LANES] };
+        let mut lanes = Lanes {
+            starts: [0; MAX_LANES],
+            ends: [0; MAX_LANES],
+        };
         for lane in 0..S::LANES {
             let Range { start, end } = self.chunks[lane * self.blocks + block];
             (lanes.starts[lane], lanes.ends[lane]) = (start, end);
@@ -122,8 +135,9 @@ impl Packing {
     pub(super) fn routes<S: Simd>(&self, simd: S, block: usize) -> [S::Vector; 2] {
         let mut pairs = [[0; 2]; MAX_LANES];
         for (set, pair) in pairs[..S::LANES].iter_mut().enumerate() {
-            let edge =
-                |i: usize| self.edges[i].lanes[set] + u32::from((block as u32) < self.edges[i].blocks[set]);
+            let edge = |i: usize| {
+                self.edges[i].lanes[set] + u32::from((block as u32) < self.edges[i].blocks[set])
+            };
             let route = |lane: u32| if lane < edge(1) { lane as u8 } else { NO_LANE };
             *pair = [route(edge(0)), route(edge(0) + 1)];
         }

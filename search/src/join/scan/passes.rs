@@ -14,10 +14,26 @@ pub(super) fn passes(blocks: usize) -> impl Iterator<Item = Range<usize>> {
 macro_rules! unrolled {
     ($function:ident, $blocks:expr, $lookups:expr) => {
         [
-            [$function::<S, 1, 1>, $function::<S, 1, 2>, $function::<S, 1, 3>],
-            [$function::<S, 2, 1>, $function::<S, 2, 2>, $function::<S, 2, 3>],
-            [$function::<S, 3, 1>, $function::<S, 3, 2>, $function::<S, 3, 3>],
-            [$function::<S, 4, 1>, $function::<S, 4, 2>, $function::<S, 4, 3>],
+            [
+                $function::<S, 1, 1>,
+                $function::<S, 1, 2>,
+                $function::<S, 1, 3>,
+            ],
+            [
+                $function::<S, 2, 1>,
+                $function::<S, 2, 2>,
+                $function::<S, 2, 3>,
+            ],
+            [
+                $function::<S, 3, 1>,
+                $function::<S, 3, 2>,
+                $function::<S, 3, 3>,
+            ],
+            [
+                $function::<S, 4, 1>,
+                $function::<S, 4, 2>,
+                $function::<S, 4, 3>,
+            ],
         ][$blocks - 1][$lookups.max(1) - 1]
     };
 }

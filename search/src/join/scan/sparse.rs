@@ -63,12 +63,20 @@ pub(super) fn scan<S: Simd>(
     task: Task<'_>,
     cells: &mut Cells,
 ) {
-    assert!(task.placements.bounds.len() <= SETS + 1, "a set's number has 8 bits");
+    assert!(
+        task.placements.bounds.len() <= SETS + 1,
+        "a set's number has 8 bits"
+    );
     let range = task.placements.range();
     let block_len = CHUNK * S::LANES;
-    matches.sets.resize(matches.sets.len().max(range.len() + WRITE_LEN), 0);
+    matches
+        .sets
+        .resize(matches.sets.len().max(range.len() + WRITE_LEN), 0);
     for (set, bounds) in task.placements.bounds.windows(2).enumerate() {
-        let (start, end) = (bounds[0] as usize - range.start, bounds[1] as usize - range.start);
+        let (start, end) = (
+            bounds[0] as usize - range.start,
+            bounds[1] as usize - range.start,
+        );
         for at in (start..=end).step_by(WRITE_LEN) {
             matches.sets[at..][..WRITE_LEN].fill(set as u8);
         }
@@ -80,14 +88,19 @@ pub(super) fn scan<S: Simd>(
             blocks.clone(),
             #[inline(always)]
             |block| Lanes {
-                starts: std::array::from_fn(|lane| (range.start + block * block_len + CHUNK * lane) as u32),
+                starts: std::array::from_fn(|lane| {
+                    (range.start + block * block_len + CHUNK * lane) as u32
+                }),
                 ends: [range.end as u32; MAX_LANES],
             },
         );
         let find = unrolled!(find_words, blocks.len(), task.geometry.lookups);
         for queries in task.batch.queries[task.stem.queries.clone()].chunks(ROUND) {
             let len = find(simd, lookup, queries, matches);
-            let (words, sets) = (&mut matches.words[..len], &matches.sets[blocks.start * block_len..]);
+            let (words, sets) = (
+                &mut matches.words[..len],
+                &matches.sets[blocks.start * block_len..],
+            );
             simd.run(
                 #[inline(always)]
                 || add_to_cells::<S>(words, sets, cells, task.first_tile),
@@ -122,8 +135,11 @@ fn find_words<S: Simd, const BLOCKS: usize, const LOOKUPS: usize>(
                     let Hit { query, words: mask } = hits[i % ROUND];
                     let word = mask.trailing_zeros();
                     let fitting = lookup.fitting_word::<LOOKUPS>(query, word as u8);
-                    words[words_len] =
-                        Word { fitting, first_placement: u64::BITS * word, even_set: query.set().into() };
+                    words[words_len] = Word {
+                        fitting,
+                        first_placement: u64::BITS * word,
+                        even_set: query.set().into(),
+                    };
                     words_len += 1;
                     let rest = mask & mask.wrapping_sub(1);
                     hits[hits_len % ROUND] = Hit { query, words: rest };
@@ -136,16 +152,22 @@ fn find_words<S: Simd, const BLOCKS: usize, const LOOKUPS: usize>(
 }
 
 #[inline(always)]
-fn add_to_cells<S: Simd>(mut words: &mut [Word], sets: &[u8], cells: &mut Cells, first_tile: usize) {
+fn add_to_cells<S: Simd>(
+    mut words: &mut [Word],
+    sets: &[u8],
+    cells: &mut Cells,
+    first_tile: usize,
+) {
     let tile_len = cells.tile_len();
     let cells = cells.tiles_mut(first_tile);
     while !words.is_empty() {
         let mut len = 0;
         for i in 0..words.len() {
             let word = words[i];
-            let set = usize::from(sets[(word.first_placement + word.fitting.trailing_zeros()) as usize]);
-            let cell =
-                &mut cells[set / S::LANES * tile_len + word.even_set as usize * S::LANES + set % S::LANES];
+            let set =
+                usize::from(sets[(word.first_placement + word.fitting.trailing_zeros()) as usize]);
+            let cell = &mut cells
+                [set / S::LANES * tile_len + word.even_set as usize * S::LANES + set % S::LANES];
             *cell = cell.saturating_add(1);
             let fitting = word.fitting & word.fitting.wrapping_sub(1);
             words[len] = Word { fitting, ..word };

@@ -92,8 +92,9 @@ impl Simd for Avx2 {
     fn add_ones(self, sum: __m256i, a: __m256i) -> __m256i {
         // SAFETY: `select` checked the features.
         unsafe {
-            let ones =
-                _mm256_broadcastsi128_si256(_mm_setr_epi8(0, 1, 1, 2, 1, 2, 2, 3, 1, 2, 2, 3, 2, 3, 3, 4));
+            let ones = _mm256_broadcastsi128_si256(_mm_setr_epi8(
+                0, 1, 1, 2, 1, 2, 2, 3, 1, 2, 2, 3, 2, 3, 3, 4,
+            ));
             let low = _mm256_shuffle_epi8(ones, self.and(a, self.splat(15)));
             let high = _mm256_shuffle_epi8(ones, self.and(self.shift_down(a, 4), self.splat(15)));
             _mm256_add_epi8(sum, _mm256_add_epi8(low, high))
@@ -126,9 +127,12 @@ impl Simd for Avx2 {
         let mut zero = 0;
         for (i, vector) in vectors.into_iter().enumerate() {
             // SAFETY: `select` checked the features.
-            zero |=
-                unsafe { _mm256_movemask_pd(_mm256_castsi256_pd(_mm256_cmpeq_epi64(vector, self.splat(0)))) }
-                    << (4 * i);
+            zero |= unsafe {
+                _mm256_movemask_pd(_mm256_castsi256_pd(_mm256_cmpeq_epi64(
+                    vector,
+                    self.splat(0),
+                )))
+            } << (4 * i);
         }
         zero as u32 ^ 0xffff
     }
@@ -148,8 +152,10 @@ impl Simd for Avx2 {
                     _mm256_loadu_si256(values.as_ptr().add(half).cast()),
                     _mm256_set1_epi64x(taken as i64),
                 );
-                keep |= _mm256_movemask_pd(_mm256_castsi256_pd(_mm256_cmpeq_epi64(shared, self.splat(0))))
-                    << half;
+                keep |= _mm256_movemask_pd(_mm256_castsi256_pd(_mm256_cmpeq_epi64(
+                    shared,
+                    self.splat(0),
+                ))) << half;
             }
             keep as u8
         }
@@ -160,9 +166,12 @@ impl Simd for Avx2 {
         // SAFETY: `select` checked the features, and each half starts at most four values in.
         unsafe {
             for (from, to) in [(0, 0), (4, (keep & 15).count_ones() as usize)] {
-                let order = _mm256_loadu_si256(COMPRESS[usize::from(keep >> from & 15)].as_ptr().cast());
-                let kept =
-                    _mm256_permutevar8x32_epi32(_mm256_loadu_si256(values.as_ptr().add(from).cast()), order);
+                let order =
+                    _mm256_loadu_si256(COMPRESS[usize::from(keep >> from & 15)].as_ptr().cast());
+                let kept = _mm256_permutevar8x32_epi32(
+                    _mm256_loadu_si256(values.as_ptr().add(from).cast()),
+                    order,
+                );
                 _mm256_storeu_si256(
                     out.as_mut_ptr().add(to).cast(),
                     _mm256_add_epi64(kept, _mm256_set1_epi64x(add as i64)),

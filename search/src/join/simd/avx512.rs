@@ -23,12 +23,16 @@ impl Avx512 {
     #[inline(always)]
     fn unzip<const FLIP: usize>(self, vectors: [__m512i; 8]) -> [__m512i; 8] {
         let mut even = [0; Self::LANES];
-        even.iter_mut().enumerate().for_each(|(i, source)| *source = 2 * (i ^ FLIP) as u8);
+        even.iter_mut()
+            .enumerate()
+            .for_each(|(i, source)| *source = 2 * (i ^ FLIP) as u8);
         let mut out = vectors;
         for (i, out) in out.iter_mut().enumerate() {
             let sources = self.add(self.load(&even), self.splat(i as u8 / 4));
             // SAFETY: `select` checked the features.
-            *out = unsafe { _mm512_permutex2var_epi8(vectors[i % 4 * 2], sources, vectors[i % 4 * 2 + 1]) };
+            *out = unsafe {
+                _mm512_permutex2var_epi8(vectors[i % 4 * 2], sources, vectors[i % 4 * 2 + 1])
+            };
         }
         out
     }
@@ -51,7 +55,9 @@ impl Simd for Avx512 {
 
     #[inline(always)]
     fn run<R>(self, f: impl FnOnce() -> R) -> R {
-        #[target_feature(enable = "avx512f,avx512bw,avx512vl,avx512vbmi,avx512bitalg,gfni,bmi1,bmi2,popcnt")]
+        #[target_feature(
+            enable = "avx512f,avx512bw,avx512vl,avx512vbmi,avx512bitalg,gfni,bmi1,bmi2,popcnt"
+        )]
         fn enabled<R>(f: impl FnOnce() -> R) -> R {
             f()
         }
@@ -142,7 +148,12 @@ impl Simd for Avx512 {
     }
 
     #[inline(always)]
-    fn transpose(self, chunks: &Chunks<'_>, key_bytes: usize, mut plane: impl FnMut(usize, __m512i)) {
+    fn transpose(
+        self,
+        chunks: &Chunks<'_>,
+        key_bytes: usize,
+        mut plane: impl FnMut(usize, __m512i),
+    ) {
         // Word `k` of vector `[j][i]` gets byte `j` of the keys in lane `8 * i + k`. They go in
         // reverse, because `transpose_bits` reverses them.
         let mut bytes = [[self.splat(0); 8]; 8];
@@ -181,7 +192,8 @@ impl Simd for Avx512 {
         // Compressing straight to memory is very slow on Zen 4.
         // SAFETY: `select` checked the features, and `values` and `out` are one vector long.
         unsafe {
-            let kept = _mm512_maskz_compress_epi64(keep, _mm512_loadu_si512(values.as_ptr().cast()));
+            let kept =
+                _mm512_maskz_compress_epi64(keep, _mm512_loadu_si512(values.as_ptr().cast()));
             _mm512_storeu_si512(
                 out.as_mut_ptr().cast(),
                 _mm512_add_epi64(kept, _mm512_set1_epi64(add as i64)),

@@ -31,7 +31,11 @@ macro_rules! with_simd {
             if let Some($simd) = simd::Neon::select($kernel) {
                 break 'chosen $body;
             }
-            assert_eq!($kernel, Kernel::Portable, "this processor lacks that kernel of join");
+            assert_eq!(
+                $kernel,
+                Kernel::Portable,
+                "this processor lacks that kernel of join"
+            );
             let $simd = simd::Portable::<1>;
             break 'chosen $body;
         }

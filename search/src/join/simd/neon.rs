@@ -92,14 +92,26 @@ impl Simd for Neon {
         // SAFETY: `select` checked the features.
         unsafe {
             // Three rounds of pairwise maxima leave a byte for each word.
-            let halves = vpmaxq_u8(vpmaxq_u8(vectors[0], vectors[1]), vpmaxq_u8(vectors[2], vectors[3]));
+            let halves = vpmaxq_u8(
+                vpmaxq_u8(vectors[0], vectors[1]),
+                vpmaxq_u8(vectors[2], vectors[3]),
+            );
             let words = vpmax_u8(vget_low_u8(halves), vget_high_u8(halves));
-            vaddv_u8(vand_u8(vtst_u8(words, words), vcreate_u8(0x8040_2010_0804_0201))).into()
+            vaddv_u8(vand_u8(
+                vtst_u8(words, words),
+                vcreate_u8(0x8040_2010_0804_0201),
+            ))
+            .into()
         }
     }
 
     #[inline(always)]
-    fn transpose(self, chunks: &Chunks<'_>, key_bytes: usize, plane: impl FnMut(usize, uint8x16_t)) {
+    fn transpose(
+        self,
+        chunks: &Chunks<'_>,
+        key_bytes: usize,
+        plane: impl FnMut(usize, uint8x16_t),
+    ) {
         transpose(self, chunks, key_bytes, plane);
     }
 

@@ -11,7 +11,11 @@ use super::vector::{CHUNK, Chunks, MAX_LANES, PIECE, Simd};
 pub(in crate::join) struct Portable<const PIECES: usize>;
 
 #[inline(always)]
-fn each<const N: usize>(mut a: [u8x16; N], b: [u8x16; N], f: impl Fn(u8x16, u8x16) -> u8x16) -> [u8x16; N] {
+fn each<const N: usize>(
+    mut a: [u8x16; N],
+    b: [u8x16; N],
+    f: impl Fn(u8x16, u8x16) -> u8x16,
+) -> [u8x16; N] {
     for i in 0..N {
         a[i] = f(a[i], b[i]);
     }
@@ -70,7 +74,10 @@ impl<const N: usize> Simd for Portable<N> {
 
     #[inline(always)]
     fn zip(self, a: Self::Vector, b: Self::Vector) -> [Self::Vector; 2] {
-        [each(a, b, u8x16::interleave_low), each(a, b, u8x16::interleave_high)]
+        [
+            each(a, b, u8x16::interleave_low),
+            each(a, b, u8x16::interleave_high),
+        ]
     }
 
     #[inline(always)]
@@ -89,7 +96,12 @@ impl<const N: usize> Simd for Portable<N> {
 
     #[inline(always)]
     fn add_to_cells(self, pairs: Self::Vector, cells: &mut [u16]) {
-        for (cells, pairs) in cells[..Self::LANES / 2].as_chunks_mut().0.iter_mut().zip(pairs) {
+        for (cells, pairs) in cells[..Self::LANES / 2]
+            .as_chunks_mut()
+            .0
+            .iter_mut()
+            .zip(pairs)
+        {
             let pairs: u16x8 = cast(pairs);
             *cells = u16x8::from_array(*cells)
                 .saturating_add((pairs & u16x8::splat(0xff)) + (pairs >> 8))
@@ -107,7 +119,12 @@ impl<const N: usize> Simd for Portable<N> {
     }
 
     #[inline(always)]
-    fn transpose(self, chunks: &Chunks<'_>, key_bytes: usize, plane: impl FnMut(usize, Self::Vector)) {
+    fn transpose(
+        self,
+        chunks: &Chunks<'_>,
+        key_bytes: usize,
+        plane: impl FnMut(usize, Self::Vector),
+    ) {
         transpose(self, chunks, key_bytes, plane);
     }
 

@@ -30,7 +30,10 @@ pub(super) fn transpose<S: Pieces>(
         for half in 0..2 {
             let mut vectors = [simd.splat(0); 8];
             for (i, vector) in vectors.iter_mut().enumerate() {
-                let [a, b] = [gather(simd, chunks, i, piece), gather(simd, chunks, i + 8, piece)];
+                let [a, b] = [
+                    gather(simd, chunks, i, piece),
+                    gather(simd, chunks, i + 8, piece),
+                ];
                 *vector = simd.zip(a, b)[half];
             }
             bytes[2 * piece + half] = interleave(simd, interleave(simd, interleave(simd, vectors)));
@@ -51,7 +54,12 @@ pub(super) fn transpose<S: Pieces>(
 #[inline(always)]
 fn gather<S: Pieces>(simd: S, chunks: &Chunks<'_>, lane: usize, piece: usize) -> S::Vector {
     let piece = |lane: usize| &chunks[lane].as_chunks().0[piece];
-    simd.gather([piece(lane), piece(lane + 16), piece(lane + 32), piece(lane + 48)])
+    simd.gather([
+        piece(lane),
+        piece(lane + 16),
+        piece(lane + 32),
+        piece(lane + 48),
+    ])
 }
 
 #[inline(always)]
@@ -66,7 +74,10 @@ fn interleave<S: Pieces>(simd: S, vectors: [S::Vector; 8]) -> [S::Vector; 8] {
 /// In each lane, moves bit `j` of vector `i` to bit `i` of vector `j`.
 #[inline(always)]
 fn transpose_bits<S: Pieces>(simd: S, vectors: [S::Vector; 8]) -> [S::Vector; 8] {
-    swap_bits::<S, 1>(simd, swap_bits::<S, 2>(simd, swap_bits::<S, 4>(simd, vectors)))
+    swap_bits::<S, 1>(
+        simd,
+        swap_bits::<S, 2>(simd, swap_bits::<S, 4>(simd, vectors)),
+    )
 }
 
 /// Swaps the upper `BITS` of each `2 * BITS` with the lower ones of the vector `BITS` further on.

@@ -83,7 +83,12 @@ pub(in crate::join) trait Simd: Copy {
     fn nonzero_words(self, vectors: [Self::Vector; 4]) -> u32;
 
     /// Calls `plane` for each bit of the keys' first bytes, with the placements in which it is set.
-    fn transpose(self, chunks: &Chunks<'_>, key_bytes: usize, plane: impl FnMut(usize, Self::Vector));
+    fn transpose(
+        self,
+        chunks: &Chunks<'_>,
+        key_bytes: usize,
+        plane: impl FnMut(usize, Self::Vector),
+    );
 
     /// Bit `i` tells whether `values[i]` shares no bit with `taken`.
     fn disjoint(self, values: &[u64; CHUNK], taken: u64) -> u8;

@@ -53,7 +53,13 @@ mod tests {
     fn every_number_comes_once() {
         for len in (1..300).chain([4096, 4097, 65_521]) {
             let mut order: Vec<u64> = (0..len).map(|index| shuffle(index, len)).collect();
-            assert!(order.iter().map(|&number| unshuffle(number, len)).eq(0..len), "len {len}");
+            assert!(
+                order
+                    .iter()
+                    .map(|&number| unshuffle(number, len))
+                    .eq(0..len),
+                "len {len}"
+            );
             order.sort_unstable();
             assert!(order.into_iter().eq(0..len), "len {len}");
         }

@@ -5,7 +5,9 @@ use std::array;
 
 use bytemuck::{cast, cast_ref, pod_read_unaligned};
 
-use super::vector::{BIT_SWAPS, Chunk, GROUP, Group, Lanes, Simd, Tails, compressions, is_half_empty};
+use super::vector::{
+    BIT_SWAPS, Chunk, GROUP, Group, Lanes, Simd, Tails, compressions, is_half_empty,
+};
 use crate::stars::subsets::MAX_WIDTH;
 use crate::{Kernel, Method};
 
@@ -14,7 +16,10 @@ pub(in crate::stars) struct Avx2(());
 
 impl Avx2 {
     pub(in crate::stars) fn new() -> Option<Self> {
-        Kernel::Avx2.check_for(Method::Stars).is_ok().then_some(Self(()))
+        Kernel::Avx2
+            .check_for(Method::Stars)
+            .is_ok()
+            .then_some(Self(()))
     }
 }
 
@@ -59,14 +64,20 @@ impl Simd for Avx2 {
         unsafe {
             let mut free = [_mm256_setzero_si256(); 4];
             for eight in 0..4 {
-                let rising = _mm256_srlv_epi32(rising[eight], _mm256_set1_epi32(first_diagonals[0] as i32));
-                let falling = _mm256_srlv_epi32(falling[eight], _mm256_set1_epi32(first_diagonals[1] as i32));
-                free[eight] =
-                    _mm256_andnot_si256(_mm256_or_si256(rising, falling), _mm256_set1_epi32(0xffff));
+                let rising =
+                    _mm256_srlv_epi32(rising[eight], _mm256_set1_epi32(first_diagonals[0] as i32));
+                let falling =
+                    _mm256_srlv_epi32(falling[eight], _mm256_set1_epi32(first_diagonals[1] as i32));
+                free[eight] = _mm256_andnot_si256(
+                    _mm256_or_si256(rising, falling),
+                    _mm256_set1_epi32(0xffff),
+                );
             }
             // In this order, packing both into bytes gives the order of the placements.
-            let low = _mm256_permute4x64_epi64::<0b11_01_10_00>(_mm256_packus_epi32(free[0], free[2]));
-            let high = _mm256_permute4x64_epi64::<0b11_01_10_00>(_mm256_packus_epi32(free[1], free[3]));
+            let low =
+                _mm256_permute4x64_epi64::<0b11_01_10_00>(_mm256_packus_epi32(free[0], free[2]));
+            let high =
+                _mm256_permute4x64_epi64::<0b11_01_10_00>(_mm256_packus_epi32(free[1], free[3]));
             cast([low, high])
         }
     }
@@ -77,8 +88,10 @@ impl Simd for Avx2 {
         // SAFETY: `new` checked the features.
         unsafe {
             let columns = _mm256_set1_epi16(columns as i16);
-            let low = _mm256_cmpeq_epi16(_mm256_and_si256(sets[0], columns), _mm256_setzero_si256());
-            let high = _mm256_cmpeq_epi16(_mm256_and_si256(sets[1], columns), _mm256_setzero_si256());
+            let low =
+                _mm256_cmpeq_epi16(_mm256_and_si256(sets[0], columns), _mm256_setzero_si256());
+            let high =
+                _mm256_cmpeq_epi16(_mm256_and_si256(sets[1], columns), _mm256_setzero_si256());
             !_mm256_movemask_epi8(_mm256_packs_epi16(low, high)) as u32
         }
     }
@@ -96,8 +109,10 @@ impl Simd for Avx2 {
                 // SAFETY: `new` checked the features. `len` is at most 24 at each store of 8.
                 unsafe {
                     let square = _mm256_set1_epi32(square[direction] as i32);
-                    let kept =
-                        _mm256_permutevar8x32_epi32(_mm256_or_si256(eights[direction][eight], square), order);
+                    let kept = _mm256_permutevar8x32_epi32(
+                        _mm256_or_si256(eights[direction][eight], square),
+                        order,
+                    );
                     _mm256_storeu_si256(out[direction].as_mut_ptr().add(len).cast(), kept);
                 }
             }
@@ -122,7 +137,8 @@ impl Simd for Avx2 {
                     *plane,
                     twice([0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15]),
                 );
-                *plane = _mm256_permutevar8x32_epi32(by_byte, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7));
+                *plane =
+                    _mm256_permutevar8x32_epi32(by_byte, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7));
                 for (distance, mask) in BIT_SWAPS {
                     let distance = _mm_cvtsi32_si128(distance);
                     let differing = _mm256_xor_si256(*plane, _mm256_srl_epi64(*plane, distance));
@@ -135,7 +151,9 @@ impl Simd for Avx2 {
             }
             for plane in &mut planes[1] {
                 let reversed = twice([15, 14, 13, 12, 11, 10, 9, 8, 7, 6, 5, 4, 3, 2, 1, 0]);
-                *plane = _mm256_permute4x64_epi64::<0b01_00_11_10>(_mm256_shuffle_epi8(*plane, reversed));
+                *plane = _mm256_permute4x64_epi64::<0b01_00_11_10>(_mm256_shuffle_epi8(
+                    *plane, reversed,
+                ));
             }
         }
         planes
@@ -165,7 +183,8 @@ impl Simd for Avx2 {
                             &bytemuck::bytes_of(&planes[chunk][direction][group])[first..][..16],
                         )
                     };
-                    taken = _mm256_or_si256(taken, _mm256_set_m128i(crossing(CHUNKS - 1), crossing(0)));
+                    taken =
+                        _mm256_or_si256(taken, _mm256_set_m128i(crossing(CHUNKS - 1), crossing(0)));
                 }
                 let taken = _mm256_shuffle_epi8(taken, *picks);
                 word[2 * group] = _mm256_andnot_si256(taken, _mm256_set1_epi8(0x0f));
@@ -181,7 +200,10 @@ impl Simd for Avx2 {
         for vector in &mut word {
             // SAFETY: `new` checked the features.
             *vector = unsafe {
-                _mm256_shuffle_epi8(*vector, twice([1, 0, 3, 2, 5, 4, 7, 6, 9, 8, 11, 10, 13, 12, 15, 14]))
+                _mm256_shuffle_epi8(
+                    *vector,
+                    twice([1, 0, 3, 2, 5, 4, 7, 6, 9, 8, 11, 10, 13, 12, 15, 14]),
+                )
             };
         }
         word
@@ -192,7 +214,8 @@ impl Simd for Avx2 {
         let ones = twice([0, 1, 1, 2, 1, 2, 2, 3, 1, 2, 2, 3, 2, 3, 3, 4]);
         for (a, b) in a.into_iter().zip(b) {
             // SAFETY: `new` checked the features.
-            sums = unsafe { _mm256_add_epi8(sums, _mm256_shuffle_epi8(ones, _mm256_and_si256(a, b))) };
+            sums =
+                unsafe { _mm256_add_epi8(sums, _mm256_shuffle_epi8(ones, _mm256_and_si256(a, b))) };
         }
         sums
     }

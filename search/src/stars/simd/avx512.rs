@@ -68,8 +68,10 @@ impl Simd for Avx512 {
         unsafe {
             let mut free = [_mm512_setzero_si512(); 2];
             for chunk in 0..2 {
-                let rising = _mm512_srlv_epi32(rising[chunk], _mm512_set1_epi32(first_diagonals[0] as i32));
-                let falling = _mm512_srlv_epi32(falling[chunk], _mm512_set1_epi32(first_diagonals[1] as i32));
+                let rising =
+                    _mm512_srlv_epi32(rising[chunk], _mm512_set1_epi32(first_diagonals[0] as i32));
+                let falling =
+                    _mm512_srlv_epi32(falling[chunk], _mm512_set1_epi32(first_diagonals[1] as i32));
                 free[chunk] = _mm512_ternarylogic_epi32::<NEITHER>(rising, falling, falling);
             }
             cast(_mm512_permutex2var_epi16(free[0], low_halves, free[1]))
@@ -95,8 +97,10 @@ impl Simd for Avx512 {
                 let places = _mm512_cvtepu16_epi32(places[half]);
                 for (direction, [first, second]) in group.into_iter().enumerate() {
                     let kept = _mm512_permutex2var_epi32(first, places, second);
-                    out[direction].as_chunks_mut::<LANES>().0[half] =
-                        cast(_mm512_or_si512(kept, _mm512_set1_epi32(square[direction] as i32)));
+                    out[direction].as_chunks_mut::<LANES>().0[half] = cast(_mm512_or_si512(
+                        kept,
+                        _mm512_set1_epi32(square[direction] as i32),
+                    ));
                 }
                 if chosen.count_ones() as usize <= LANES {
                     break;
@@ -157,9 +161,11 @@ impl Simd for Avx512 {
             for (direction, bytes) in taken.iter_mut().enumerate() {
                 *bytes = match planes[..] {
                     [only] => _mm512_permutexvar_epi8(*bytes, only[direction]),
-                    _ => {
-                        _mm512_permutex2var_epi8(planes[0][direction], *bytes, planes[CHUNKS - 1][direction])
-                    }
+                    _ => _mm512_permutex2var_epi8(
+                        planes[0][direction],
+                        *bytes,
+                        planes[CHUNKS - 1][direction],
+                    ),
                 };
             }
             _mm512_ternarylogic_epi32::<NEITHER>(taken[0], taken[1], taken[1])

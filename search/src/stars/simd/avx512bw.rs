@@ -15,7 +15,10 @@ pub(in crate::stars) struct Avx512Bw(());
 
 impl Avx512Bw {
     pub(in crate::stars) fn new() -> Option<Self> {
-        Kernel::Avx512.check_for(Method::Stars).is_ok().then_some(Self(()))
+        Kernel::Avx512
+            .check_for(Method::Stars)
+            .is_ok()
+            .then_some(Self(()))
     }
 }
 
@@ -64,8 +67,10 @@ impl Simd for Avx512Bw {
         unsafe {
             let mut free = [_mm512_setzero_si512(); 2];
             for chunk in 0..2 {
-                let rising = _mm512_srlv_epi32(rising[chunk], _mm512_set1_epi32(first_diagonals[0] as i32));
-                let falling = _mm512_srlv_epi32(falling[chunk], _mm512_set1_epi32(first_diagonals[1] as i32));
+                let rising =
+                    _mm512_srlv_epi32(rising[chunk], _mm512_set1_epi32(first_diagonals[0] as i32));
+                let falling =
+                    _mm512_srlv_epi32(falling[chunk], _mm512_set1_epi32(first_diagonals[1] as i32));
                 free[chunk] = _mm512_ternarylogic_epi32::<NEITHER>(rising, falling, falling);
             }
             cast(_mm512_permutex2var_epi16(free[0], low_halves, free[1]))
@@ -83,13 +88,17 @@ impl Simd for Avx512Bw {
         let halves = [chosen as u16, (chosen >> LANES) as u16];
         let starts = [0, halves[0].count_ones() as usize];
         for direction in 0..2 {
-            for (half, chunk) in cast::<_, [__m512i; 2]>(*group[direction]).into_iter().enumerate() {
+            for (half, chunk) in cast::<_, [__m512i; 2]>(*group[direction])
+                .into_iter()
+                .enumerate()
+            {
                 // SAFETY: `new` checked the features.
                 let kept = unsafe {
                     let chunk = _mm512_or_si512(chunk, _mm512_set1_epi32(square[direction] as i32));
                     _mm512_mask_compress_epi32(chunk, halves[half], chunk)
                 };
-                out[direction][starts[half]..][..LANES].copy_from_slice(&cast::<_, [u32; LANES]>(kept));
+                out[direction][starts[half]..][..LANES]
+                    .copy_from_slice(&cast::<_, [u32; LANES]>(kept));
             }
         }
     }
@@ -150,7 +159,10 @@ impl Simd for Avx512Bw {
                 };
                 taken = _mm512_or_si512(taken, cast([crossing(0), crossing(CHUNKS - 1)]));
             }
-            let (taken, low_bits) = (_mm512_permutexvar_epi16(*picks, taken), _mm512_set1_epi8(0x0f));
+            let (taken, low_bits) = (
+                _mm512_permutexvar_epi16(*picks, taken),
+                _mm512_set1_epi8(0x0f),
+            );
             [
                 _mm512_andnot_si512(taken, low_bits),
                 _mm512_andnot_si512(_mm512_srli_epi16::<4>(taken), low_bits),
@@ -161,7 +173,12 @@ impl Simd for Avx512Bw {
     #[inline(always)]
     fn swap(self, word: Self::Word) -> Self::Word {
         // SAFETY: `new` checked the features.
-        unsafe { [_mm512_rol_epi32::<16>(word[0]), _mm512_rol_epi32::<16>(word[1])] }
+        unsafe {
+            [
+                _mm512_rol_epi32::<16>(word[0]),
+                _mm512_rol_epi32::<16>(word[1]),
+            ]
+        }
     }
 
     #[inline(always)]
@@ -170,7 +187,8 @@ impl Simd for Avx512Bw {
         let ones = repeated([0, 1, 1, 2, 1, 2, 2, 3, 1, 2, 2, 3, 2, 3, 3, 4]);
         for (a, b) in a.into_iter().zip(b) {
             // SAFETY: `new` checked the features.
-            sums = unsafe { _mm512_add_epi8(sums, _mm512_shuffle_epi8(ones, _mm512_and_si512(a, b))) };
+            sums =
+                unsafe { _mm512_add_epi8(sums, _mm512_shuffle_epi8(ones, _mm512_and_si512(a, b))) };
         }
         sums
     }

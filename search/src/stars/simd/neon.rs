@@ -14,7 +14,10 @@ pub(in crate::stars) struct Neon(());
 
 impl Neon {
     pub(in crate::stars) fn new() -> Option<Self> {
-        Kernel::Neon.check_for(Method::Stars).is_ok().then_some(Self(()))
+        Kernel::Neon
+            .check_for(Method::Stars)
+            .is_ok()
+            .then_some(Self(()))
     }
 }
 
@@ -53,7 +56,10 @@ impl Simd for Neon {
         unsafe {
             let shifts = first_diagonals.map(|first| vdupq_n_s32(-(first as i32)));
             let taken: [uint16x8_t; 8] = array::from_fn(|four| {
-                cast(vorrq_u32(vshlq_u32(rising[four], shifts[0]), vshlq_u32(falling[four], shifts[1])))
+                cast(vorrq_u32(
+                    vshlq_u32(rising[four], shifts[0]),
+                    vshlq_u32(falling[four], shifts[1]),
+                ))
             });
             cast::<[uint16x8_t; 4], _>(array::from_fn(|eight| {
                 vmvnq_u16(vuzp1q_u16(taken[2 * eight], taken[2 * eight + 1]))
@@ -66,8 +72,9 @@ impl Simd for Neon {
         let sets: [uint16x8_t; 4] = cast(*sets);
         let bits: uint16x8_t = cast([1u16, 2, 4, 8, 16, 32, 64, 128]);
         // SAFETY: `new` checked the feature.
-        let bytes =
-            sets.map(|sets| unsafe { vaddvq_u16(vandq_u16(vtstq_u16(sets, vdupq_n_u16(columns)), bits)) });
+        let bytes = sets.map(|sets| unsafe {
+            vaddvq_u16(vandq_u16(vtstq_u16(sets, vdupq_n_u16(columns)), bits))
+        });
         u32::from_le_bytes(bytes.map(|byte| byte as u8))
     }
 
@@ -99,13 +106,19 @@ impl Simd for Neon {
             // Brings together, in each 64 bits, the same byte of eight placements.
             let uint8x16x4_t(a, b, c, d) = vld4q_u8(lanes.0.as_ptr().cast());
             let [a, b, c, d] = [a, b, c, d].map(|bytes| {
-                BIT_SWAPS.iter().fold(vreinterpretq_u64_u8(bytes), |bits, &(distance, mask)| {
-                    let shifted = |bits, by: i32| vshlq_u64(bits, vdupq_n_s64(by.into()));
-                    let differing = vandq_u64(veorq_u64(bits, shifted(bits, -distance)), vdupq_n_u64(mask));
-                    veorq_u64(veorq_u64(bits, differing), shifted(differing, distance))
-                })
+                BIT_SWAPS
+                    .iter()
+                    .fold(vreinterpretq_u64_u8(bytes), |bits, &(distance, mask)| {
+                        let shifted = |bits, by: i32| vshlq_u64(bits, vdupq_n_s64(by.into()));
+                        let differing =
+                            vandq_u64(veorq_u64(bits, shifted(bits, -distance)), vdupq_n_u64(mask));
+                        veorq_u64(veorq_u64(bits, differing), shifted(differing, distance))
+                    })
             });
-            [[vzip1q_u64(a, b), vzip1q_u64(c, d)], [vzip2q_u64(a, b), vzip2q_u64(c, d)]]
+            [
+                [vzip1q_u64(a, b), vzip1q_u64(c, d)],
+                [vzip2q_u64(a, b), vzip2q_u64(c, d)],
+            ]
         })
     }
 
@@ -162,7 +175,10 @@ impl Simd for Neon {
             // SAFETY: `new` checked the feature.
             unsafe {
                 let totals = vandq_u16(vpaddlq_u8(sums[half]), lanes[half]);
-                (*low, *high) = (vaddw_u16(*low, vget_low_u16(totals)), vaddw_high_u16(*high, totals));
+                (*low, *high) = (
+                    vaddw_u16(*low, vget_low_u16(totals)),
+                    vaddw_high_u16(*high, totals),
+                );
             }
         }
     }

@@ -35,7 +35,10 @@ fn gather(pairs: &[u32; 16], rows: &[u8; 8]) -> [u16x8; 2] {
     let one = |lane: usize| -> u16x8 { cast([pairs[usize::from(rows[lane]) % 16], 0, 0, 0]) };
     let two = |lane: usize| -> u32x4 { cast(one(lane).interleave_low(one(lane + 1))) };
     let four = |lane: usize| -> u64x2 { cast(two(lane).interleave_low(two(lane + 2))) };
-    cast([four(0).interleave_low(four(4)), four(0).interleave_high(four(4))])
+    cast([
+        four(0).interleave_low(four(4)),
+        four(0).interleave_high(four(4)),
+    ])
 }
 
 impl Simd for Portable {
@@ -58,7 +61,9 @@ impl Simd for Portable {
     #[inline(always)]
     fn free_columns(self, group: Group<'_>, first_diagonals: [u32; 2]) -> Lanes {
         let [rising, falling]: [[u32x4; 8]; 2] = cast([*group[0], *group[1]]);
-        let free = |four: usize| !(rising[four] >> first_diagonals[0] | falling[four] >> first_diagonals[1]);
+        let free = |four: usize| {
+            !(rising[four] >> first_diagonals[0] | falling[four] >> first_diagonals[1])
+        };
         // The first chunk has the low half of each lane.
         cast::<[u32x4; 4], _>(array::from_fn(|four| {
             free(four) & u32x4::splat(0xffff) | free(four + 4) << 16u32
@@ -80,7 +85,11 @@ impl Simd for Portable {
     #[inline(always)]
     fn select(self, group: Group<'_>, chosen: u32, square: [u32; 2], out: [&mut [u32; GROUP]; 2]) {
         let [rising, falling]: [&[u32; GROUP]; 2] = group.map(bytemuck::cast_ref);
-        let usual = if is_half_empty(group) { USUAL_CHOSEN / 2 } else { USUAL_CHOSEN };
+        let usual = if is_half_empty(group) {
+            USUAL_CHOSEN / 2
+        } else {
+            USUAL_CHOSEN
+        };
         let mut left = chosen;
         let mut place = 0;
         while place < usual || left != 0 {
@@ -130,8 +139,10 @@ impl Simd for Portable {
             !(crossing(rising, column) | crossing(falling, 16 - column))
         };
         let both_chunks = |first_row: usize| {
-            let (first, last) =
-                (free_by_row(&planes[0], first_row), free_by_row(&planes[CHUNKS - 1], first_row));
+            let (first, last) = (
+                free_by_row(&planes[0], first_row),
+                free_by_row(&planes[CHUNKS - 1], first_row),
+            );
             [first.interleave_low(last), first.interleave_high(last)]
         };
         let pairs = cast([both_chunks(0), both_chunks(8)]);
@@ -153,8 +164,9 @@ impl Simd for Portable {
 
     #[inline(always)]
     fn add_common(self, mut sums: Self::Sums, a: Self::Word, b: Self::Word) -> Self::Sums {
-        let add_neighbours =
-            |x: u16x8, bits: u32, mask: u16| (x & u16x8::splat(mask)) + (x >> bits & u16x8::splat(mask));
+        let add_neighbours = |x: u16x8, bits: u32, mask: u16| {
+            (x & u16x8::splat(mask)) + (x >> bits & u16x8::splat(mask))
+        };
         for (half, sum) in sums.iter_mut().enumerate() {
             let nibbles = |side: usize| {
                 let common = a[side][half] & b[side][half];
@@ -171,8 +183,13 @@ impl Simd for Portable {
 
     #[inline(always)]
     fn add_to_cells(self, sums: Self::Sums, lanes: &Self::Mask, cells: &mut Lanes) {
-        let total = |half: usize| ((sums[half] & u16x8::splat(0xff)) + (sums[half] >> 8u32)) & lanes[half];
-        for (cell, total) in cells.0.iter_mut().zip(cast::<_, [u16; LANES]>([total(0), total(1)])) {
+        let total =
+            |half: usize| ((sums[half] & u16x8::splat(0xff)) + (sums[half] >> 8u32)) & lanes[half];
+        for (cell, total) in cells
+            .0
+            .iter_mut()
+            .zip(cast::<_, [u16; LANES]>([total(0), total(1)]))
+        {
             *cell = cell.wrapping_add(total.into());
         }
     }

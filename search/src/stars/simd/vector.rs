@@ -7,7 +7,10 @@ pub(in crate::stars) const LANES: usize = 16;
 
 /// The most words whose counts go into one [`Simd::Sums`].
 pub(in crate::stars) const MAX_WORDS: usize = 8;
-const _: () = assert!(MAX_WORDS * LANES <= u8::MAX as usize, "some kernels count in bytes");
+const _: () = assert!(
+    MAX_WORDS * LANES <= u8::MAX as usize,
+    "some kernels count in bytes"
+);
 
 /// Sixteen numbers on one cache line.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -122,5 +125,8 @@ pub(super) const fn compressions<const WIDTH: usize, const SETS: usize>() -> [[u
 /// The steps that transpose the 8 by 8 bits of a `u64`: each swaps the masked bits with those a
 /// distance above them.
 #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
-pub(super) const BIT_SWAPS: [(i32, u64); 3] =
-    [(7, 0x00aa_00aa_00aa_00aa), (14, 0x0000_cccc_0000_cccc), (28, 0x0000_0000_f0f0_f0f0)];
+pub(super) const BIT_SWAPS: [(i32, u64); 3] = [
+    (7, 0x00aa_00aa_00aa_00aa),
+    (14, 0x0000_cccc_0000_cccc),
+    (28, 0x0000_0000_f0f0_f0f0),
+];

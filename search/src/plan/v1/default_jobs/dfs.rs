@@ -36,7 +36,9 @@ pub(crate) fn nanoseconds(prefixes: &Prefixes) -> f64 {
 
 /// The mean of several walks' guesses. The same seed gives the same mean everywhere.
 fn mean_tries(board: &Board, walks: usize, seed: u64) -> f64 {
-    let tries: f64 = (0..walks as u64).map(|index| walk(*board, seed << 32 | index << 8)).sum();
+    let tries: f64 = (0..walks as u64)
+        .map(|index| walk(*board, seed << 32 | index << 8))
+        .sum();
     tries / walks as f64
 }
 
@@ -47,7 +49,9 @@ fn walk(mut board: Board, seed: u64) -> f64 {
     for (row, _) in board.open_rows() {
         let free = board.rows()[row];
         let choice = mix(seed + row as u64 + 1) % u64::from(free.count_ones().max(1));
-        let Some(column) = bits(free).nth(choice as usize) else { break };
+        let Some(column) = bits(free).nth(choice as usize) else {
+            break;
+        };
         boards *= f64::from(free.count_ones());
         tries += boards;
         board = board.placing(row, column);

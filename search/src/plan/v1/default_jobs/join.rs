@@ -32,7 +32,8 @@ pub(crate) fn jobs(board: &Board, prefixes: &Prefixes) -> u64 {
         return JOBS_BY_SIZE[board.n() - 1];
     }
     let time = nanoseconds(prefixes);
-    let most_short_jobs = ENOUGH_JOBS.min(prefixes.splits() * prefixes.parts().div_ceil(LEAST_PARTS));
+    let most_short_jobs =
+        ENOUGH_JOBS.min(prefixes.splits() * prefixes.parts().div_ceil(LEAST_PARTS));
     let short_jobs = most_short_jobs.min((time / SHORTEST_JOB) as u64);
     short_jobs.max((time / LONGEST_JOB) as u64)
 }

@@ -16,8 +16,9 @@ impl Edges {
         // In a least label, no queen is nearer to a corner than the top one is to the left corner.
         let candidates = (0..=last / 2).flat_map(move |top| {
             let span = move || top..last - top + 1;
-            let sides =
-                move |bottom| span().flat_map(move |l| span().map(move |r| Self([top, bottom, l, r])));
+            let sides = move |bottom| {
+                span().flat_map(move |l| span().map(move |r| Self([top, bottom, l, r])))
+            };
             span().flat_map(sides)
         });
         candidates
@@ -39,14 +40,19 @@ impl Edges {
 
     fn queens(self, n: usize) -> [Square; 4] {
         let [top, bottom, left, right] = self.0.map(usize::from);
-        [(0, top), (n - 1, bottom), (left, 0), (right, n - 1)].map(|(row, column)| Square { row, column })
+        [(0, top), (n - 1, bottom), (left, 0), (right, n - 1)]
+            .map(|(row, column)| Square { row, column })
     }
 
     /// The number of distinct images if this is the least of them, and else 0.
     fn weight(self, n: usize) -> u8 {
         let images = self.images(n);
         let unchanged = images.iter().filter(|&&image| image == self).count() as u8;
-        if images.iter().any(|&image| image < self) { 0 } else { 8 / unchanged }
+        if images.iter().any(|&image| image < self) {
+            0
+        } else {
+            8 / unchanged
+        }
     }
 
     fn images(self, n: usize) -> [Self; 8] {
@@ -76,10 +82,18 @@ mod tests {
 
     /// The label of each image, found by turning and mirroring the queens themselves.
     fn orbit(edges: Edges, n: usize) -> BTreeSet<Edges> {
-        let mut queens = edges.queens(n).map(|queen| (queen.row as u8, queen.column as u8));
+        let mut queens = edges
+            .queens(n)
+            .map(|queen| (queen.row as u8, queen.column as u8));
         let last = n as u8 - 1;
         let image = |step| {
-            queens = queens.map(|(row, column)| if step == 4 { (column, row) } else { (column, last - row) });
+            queens = queens.map(|(row, column)| {
+                if step == 4 {
+                    (column, row)
+                } else {
+                    (column, last - row)
+                }
+            });
             let in_row = |row| queens.iter().find(|queen| queen.0 == row).unwrap().1;
             let in_column = |column| queens.iter().find(|queen| queen.1 == column).unwrap().0;
             Edges([in_row(0), in_row(last), in_column(0), in_column(last)])
@@ -96,7 +110,9 @@ mod tests {
             for _ in 0..5000 {
                 // Queens that are equally far from a corner are the hard case, so make them common.
                 let [tie, last] = [random.random_range(0..n as u8), n as u8 - 1];
-                let place = |()| [tie, last - tie, random.random_range(0..=last)][random.random_range(0..3)];
+                let place = |()| {
+                    [tie, last - tie, random.random_range(0..=last)][random.random_range(0..3)]
+                };
                 let edges = Edges([(); 4].map(place));
                 if Square::attacking_pair(&edges.queens(n)).is_none() {
                     let orbit = orbit(edges, n);

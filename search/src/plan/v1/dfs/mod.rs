@@ -35,19 +35,34 @@ impl Prefixes {
         let mut roots = Vec::new();
         let mut add = |edges, weight, len: u64| {
             let start = roots.last().map_or(0, |root: &Root| root.numbers.end);
-            roots.push(Root { edges, weight, numbers: start..start + len });
+            roots.push(Root {
+                edges,
+                weight,
+                numbers: start..start + len,
+            });
         };
         // The numbers grow four times for each row, and the work about eight times.
         if board.is_full() && n >= 4 {
             let len = 1 << (2 * n.saturating_sub(15));
             for (edges, weight) in Edges::searched(n) {
-                add(Some(edges), weight, if edges.has_corner() { len * (n as u64 / 3) } else { len });
+                add(
+                    Some(edges),
+                    weight,
+                    if edges.has_corner() {
+                        len * (n as u64 / 3)
+                    } else {
+                        len
+                    },
+                );
             }
         } else {
             let open = board.narrowed().open_rows().count() as u64;
             add(None, 1, open.max(1) << (2 * open.saturating_sub(10)));
         }
-        Self { board: *board, roots }
+        Self {
+            board: *board,
+            roots,
+        }
     }
 
     pub(crate) fn len(&self) -> u64 {
@@ -72,17 +87,27 @@ impl Prefixes {
     ) -> Result<(), E> {
         let roots = self.roots[self.root_of(range.start)..].iter();
         for root in roots.take_while(|root| root.numbers.start < range.end) {
-            split(self.board_of(root), root.numbers.clone(), &range, &mut |board| visit(board, root.weight))?;
+            split(
+                self.board_of(root),
+                root.numbers.clone(),
+                &range,
+                &mut |board| visit(board, root.weight),
+            )?;
         }
         Ok(())
     }
 
     fn root_of(&self, number: u64) -> usize {
-        self.roots.partition_point(|root| root.numbers.end <= number)
+        self.roots
+            .partition_point(|root| root.numbers.end <= number)
     }
 
     fn board_of(&self, root: &Root) -> Board {
-        tightest_side_up(root.edges.map_or(self.board, |edges| edges.on(self.board)).narrowed())
+        tightest_side_up(
+            root.edges
+                .map_or(self.board, |edges| edges.on(self.board))
+                .narrowed(),
+        )
     }
 }
 
@@ -97,15 +122,25 @@ fn split<E>(
         return visit(&board);
     }
     let Some((row, free)) = board.open_rows().next() else {
-        return if wanted.contains(&numbers.start) { visit(&board) } else { Ok(()) };
+        return if wanted.contains(&numbers.start) {
+            visit(&board)
+        } else {
+            Ok(())
+        };
     };
-    let edge =
-        |share: u64| numbers.start + (numbers.end - numbers.start) * share / u64::from(free.count_ones());
+    let edge = |share: u64| {
+        numbers.start + (numbers.end - numbers.start) * share / u64::from(free.count_ones())
+    };
     for (share, column) in (0..).zip(bits(free)) {
         // Where there are more squares than numbers, neighbours get the same number.
         let numbers = edge(share)..edge(share + 1).max(edge(share) + 1);
         if numbers.start < wanted.end && wanted.start < numbers.end {
-            split(board.placing(row, column).without_attacked_squares(), numbers, wanted, visit)?;
+            split(
+                board.placing(row, column).without_attacked_squares(),
+                numbers,
+                wanted,
+                visit,
+            )?;
         }
     }
     Ok(())
@@ -116,7 +151,11 @@ fn split<E>(
 pub(crate) fn tightest_side_up(board: Board) -> Board {
     let first_rows = board.open_rows().count() * 3 / 5;
     let choices = |image: &Board| -> u128 {
-        image.open_rows().take(first_rows).map(|(_, free)| u128::from(free.count_ones())).product()
+        image
+            .open_rows()
+            .take(first_rows)
+            .map(|(_, free)| u128::from(free.count_ones()))
+            .product()
     };
     let turned = board.transposed();
     [board, board.upside_down(), turned, turned.upside_down()]

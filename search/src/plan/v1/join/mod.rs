@@ -89,7 +89,11 @@ pub(crate) struct OddColumns {
 impl Chain<'_> {
     /// A colour's even and odd columns, given the first colour's.
     pub(crate) fn columns_of(&self, colour: usize, [even, odd]: [Half; 2]) -> [Half; 2] {
-        if colour == 0 { [even, odd] } else { [even ^ self.columns[0], odd ^ self.columns[1]] }
+        if colour == 0 {
+            [even, odd]
+        } else {
+            [even ^ self.columns[0], odd ^ self.columns[1]]
+        }
     }
 }
 
@@ -115,7 +119,10 @@ impl Prefixes {
         let symmetry = (board.is_full() && n > 1).then(|| Symmetry::new(n));
         let mut allowed = board.without_attacked_squares().rows().to_vec();
         let (mut rows, mut columns) = (u32::MAX >> (32 - n), u32::MAX >> (32 - n));
-        for (row, squares) in allowed.iter_mut().enumerate().filter(|(_, squares)| squares.is_power_of_two())
+        for (row, squares) in allowed
+            .iter_mut()
+            .enumerate()
+            .filter(|(_, squares)| squares.is_power_of_two())
         {
             rows ^= 1 << row;
             columns ^= std::mem::take(squares);
@@ -123,7 +130,8 @@ impl Prefixes {
         let columns = [0, 1].map(|parity| half(columns, parity));
         let column_sets = [0, 1].map(|parity| {
             let mut sets = sets_by_size(0, columns[parity]);
-            sets.iter_mut().for_each(|sets| sets.sort_by_cached_key(|&set| spread(n, set, parity)));
+            sets.iter_mut()
+                .for_each(|sets| sets.sort_by_cached_key(|&set| spread(n, set, parity)));
             sets
         });
         let widest = column_sets[1].iter().map(Vec::len).max().unwrap_or(1);
@@ -156,12 +164,12 @@ impl Prefixes {
         if white | black != self.rows {
             return;
         }
-        let [even, odd] =
-            [0, 1].map(|parity| sets_by_size(half(white & !black, parity), half(white & black, parity)));
+        let [even, odd] = [0, 1]
+            .map(|parity| sets_by_size(half(white & !black, parity), half(white & black, parity)));
         for (size, even) in even.iter().enumerate() {
             // The even columns that white leaves go to the odd rows that it leaves.
-            let odd_size =
-                (size as u32 + half(self.rows, 1).count_ones()).checked_sub(self.columns[0].count_ones());
+            let odd_size = (size as u32 + half(self.rows, 1).count_ones())
+                .checked_sub(self.columns[0].count_ones());
             if let Some(odd) = odd_size.and_then(|size| odd.get(size as usize)) {
                 self.number_class(even, odd);
             }
@@ -172,7 +180,11 @@ impl Prefixes {
     /// the two lists are equal, so only `odd` is stored.
     fn number_class(&mut self, even: &[Half], odd: &[Half]) {
         let start = self.halves.len();
-        let pairings = match self.symmetry.as_ref().filter(|_| self.allowed.len().is_multiple_of(2)) {
+        let pairings = match self
+            .symmetry
+            .as_ref()
+            .filter(|_| self.allowed.len().is_multiple_of(2))
+        {
             // A chain is numbered by the least of its splits and their images. That split's even rows
             // are their own label, and its odd rows have no lower label, so no others need a number.
             Some(symmetry) => {
@@ -184,13 +196,23 @@ impl Prefixes {
             }
             None => {
                 self.halves.extend(even.iter().chain(odd));
-                vec![(start..start + even.len(), start + even.len()..self.halves.len())]
+                vec![(
+                    start..start + even.len(),
+                    start + even.len()..self.halves.len(),
+                )]
             }
         };
-        for (even, odd) in pairings.into_iter().filter(|(even, odd)| !even.is_empty() && !odd.is_empty()) {
+        for (even, odd) in pairings
+            .into_iter()
+            .filter(|(even, odd)| !even.is_empty() && !odd.is_empty())
+        {
             let first_split = self.splits;
             self.splits += (even.len() * odd.len()) as u64;
-            self.pairings.push(Pairing { first_split, even, odd });
+            self.pairings.push(Pairing {
+                first_split,
+                even,
+                odd,
+            });
         }
     }
 
@@ -211,7 +233,11 @@ impl Prefixes {
     }
 
     pub(crate) fn least_splits(&self) -> u64 {
-        if self.uses_symmetry() && self.allowed.len() >= 20 { LEAST_SPLITS } else { 0 }
+        if self.uses_symmetry() && self.allowed.len() >= 20 {
+            LEAST_SPLITS
+        } else {
+            0
+        }
     }
 
     /// Cuts a range of prefixes into split numbers, each with its range of parts.
@@ -219,18 +245,26 @@ impl Prefixes {
         let parts = self.parts;
         (range.start / parts..range.end.div_ceil(parts)).map(move |number| {
             let first = number * parts;
-            (number, range.start.saturating_sub(first)..parts.min(range.end - first))
+            (
+                number,
+                range.start.saturating_sub(first)..parts.min(range.end - first),
+            )
         })
     }
 
     fn white_rows(&self, number: u64) -> Option<u32> {
         let split = shuffle(number, self.splits);
-        let pairing =
-            &self.pairings[self.pairings.partition_point(|pairing| pairing.first_split <= split) - 1];
+        let pairing = &self.pairings[self
+            .pairings
+            .partition_point(|pairing| pairing.first_split <= split)
+            - 1];
         let index = (split - pairing.first_split) as usize;
         let (even, odd) = (index / pairing.odd.len(), index % pairing.odd.len());
         (even < pairing.even.len()).then(|| {
-            interleave([self.halves[pairing.even.start + even], self.halves[pairing.odd.start + odd]])
+            interleave([
+                self.halves[pairing.even.start + even],
+                self.halves[pairing.odd.start + odd],
+            ])
         })
     }
 
@@ -255,16 +289,31 @@ impl Prefixes {
         // A slide by one row moves the queens to the other colour. The split then counts as its
         // mirror image, in which the colours are swapped.
         let swaps = |slides: usize| slides % 2 == 1 && self.allowed.len().is_multiple_of(2);
-        let splits = chain.iter().enumerate().map(|(slides, &rows)| self.quarter_rows(rows, swaps(slides)));
-        let even = self
-            .sets(white_rows, 0)
-            .filter_map(|set| Some(EvenColumns { set, tied: symmetry.even_columns_tie(label, set)? }));
+        let splits = chain
+            .iter()
+            .enumerate()
+            .map(|(slides, &rows)| self.quarter_rows(rows, swaps(slides)));
+        let even = self.sets(white_rows, 0).filter_map(|set| {
+            Some(EvenColumns {
+                set,
+                tied: symmetry.even_columns_tie(label, set)?,
+            })
+        });
         let odd = self.sets(white_rows, 1).filter_map(|set| {
             let weights = symmetry.odd_columns_weights(label, set)?;
-            Some(OddColumns { set, weights: weights.map(|own| own * weight) })
+            Some(OddColumns {
+                set,
+                weights: weights.map(|own| own * weight),
+            })
         });
         let (splits, even, odd) = (splits.collect(), even.collect(), odd.collect());
-        Some(Chain { allowed: &self.allowed, splits, columns: self.columns, even, odd })
+        Some(Chain {
+            allowed: &self.allowed,
+            splits,
+            columns: self.columns,
+            even,
+            odd,
+        })
     }
 
     fn lone_split(&self, white_rows: u32) -> Chain<'_> {
@@ -272,15 +321,31 @@ impl Prefixes {
         let possible = |parity: usize| {
             let reach = |rows: QuarterRows| {
                 let rows = [rows.on_even_columns, rows.on_odd_columns][parity];
-                half(bits(rows).fold(0, |all, row| all | self.allowed[row]), parity)
+                half(
+                    bits(rows).fold(0, |all, row| all | self.allowed[row]),
+                    parity,
+                )
             };
             let [white, black] = split.map(reach);
             self.sets(white_rows, parity)
                 .filter(move |set| set & !white == 0 && (self.columns[parity] ^ set) & !black == 0)
         };
-        let even = possible(0).map(|set| EvenColumns { set, tied: false }).collect();
-        let odd = possible(1).map(|set| OddColumns { set, weights: [1; 2] }).collect();
-        Chain { allowed: &self.allowed, splits: vec![split], columns: self.columns, even, odd }
+        let even = possible(0)
+            .map(|set| EvenColumns { set, tied: false })
+            .collect();
+        let odd = possible(1)
+            .map(|set| OddColumns {
+                set,
+                weights: [1; 2],
+            })
+            .collect();
+        Chain {
+            allowed: &self.allowed,
+            splits: vec![split],
+            columns: self.columns,
+            even,
+            odd,
+        }
     }
 
     fn quarter_rows(&self, first_colour: u32, swapped: bool) -> [QuarterRows; 2] {
@@ -289,10 +354,15 @@ impl Prefixes {
             on_odd_columns: rows & !on_even_columns,
         };
         let on_even_columns = EVEN_LINES << u32::from(swapped);
-        [quarters(first_colour, on_even_columns), quarters(self.rows ^ first_colour, !on_even_columns)]
+        [
+            quarters(first_colour, on_even_columns),
+            quarters(self.rows ^ first_colour, !on_even_columns),
+        ]
     }
 
     fn sets(&self, white_rows: u32, parity: usize) -> impl Iterator<Item = Half> {
-        self.column_sets[parity][half(white_rows, parity).count_ones() as usize].iter().copied()
+        self.column_sets[parity][half(white_rows, parity).count_ones() as usize]
+            .iter()
+            .copied()
     }
 }

@@ -58,7 +58,10 @@ impl Symmetry {
                 }
             }
         }
-        Self { n, labels: labels.into_iter().flatten().collect() }
+        Self {
+            n,
+            labels: labels.into_iter().flatten().collect(),
+        }
     }
 
     pub(super) fn half_label(&self, half: Half) -> Half {
@@ -68,7 +71,11 @@ impl Symmetry {
     /// The label of a set of white rows.
     pub(super) fn label(&self, lines: u32) -> Half {
         let [even, odd] = [0, 1].map(|parity| self.half_label(half(lines, parity)));
-        if self.n.is_multiple_of(2) { even.min(odd) } else { even }
+        if self.n.is_multiple_of(2) {
+            even.min(odd)
+        } else {
+            even
+        }
     }
 
     /// The splits in the chain of `white_rows`, in the order of their slides.
@@ -83,20 +90,36 @@ impl Symmetry {
                 break;
             }
         }
-        let next = |&rows: &u32| slides(rows).then(|| rotate(rows, step, n)).filter(|&next| next != first);
+        let next = |&rows: &u32| {
+            slides(rows)
+                .then(|| rotate(rows, step, n))
+                .filter(|&next| next != first)
+        };
         std::iter::successors(Some(first), next).collect()
     }
 
     /// The number of chains that this one stands for, if `white_rows` is the split that names them.
     pub(super) fn chain_weight(&self, white_rows: u32, chain: &[u32]) -> Option<u8> {
-        let flips: &[u32] = if self.n.is_multiple_of(2) { &[0, all(self.n)] } else { &[0] };
-        let images =
-            |rows: u32| flips.iter().flat_map(move |flip| [rows ^ flip, reverse(rows, self.n) ^ flip]);
+        let flips: &[u32] = if self.n.is_multiple_of(2) {
+            &[0, all(self.n)]
+        } else {
+            &[0]
+        };
+        let images = |rows: u32| {
+            flips
+                .iter()
+                .flat_map(move |flip| [rows ^ flip, reverse(rows, self.n) ^ flip])
+        };
         let order = |rows: u32| (rows.count_zeros(), half(rows, 0), half(rows, 1));
-        let least =
-            chain.iter().flat_map(|&rows| images(rows)).all(|image| order(white_rows) <= order(image));
+        let least = chain
+            .iter()
+            .flat_map(|&rows| images(rows))
+            .all(|image| order(white_rows) <= order(image));
         least.then(|| {
-            (2 * flips.len() / images(white_rows).filter(|image| chain.contains(image)).count()) as u8
+            (2 * flips.len()
+                / images(white_rows)
+                    .filter(|image| chain.contains(image))
+                    .count()) as u8
         })
     }
 
@@ -109,7 +132,9 @@ impl Symmetry {
     /// The weight of a set of odd columns, if it is counted: without a tie of the even, and with.
     pub(super) fn odd_columns_weights(&self, label: Half, columns: Half) -> Option<[u8; 2]> {
         if self.n.is_multiple_of(2) {
-            return self.even_columns_tie(label, columns).map(|tie| [if tie { 1 } else { 2 }, 1]);
+            return self
+                .even_columns_tie(label, columns)
+                .map(|tie| [if tie { 1 } else { 2 }, 1]);
         }
         let mirrored = reverse(columns.into(), self.n / 2) as Half;
         (columns <= mirrored).then_some(if columns == mirrored { [2, 1] } else { [4, 2] })

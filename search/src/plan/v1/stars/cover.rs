@@ -39,17 +39,26 @@ impl Family {
     pub(super) fn cover(&self, twin: impl Fn(Half) -> Half) -> Vec<Star> {
         let size = self.sets.first().map_or(0, |set| set.count_ones() as usize);
         if size < 2 {
-            let members: Vec<Half> = self.sets.iter().copied().filter(|&set| set <= twin(set)).collect();
+            let members: Vec<Half> = self
+                .sets
+                .iter()
+                .copied()
+                .filter(|&set| set <= twin(set))
+                .collect();
             return vec![Star { stem: 0, members }];
         }
         // By set. It is 0 once the set is covered.
         let mut worth = vec![0; self.lines.all(self.parity) as usize + 1];
         for &set in &self.sets {
-            worth[set as usize] = self.costs(self.without_outermost(self.without_outermost(set)))[1];
+            worth[set as usize] =
+                self.costs(self.without_outermost(self.without_outermost(set)))[1];
         }
         // A stem's value only falls, so one that is still the best when looked at again is the best.
-        let mut stems: BinaryHeap<(u64, Half, [u64; 2])> =
-            self.lines.sets(self.parity, size - 2).map(|stem| (u64::MAX, stem, self.costs(stem))).collect();
+        let mut stems: BinaryHeap<(u64, Half, [u64; 2])> = self
+            .lines
+            .sets(self.parity, size - 2)
+            .map(|stem| (u64::MAX, stem, self.costs(stem)))
+            .collect();
         let (mut stars, mut members) = (vec![], vec![]);
         while let Some((_, stem, costs)) = stems.pop() {
             let value = self.best_members(stem, costs, &worth, &twin, &mut members);
@@ -61,7 +70,10 @@ impl Family {
                     worth[member as usize] = 0;
                     worth[twin(member) as usize] = 0;
                 }
-                stars.push(Star { stem, members: members.clone() });
+                stars.push(Star {
+                    stem,
+                    members: members.clone(),
+                });
             }
             stems.push((value, stem, costs));
         }
@@ -93,10 +105,15 @@ impl Family {
         members.extend(&candidates[..len]);
         members.sort_unstable_by_key(|&set| (Reverse(worth[set as usize]), set));
         let option = |(most, cost): (usize, u64)| {
-            let worth: u64 = members.iter().take(most).map(|&set| worth[set as usize]).sum();
+            let worth: u64 = members
+                .iter()
+                .take(most)
+                .map(|&set| worth[set as usize])
+                .sum();
             ((worth << 16) / cost, most)
         };
-        let (value, most) = option((MAX_MEMBERS / 2, costs[0])).max(option((MAX_MEMBERS, costs[1])));
+        let (value, most) =
+            option((MAX_MEMBERS / 2, costs[0])).max(option((MAX_MEMBERS, costs[1])));
         members.truncate(most);
         value
     }
@@ -104,15 +121,22 @@ impl Family {
     /// The cost of a star of up to eight members, and of a larger one: first to list the placements
     /// of the stem, then to add the tails to each.
     fn costs(&self, stem: Half) -> [u64; 2] {
-        let placements =
-            |rows| effort::placements(self.lines, self.queens, self.lines.spread(self.parity, rows));
+        let placements = |rows| {
+            effort::placements(
+                self.lines,
+                self.queens,
+                self.lines.spread(self.parity, rows),
+            )
+        };
         let (listing, tails) = (placements(self.without_outermost(stem)), placements(stem));
         let before_tails = STAR_COST * placements(0) + LISTING_COST * listing;
         [before_tails + tails, before_tails + 2 * tails]
     }
 
     fn without_outermost(&self, set: Half) -> Half {
-        let outermost = bits(set).map(|i| 1 << i).max_by_key(|&row| self.lines.spread(self.parity, row));
+        let outermost = bits(set)
+            .map(|i| 1 << i)
+            .max_by_key(|&row| self.lines.spread(self.parity, row));
         set ^ outermost.unwrap_or(0)
     }
 }

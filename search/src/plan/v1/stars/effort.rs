@@ -26,8 +26,8 @@ pub(super) fn of_block(lines: Lines, pivot: Half, tables: [u64; 2]) -> u64 {
     let of_colour = |colour: usize, columns: Half| {
         let mean_spread = lines.spread(ODD, lines.all(ODD)) * u64::from(columns.count_ones())
             / lines.width(ODD).max(1) as u64;
-        let [own, mean] =
-            [lines.spread(ODD, columns), mean_spread].map(|spread| exponent(lines, queens[colour], spread));
+        let [own, mean] = [lines.spread(ODD, columns), mean_spread]
+            .map(|spread| exponent(lines, queens[colour], spread));
         // A colour with four queens fewer than the other takes an eighth of its time.
         let lighter = queens[1 - colour].saturating_sub(queens[colour]) as u64 * DOUBLING * 3 / 4;
         tables[colour] * power_of_two((HEADROOM * DOUBLING + own).saturating_sub(mean + lighter))

@@ -43,18 +43,27 @@ impl Lines {
     /// The lines that a split leaves to the other colour.
     pub(crate) fn complement(self, split: Split) -> Split {
         let others = |[even, odd]: [Half; 2]| [self.all(EVEN) ^ even, self.all(ODD) ^ odd];
-        Split { rows: others(split.rows), columns: others(split.columns) }
+        Split {
+            rows: others(split.rows),
+            columns: others(split.columns),
+        }
     }
 
     /// The sum of the squared distances from the middle of the board, measured in half squares.
     pub(super) fn spread(self, parity: usize, set: Half) -> u64 {
-        bits(set).map(|i| (2 * (2 * i + parity)).abs_diff(self.n - 1).pow(2) as u64).sum()
+        bits(set)
+            .map(|i| (2 * (2 * i + parity)).abs_diff(self.n - 1).pow(2) as u64)
+            .sum()
     }
 
     /// How many of a colour's queens stand on even rows and on odd rows, if `class` white queens
     /// stand on odd columns. As many stand on even columns and on odd columns.
     pub(super) fn queens(self, class: usize, colour: usize) -> [usize; 2] {
-        if colour == WHITE { [class + self.n % 2, class] } else { [self.width(ODD) - class; 2] }
+        if colour == WHITE {
+            [class + self.n % 2, class]
+        } else {
+            [self.width(ODD) - class; 2]
+        }
     }
 
     /// False if some colour has too many queens for each to have diagonals of its own.
@@ -67,18 +76,28 @@ impl Lines {
         [WHITE, BLACK].into_iter().all(|colour| {
             let queens = self.queens(class, colour);
             let outermost = |parity: usize| -> u64 {
-                let mut spreads: Vec<u64> =
-                    bits(self.all(parity)).map(|i| self.spread(parity, 1 << i)).collect();
+                let mut spreads: Vec<u64> = bits(self.all(parity))
+                    .map(|i| self.spread(parity, 1 << i))
+                    .collect();
                 spreads.sort_unstable();
                 spreads.iter().rev().take(queens[parity]).sum()
             };
             // One colour's diagonals lie at 0, ±2, ±4, ... or at ±1, ±3, ...
             let most_central = |parity: usize| -> u64 {
-                let offset = |k: usize| if parity == EVEN { k.next_multiple_of(2) } else { k | 1 };
-                (0..queens[EVEN] + queens[ODD]).map(|k| offset(k).pow(2) as u64).sum()
+                let offset = |k: usize| {
+                    if parity == EVEN {
+                        k.next_multiple_of(2)
+                    } else {
+                        k | 1
+                    }
+                };
+                (0..queens[EVEN] + queens[ODD])
+                    .map(|k| offset(k).pow(2) as u64)
+                    .sum()
             };
             // Rows and columns give 2 + 2 times the sum of squares, which is the spread in half squares.
-            most_central(colour) + most_central((colour + self.n - 1) % 2) <= outermost(EVEN) + outermost(ODD)
+            most_central(colour) + most_central((colour + self.n - 1) % 2)
+                <= outermost(EVEN) + outermost(ODD)
         })
     }
 }
@@ -90,12 +109,22 @@ pub(crate) fn reversed(set: Half, width: usize) -> Half {
 
 /// Both halves as one set, in which bit `i` is line `i`.
 pub(crate) fn interleaved(halves: [Half; 2]) -> u32 {
-    let steps = [(8, 0x00ff_00ff), (4, 0x0f0f_0f0f), (2, 0x3333_3333), (1, 0x5555_5555)];
-    let [even, odd] = halves.map(|half| steps.iter().fold(half, |set, (by, mask)| (set | set << by) & mask));
+    let steps = [
+        (8, 0x00ff_00ff),
+        (4, 0x0f0f_0f0f),
+        (2, 0x3333_3333),
+        (1, 0x5555_5555),
+    ];
+    let [even, odd] = halves.map(|half| {
+        steps
+            .iter()
+            .fold(half, |set, (by, mask)| (set | set << by) & mask)
+    });
     even | odd << 1
 }
 
 /// Every subset of two members.
 pub(super) fn pairs(set: Half) -> impl Iterator<Item = Half> {
-    bits(set).flat_map(move |high| bits(set & ((1 << high) - 1)).map(move |low| 1 << high | 1 << low))
+    bits(set)
+        .flat_map(move |high| bits(set & ((1 << high) - 1)).map(move |low| 1 << high | 1 << low))
 }

@@ -80,24 +80,52 @@ impl Prefixes {
         let width = lines.width(ODD);
         // For even n, a mirror turns the smaller classes into the larger.
         let least = if n % 2 == 1 { 0 } else { width.div_ceil(2) };
-        let class = |size| Class { size, numbers: 0..0, covers: Default::default() };
-        let classes: Vec<Class> = (least..=width).filter(|&size| lines.has_room(size)).map(class).collect();
+        let class = |size| Class {
+            size,
+            numbers: 0..0,
+            covers: Default::default(),
+        };
+        let classes: Vec<Class> = (least..=width)
+            .filter(|&size| lines.has_room(size))
+            .map(class)
+            .collect();
         let symmetry = if n % 2 == 1 {
-            Symmetry::of_odd_board(lines, classes.iter().map(|class| &class.shared_cover(lines, BLACK)[..]))
+            Symmetry::of_odd_board(
+                lines,
+                classes
+                    .iter()
+                    .map(|class| &class.shared_cover(lines, BLACK)[..]),
+            )
         } else {
             Symmetry::of_even_board(lines)
         };
-        let mut prefixes = Self { lines, symmetry, classes, pivots: vec![] };
+        let mut prefixes = Self {
+            lines,
+            symmetry,
+            classes,
+            pivots: vec![],
+        };
         (0..prefixes.classes.len()).for_each(|class| prefixes.number_class(class));
         prefixes
     }
 
     fn number_class(&mut self, class: usize) {
         let first = self.len();
-        let pivots = if self.lines.n % 2 == 1 { self.odd_efforts(class) } else { self.even_efforts(class) };
+        let pivots = if self.lines.n % 2 == 1 {
+            self.odd_efforts(class)
+        } else {
+            self.even_efforts(class)
+        };
         for (set, effort) in pivots {
-            let (start, len) = (self.len(), effort.div_ceil(effort::AVERAGE * ROW_PAIRS_PER_NUMBER));
-            self.pivots.push(Pivot { set, class, numbers: start..start + len });
+            let (start, len) = (
+                self.len(),
+                effort.div_ceil(effort::AVERAGE * ROW_PAIRS_PER_NUMBER),
+            );
+            self.pivots.push(Pivot {
+                set,
+                class,
+                numbers: start..start + len,
+            });
         }
         self.classes[class].numbers = first..self.len();
     }
@@ -111,8 +139,10 @@ impl Prefixes {
         for star in class.shared_cover(lines, BLACK).iter().rev() {
             black_sets += star.members.len();
             for pivot in star.members.iter().map(|&member| lines.all(ODD) ^ member) {
-                pivots
-                    .push((pivot, (white_sets * black_sets) as u64 * effort::of_block(lines, pivot, [1, 1])));
+                pivots.push((
+                    pivot,
+                    (white_sets * black_sets) as u64 * effort::of_block(lines, pivot, [1, 1]),
+                ));
             }
         }
         pivots.reverse();
@@ -122,8 +152,10 @@ impl Prefixes {
     /// The same for even n, where a pivot stands for its partner too.
     fn even_efforts(&self, class: usize) -> Vec<(Half, u64)> {
         let (lines, size) = (self.lines, self.classes[class].size);
-        let mut sets: Vec<Half> =
-            lines.sets(ODD, size).filter(|&set| self.symmetry.compare(ODD, set, set).is_eq()).collect();
+        let mut sets: Vec<Half> = lines
+            .sets(ODD, size)
+            .filter(|&set| self.symmetry.compare(ODD, set, set).is_eq())
+            .collect();
         sets.sort_by_key(|&set| self.symmetry.place(set));
         // In the middle class, the complement of a later set is a row set of the class too.
         let copies = if 2 * size == lines.width(ODD) { 2 } else { 1 };
@@ -131,14 +163,25 @@ impl Prefixes {
             let mut tables = [if partner(lines, pivot) == pivot { 1 } else { 2 }; 2];
             tables[self.shared_colour(pivot)] = 1;
             let row_sets = (copies * (sets.len() - earlier)) as u64;
-            (pivot, row_sets.pow(2) * effort::of_block(lines, pivot, tables))
+            (
+                pivot,
+                row_sets.pow(2) * effort::of_block(lines, pivot, tables),
+            )
         };
-        sets.iter().enumerate().filter(|&(_, &set)| set <= partner(lines, set)).map(effort).collect()
+        sets.iter()
+            .enumerate()
+            .filter(|&(_, &set)| set <= partner(lines, set))
+            .map(effort)
+            .collect()
     }
 
     /// The colour whose tables are the same for a pivot and its partner: it lacks the last odd column.
     pub(crate) fn shared_colour(&self, pivot: Half) -> usize {
-        if pivot > self.lines.all(ODD) / 2 { BLACK } else { WHITE }
+        if pivot > self.lines.all(ODD) / 2 {
+            BLACK
+        } else {
+            WHITE
+        }
     }
 
     pub(crate) fn len(&self) -> u64 {
@@ -149,16 +192,27 @@ impl Prefixes {
     /// No job crosses from one class to the next, unless there are too few: then each has whole classes.
     pub(crate) fn cut(&self, slot: u64, slots: u64) -> (Range<u64>, u32) {
         let classes = self.classes.len() as u64;
-        let start =
-            |class: u64| self.classes.get(class as usize).map_or(self.len(), |class| class.numbers.start);
+        let start = |class: u64| {
+            self.classes
+                .get(class as usize)
+                .map_or(self.len(), |class| class.numbers.start)
+        };
         if slots < classes || classes == 0 {
-            return (start(slot * classes / slots)..start((slot + 1) * classes / slots), slot as u32);
+            return (
+                start(slot * classes / slots)..start((slot + 1) * classes / slots),
+                slot as u32,
+            );
         }
         // Each class has one slot, and a share of the others.
         let first_slot =
             |class: u64| class + scale(slots - classes, start(class) - class, self.len() - classes);
-        let class = (1..classes).take_while(|&class| first_slot(class) <= slot).count() as u64;
-        let (len, slots) = (start(class + 1) - start(class), first_slot(class + 1) - first_slot(class));
+        let class = (1..classes)
+            .take_while(|&class| first_slot(class) <= slot)
+            .count() as u64;
+        let (len, slots) = (
+            start(class + 1) - start(class),
+            first_slot(class + 1) - first_slot(class),
+        );
         let edge = |slot: u64| start(class) + scale(len, slot - first_slot(class), slots);
         (edge(slot)..edge(slot + 1), class as u32)
     }
@@ -170,8 +224,14 @@ impl Prefixes {
 
     /// The queens on the more crowded colour, if that is the same for all these numbers.
     pub(crate) fn crowded_colour_queens(&self, numbers: Range<u64>) -> Option<usize> {
-        let holds = |class: &&Class| class.numbers.start <= numbers.start && numbers.end <= class.numbers.end;
-        let white: usize = self.lines.queens(self.classes.iter().find(holds)?.size, WHITE).iter().sum();
+        let holds = |class: &&Class| {
+            class.numbers.start <= numbers.start && numbers.end <= class.numbers.end
+        };
+        let white: usize = self
+            .lines
+            .queens(self.classes.iter().find(holds)?.size, WHITE)
+            .iter()
+            .sum();
         Some(white.max(self.lines.n - white))
     }
 
@@ -186,13 +246,23 @@ impl Prefixes {
         numbers: Range<u64>,
         mut known: Option<PivotBlocks>,
     ) -> impl Iterator<Item = PivotBlocks> {
-        let first = self.pivots.partition_point(|pivot| pivot.numbers.end <= numbers.start);
-        let pivots = self.pivots[first..].iter().take_while(move |pivot| pivot.numbers.start < numbers.end);
+        let first = self
+            .pivots
+            .partition_point(|pivot| pivot.numbers.end <= numbers.start);
+        let pivots = self.pivots[first..]
+            .iter()
+            .take_while(move |pivot| pivot.numbers.start < numbers.end);
         pivots.map(move |pivot| {
             let known = known.take_if(|known| known.pivots[0] == pivot.set);
             let mut of_pivot = known.unwrap_or_else(|| self.all_blocks(pivot));
             let Range { start, end } = pivot.numbers;
-            let edge = |number: u64| scale(of_pivot.pairs(), number.clamp(start, end) - start, end - start);
+            let edge = |number: u64| {
+                scale(
+                    of_pivot.pairs(),
+                    number.clamp(start, end) - start,
+                    end - start,
+                )
+            };
             of_pivot.turns = edge(numbers.start)..edge(numbers.end);
             of_pivot
         })
@@ -200,8 +270,12 @@ impl Prefixes {
 
     /// Where the numbers of the pivot that owns `number` end.
     pub(crate) fn end_of_pivot(&self, number: u64) -> u64 {
-        let pivot = self.pivots.partition_point(|pivot| pivot.numbers.end <= number);
-        self.pivots.get(pivot).map_or(number, |pivot| pivot.numbers.end)
+        let pivot = self
+            .pivots
+            .partition_point(|pivot| pivot.numbers.end <= number);
+        self.pivots
+            .get(pivot)
+            .map_or(number, |pivot| pivot.numbers.end)
     }
 
     fn all_blocks(&self, pivot: &Pivot) -> PivotBlocks {
@@ -213,12 +287,19 @@ impl Prefixes {
             pivots.extend(Some(partner(lines, pivot.set)).filter(|&partner| partner != pivot.set));
             let cover = |colour| {
                 let mut family = class.family(lines, colour);
-                family.sets.retain(|&rows| self.symmetry.compare(colour, rows, pivot.set).is_ge());
+                family
+                    .sets
+                    .retain(|&rows| self.symmetry.compare(colour, rows, pivot.set).is_ge());
                 Arc::from(family.cover(|set| set))
             };
             ([WHITE, BLACK].map(cover), 0)
         };
-        let mut all = PivotBlocks { pivots, covers, first_black, turns: 0..0 };
+        let mut all = PivotBlocks {
+            pivots,
+            covers,
+            first_black,
+            turns: 0..0,
+        };
         all.turns.end = all.pairs();
         all
     }
@@ -228,14 +309,29 @@ impl Class {
     fn family(&self, lines: Lines, colour: usize) -> Family {
         let queens = lines.queens(self.size, colour);
         let sets = lines.sets(colour, queens[colour]).collect();
-        Family { lines, parity: colour, queens: queens[EVEN] + queens[ODD], sets }
+        Family {
+            lines,
+            parity: colour,
+            queens: queens[EVEN] + queens[ODD],
+            sets,
+        }
     }
 
     fn shared_cover(&self, lines: Lines, colour: usize) -> &Arc<[Star]> {
         self.covers[colour].get_or_init(|| {
-            let twin = |set| if colour == BLACK { reversed(set, lines.width(ODD)) } else { set };
+            let twin = |set| {
+                if colour == BLACK {
+                    reversed(set, lines.width(ODD))
+                } else {
+                    set
+                }
+            };
             // Later black stars meet more pivots, so the best go last.
-            self.family(lines, colour).cover(twin).into_iter().rev().collect()
+            self.family(lines, colour)
+                .cover(twin)
+                .into_iter()
+                .rev()
+                .collect()
         })
     }
 }

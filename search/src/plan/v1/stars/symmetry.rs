@@ -34,7 +34,13 @@ impl Symmetry {
         sets.sort_by_cached_key(|&set| {
             // About the middle of the first n - 1 lines, so that a set and its partner are neighbours.
             let spread: usize = bits(set).map(|i| (2 * i + 2).abs_diff(width).pow(2)).sum();
-            (set.count_zeros(), set >> (width - 1), Reverse(spread), set.min(partner(lines, set)), set)
+            (
+                set.count_zeros(),
+                set >> (width - 1),
+                Reverse(spread),
+                set.min(partner(lines, set)),
+                set,
+            )
         });
         let mut places = vec![0; sets.len()];
         for (place, &set) in sets.iter().enumerate() {
@@ -47,7 +53,11 @@ impl Symmetry {
     pub(super) fn of_odd_board<'a>(lines: Lines, covers: impl Iterator<Item = &'a [Star]>) -> Self {
         let mut places = vec![0; lines.all(ODD) as usize + 1];
         for (place, star) in covers.flat_map(|stars| stars.iter().enumerate()) {
-            for set in star.members.iter().flat_map(|&set| [set, reversed(set, lines.width(ODD))]) {
+            for set in star
+                .members
+                .iter()
+                .flat_map(|&set| [set, reversed(set, lines.width(ODD))])
+            {
                 places[(lines.all(ODD) ^ set) as usize] = place as u16;
             }
         }
@@ -71,9 +81,18 @@ impl Symmetry {
     /// How often the solutions of a split count, given its white lines: 0, 1, 2, 4 or 8. For odd n,
     /// a block must hold the split.
     pub(crate) fn weight(&self, white: Split) -> u8 {
-        let Split { rows: [even_rows, odd_rows], columns: [even_columns, pivot] } = white;
+        let Split {
+            rows: [even_rows, odd_rows],
+            columns: [even_columns, pivot],
+        } = white;
         if self.lines.n % 2 == 1 {
-            let mirrors = |set: Half| if reversed(set, self.lines.width(ODD)) == set { 1 } else { 2 };
+            let mirrors = |set: Half| {
+                if reversed(set, self.lines.width(ODD)) == set {
+                    1
+                } else {
+                    2
+                }
+            };
             let transposes = match self.place(pivot).cmp(&self.place(odd_rows)) {
                 Ordering::Less => 2,
                 Ordering::Equal => 1,
@@ -89,23 +108,41 @@ impl Symmetry {
         let images = [turns([a, b, c, d]), turns([not_a, not_b, not_d, not_c])];
         let (own, images) = (images[0][0], images.as_flattened());
         let equal = images.iter().filter(|&&image| image == own).count() as u8;
-        if images.iter().any(|&image| image < own) { 0 } else { 8 / equal }
+        if images.iter().any(|&image| image < own) {
+            0
+        } else {
+            8 / equal
+        }
     }
 
     /// The places of a half and of its complement. Even lines are first mirrored onto the odd ones.
     fn places_of(&self, parity: usize, half: Half) -> [u16; 2] {
-        let odd = if parity == ODD { half } else { reversed(half, self.lines.width(ODD)) };
-        [self.places[odd as usize], self.places[(self.lines.all(ODD) ^ odd) as usize]]
+        let odd = if parity == ODD {
+            half
+        } else {
+            reversed(half, self.lines.width(ODD))
+        };
+        [
+            self.places[odd as usize],
+            self.places[(self.lines.all(ODD) ^ odd) as usize],
+        ]
     }
 }
 
 /// Four places in each of the orders that turning and transposing give, as numbers that compare as those do.
 fn turns([a, b, c, d]: [u16; 4]) -> [u64; 4] {
-    [joined([a, b, c, d]), joined([b, a, d, c]), joined([c, d, a, b]), joined([d, c, b, a])]
+    [
+        joined([a, b, c, d]),
+        joined([b, a, d, c]),
+        joined([c, d, a, b]),
+        joined([d, c, b, a]),
+    ]
 }
 
 fn joined(places: [u16; 4]) -> u64 {
-    places.into_iter().fold(0, |joined, place| joined << 16 | u64::from(place))
+    places
+        .into_iter()
+        .fold(0, |joined, place| joined << 16 | u64::from(place))
 }
 
 /// For even n: a set of odd lines, mirrored within the first n - 1 lines. The last line stays.

@@ -9,15 +9,30 @@ use crate::board::bits;
 fn images(lines: Lines, split: Split) -> Vec<Split> {
     let upside_down = |split: Split| {
         let rows = interleaved(split.rows).reverse_bits() >> (32 - lines.n);
-        let half = |parity| bits(rows).filter(|row| row % 2 == parity).map(|row| 1 << (row / 2)).sum();
-        let image = Split { rows: [half(EVEN), half(ODD)], ..split };
+        let half = |parity| {
+            bits(rows)
+                .filter(|row| row % 2 == parity)
+                .map(|row| 1 << (row / 2))
+                .sum()
+        };
+        let image = Split {
+            rows: [half(EVEN), half(ODD)],
+            ..split
+        };
         // For even n, the mirror swaps the colours.
-        if lines.n % 2 == 1 { image } else { lines.complement(image) }
+        if lines.n % 2 == 1 {
+            image
+        } else {
+            lines.complement(image)
+        }
     };
     let mut images = vec![split];
     for _ in 0..4 {
         let Split { rows, columns } = images[images.len() - 1];
-        let transposed = Split { rows: columns, columns: rows };
+        let transposed = Split {
+            rows: columns,
+            columns: rows,
+        };
         images.extend([transposed, upside_down(transposed)]);
     }
     images.sort_unstable();
@@ -28,9 +43,16 @@ fn images(lines: Lines, split: Split) -> Vec<Split> {
 /// The weight with which the blocks of `share` count a split.
 fn weight_in(prefixes: &Prefixes, of_pivot: &PivotBlocks, white: Split) -> u32 {
     let rows = [white.rows[EVEN], prefixes.lines.all(ODD) ^ white.rows[ODD]];
-    let stars = [&of_pivot.covers[WHITE][..], &of_pivot.covers[BLACK][of_pivot.first_black..]];
-    let holding =
-        |colour: usize| stars[colour].iter().filter(|star| star.members.contains(&rows[colour])).count();
+    let stars = [
+        &of_pivot.covers[WHITE][..],
+        &of_pivot.covers[BLACK][of_pivot.first_black..],
+    ];
+    let holding = |colour: usize| {
+        stars[colour]
+            .iter()
+            .filter(|star| star.members.contains(&rows[colour]))
+            .count()
+    };
     (holding(WHITE) * holding(BLACK)) as u32 * u32::from(prefixes.symmetry.weight(white))
 }
 
@@ -43,9 +65,14 @@ fn the_weights_of_a_splits_images_add_up_to_their_number() {
         for _ in 0..if n <= 24 { 100 } else { 10 } {
             let class = prefixes.classes.choose(&mut random).unwrap().size;
             let mut set = |parity, size| {
-                (0..lines.width(parity)).choose_multiple(&mut random, size).iter().map(|i| 1 << i).sum()
+                (0..lines.width(parity))
+                    .choose_multiple(&mut random, size)
+                    .iter()
+                    .map(|i| 1 << i)
+                    .sum()
             };
-            let mut halves = [EVEN, ODD, EVEN, ODD].map(|parity| set(parity, class + (1 - parity) * (n % 2)));
+            let mut halves =
+                [EVEN, ODD, EVEN, ODD].map(|parity| set(parity, class + (1 - parity) * (n % 2)));
             // Ties are too rare to meet by chance.
             for _ in 0..random.random_range(0..4) {
                 let (from, to) = (random.random_range(0..4), random.random_range(0..4));
@@ -61,12 +88,18 @@ fn the_weights_of_a_splits_images_add_up_to_their_number() {
                     halves[to] = copy;
                 }
             }
-            let images =
-                images(lines, Split { rows: [halves[0], halves[1]], columns: [halves[2], halves[3]] });
+            let images = images(
+                lines,
+                Split {
+                    rows: [halves[0], halves[1]],
+                    columns: [halves[2], halves[3]],
+                },
+            );
             let weight = |&image: &Split| -> u32 {
                 let set = image.columns[ODD];
-                let meets =
-                    |pivot: &&Pivot| pivot.set == set || n % 2 == 0 && partner(lines, pivot.set) == set;
+                let meets = |pivot: &&Pivot| {
+                    pivot.set == set || n % 2 == 0 && partner(lines, pivot.set) == set
+                };
                 prefixes
                     .pivots
                     .iter()
@@ -74,7 +107,11 @@ fn the_weights_of_a_splits_images_add_up_to_their_number() {
                     .map(|pivot| weight_in(&prefixes, &prefixes.all_blocks(pivot), image))
                     .sum()
             };
-            assert_eq!(images.iter().map(weight).sum::<u32>() as usize, images.len(), "n = {n}, {images:x?}");
+            assert_eq!(
+                images.iter().map(weight).sum::<u32>() as usize,
+                images.len(),
+                "n = {n}, {images:x?}"
+            );
         }
     }
 }
@@ -83,14 +120,21 @@ fn the_weights_of_a_splits_images_add_up_to_their_number() {
 fn a_cover_holds_each_set_once_and_each_member_is_its_stem_and_two_rows() {
     for n in 1..=32 {
         let lines = Lines { n };
-        for class in Prefixes::new(n).classes.iter().step_by(if n <= 24 { 1 } else { 4 }) {
+        for class in Prefixes::new(n)
+            .classes
+            .iter()
+            .step_by(if n <= 24 { 1 } else { 4 })
+        {
             let family = class.family(lines, WHITE);
             let mut members = vec![];
             for star in family.cover(|set| set) {
                 assert!((1..=MAX_MEMBERS).contains(&star.members.len()));
                 for member in star.members {
                     assert_eq!(member & star.stem, star.stem);
-                    assert_eq!((member ^ star.stem).count_ones(), member.count_ones().min(2));
+                    assert_eq!(
+                        (member ^ star.stem).count_ones(),
+                        member.count_ones().min(2)
+                    );
                     members.push(member);
                 }
             }
@@ -104,12 +148,18 @@ fn a_cover_holds_each_set_once_and_each_member_is_its_stem_and_two_rows() {
 fn the_numbers_of_a_pivot_hold_each_of_its_blocks_once() {
     for n in [9, 20, 21, 24, 25] {
         let prefixes = Prefixes::new(n);
-        for pivot in prefixes.pivots.iter().step_by(prefixes.pivots.len().div_ceil(5)) {
+        for pivot in prefixes
+            .pivots
+            .iter()
+            .step_by(prefixes.pivots.len().div_ceil(5))
+        {
             let mut times = BTreeMap::new();
             for start in pivot.numbers.clone().step_by(17) {
                 for of_pivot in prefixes.by_pivot(start..pivot.numbers.end.min(start + 17)) {
                     of_pivot.blocks().for_each(|block| {
-                        *times.entry(block.stars.map(|star| star.members[0])).or_insert(0) += 1
+                        *times
+                            .entry(block.stars.map(|star| star.members[0]))
+                            .or_insert(0) += 1
                     });
                 }
             }
@@ -125,12 +175,23 @@ fn jobs_hold_every_number_once_and_cross_no_class() {
     for n in 1..=32 {
         let prefixes = Prefixes::new(n);
         let len = prefixes.len();
-        for slots in (1..20).chain([4096, 1 << 32]).map(|slots| len.clamp(1, slots)) {
-            assert_eq!((prefixes.cut(0, slots).0.start, prefixes.cut(slots - 1, slots).0.end), (0, len));
+        for slots in (1..20)
+            .chain([4096, 1 << 32])
+            .map(|slots| len.clamp(1, slots))
+        {
+            assert_eq!(
+                (
+                    prefixes.cut(0, slots).0.start,
+                    prefixes.cut(slots - 1, slots).0.end
+                ),
+                (0, len)
+            );
             let all_classes = slots >= prefixes.classes.len() as u64 && len > 0;
             for slot in (0..slots.min(20)).chain((0..200).map(|_| random.random_range(0..slots))) {
                 let (numbers, class) = prefixes.cut(slot, slots);
-                assert!(class < prefixes.balance_classes(slots) && (len == 0 || !numbers.is_empty()));
+                assert!(
+                    class < prefixes.balance_classes(slots) && (len == 0 || !numbers.is_empty())
+                );
                 assert!(slot + 1 == slots || prefixes.cut(slot + 1, slots).0.start == numbers.end);
                 if all_classes {
                     let class = &prefixes.classes[class as usize].numbers;
@@ -145,18 +206,31 @@ fn jobs_hold_every_number_once_and_cross_no_class() {
 fn the_tilts_of_a_patterns_shifts_add_up_to_0_and_a_mirror_changes_none() {
     let mut random = StdRng::seed_from_u64(1);
     let halves = |set: u32| {
-        [EVEN, ODD]
-            .map(|parity| bits(set).filter(|line| line % 2 == parity).map(|line| 1 << (line / 2)).sum())
+        [EVEN, ODD].map(|parity| {
+            bits(set)
+                .filter(|line| line % 2 == parity)
+                .map(|line| 1 << (line / 2))
+                .sum()
+        })
     };
     for n in 2..=32 {
-        let (tilt, step) = (|set: u32| i64::from(tilt(Lines { n }, halves(set))), 1 + n % 2);
+        let (tilt, step) = (
+            |set: u32| i64::from(tilt(Lines { n }, halves(set))),
+            1 + n % 2,
+        );
         let mut tilted = 0;
         for _ in 0..200 {
             let set = random.random_range(1..=u32::MAX >> (32 - n));
             let lowest = set >> (set.trailing_zeros() as usize / step * step);
-            let shifts = (0..n - lowest.ilog2() as usize).step_by(step).map(|by| tilt(lowest << by));
+            let shifts = (0..n - lowest.ilog2() as usize)
+                .step_by(step)
+                .map(|by| tilt(lowest << by));
             assert_eq!(shifts.sum::<i64>(), 0, "n = {n}, {set:#x}");
-            assert_eq!(tilt(set), tilt(set.reverse_bits() >> (32 - n)), "n = {n}, {set:#x}");
+            assert_eq!(
+                tilt(set),
+                tilt(set.reverse_bits() >> (32 - n)),
+                "n = {n}, {set:#x}"
+            );
             tilted += usize::from(tilt(set) != 0);
         }
         assert!(n < 10 || tilted > 50, "n = {n}");
@@ -167,14 +241,26 @@ fn the_tilts_of_a_patterns_shifts_add_up_to_0_and_a_mirror_changes_none() {
 fn most_queens(n: usize, colour: usize, row: usize, taken: [u64; 3], queens: [usize; 2]) -> usize {
     if row == n {
         // As many stand on even as on odd rows, but for white on an odd board.
-        return if queens[EVEN] == queens[ODD] + (1 - colour) * (n % 2) { queens[ODD] } else { 0 };
+        return if queens[EVEN] == queens[ODD] + (1 - colour) * (n % 2) {
+            queens[ODD]
+        } else {
+            0
+        };
     }
     let mut more = queens;
     more[row % 2] += 1;
     let place = |column: usize| {
         let square = [1 << column, 1 << (row + column), 1 << (row + n - column)];
         let free = (0..3).all(|i| taken[i] & square[i] == 0);
-        free.then(|| most_queens(n, colour, row + 1, [0, 1, 2].map(|i| taken[i] | square[i]), more))
+        free.then(|| {
+            most_queens(
+                n,
+                colour,
+                row + 1,
+                [0, 1, 2].map(|i| taken[i] | square[i]),
+                more,
+            )
+        })
     };
     ((row + colour) % 2..n)
         .step_by(2)
@@ -187,7 +273,10 @@ fn no_class_that_has_room_is_skipped() {
     for n in 4..=14 {
         let lines = Lines { n };
         let [white, black] = [WHITE, BLACK].map(|colour| most_queens(n, colour, 0, [0; 3], [0; 2]));
-        assert!((lines.width(ODD) - black..=white).all(|class| lines.has_room(class)), "n = {n}");
+        assert!(
+            (lines.width(ODD) - black..=white).all(|class| lines.has_room(class)),
+            "n = {n}"
+        );
         assert!(!lines.has_room(lines.width(ODD)), "n = {n}");
     }
 }

@@ -21,9 +21,14 @@ pub(super) fn tighten(stars: Vec<Star>, all: Half) -> Vec<Star> {
         by_stem[star.stem as usize] = Some(index as u16);
     }
     let mut cover = Cover { stars, by_stem };
-    (0..cover.stars.len()).rev().for_each(|star| cover.shrink(star));
+    (0..cover.stars.len())
+        .rev()
+        .for_each(|star| cover.shrink(star));
     cover.stars.retain(|star| !star.members.is_empty());
-    cover.stars.iter_mut().for_each(|star| star.members.sort_unstable());
+    cover
+        .stars
+        .iter_mut()
+        .for_each(|star| star.members.sort_unstable());
     cover.stars
 }
 
@@ -32,22 +37,29 @@ impl Cover {
     fn shrink(&mut self, star: usize) {
         let mut moves = vec![];
         for member in self.stars[star].members.clone() {
-            let Some(path) = self.way_out(member, star) else { continue };
-            path.iter().for_each(|&(member, from, to)| self.shift(member, from, to));
+            let Some(path) = self.way_out(member, star) else {
+                continue;
+            };
+            path.iter()
+                .for_each(|&(member, from, to)| self.shift(member, from, to));
             moves.extend(path);
             if self.stars[star].members.len().is_multiple_of(STEP) {
                 moves.clear();
             }
         }
         // These moves saved nothing, and the lanes that they took may serve another star.
-        moves.into_iter().rev().for_each(|(member, from, to)| self.shift(member, to, from));
+        moves
+            .into_iter()
+            .rev()
+            .for_each(|(member, from, to)| self.shift(member, to, from));
     }
 
     /// The moves that take a member out of its star: to an empty lane, or to the lane of a member
     /// that can move to one. Each is a member, its star and its new star.
     fn way_out(&self, member: Half, star: usize) -> Option<Vec<(Half, usize, usize)>> {
         let others = |member: Half| {
-            let stars = pairs(member).filter_map(move |tail| self.by_stem[(member ^ tail) as usize]);
+            let stars =
+                pairs(member).filter_map(move |tail| self.by_stem[(member ^ tail) as usize]);
             stars.map(usize::from).filter(move |&other| other != star)
         };
         let empty_lane =
@@ -56,7 +68,8 @@ impl Cover {
             return Some(vec![(member, star, to)]);
         }
         others(member).find_map(|via| {
-            let displace = |&other: &Half| Some(vec![(other, via, empty_lane(other)?), (member, star, via)]);
+            let displace =
+                |&other: &Half| Some(vec![(other, via, empty_lane(other)?), (member, star, via)]);
             self.stars[via].members.iter().find_map(displace)
         })
     }

@@ -15,7 +15,10 @@ pub(crate) fn tilt(lines: Lines, halves: [Half; 2]) -> i32 {
     }
     // For odd n, a shift by one line gives a colour the wrong numbers of even and odd lines.
     let shift = 1 + lines.n as u32 % 2;
-    let [before, after] = [set.trailing_zeros(), set.leading_zeros() + lines.n as u32 - 32];
+    let [before, after] = [
+        set.trailing_zeros(),
+        set.leading_zeros() + lines.n as u32 - 32,
+    ];
     let hash = |set: u32| (mix((set >> set.trailing_zeros()).into()) >> 34) as i32;
     // A mirror changes the sign of both factors.
     (before / shift).cmp(&(after / shift)) as i32 * (hash(set) - hash(set.reverse_bits()))
