@@ -1,36 +1,29 @@
 #!/usr/bin/env bash
 # Compares speeds as ratios, each from turns taken side by side. Use an idle machine.
 #
-#   bench/speed.sh methods [N...]         stars against join and dfs
-#   bench/speed.sh kernels [N...]         each kernel against the fastest, for each method
-#   bench/speed.sh threads [N...]         two threads against two separate processes
-#   bench/speed.sh commit COMMIT [N...]   this checkout against an older one
-#   bench/speed.sh costs [N...]           the rows of the table in docs/performance.md
+#   bench/speed.sh methods [N...]    stars against join and dfs
+#   bench/speed.sh kernels [N...]    each kernel against the fastest, for each method
+#   bench/speed.sh threads [N...]    two threads against two separate processes
+#   bench/speed.sh costs [N...]      the rows of the table in docs/performance.md
 #
 # Each side takes ROUNDS turns (default 3) of SAMPLE_SECONDS (default 5). A turn is `nqueens estimate`
 # on one thread, which counts a small board whole and samples a large one. NQUEENS_METHOD and
-# NQUEENS_KERNEL fix what is not being compared. NQUEENS_BIN and OLD_BIN name builds to use.
-# shellcheck source=scripts/lib.sh
-source "$(dirname "$0")/../scripts/lib.sh"
+# NQUEENS_KERNEL fix what is not being compared. NQUEENS_BIN names a build to use.
+# shellcheck source=bench/lib.sh
+source "$(dirname "$0")/lib.sh"
 
-need_apt jq
-[[ ${NQUEENS_BIN:-} ]] || (cd "$ROOT" && cargo build --quiet --locked --release)
-NQUEENS_BIN=${NQUEENS_BIN:-${CARGO_TARGET_DIR:-$ROOT/target}/release/nqueens} find_nqueens
-
-# sample PROGRAM N SEED OPTION...: one turn, as JSON.
+# sample N SEED OPTION...: one turn, as JSON.
 sample() {
-    "$1" estimate "$2" --seed "$3" --seconds "${SAMPLE_SECONDS:-5}" --json "${@:4}"
+    "$NQUEENS" estimate "$1" --seed "$2" --seconds "${SAMPLE_SECONDS:-5}" --json "${@:3}"
 }
 
 # side WHAT N SEED: a turn of one side of a comparison.
 side() {
     case $1 in
-    old) sample "$OLD_BIN" "$2" "$3" --threads 1 ;;
-    new) sample "$NQUEENS" "$2" "$3" --threads 1 ;;
-    threads) sample "$NQUEENS" "$2" "$3" --threads 2 ;;
-    processes) side new "$2" "$3" & side new "$2" "$3" && wait $! ;;
-    */*) sample "$NQUEENS" "$2" "$3" --threads 1 --method "${1%/*}" --kernel "${1#*/}" ;;
-    *) sample "$NQUEENS" "$2" "$3" --threads 1 --method "$1" ;;
+    threads) sample "$2" "$3" --threads 2 ;;
+    processes) sample "$2" "$3" --threads 1 & sample "$2" "$3" --threads 1 && wait $! ;;
+    */*) sample "$2" "$3" --threads 1 --method "${1%/*}" --kernel "${1#*/}" ;;
+    *) sample "$2" "$3" --threads 1 --method "$1" ;;
     esac
 }
 
@@ -73,14 +66,6 @@ table_row() {
         END { print "" }'
 }
 
-# build COMMIT: sets OLD_BIN.
-build() {
-    mkdir "$SCRATCH/old"
-    git -C "$ROOT" archive "$1" | tar -x -C "$SCRATCH/old"
-    (cd "$SCRATCH/old" && cargo build --quiet --locked --release --target-dir target)
-    OLD_BIN=$SCRATCH/old/target/release/nqueens
-}
-
 case ${1:-} in
 methods)
     shift
@@ -119,14 +104,5 @@ threads)
         compare "$n" threads processes
     done
     ;;
-commit)
-    (($# >= 2)) || fail "name the commit to compare with"
-    [[ ${OLD_BIN:-} ]] || build "$2"
-    shift 2
-    (($#)) || set -- {16..26}
-    for n; do
-        compare "$n" new old
-    done
-    ;;
-*) fail "choose methods, kernels, threads, commit or costs; the top of $0 says more" ;;
+*) fail "choose methods, kernels, threads or costs; the top of $0 says more" ;;
 esac

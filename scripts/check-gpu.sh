@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
 # Runs the tests of the GPU crate and of --gpu on PoCL, a software device, and one job under Oclgrind's race detector.
+# With --long it runs the crate's ignored tests instead, which take over an hour.
 
 # shellcheck source=scripts/lib.sh
 source "$(dirname "$0")/lib.sh"
@@ -26,6 +27,11 @@ dpkg-query --listfiles oclgrind | grep '/liboclgrind-rt-icd.so$' >"$SCRATCH/oclg
 export NQUEENS_TEST_DEVICE=0
 # Both programs then share the kernels that PoCL has compiled.
 export POCL_CACHE_DIR=${POCL_CACHE_DIR:-${XDG_CACHE_HOME:-$HOME/.cache}/pocl/kcache}
+
+if [[ ${1:-} == --long ]]; then
+    OCL_ICD_VENDORS=$SCRATCH/pocl "$tests" --ignored --nocapture
+    exit
+fi
 
 OCL_ICD_VENDORS=$SCRATCH/pocl "$tests"
 OCL_ICD_VENDORS=$SCRATCH/pocl "$command_tests" gpu:: | tee "$SCRATCH/commands.out"

@@ -1,7 +1,8 @@
 //! The time and memory that `verify` and `merge` take for 15 million lines, and `import` and `export` for
 //! 5 million. Linux only.
 //!
-//! `cargo bench --bench ledger [-- --small]`. `--small` is a hundredth of the lines.
+//! `cargo bench --bench ledger [-- --small]`. `--small` is a hundredth of the lines. The exit status is 3 if a
+//! target is missed.
 
 use std::fs::{self, File};
 use std::io::Write;
@@ -35,7 +36,7 @@ fn main() -> ExitCode {
         measure(dir, "export --state state", MOST_STORE_MEGABYTES),
     ];
     if held.contains(&false) {
-        ExitCode::FAILURE
+        ExitCode::from(3)
     } else {
         ExitCode::SUCCESS
     }

@@ -1,7 +1,8 @@
 //! A real coordinator under a load of workers that do no counting, on loopback. Linux only.
 //!
 //! `cargo bench --bench scale [-- rate|start|large|crowd...] [--small]` prints each figure and whether
-//! its target held. `--small` is a hundredth of the load, to try the benchmark itself.
+//! its target held. `--small` is a hundredth of the load, to try the benchmark itself. The exit status
+//! is 3 if a target is missed.
 
 mod crowd;
 mod rig;
@@ -73,7 +74,11 @@ async fn main() -> ExitCode {
     if wanted("crowd") {
         crowd::run(shrink).await;
     }
-    ExitCode::from(u8::from(MISSED.load(Ordering::Relaxed)))
+    if MISSED.load(Ordering::Relaxed) {
+        ExitCode::from(3)
+    } else {
+        ExitCode::SUCCESS
+    }
 }
 
 /// Has `workers` lease and report `batch` jobs at a time until `results` are acknowledged. Returns the rate.

@@ -1,16 +1,15 @@
 #!/usr/bin/env bash
 # Measures how often the 95% interval of `nqueens estimate` holds the published total.
 #
-#   scripts/bench-estimate.sh [N...]   default: 22 23
+#   bench/estimate.sh [N...]   default: 22 23
 #
 # SAMPLES is the number of estimates for each N (default 80), and SAMPLE_SECONDS their length
-# (default 1). NQUEENS_METHOD chooses the method. NQUEENS_BIN names a release build.
+# (default 1). NQUEENS_METHOD chooses the method. NQUEENS_BIN names a build to use.
+# The exit status is 3 if the target is missed.
 
-# shellcheck source=scripts/lib.sh
+# shellcheck source=bench/lib.sh
 source "$(dirname "$0")/lib.sh"
 
-need_apt jq
-find_nqueens
 (($#)) || set -- 22 23
 
 missed=0
@@ -32,6 +31,6 @@ for n; do
                 printf "  %d of %d intervals (%.1f%%, on average ±%.1f%% wide) hold the total: the target %s\n",
                     held, given, 100 * held / given, 100 * width / given, ok ? "held" : "was MISSED"
                 exit !ok
-            }' || missed=1
+            }' || missed=3
 done
 exit "$missed"

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Times `count --ssh` on many hosts, which are real sshd in network namespaces of this machine. Needs root.
-#   HOSTS=50 N=18 NQUEENS_BIN=target/release/nqueens scripts/bench-ssh.sh
+#   HOSTS=50 N=18 NQUEENS_BIN=target/release/nqueens bench/ssh.sh
 # shellcheck source=deploy/tests/lib.sh
 source "$(dirname "$0")/../deploy/tests/lib.sh"
 # shellcheck source=deploy/tests/hosts.sh

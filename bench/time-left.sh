@@ -1,18 +1,17 @@
 #!/usr/bin/env bash
 # Measures how far the time left is from the truth, between 10% and 90% of a real run.
 #
-#   scripts/bench-time-left.sh N [WORKERS]   counts N with one-thread workers (default 2)
-#   scripts/bench-time-left.sh URL           watches the first running run there, to its end
+#   bench/time-left.sh N [WORKERS]   counts N with one-thread workers (default 2)
+#   bench/time-left.sh URL           watches the first running run there, to its end
 #
 # The truth is the time in which something worked on the run, from each sample to its last job.
-# INTERVAL is the seconds between samples (default 0.5). NQUEENS_BIN names a release build.
+# INTERVAL is the seconds between samples (default 0.5). NQUEENS_BIN names a build to use.
+# The exit status is 3 if the target is missed.
 
-# shellcheck source=scripts/lib.sh
+# shellcheck source=bench/lib.sh
 source "$(dirname "$0")/lib.sh"
 
 (($# >= 1)) || fail "usage: $0 N [WORKERS] | URL"
-need_apt jq
-find_nqueens
 
 url=$1
 if [[ $1 =~ ^[0-9]+$ ]]; then
@@ -70,5 +69,5 @@ awk -v run="$run" '
         }
         printf "%s: %d samples (and %d with nothing working), mean error %.1f%%, worst %.1f%%: the target of 15%% %s\n",
             run, n, unknown, sum / n, worst, worst <= 15 ? "held" : "was MISSED"
-        exit worst > 15
+        exit worst > 15 ? 3 : 0
     }' "$SCRATCH/samples"
