@@ -202,9 +202,13 @@ impl Survey {
                 ""
             };
             let host = miscount.host();
-            self.incidents.push(format!(
+            let incident = format!(
                 "job {job}: host {host} counted {wrong}, which {believed} replaced{pardon}"
-            ));
+            );
+            // A host that audits itself makes the same miscount twice.
+            if self.incidents.last() != Some(&incident) {
+                self.incidents.push(incident);
+            }
         }
     }
 

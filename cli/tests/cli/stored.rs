@@ -161,3 +161,78 @@ fn a_shard_ledger_of_format_2() {
     assert_eq!(finish(&state), "");
     assert_eq!(total_with_the_other_shards(&state), total(16));
 }
+
+#[track_caller]
+fn assert_has_the_replaced_miscounts(run: &Value) {
+    assert_eq!(run["total"], total(15));
+    assert_eq!(run["counts"], 102);
+    assert_eq!(run["conflicts"], json!({ "open": 0, "settled": 23 }));
+    assert_eq!(
+        run["host_checks"],
+        json!([{ "host": "liar", "jobs": 30, "checked": 30, "differ": 23 }])
+    );
+}
+
+#[track_caller]
+fn assert_has_the_doubted_shards(run: &Value) {
+    assert_eq!(run["shard"]["name"], "1+3/3");
+    assert_eq!(run["priority"], 2);
+    assert_eq!(
+        run["jobs"],
+        json!({ "total": 27, "done": 14, "leased": 0, "pending": 13 })
+    );
+    assert_eq!(run["rechecks"], 14);
+}
+
+/// Finishes shard 1+3/3 of Q(16), and gives its total together with shard 2/3.
+fn total_with_the_middle_shard(state: &TempDir) -> Value {
+    let coordinator = Coordinator::start(state.path(), &[]);
+    let _worker = coordinator.worker(&["--host", "sound"]);
+    coordinator
+        .run(&["resume", "16", "--max-core-hours", "1"])
+        .ok();
+    coordinator.run(&["wait", "16"]).ok();
+
+    let middle = tempdir().unwrap();
+    let count = ["count", "--shard", "2/3", "--state", arg(middle.path())];
+    run(&[&count, &STARS_16[..]].concat()).ok();
+    coordinator.run(&["import", arg(middle.path())]).ok();
+    coordinator.run(&["wait", "16", "--json"]).json()["total"].clone()
+}
+
+#[test]
+fn a_store_of_format_3_with_miscounts_doubts_and_a_spent_budget() {
+    let state = copy_of("state-3");
+    let status = status(&state);
+    assert_eq!(status["shut_out"], json!(["liar"]));
+    assert_has_the_replaced_miscounts(&status["runs"][0]);
+    assert_has_the_doubted_shards(&status["runs"][1]);
+    assert_eq!(status["runs"][1]["stopped_by_budget"], true);
+
+    let exported = run(&["export", "15", "--state", arg(state.path())]);
+    let stored = fs::read_to_string(fixture("ledger-3.csv")).unwrap();
+    let first_job = stored.find("\n0,").unwrap();
+    assert!(exported.ok().ends_with(stored[first_job..].trim_end()));
+    assert_eq!(total_with_the_middle_shard(&state), total(16));
+}
+
+#[test]
+fn a_ledger_of_format_3() {
+    let report = run(&["verify", arg(&fixture("ledger-3.csv")), "--json"]).json();
+    assert_eq!(report["total"], total(15));
+    assert_eq!(report["hash"], "82a9ca7d896f0b0975a233ef5e64163e");
+    // Two doubts, and one line for each job with a miscount.
+    assert_eq!(report["incidents"].as_array().unwrap().len(), 2 + 23);
+
+    let state = imported("ledger-3.csv");
+    assert_has_the_replaced_miscounts(&status(&state)["runs"][0]);
+}
+
+#[test]
+fn a_shard_ledger_of_format_3() {
+    let state = imported("ledger-3-shard.csv");
+    let status = status(&state);
+    assert_eq!(status["shut_out"], json!(["liar"]));
+    assert_has_the_doubted_shards(&status["runs"][0]);
+    assert_eq!(total_with_the_middle_shard(&state), total(16));
+}
