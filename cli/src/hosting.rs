@@ -93,7 +93,7 @@ pub fn note_found(run: &Run, dir: &Path) {
             format!("the answer is the stored one, of run {id} in {dir}")
         }
         RunState::Paused | RunState::Cancelled => {
-            format!("run {id} in {dir} is {}", run.state.to_string())
+            format!("run {id} in {dir} is {}", run.state)
         }
     });
 }

@@ -78,7 +78,7 @@ impl Outcome {
             );
         }
         if state != RunState::Done || total.is_some() == shard.is_some() {
-            bail!("run {id} is {}, so it has no total", state.to_string());
+            bail!("run {id} is {state}, so it has no total");
         }
         let (run, method) = (Some(id), Some(method));
         Ok(Self {

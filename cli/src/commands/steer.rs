@@ -130,8 +130,7 @@ pub fn submit(args: Submit) -> anyhow::Result<()> {
         );
         logging::note(format!(
             "this count is already {}, as run {}: {settings}",
-            run.state.to_string(),
-            run.id
+            run.state, run.id
         ));
     }
     args.admin.output.print(printable(&run.id), &run)
@@ -276,7 +275,7 @@ impl Admin {
     fn print_state(&self, run: Option<rpc::Run>) -> anyhow::Result<()> {
         let run = read_run(run)?;
         self.output.print(
-            format_args!("run {} is {}", printable(&run.id), run.state.to_string()),
+            format_args!("run {} is {}", printable(&run.id), run.state),
             &run,
         )
     }

@@ -274,9 +274,7 @@ fn a_coordinator_audits_the_run_that_a_count_has_begun() {
         arg(state.path()),
     ]);
     eventually("the run", || {
-        run(&["status", "22", "--state", arg(state.path())])
-            .code
-            .filter(|&code| code == 0)
+        state.path().join("command").exists().then_some(())
     });
     count.end_with(Signal::INT);
     assert_eq!(

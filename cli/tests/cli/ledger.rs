@@ -284,7 +284,7 @@ fn a_live_coordinator_gives_the_same_ledger_by_every_way() {
 }
 
 #[test]
-fn a_ledger_over_an_hour_old_is_written_again() {
+fn an_old_ledger_file_is_written_again_once_its_run_changes() {
     let dir = tempdir().unwrap();
     let state = dir.path().join("state");
     let imported = run(&[
@@ -299,7 +299,10 @@ fn a_ledger_over_an_hour_old_is_written_again() {
         .set_modified(SystemTime::now() - Duration::from_secs(3601))
         .unwrap();
 
-    let _coordinator = Coordinator::start(&state, &[]);
+    let coordinator = Coordinator::start(&state, &[]);
+    coordinator
+        .run(&["submit", "11", "--jobs", "20", "--priority", "5"])
+        .ok();
     let ledger = eventually("the hourly ledger", || {
         fs::read_to_string(&file)
             .ok()
@@ -401,4 +404,19 @@ fn what_is_no_ledger_gets_one_line() {
     run(&["verify", arg(dir.path())]).fails(1, "cannot read");
     run(&["verify", TROUBLED, "--recount", "-1"]).fails(2, "--recount");
     run(&["export", "--state", arg(&dir.path().join("absent"))]).fails(1, "absent");
+}
+
+/// A short count ends while its ledger file is being written, which is a race. So it is tried many times.
+#[test]
+fn a_count_leaves_one_ledger_file_and_no_warning() {
+    for _ in 0..20 {
+        let state = tempdir().unwrap();
+        let count = run(&["count", "6", "--quiet", "--state", arg(state.path())]);
+        assert_eq!(count.ok(), total(6));
+        assert_eq!(count.stderr, "");
+        let ledgers = fs::read_dir(state.path())
+            .unwrap()
+            .filter(|file| file.as_ref().unwrap().path().extension() == Some("csv".as_ref()));
+        assert_eq!(ledgers.count(), 1);
+    }
 }

@@ -116,14 +116,16 @@ impl Backups {
             match write(handle, &dir, &run, *at_start, give_up.clone()).await? {
                 Ok(()) => {
                     tracing::debug!(run = run.id, "wrote {}", path.display());
+                    // Before the next call, which fails during shutdown: the last round must not take this
+                    // process's own file for one that knows more than the store.
+                    *at_start = None;
+                    self.failures().remove(&run.id);
                     let revision = run.revisions.current;
                     handle
                         .about(&run.id, move |queue, id| {
                             queue.set_saved_revision(id, revision)
                         })
                         .await?;
-                    self.failures().remove(&run.id);
-                    *at_start = None;
                 }
                 Err(error) if error.kind() == io::ErrorKind::Interrupted => break,
                 Err(error) => {

@@ -334,12 +334,15 @@ mod tests {
             detail: evil(),
             ..Check::default()
         }];
-        let mut status = Status::default();
-        status.problems = vec![Problem {
+        let problem = Problem {
             serious: true,
             what: evil(),
             advice: evil(),
-        }];
+        };
+        let mut status = Status {
+            problems: vec![problem],
+            ..Status::default()
+        };
         status.runs = vec![Run {
             id: evil(),
             method: evil(),
