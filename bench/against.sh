@@ -33,16 +33,17 @@ count() {
 }
 
 # timed_count SIDE PROGRAM N OPTIONS: adds a line with its user and system seconds to SIDE.times.
-timed_count() {
+# A subshell, since `time` adds every child that its shell reaps meanwhile.
+timed_count() (
     local TIMEFORMAT='%3U %3S'
     { time count "$1" "$3" "$4" taskset --cpu-list "${CORE:-0}" "$2"; } 2>>"$SCRATCH/$1.times"
-}
+)
 
 # Fails unless both sides have the same sum, so that no ratio is of different work.
 check_sums() {
     local side sums=()
     for side in old new; do
-        sums+=("$("$NQUEENS" status --json --state "$SCRATCH/state-$side" | jq -r '.runs[0].solutions')")
+        sums+=("$("$NQUEENS" status --quiet --json --state "$SCRATCH/state-$side" | jq -r '.runs[0].solutions')")
     done
     [[ ${sums[0]} == "${sums[1]}" ]] || fail "the old program counted ${sums[0]}, and the new one ${sums[1]}"
 }

@@ -36,5 +36,5 @@ It is linked, unchanged, from Debian's package $libc $(dpkg-query --show --showf
 Debian keeps the source of every version in its snapshot archive.
 
 You may change the library and link the program with it again. The source of nqueens is under the MIT licence,
-and "Install" in its docs/deploy.md has the command that builds a static program.
+and its docs/install.md has the command that builds a static program.
 END

@@ -7,7 +7,7 @@ need_apt nginx-light openssl
 isolate
 
 step "the manual's certificate"
-sed -n '/^printf .*tls.cnf$/,/-out tls.pem$/p' "$ROOT/docs/deploy.md" | sed s/DNS:head/DNS:proxy/ | sh -e 2>openssl.log
+sed -n '/^printf .*tls.cnf$/,/-out tls.pem$/p' "$ROOT/docs/access.md" | sed s/DNS:head/DNS:proxy/ | sh -e 2>openssl.log
 export NQUEENS_TLS_CA=$SCRATCH/tls.pem
 
 cat >nginx.conf <<END

@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use crate::support::{Coordinator, Process, arg, nqueens, run, total};
 
-const MANUAL: &str = include_str!("../../../docs/monitoring.md");
+const MANUAL: &str = include_str!("../../../docs/output.md");
 /// A run that never ends here, in jobs of milliseconds.
 const ENDLESS: [&str; 5] = ["23", "--method", "dfs", "--jobs", "1000000000"];
 
@@ -172,7 +172,7 @@ fn what_is_not_there_is_404() {
     }
 }
 
-/// The names in the first column of the manual's table under this heading.
+/// The names that open the items of the manual's list under this heading.
 fn documented(heading: &str) -> Vec<String> {
     let section = MANUAL
         .split_once(&format!("# {heading}\n"))
@@ -183,7 +183,7 @@ fn documented(heading: &str) -> Vec<String> {
         .unwrap();
     let cells = section
         .lines()
-        .filter_map(|line| line.strip_prefix("| ")?.split(" |").next());
+        .filter_map(|line| line.strip_prefix("- ")?.split(": ").next());
     let mut names: Vec<String> = cells
         .flat_map(|cell| cell.split('`').skip(1).step_by(2))
         .map(Into::into)

@@ -1,4 +1,4 @@
-//! Properties 1 to 4 of `docs/reliability.md`, on random histories of several sites. The simulation has the fifth.
+//! Properties 1 to 4 of `CONTRIBUTING.md`, on random histories of several sites. The simulation has the fifth.
 
 use std::collections::BTreeSet;
 
