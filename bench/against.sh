@@ -9,6 +9,7 @@
 # NQUEENS_KERNEL chooses the kernel. NQUEENS_BIN and OLD_BIN name builds to use.
 # shellcheck source=bench/lib.sh
 source "$(dirname "$0")/lib.sh"
+shopt -s inherit_errexit
 
 # build_old COMMIT: sets OLD_BIN.
 build_old() {
