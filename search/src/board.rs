@@ -109,13 +109,16 @@ impl Board {
         Ok(self)
     }
 
+    /// The square's bit in the mask of its row.
     fn bit(&self, row: usize, column: usize) -> Result<u32, BoardError> {
-        let on_board = row < self.n && column < self.n;
-        on_board.then(|| 1 << column).ok_or(BoardError::OffBoard {
-            row,
-            column,
-            n: self.n,
-        })
+        if row >= self.n || column >= self.n {
+            return Err(BoardError::OffBoard {
+                row,
+                column,
+                n: self.n,
+            });
+        }
+        Ok(1 << column)
     }
 
     /// The number of rows, of columns and of queens.
@@ -136,9 +139,10 @@ impl Board {
     }
 }
 
-/// What the searches do with boards. Plan versions depend on the exact results.
+/// Helpers for the searches. Plan versions depend on their exact results, so they are frozen.
 impl Board {
-    /// The same solutions, without the squares that a queen with no other place attacks.
+    /// Places the queen of each row that has only one allowed square, and removes the squares that
+    /// those queens attack. The solutions stay the same.
     pub(crate) fn without_attacked_squares(mut self) -> Self {
         let mut placed = 0u32;
         while let Some(row) =
@@ -150,7 +154,8 @@ impl Board {
         self
     }
 
-    /// The same, where the only place in a column counts too.
+    /// As [`Board::without_attacked_squares`], and also for each column that has only one allowed
+    /// square.
     pub(crate) fn narrowed(mut self) -> Self {
         loop {
             let by_rows = self.without_attacked_squares();
@@ -175,7 +180,7 @@ impl Board {
         self
     }
 
-    /// The rows that leave a choice, from the top, each with its allowed squares.
+    /// The rows with more than one allowed square, from the top, each with its allowed squares.
     pub(crate) fn open_rows(&self) -> impl Iterator<Item = (usize, u32)> + use<> {
         self.rows
             .into_iter()
@@ -192,7 +197,9 @@ impl Board {
     pub(crate) fn transposed(&self) -> Self {
         let mut rows = [0; MAX_N];
         for (row, &allowed) in self.rows().iter().enumerate() {
-            bits(allowed).for_each(|column| rows[column] |= 1 << row);
+            for column in bits(allowed) {
+                rows[column] |= 1 << row;
+            }
         }
         Self { rows, ..*self }
     }
@@ -206,21 +213,21 @@ impl Board {
 impl Square {
     /// Whether queens on the two squares attack each other. A queen does not attack itself.
     pub fn attacks(self, other: Self) -> bool {
-        let (down, across) = (
-            self.row.abs_diff(other.row),
-            self.column.abs_diff(other.column),
-        );
+        let down = self.row.abs_diff(other.row);
+        let across = self.column.abs_diff(other.column);
         self != other && (down == 0 || across == 0 || down == across)
     }
 
     /// The first two of these queens that attack each other.
     pub fn attacking_pair(queens: &[Self]) -> Option<(Self, Self)> {
-        queens.iter().enumerate().find_map(|(index, &later)| {
-            queens[..index]
-                .iter()
-                .find(|earlier| earlier.attacks(later))
-                .map(|&earlier| (earlier, later))
-        })
+        for (index, &later) in queens.iter().enumerate() {
+            for &earlier in &queens[..index] {
+                if earlier.attacks(later) {
+                    return Some((earlier, later));
+                }
+            }
+        }
+        None
     }
 }
 

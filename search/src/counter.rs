@@ -1,14 +1,17 @@
-//! Counts jobs, one thread to a counter.
+//! Counts jobs. Each counting thread has its own [`Counter`].
 
 use crate::plan::Prefixes;
 use crate::{Control, Job, Kernel, KernelError, Method, Stopped, Tally, dfs, join, stars};
 
-/// One thread's kernel and working memory. Keep it between jobs: what it holds saves time and never
-/// changes a count.
+/// One thread's kernel and working memory.
+///
+/// Make one with [`Counter::new`], [`Counter::with_memory`] or [`Counter::for_method`], then call
+/// [`Counter::tally`] or [`Counter::count`] for each job. Reuse it between jobs: its buffers save
+/// time and never change a count.
 pub struct Counter {
     kernel: Kernel,
     bytes: usize,
-    /// Only one of the two is kept, so that the counter stays within its memory.
+    /// At most one of the two workspaces exists at a time, to stay within the memory limit.
     join: Option<join::Workspace>,
     stars: Option<stars::Workspace>,
 }
@@ -29,8 +32,8 @@ impl Counter {
         Ok(Self::unchecked(kernel, bytes))
     }
 
-    /// As [`Counter::with_memory`], for the jobs of one method, which may run on more kernels. A job
-    /// of a method for which the processor lacks the kernel makes it panic.
+    /// As [`Counter::with_memory`], but checks the kernel for one method only, so it accepts more
+    /// kernels. The counter panics on a job of another method if the processor lacks that one's kernel.
     pub fn for_method(method: Method, kernel: Kernel, bytes: usize) -> Result<Self, KernelError> {
         kernel.check_for(method)?;
         Ok(Self::unchecked(kernel, bytes))
@@ -57,7 +60,9 @@ impl Counter {
 
     /// The job's count, and its balance if the method has one.
     pub fn tally(&mut self, job: &Job, control: &Control) -> Result<Tally, Stopped> {
-        let (kernel, bytes, range) = (self.kernel, self.bytes, job.range.clone());
+        let kernel = self.kernel;
+        let bytes = self.bytes;
+        let range = job.range.clone();
         let count = match &*job.prefixes {
             Prefixes::Dfs(prefixes) => dfs::count(kernel, prefixes, range, control)?,
             Prefixes::Join(prefixes) => {
@@ -70,8 +75,8 @@ impl Counter {
                 let workspace = self
                     .stars
                     .get_or_insert_with(|| stars::Workspace::new(bytes));
-                let first = job.first_pivot.get().and_then(Option::as_ref);
-                return stars::tally(kernel, prefixes, first, range, workspace, control);
+                let first_pivot = job.first_pivot.get().and_then(Option::as_ref);
+                return stars::tally(kernel, prefixes, first_pivot, range, workspace, control);
             }
         };
         Ok(Tally {
@@ -80,8 +85,8 @@ impl Counter {
         })
     }
 
-    /// As [`Counter::tally`], but a job of `stars` takes its lists and tables in many parts. That is
-    /// slow. It lets a small board test the code that large ones need when memory is short.
+    /// As [`Counter::tally`], but with so little memory that a job of `stars` splits its lists and
+    /// tables into many parts. This is slow. It lets a small board test the low-memory code paths.
     pub fn tally_in_parts(&mut self, job: &Job, control: &Control) -> Result<Tally, Stopped> {
         const FEW_BYTES: usize = 16 << 10;
         self.stars = Some(stars::Workspace::new(FEW_BYTES));

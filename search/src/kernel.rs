@@ -97,15 +97,17 @@ impl Kernel {
     }
 
     fn check_with(self, methods: &[Method], has: impl Fn(&str) -> bool) -> Result<(), KernelError> {
-        self.missing(methods, &has).map_or(Ok(()), |feature| {
-            Err(KernelError::Unsupported {
+        match self.missing(methods, &has) {
+            None => Ok(()),
+            Some(feature) => Err(KernelError::Unsupported {
                 kernel: self,
                 feature,
                 best: Self::best_with(methods, has),
-            })
-        })
+            }),
+        }
     }
 
+    /// The first feature that the methods need on this kernel and for which `has` is false.
     fn missing(self, methods: &[Method], has: impl Fn(&str) -> bool) -> Option<&'static str> {
         let mut needed = methods
             .iter()
@@ -213,12 +215,13 @@ mod tests {
             Kernel::Avx512.check_with(&[Method::Dfs, Method::Stars], having(SKYLAKE_X)),
             Ok(())
         );
-        let refusal = Kernel::Avx512
-            .check_with(&[Method::Join], having(SKYLAKE_X))
-            .unwrap_err();
         assert_eq!(
-            refusal.to_string(),
-            "the avx512 kernel needs avx512vbmi, which this processor lacks: use avx2"
+            Kernel::Avx512.check_with(&[Method::Join], having(SKYLAKE_X)),
+            Err(KernelError::Unsupported {
+                kernel: Kernel::Avx512,
+                feature: "avx512vbmi",
+                best: Kernel::Avx2
+            })
         );
     }
 }

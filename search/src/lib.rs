@@ -10,8 +10,9 @@
 //! [`Symmetric`] turns a total into the number of unique solutions, [`Sample`] projects a total from
 //! some of its jobs, and [`tree_levels`] measures the plain backtracking tree.
 //!
-//! Inside, `plan` holds the frozen job numberings, an engine for each method counts their pieces,
-//! and `cost` guesses how long that takes.
+//! Inside, `plan` holds the frozen job numberings. `dfs`, `join` and `stars` each count the jobs of
+//! one method, and `counter` dispatches to them. `cost` estimates how long a count takes, and `memory`
+//! divides the memory limit among a pool's threads.
 //!
 //! ```
 //! use nqueens_search::{Board, Control, Counter, Kernel, Method, Plan, count, solutions};

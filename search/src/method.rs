@@ -11,7 +11,8 @@ pub enum Method {
     Dfs,
     /// Multiplies the placements on white squares by those on black squares.
     Join,
-    /// Does the same for many sets of rows at once, and has a balance. It counts full boards only.
+    /// Multiplies as `Join` does, for many sets of rows at once. Its jobs have a checksum, the
+    /// [balance](crate::Tally::balance). It counts full boards only.
     Stars,
 }
 

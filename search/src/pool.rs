@@ -9,7 +9,10 @@ use std::{io, thread};
 use crate::memory::{self, Budget};
 use crate::{Control, Counter, Kernel, KernelError, Method, Plan, Stopped, Tally};
 
-/// What counting may use of this machine: threads, memory and a kernel.
+/// The threads, memory and kernel that counting may use on this machine.
+///
+/// Make one with [`Pool::new`]. Then call [`Pool::total`] for a whole plan, [`Pool::count`] for chosen
+/// jobs, or [`Pool::counter`] to run your own threads. A pool keeps no threads between calls.
 ///
 /// ```
 /// use nqueens_search::{Board, Control, Method, Plan, Pool};
@@ -34,7 +37,7 @@ pub struct Counted {
     pub job: u64,
     /// Its count and balance.
     pub tally: Tally,
-    /// How long one thread took over it, once it was [prepared](crate::Job::prepare).
+    /// How long one thread took to count the job, without the time to [prepare](crate::Job::prepare) it.
     pub time: Duration,
 }
 
@@ -45,7 +48,7 @@ pub enum PoolError {
     /// The processor does not run the kernel.
     #[error(transparent)]
     Kernel(#[from] KernelError),
-    /// The memory allowed does not hold one thread.
+    /// The memory limit is too low for even one thread.
     #[error("too little memory: allow at least {} MiB", Pool::MIN_MEMORY >> 20)]
     Memory,
     /// The system would not start a thread.
@@ -104,7 +107,8 @@ impl Pool {
         Counter::for_method(method, self.kernel(method), self.budget.bytes)
     }
 
-    /// The plan's total, if it balances. `progress` is told how many jobs are done.
+    /// Counts every job of the plan, checks the balance, and returns the total. After each job,
+    /// `progress` is given how many are done.
     pub fn total(
         &self,
         plan: &Plan,
@@ -119,8 +123,8 @@ impl Pool {
         sum.total()
     }
 
-    /// Starts the jobs in this order, and hands each to `finished`, on the calling thread, as it ends.
-    /// An error stops `control`, to end the other threads.
+    /// Starts the jobs in this order, and calls `finished` on the calling thread as each ends. An error
+    /// stops `control`, so that the other threads end too.
     pub fn count(
         &self,
         plan: &Plan,
@@ -130,51 +134,73 @@ impl Pool {
     ) -> Result<(), PoolError> {
         let threads = self.threads().min(jobs.size_hint().1.unwrap_or(usize::MAX));
         let jobs = Mutex::new(jobs);
-        let next_job = || jobs.lock().unwrap_or_else(PoisonError::into_inner).next();
-        let work = |results: mpsc::Sender<Counted>| {
-            let mut counter = self.counter(plan.method())?;
-            while let Some(id) = next_job() {
-                control.step()?;
-                let job = plan.job(id).ok_or(PoolError::NoJob(id))?;
-                job.prepare();
-                let started = Instant::now();
-                let tally = counter.tally(&job, control)?;
-                results
-                    .send(Counted {
-                        job: id,
-                        tally,
-                        time: started.elapsed(),
-                    })
-                    .map_err(|_| Stopped)?;
-            }
-            Ok(())
-        };
+        let jobs = &jobs;
+
         thread::scope(|scope| {
-            let (results, inbox) = mpsc::channel();
-            let start = |results| {
-                let work = move || stop_on_failure(control, || work(results));
-                let start = || {
+            let (sender, receiver) = mpsc::channel();
+            let mut handles = Vec::new();
+            // `repeat_n` uses up `sender`, so the channel closes when the last thread ends.
+            for sender in std::iter::repeat_n(sender, threads) {
+                let handle = stop_on_failure(control, || {
                     thread::Builder::new()
-                        .spawn_scoped(scope, work)
+                        .spawn_scoped(scope, move || {
+                            stop_on_failure(control, || {
+                                self.count_jobs(plan, jobs, control, sender)
+                            })
+                        })
                         .map_err(PoolError::Thread)
-                };
-                stop_on_failure(control, start)
-            };
-            let started = std::iter::repeat_n(results, threads)
-                .map(start)
-                .collect::<Result<Vec<_>, _>>()?;
-            inbox.into_iter().for_each(finished);
-            let errors = started
-                .into_iter()
-                .filter_map(|thread| thread.join().unwrap_or(Err(PoolError::Crashed)).err());
-            // The thread that failed says more than those that it stopped.
+                })?;
+                handles.push(handle);
+            }
+
+            receiver.into_iter().for_each(finished);
+
+            let mut errors = Vec::new();
+            for handle in handles {
+                let result = handle.join().unwrap_or(Err(PoolError::Crashed));
+                errors.extend(result.err());
+            }
+            // One failure stops the other threads, so prefer the error that is not `Stopped`.
             errors
+                .into_iter()
                 .min_by_key(|error| matches!(error, PoolError::Stopped(_)))
                 .map_or(Ok(()), Err)
         })
     }
+
+    /// One thread's loop: counts jobs from the shared iterator until none is left.
+    fn count_jobs(
+        &self,
+        plan: &Plan,
+        jobs: &Mutex<impl Iterator<Item = u64>>,
+        control: &Control,
+        results: mpsc::Sender<Counted>,
+    ) -> Result<(), PoolError> {
+        let mut counter = self.counter(plan.method())?;
+        while let Some(id) = next_job(jobs) {
+            control.step()?;
+            let job = plan.job(id).ok_or(PoolError::NoJob(id))?;
+            job.prepare();
+
+            let started = Instant::now();
+            let tally = counter.tally(&job, control)?;
+            let counted = Counted {
+                job: id,
+                tally,
+                time: started.elapsed(),
+            };
+            results.send(counted).map_err(|_| Stopped)?;
+        }
+        Ok(())
+    }
 }
 
+/// Takes the next job id. The lock is released before the job is counted.
+fn next_job(jobs: &Mutex<impl Iterator<Item = u64>>) -> Option<u64> {
+    jobs.lock().unwrap_or_else(PoisonError::into_inner).next()
+}
+
+/// Runs `work`, and stops `control` if it fails or panics.
 fn stop_on_failure<T>(
     control: &Control,
     work: impl FnOnce() -> Result<T, PoolError>,
@@ -189,7 +215,7 @@ fn stop_on_failure<T>(
 struct Sum {
     jobs: u64,
     count: u128,
-    /// By class.
+    /// The sum of the balances in each class, modulo 2^64.
     balances: BTreeMap<u32, u64>,
 }
 
@@ -204,11 +230,11 @@ impl Sum {
     }
 
     fn total(&self) -> Result<u128, PoolError> {
-        self.balances
-            .values()
-            .all(|&sum| sum == 0)
-            .then_some(self.count)
-            .ok_or(PoolError::Unbalanced)
+        if self.balances.values().all(|&sum| sum == 0) {
+            Ok(self.count)
+        } else {
+            Err(PoolError::Unbalanced)
+        }
     }
 }
 
@@ -224,7 +250,8 @@ mod tests {
     #[test]
     fn every_method_gives_the_total_and_shows_each_job() {
         for &method in Method::ALL {
-            let (plan, mut shown) = (plan(13, method, 50), Vec::new());
+            let plan = plan(13, method, 50);
+            let mut shown = Vec::new();
             let total = Pool::new(3, None)
                 .unwrap()
                 .total(&plan, &Control::default(), |done| shown.push(done));
@@ -235,7 +262,8 @@ mod tests {
 
     #[test]
     fn a_flipped_bit_in_any_balance_leaves_no_total() {
-        let (plan, mut all) = (plan(13, Method::Stars, 20), Vec::new());
+        let plan = plan(13, Method::Stars, 20);
+        let mut all = Vec::new();
         let pool = Pool::new(2, None).unwrap();
         pool.count(&plan, 0..plan.len(), &Control::default(), |counted| {
             all.push(counted)
@@ -258,7 +286,8 @@ mod tests {
 
     #[test]
     fn a_stop_ends_a_count_that_would_take_years() {
-        let (plan, control) = (plan(26, Method::Dfs, crate::MAX_JOBS), Control::default());
+        let plan = plan(26, Method::Dfs, crate::MAX_JOBS);
+        let control = Control::default();
         let total = Pool::new(2, None)
             .unwrap()
             .total(&plan, &control, |_| control.stop());
@@ -267,7 +296,8 @@ mod tests {
 
     #[test]
     fn a_thread_that_fails_ends_the_others_and_is_named() {
-        let (pool, endless) = (Pool::new(2, None).unwrap(), plan(30, Method::Dfs, 1));
+        let pool = Pool::new(2, None).unwrap();
+        let endless = plan(30, Method::Dfs, 1);
         let missing = pool.count(&endless, 0..2, &Control::default(), drop);
         assert!(matches!(missing, Err(PoolError::NoJob(1))), "{missing:?}");
         let panicking = (0..2).inspect(|&job| assert_eq!(job, 0, "a planted fault"));

@@ -4,9 +4,9 @@
 //! far over. The interval leans upwards to match, by the cubic transformation of P. Hall, "On the
 //! removal of skewness by transformation" (1992).
 
-/// Fewer values than this say too little about their own spread.
+/// The fewest values from which the variance can be estimated well enough.
 const MIN_VALUES: u64 = 30;
-/// The most skew that the sample's mean may have. More says that a handful of values carry the sum.
+/// The most skew that the sample's mean may have. With more, a few values dominate the sum.
 const MAX_SKEW: f64 = 0.4;
 
 /// A fair sample of values that are not negative, such as the counts of a plan's first jobs.
@@ -41,7 +41,7 @@ pub struct Interval {
 }
 
 impl Sample {
-    /// Takes in one value.
+    /// Adds one value.
     pub fn add(&mut self, value: f64) {
         self.merge(Self {
             len: 1,
@@ -51,7 +51,7 @@ impl Sample {
         });
     }
 
-    /// Takes in the values of another sample.
+    /// Adds the values of another sample.
     pub fn merge(&mut self, other: Self) {
         self.len += other.len;
         self.sum += other.sum;
@@ -68,23 +68,27 @@ impl Sample {
                 high: self.sum,
             });
         }
-        let (len, population) = (self.len as f64, population as f64);
+
+        let len = self.len as f64;
+        let population = population as f64;
         let mean = self.sum / len;
         let variance = self.squares / len - mean * mean;
         let third_moment = self.cubes / len - 3.0 * mean * variance - mean.powi(3);
-        // Values that are all alike have no skew, which comes out as not a number, and say nothing.
+        // If all values are equal, the skew is NaN. The test below then fails, and gives no estimate.
         let skew = third_moment / (variance.powi(3) * len).sqrt();
         if !(self.len >= MIN_VALUES && skew.abs() <= MAX_SKEW) {
             return None;
         }
+
         let error = (variance / (len - 1.0) * (1.0 - len / population)).sqrt();
         // Student's t at 97.5%, to first order in 1 / len.
         let t = 1.96 + 2.5 / (len - 1.0);
-        let bound = |quantile| population * (mean - error * unskewed(quantile, skew));
+        let low = population * (mean - error * unskewed(t, skew));
+        let high = population * (mean - error * unskewed(-t, skew));
         Some(Interval {
             estimate: population * mean,
-            low: bound(t).max(self.sum),
-            high: bound(-t),
+            low: low.max(self.sum),
+            high,
         })
     }
 }
@@ -92,7 +96,9 @@ impl Sample {
 impl FromIterator<f64> for Sample {
     fn from_iter<I: IntoIterator<Item = f64>>(values: I) -> Self {
         let mut sample = Self::default();
-        values.into_iter().for_each(|value| sample.add(value));
+        for value in values {
+            sample.add(value);
+        }
         sample
     }
 }
@@ -113,18 +119,19 @@ mod tests {
     #[test]
     fn the_interval_holds_the_total_of_skewed_values_about_95_times_in_100() {
         let mut random = StdRng::seed_from_u64(1);
-        let mut exponential = || -random.random::<f64>().ln();
-        let plain: Vec<f64> = (0..20_000).map(|_| exponential()).collect();
+        // Exponentially distributed.
+        let plain: Vec<f64> = (0..20_000).map(|_| -random.random::<f64>().ln()).collect();
         let squared = plain.iter().map(|value| value * value).collect();
         let mostly_zero = plain.iter().map(|value| (value - 2.0).max(0.0)).collect();
         let few = plain[..100].to_vec();
         for (values, len) in [(plain, 30), (squared, 200), (mostly_zero, 200), (few, 60)] {
             let truth: f64 = values.iter().sum();
-            let draw = |_| {
+            let mut intervals = Vec::new();
+            for _ in 0..2000 {
                 let sample: Sample = values.choose_multiple(&mut random, len).copied().collect();
-                sample.total(values.len() as u64)
-            };
-            let intervals: Vec<Interval> = (0..2000).filter_map(draw).collect();
+                intervals.extend(sample.total(values.len() as u64));
+            }
+
             let held = intervals
                 .iter()
                 .filter(|interval| (interval.low..=interval.high).contains(&truth));
@@ -138,14 +145,12 @@ mod tests {
     }
 
     #[test]
-    fn a_sample_that_is_short_or_flat_or_carried_by_one_value_says_nothing() {
-        let total = |len, value: fn(u32) -> u32| {
-            (0..len)
-                .map(value)
-                .map(f64::from)
-                .collect::<Sample>()
-                .total(1000)
-        };
+    fn a_sample_that_is_short_or_flat_or_dominated_by_one_value_gives_no_estimate() {
+        fn total(len: u32, value: fn(u32) -> u32) -> Option<Interval> {
+            let sample: Sample = (0..len).map(value).map(f64::from).collect();
+            sample.total(1000)
+        }
+
         assert_eq!(total(0, |i| i), None);
         assert_eq!(total(29, |i| i), None);
         assert_eq!(total(500, |_| 0), None);

@@ -7,7 +7,7 @@ use crate::{Board, MAX_N};
 
 /// With this many rows left to fill, it pays to ask the vector search whether they can be filled.
 /// Asking in every row would search the same dead ends again and again.
-const ROWS_WORTH_A_LOOK: [usize; 2] = [15, 19];
+const LOOK_AHEAD_AT_ROWS_LEFT: [usize; 2] = [15, 19];
 
 /// A board's solutions in backtracking order: rows from the top, columns from the left.
 ///
@@ -43,7 +43,8 @@ pub struct Solutions {
     row: usize,
 }
 
-/// What the queens above a row leave of it.
+/// The search's state in one row: the unused columns, the squares that the queens above attack along
+/// each kind of diagonal, and the squares still to try.
 #[derive(Clone, Copy, Debug, Default)]
 struct Frame {
     open: u32,
@@ -62,20 +63,23 @@ impl Solutions {
         self.filter(move |solution| is_first_of_its_class(solution, &board))
     }
 
-    /// The next row's frame, unless the queen is seen to lead nowhere.
+    /// The next row's frame after placing `queen`, or `None` if that is known to be a dead end.
     fn below(&self, queen: u32) -> Option<Frame> {
         let here = &self.frames[self.row];
-        let (open, rising, falling) = (
-            here.open ^ queen,
-            (here.rising | queen) >> 1,
-            (here.falling | queen) << 1,
-        );
+        let open = here.open ^ queen;
+        let rising = (here.rising | queen) >> 1;
+        let falling = (here.falling | queen) << 1;
         let untried = self.board.rows()[self.row + 1] & open & !(rising | falling);
-        let place = |board: Board, (row, column)| board.placing(row, column);
-        let is_dead_end = untried == 0
-            || (ROWS_WORTH_A_LOOK.contains(&(self.board.n() - self.row - 1))
-                && !has_solution(self.columns(queen).enumerate().fold(self.board, place)));
-        (!is_dead_end).then_some(Frame {
+        if untried == 0 {
+            return None;
+        }
+
+        let rows_left = self.board.n() - self.row - 1;
+        if LOOK_AHEAD_AT_ROWS_LEFT.contains(&rows_left) && !has_solution(self.board_with(queen)) {
+            return None;
+        }
+
+        Some(Frame {
             open,
             rising,
             falling,
@@ -83,7 +87,16 @@ impl Solutions {
         })
     }
 
-    /// The columns of the queens above, and then of this one.
+    /// The board with the queens of the rows above, and with `queen` in the current row.
+    fn board_with(&self, queen: u32) -> Board {
+        let mut board = self.board;
+        for (row, column) in self.columns(queen).enumerate() {
+            board = board.placing(row, column);
+        }
+        board
+    }
+
+    /// The columns of the queens above, and then that of `queen`.
     fn columns(&self, queen: u32) -> impl Iterator<Item = usize> {
         let above = self.frames[..=self.row]
             .windows(2)
@@ -114,26 +127,29 @@ impl Iterator for Solutions {
 
 impl FusedIterator for Solutions {}
 
+/// Whether every image of the solution either comes no earlier or is not allowed on the board.
 fn is_first_of_its_class(solution: &[usize], board: &Board) -> bool {
     let n = solution.len();
     let mut transposed = [0; MAX_N];
     for (row, &column) in solution.iter().enumerate() {
         transposed[column] = row;
     }
+
+    // Bit 0 of `symmetry` transposes, bit 1 mirrors the columns, and bit 2 mirrors the rows.
     (1..8).all(|symmetry| {
         let source = if symmetry & 1 == 0 {
             solution
         } else {
             &transposed[..n]
         };
-        let flipped = |bit: u8, place: usize| {
-            if symmetry & bit == 0 {
-                place
+        let image = (0..n).map(|row| {
+            let row = if symmetry & 4 == 0 { row } else { n - 1 - row };
+            if symmetry & 2 == 0 {
+                source[row]
             } else {
-                n - 1 - place
+                n - 1 - source[row]
             }
-        };
-        let image = (0..n).map(|row| flipped(2, source[flipped(4, row)]));
+        });
         image.clone().ge(solution.iter().copied())
             || image
                 .zip(board.rows())
@@ -156,7 +172,8 @@ pub fn construct(n: usize) -> Option<impl Iterator<Item = usize> + Clone> {
         3 => (3, &[1], 4, &[0, 2]),
         _ => (1, &[], 0, &[]),
     };
-    let (odd, even) = ((first_odd..n).step_by(2), (first_even..n).step_by(2));
+    let odd = (first_odd..n).step_by(2);
+    let even = (first_even..n).step_by(2);
     (n != 2 && n != 3).then(|| {
         odd.chain(between.iter().copied())
             .chain(even)

@@ -104,7 +104,8 @@ impl Symmetric {
     }
 }
 
-/// The lines that some queens stand on. Diagonals are numbered so that a shift gives a row's view.
+/// The lines that some queens stand on. Diagonals are numbered so that one shift gives the squares
+/// that they attack in a row.
 #[derive(Clone, Copy, Default)]
 struct Lines {
     rows: u32,
@@ -124,6 +125,28 @@ impl Lines {
         }
     }
 
+    /// The lines of a queen and of its images under the turn whose orbits have `orbit_size` queens.
+    fn of_orbit(row: usize, column: usize, n: usize, orbit_size: usize) -> Self {
+        let turns = std::iter::successors(Some((row, column)), |&(r, c)| Some((c, n - 1 - r)));
+        let images = turns.take(4).step_by(4 / orbit_size);
+        images
+            .map(|(r, c)| Self::of(r, c))
+            .fold(Self::default(), Self::with)
+    }
+
+    /// Whether there are `queens` lines of each kind, so that no two of the queens attack each other.
+    fn has_distinct_lines(self, queens: usize) -> bool {
+        let kinds = [
+            self.rows.into(),
+            self.columns.into(),
+            self.rising,
+            self.falling,
+        ];
+        kinds
+            .iter()
+            .all(|lines| lines.count_ones() as usize == queens)
+    }
+
     fn with(self, other: Self) -> Self {
         Self {
             rows: self.rows | other.rows,
@@ -138,6 +161,18 @@ impl Lines {
     }
 }
 
+/// The prefixes that the threads share.
+struct Work {
+    prefixes: Vec<Lines>,
+    /// The orbits to place after each prefix.
+    orbits_left: usize,
+    /// The index of the next prefix to start.
+    next: AtomicUsize,
+    /// How many prefixes are finished.
+    done: AtomicUsize,
+}
+
+/// The search for the solutions that one turn leaves unchanged.
 struct Search<'a> {
     n: usize,
     orbit_size: usize,
@@ -157,25 +192,13 @@ impl<'a> Search<'a> {
             allowed: [0; _],
             control,
         };
-        for (row, column) in (0..n / 2).flat_map(|row| (0..n).map(move |column| (row, column))) {
-            let turns = std::iter::successors(Some((row, column)), |&(r, c)| Some((c, n - 1 - r)));
-            let images = turns
-                .take(4)
-                .step_by(4 / orbit_size)
-                .map(|(r, c)| Lines::of(r, c));
-            let orbit = images.fold(Lines::default(), Lines::with);
-            let lines = [
-                orbit.rows.into(),
-                orbit.columns.into(),
-                orbit.rising,
-                orbit.falling,
-            ];
-            if lines
-                .iter()
-                .all(|lines| lines.count_ones() as usize == orbit_size)
-            {
-                search.allowed[row] |= 1 << column;
-                search.orbits[row][column] = orbit;
+        for row in 0..n / 2 {
+            for column in 0..n {
+                let orbit = Lines::of_orbit(row, column, n, orbit_size);
+                if orbit.has_distinct_lines(orbit_size) {
+                    search.allowed[row] |= 1 << column;
+                    search.orbits[row][column] = orbit;
+                }
             }
         }
         search
@@ -190,56 +213,84 @@ impl<'a> Search<'a> {
         if self.n == 1 || self.n % self.orbit_size > 1 {
             return Ok(u128::from(self.n == 1));
         }
-        // An odd board has a queen in its centre. Mirroring pairs off the rest.
+
+        // An odd board has a queen in its centre.
         let centre = if self.n % 2 == 1 {
             Lines::of(half, half)
         } else {
             Lines::default()
         };
+        // Solutions come in mirror pairs, so keep the left half of the row that is filled first, and
+        // count each solution twice.
         self.allowed[half - 1] &= (1 << half) - 1;
         let orbits = self.n / self.orbit_size;
         let placed = ORBITS_PER_PREFIX.min(orbits - 1);
         let prefixes = self.prefixes(centre, placed);
 
-        let (next, done) = (AtomicUsize::new(0), AtomicUsize::new(0));
-        let work = || {
-            let mut count = 0;
-            while let Some(&taken) = prefixes.get(next.fetch_add(1, Ordering::Relaxed)) {
-                count += 2 * u128::from(self.place(taken, orbits - placed)?);
-                progress(done.fetch_add(1, Ordering::Relaxed) + 1, prefixes.len());
-            }
-            Ok(count)
+        let work = Work {
+            prefixes,
+            orbits_left: orbits - placed,
+            next: AtomicUsize::new(0),
+            done: AtomicUsize::new(0),
         };
         thread::scope(|scope| {
-            // A thread that cannot start leaves its share to the others.
-            let start = |_| thread::Builder::new().spawn_scoped(scope, work).ok();
-            let others: Vec<_> = (1..threads.min(prefixes.len())).map_while(start).collect();
-            let others = others
-                .into_iter()
-                .map(|other| other.join().expect("counting does not panic"));
-            std::iter::once(work()).chain(others).sum()
+            let mut helpers = Vec::new();
+            for _ in 1..threads.min(work.prefixes.len()) {
+                let spawned = thread::Builder::new()
+                    .spawn_scoped(scope, || self.count_share(&work, progress));
+                // A thread that cannot start leaves its share to the others.
+                let Ok(helper) = spawned else { break };
+                helpers.push(helper);
+            }
+
+            let mut count = self.count_share(&work, progress)?;
+            for helper in helpers {
+                count += helper.join().expect("counting does not panic")?;
+            }
+            Ok(count)
         })
+    }
+
+    /// One thread's loop: counts prefixes until none is left.
+    fn count_share(
+        &self,
+        work: &Work,
+        progress: &(dyn Fn(usize, usize) + Sync),
+    ) -> Result<u128, Stopped> {
+        let mut count = 0;
+        while let Some(&taken) = work.prefixes.get(work.next.fetch_add(1, Ordering::Relaxed)) {
+            count += 2 * u128::from(self.place(taken, work.orbits_left)?);
+            let done = work.done.fetch_add(1, Ordering::Relaxed) + 1;
+            progress(done, work.prefixes.len());
+        }
+        Ok(count)
     }
 
     /// The ways to add this many orbits to `start`.
     fn prefixes(&self, start: Lines, orbits: usize) -> Vec<Lines> {
-        let extend = |taken: Lines| {
-            let (row, free) = self.next_row(taken);
-            bits(free).map(move |column| taken.with(self.orbits[row][column]))
-        };
-        (0..orbits).fold(vec![start], |prefixes, _| {
-            prefixes.into_iter().flat_map(extend).collect()
-        })
+        let mut prefixes = vec![start];
+        for _ in 0..orbits {
+            let mut longer = Vec::new();
+            for taken in prefixes {
+                let (row, free) = self.next_row(taken);
+                longer.extend(bits(free).map(|column| taken.with(self.orbits[row][column])));
+            }
+            prefixes = longer;
+        }
+        prefixes
     }
 
+    /// Counts the ways to add `orbits_left` more orbits.
     fn place(&self, taken: Lines, orbits_left: usize) -> Result<u64, Stopped> {
         if orbits_left == ORBITS_PER_STEP {
             self.control.step()?;
         }
+
         let (row, free) = self.next_row(taken);
         if orbits_left == 1 {
             return Ok(free.count_ones().into());
         }
+
         let mut count = 0;
         for column in bits(free) {
             let taken = taken.with(self.orbits[row][column]);
@@ -250,7 +301,7 @@ impl<'a> Search<'a> {
         Ok(count)
     }
 
-    /// The empty row that is nearest the middle, where diagonals bite most, and its free squares.
+    /// The empty row that is nearest the middle, where a queen attacks the most squares, and its free squares.
     fn next_row(&self, taken: Lines) -> (usize, u32) {
         let row = (!taken.rows & ((1 << (self.n / 2)) - 1)).ilog2() as usize;
         (row, self.allowed[row] & !taken.attacked(row))

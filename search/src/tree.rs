@@ -16,7 +16,8 @@ pub fn tree_levels(board: &Board, control: &Control) -> Result<Vec<u128>, Stoppe
     let n = board.n();
     let mut rows: Vec<(usize, u32)> = board.rows().iter().copied().enumerate().collect();
     // On the full board, the right half of the first row mirrors the left.
-    let (left_half, middle) = ((1 << (n / 2)) - 1, (n as u32 % 2) << (n / 2));
+    let left_half = (1 << (n / 2)) - 1;
+    let middle = (n as u32 % 2) << (n / 2);
     let parts = if board.is_full() {
         [(left_half, 2), (middle, 1)]
     } else {

@@ -1,7 +1,7 @@
-//! What the processor under this test is given. The `scripts/emulate-*.sh` run it on processors that
-//! the machine lacks, and read the line that it prints.
+//! Tests the kernels that are chosen for this processor. `scripts/emulate-*.sh` run this on emulated
+//! processors, and read the line that it prints.
 
-use nqueens_search::{Board, Control, Counter, Kernel, MAX_JOBS, Method, Plan, Tally};
+use nqueens_search::{Board, Control, Counter, Kernel, KernelError, MAX_JOBS, Method, Plan, Tally};
 
 const TOTALS: [u128; 13] = [1, 0, 0, 2, 10, 4, 40, 92, 352, 724, 2680, 14_200, 73_712];
 
@@ -50,7 +50,7 @@ fn the_chosen_kernel_counts_row_splits_of_large_boards() {
     }
 }
 
-/// Between them these reach the tail counter's copy for every length of list.
+/// Together these jobs reach the tail counter's code for every size of batch.
 #[test]
 fn the_chosen_kernel_counts_stars_jobs_of_large_boards() {
     let mut counter =
@@ -77,21 +77,21 @@ fn the_chosen_kernel_counts_stars_jobs_of_large_boards() {
 
 #[test]
 fn a_kernel_that_the_processor_lacks_is_refused_with_the_way_out() {
-    for &kernel in Kernel::ALL
-        .iter()
-        .filter(|&&kernel| Kernel::available().all(|has| has != kernel))
-    {
-        let message = Counter::new(kernel)
-            .err()
-            .expect("the kernel is refused")
-            .to_string();
-        assert!(
-            message.starts_with(&format!("the {kernel} kernel needs ")),
-            "{message}"
-        );
-        assert!(
-            message.ends_with(&format!("this processor lacks: use {}", Kernel::best())),
-            "{message}"
-        );
+    for &kernel in Kernel::ALL {
+        if Kernel::available().any(|available| available == kernel) {
+            continue;
+        }
+        let error = Counter::new(kernel).err().expect("the kernel is refused");
+        let KernelError::Unsupported {
+            kernel: refused,
+            best,
+            ..
+        } = error
+        else {
+            panic!("{error}")
+        };
+        assert_eq!(refused, kernel);
+        assert_eq!(best, Kernel::best());
+        assert!(error.to_string().contains(best.name()), "{error}");
     }
 }

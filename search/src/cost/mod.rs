@@ -1,8 +1,9 @@
 //! Guesses what a count costs, without counting, and so chooses a board's method. The guesses are the
 //! same on every machine. They may follow the kernels' speed, because no plan depends on them.
 //!
-//! The two functions of [`Method`] that guess are here, because they need the plans and an engine, and
-//! those need `Method`.
+//! [`Method::best_for`] and [`Method::rough_seconds`] are defined here to avoid an import cycle: they
+//! use the plans and the `join` kernel, which both import `Method`. The submodules hold the
+//! estimates for `join` and `stars`; that for `dfs` comes from its plan.
 
 mod join;
 mod stars;
@@ -21,6 +22,7 @@ impl Method {
                 Self::Join
             };
         }
+
         // For a short count, guessing join's time would take longer than it could save.
         let dfs = Self::Dfs.rough_seconds(board);
         if dfs < 1e-3 || dfs < Self::Join.rough_seconds(board) {

@@ -1,4 +1,5 @@
-//! The plan of `stars` sizes its numbers by effort, so one figure for each n gives the cost.
+//! Estimates the cost of `stars`. Its plan gives every prefix number about the same work, so the cost
+//! is the count of numbers times one measured figure for each n.
 
 use crate::plan::v1::stars::Prefixes;
 

@@ -41,14 +41,10 @@ pub(crate) fn count(
     Ok(total)
 }
 
-/// Whether the board has a solution. This ends at the first one that it finds.
+/// Whether the board has a solution. The search ends soon after it finds the first.
 pub(crate) fn has_solution(board: Board) -> bool {
     let board = tightest_side_up(board.narrowed());
-    Search::new(
-        Kernel::best_for(Method::Dfs),
-        Goal::AnySolution,
-        &Control::default(),
-    )
-    .count(&board)
-        != Ok(0)
+    let control = Control::default();
+    let mut search = Search::new(Kernel::best_for(Method::Dfs), Goal::AnySolution, &control);
+    search.count(&board) != Ok(0)
 }

@@ -10,7 +10,8 @@ use crate::{Board, Control, Kernel, Stopped};
 
 /// The boards in a pass.
 const BATCH: usize = 256;
-/// A stack with less than a batch may get one more, and vectors are stored whole.
+/// The room on a stack. A stack with less than a batch may receive another batch, and the last
+/// store writes a whole vector.
 const CAPACITY: usize = 2 * BATCH + MAX_LANES;
 /// About a millisecond of passes.
 const PASSES_PER_STEP: u32 = 4096;
@@ -20,13 +21,15 @@ const PASSES_PER_STEP: u32 = 4096;
 pub(crate) enum Goal {
     /// Every solution. Children that leave a row or a column without a free square are dropped.
     AllSolutions,
-    /// The same, but it ends soon after the first solution.
+    /// Whether any solution exists. It prunes as `AllSolutions` does, and ends soon after the first.
     AnySolution,
     /// Every node of the plain tree. Only children that have no child themselves are dropped.
     AllNodes,
 }
 
-/// The stacks, kept from one board to the next.
+/// A depth-first search and its stacks, which are reused from one board to the next.
+///
+/// Make one with [`Search::new`], then call [`Search::count`] or [`Search::tries`] for each board.
 pub(crate) struct Search<'a> {
     kernel: Kernel,
     goal: Goal,
@@ -39,12 +42,14 @@ pub(crate) struct Search<'a> {
 /// One open row and the boards that wait at it.
 #[repr(C, align(64))]
 struct Level {
-    /// The open columns, the squares of this row that each kind of diagonal attacks, and the
-    /// squares left to try, of which there is at least one.
+    /// The waiting boards, as four arrays: the open columns, the squares of this row that rising
+    /// and that falling diagonals attack, and the squares left to try (at least one).
     fields: [[u32; CAPACITY]; 4],
     len: usize,
     row: u32,
+    /// The allowed squares of this row.
     allowed: u32,
+    /// How many squares of this row have been tried.
     tries: u128,
 }
 
@@ -72,8 +77,8 @@ impl<'a> Search<'a> {
         Ok(self.tries(&rows, columns)?.last().unwrap_or(1))
     }
 
-    /// Places a queen in each row, given by its number and allowed squares, and in each of as many
-    /// columns. Gives the squares that were tried in each row.
+    /// Searches the ways to put one queen in each of `rows` (a row's number and allowed squares) and
+    /// in each of `columns`. Returns how many squares were tried in each row.
     pub(crate) fn tries(
         &mut self,
         rows: &[(usize, u32)],
@@ -90,8 +95,12 @@ impl<'a> Search<'a> {
         self.levels
             .resize_with(self.levels.len().max(self.depth), Level::new);
         for (level, &(row, allowed)) in self.levels.iter_mut().zip(rows) {
-            (level.len, level.row, level.allowed, level.tries) = (0, row as u32, allowed, 0);
+            level.len = 0;
+            level.row = row as u32;
+            level.allowed = allowed;
+            level.tries = 0;
         }
+
         if let Some(&(_, allowed)) = rows.first().filter(|(_, allowed)| *allowed != 0) {
             for (field, value) in self.levels[0]
                 .fields
@@ -106,15 +115,18 @@ impl<'a> Search<'a> {
 }
 
 impl Task for Search<'_> {
-    /// Works off every stack. Each instruction set compiles its own copy of this.
+    /// Runs passes until every stack is empty. Each instruction set compiles its own copy of this.
     #[inline(always)]
     fn run<V: Vector>(&mut self) -> Result<(), Stopped> {
         let levels = &mut self.levels[..self.depth];
         // No board waits above `top`, so only there is a pass worth making with less than a batch.
-        let (mut top, mut at, mut passes) = (0, 0, 0u32);
+        let mut top = 0;
+        let mut at = 0;
+        let mut passes = 0u32;
         while top < levels.len() {
             if self.goal == Goal::AnySolution && levels[levels.len() - 1].len > 0 {
-                (top, at) = (levels.len() - 1, levels.len() - 1);
+                top = levels.len() - 1;
+                at = levels.len() - 1;
             }
             if levels[at].len >= BATCH || (at == top && levels[at].len > 0) {
                 pass::<V>(&mut levels[at..], self.goal);
@@ -126,7 +138,8 @@ impl Task for Search<'_> {
             } else if at > top {
                 at -= 1;
             } else {
-                (top, at) = (top + 1, top + 1);
+                top += 1;
+                at = top;
             }
         }
         Ok(())
@@ -149,8 +162,9 @@ fn pass<V: Vector>(levels: &mut [Level], goal: Goal) {
     }
 }
 
-/// Tries one square on each board of a batch. A child needs a free square in each of the next
-/// `AHEAD` rows and, if those are `ALL` that are left, in each open column.
+/// Tries one square on each board of a batch. A child survives if it has a free square in each of
+/// the next `AHEAD` rows. `ALL` says that those are all the remaining rows: each open column must
+/// then have a free square too.
 #[inline(always)]
 fn advance<V: Vector, const AHEAD: usize, const ALL: bool>(here: &mut Level, below: &mut [Level]) {
     let mut ahead = [(V::splat(0), V::splat(0)); AHEAD];
@@ -161,11 +175,15 @@ fn advance<V: Vector, const AHEAD: usize, const ALL: bool>(here: &mut Level, bel
             V::splat(level.allowed),
         );
     }
+
     let next = &mut below[0];
-    let (start, end) = (here.len.saturating_sub(BATCH), here.len);
+    let start = here.len.saturating_sub(BATCH);
+    let end = here.len;
     // The lanes past the last board get nothing to try, so they leave nothing behind.
     here.fields[3][end..end + V::LANES].fill(0);
-    let (mut at, mut kept, mut children) = (start, start, next.len);
+    let mut at = start;
+    let mut kept = start;
+    let mut children = next.len;
     while at < end {
         let [open, rising, falling, untried] = here.load::<V>(at);
         at += V::LANES;
@@ -173,16 +191,21 @@ fn advance<V: Vector, const AHEAD: usize, const ALL: bool>(here: &mut Level, bel
         kept = here.pack(kept, rest.nonzero_lanes(), [open, rising, falling, rest]);
 
         let queen = untried.without(rest);
-        let (open, rising, falling) = (open.without(queen), rising.or(queen), falling.or(queen));
-        let (mut least, mut reached, mut child) = (queen, V::splat(0), [open; 4]);
+        let open = open.without(queen);
+        let rising = rising.or(queen);
+        let falling = falling.or(queen);
+
+        // `least` is 0 if some row ahead has no free square. `reached` has the columns that have one.
+        let mut least = queen;
+        let mut reached = V::splat(0);
+        let mut child = [open; 4];
         for &(gap, allowed) in ahead.iter().rev() {
-            let (rising, falling) = (rising.shift_right(gap), falling.shift_left(gap));
+            let rising = rising.shift_right(gap);
+            let falling = falling.shift_left(gap);
             let free = open.and(allowed).without(rising.or(falling));
-            (least, reached, child) = (
-                least.min(free),
-                reached.or(free),
-                [open, rising, falling, free],
-            );
+            least = least.min(free);
+            reached = reached.or(free);
+            child = [open, rising, falling, free];
         }
         let alive = if ALL {
             least.where_equal(reached, open)
@@ -191,8 +214,10 @@ fn advance<V: Vector, const AHEAD: usize, const ALL: bool>(here: &mut Level, bel
         };
         children = next.pack(children, alive.nonzero_lanes(), child);
     }
+
     here.tries += (end - start) as u128;
-    (here.len, next.len) = (kept, children);
+    here.len = kept;
+    next.len = children;
 }
 
 impl Level {
@@ -206,7 +231,7 @@ impl Level {
         }
     }
 
-    // These two use no closure, which would be compiled without the kernel's instruction set.
+    // `load` and `pack` avoid closures, which would be compiled without the kernel's instruction set.
     #[inline(always)]
     fn load<V: Vector>(&self, at: usize) -> [V; 4] {
         assert!(at <= CAPACITY - V::LANES);
@@ -219,7 +244,7 @@ impl Level {
         ]
     }
 
-    /// Stores the boards in `lanes` side by side from `at`, and gives their end.
+    /// Stores the boards in `lanes` side by side from `at`, and returns the index after them.
     #[inline(always)]
     fn pack<V: Vector>(&mut self, at: usize, lanes: u32, boards: [V; 4]) -> usize {
         assert!(at <= CAPACITY - V::LANES);
@@ -234,7 +259,7 @@ impl Level {
 mod tests {
     use super::*;
 
-    /// Few machines can run the AVX-512 kernel, but all can run its batches and their ragged ends.
+    /// Few machines have AVX-512, so plain arrays of its width test full and partial batches here.
     #[test]
     fn the_widest_vectors_try_the_same_squares_as_single_lanes() {
         let control = Control::default();

@@ -34,23 +34,25 @@ impl Path {
         (self.0 >> (Self::COLUMN_BITS * queen)) as usize % Half::BITS as usize
     }
 
-    /// How many first queens two stems of one length share. For equal stems it is at least that length.
+    /// The length of the common prefix of two equally long stems. If the stems are equal, the result
+    /// may exceed their length.
     pub(super) fn common_len(self, other: Self) -> usize {
         (self.0 ^ other.0).trailing_zeros() as usize / Self::COLUMN_BITS
     }
 }
 
-/// The queens of a stem, or its first few.
+/// A stem, or its first few queens while the [`Batcher`](super::batcher::Batcher) builds it.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Queens {
     pub(super) len: usize,
     pub(super) path: Path,
     pub(super) columns: Half,
+    /// A bit for each diagonal that the queens take.
     pub(super) key: u64,
 }
 
 impl Queens {
-    /// As a set, which is empty if there is no queen.
+    /// The last queen's column as a one-element set, or the empty set if there is no queen.
     pub(super) fn last_column(self) -> Half {
         self.len
             .checked_sub(1)
@@ -68,7 +70,8 @@ pub(super) struct Stem {
     pub(super) pairs: Range<usize>,
 }
 
-/// Queries of one stem that have the same set of columns. They follow those of the group before.
+/// Queries of one stem that have the same set of columns. The groups' queries are stored end to end,
+/// so a group needs no start index.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Group {
     pub(super) len: u16,
@@ -106,7 +109,7 @@ impl PairSlots {
     }
 }
 
-/// Some stems, in depth-first order, and what they point into.
+/// Some stems, in depth-first order, and the arrays that their ranges index.
 #[derive(Default)]
 pub(super) struct Batch {
     pub(super) stems: Vec<Stem>,
@@ -115,7 +118,7 @@ pub(super) struct Batch {
     /// The slots of the squares that a stem leaves free.
     pub(super) squares: Vec<u16>,
     pub(super) pairs: Vec<PairSlots>,
-    /// The last stem's groups.
+    /// Scratch space: the groups of the stem that was added last, longest first.
     sorted: Vec<SortedGroup>,
 }
 
@@ -136,17 +139,18 @@ impl Batch {
         queries: &List<1>,
         groups: &[Group],
     ) {
-        let (first_query, first_group) = (self.queries.len(), self.groups.len());
+        let first_query = self.queries.len();
+        let first_group = self.groups.len();
         match layout.mode {
             Mode::Dense => self.add_groups(queries, groups),
             Mode::Sparse => self
                 .queries
                 .extend(queries.field(0).iter().copied().map(Query)),
         }
-        let (queries, groups) = (
-            first_query..self.queries.len(),
-            first_group..self.groups.len(),
-        );
+
+        let queries = first_query..self.queries.len();
+        let groups = first_group..self.groups.len();
+
         let (squares, pairs) = self.add_free_squares(layout, queens);
         self.stems.push(Stem {
             path: queens.path,
@@ -157,7 +161,8 @@ impl Batch {
         });
     }
 
-    /// The queries go in the order of the scan, which lets the processor fetch them ahead.
+    /// Appends a stem's groups, and their queries in the order of the scan, which lets the processor
+    /// prefetch them.
     fn add_groups(&mut self, queries: &List<1>, groups: &[Group]) {
         const { assert!(LONGEST_GROUP <= CHUNK) };
         self.cut_and_sort(groups);
@@ -178,16 +183,22 @@ impl Batch {
     /// lengths together, the processor predicts where each group ends.
     fn cut_and_sort(&mut self, groups: &[Group]) {
         const LONGEST: u16 = LONGEST_GROUP as u16;
-        let (mut next, mut end) = ([0; LONGEST_GROUP], 0);
+        // By length: first how many groups have it, and then where the next such group goes.
+        let mut next = [0; LONGEST_GROUP];
+        let mut end = 0;
         for group in groups {
             next[usize::from(group.len % LONGEST)] += 1;
             end += usize::from(group.len / LONGEST);
         }
-        // The longest go first. The empty ones go last, and are cut off.
+
+        // The longest groups go first. Empty groups go last, and are truncated below.
         for next in next.iter_mut().rev() {
             end += std::mem::replace(next, end);
         }
-        let (first_empty, mut next_longest, mut first_query) = (next[0], 0, 0);
+
+        let first_empty = next[0];
+        let mut next_longest = 0;
+        let mut first_query = 0;
         self.sorted.resize(end, Default::default());
         for &(mut group) in groups {
             while group.len >= LONGEST {
@@ -199,7 +210,8 @@ impl Batch {
                     first_query,
                 };
                 next_longest += 1;
-                (first_query, group.len) = (first_query + u32::from(LONGEST), group.len - LONGEST);
+                first_query += u32::from(LONGEST);
+                group.len -= LONGEST;
             }
             let next = &mut next[usize::from(group.len)];
             self.sorted[*next] = SortedGroup { group, first_query };
@@ -215,16 +227,20 @@ impl Batch {
         layout: &Layout,
         queens: Queens,
     ) -> (Range<usize>, Range<usize>) {
-        let starts = (self.squares.len(), self.pairs.len());
+        let first_square = self.squares.len();
+        let first_pair = self.pairs.len();
+
         let mut free = [0; MAX_TAIL];
         for (i, &row) in layout.tail.iter().enumerate() {
             free[i] = row.allowed & !queens.columns & !layout.quarter.attacked(row, queens.key);
             self.squares
                 .extend(bits(free[i]).map(|column| square_slot(i, column) as u16));
         }
+
         for i in (0..layout.tail.len()).step_by(2) {
             for first in bits(free[i]) {
-                let (pair, square) = (pair_slot_term(i, first), square_slot(i, first));
+                let pair = pair_slot_term(i, first);
+                let square = square_slot(i, first);
                 let Some(&next) = layout.tail.get(i + 1) else {
                     self.pairs.push(PairSlots::new(pair, square, square));
                     continue;
@@ -239,6 +255,10 @@ impl Batch {
                 }
             }
         }
-        (starts.0..self.squares.len(), starts.1..self.pairs.len())
+
+        (
+            first_square..self.squares.len(),
+            first_pair..self.pairs.len(),
+        )
     }
 }

@@ -1,6 +1,6 @@
 //! Lists the queries of an even-column quarter, stem by stem, into batches.
 //!
-//! The tails are listed once. Each queen of a stem then filters those that fit the queens before it.
+//! The tails are listed once. Each queen of a stem then filters the tails that fit the earlier queens.
 
 use std::ops::Range;
 
@@ -29,7 +29,7 @@ pub(super) struct Sets {
 /// Where in a list the tails on one set of columns are.
 #[derive(Clone, Default)]
 struct Span {
-    /// With those of the stem.
+    /// The tails' columns together with the stem's.
     columns: Half,
     tails: Range<u32>,
 }
@@ -49,14 +49,16 @@ struct Tails {
 }
 
 /// A depth-first search over the stems, which pauses whenever a batch is full.
+///
+/// Call [`Batcher::start`], then [`Batcher::next_batch`] until [`Batcher::is_done`].
 #[derive(Default)]
 pub(super) struct Batcher {
     /// A batch ends at about this many queries. Each batch filters the other quarter afresh.
     pub(super) batch_len: usize,
     lister: Lister<2>,
-    /// The stems and beginnings of stems that are still to visit, the next one last.
+    /// The whole and partial stems that are still to visit.
     stack: Vec<Queens>,
-    /// By number of queens: the tails that fit the first queens of the stem at hand.
+    /// By number of queens: the tails that fit the first queens of the current stem.
     tails: Vec<Tails>,
     /// The spans that are worth filtering by the next queen.
     chosen: Vec<Span>,
@@ -77,6 +79,7 @@ impl Batcher {
         self.tails
             .resize_with(self.tails.len().max(layout.stem.len() + 1), Tails::default);
         let Tails { list, spans } = &mut self.tails[0];
+        // What a queen of the tail adds to a placement's key and to its query.
         let fields = |row, column| {
             [
                 layout.quarter.key(layout.tail[row], column),
@@ -93,6 +96,7 @@ impl Batcher {
                 tails: start as u32..end as u32,
             }));
         }
+
         self.stack.clear();
         self.stack.push(Queens::default());
         Ok(())
@@ -122,7 +126,7 @@ impl Batcher {
                 if self.queries.len() > 0 {
                     batch.add_stem(layout, queens, &self.queries, &self.groups);
                 }
-            } else if queens.len == 0 || self.narrow(simd, queens) {
+            } else if queens.len == 0 || self.filter_tails(simd, queens) {
                 control.step()?;
                 self.push_next_queens(layout, queens);
             }
@@ -151,9 +155,10 @@ impl Batcher {
     }
 
     /// Finds the tails that also fit the last of these queens, and tells whether there are any.
-    fn narrow<S: Simd>(&mut self, simd: S, queens: Queens) -> bool {
+    fn filter_tails<S: Simd>(&mut self, simd: S, queens: Queens) -> bool {
         let (above, below) = self.tails.split_at_mut(queens.len);
-        let (tails, Tails { list, spans }) = (&above[queens.len - 1], &mut below[0]);
+        let tails = &above[queens.len - 1];
+        let Tails { list, spans } = &mut below[0];
         let chosen = tails.choose(queens.last_column(), &mut self.chosen, |_| true);
         list.clear();
         spans.clear();
@@ -200,7 +205,8 @@ impl Batcher {
             #[inline(always)]
             || {
                 for (group, span) in groups.iter_mut().zip(chosen) {
-                    let (first, set) = (queries.len(), index[usize::from(span.columns)]);
+                    let first = queries.len();
+                    let set = index[usize::from(span.columns)];
                     let add = [Query::set_term(set)];
                     queries.extend_disjoint(
                         simd,
@@ -221,7 +227,8 @@ impl Batcher {
 }
 
 impl Tails {
-    /// The spans that leave `column` free and are wanted with it, which is added to their columns.
+    /// Adds `column` to each span that does not use it yet, and returns the spans whose new set of
+    /// columns is `wanted`. `chosen` is the buffer for the result.
     fn choose<'a>(
         &self,
         column: Half,
@@ -230,7 +237,7 @@ impl Tails {
     ) -> &'a [Span] {
         chosen.resize(chosen.len().max(self.spans.len()), Span::default());
         let mut len = 0;
-        // Every span is written, and only the chosen are kept: a branch here would be mispredicted.
+        // Write every span, and advance only past the chosen ones: a branch here would be mispredicted.
         for Span { columns, tails } in &self.spans {
             chosen[len] = Span {
                 columns: columns | column,

@@ -1,28 +1,31 @@
 //! The cells of a table, and the sum of their products.
 //!
 //! A *tile* is as many sets of odd columns as a vector has lanes. It has a row of cells for each set
-//! of even columns. A cell stops at `u16::MAX`.
+//! of even columns. A cell saturates at `u16::MAX`.
 
 use bytemuck::Zeroable;
 
-use super::simd::{Line, MAX_LANES, Simd};
+use super::simd::{CacheLine, MAX_LANES, Simd};
 use crate::plan::v1::join::{EvenColumns, OddColumns};
 
+/// One colour's counts, stored tile by tile.
 #[derive(Default)]
 pub(super) struct Cells {
-    /// A row that straddled two cache lines would cost twice.
-    lines: Vec<Line>,
+    /// Aligned, because a row of cells that straddles two cache lines takes twice as long.
+    lines: Vec<CacheLine>,
     tile_len: usize,
 }
 
-const LINE_LEN: usize = size_of::<Line>() / size_of::<u16>();
+const CELLS_PER_LINE: usize = size_of::<CacheLine>() / size_of::<u16>();
 
 impl Cells {
     pub(super) fn clear<S: Simd>(&mut self, tiles: usize, even_sets: usize) {
         self.tile_len = even_sets * S::LANES;
         self.lines.clear();
-        self.lines
-            .resize((tiles * self.tile_len).div_ceil(LINE_LEN), Line::zeroed());
+        self.lines.resize(
+            (tiles * self.tile_len).div_ceil(CELLS_PER_LINE),
+            CacheLine::zeroed(),
+        );
     }
 
     pub(super) fn tile_len(&self) -> usize {
@@ -39,10 +42,11 @@ impl Cells {
     }
 }
 
+/// What [`multiply`] gives for one tile.
 pub(super) struct TileProduct {
-    /// Of first cell times second cell, with their weights.
+    /// The weighted sum of the products of the two colours' cells.
     pub(super) sum: u128,
-    /// If this is at the cells' limit, the sum may be too small.
+    /// The largest cell of either colour. If that cell is saturated, the sum may be too small.
     pub(super) largest_cell: u16,
 }
 
@@ -57,7 +61,8 @@ pub(super) fn multiply<S: Simd>(
         even_sets.len() < 1 << 24,
         "a sum of 32-bit products, times an 8-bit weight, has 64 bits"
     );
-    let (mut sums, mut largest) = ([[0u64; MAX_LANES]; 2], [0; MAX_LANES]);
+    let mut sums = [[0u64; MAX_LANES]; 2];
+    let mut largest = [0; MAX_LANES];
     let rows = tiles[0]
         .chunks_exact(S::LANES)
         .zip(tiles[1].chunks_exact(S::LANES));
@@ -69,11 +74,17 @@ pub(super) fn multiply<S: Simd>(
             largest[lane] = largest[lane].max(first[lane]).max(second[lane]);
         }
     }
-    let weighted = |(lane, OddColumns { weights, .. }): (usize, &OddColumns)| {
-        u128::from(sums[0][lane] * u64::from(weights[0]) + sums[1][lane] * u64::from(weights[1]))
-    };
+
+    let weighted = odd_sets
+        .iter()
+        .enumerate()
+        .map(|(lane, OddColumns { weights, .. })| {
+            u128::from(
+                sums[0][lane] * u64::from(weights[0]) + sums[1][lane] * u64::from(weights[1]),
+            )
+        });
     TileProduct {
-        sum: odd_sets.iter().enumerate().map(weighted).sum(),
+        sum: weighted.sum(),
         largest_cell: largest.into_iter().fold(0, u16::max),
     }
 }

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::simd::{CHUNK, Simd};
 
-/// Placements, with an array for each field. The first field is the key.
+/// Placements, with an array for each field. The first field is the key: a bit for each diagonal.
 ///
 /// Every array runs at least [`CHUNK`] values past `len`, so that whole chunks can be read and written.
 pub(super) struct List<const FIELDS: usize> {
@@ -47,9 +47,11 @@ impl<const FIELDS: usize> List<FIELDS> {
         unsafe { &*self.fields[field].as_ptr().add(index.min(self.len)).cast() }
     }
 
-    /// Appends those of `source[range]` whose key shares no bit with `taken`: their last fields, each
-    /// plus `add`. `on_chunk` is given each chunk's number, the index in `self` of its first survivor,
-    /// and the mask of its survivors.
+    /// Filters `source[range]`: appends each placement whose key shares no bit with `taken`. Only
+    /// the last `FIELDS` fields are copied, each plus its entry of `add`.
+    ///
+    /// `on_chunk` is given each chunk's number, the index in `self` of its first survivor, and the
+    /// mask of its survivors.
     #[inline(always)]
     pub(super) fn extend_disjoint<S: Simd, const SOURCE_FIELDS: usize>(
         &mut self,
@@ -65,32 +67,31 @@ impl<const FIELDS: usize> List<FIELDS> {
         if room > self.fields[0].len() {
             self.grow(room);
         }
-        let (mut from, mut to) = (
-            [std::ptr::null(); SOURCE_FIELDS],
-            [std::ptr::null_mut(); FIELDS],
-        );
+
+        let mut from = [std::ptr::null(); SOURCE_FIELDS];
+        let mut to = [std::ptr::null_mut(); FIELDS];
         from.iter_mut()
             .zip(&source.fields)
             .for_each(|(from, field)| *from = field.as_ptr());
         to.iter_mut()
             .zip(&mut self.fields)
             .for_each(|(to, field)| *to = field.as_mut_ptr());
-        let (filter, mut len) = (
-            Filter {
-                from,
-                to,
-                taken,
-                add,
-            },
-            self.len,
-        );
-        let (whole_chunks, rest) = (range.len() / CHUNK, range.len() % CHUNK);
+        let filter = Filter {
+            from,
+            to,
+            taken,
+            add,
+        };
+        let mut len = self.len;
+        let whole_chunks = range.len() / CHUNK;
+        let rest = range.len() % CHUNK;
         for chunk in 0..whole_chunks {
             // SAFETY: the chunk is in `range`. At most `range.len()` survive, for which `to` has room.
             let keep = unsafe { filter.chunk(simd, range.start + CHUNK * chunk, len, u8::MAX) };
             on_chunk(chunk, len, keep);
             len += keep.count_ones() as usize;
         }
+
         // SAFETY: as above, since the arrays run a chunk past their ends.
         let keep = unsafe { filter.chunk(simd, range.end - rest, len, (1 << rest) - 1) };
         on_chunk(whole_chunks, len, keep);
@@ -116,7 +117,8 @@ struct Filter<const SOURCE_FIELDS: usize, const FIELDS: usize> {
 }
 
 impl<const SOURCE_FIELDS: usize, const FIELDS: usize> Filter<SOURCE_FIELDS, FIELDS> {
-    /// Copies those of a chunk that `keep` marks and whose key shares no bit with `taken`, and returns which.
+    /// Copies the placements of a chunk that `keep` marks and whose key shares no bit with `taken`.
+    /// Returns the mask of those placements.
     ///
     /// # Safety
     ///
@@ -132,10 +134,12 @@ impl<const SOURCE_FIELDS: usize, const FIELDS: usize> Filter<SOURCE_FIELDS, FIEL
         // SAFETY: the caller's promise.
         keep &= simd.disjoint(unsafe { &*self.from[0].add(from_index).cast() }, self.taken);
         for field in 0..FIELDS {
-            let (from, to) = (self.from[SOURCE_FIELDS - FIELDS + field], self.to[field]);
+            let from = self.from[SOURCE_FIELDS - FIELDS + field];
+            let to = self.to[field];
             // SAFETY: the caller's promise.
-            let (values, out) =
-                unsafe { (&*from.add(from_index).cast(), &mut *to.add(to_index).cast()) };
+            let values = unsafe { &*from.add(from_index).cast() };
+            // SAFETY: the caller's promise.
+            let out = unsafe { &mut *to.add(to_index).cast() };
             simd.compress(values, keep, self.add[field], out);
         }
         keep

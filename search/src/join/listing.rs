@@ -26,8 +26,10 @@ impl From<Stopped> for Interrupted {
     }
 }
 
-/// The memory that listing works in.
+/// Scratch space for listing. Call [`Lister::list`], then [`Lister::span`] to find each set's
+/// placements in the result.
 pub(super) struct Lister<const FIELDS: usize> {
+    /// The placements of the rows before the current one.
     shorter: List<FIELDS>,
     /// By column set: where its placements are.
     spans: Vec<Range<u32>>,
@@ -83,6 +85,7 @@ impl<const FIELDS: usize> Lister<FIELDS> {
         Ok(())
     }
 
+    /// Appends the placements on each of `sets`, by adding a queen in the next row to those in `shorter`.
     #[inline(always)]
     fn add_row<S: Simd>(
         &mut self,

@@ -28,7 +28,7 @@
 //!       for each colour whose table differs from the last split's   table
 //!         list the placements on odd columns                        listing
 //!         for each batch of queries: placements on even columns     batcher
-//!           for each range of tiles                                 sweep
+//!           for each range of tiles                                 traversal
 //!             for each stem: the first queens of some queries
 //!               keep the placements that fit the stem               stem_filter
 //!               for each pass over up to four blocks                scan
@@ -66,8 +66,8 @@ mod scan;
 mod simd;
 mod stem_filter;
 mod subsets;
-mod sweep;
 mod table;
+mod traversal;
 
 use std::ops::Range;
 

@@ -9,22 +9,22 @@ use super::table::{Scratch, Table};
 use crate::plan::v1::join::{Chain, OddColumns, QuarterRows};
 use crate::{Control, Stopped};
 
-/// The bytes that a thread plans for, to n = 28 and from n = 29. They leave room for the rest of a one-thread
-/// process within 256 MiB and 512 MiB.
+/// The most bytes that a thread uses up to n = 28. A one-thread process then fits 256 MiB.
 const MOST_MEMORY: usize = 224 << 20;
+/// The most bytes that a thread uses from n = 29. A one-thread process then fits 512 MiB.
 const MOST_MEMORY_FROM_29: usize = 448 << 20;
 
-/// What a thread keeps between jobs.
+/// The tables and buffers that a thread reuses between jobs. Call [`Workspace::count`] for each chain.
 pub(crate) struct Workspace {
     memory: usize,
-    /// A cell that reaches this is counted again in wider numbers.
+    /// A cell that reaches this value may have saturated, so the reference counts it again.
     pub(super) cell_limit: u16,
     tables: [Table; 2],
     scratch: Scratch,
 }
 
 impl Workspace {
-    /// `memory` is the most that it may take, in bytes.
+    /// A workspace that takes at most `memory` bytes.
     pub(crate) fn new(memory: usize) -> Self {
         Self {
             memory,
@@ -34,6 +34,7 @@ impl Workspace {
         }
     }
 
+    /// The solutions that a chain stands for. A panel that runs out of memory is retried at half the size.
     pub(super) fn count<S: Simd>(
         &mut self,
         simd: S,
@@ -52,9 +53,10 @@ impl Workspace {
         let cells_that_fit = bytes_each / size_of::<u16>();
         let mut most_sets =
             (cells_that_fit / chain.even.len()).min(sets_that_fit(chain, list_limit));
-        let (mut left, mut total) = (&chain.odd[..], 0);
-        while !left.is_empty() {
-            let panel = &left[..panel_len(left.len(), most_sets.max(1), S::LANES)];
+        let mut remaining = &chain.odd[..];
+        let mut total = 0;
+        while !remaining.is_empty() {
+            let panel = &remaining[..panel_len(remaining.len(), most_sets.max(1), S::LANES)];
             // A single set cannot be cut, so it gets the memory that it needs.
             self.scratch.lister.limit = if panel.len() > 1 {
                 list_limit
@@ -62,7 +64,10 @@ impl Workspace {
                 usize::MAX
             };
             match self.count_panel(simd, chain, panel, control) {
-                Ok(count) => (left, total) = (&left[panel.len()..], total + count),
+                Ok(count) => {
+                    remaining = &remaining[panel.len()..];
+                    total += count;
+                }
                 Err(Interrupted::OutOfMemory) => most_sets = panel.len() / 2,
                 Err(Interrupted::Stopped) => return Err(Stopped),
             }
@@ -89,6 +94,7 @@ impl Workspace {
                 .collect();
             table.reset(chain.allowed.len(), even, odd);
         }
+
         let mut total = 0;
         for split in &chain.splits {
             let shapes = split.map(|rows| Shape::new(chain.allowed, rows));
@@ -119,8 +125,8 @@ impl Workspace {
         Ok(total)
     }
 
-    /// As [`multiply`], for a tile in which some cells may have stopped at their limit. Those are
-    /// counted again by the reference. That is slow, but no cell is expected to fill up below n = 31.
+    /// As [`multiply`], for a tile with saturated cells, which the reference counts again. That is
+    /// slow, but no cell is expected to saturate below n = 31.
     fn multiply_wide<S: Simd>(
         &self,
         chain: &Chain<'_>,
@@ -147,16 +153,16 @@ impl Workspace {
     }
 }
 
-/// The sets in the next panel, of `left`. Each panel lists the queries again, so there are as few as
-/// `most` allows, of about equal size, and in whole tiles where a tile fits.
-fn panel_len(left: usize, most: usize, tile: usize) -> usize {
-    let equal = left.div_ceil(left.div_ceil(most));
+/// How many of the `remaining` sets go into the next panel. Each panel lists the queries again, so
+/// panels are as few as `most` allows. They are of about equal size, in whole tiles where a tile fits.
+fn panel_len(remaining: usize, most: usize, tile: usize) -> usize {
+    let equal = remaining.div_ceil(remaining.div_ceil(most));
     let most = if most > tile {
         most / tile * tile
     } else {
         most
     };
-    equal.next_multiple_of(tile).min(most).min(left)
+    equal.next_multiple_of(tile).min(most).min(remaining)
 }
 
 /// A guess at how many sets of odd columns have `limit` placements.

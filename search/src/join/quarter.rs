@@ -14,7 +14,8 @@ pub(super) struct Row {
     pub(super) allowed: Half,
 }
 
-/// A quarter does not know where on the board it lies, so equal quarters have equal placements.
+/// Some rows of one parity, crossed with the columns of one parity. Rows are stored relative to the
+/// first, so a quarter that is moved down the board compares equal, and its list can be reused.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(super) struct Quarter {
     pub(super) rows: Vec<Row>,
@@ -29,11 +30,12 @@ pub(super) struct Quarter {
 impl Quarter {
     /// The squares of `rows` on columns of this parity. `allowed` is the whole board.
     pub(super) fn new(allowed: &[u32], rows: u32, parity: usize) -> Self {
-        let row = |index: usize| Row {
-            offset: index as i32 - rows.trailing_zeros() as i32,
-            allowed: half(allowed[index], parity),
-        };
-        let rows: Vec<Row> = bits(rows).map(row).collect();
+        let rows: Vec<Row> = bits(rows)
+            .map(|index| Row {
+                offset: index as i32 - rows.trailing_zeros() as i32,
+                allowed: half(allowed[index], parity),
+            })
+            .collect();
         let width = (allowed.len() + 1 - parity) as i32 / 2;
         let diagonals = width + rows.last().map_or(0, |last| last.offset / 2);
         assert!(
@@ -58,19 +60,27 @@ impl Quarter {
     pub(super) fn diagonals_through(&self, offset: i32, x: i32) -> [u8; 2] {
         let rising = (offset + x - self.parity) / 2;
         let falling = (offset - x + self.parity) / 2 + self.width - 1;
-        let bit = |index: i32, first: i32| {
-            if (0..self.diagonals).contains(&index) {
-                (first + index) as u8
-            } else {
-                NO_DIAGONAL
-            }
-        };
-        [bit(rising, 0), bit(falling, self.diagonals)]
+        [
+            self.key_bit(rising, 0),
+            self.key_bit(falling, self.diagonals),
+        ]
     }
 
-    /// The *key* of one of its own squares: a bit for each diagonal. A placement's is their sum.
+    /// The key bit of the `index`-th diagonal of the direction whose bits start at `first`.
+    #[inline(always)]
+    fn key_bit(&self, index: i32, first: i32) -> u8 {
+        if (0..self.diagonals).contains(&index) {
+            (first + index) as u8
+        } else {
+            NO_DIAGONAL
+        }
+    }
+
+    /// The *key* of a square of this quarter: a bit for each of its two diagonals. A placement's key
+    /// is the sum of its squares' keys.
     pub(super) fn key(&self, row: Row, column: usize) -> u64 {
-        let (down, column) = (row.offset / 2, column as i32);
+        let down = row.offset / 2;
+        let column = column as i32;
         1 << (down + column) | 1 << (self.diagonals + down + self.width - 1 - column)
     }
 
@@ -115,6 +125,7 @@ impl Shape {
             .diagonals_through(offset + self.gap, 2 * column as i32)
     }
 
+    /// The diagonals of a square of the even quarter, as a mask over the odd quarter's keys.
     pub(super) fn crossing_key(&self, offset: i32, column: usize) -> u64 {
         let [rising, falling] = self.crossing(offset, column);
         (1 << rising | 1 << falling) & !(1 << NO_DIAGONAL)

@@ -4,30 +4,30 @@
 //! of the diagonals, then of the squares of the tail's rows, then of the pairs of squares in the tail's
 //! rows 0 and 1, 2 and 3, 4 and 5.
 
-use super::simd::{CHUNK, Line, Simd};
+use super::simd::{CHUNK, CacheLine, Simd};
 use crate::plan::v1::join::lines::Half;
 
 /// The most rows in a tail.
 pub(super) const MAX_TAIL: usize = 6;
 
-/// The blocks of one *pass* share the work of reading a query and of updating its cells.
+/// The most blocks in a *pass*. They share the work of reading a query and of updating its cells.
 pub(super) const BLOCKS_AT_ONCE: usize = 4;
 
 /// The most queries whose sum over a pass is sure to fit in a byte.
 pub(super) const LONGEST_GROUP: usize = u8::MAX as usize / (CHUNK * BLOCKS_AT_ONCE);
 
-/// One more than there are columns, which spreads the pairs over the cache.
+/// The slots for one row: one more than there are columns, which spreads the pairs over the cache sets.
 const ROW_SLOTS: usize = Half::BITS as usize + 1;
 const DIAGONAL_SLOTS: usize = u64::BITS as usize;
 pub(super) const SQUARE_SLOTS: usize = DIAGONAL_SLOTS + MAX_TAIL * ROW_SLOTS;
 pub(super) const USED_SLOTS: usize = SQUARE_SLOTS + MAX_TAIL / 2 * ROW_SLOTS * ROW_SLOTS;
 
-/// In vectors.
+/// The most vectors in a slot.
 pub(super) const LONGEST_SLOT: usize = BLOCKS_AT_ONCE + 1;
 
 /// The vectors in a slot. Where each is a cache line, an odd number lets a short pass use the whole cache.
 pub(super) const fn slot_len<S: Simd>() -> usize {
-    if S::LANES == size_of::<Line>() {
+    if S::LANES == size_of::<CacheLine>() {
         LONGEST_SLOT
     } else {
         BLOCKS_AT_ONCE
@@ -38,7 +38,7 @@ pub(super) fn square_slot(tail_row: usize, column: usize) -> usize {
     DIAGONAL_SLOTS + tail_row * ROW_SLOTS + column
 }
 
-/// The slot of a pair of squares is the sum of this for the two.
+/// One square's term in the slot number of a pair of squares. The slot is the sum of the two terms.
 pub(super) fn pair_slot_term(tail_row: usize, column: usize) -> usize {
     if tail_row.is_multiple_of(2) {
         SQUARE_SLOTS + (tail_row / 2 * ROW_SLOTS + column) * ROW_SLOTS
@@ -63,22 +63,22 @@ const SET_FIELD: usize = 3;
 
 const _: () = assert!(
     MAX_TAIL.div_ceil(2) <= SET_FIELD,
-    "the pairs must keep clear of the set"
+    "the pairs' fields must not overlap the set's field"
 );
 const _: () = assert!(
-    USED_SLOTS * LONGEST_SLOT * size_of::<Line>() / size_of::<u64>() <= u16::MAX as usize,
+    USED_SLOTS * LONGEST_SLOT * size_of::<CacheLine>() / size_of::<u64>() <= u16::MAX as usize,
     "every slot's offset must fit a field"
 );
 
 impl Query {
-    /// What a queen of the tail adds.
+    /// The term that a queen of the tail adds to a query.
     pub(super) fn queen_term<S: Simd>(tail_row: usize, column: usize) -> u64 {
         let words =
             pair_slot_term(tail_row, column) * slot_len::<S>() * S::LANES / size_of::<u64>();
         (words as u64) << (FIELD_BITS * (tail_row / 2))
     }
 
-    /// What the index of the set of columns adds.
+    /// The term that the index of its set of columns adds to a query.
     #[inline(always)]
     pub(super) fn set_term(set: u16) -> u64 {
         u64::from(set) << (FIELD_BITS * SET_FIELD)

@@ -85,8 +85,8 @@ fn placements(allowed: &[u32], rows: u32, columns: Half, parity: usize) -> Vec<D
                     falling: 1 << (row + 31 - column),
                 };
                 if allowed[row] >> column & 1 == 1 && taken.disjoint(queen) {
-                    let (rising, falling) =
-                        (taken.rising | queen.rising, taken.falling | queen.falling);
+                    let rising = taken.rising | queen.rising;
+                    let falling = taken.falling | queen.falling;
                     longer.push((free_columns ^ 1 << index, Diagonals { rising, falling }));
                 }
             }

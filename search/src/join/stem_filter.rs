@@ -5,9 +5,11 @@ use super::list::List;
 use super::scan::Placements;
 use super::simd::{CHUNK, Simd};
 
+/// Keeps the placements that fit a stem. Call [`StemFilter::reset`] for each new list, then
+/// [`StemFilter::apply`] for each stem in depth-first order.
 #[derive(Default)]
 pub(super) struct StemFilter {
-    /// By queen of the last stem.
+    /// For each queen of the last stem: the placements that fit that queen and the earlier ones.
     levels: Vec<Level>,
     /// The last stem.
     path: Option<Path>,
@@ -32,12 +34,13 @@ impl Level {
 }
 
 impl StemFilter {
-    /// Call this before filtering other placements than the last time.
-    pub(super) fn forget(&mut self) {
+    /// Drops the cached levels. Call this before filtering a different list of placements.
+    pub(super) fn reset(&mut self) {
         self.path = None;
     }
 
-    /// Those of `whole` that fit a stem. `keys[i][column]` is what its `i`-th queen rules out.
+    /// The placements of `whole` that fit the stem `path`. `keys[i][column]` has the diagonals that
+    /// the stem's `i`-th queen takes on that column.
     pub(super) fn apply<'a, S: Simd>(
         &'a mut self,
         simd: S,
@@ -59,7 +62,8 @@ impl StemFilter {
             let (above, below) = self.levels.split_at_mut(depth);
             let source = above.last().map_or(whole, Level::placements);
             let taken = keys[depth][path.column(depth)];
-            let (range, Level { list, bounds }) = (source.range(), &mut below[0]);
+            let range = source.range();
+            let Level { list, bounds } = &mut below[0];
             self.survivors
                 .resize(self.survivors.len().max(range.len() / CHUNK + 1), 0);
             bounds.resize(source.bounds.len(), 0);
@@ -68,16 +72,16 @@ impl StemFilter {
             simd.run(
                 #[inline(always)]
                 move || {
-                    // One loop over all sets has no end of a set to mispredict. A set then starts after
-                    // the survivors of the placements before its old start.
+                    // Filter all sets in one loop, since the end of a loop for each set would be
+                    // mispredicted. A set's new start is the number of survivors before its old start.
                     list.extend_disjoint(
                         simd,
                         source.list,
                         range.clone(),
                         taken,
                         [0],
-                        |chunk, landed, kept| {
-                            survivors[chunk] = (landed as u32) << 8 | u32::from(kept);
+                        |chunk, first_survivor, kept| {
+                            survivors[chunk] = (first_survivor as u32) << 8 | u32::from(kept);
                         },
                     );
                     for (bound, &old) in bounds.iter_mut().zip(source.bounds) {
@@ -88,6 +92,7 @@ impl StemFilter {
                 },
             );
         }
+
         self.levels[..keys.len()]
             .last()
             .map_or(whole, Level::placements)

@@ -1,4 +1,4 @@
-//! The sets of columns that listing passes through on its way to some wanted ones.
+//! The subsets of some wanted sets of columns. Listing builds each set's placements from its subsets'.
 
 use crate::board::bits;
 use crate::plan::v1::join::lines::Half;
@@ -8,7 +8,7 @@ use crate::plan::v1::join::lines::Half;
 pub(super) struct Subsets(Vec<Vec<Half>>);
 
 impl Subsets {
-    /// The wanted sets have one size, and keep their order.
+    /// The subsets of `wanted`, whose sets must all have one size. The wanted sets keep their order.
     pub(super) fn new(wanted: &[Half]) -> Self {
         // Bit `set % 64` of word `set / 64` marks a set.
         let columns = wanted.iter().fold(0, |all, set| all | set);
@@ -25,6 +25,7 @@ impl Subsets {
                 }
             }
         }
+
         let size = wanted[0].count_ones() as usize;
         let mut by_size = vec![vec![]; size + 1];
         for (word, &marks) in marks.iter().enumerate() {
@@ -32,6 +33,7 @@ impl Subsets {
                 by_size[set.count_ones() as usize].push(set);
             }
         }
+
         by_size[size] = wanted.to_vec();
         Self(by_size)
     }

@@ -13,11 +13,11 @@ use super::scan::{Placements, Scanner};
 use super::simd::Simd;
 use super::stem_filter::StemFilter;
 use super::subsets::Subsets;
-use super::sweep::Sweep;
+use super::traversal::Traversal;
 use crate::Control;
 use crate::plan::v1::join::lines::{Half, spread};
 
-/// Memory that the two colours take turns with.
+/// Scratch space that the two colours' tables share.
 #[derive(Default)]
 pub(super) struct Scratch {
     pub(super) lister: Lister<1>,
@@ -26,10 +26,13 @@ pub(super) struct Scratch {
     scanner: Scanner,
 }
 
+/// One colour's cells, and the lists that are cached between the splits of a chain.
+///
+/// Call [`Table::reset`] for each panel, then [`Table::fill`] for each split.
 #[derive(Default)]
 pub(super) struct Table {
     pub(super) cells: Cells,
-    /// What `cells` were filled for.
+    /// The shape that `cells` are valid for, if any.
     shape: Option<Shape>,
     even: EvenSide,
     odd: OddSide,
@@ -52,7 +55,7 @@ struct OddSide {
     sets: Vec<Half>,
     subsets: Subsets,
     spreads: Vec<i64>,
-    /// What `list` was made for.
+    /// The quarter that `list` is valid for, if any.
     listed: Option<Quarter>,
     list: List<1>,
     /// Where each set starts in the list, for a whole number of tiles, and where the last ends.
@@ -75,10 +78,13 @@ impl Table {
         self.odd.subsets = Subsets::new(&odd);
         self.odd.spreads = odd.iter().map(|&set| spread(n, set, 1)).collect();
         self.odd.sets = odd;
-        (self.shape, self.odd.listed, self.even.batch_is_whole) = (None, None, false);
+        self.shape = None;
+        self.odd.listed = None;
+        self.even.batch_is_whole = false;
     }
 
-    /// The sets of odd columns outside this range leave the queens too crowded for any placement.
+    /// The indices of the sets of odd columns that may have placements. On the other sets, the queens
+    /// would be too close together to have their own diagonals.
     pub(super) fn feasible_sets(&self, shape: &Shape) -> Range<usize> {
         let least = shape.least_spread() - self.even.spreads.iter().max().unwrap_or(&0);
         let mut spreads = self.odd.spreads.iter();
@@ -89,6 +95,7 @@ impl Table {
         spreads.position(|&spread| spread >= least).unwrap_or(0)..end
     }
 
+    /// Fills the cells for this shape, unless they are valid for it already.
     pub(super) fn fill<S: Simd>(
         &mut self,
         simd: S,
@@ -99,8 +106,9 @@ impl Table {
         if self.shape.as_ref() == Some(shape) {
             return Ok(());
         }
+
         let feasible = self.feasible_sets(shape);
-        // Each cache loses its label before it changes, so an early return leaves no stale one.
+        // Invalidate each cache before changing it, so that an early return leaves no stale cache.
         self.shape = None;
         let Self {
             cells, even, odd, ..
@@ -117,7 +125,7 @@ impl Table {
             even.layout = Layout::choose::<S>(shape, sizes);
         }
 
-        let sweep = Sweep::new::<S>(
+        let traversal = Traversal::new::<S>(
             shape,
             &even.layout,
             Placements {
@@ -133,17 +141,18 @@ impl Table {
             ..
         } = scratch;
         if even.batch_is_whole {
-            sweep.run(simd, &even.batch, stem_filter, scanner, cells, control)?;
-        } else if !sweep.is_empty() {
+            traversal.run(simd, &even.batch, stem_filter, scanner, cells, control)?;
+        } else if !traversal.is_empty() {
             batcher.start(simd, &even.layout, &even.sets, control)?;
             let mut batches = 0;
             while !batcher.is_done() {
                 batcher.next_batch(simd, &even.layout, &even.sets, &mut even.batch, control)?;
-                sweep.run(simd, &even.batch, stem_filter, scanner, cells, control)?;
+                traversal.run(simd, &even.batch, stem_filter, scanner, cells, control)?;
                 batches += 1;
             }
             even.batch_is_whole = batches == 1;
         }
+
         self.shape = Some(shape.clone());
         Ok(())
     }

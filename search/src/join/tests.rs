@@ -27,14 +27,16 @@ fn assert_totals(workspace: &mut Workspace) {
 
 #[test]
 fn random_chains_match_the_reference_on_every_kernel() {
-    let (mut random, mut workspace) = (StdRng::seed_from_u64(1), Workspace::new(usize::MAX));
-    let (control, mut with_solutions) = (Control::default(), 0);
+    let mut random = StdRng::seed_from_u64(1);
+    let mut workspace = Workspace::new(usize::MAX);
+    let control = Control::default();
+    let mut with_solutions = 0;
     for n in 4..=18 {
         let full = Board::full(n).unwrap();
-        let mut line = || random.random_range(0..n);
+        let lines = [(); 4].map(|()| random.random_range(0..n));
         let restricted = full
-            .with_queen(line(), line())
-            .and_then(|board| board.with_blocked(line(), line()));
+            .with_queen(lines[0], lines[1])
+            .and_then(|board| board.with_blocked(lines[2], lines[3]));
         for prefixes in [Ok(full), restricted].iter().flatten().map(Prefixes::new) {
             let numbers = (0..prefixes.splits()).choose_multiple(&mut random, 20);
             for chain in numbers
@@ -138,7 +140,9 @@ fn a_full_cell_stays_full_on_every_kernel() {
         simd.add_to_cells(simd.splat(200), &mut cells);
         assert_eq!(cells, expected);
     }
-    Kernel::available().for_each(|kernel| with_simd!(kernel, |simd| add(simd)));
+    for kernel in Kernel::available() {
+        with_simd!(kernel, |simd| add(simd));
+    }
 }
 
 #[test]

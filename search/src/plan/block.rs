@@ -19,16 +19,20 @@ pub struct Block {
 }
 
 impl Block {
+    /// One public block for each pivot of the plan's block.
     pub(super) fn for_each_pivot(block: stars::Block<'_>) -> impl Iterator<Item = Self> {
-        let odd = |&set: &Half| interleaved([0, set]);
         block.pivots.iter().map(move |pivot| Self {
-            pivot: odd(pivot),
-            white: block.stars[WHITE]
-                .members
-                .iter()
-                .map(|&set| interleaved([set, 0]))
-                .collect(),
-            black: block.stars[BLACK].members.iter().map(odd).collect(),
+            pivot: odd_lines(pivot),
+            white: block.stars[WHITE].members.iter().map(even_lines).collect(),
+            black: block.stars[BLACK].members.iter().map(odd_lines).collect(),
         })
     }
+}
+
+fn even_lines(&set: &Half) -> u32 {
+    interleaved([set, 0])
+}
+
+fn odd_lines(&set: &Half) -> u32 {
+    interleaved([0, set])
 }

@@ -43,7 +43,7 @@ impl Display for Listing<'_> {
                 writeln!(out, "job {id}")?;
             }
             for of_pivot in self.prefixes.by_pivot_reusing(numbers, last.clone()) {
-                // One write for many numbers, since there are hundreds of millions.
+                // Buffer the text: it has hundreds of millions of numbers, too many to write singly.
                 let mut text = String::new();
                 write_pivot(&mut text, &of_pivot, last.as_ref())?;
                 write_job(&mut text, id, &of_pivot)?;
@@ -55,7 +55,7 @@ impl Display for Listing<'_> {
     }
 }
 
-/// Writes the stars and the pivots, where they are not those of the last blocks.
+/// Writes the covers and the pivots, unless they are the same as in `last`.
 fn write_pivot(
     text: &mut String,
     of_pivot: &PivotBlocks,
@@ -72,6 +72,7 @@ fn write_pivot(
         }
         text.push('\n');
     }
+
     if last.is_none_or(|last| last.pivots != of_pivot.pivots) {
         text.push_str("pivot");
         write_sets(text, &of_pivot.pivots, ODD, ' ')?;

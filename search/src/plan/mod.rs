@@ -4,6 +4,7 @@
 //! and shuffles the ranges so that the first jobs are a fair sample of all.
 //!
 //! The numberings and the default job counts are frozen, each under its version: see [`v1`].
+//! [`block`] and [`listing`] show the jobs of `stars` in a form that an independent program can check.
 
 mod block;
 mod listing;
@@ -24,6 +25,9 @@ pub const PLAN_VERSIONS: RangeInclusive<u32> = 1..=1;
 pub const MAX_JOBS: u64 = 1 << 32;
 
 /// The jobs of one count: a pure function of board, method, job count and version. Cheap to clone.
+///
+/// Start a count with [`Plan::new`] or [`Plan::with_jobs`], and rebuild its plan elsewhere with
+/// [`Plan::with_version`]. [`Plan::job`] then gives any job, for a [`Counter`](crate::Counter) to count.
 #[derive(Clone, Debug)]
 pub struct Plan {
     board: Board,
@@ -75,7 +79,7 @@ impl Method {
         }
     }
 
-    /// This method if it counts the board, and else `join`, which counts all.
+    /// This method if it can count the board, and otherwise `join`, which counts any board.
     fn or_join(self, board: &Board) -> Self {
         if self.check(board).is_ok() {
             self
@@ -91,7 +95,7 @@ impl Plan {
     pub fn new(board: Board, method: Method) -> Self {
         let prefixes = Prefixes::newest(&board, method);
         let jobs = prefixes.default_jobs(&board).min(MAX_JOBS);
-        Self::cut(board, prefixes, jobs, *PLAN_VERSIONS.end())
+        Self::from_prefixes(board, prefixes, jobs, *PLAN_VERSIONS.end())
     }
 
     /// The plan with the default number of jobs, if the method counts the board.
@@ -117,10 +121,10 @@ impl Plan {
         if !(1..=MAX_JOBS).contains(&jobs) {
             return Err(PlanError::Jobs(jobs));
         }
-        Ok(Self::cut(board, prefixes, jobs, version))
+        Ok(Self::from_prefixes(board, prefixes, jobs, version))
     }
 
-    fn cut(board: Board, prefixes: Prefixes, jobs: u64, version: u32) -> Self {
+    fn from_prefixes(board: Board, prefixes: Prefixes, jobs: u64, version: u32) -> Self {
         Self {
             board,
             version,
@@ -134,7 +138,7 @@ impl Plan {
         &self.board
     }
 
-    /// The method that counts it.
+    /// The method that counts the board.
     pub fn method(&self) -> Method {
         self.prefixes.method()
     }
@@ -153,15 +157,10 @@ impl Plan {
     /// The job with this id, if it is below [`len`](Self::len).
     pub fn job(&self, id: u64) -> Option<Job> {
         let slot = self.slot(id)?;
-        let edge = |slot| {
-            (u128::from(slot) * u128::from(self.prefixes.len()) / u128::from(self.len)) as u64
+        let range = match self.prefixes.stars() {
+            Some(stars) => stars.job_numbers(slot, self.len).0,
+            None => self.first_prefix(slot)..self.first_prefix(slot + 1),
         };
-        let range = self
-            .prefixes
-            .stars()
-            .map_or(edge(slot)..edge(slot + 1), |stars| {
-                stars.cut(slot, self.len).0
-            });
         Some(Job {
             prefixes: Arc::clone(&self.prefixes),
             range,
@@ -179,17 +178,25 @@ impl Plan {
 
     /// Which of the [`balance_classes`](Self::balance_classes) a job is in, from 0.
     pub fn balance_class(&self, id: u64) -> Option<u32> {
-        Some(self.prefixes.stars()?.cut(self.slot(id)?, self.len).1)
+        let stars = self.prefixes.stars()?;
+        let (_, class) = stars.job_numbers(self.slot(id)?, self.len);
+        Some(class)
     }
 
     /// How many queens stand on the more crowded colour of squares, if the plan makes that the same
     /// in all of a job's solutions. Plans of `stars` do, unless they have very few jobs.
     pub fn crowded_colour_queens(&self, id: u64) -> Option<usize> {
         let stars = self.prefixes.stars()?;
-        stars.crowded_colour_queens(stars.cut(self.slot(id)?, self.len).0)
+        let (numbers, _) = stars.job_numbers(self.slot(id)?, self.len);
+        stars.crowded_colour_queens(numbers)
     }
 
-    /// A job's place in the order of the prefixes.
+    /// Where the `slot`-th of the equal ranges of prefixes starts.
+    fn first_prefix(&self, slot: u64) -> u64 {
+        (u128::from(slot) * u128::from(self.prefixes.len()) / u128::from(self.len)) as u64
+    }
+
+    /// A job's index in the order of the prefixes. Job ids are a shuffle of these slots.
     fn slot(&self, id: u64) -> Option<u64> {
         (id < self.len).then(|| shuffle(id, self.len))
     }
@@ -201,19 +208,19 @@ impl Plan {
 }
 
 impl Job {
-    /// The method that counts it.
+    /// The method that counts this job.
     pub fn method(&self) -> Method {
         self.prefixes.method()
     }
 
-    /// Does now what counting would begin with, and what does not grow with the job. A very short
-    /// job then takes its fair share of the plan's time, which matters when it is timed as a sample.
+    /// Does the job's fixed setup now, so that counting can skip it. Call this before timing a job as
+    /// a sample: the setup would make a very short job seem slower than its share of the plan.
     pub fn prepare(&self) {
         self.first_pivot
             .get_or_init(|| self.prefixes.stars()?.by_pivot(self.range.clone()).next());
     }
 
-    /// What a job of `stars` counts, in terms that need no program. Other methods have no blocks.
+    /// What a job of `stars` counts, as plain sets of rows and columns. `None` for other methods.
     pub fn blocks(&self) -> Option<impl Iterator<Item = Block>> {
         let pivots = self.prefixes.stars()?.by_pivot(self.range.clone());
         Some(pivots.flat_map(|of_pivot| {
@@ -227,8 +234,10 @@ impl Job {
 
 impl PartialEq for Plan {
     fn eq(&self, other: &Self) -> bool {
-        let identity = |plan: &Self| (plan.board, plan.method(), plan.len, plan.version);
-        identity(self) == identity(other)
+        self.board == other.board
+            && self.method() == other.method()
+            && self.len == other.len
+            && self.version == other.version
     }
 }
 

@@ -13,22 +13,24 @@ use crate::{Control, Stopped};
 /// The most that the lists take, in bytes, where memory allows.
 const LISTS_BYTES: usize = 32 << 20;
 
-/// What a thread keeps between jobs.
+/// The tables and lists that a thread reuses between jobs. Call [`Workspace::count`] for the blocks of
+/// each pivot.
 pub(crate) struct Workspace {
     /// The most that the tables may take, in bytes.
     tables_bytes: usize,
     /// A block is left to the reference if a cell might reach this.
     pub(super) cell_limit: u64,
-    /// The kept tables, and then one of the other colour.
+    /// All tables of the *kept* colour (see [`super::product`]), followed by one table of the other colour.
     tables: Vec<Lanes>,
     pub(super) lister: Lister,
-    /// Flips a bit in the table after this many.
+    /// A bit flip to plant in a table.
     #[cfg(test)]
     pub(super) fault: Option<super::flip::Flip>,
 }
 
 impl Workspace {
-    /// `memory` is the most that it may take, in bytes. A quarter is left for covers and the like.
+    /// A workspace that takes at most `memory` bytes: half for tables and up to a quarter for lists.
+    /// The rest is left for covers and other small things.
     pub(crate) fn new(memory: usize) -> Self {
         Self {
             tables_bytes: memory / 2,
@@ -50,16 +52,19 @@ impl Workspace {
         control: &Control,
     ) -> Result<Sums, Stopped> {
         let kept_colour = prefixes.shared_colour(pivots[0]);
-        let product =
-            |&pivot: &Half| Product::new(prefixes, kept_colour, pivot, pivot != pivots[0]);
-        let products: Vec<Product<'_>> = pivots.iter().map(product).collect();
+        let products: Vec<Product<'_>> = pivots
+            .iter()
+            .map(|&pivot| Product::new(prefixes, kept_colour, pivot, pivot != pivots[0]))
+            .collect();
+
         let mut sums = Sums::default();
         for block in blocks {
-            let fitting = self.tables_bytes / (height(prefixes, block) * size_of::<Lanes>());
-            let most_members = if fitting > LANES {
+            let tables_that_fit =
+                self.tables_bytes / (height(prefixes, block) * size_of::<Lanes>());
+            let most_members = if tables_that_fit > LANES {
                 LANES
             } else {
-                fitting.saturating_sub(1).clamp(1, LANES / 2)
+                tables_that_fit.saturating_sub(1).clamp(1, LANES / 2)
             };
             for white in parts(block.stars[WHITE], most_members) {
                 for black in parts(block.stars[BLACK], most_members) {
@@ -77,6 +82,8 @@ impl Workspace {
         Ok(sums)
     }
 
+    /// Counts one block whose tables fit in memory.
+    ///
     /// Gives `None` for a block that the kernel cannot count: one without tails, as on the smallest
     /// boards, or one whose numbers might overflow.
     pub(super) fn count_block<S: Simd>(
@@ -94,9 +101,12 @@ impl Workspace {
         {
             return Ok(None);
         }
-        let (lines, height) = (prefixes.lines, height(prefixes, block));
+
+        let lines = prefixes.lines;
+        let height = height(prefixes, block);
         let kept_colour = prefixes.shared_colour(block.pivots[0]);
-        let (kept_star, other_star) = (block.stars[kept_colour], block.stars[1 - kept_colour]);
+        let kept_star = block.stars[kept_colour];
+        let other_star = block.stars[1 - kept_colour];
         let members = [other_star, kept_star].map(|star| star.members.len());
         let len = (members[0].max(members[1]) + 1) * height;
         self.tables
@@ -105,6 +115,7 @@ impl Workspace {
             .resize(len.max(self.tables.len()), Lanes::default());
         let (kept, other) = self.tables[..len].split_at_mut(len - height);
 
+        // Fill and keep one table of the kept colour for each member of the other star.
         let mut filler = Filler::new(simd, lines, kept_colour, kept_star);
         let mut kept_bound = 0;
         for (member, table) in other_star.members.iter().zip(kept.chunks_mut(height)) {
@@ -116,11 +127,13 @@ impl Workspace {
             #[cfg(test)]
             super::flip::Flip::in_table(&mut self.fault, table);
         }
+
         simd.run(
             #[inline(always)]
             || transpose(kept, height, members),
         );
 
+        // Fill the other colour's tables one at a time, and multiply each at once.
         let mut filler = Filler::new(simd, lines, 1 - kept_colour, other_star);
         let mut sums = Sums::default();
         for product in products {
@@ -145,7 +158,7 @@ impl Workspace {
     }
 }
 
-/// The rows of each table: one for each set of even columns.
+/// The number of rows in each table: one for each set of even columns.
 fn height(prefixes: &Prefixes, block: Block<'_>) -> usize {
     SUBSETS
         .of(
@@ -155,6 +168,7 @@ fn height(prefixes: &Prefixes, block: Block<'_>) -> usize {
         .len()
 }
 
+/// Cuts a star into stars of at most `most_members` members.
 fn parts(star: &Star, most_members: usize) -> impl Iterator<Item = Star> {
     star.members.chunks(most_members).map(|members| Star {
         stem: star.stem,

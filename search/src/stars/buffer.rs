@@ -1,4 +1,7 @@
-//! Placements end to end in memory, and the two ways to append to them.
+//! Stores placements end to end, and appends to them by filtering ([`Writer::add_queen`]) or by copying
+//! ([`Writer::copy`]).
+//!
+//! A *chunk* is 16 placements, and a *group* is two chunks.
 
 use std::ops::Range;
 
@@ -6,22 +9,26 @@ use bytemuck::{cast_slice, cast_slice_mut};
 
 use super::simd::{Chunk, GROUP, LANES, Lanes, PADDING, Simd};
 
-/// How many placements ahead of a store, and of a load, the memory is fetched.
+/// How many placements ahead of a store the memory is prefetched.
 const AHEAD_OF_STORE: usize = 3 * LANES;
+/// How many placements ahead of a load the memory is prefetched.
 const AHEAD_OF_LOAD: usize = 8 * LANES;
 
-/// The buffers would pass their limit.
-pub(super) struct TooLong;
+/// The buffers would exceed their memory limit.
+pub(super) struct OutOfMemory;
 
-/// Lengthens a vector, which takes from the `spare` bytes. After an error, free all buffers.
+/// Lengthens a vector, and subtracts the added bytes from `spare`. After an error the caller must free
+/// all buffers, because the arrays of one buffer may then differ in length.
 #[cold]
 pub(super) fn grow_within<T: Clone + Default>(
     vector: &mut Vec<T>,
     len: usize,
     spare: &mut usize,
-) -> Result<(), TooLong> {
+) -> Result<(), OutOfMemory> {
     let added = len - vector.len();
-    *spare = spare.checked_sub(added * size_of::<T>()).ok_or(TooLong)?;
+    *spare = spare
+        .checked_sub(added * size_of::<T>())
+        .ok_or(OutOfMemory)?;
     vector.reserve_exact(added);
     vector.resize(len, T::default());
     Ok(())
@@ -35,13 +42,13 @@ pub(super) struct List<'a> {
 }
 
 impl<'a> List<'a> {
-    /// In chunks.
+    /// The length in chunks.
     #[inline(always)]
     pub(super) fn len(self) -> usize {
         self.rising.len()
     }
 
-    /// Past the end there is only padding.
+    /// The `index`-th chunk, or a chunk of padding if `index` is past the end.
     #[inline(always)]
     pub(super) fn chunk(self, index: usize) -> Chunk<'a> {
         [self.rising, self.falling].map(|diagonals| diagonals.get(index).unwrap_or(&PADDING))
@@ -76,7 +83,7 @@ pub(super) struct Parent<'a> {
 impl Parent<'_> {
     /// # Safety
     ///
-    /// The groups must lie within it.
+    /// The groups must lie within this parent.
     #[inline(always)]
     pub(super) unsafe fn part(self, groups: Range<usize>) -> Self {
         // SAFETY: the caller's promise, and all three have one length.
@@ -107,9 +114,13 @@ pub(super) struct Buffer {
 }
 
 impl Buffer {
-    /// Makes it hold so many placements, and a group more. That takes from the `spare` bytes.
+    /// Makes room for `placements` and one more group. Any growth is subtracted from the `spare` bytes.
     #[inline(always)]
-    pub(super) fn reserve(&mut self, placements: usize, spare: &mut usize) -> Result<(), TooLong> {
+    pub(super) fn reserve(
+        &mut self,
+        placements: usize,
+        spare: &mut usize,
+    ) -> Result<(), OutOfMemory> {
         if placements + GROUP > self.rising.len() * GROUP {
             self.grow(placements, spare)
         } else {
@@ -118,14 +129,17 @@ impl Buffer {
     }
 
     #[cold]
-    fn grow(&mut self, placements: usize, spare: &mut usize) -> Result<(), TooLong> {
+    fn grow(&mut self, placements: usize, spare: &mut usize) -> Result<(), OutOfMemory> {
         let groups = (placements + placements / 4).div_ceil(GROUP) + 1;
-        assert!(u32::try_from(groups * GROUP).is_ok(), "places have 32 bits");
+        assert!(
+            u32::try_from(groups * GROUP).is_ok(),
+            "positions have 32 bits"
+        );
         grow_within(&mut self.rising, groups, spare)?;
         grow_within(&mut self.falling, groups, spare)
     }
 
-    /// The first so many placements from this group on.
+    /// The `len` placements that start at `first_group`.
     #[inline(always)]
     pub(super) fn list(&self, first_group: usize, len: usize) -> List<'_> {
         let chunks = 2 * first_group..2 * first_group + len.div_ceil(LANES);
@@ -135,33 +149,33 @@ impl Buffer {
         }
     }
 
-    /// The diagonals one by one, from this place on.
+    /// The rising and the falling diagonals of each placement from `position` on.
     #[inline(always)]
-    pub(super) fn from(&self, place: usize) -> [&[u32]; 2] {
+    pub(super) fn starting_at(&self, position: usize) -> [&[u32]; 2] {
         [
-            &cast_slice(&self.rising)[place..],
-            &cast_slice(&self.falling)[place..],
+            &cast_slice(&self.rising)[position..],
+            &cast_slice(&self.falling)[position..],
         ]
     }
 
-    /// Writes from this place on.
+    /// A writer that appends from `position` on.
     #[inline(always)]
-    pub(super) fn writer(&mut self, place: usize) -> Writer<'_> {
+    pub(super) fn writer(&mut self, position: usize) -> Writer<'_> {
         assert_eq!(self.rising.len(), self.falling.len());
         Writer {
             rising: cast_slice_mut(&mut self.rising),
             falling: cast_slice_mut(&mut self.falling),
-            end: place,
+            end: position,
         }
     }
 }
 
-/// Appends placements to a buffer. It may change the group after them too.
+/// Appends placements to a buffer. It may also overwrite up to a group after them.
 pub(super) struct Writer<'a> {
     /// Both have the same length.
     rising: &'a mut [u32],
     falling: &'a mut [u32],
-    /// The next place.
+    /// The position of the next placement to write.
     pub(super) end: usize,
 }
 
@@ -189,7 +203,7 @@ impl Writer<'_> {
         }
     }
 
-    /// Appends the first so many placements of `source`, which must have a group more.
+    /// Appends the first `len` placements of `source`, which must be at least a group longer than that.
     #[inline(always)]
     pub(super) fn copy<S: Simd>(&mut self, simd: S, source: [&[u32]; 2], len: usize) {
         let groups = len / GROUP + 1;
@@ -208,7 +222,7 @@ impl Writer<'_> {
         self.end += len;
     }
 
-    /// The next group's room.
+    /// The memory for one group at the end.
     #[inline(always)]
     pub(super) fn group(&mut self) -> [&mut [u32; GROUP]; 2] {
         let room = "a buffer has a group more than it holds";
@@ -218,7 +232,7 @@ impl Writer<'_> {
         ]
     }
 
-    /// Fills up the last group.
+    /// Fills the rest of the last group with padding.
     #[inline(always)]
     pub(super) fn pad(&mut self) {
         self.rising[self.end..][..GROUP].fill(PADDING.0[0]);
@@ -226,15 +240,15 @@ impl Writer<'_> {
 
     /// # Safety
     ///
-    /// A whole group must fit from this place on.
+    /// A whole group must fit from `position` on.
     #[inline(always)]
-    unsafe fn group_at(&mut self, place: usize) -> [&mut [u32; GROUP]; 2] {
-        debug_assert!(place + GROUP <= self.rising.len());
+    unsafe fn group_at(&mut self, position: usize) -> [&mut [u32; GROUP]; 2] {
+        debug_assert!(position + GROUP <= self.rising.len());
         // SAFETY: the caller's promise, and both directions have one length.
         unsafe {
             [
-                &mut *self.rising.as_mut_ptr().add(place).cast(),
-                &mut *self.falling.as_mut_ptr().add(place).cast(),
+                &mut *self.rising.as_mut_ptr().add(position).cast(),
+                &mut *self.falling.as_mut_ptr().add(position).cast(),
             ]
         }
     }

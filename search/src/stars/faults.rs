@@ -1,6 +1,6 @@
 //! Plants faults in a count, to see what share of them the balance catches.
 //!
-//! A class of sound blocks adds up to 0, so a fault is caught exactly if it changes a block's balance.
+//! The balances of a correct class add up to 0, so a fault is caught exactly if it changes a block's balance.
 
 use rand::prelude::*;
 
@@ -22,7 +22,8 @@ enum Fault {
 }
 
 fn count(workspace: &mut Workspace, prefixes: &Prefixes, block: Block<'_>) -> Sums {
-    let (blocks, control) = (std::iter::once(block), Control::default());
+    let blocks = std::iter::once(block);
+    let control = Control::default();
     with_simd!(Kernel::best_for(Method::Stars), |simd| workspace.count(
         simd,
         prefixes,
@@ -35,55 +36,59 @@ fn count(workspace: &mut Workspace, prefixes: &Prefixes, block: Block<'_>) -> Su
 
 /// Of `trials` faults that change a count, how many change the balance too.
 fn caught(n: usize, fault: Fault, trials: usize) -> usize {
-    let (prefixes, mut random) = (Prefixes::new(n), StdRng::seed_from_u64(1));
+    let prefixes = Prefixes::new(n);
+    let mut random = StdRng::seed_from_u64(1);
     let mut workspace = Workspace::new(usize::MAX);
-    let trial = || {
-        let number = random.random_range(0..prefixes.len());
-        let of_pivot = prefixes.by_pivot(number..number + 1).next()?;
-        let block = of_pivot.blocks().choose(&mut random)?;
-        let sound = count(&mut workspace, &prefixes, block);
-        let tables = block
-            .stars
-            .iter()
-            .map(|star| star.members.len())
-            .sum::<usize>();
-        let flip = Some(Flip {
-            after: random.random_range(0..tables),
-            choice: random.random::<u32>() as usize,
-        });
-        let mut faulty = sound;
-        match fault {
-            Fault::BitInList => workspace.lister.fault = flip,
-            Fault::BitInTable => workspace.fault = flip,
-            Fault::DroppedBlock => faulty = Sums::default(),
-            Fault::DoubledBlock => faulty += sound,
-            Fault::WrongWeight => {
-                let [white, black] = block.stars;
-                let member = Star {
-                    members: vec![*white.members.choose(&mut random)?],
-                    ..*white
-                };
-                faulty += count(
-                    &mut workspace,
-                    &prefixes,
-                    Block {
-                        stars: [&member, black],
-                        ..block
-                    },
-                );
-            }
-        }
-        if workspace.lister.fault.or(workspace.fault).is_some() {
-            faulty = count(&mut workspace, &prefixes, block);
-            (workspace.lister.fault, workspace.fault) = (None, None);
-        }
-        (faulty.count != sound.count).then_some(faulty.balance != sound.balance)
-    };
-    std::iter::repeat_with(trial)
+    std::iter::repeat_with(|| trial(&prefixes, fault, &mut workspace, &mut random))
         .flatten()
         .take(trials)
         .filter(|&caught| caught)
         .count()
+}
+
+/// Plants the fault in a random block. Tells whether the balance changed, or `None` if the count did not.
+fn trial(
+    prefixes: &Prefixes,
+    fault: Fault,
+    workspace: &mut Workspace,
+    random: &mut StdRng,
+) -> Option<bool> {
+    let number = random.random_range(0..prefixes.len());
+    let of_pivot = prefixes.by_pivot(number..number + 1).next()?;
+    let block = of_pivot.blocks().choose(random)?;
+    let correct = count(workspace, prefixes, block);
+
+    let tables: usize = block.stars.iter().map(|star| star.members.len()).sum();
+    let flip = Some(Flip {
+        after: random.random_range(0..tables),
+        choice: random.random::<u32>() as usize,
+    });
+    let mut faulty = correct;
+    match fault {
+        Fault::BitInList => workspace.lister.fault = flip,
+        Fault::BitInTable => workspace.fault = flip,
+        Fault::DroppedBlock => faulty = Sums::default(),
+        Fault::DoubledBlock => faulty += correct,
+        Fault::WrongWeight => {
+            let [white, black] = block.stars;
+            let member = Star {
+                members: vec![*white.members.choose(random)?],
+                ..*white
+            };
+            let repeated = Block {
+                stars: [&member, black],
+                ..block
+            };
+            faulty += count(workspace, prefixes, repeated);
+        }
+    }
+
+    if workspace.lister.fault.or(workspace.fault).is_some() {
+        faulty = count(workspace, prefixes, block);
+        workspace.lister.fault = None;
+        workspace.fault = None;
+    }
+    (faulty.count != correct.count).then_some(faulty.balance != correct.balance)
 }
 
 /// Each fault, with the least share that must be caught, in hundredths.

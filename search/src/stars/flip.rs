@@ -5,13 +5,14 @@ use super::simd::{LANES, Lanes};
 /// A bit that flips once.
 #[derive(Clone, Copy)]
 pub(super) struct Flip {
-    /// The chances to let pass first.
+    /// How many calls of [`Flip::when_due`] to skip first.
     pub(super) after: usize,
-    /// Which bit.
+    /// A random number that selects the bit.
     pub(super) choice: usize,
 }
 
 impl Flip {
+    /// Counts the fault down. When it is due, calls `flip` with its `choice` and clears it.
     pub(super) fn when_due(fault: &mut Option<Self>, flip: impl FnOnce(usize)) {
         match fault {
             Some(Self { after: 0, choice }) => {

@@ -6,34 +6,38 @@
 
 use std::ops::Range;
 
-use super::buffer::{Buffer, List, Parent, TooLong, grow_within};
+use super::buffer::{Buffer, List, OutOfMemory, Parent, grow_within};
 use super::queue::Queue;
 use super::row::Row;
 use super::simd::{GROUP, Lanes, Simd};
 use super::subsets::{MAX_WIDTH, SUBSETS};
 use crate::board::bits;
 
-/// Where a list is.
+/// Where a list lies in the buffer.
 #[derive(Clone, Copy)]
 struct Span {
-    /// In groups.
+    /// The list's first group.
     start: u32,
+    /// The group after its last.
     end: u32,
-    /// In placements.
+    /// The number of placements, without the padding.
     len: u32,
 }
 
 /// The lists of consecutive sets, end to end and each padded to whole groups.
 ///
-/// What makes them grow takes from some `spare` bytes.
+/// Start with [`reset`](Self::reset) or [`clear`](Self::clear), add lists with
+/// [`extend`](Self::extend), and call [`make_parents`](Self::make_parents) before using them as the
+/// parents of the next row. A method that allocates subtracts the bytes from its `spare` argument.
 #[derive(Default)]
 pub(super) struct Lists {
     buffer: Buffer,
     /// For each group of a parent: the columns that its placements leave free in the next row.
     free: Vec<Lanes>,
     spans: Vec<Span>,
-    /// The groups of all lists, and of the longest.
+    /// The number of groups in all lists together.
     groups: usize,
+    /// The number of groups in the longest list.
     longest: usize,
 }
 
@@ -41,10 +45,11 @@ pub(super) struct Lists {
 pub(super) struct Sources<'a> {
     /// The row of the new queen.
     pub(super) row: &'a Row,
-    /// The lists of all sets that have one near column less, by rank.
+    /// The lists of all sets that have one [near](super::passes) column less, by rank.
     pub(super) parents: &'a Lists,
-    /// The far columns that every set has, and the queue of each column.
+    /// The [far](super::passes) columns that every new set has.
     pub(super) far: u16,
+    /// By far column: the placements that earlier passes made for these lists.
     pub(super) queues: &'a mut [Queue; MAX_WIDTH],
 }
 
@@ -57,7 +62,7 @@ impl Lists {
     }
 
     /// Leaves one list, of the one placement without queens.
-    pub(super) fn reset(&mut self, spare: &mut usize) -> Result<(), TooLong> {
+    pub(super) fn reset(&mut self, spare: &mut usize) -> Result<(), OutOfMemory> {
         self.clear();
         self.buffer.reserve(1, spare)?;
         for diagonals in self.buffer.writer(0).group() {
@@ -111,7 +116,7 @@ impl Lists {
         sets: &[u16],
         sources: Sources<'_>,
         spare: &mut usize,
-    ) -> Result<(), TooLong> {
+    ) -> Result<(), OutOfMemory> {
         simd.run(
             #[inline(always)]
             move || {
@@ -149,7 +154,7 @@ impl Lists {
         )
     }
 
-    /// Makes a list of the so many placements after the last one.
+    /// Pads and records a new list, whose `len` placements have been written after the last list.
     #[inline(always)]
     fn end_list(&mut self, len: usize) {
         self.buffer.writer(self.groups * GROUP + len).pad();
@@ -165,7 +170,7 @@ impl Lists {
 
     /// Drops from the last list each placement that leaves one of these rows no free square in these columns.
     #[inline(always)]
-    pub(super) fn drop_dead<S: Simd>(&mut self, simd: S, rows: &[Row], columns: u16) {
+    pub(super) fn drop_dead_ends<S: Simd>(&mut self, simd: S, rows: &[Row], columns: u16) {
         let Some(span) = self.spans.pop() else { return };
         self.groups = span.start as usize;
         let start = self.groups * GROUP;
@@ -195,7 +200,8 @@ impl Lists {
         self.end_list(len);
     }
 
-    /// Prepares the lists from this one on for a queen in this row.
+    /// Prepares the lists from index `first` on for a queen in `row`: finds the columns that each
+    /// placement leaves free there.
     #[inline(always)]
     pub(super) fn make_parents<S: Simd>(
         &mut self,
@@ -203,10 +209,11 @@ impl Lists {
         first: usize,
         row: &Row,
         spare: &mut usize,
-    ) -> Result<(), TooLong> {
+    ) -> Result<(), OutOfMemory> {
         if self.free.len() < self.groups {
             grow_within(&mut self.free, self.buffer.rising.len(), spare)?;
         }
+
         let groups = self.spans[first].start as usize..self.groups;
         let rising = &self.buffer.rising[groups.clone()];
         let falling = &self.buffer.falling[groups.clone()];
@@ -227,9 +234,9 @@ impl Lists {
     #[cfg(test)]
     pub(super) fn flip_bit(&mut self, choice: usize) {
         let span = self.spans[choice / 64 % self.count()];
-        let place =
+        let position =
             span.start as usize * GROUP + choice / 64 / self.count() % span.len.max(1) as usize;
-        self.buffer.writer(place).group()[choice % 2][0] ^= 1 << (choice / 2 % 32);
+        self.buffer.writer(position).group()[choice % 2][0] ^= 1 << (choice / 2 % 32);
     }
 }
 

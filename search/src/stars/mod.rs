@@ -11,7 +11,9 @@
 //! 4. For even n, one colour's tables serve both pivots of a [`block`].
 //! 5. Cells have 32 bits. A block that might overflow them goes to the reference.
 //!
-//! The kernel is written once, over the few operations in [`simd`].
+//! The kernel is written once, over the few operations in [`simd`]. Placements are stored in a
+//! [`buffer`], extended by a [`row`] at a time, and carried between passes by a [`queue`]. Results are
+//! [`sums`], and [`offload`] gives the GPU crate the same blocks.
 
 mod block;
 #[expect(
@@ -57,8 +59,8 @@ use self::sums::Sums;
 use crate::plan::v1::stars::{PivotBlocks, Prefixes};
 use crate::{Control, Kernel, Stopped, Tally};
 
-/// Counts a range of numbers, the blocks of whose `first` pivot may be known already. The processor must
-/// run `kernel`.
+/// Counts a range of numbers. `first` holds the blocks of the range's first pivot, if
+/// [`Job::prepare`](crate::Job::prepare) has found them. The processor must run `kernel`.
 pub(crate) fn tally(
     kernel: Kernel,
     prefixes: &Prefixes,
@@ -68,28 +70,36 @@ pub(crate) fn tally(
     control: &Control,
 ) -> Result<Tally, Stopped> {
     let mut sums = Sums::default();
-    let mut add = |of_pivot: &PivotBlocks| {
-        control.step()?;
-        sums += with_simd!(kernel, |simd| workspace.count(
-            simd,
-            prefixes,
-            &of_pivot.pivots,
-            of_pivot.blocks(),
-            control
-        ))?;
-        Ok(())
-    };
     if let Some(first) = first {
-        add(first)?;
+        sums += count_pivot(kernel, prefixes, first, workspace, control)?;
         numbers.start = prefixes.end_of_pivot(numbers.start);
     }
-    prefixes
-        .by_pivot(numbers)
-        .try_for_each(|of_pivot| add(&of_pivot))?;
+    for of_pivot in prefixes.by_pivot(numbers) {
+        sums += count_pivot(kernel, prefixes, &of_pivot, workspace, control)?;
+    }
     Ok(Tally {
         count: sums.count,
         balance: Some(sums.balance),
     })
+}
+
+/// Counts some blocks of one pivot.
+#[inline(always)]
+fn count_pivot(
+    kernel: Kernel,
+    prefixes: &Prefixes,
+    of_pivot: &PivotBlocks,
+    workspace: &mut Workspace,
+    control: &Control,
+) -> Result<Sums, Stopped> {
+    control.step()?;
+    with_simd!(kernel, |simd| workspace.count(
+        simd,
+        prefixes,
+        &of_pivot.pivots,
+        of_pivot.blocks(),
+        control
+    ))
 }
 
 #[cfg(test)]

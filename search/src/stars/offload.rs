@@ -26,7 +26,7 @@ pub struct Block {
     pub shared_colour: usize,
     /// By colour: the rows that all members have. That is all but two, if a member has two or more.
     pub stems: [u32; 2],
-    /// By colour.
+    /// By colour: the row sets of the star.
     pub members: [Vec<u32>; 2],
 }
 
@@ -66,7 +66,7 @@ impl<'a> StarsJob<'a> {
     pub fn block_of_each_class(self) -> impl Iterator<Item = Block> {
         let classes = u64::from(self.prefixes.balance_classes(u64::MAX));
         (0..classes).filter_map(move |class| {
-            let (numbers, _) = self.prefixes.cut(class, classes);
+            let (numbers, _) = self.prefixes.job_numbers(class, classes);
             let middle = numbers.start.midpoint(numbers.end);
             let mut pivots = self
                 .prefixes
@@ -122,7 +122,7 @@ pub fn ranks() -> &'static [u16] {
     SUBSETS.ranks()
 }
 
-/// Shows that a count has moved, and gives an error if it was stopped.
+/// Records that a count has made progress, and fails if the count was stopped.
 pub fn step(control: &Control) -> Result<(), Stopped> {
     control.step()
 }

@@ -5,13 +5,13 @@
 //! and the others are *far*. Each *pass* takes one set of far columns, and lists it with every set of near
 //! ones, row by row. Those lists fit the cache.
 //!
-//! A list also needs the parents that lack one of its far columns, and they were in earlier passes. Each of
-//! them has put what this list wants, about a fifth of it, into the [`Queue`] of that column. The passes count
-//! up in binary, so a queue is read in the order in which it was written.
+//! A list also needs the parents that lack one of its far columns, and they were in earlier passes. Each
+//! such parent has put the placements that this list needs, about a fifth, into the [`Queue`] of that column.
+//! The passes take the far sets in ascending order, so a queue is read in the order in which it was written.
 
 use std::mem;
 
-use super::buffer::TooLong;
+use super::buffer::OutOfMemory;
 use super::lists::{Lists, Sources};
 use super::queue::Queue;
 use super::row::Row;
@@ -20,33 +20,34 @@ use super::subsets::{MAX_WIDTH, SUBSETS};
 use crate::board::bits;
 use crate::{Control, Stopped};
 
-/// Lists are made this many at a time and used at once, while they are in the nearest cache.
+/// Lists are made this many at a time and used straight away, while they are in the L1 cache.
 const SETS_AT_ONCE: usize = 12;
 /// A pass takes about as many bytes as the fixed quarter's placements times the sets of near columns, or a
 /// third of that. This product is kept below the size of a few L2 caches.
 const PASS_SIZE: usize = 2 << 20;
 /// Short lists take as much memory as if the fixed quarter had this many placements, since they are padded.
 const FEWEST_PLACEMENTS: usize = 128;
-/// Dead placements are dropped before this many of the last rows of a stem. Earlier ones are nearly all alive.
-const ROWS_WITH_DEAD: usize = 3;
-/// Up to this many placements, dropping some saves too few groups.
+/// Dead ends are dropped when at most this many rows of the stem remain. Before that there are few.
+/// A *dead end* is a placement that leaves some later row no free square.
+const ROWS_WITH_DEAD_ENDS: usize = 3;
+/// Dead ends stay in lists of up to this many placements, where dropping them saves too few groups.
 const SHORT_LIST: usize = 128;
 
 /// Why a listing has ended early.
-pub(super) enum Interruption {
+pub(super) enum Interrupted {
     Stopped(Stopped),
-    TooLong,
+    OutOfMemory,
 }
 
-impl From<Stopped> for Interruption {
+impl From<Stopped> for Interrupted {
     fn from(stopped: Stopped) -> Self {
         Self::Stopped(stopped)
     }
 }
 
-impl From<TooLong> for Interruption {
-    fn from(_: TooLong) -> Self {
-        Self::TooLong
+impl From<OutOfMemory> for Interrupted {
+    fn from(_: OutOfMemory) -> Self {
+        Self::OutOfMemory
     }
 }
 
@@ -55,28 +56,31 @@ pub(super) struct Stem {
     pub(super) rows: Vec<Row>,
     /// The number of even columns.
     pub(super) width: usize,
-    /// Whether so many placements leave a later row no free square that it pays to look for them.
+    /// Whether dead ends are common enough to be worth dropping.
     pub(super) is_crowded: bool,
 }
 
-/// The memory that a thread keeps between tables.
+/// Lists placements, in memory that a thread reuses between tables.
 ///
-/// [`list_fixed`](Self::list_fixed), and then [`list_stem`](Self::list_stem).
+/// For each table, call [`list_fixed`](Self::list_fixed) and then [`list_stem`](Self::list_stem). After
+/// an error for lack of memory, call [`free`](Self::free) before trying again.
 pub(super) struct Lister {
-    /// Those of the row at hand, and those of the row before.
+    /// The lists of the current row.
     lists: Lists,
+    /// The lists of the row before.
     parents: Lists,
     queues: [Queue; MAX_WIDTH],
-    /// The bytes that all may take, and by which they may still grow.
+    /// The most bytes that the lists and queues may take together.
     limit: usize,
+    /// The bytes of `limit` that are still unused.
     spare: usize,
-    /// Flips a bit in the lists of the table after this many.
+    /// A bit flip to plant in a list.
     #[cfg(test)]
     pub(super) fault: Option<super::flip::Flip>,
 }
 
 impl Lister {
-    /// It takes at most `limit` bytes.
+    /// A lister that takes at most `limit` bytes.
     pub(super) fn new(limit: usize) -> Self {
         Self {
             lists: Lists::default(),
@@ -89,13 +93,13 @@ impl Lister {
         }
     }
 
-    /// Gives its memory back.
+    /// Frees all buffers.
     pub(super) fn free(&mut self) {
         *self = Self::new(self.limit);
     }
 
     /// Lists the placements of the fixed quarter.
-    pub(super) fn list_fixed<S: Simd>(&mut self, simd: S, rows: &[Row]) -> Result<(), TooLong> {
+    pub(super) fn list_fixed<S: Simd>(&mut self, simd: S, rows: &[Row]) -> Result<(), OutOfMemory> {
         self.queues.iter_mut().for_each(Queue::clear);
         self.lists.reset(&mut self.spare)?;
         for (placed, row) in rows.iter().enumerate() {
@@ -106,15 +110,15 @@ impl Lister {
         Ok(())
     }
 
-    /// Adds the stem's rows, and gives `take` the finished lists, a few at a time, with their sets of near
-    /// columns and the far columns that all have.
+    /// Adds the stem's rows. Calls `take` with the finished lists, a few at a time, with each list's set
+    /// of near columns, and with the far columns that all of them share.
     pub(super) fn list_stem<S: Simd>(
         &mut self,
         simd: S,
         stem: &Stem,
         control: &Control,
         mut take: impl FnMut(&Lists, &[u16], u16),
-    ) -> Result<(), Interruption> {
+    ) -> Result<(), Interrupted> {
         let near = self.near_columns().min(stem.width);
         let far_columns = ((1u32 << stem.width) - (1 << near)) as u16;
         for far in (0..=far_columns).step_by(1 << near) {
@@ -129,7 +133,7 @@ impl Lister {
                 for sets in SUBSETS.of(near, placed - first).chunks(SETS_AT_ONCE) {
                     self.add_lists(simd, stem, placed, sets, far)?;
                     if let Some(row) = stem.rows.get(placed) {
-                        self.pass_on(simd, sets.len(), far_columns ^ far, row)?;
+                        self.feed_queues(simd, sets.len(), far_columns ^ far, row)?;
                     } else {
                         take(&self.lists, sets, far);
                         self.lists.clear();
@@ -151,7 +155,7 @@ impl Lister {
         self.lists.clear();
     }
 
-    /// Adds the lists of these sets of near columns, whose placements have so many of the stem's rows.
+    /// Adds the lists of these sets of near columns, with queens in the first `placed` rows of the stem.
     fn add_lists<S: Simd>(
         &mut self,
         simd: S,
@@ -159,19 +163,21 @@ impl Lister {
         placed: usize,
         sets: &[u16],
         far: u16,
-    ) -> Result<(), TooLong> {
+    ) -> Result<(), OutOfMemory> {
         let (earlier, later) = stem.rows.split_at(placed);
         // The list of the empty set is the fixed quarter's.
         let Some(row) = earlier.last() else {
             return Ok(());
         };
-        let has_dead = stem.is_crowded && (1..=ROWS_WITH_DEAD).contains(&later.len());
-        if !has_dead || self.parents.longest() <= SHORT_LIST {
+        let has_dead_ends = stem.is_crowded && (1..=ROWS_WITH_DEAD_ENDS).contains(&later.len());
+        if !has_dead_ends || self.parents.longest() <= SHORT_LIST {
             return self.extend(simd, sets, far, row);
         }
+
         for &set in sets {
             self.extend(simd, &[set], far, row)?;
-            self.lists.drop_dead(simd, later, row.columns ^ set ^ far);
+            self.lists
+                .drop_dead_ends(simd, later, row.columns ^ set ^ far);
         }
         Ok(())
     }
@@ -182,7 +188,7 @@ impl Lister {
         sets: &[u16],
         far: u16,
         row: &Row,
-    ) -> Result<(), TooLong> {
+    ) -> Result<(), OutOfMemory> {
         let sources = Sources {
             row,
             parents: &self.parents,
@@ -192,14 +198,14 @@ impl Lister {
         self.lists.extend(simd, sets, sources, &mut self.spare)
     }
 
-    /// Makes parents of the newest so many lists, and fills the queues of these columns from them.
-    fn pass_on<S: Simd>(
+    /// Makes parents of the last `lists` lists, and fills the queues of the far `columns` from them.
+    fn feed_queues<S: Simd>(
         &mut self,
         simd: S,
         lists: usize,
         columns: u16,
         row: &Row,
-    ) -> Result<(), TooLong> {
+    ) -> Result<(), OutOfMemory> {
         let newest = self.lists.count() - lists..self.lists.count();
         self.lists
             .make_parents(simd, newest.start, row, &mut self.spare)?;

@@ -1,4 +1,4 @@
-//! Multiplies the two colours' tables, and takes the balance in the same pass.
+//! Multiplies the two colours' tables, and computes the balance in the same pass.
 //!
 //! One colour's tables are *kept*, and each table of the other colour is multiplied as soon as it
 //! is filled. That table belongs to one member of the kept colour's star, and its lanes are the
@@ -15,36 +15,38 @@ use crate::plan::v1::stars::{EVEN, Half, ODD, Prefixes, Split, Star, WHITE, reve
 /// A set of even columns, shared out between the colours. Each pair has the kept colour first.
 #[derive(Clone, Copy)]
 struct Columns {
-    /// The kept colour's.
+    /// The kept colour's even columns.
     set: Half,
-    /// Where the colours' tables hold them.
+    /// The row of each colour's table that belongs to its even columns.
     ranks: [u16; 2],
     tilts: [i32; 2],
 }
 
-/// All that depends on the pivot alone.
+/// The part of the multiplication that depends on the pivot alone. Make one for each pivot, then call
+/// [`Product::multiply`] for each table of the colour that is not kept.
 pub(super) struct Product<'a> {
     prefixes: &'a Prefixes,
     kept_colour: usize,
     pivot: Half,
-    /// The sets that come after the pivot in the symmetry's order. For most rows they weigh the same.
+    /// The sets that come after the pivot in the symmetry's order. All have one weight, unless the rows tie.
     later: Vec<Columns>,
     /// The sets that tie with the pivot.
     tied: Vec<Columns>,
 }
 
-/// The rows of one lane, and of the table at hand.
+/// The rows of one split: a member of the kept colour's star with a member of the other star.
 #[derive(Clone, Copy)]
 struct Rows {
-    /// The kept colour's.
+    /// The kept colour's even rows and odd rows.
     set: [Half; 2],
+    /// The tilt of the kept colour's rows, and of the other colour's.
     tilts: [i32; 2],
     /// Whether a half ties with the pivot, so that each set of columns has its own weight.
     tied: bool,
 }
 
 impl<'a> Product<'a> {
-    /// If `mirrored`, the kept tables were filled for the pivot's partner.
+    /// The product for one pivot. If `mirrored`, the kept tables were filled for the pivot's partner.
     pub(super) fn new(
         prefixes: &'a Prefixes,
         kept_colour: usize,
@@ -84,7 +86,7 @@ impl<'a> Product<'a> {
         product
     }
 
-    /// Of the kept colour, and of the other.
+    /// The odd columns of the kept colour, and those of the other.
     pub(super) fn odd_columns(&self) -> [Half; 2] {
         swapped_for_black(
             [self.pivot, self.prefixes.lines.all(ODD) ^ self.pivot],
@@ -110,6 +112,8 @@ impl<'a> Product<'a> {
         for (lane, rows) in rows.iter().enumerate() {
             [row_tilts[0][lane], row_tilts[1][lane]] = rows.tilts;
         }
+
+        // One cell's unweighted terms of the count and of the balance.
         let terms = |columns: &Columns, lane: usize| {
             let cells = [
                 &kept[usize::from(columns.ranks[0])],
@@ -125,7 +129,9 @@ impl<'a> Product<'a> {
             )
         };
 
-        let (mut counts, mut balances) = ([0u64; LANES], [0u64; LANES]);
+        // The `later` sets share a weight, so add them up first and weight each lane's sum once.
+        let mut counts = [0u64; LANES];
+        let mut balances = [0u64; LANES];
         for columns in &self.later {
             for lane in 0..LANES {
                 let (count, balance) = terms(columns, lane);
@@ -159,23 +165,27 @@ impl<'a> Product<'a> {
     }
 
     fn rows(&self, member: Half, other_member: Half) -> Rows {
-        let (lines, parity) = (self.prefixes.lines, self.kept_colour);
+        let lines = self.prefixes.lines;
+        let parity = self.kept_colour;
         let set = swapped_for_black(
             [member, lines.all(1 - parity) ^ other_member],
             self.kept_colour,
         );
         let others = [EVEN, ODD].map(|parity| lines.all(parity) ^ set[parity]);
-        let ties = |parity: usize| {
-            self.prefixes
-                .symmetry
-                .compare(parity, set[parity], self.pivot)
-                .is_eq()
-        };
+
         Rows {
             set,
             tilts: [tilt(lines, set), tilt(lines, others)],
-            tied: ties(EVEN) || ties(ODD),
+            tied: self.ties_with_pivot(EVEN, set[EVEN]) || self.ties_with_pivot(ODD, set[ODD]),
         }
+    }
+
+    #[inline(always)]
+    fn ties_with_pivot(&self, parity: usize, half: Half) -> bool {
+        self.prefixes
+            .symmetry
+            .compare(parity, half, self.pivot)
+            .is_eq()
     }
 
     fn weight(&self, rows: &Rows, columns: &Columns) -> u8 {

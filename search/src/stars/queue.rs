@@ -1,11 +1,12 @@
 //! Carries placements from the lists of one pass to those of a later one.
 
-use super::buffer::{Buffer, Parent, Square, TooLong};
+use super::buffer::{Buffer, OutOfMemory, Parent, Square};
 use super::simd::{GROUP, Simd};
 
-/// The placements whose last queen is in one far column. It is filled, and then emptied, in turns.
+/// The placements whose last queen is in one far column. Some passes [push](Self::push) to it, and later
+/// passes [pop](Self::pop) until it is empty.
 ///
-/// Each parent adds a *segment*: one place that holds a length, and then so many placements.
+/// Each parent adds a *segment*: one entry that holds a length, followed by that many placements.
 #[derive(Default)]
 pub(super) struct Queue {
     buffer: Buffer,
@@ -28,7 +29,7 @@ impl Queue {
         parents: impl Iterator<Item = Parent<'a>>,
         square: Square,
         spare: &mut usize,
-    ) -> Result<(), TooLong> {
+    ) -> Result<(), OutOfMemory> {
         simd.run(
             #[inline(always)]
             || {
@@ -47,20 +48,20 @@ impl Queue {
         )
     }
 
-    /// Moves the oldest segment to this place of a buffer. Gives its length.
+    /// Moves the oldest segment to `position` in `target`, and returns its length.
     #[inline(always)]
     pub(super) fn pop<S: Simd>(
         &mut self,
         simd: S,
         target: &mut Buffer,
-        place: usize,
+        position: usize,
         spare: &mut usize,
-    ) -> Result<usize, TooLong> {
-        let len = self.buffer.from(self.start)[0][0] as usize;
-        target.reserve(place + len, spare)?;
+    ) -> Result<usize, OutOfMemory> {
+        let len = self.buffer.starting_at(self.start)[0][0] as usize;
+        target.reserve(position + len, spare)?;
         target
-            .writer(place)
-            .copy(simd, self.buffer.from(self.start + 1), len);
+            .writer(position)
+            .copy(simd, self.buffer.starting_at(self.start + 1), len);
         self.start += 1 + len;
         if self.start == self.end {
             self.clear();

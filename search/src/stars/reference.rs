@@ -61,24 +61,8 @@ pub(super) fn count(
     let [white_star, black_star] = block.stars;
     let mut sums = Sums::default();
     for &pivot in block.pivots {
-        // A colour's fixed rows are those that a member of the other colour's star leaves.
-        let tables = |colour: usize, columns: Half| -> Result<Vec<Table>, Stopped> {
-            let fixed = |member: &Half| {
-                let rows = lines.all(1 - colour) ^ member;
-                Quarter {
-                    rows,
-                    row_parity: 1 - colour,
-                    columns,
-                    column_parity: ODD,
-                }
-            };
-            let quarters = block.stars[1 - colour].members.iter().map(fixed);
-            quarters
-                .map(|fixed| table(lines, block.stars[colour], fixed, control))
-                .collect()
-        };
-        let white_tables = tables(WHITE, pivot)?;
-        let black_tables = tables(BLACK, lines.all(ODD) ^ pivot)?;
+        let white_tables = tables(lines, block, WHITE, pivot, control)?;
+        let black_tables = tables(lines, block, BLACK, lines.all(ODD) ^ pivot, control)?;
 
         for (i, &even_rows) in white_star.members.iter().enumerate() {
             for (j, &black_odd_rows) in black_star.members.iter().enumerate() {
@@ -95,18 +79,13 @@ pub(super) fn count(
                     // A split also stands for its mirror images and turns, which are not counted.
                     let weight = prefixes.symmetry.weight(white);
                     let solutions = u128::from(white_count) * u128::from(black_count);
-                    let balance = tilted(lines, white, white_count).wrapping_add(tilted(
-                        lines,
-                        black,
-                        black_count,
-                    ));
-                    sums.add_weighted(
-                        weight,
-                        Sums {
-                            count: solutions,
-                            balance,
-                        },
-                    );
+                    let white_term = tilted(lines, white, white_count);
+                    let black_term = tilted(lines, black, black_count);
+                    let unweighted = Sums {
+                        count: solutions,
+                        balance: white_term.wrapping_add(black_term),
+                    };
+                    sums.add_weighted(weight, unweighted);
                 }
             }
         }
@@ -120,26 +99,51 @@ fn tilted(lines: Lines, split: Split, placements: u64) -> u64 {
     placements.wrapping_mul(tilts as u64)
 }
 
+/// One colour's tables on these odd columns: one for each member of the other colour's star.
+fn tables(
+    lines: Lines,
+    block: Block<'_>,
+    colour: usize,
+    odd_columns: Half,
+    control: &Control,
+) -> Result<Vec<Table>, Stopped> {
+    let other_colour = 1 - colour;
+    let mut tables = vec![];
+    for member in &block.stars[other_colour].members {
+        // This colour's fixed rows are those that the other colour's member leaves.
+        let fixed = Quarter {
+            rows: lines.all(other_colour) ^ member,
+            row_parity: other_colour,
+            columns: odd_columns,
+            column_parity: ODD,
+        };
+        tables.push(table(lines, block.stars[colour], fixed, control)?);
+    }
+    Ok(tables)
+}
+
+/// Counts the placements of the fixed quarter together with each member of the star.
 fn table(lines: Lines, star: &Star, fixed: Quarter, control: &Control) -> Result<Table, Stopped> {
-    let on_even_columns = |rows| Quarter {
-        rows,
+    let stem = Quarter {
+        rows: star.stem,
         row_parity: 1 - fixed.row_parity,
         columns: lines.all(EVEN),
         column_parity: EVEN,
     };
+
     let mut table: Table = vec![HashMap::new(); star.members.len()];
     place(fixed, Placement::default(), &mut |placement| {
         control.step()?;
-        place(on_even_columns(star.stem), placement, &mut |placement| {
+        place(stem, placement, &mut |placement| {
             for (member, counts) in star.members.iter().zip(&mut table) {
-                place(
-                    on_even_columns(member ^ star.stem),
-                    placement,
-                    &mut |placement| {
-                        *counts.entry(placement.columns[EVEN]).or_default() += 1;
-                        Ok(())
-                    },
-                )?;
+                let tail = Quarter {
+                    rows: member ^ star.stem,
+                    ..stem
+                };
+                place(tail, placement, &mut |placement| {
+                    *counts.entry(placement.columns[EVEN]).or_default() += 1;
+                    Ok(())
+                })?;
             }
             Ok(())
         })
@@ -159,20 +163,18 @@ fn place(
     let row = 2 * first + quarter.row_parity;
     for index in bits(quarter.columns & !placement.columns[quarter.column_parity]) {
         let column = 2 * index + quarter.column_parity;
-        let (rising, falling) = (1 << (row + column), 1 << (row + 31 - column));
+        let rising = 1 << (row + column);
+        let falling = 1 << (row + 31 - column);
         if placement.rising & rising == 0 && placement.falling & falling == 0 {
             let mut next = placement;
             next.columns[quarter.column_parity] |= 1 << index;
             next.rising |= rising;
             next.falling |= falling;
-            place(
-                Quarter {
-                    rows: quarter.rows ^ 1 << first,
-                    ..quarter
-                },
-                next,
-                visit,
-            )?;
+            let rest = Quarter {
+                rows: quarter.rows ^ 1 << first,
+                ..quarter
+            };
+            place(rest, next, visit)?;
         }
     }
     Ok(())

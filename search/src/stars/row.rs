@@ -6,17 +6,18 @@ use super::subsets::MAX_WIDTH;
 /// A row on which to place a queen.
 #[derive(Clone, Copy)]
 pub(super) struct Row {
-    /// The rising and the falling diagonal of the first square of its colour. Each later one has the next of both.
+    /// The numbers of the rising and the falling diagonal through the row's first square of this
+    /// colour. Each later square of the colour adds 1 to both.
     pub(super) first_diagonals: [u32; 2],
-    /// For each column of the lists.
+    /// The row's square in each column, by the column's index in the lists' sets.
     pub(super) squares: [Square; MAX_WIDTH],
-    /// The columns of the lists to try.
+    /// The indices of `squares` that may take the queen.
     pub(super) columns: u16,
 }
 
 impl Row {
-    /// The lists' columns are these among the board's columns of one parity. All rows of a list must have
-    /// squares of one colour, whose diagonals fit 32 bits.
+    /// The board's `row`, on these `columns` of one `parity`. The lists number the columns from 0, in the
+    /// order given. All rows of a list must have squares of one colour, whose diagonals fit 32 bits.
     pub(super) fn new(row: usize, parity: usize, columns: impl Iterator<Item = usize>) -> Self {
         let first_diagonals =
             [(row + parity) / 2, 31 - (row + 32 - parity) / 2].map(|first| first as u32);

@@ -19,12 +19,12 @@ pub(super) struct Subsets {
 impl Subsets {
     fn new() -> Self {
         let mut by_size: [Vec<u16>; MAX_WIDTH + 1] = Default::default();
-        let rank = |set: u16| {
-            let peers = &mut by_size[set.count_ones() as usize];
-            peers.push(set);
-            peers.len() as u16 - 1
-        };
-        let ranks: Vec<u16> = (0..=u16::MAX).map(rank).collect();
+        let mut ranks = Vec::with_capacity(1 << MAX_WIDTH);
+        for set in 0..=u16::MAX {
+            let same_size = &mut by_size[set.count_ones() as usize];
+            ranks.push(same_size.len() as u16);
+            same_size.push(set);
+        }
         Self {
             by_size,
             ranks: ranks.try_into().expect("a rank for each set"),
@@ -37,7 +37,7 @@ impl Subsets {
         &sets[..sets.partition_point(|&set| Half::from(set) >> width == 0)]
     }
 
-    /// By set.
+    /// The rank of every set, indexed by the set.
     #[inline(always)]
     pub(super) fn ranks(&self) -> &[u16; 1 << MAX_WIDTH] {
         &self.ranks

@@ -10,7 +10,8 @@ pub(super) struct Sums {
 }
 
 impl Sums {
-    /// The one place that applies a weight, so that the balance sees a wrong one.
+    /// Adds `unweighted` times `weight`. Every weight is applied here, to the count and the balance
+    /// alike, so that a wrong weight shows in the balance.
     pub(super) fn add_weighted(&mut self, weight: u8, unweighted: Self) {
         self.count += u128::from(weight) * unweighted.count;
         self.balance = self

@@ -1,6 +1,6 @@
 //! Fills one table: a colour's counts for one star beside one fixed quarter.
 
-use super::passes::{Interruption, Lister, Stem};
+use super::passes::{Interrupted, Lister, Stem};
 use super::row::Row;
 use super::simd::{Lanes, Simd};
 use super::tails::TailCounter;
@@ -8,13 +8,13 @@ use crate::board::bits;
 use crate::plan::v1::stars::{EVEN, Half, Lines, ODD, Star};
 use crate::{Control, Stopped};
 
-/// A colour is crowded if it has this many hundredths of the queens. Below that, over four in five placements
-/// are alive.
+/// A colour is crowded if it has at least this percentage of the queens. Below that, fewer than one
+/// placement in five is a dead end.
 const CROWDED_PERCENT: usize = 63;
-/// If the lists do not fit after so many halvings, they take the memory that they need.
+/// If the lists still do not fit after this many halvings, they may exceed the memory limit.
 const MOST_HALVINGS: usize = 8;
 
-/// Fills the tables of one star.
+/// Fills the tables of one star. Make one for the star, then call [`Filler::fill`] for each fixed quarter.
 pub(super) struct Filler<S: Simd> {
     simd: S,
     lines: Lines,
@@ -51,8 +51,8 @@ impl<S: Simd> Filler<S> {
     }
 
     /// Fills `table`, a row for each set of even columns and a lane for each member, given the fixed
-    /// quarter's rows and odd columns. Gives a number that no count exceeds: if that does not fit
-    /// a cell, the table is worthless.
+    /// quarter's rows and odd columns. Returns an upper bound on the counts. If the bound does not fit
+    /// a cell, the cells may have overflowed and the table must not be used.
     pub(super) fn fill(
         &mut self,
         [rows, columns]: [Half; 2],
@@ -69,8 +69,8 @@ impl<S: Simd> Filler<S> {
             let mut unlimited = (self.halvings == MOST_HALVINGS).then(|| Lister::new(usize::MAX));
             match self.fill_in_parts(&fixed, table, unlimited.as_mut().unwrap_or(lister), control) {
                 Ok(bound) => return Ok(bound),
-                Err(Interruption::Stopped(stopped)) => return Err(stopped),
-                Err(Interruption::TooLong) => {
+                Err(Interrupted::Stopped(stopped)) => return Err(stopped),
+                Err(Interrupted::OutOfMemory) => {
                     self.halvings += 1;
                     lister.free();
                 }
@@ -78,14 +78,15 @@ impl<S: Simd> Filler<S> {
         }
     }
 
-    /// Counts are sums over the fixed quarter's placements, so those can be taken in parts.
+    /// One attempt at [`Filler::fill`]. Counts are sums over the fixed quarter's placements, so those are
+    /// listed in parts to save memory.
     fn fill_in_parts(
         &mut self,
         fixed: &[Row],
         table: &mut [Lanes],
         lister: &mut Lister,
         control: &Control,
-    ) -> Result<u64, Interruption> {
+    ) -> Result<u64, Interrupted> {
         let simd = self.simd;
         simd.run(
             #[inline(always)]
@@ -101,6 +102,7 @@ impl<S: Simd> Filler<S> {
             })?;
             longest_lists += longest as u64;
         }
+
         simd.run(
             #[inline(always)]
             || self.tails.finish(table),
@@ -119,7 +121,8 @@ fn central_first(lines: Lines, rows: Half, parity: usize) -> Vec<usize> {
     rows
 }
 
-/// Shares out the placements of these rows. Each halving divides the columns of the first row that has a choice.
+/// Splits the placements of these rows into parts. Each halving divides the columns of the first row
+/// that has a choice.
 fn parts(rows: &[Row], halvings: usize) -> Vec<Vec<Row>> {
     let with_choice = rows.iter().position(|row| row.columns.count_ones() > 1);
     let Some(index) = with_choice.filter(|_| halvings > 0) else {

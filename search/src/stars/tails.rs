@@ -24,23 +24,27 @@ use crate::plan::v1::stars::{MAX_MEMBERS, Star};
 
 const _: () = assert!(MAX_MEMBERS == LANES);
 
-/// Adds the tails of one star.
+/// Counts the tails of one star into a table. Call [`TailCounter::add`] for all lists, then
+/// [`TailCounter::finish`].
 pub(super) struct TailCounter<S: Simd> {
     simd: S,
     picks: S::Picks,
-    /// The lanes whose two queens would not attack each other, if the higher column is `15 - index` beyond the lower.
-    apart: [S::Mask; 2 * MAX_WIDTH],
-    /// The size of each list's set, and the rows of a table.
+    /// Entry `15 - distance` has the lanes whose two tail queens do not attack each other when their
+    /// columns are `distance` apart.
+    safe_lanes: [S::Mask; 2 * MAX_WIDTH],
+    /// The number of columns in each list's set.
     stem_size: u32,
+    /// The number of rows in a table.
     height: usize,
     /// A star of up to eight members fills the lanes twice over, with other placements in each half.
     doubled: bool,
     /// All even columns.
     columns: u16,
-    /// The columns that the batch at hand leaves.
-    left: Box<[Column<S>; MAX_WIDTH]>,
+    /// Scratch space: an entry for each column that the current batch does not use.
+    unused: Box<[Column<S>; MAX_WIDTH]>,
 }
 
+/// One unused column, and the placements of a batch that leave its squares free.
 #[derive(Clone, Copy)]
 struct Column<S: Simd> {
     words: [S::Word; MAX_WORDS],
@@ -54,7 +58,7 @@ impl<S: Simd> TailCounter<S> {
     pub(super) fn new(simd: S, star: &Star, width: usize) -> Self {
         let doubled = star.members.len() <= LANES / 2;
         let mut tails: Tails = [[0; 2]; LANES];
-        let mut apart = [0u16; 2 * MAX_WIDTH];
+        let mut safe_lanes = [0u16; 2 * MAX_WIDTH];
         for (lane, rows) in tails.iter_mut().enumerate() {
             if let Some(member) = star
                 .members
@@ -64,21 +68,22 @@ impl<S: Simd> TailCounter<S> {
                 assert_eq!(tail.count_ones(), 2);
                 let [first, second] = [tail.trailing_zeros(), tail.ilog2()];
                 *rows = [first as u8, second as u8];
-                for (distance, apart) in (0..).zip(apart[..MAX_WIDTH].iter_mut().rev()) {
-                    *apart |= u16::from(distance != second - first) << lane;
+                for (distance, safe_lanes) in (0..).zip(safe_lanes[..MAX_WIDTH].iter_mut().rev()) {
+                    *safe_lanes |= u16::from(distance != second - first) << lane;
                 }
             }
         }
+
         let columns = ((1u32 << width) - 1) as u16;
         Self {
             simd,
             picks: simd.picks(&tails),
-            apart: apart.map(|lanes| simd.mask(lanes)),
+            safe_lanes: safe_lanes.map(|lanes| simd.mask(lanes)),
             stem_size: star.stem.count_ones(),
             height: SUBSETS.of(width, star.stem.count_ones() as usize + 2).len(),
             doubled,
             columns,
-            left: Box::new(
+            unused: Box::new(
                 [Column {
                     words: bytemuck::Zeroable::zeroed(),
                     number: 0,
@@ -115,7 +120,8 @@ impl<S: Simd> TailCounter<S> {
         }
     }
 
-    /// A word takes `CHUNKS` chunks. Each size of batch has its own code, which keeps it in registers.
+    /// Adds one list, in *batches* of up to [`MAX_WORDS`] words of `CHUNKS` chunks each. Each size of
+    /// batch is compiled separately, so that its words stay in registers.
     #[inline(always)]
     fn add_batches<const CHUNKS: usize>(
         &mut self,
@@ -152,14 +158,16 @@ impl<S: Simd> TailCounter<S> {
         for (index, planes) in planes.as_flattened_mut().iter_mut().enumerate() {
             *planes = simd.transpose(batch.chunk(index));
         }
+
         let ranks = SUBSETS.ranks();
+        // The byte offset of a set's row in the table.
         let offset_of = |set: u16| usize::from(ranks[usize::from(set)]) * size_of::<Lanes>();
-        let left = self.columns ^ set;
-        let with_first = set | left & left.wrapping_neg();
+        let unused = self.columns ^ set;
+        let with_first = set | unused & unused.wrapping_neg();
         let offset_of_first = offset_of(with_first);
         let mut swapped = [bytemuck::Zeroable::zeroed(); WORDS];
-        for (index, high) in (0..MAX_WIDTH).zip(bits(left)) {
-            let (earlier, later) = self.left.split_at_mut(index);
+        for (index, high) in (0..MAX_WIDTH).zip(bits(unused)) {
+            let (earlier, later) = self.unused.split_at_mut(index);
             let column = &mut later[0];
             column.number = high;
             column.offset = offset_of(set | 1 << high);
@@ -170,20 +178,17 @@ impl<S: Simd> TailCounter<S> {
             // A column raises the rank by the same amount whichever lower column joins the set too.
             let rise = offset_of(with_first | 1 << high).wrapping_sub(offset_of_first);
             let rows = table.as_mut_ptr().wrapping_byte_add(rise);
-            let apart = &self.apart[MAX_WIDTH - 1 - high..][..MAX_WIDTH];
+            let safe_lanes = &self.safe_lanes[MAX_WIDTH - 1 - high..][..MAX_WIDTH];
             for low in &*earlier {
                 let mut sums = bytemuck::Zeroable::zeroed();
                 for (&low, &high) in low.words.iter().zip(&swapped) {
                     sums = simd.add_common(sums, low, high);
                 }
                 // SAFETY: the row is that of the set with two more even columns, and the assertions here and
-                // in `add` say that the table has all of those. A column's number is below `MAX_WIDTH`.
-                let (cells, lanes) = unsafe {
-                    (
-                        &mut *rows.wrapping_byte_add(low.offset),
-                        apart.get_unchecked(low.number),
-                    )
-                };
+                // in `add` say that the table has all of those.
+                let cells = unsafe { &mut *rows.wrapping_byte_add(low.offset) };
+                // SAFETY: a column's number is below `MAX_WIDTH`.
+                let lanes = unsafe { safe_lanes.get_unchecked(low.number) };
                 simd.add_to_cells(sums, lanes, cells);
             }
         }

@@ -31,6 +31,7 @@ fn assert_every_kernel_agrees(
             prefixes.lines.n
         );
     }
+
     // A processor that runs `Avx512` never chooses `Avx512Bw`, but can test it.
     #[cfg(target_arch = "x86_64")]
     if let Some(simd) = simd::Avx512::new().and(simd::Avx512Bw::new()) {
@@ -51,42 +52,40 @@ fn assert_every_kernel_agrees(
     expected
 }
 
-/// Checks random blocks that have solutions, with each star cut down to so many members.
+/// Checks random blocks that have solutions, with each colour's star cut down to `members[colour]` members.
 fn check_random_blocks(n: usize, blocks: usize, members: [usize; 2], workspace: &mut Workspace) {
-    let (prefixes, mut random) = (Prefixes::new(n), StdRng::seed_from_u64(n as u64));
-    let check = || {
+    let prefixes = Prefixes::new(n);
+    let mut random = StdRng::seed_from_u64(n as u64);
+    let mut with_solutions = 0;
+    for _ in 0..100 * blocks {
         let number = random.random_range(0..prefixes.len());
-        let of_pivot = prefixes.by_pivot(number..number + 1).next()?;
-        let block = of_pivot.blocks().choose(&mut random)?;
+        let Some(of_pivot) = prefixes.by_pivot(number..number + 1).next() else {
+            continue;
+        };
+        let Some(block) = of_pivot.blocks().choose(&mut random) else {
+            continue;
+        };
+
         let stars = [0, 1].map(|colour| {
             let star = block.stars[colour];
+            let chosen = star.members.choose_multiple(&mut random, members[colour]);
             Star {
-                members: star
-                    .members
-                    .choose_multiple(&mut random, members[colour])
-                    .copied()
-                    .collect(),
+                members: chosen.copied().collect(),
                 ..*star
             }
         });
-        let sums = assert_every_kernel_agrees(
-            &prefixes,
-            Block {
-                stars: stars.each_ref(),
-                ..block
-            },
-            workspace,
-        );
-        (sums.count > 0).then_some(())
-    };
-    assert_eq!(
-        std::iter::repeat_with(check)
-            .take(100 * blocks)
-            .flatten()
-            .take(blocks)
-            .count(),
-        blocks
-    );
+        let block = Block {
+            stars: stars.each_ref(),
+            ..block
+        };
+        let sums = assert_every_kernel_agrees(&prefixes, block, workspace);
+
+        with_solutions += usize::from(sums.count > 0);
+        if with_solutions == blocks {
+            break;
+        }
+    }
+    assert_eq!(with_solutions, blocks);
 }
 
 #[test]
@@ -95,9 +94,9 @@ fn all_blocks_of_small_boards_match_the_reference_on_every_kernel() {
     for n in 1..=12 {
         let prefixes = Prefixes::new(n);
         for of_pivot in prefixes.by_pivot(0..prefixes.len()) {
-            of_pivot
-                .blocks()
-                .for_each(|block| _ = assert_every_kernel_agrees(&prefixes, block, &mut workspace));
+            for block in of_pivot.blocks() {
+                assert_every_kernel_agrees(&prefixes, block, &mut workspace);
+            }
         }
     }
 }
@@ -113,8 +112,12 @@ fn blocks_with_long_lists_match_the_reference_on_every_kernel() {
 #[test]
 fn random_blocks_match_the_reference() {
     let mut workspace = Workspace::new(usize::MAX);
-    (13..=22).for_each(|n| check_random_blocks(n, 6, [16, 16], &mut workspace));
-    (23..=26).for_each(|n| check_random_blocks(n, 2, [16, 2], &mut workspace));
+    for n in 13..=22 {
+        check_random_blocks(n, 6, [16, 16], &mut workspace);
+    }
+    for n in 23..=26 {
+        check_random_blocks(n, 2, [16, 2], &mut workspace);
+    }
 }
 
 #[test]
@@ -122,13 +125,17 @@ fn blocks_of_the_largest_boards_match_the_reference() {
     let mut workspace = Workspace::new(usize::MAX);
     check_random_blocks(27, 1, [16, 1], &mut workspace);
     check_random_blocks(28, 1, [1, 16], &mut workspace);
-    (29..=32).for_each(|n| check_random_blocks(n, 1, [1, 1], &mut workspace));
+    for n in 29..=32 {
+        check_random_blocks(n, 1, [1, 1], &mut workspace);
+    }
 }
 
 #[test]
 #[ignore = "takes a quarter of an hour"]
 fn whole_blocks_of_the_largest_boards_match_the_reference() {
-    (27..=32).for_each(|n| check_random_blocks(n, 1, [16, 16], &mut Workspace::new(usize::MAX)));
+    for n in 27..=32 {
+        check_random_blocks(n, 1, [16, 16], &mut Workspace::new(usize::MAX));
+    }
 }
 
 #[test]
@@ -146,7 +153,8 @@ fn lists_that_pass_through_queues_match_the_reference_on_every_kernel() {
 
 #[test]
 fn a_block_whose_cells_might_overflow_goes_to_the_reference() {
-    let (prefixes, mut workspace) = (Prefixes::new(18), Workspace::new(usize::MAX));
+    let prefixes = Prefixes::new(18);
+    let mut workspace = Workspace::new(usize::MAX);
     let of_pivot = prefixes.by_pivot(0..1).next().unwrap();
     let block = of_pivot.blocks().next().unwrap();
     let products = [Product::new(

@@ -1,4 +1,4 @@
-//! Random boards: both methods, every kernel and the listing against the naive checker.
+//! Random boards: every method, every kernel and the listing against the naive checker.
 
 use std::collections::HashSet;
 
@@ -15,20 +15,19 @@ use crate::{naive, total_on_every_kernel};
 /// Up to n = 10, with a few queens, some blocked squares, and sometimes white rows.
 fn small_board() -> impl Strategy<Value = Board> {
     (1..=10usize).prop_flat_map(|n| {
-        let squares = |most| vec((0..n, 0..n), 0..=most);
+        let queens = vec((0..n, 0..n), 0..=n / 4);
+        let blocked = vec((0..n, 0..n), 0..=2 * n);
         let white_rows = proptest::option::weighted(0.15, 0..1u64 << n);
-        (squares(n / 4), squares(2 * n), white_rows).prop_map(
-            move |(queens, blocked, white_rows)| {
-                let mut board = Board::full(n).unwrap();
-                board = queens
-                    .iter()
-                    .fold(board, |board, &(r, c)| board.with_queen(r, c).unwrap());
-                board = blocked
-                    .iter()
-                    .fold(board, |board, &(r, c)| board.with_blocked(r, c).unwrap());
-                white_rows.map_or(board, |mask| board.with_white_rows(mask).unwrap())
-            },
-        )
+        (queens, blocked, white_rows).prop_map(move |(queens, blocked, white_rows)| {
+            let mut board = Board::full(n).unwrap();
+            for (row, column) in queens {
+                board = board.with_queen(row, column).unwrap();
+            }
+            for (row, column) in blocked {
+                board = board.with_blocked(row, column).unwrap();
+            }
+            white_rows.map_or(board, |mask| board.with_white_rows(mask).unwrap())
+        })
     })
 }
 
@@ -50,19 +49,28 @@ fn nearly_full_board(sizes: impl Strategy<Value = usize>) -> impl Strategy<Value
                 column: solution[row],
             })
             .collect();
-        let is_free = |row, column| {
-            !kept
+
+        let rows: Vec<u32> = (0..n)
+            .map(|row| unattacked_squares(&kept, row, n))
+            .collect();
+        let mut board = Board::from_rows(&rows).unwrap();
+        for (row, column) in blocked {
+            board = board.with_blocked(row % n, column % n).unwrap();
+        }
+        board
+    })
+}
+
+/// The squares of a row that none of the queens attacks.
+fn unattacked_squares(queens: &[Square], row: usize, n: usize) -> u32 {
+    (0..n)
+        .filter(|&column| {
+            !queens
                 .iter()
                 .any(|queen| queen.attacks(Square { row, column }))
-        };
-        let rows: Vec<u32> = (0..n)
-            .map(|r| (0..n).filter(|&c| is_free(r, c)).map(|c| 1 << c).sum())
-            .collect();
-        let board = Board::from_rows(&rows).unwrap();
-        blocked.iter().fold(board, |board, &(r, c)| {
-            board.with_blocked(r % n, c % n).unwrap()
         })
-    })
+        .map(|column| 1 << column)
+        .sum()
 }
 
 fn agrees_with_the_naive_checker(board: Board, jobs: u64) {
@@ -76,6 +84,7 @@ fn agrees_with_the_naive_checker(board: Board, jobs: u64) {
             "{method}"
         );
     }
+
     let mut seen = HashSet::new();
     let firsts = expected
         .into_iter()
@@ -117,14 +126,17 @@ proptest! {
     }
 }
 
+/// A board with the first queens of every other row of a solution.
+fn with_queens(n: usize, queens: usize) -> Board {
+    let mut board = Board::full(n).unwrap();
+    for (row, column) in construct(n).unwrap().enumerate().step_by(2).take(queens) {
+        board = board.with_queen(row, column).unwrap();
+    }
+    board
+}
+
 #[test]
 fn the_method_that_is_many_times_quicker_is_chosen() {
-    let with_queens = |n, queens| {
-        let fixed = construct(n).unwrap().enumerate().step_by(2).take(queens);
-        fixed.fold(Board::full(n).unwrap(), |board, (row, column)| {
-            board.with_queen(row, column).unwrap()
-        })
-    };
     for (n, queens, method) in [
         (20, 0, Method::Join),
         (22, 1, Method::Join),
@@ -137,6 +149,7 @@ fn the_method_that_is_many_times_quicker_is_chosen() {
             "n = {n} with {queens} queens"
         );
     }
+
     assert_eq!(
         Method::best_for(&with_queens(26, 0).with_white_rows(0x1e1_f88d).unwrap()),
         Method::Join
@@ -177,12 +190,12 @@ fn squares_and_white_rows_off_the_board_are_refused() {
 #[test]
 fn the_widest_board_with_a_blocked_line_is_answered_without_a_search() {
     for (row_step, column_step) in [(0usize, 1usize), (1, 0)] {
-        let block = |board: Board, i: usize| {
-            board
+        let mut board = Board::full(32).unwrap();
+        for i in 0..32 {
+            board = board
                 .with_blocked(31 - i * row_step, 31 - i * column_step)
-                .unwrap()
-        };
-        let board = (0..32).fold(Board::full(32).unwrap(), block);
+                .unwrap();
+        }
         assert_eq!(solutions(&board).next(), None);
         assert_eq!(count(&board), 0);
     }

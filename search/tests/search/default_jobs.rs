@@ -3,6 +3,8 @@
 
 use nqueens_search::{Board, MAX_JOBS, Method, Plan};
 
+use crate::full;
+
 /// Each n with the job counts of `dfs`, `join` and `stars`, as release 0.2.0 gives them.
 const FULL_BOARDS: [(usize, [u64; 3]); 32] = [
     (1, [1, 1, 1]),
@@ -89,8 +91,4 @@ fn restricted_boards() -> [Board; 10] {
         full(32).with_white_rows(0x0ff0_0ff0).unwrap(),
         full(32).with_blocked(31, 31).unwrap(),
     ]
-}
-
-fn full(n: usize) -> Board {
-    Board::full(n).unwrap()
 }

@@ -11,6 +11,10 @@ mod symmetric;
 
 use nqueens_search::{Board, Control, Counter, Kernel, Method, Plan};
 
+fn full(n: usize) -> Board {
+    Board::full(n).unwrap()
+}
+
 /// The count of each job.
 fn counts(plan: &Plan, kernel: Kernel) -> Vec<u128> {
     let mut counter = Counter::new(kernel).unwrap();

@@ -18,24 +18,19 @@ pub fn is_solution(columns: &[usize]) -> bool {
 
 /// For each number of rows from 0 to n, the ways to fill them, in backtracking order.
 pub fn levels(board: &Board) -> Vec<Vec<Vec<usize>>> {
-    let mut levels = vec![vec![vec![]]];
+    let mut levels: Vec<Vec<Vec<usize>>> = vec![vec![vec![]]];
     for allowed in board.rows() {
         let columns = (0..board.n()).filter(|column| allowed >> column & 1 == 1);
-        let longer = |above: &Vec<usize>| {
-            columns
-                .clone()
-                .map(|c| [above, &[c][..]].concat())
-                .collect::<Vec<_>>()
-        };
-        levels.push(
-            levels
-                .last()
-                .unwrap()
-                .iter()
-                .flat_map(longer)
-                .filter(|c| last_is_safe(c))
-                .collect(),
-        );
+        let mut level = Vec::new();
+        for above in levels.last().unwrap() {
+            for column in columns.clone() {
+                let longer = [&above[..], &[column]].concat();
+                if last_is_safe(&longer) {
+                    level.push(longer);
+                }
+            }
+        }
+        levels.push(level);
     }
     levels
 }
@@ -49,32 +44,36 @@ pub fn first(board: &Board, above: &mut Vec<usize>) -> Option<Vec<usize>> {
     let Some(allowed) = board.rows().get(above.len()) else {
         return Some(above.clone());
     };
-    (0..board.n())
-        .filter(|column| allowed >> column & 1 == 1)
-        .find_map(|column| {
-            above.push(column);
-            let found = if last_is_safe(above) {
-                first(board, above)
-            } else {
-                None
-            };
-            above.pop();
-            found
-        })
+    for column in (0..board.n()).filter(|column| allowed >> column & 1 == 1) {
+        above.push(column);
+        let found = if last_is_safe(above) {
+            first(board, above)
+        } else {
+            None
+        };
+        above.pop();
+        if found.is_some() {
+            return found;
+        }
+    }
+    None
 }
 
 /// The solution under each of the eight symmetries.
 pub fn images(solution: &[usize]) -> Vec<Vec<usize>> {
-    let n = solution.len();
-    let turn = |columns: &Vec<usize>| {
-        Some(
-            (0..n)
-                .map(|row| n - 1 - columns.iter().position(|&column| column == row).unwrap())
-                .collect(),
-        )
-    };
-    let turns = std::iter::successors(Some(solution.to_vec()), turn).take(4);
-    turns
-        .flat_map(|turned| [turned.iter().rev().copied().collect(), turned])
+    let mut images = Vec::new();
+    let mut turned = solution.to_vec();
+    for _ in 0..4 {
+        images.push(turned.iter().rev().copied().collect());
+        images.push(turned.clone());
+        turned = quarter_turn(&turned);
+    }
+    images
+}
+
+fn quarter_turn(columns: &[usize]) -> Vec<usize> {
+    let n = columns.len();
+    (0..n)
+        .map(|row| n - 1 - columns.iter().position(|&column| column == row).unwrap())
         .collect()
 }

@@ -5,7 +5,7 @@ use std::thread;
 
 use nqueens_search::{Board, Control, Counter, Kernel, MAX_JOBS, Method, Plan, Stopped};
 
-use crate::{counts, data, total_on_every_kernel};
+use crate::{counts, data, full, total_on_every_kernel};
 
 #[test]
 fn jobs_add_up_to_the_published_totals() {
@@ -86,11 +86,15 @@ fn the_largest_row_splits_match_by_join() {
 #[test]
 fn large_boards_have_many_jobs_and_small_ones_few() {
     for &method in Method::ALL {
-        let jobs = |n| Plan::new(Board::full(n).unwrap(), method).len();
-        assert!((1..=10).all(|n| jobs(n) < 100), "{method}");
-        (20..=32)
-            .for_each(|n| assert!(jobs(n) >= 4096, "{method} has {} jobs at n = {n}", jobs(n)));
+        for n in 1..=10 {
+            assert!(Plan::new(full(n), method).len() < 100, "{method}, n = {n}");
+        }
+        for n in 20..=32 {
+            let jobs = Plan::new(full(n), method).len();
+            assert!(jobs >= 4096, "{method} has {jobs} jobs at n = {n}");
+        }
     }
+
     assert_eq!(
         Plan::with_jobs(Board::full(28).unwrap(), Method::Dfs, 1 << 30)
             .unwrap()
@@ -102,7 +106,6 @@ fn large_boards_have_many_jobs_and_small_ones_few() {
 /// Stored runs and ledgers name jobs by id. A change to these figures needs a new plan version.
 #[test]
 fn dfs_plans_of_version_1_never_change() {
-    let full = |n| Board::full(n).unwrap();
     let pinned: [(Board, u64, u64, [u128; 3]); _] = [
         (full(13), 7, 7, [5672, 16808, 8952]),
         (full(18), 1009, 1009, [340_656, 991_960, 592_936]),

@@ -29,6 +29,7 @@ fn large_boards_are_listed_in_the_order_of_plain_backtracking() {
         let first = naive::first(&board, &mut Vec::new());
         assert_eq!(solutions(&board).next(), first);
     }
+
     for (board, total) in data::row_splits(16..=18) {
         let listed = Vec::from_iter(solutions(&board));
         assert!(listed.len() as u128 == total && listed.is_sorted_by(|a, b| a < b));

@@ -8,14 +8,16 @@ use crate::data;
 fn each_class_balances_and_the_jobs_add_up_to_the_published_total() {
     let mut counter = Counter::new(Kernel::best()).unwrap();
     for data::Published { n, total, .. } in data::totals(18) {
-        for jobs in if n <= 16 {
-            &[1, 2, 3, 50, MAX_JOBS][..]
+        let job_counts: &[u64] = if n <= 16 {
+            &[1, 2, 3, 50, MAX_JOBS]
         } else {
             &[1000]
-        } {
+        };
+        for jobs in job_counts {
             let plan = Plan::with_jobs(Board::full(n).unwrap(), Method::Stars, *jobs).unwrap();
-            let (mut counted, mut classes, mut tilted) =
-                (0, vec![0u64; plan.balance_classes() as usize], 0);
+            let mut counted = 0;
+            let mut classes = vec![0u64; plan.balance_classes() as usize];
+            let mut nonzero_balances = 0;
             for (id, job) in (0..).zip(plan.jobs()) {
                 if id % 2 == 0 {
                     job.prepare();
@@ -24,7 +26,7 @@ fn each_class_balances_and_the_jobs_add_up_to_the_published_total() {
                 let class = &mut classes[plan.balance_class(id).unwrap() as usize];
                 *class = class.wrapping_add(tally.balance.unwrap());
                 counted += tally.count;
-                tilted += u64::from(tally.balance != Some(0));
+                nonzero_balances += u64::from(tally.balance != Some(0));
             }
             assert_eq!(counted, total, "n = {n}, {jobs} jobs");
             assert!(
@@ -32,8 +34,8 @@ fn each_class_balances_and_the_jobs_add_up_to_the_published_total() {
                 "n = {n}, {jobs} jobs: {classes:x?}"
             );
             assert!(
-                n < 17 || tilted > plan.len() / 2,
-                "n = {n}: {tilted} of {} balances are not 0",
+                n < 17 || nonzero_balances > plan.len() / 2,
+                "n = {n}: {nonzero_balances} of {} balances are not 0",
                 plan.len()
             );
         }
@@ -119,7 +121,8 @@ fn jobs_share_out_the_solutions_by_their_more_crowded_colour() {
     let mut counter = Counter::new(Kernel::best()).unwrap();
     for n in [10, 11] {
         let board = Board::full(n).unwrap();
-        let (mut listed, mut counted) = (vec![0; n + 1], vec![0; n + 1]);
+        let mut listed = vec![0; n + 1];
+        let mut counted = vec![0; n + 1];
         for solution in nqueens_search::solutions(&board) {
             let white = solution
                 .iter()

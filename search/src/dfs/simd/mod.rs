@@ -1,4 +1,5 @@
-//! The search's vectors, once for each instruction set, and the choice of one.
+//! The vector operations of the search. [`vector`] defines them, each other module implements them
+//! for one instruction set, and [`run`] picks the module for a kernel.
 
 #![expect(unsafe_code, reason = "vector instructions")]
 

@@ -10,7 +10,8 @@ static BYTE_ORDERS: [[u8; 16]; 16] = {
     let mut bytes = [[0; 16]; 16];
     let mut index = 0;
     while index < 16 * 16 {
-        let (set, byte) = (index / 16, index % 16);
+        let set = index / 16;
+        let byte = index % 16;
         bytes[set][byte] = (4 * lanes[set][byte / 4] as usize + byte % 4) as u8;
         index += 1;
     }

@@ -22,7 +22,8 @@ impl<const N: usize> Vector for [u32; N] {
 
     #[inline(always)]
     fn pack(self, lanes: u32, to: &mut [u32]) {
-        let (to, mut at) = (&mut to[..N], 0);
+        let to = &mut to[..N];
+        let mut at = 0;
         for (lane, value) in self.into_iter().enumerate() {
             to[at] = value;
             at += (lanes >> lane & 1) as usize;

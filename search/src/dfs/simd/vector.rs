@@ -22,17 +22,18 @@ pub(in crate::dfs) trait Vector: Copy {
     fn without(self, other: Self) -> Self;
     fn without_lowest_bit(self) -> Self;
     fn min(self, other: Self) -> Self;
-    /// Zero in the lanes where `a` and `b` differ.
+    /// `self` in the lanes where `a` equals `b`, and zero in the others.
     fn where_equal(self, a: Self, b: Self) -> Self;
-    /// `by` is the same in every lane, and under 32.
+    /// Shifts each lane left. `by` must be the same in every lane, and under 32.
     fn shift_left(self, by: Self) -> Self;
-    /// `by` is the same in every lane, and under 32.
+    /// Shifts each lane right. `by` must be the same in every lane, and under 32.
     fn shift_right(self, by: Self) -> Self;
 }
 
 /// Work that is written once for every [`Vector`].
 pub(in crate::dfs) trait Task {
-    /// Mark it `#[inline(always)]`: only inlined code is compiled with the kernel's instruction set.
+    /// Does the work with vectors of type `V`. Mark each implementation `#[inline(always)]`: only
+    /// inlined code is compiled with the kernel's instruction set.
     fn run<V: Vector>(&mut self) -> Result<(), Stopped>;
 }
 
@@ -46,7 +47,8 @@ pub(super) const fn packing_orders<const LANES: usize, const SETS: usize>() -> [
     let mut orders = [[0; LANES]; SETS];
     let mut index = 0;
     while index < SETS * LANES {
-        let (set, lane) = (index / LANES, index % LANES);
+        let set = index / LANES;
+        let lane = index % LANES;
         let chosen_before = (set & ((1 << lane) - 1)).count_ones();
         // A lane that is not chosen is overwritten by the next one that is.
         orders[set][chosen_before as usize] = lane as u32;

@@ -8,7 +8,7 @@ use super::task::Task;
 use crate::join::cells::Cells;
 use crate::join::simd::Simd;
 
-/// How many groups early a row of cells is asked into the cache.
+/// How many groups ahead a row of cells is prefetched.
 const PREFETCH: usize = 6;
 
 pub(super) fn scan<S: Simd>(
@@ -42,6 +42,7 @@ pub(super) fn scan<S: Simd>(
     }
 }
 
+/// One pass: counts the placements of `BLOCKS` blocks that fit each query, and adds them to the cells.
 fn count_pairs<S: Simd, const BLOCKS: usize, const LOOKUPS: usize>(
     simd: S,
     lookup: &Lookup,
@@ -61,15 +62,16 @@ fn count_pairs<S: Simd, const BLOCKS: usize, const LOOKUPS: usize>(
                 *routes = packing.routes(simd, first_block + block);
             }
             for (i, group) in groups.iter().enumerate() {
-                if let Some(soon) = groups.get(i + PREFETCH) {
+                if let Some(upcoming) = groups.get(i + PREFETCH) {
                     simd.prefetch_cells(
-                        tile.as_ptr().wrapping_add(usize::from(soon.set) * S::LANES),
+                        tile.as_ptr()
+                            .wrapping_add(usize::from(upcoming.set) * S::LANES),
                     );
                 }
                 let mut sums = [zero; BLOCKS];
-                let own;
-                (own, queries) = queries.split_at(group.len.into());
-                for &query in own {
+                let group_queries;
+                (group_queries, queries) = queries.split_at(group.len.into());
+                for &query in group_queries {
                     for (block, sum) in sums.iter_mut().enumerate() {
                         *sum =
                             simd.add_ones(*sum, lookup.fitting::<S, LOOKUPS>(simd, query, block));

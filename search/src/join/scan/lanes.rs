@@ -3,14 +3,15 @@
 use crate::join::list::List;
 use crate::join::simd::{CHUNK, MAX_LANES, Simd};
 
-/// The placements that each lane holds: those from its start, up to eight, and before its end.
+/// Which placements of a list each lane holds: up to eight from `starts[lane]`, but none from
+/// `ends[lane]` on.
 pub(super) struct Lanes {
     pub(super) starts: [u32; MAX_LANES],
     pub(super) ends: [u32; MAX_LANES],
 }
 
 impl Lanes {
-    /// The bits that stand for a placement.
+    /// A vector with a bit set for each placement that exists, so not for the padding.
     #[inline(always)]
     pub(super) fn present<S: Simd>(&self, simd: S) -> S::Vector {
         let mut bytes = [0; MAX_LANES];

@@ -21,17 +21,19 @@ use crate::join::simd::{CHUNK, MAX_LANES, NO_LANE, Simd};
 /// Chunks are written this many at a time, and the next set overwrites the excess.
 const WRITE_LEN: usize = 8;
 
+/// The assignment of chunks to lanes and blocks. Call [`Packing::pack`], then [`Packing::lanes`] and
+/// [`Packing::routes`] for each block.
 pub(super) struct Packing {
     blocks: usize,
     /// By lane and block: from the chunk's start in the list to the end of its set.
     chunks: Vec<Range<u32>>,
     /// By set: where its chunks start, and where those of the next set do.
-    edges: [Places; 2],
+    edges: [Positions; 2],
 }
 
 /// For each set, a lane within its stretch and a block.
 #[derive(Clone, Copy)]
-struct Places {
+struct Positions {
     lanes: [u32; MAX_LANES],
     blocks: [u32; MAX_LANES],
 }
@@ -41,7 +43,7 @@ impl Default for Packing {
         Self {
             blocks: 0,
             chunks: vec![],
-            edges: [Places {
+            edges: [Positions {
                 lanes: [0; MAX_LANES],
                 blocks: [0; MAX_LANES],
             }; 2],
@@ -68,6 +70,7 @@ impl Packing {
         for (set, len) in lens[..S::LANES].iter_mut().enumerate() {
             *len = (bounds[set + 1] - bounds[set]).div_ceil(CHUNK as u32);
         }
+
         let mut blocks = lens[..S::LANES]
             .iter()
             .fold(0, |longest, &len| len.max(longest));
@@ -82,27 +85,34 @@ impl Packing {
         } else {
             lens.fill(blocks);
         }
+
         self.blocks = blocks as usize;
         self.chunks.resize(
             self.chunks.len().max(S::LANES * self.blocks + WRITE_LEN),
             0..0,
         );
         for stretch in 0..S::LANES / S::STRETCH {
-            let (mut at, mut lane, mut block) = (stretch * S::STRETCH * self.blocks, 0, 0);
+            let mut at = stretch * S::STRETCH * self.blocks;
+            let mut lane = 0;
+            let mut block = 0;
             for set in (0..S::STRETCH).map(|member| set_of::<S>(stretch, member)) {
                 self.write(at, lens[set] as usize, bounds[set]..bounds[set + 1]);
                 at += lens[set] as usize;
-                (self.edges[0].lanes[set], self.edges[0].blocks[set]) = (lane, block);
+                self.edges[0].lanes[set] = lane;
+                self.edges[0].blocks[set] = block;
                 block += lens[set];
                 let full_lanes = u32::from(block >= blocks) + u32::from(block >= 2 * blocks);
-                (lane, block) = (lane + full_lanes, block - full_lanes * blocks);
-                (self.edges[1].lanes[set], self.edges[1].blocks[set]) = (lane, block);
+                lane += full_lanes;
+                block -= full_lanes * blocks;
+                self.edges[1].lanes[set] = lane;
+                self.edges[1].blocks[set] = block;
             }
             self.write(at, (stretch + 1) * S::STRETCH * self.blocks - at, 0..0);
         }
         self.blocks
     }
 
+    /// Records `len` consecutive chunks of a set's range of the list, from index `at` of `chunks`.
     #[inline(always)]
     fn write(&mut self, mut at: usize, len: usize, Range { mut start, end }: Range<u32>) {
         let last = at + len;
@@ -110,7 +120,8 @@ impl Packing {
             for (chunk, i) in self.chunks[at..][..WRITE_LEN].iter_mut().zip(0..) {
                 *chunk = start + i * CHUNK as u32..end;
             }
-            (at, start) = (at + WRITE_LEN, start + (WRITE_LEN * CHUNK) as u32);
+            at += WRITE_LEN;
+            start += (WRITE_LEN * CHUNK) as u32;
             if at >= last {
                 break;
             }
@@ -125,7 +136,8 @@ impl Packing {
         };
         for lane in 0..S::LANES {
             let Range { start, end } = self.chunks[lane * self.blocks + block];
-            (lanes.starts[lane], lanes.ends[lane]) = (start, end);
+            lanes.starts[lane] = start;
+            lanes.ends[lane] = end;
         }
         lanes
     }
@@ -135,6 +147,7 @@ impl Packing {
     pub(super) fn routes<S: Simd>(&self, simd: S, block: usize) -> [S::Vector; 2] {
         let mut pairs = [[0; 2]; MAX_LANES];
         for (set, pair) in pairs[..S::LANES].iter_mut().enumerate() {
+            // In this block, the set has the lanes from `edge(0)` up to `edge(1)`: at most two.
             let edge = |i: usize| {
                 self.edges[i].lanes[set] + u32::from((block as u32) < self.edges[i].blocks[set])
             };

@@ -12,13 +12,13 @@ use crate::join::cells::Cells;
 use crate::join::query::{BLOCKS_AT_ONCE, Query};
 use crate::join::simd::{CHUNK, MAX_LANES, Simd};
 
-/// As many as a byte tells apart.
+/// The most sets of odd columns in one scan, so that a set's number fits a byte.
 pub(super) const SETS: usize = 256;
 
-/// Queries are tried this many at a time, so that what they find stays in the cache.
-const ROUND: usize = 256;
+/// Queries are tried this many at a time, so that their matches stay in the cache.
+const QUERIES_AT_ONCE: usize = 256;
 
-const MAX_WORDS: usize = ROUND * BLOCKS_AT_ONCE * MAX_LANES / size_of::<u64>();
+const MAX_WORDS: usize = QUERIES_AT_ONCE * BLOCKS_AT_ONCE * MAX_LANES / size_of::<u64>();
 
 /// Sets are written this many placements at a time, and the next set overwrites the excess.
 const WRITE_LEN: usize = 32;
@@ -39,10 +39,11 @@ struct Hit {
     words: u32,
 }
 
+/// Scratch space for a sparse scan.
 pub(super) struct Matches {
     /// By placement: its set of odd columns.
     sets: Vec<u8>,
-    hits: Box<[Hit; ROUND]>,
+    hits: Box<[Hit; QUERIES_AT_ONCE]>,
     words: Box<[Word]>,
 }
 
@@ -50,7 +51,7 @@ impl Default for Matches {
     fn default() -> Self {
         Self {
             sets: vec![],
-            hits: Box::new([Default::default(); ROUND]),
+            hits: Box::new([Default::default(); QUERIES_AT_ONCE]),
             words: vec![Word::default(); MAX_WORDS].into(),
         }
     }
@@ -73,14 +74,13 @@ pub(super) fn scan<S: Simd>(
         .sets
         .resize(matches.sets.len().max(range.len() + WRITE_LEN), 0);
     for (set, bounds) in task.placements.bounds.windows(2).enumerate() {
-        let (start, end) = (
-            bounds[0] as usize - range.start,
-            bounds[1] as usize - range.start,
-        );
+        let start = bounds[0] as usize - range.start;
+        let end = bounds[1] as usize - range.start;
         for at in (start..=end).step_by(WRITE_LEN) {
             matches.sets[at..][..WRITE_LEN].fill(set as u8);
         }
     }
+
     for blocks in passes(range.len().div_ceil(block_len)) {
         lookup.fill(
             simd,
@@ -95,12 +95,10 @@ pub(super) fn scan<S: Simd>(
             },
         );
         let find = unrolled!(find_words, blocks.len(), task.geometry.lookups);
-        for queries in task.batch.queries[task.stem.queries.clone()].chunks(ROUND) {
+        for queries in task.batch.queries[task.stem.queries.clone()].chunks(QUERIES_AT_ONCE) {
             let len = find(simd, lookup, queries, matches);
-            let (words, sets) = (
-                &mut matches.words[..len],
-                &matches.sets[blocks.start * block_len..],
-            );
+            let words = &mut matches.words[..len];
+            let sets = &matches.sets[blocks.start * block_len..];
             simd.run(
                 #[inline(always)]
                 || add_to_cells::<S>(words, sets, cells, task.first_tile),
@@ -109,30 +107,32 @@ pub(super) fn scan<S: Simd>(
     }
 }
 
-/// Lists the words that are not 0, and returns their number.
+/// Fills `matches.words` with each word in which some placement fits a query. Returns how many.
 fn find_words<S: Simd, const BLOCKS: usize, const LOOKUPS: usize>(
     simd: S,
     lookup: &Lookup,
     queries: &[Query],
     matches: &mut Matches,
 ) -> usize {
-    let (hits, words) = (&mut *matches.hits, &mut *matches.words);
+    let hits = &mut *matches.hits;
+    let words = &mut *matches.words;
     simd.run(
         #[inline(always)]
         move || {
-            let (mut hits_len, mut words_len) = (0, 0);
+            let mut hits_len = 0;
+            let mut words_len = 0;
             for &query in queries {
                 let mut fitting = [simd.splat(0); BLOCKS_AT_ONCE];
                 for (block, fitting) in fitting[..BLOCKS].iter_mut().enumerate() {
                     *fitting = lookup.fitting::<S, LOOKUPS>(simd, query, block);
                 }
                 let mask = simd.nonzero_words(fitting);
-                hits[hits_len % ROUND] = Hit { query, words: mask };
+                hits[hits_len % QUERIES_AT_ONCE] = Hit { query, words: mask };
                 hits_len += usize::from(mask != 0);
             }
             while hits_len > 0 {
                 for i in 0..std::mem::take(&mut hits_len) {
-                    let Hit { query, words: mask } = hits[i % ROUND];
+                    let Hit { query, words: mask } = hits[i % QUERIES_AT_ONCE];
                     let word = mask.trailing_zeros();
                     let fitting = lookup.fitting_word::<LOOKUPS>(query, word as u8);
                     words[words_len] = Word {
@@ -142,7 +142,7 @@ fn find_words<S: Simd, const BLOCKS: usize, const LOOKUPS: usize>(
                     };
                     words_len += 1;
                     let rest = mask & mask.wrapping_sub(1);
-                    hits[hits_len % ROUND] = Hit { query, words: rest };
+                    hits[hits_len % QUERIES_AT_ONCE] = Hit { query, words: rest };
                     hits_len += usize::from(rest != 0);
                 }
             }
@@ -151,6 +151,7 @@ fn find_words<S: Simd, const BLOCKS: usize, const LOOKUPS: usize>(
     )
 }
 
+/// Adds 1 to a cell for each bit of each word.
 #[inline(always)]
 fn add_to_cells<S: Simd>(
     mut words: &mut [Word],

@@ -25,7 +25,7 @@ pub(in crate::join) struct Geometry {
     /// By square slot: the bits of its diagonals in the keys of the placements.
     pub(in crate::join) diagonals: [[u8; 2]; SQUARE_SLOTS],
     pub(in crate::join) key_bytes: usize,
-    /// The pairs of rows in a tail.
+    /// The lookups that a query takes: one for each pair of rows in its tail.
     pub(in crate::join) lookups: usize,
 }
 

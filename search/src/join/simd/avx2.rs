@@ -1,4 +1,4 @@
-//! AVX2 counts bits and compresses by table.
+//! AVX2, which counts bits and compresses vectors with lookup tables.
 
 use std::arch::x86_64::*;
 
@@ -21,7 +21,8 @@ static COMPRESS: [[u32; 8]; 16] = {
     let mut table = [[0; 8]; 16];
     let mut i = 0;
     while i < 16 * 8 {
-        let (mask, half) = (i / 8, i % 8);
+        let mask = i / 8;
+        let half = i % 8;
         // A value goes after the marked ones before it. An unmarked one is overwritten by the next.
         let before = (mask & ((1usize << (half / 2)) - 1)).count_ones() as usize;
         table[mask][2 * before + half % 2] = half as u32;

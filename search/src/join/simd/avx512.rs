@@ -13,9 +13,9 @@ impl Avx512 {
         (kernel == Kernel::Avx512 && kernel.check_for(Method::Join).is_ok()).then_some(Self(()))
     }
 
-    /// Deals 512 bytes in turn to eight vectors. In each, the `i`-th goes to place `i ^ FLIP`.
+    /// Distributes 512 bytes round-robin to eight vectors. A vector's `i`-th byte goes to index `i ^ FLIP`.
     #[inline(always)]
-    fn deal<const FLIP: usize>(self, vectors: [__m512i; 8]) -> [__m512i; 8] {
+    fn deinterleave<const FLIP: usize>(self, vectors: [__m512i; 8]) -> [__m512i; 8] {
         self.unzip::<FLIP>(self.unzip::<0>(self.unzip::<0>(vectors)))
     }
 
@@ -162,15 +162,16 @@ impl Simd for Avx512 {
             for (keys, &chunk) in keys.iter_mut().zip(chunks) {
                 *keys = self.load(bytemuck::bytes_of(chunk));
             }
-            for (bytes, dealt) in bytes.iter_mut().zip(self.deal::<7>(keys)) {
-                bytes[i] = dealt;
+            for (bytes, vector) in bytes.iter_mut().zip(self.deinterleave::<7>(keys)) {
+                bytes[i] = vector;
             }
         }
+
         for (byte, &(mut words)) in bytes.iter().enumerate().take(key_bytes) {
             for words in &mut words {
                 *words = self.transpose_bits(*words);
             }
-            for (bit, placements) in self.deal::<0>(words).into_iter().enumerate() {
+            for (bit, placements) in self.deinterleave::<0>(words).into_iter().enumerate() {
                 plane(8 * byte + bit, placements);
             }
         }

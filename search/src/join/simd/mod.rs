@@ -1,4 +1,5 @@
-//! The few vector operations that the join needs, once for each instruction set.
+//! The few vector operations that the join needs. [`vector`] defines them, and `with_simd!` picks the
+//! module that implements them for a kernel. All but AVX-512 share [`transpose`].
 
 #[cfg(target_arch = "x86_64")]
 mod avx2;
@@ -13,7 +14,7 @@ mod vector;
 #[cfg(target_arch = "aarch64")]
 pub(super) use neon::Neon;
 pub(super) use portable::Portable;
-pub(super) use vector::{CHUNK, Line, MAX_LANES, NO_LANE, Simd};
+pub(super) use vector::{CHUNK, CacheLine, MAX_LANES, NO_LANE, Simd};
 #[cfg(target_arch = "x86_64")]
 pub(super) use {avx2::Avx2, avx512::Avx512};
 

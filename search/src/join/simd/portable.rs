@@ -6,10 +6,12 @@ use wide::{u8x16, u16x8, u64x2};
 use super::transpose::{Pieces, transpose};
 use super::vector::{CHUNK, Chunks, MAX_LANES, PIECE, Simd};
 
-/// The kernel has one piece. With more, it stands in for the other kernels in tests and estimates.
+/// Vectors of `PIECES` times 16 bytes. The portable kernel has one piece. Tests and cost estimates
+/// use more, to imitate the wider kernels.
 #[derive(Clone, Copy)]
 pub(in crate::join) struct Portable<const PIECES: usize>;
 
+/// Applies `f` to each pair of pieces.
 #[inline(always)]
 fn each<const N: usize>(
     mut a: [u8x16; N],
@@ -22,7 +24,7 @@ fn each<const N: usize>(
     a
 }
 
-/// Few processors shift single bytes.
+/// Shifts right in 16-bit lanes, because few processors shift single bytes.
 #[inline(always)]
 fn down(a: u8x16, bits: u32) -> u8x16 {
     cast(cast::<_, u16x8>(a) >> bits)
@@ -39,7 +41,7 @@ impl<const N: usize> Simd for Portable<N> {
 
     const LANES: usize = N * PIECE;
     const COUNT_CYCLES: f64 = 3.0;
-    // SSE2 has no such instruction.
+    // SSE2 has no byte shuffle.
     const SHUFFLES: bool = N > 1;
 
     #[inline(never)]

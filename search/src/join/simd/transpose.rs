@@ -23,8 +23,8 @@ pub(super) fn transpose<S: Pieces>(
     mut plane: impl FnMut(usize, S::Vector),
 ) {
     // Vector `[i][j]` gets byte `j` of every lane's `i`-th placement. Two placements are 16
-    // bytes, and four rounds of interleaving transpose 16 by 16 bytes. The first has neighbours 8
-    // apart; what it leaves takes the other three in two halves, which fit in registers.
+    // bytes, and four rounds of interleaving transpose 16 by 16 bytes. The first round pairs lanes
+    // that are 8 apart. The other three rounds run on each half of its result, which fits in registers.
     let mut bytes = [[simd.splat(0); 8]; CHUNK];
     for piece in 0..CHUNK / 2 {
         for half in 0..2 {
@@ -39,6 +39,7 @@ pub(super) fn transpose<S: Pieces>(
             bytes[2 * piece + half] = interleave(simd, interleave(simd, interleave(simd, vectors)));
         }
     }
+
     for byte in 0..key_bytes.min(8) {
         let mut bits = [simd.splat(0); CHUNK];
         for (bits, bytes) in bits.iter_mut().zip(&bytes) {
@@ -86,7 +87,8 @@ fn swap_bits<S: Pieces, const BITS: usize>(simd: S, mut vectors: [S::Vector; 8])
     let lower = simd.splat(u8::MAX / ((1 << BITS) + 1));
     for pair in 0..4 {
         let i = pair / BITS * 2 * BITS + pair % BITS;
-        let (a, b) = (vectors[i], vectors[i + BITS]);
+        let a = vectors[i];
+        let b = vectors[i + BITS];
         let change = simd.and(simd.xor(simd.shift_down(a, BITS as u32), b), lower);
         vectors[i] = simd.xor(a, simd.shift_up(change, BITS as u32));
         vectors[i + BITS] = simd.xor(b, change);

@@ -8,10 +8,10 @@ pub(in crate::join) const MAX_LANES: usize = 64;
 /// The bytes of the shortest vector. Longer ones are made of such pieces.
 pub(super) const PIECE: usize = 16;
 
-/// Makes a shuffle give 0: AVX-512 goes by bit 6, and the others by bit 7.
+/// A shuffle index that gives 0. AVX-512 tests bit 6 for that, and the other kernels bit 7.
 pub(in crate::join) const NO_LANE: u8 = 0xc0;
 
-/// Placements are filtered this many at a time, and a lane holds a bit for as many.
+/// How many placements are filtered at a time. It is also how many a lane holds, one to a bit.
 pub(in crate::join) const CHUNK: usize = 8;
 
 /// The keys of the placements in each lane.
@@ -20,12 +20,12 @@ pub(super) type Chunks<'a> = [&'a [u64; CHUNK]; MAX_LANES];
 /// A cache line, and the longest vector.
 #[derive(Clone, Copy)]
 #[repr(C, align(64))]
-pub(in crate::join) struct Line([u8; MAX_LANES]);
+pub(in crate::join) struct CacheLine([u8; MAX_LANES]);
 
 // SAFETY: it is an array of bytes, and as long as its alignment, so it has no padding.
-unsafe impl Zeroable for Line {}
+unsafe impl Zeroable for CacheLine {}
 // SAFETY: as above.
-unsafe impl Pod for Line {}
+unsafe impl Pod for CacheLine {}
 
 /// An instruction set. A value of the type proves that the processor runs it.
 pub(in crate::join) trait Simd: Copy {
@@ -38,13 +38,13 @@ pub(in crate::join) trait Simd: Copy {
     /// [`Self::shuffle`] keeps bytes within each *stretch* of this many lanes.
     const STRETCH: usize = PIECE;
 
-    /// What the layout reckons that a query takes on a block, beside its lookups.
+    /// The estimated cycles for one query on one block, without its lookups.
     const COUNT_CYCLES: f64;
 
     /// Whether [`Self::shuffle`] is quick enough for the inner loop.
     const SHUFFLES: bool = true;
 
-    /// Calls `f` with the instruction set switched on. Only what is inlined into `f` gains by it.
+    /// Calls `f` with the instruction set switched on. Only code that is inlined into `f` uses it.
     fn run<R>(self, f: impl FnOnce() -> R) -> R;
 
     fn splat(self, byte: u8) -> Self::Vector;
@@ -73,16 +73,17 @@ pub(in crate::join) trait Simd: Copy {
     /// Adds to each byte of `sum` the number of bits set in that byte of `a`.
     fn add_ones(self, sum: Self::Vector, a: Self::Vector) -> Self::Vector;
 
-    /// Adds each two neighbouring bytes to a cell. A cell stops at `u16::MAX`.
+    /// Adds each two neighbouring bytes to a cell. A cell saturates at `u16::MAX`.
     fn add_to_cells(self, pairs: Self::Vector, cells: &mut [u16]);
 
-    /// Asks for a row of cells to be brought into the cache. Any address will do.
+    /// Prefetches a row of cells. The address need not be valid.
     fn prefetch_cells(self, _row: *const u16) {}
 
     /// Bit `i` tells whether the `i`-th 64 bits of these vectors have any set.
     fn nonzero_words(self, vectors: [Self::Vector; 4]) -> u32;
 
-    /// Calls `plane` for each bit of the keys' first bytes, with the placements in which it is set.
+    /// Calls `plane` for each bit of the first `key_bytes` bytes of a key, with the bit's number and a
+    /// vector of the placements whose key has that bit.
     fn transpose(
         self,
         chunks: &Chunks<'_>,

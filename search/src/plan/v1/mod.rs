@@ -3,6 +3,8 @@
 //!
 //! Nothing here imports an engine or a cost guess, which are free to change. It does depend on the
 //! last methods of [`Board`](crate::Board), which are frozen with it.
+//!
+//! [`dfs`], [`join`] and [`stars`] each number one method's search, and all use [`shuffle`].
 
 pub(crate) mod default_jobs;
 pub(crate) mod dfs;

@@ -9,9 +9,11 @@ pub(crate) fn shuffle(index: u64, len: u64) -> u64 {
     let mask = (1 << half) - 1;
     let mut value = index;
     loop {
-        let (mut left, mut right) = (value >> half, value & mask);
+        let mut left = value >> half;
+        let mut right = value & mask;
         for round in 1..=6u64 {
-            (left, right) = (right, left ^ (mix(right ^ round << 56) & mask));
+            left ^= mix(right ^ round << 56) & mask;
+            std::mem::swap(&mut left, &mut right);
         }
         value = left << half | right;
         if value < len {
@@ -29,7 +31,8 @@ pub(crate) fn unshuffle(number: u64, len: u64) -> u64 {
         let mut left = value >> half;
         let mut right = value & mask;
         for round in (1..=6u64).rev() {
-            (left, right) = (right ^ (mix(left ^ round << 56) & mask), left);
+            std::mem::swap(&mut left, &mut right);
+            left ^= mix(right ^ round << 56) & mask;
         }
         value = left << half | right;
         if value < len {

@@ -1,4 +1,4 @@
-//! AVX2 compresses by table, and counts bits by table, four at a time.
+//! AVX2, which compresses vectors and counts bits (four at a time) with lookup tables.
 
 use std::arch::x86_64::*;
 use std::array;
@@ -28,7 +28,7 @@ struct Aligned([[u32; 8]; 256]);
 
 static COMPRESSIONS: Aligned = Aligned(compressions());
 
-/// A shuffle works within each 16 bytes, so its pattern stands twice.
+/// A shuffle works within each 16 bytes, so its pattern is repeated.
 #[inline(always)]
 fn twice(bytes: [u8; 16]) -> __m256i {
     cast([bytes; 2])

@@ -24,7 +24,8 @@ impl Avx512 {
 
 /// Brings together, in each 64 bits, the same byte of eight placements.
 const BY_BYTE: [u8; 64] = {
-    let (mut order, mut place) = ([0; 64], 0);
+    let mut order = [0; 64];
+    let mut place = 0;
     while place < 64 {
         order[place] = (place % LANES * 4 + place / LANES) as u8;
         place += 1;
@@ -32,7 +33,8 @@ const BY_BYTE: [u8; 64] = {
     order
 };
 
-/// Where a plane has a diagonal's byte for the first eight placements. The others' is eight further on.
+/// The index in a plane of a diagonal's byte for the first eight placements. The byte for the other
+/// eight comes eight later.
 fn byte_of(diagonal: u8) -> u8 {
     diagonal / 8 * 16 + diagonal % 8
 }

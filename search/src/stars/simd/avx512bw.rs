@@ -22,7 +22,7 @@ impl Avx512Bw {
     }
 }
 
-/// A shuffle works within each 16 bytes, so its pattern stands four times.
+/// A shuffle works within each 16 bytes, so its pattern is repeated four times.
 #[inline(always)]
 fn repeated(bytes: [u8; 16]) -> __m512i {
     cast([bytes; 4])
@@ -159,10 +159,8 @@ impl Simd for Avx512Bw {
                 };
                 taken = _mm512_or_si512(taken, cast([crossing(0), crossing(CHUNKS - 1)]));
             }
-            let (taken, low_bits) = (
-                _mm512_permutexvar_epi16(*picks, taken),
-                _mm512_set1_epi8(0x0f),
-            );
+            let taken = _mm512_permutexvar_epi16(*picks, taken);
+            let low_bits = _mm512_set1_epi8(0x0f);
             [
                 _mm512_andnot_si512(taken, low_bits),
                 _mm512_andnot_si512(_mm512_srli_epi16::<4>(taken), low_bits),

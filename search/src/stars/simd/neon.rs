@@ -1,4 +1,4 @@
-//! NEON compresses by table, and counts the bits of each byte.
+//! NEON, which compresses vectors with a lookup table, and has an instruction to count a byte's bits.
 
 use std::arch::aarch64::*;
 use std::array;
@@ -23,7 +23,8 @@ impl Neon {
 
 /// For each set of four lanes, the bytes of those lanes side by side.
 static COMPRESSIONS: [[u32; 4]; 16] = {
-    let (mut table, mut index) = (compressions::<4, 16>(), 0);
+    let mut table = compressions::<4, 16>();
+    let mut index = 0;
     while index < 64 {
         table[index / 4][index % 4] = table[index / 4][index % 4] * 0x0404_0404 + 0x0302_0100;
         index += 1;
@@ -175,10 +176,8 @@ impl Simd for Neon {
             // SAFETY: `new` checked the feature.
             unsafe {
                 let totals = vandq_u16(vpaddlq_u8(sums[half]), lanes[half]);
-                (*low, *high) = (
-                    vaddw_u16(*low, vget_low_u16(totals)),
-                    vaddw_high_u16(*high, totals),
-                );
+                *low = vaddw_u16(*low, vget_low_u16(totals));
+                *high = vaddw_high_u16(*high, totals);
             }
         }
     }

@@ -11,8 +11,8 @@ use crate::stars::subsets::MAX_WIDTH;
 #[derive(Clone, Copy)]
 pub(in crate::stars) struct Portable;
 
-/// So many placements of a group are copied, even if fewer are chosen. A loop over just those would have
-/// its end mispredicted, and few groups have more.
+/// `select` always copies this many placements, even if fewer are chosen. The end of a loop over just
+/// the chosen ones would be mispredicted, and few groups have more.
 const USUAL_CHOSEN: usize = 8;
 
 /// Two steps in transposing bits. Each swaps the masked bits of one vector with those a distance above
@@ -111,10 +111,12 @@ impl Simd for Portable {
             // Vector `i` now has diagonals `i`, `i + 16`, `i + 4`, `i + 20`, `i + 8`, ...
             let [a, b, c, d]: [u16x8; 4] = cast(rows);
             let zip = |a: u16x8, b: u16x8| [a.interleave_low(b), a.interleave_high(b)];
-            let ([ac0, ac1], [bd0, bd1]) = (zip(a, c), zip(b, d));
+            let [ac0, ac1] = zip(a, c);
+            let [bd0, bd1] = zip(b, d);
             let fours: [[u64; 2]; 4] = cast([zip(ac0, bd0), zip(ac1, bd1)]);
             *planes = cast::<[u64; 8], _>(array::from_fn(|four| fours[four % 4][four / 4]));
         }
+
         planes[1].reverse();
         planes
     }
@@ -139,10 +141,8 @@ impl Simd for Portable {
             !(crossing(rising, column) | crossing(falling, 16 - column))
         };
         let both_chunks = |first_row: usize| {
-            let (first, last) = (
-                free_by_row(&planes[0], first_row),
-                free_by_row(&planes[CHUNKS - 1], first_row),
-            );
+            let first = free_by_row(&planes[0], first_row);
+            let last = free_by_row(&planes[CHUNKS - 1], first_row);
             [first.interleave_low(last), first.interleave_high(last)]
         };
         let pairs = cast([both_chunks(0), both_chunks(8)]);

@@ -28,7 +28,7 @@ unsafe impl Pod for Lanes {}
 /// diagonal `c + i` and on falling diagonal `c + 15 - i`.
 pub(in crate::stars) type Chunk<'a> = [&'a Lanes; 2];
 
-/// The placements that are tested together.
+/// The number of placements that are tested together: two chunks.
 pub(in crate::stars) const GROUP: usize = 2 * LANES;
 
 /// The rising and the falling diagonals of two chunks.
@@ -59,7 +59,7 @@ pub(in crate::stars) trait Simd: Copy {
     /// A small count for each lane.
     type Sums: Copy + Zeroable;
 
-    /// Calls `f` with the instruction set switched on. Only what is inlined into `f` gains by it.
+    /// Calls `f` with the instruction set switched on. Only code that is inlined into `f` uses it.
     fn run<R>(self, f: impl FnOnce() -> R) -> R;
 
     /// The columns that each placement leaves free in a row whose first square has these diagonals. They
@@ -73,7 +73,7 @@ pub(in crate::stars) trait Simd: Copy {
     /// `out` may change too.
     fn select(self, group: Group<'_>, chosen: u32, square: [u32; 2], out: [&mut [u32; GROUP]; 2]);
 
-    /// Asks for memory that will soon be used. It need not be valid.
+    /// Prefetches memory. The address need not be valid.
     #[inline(always)]
     fn prefetch(self, _address: *const u32) {}
 
@@ -84,7 +84,7 @@ pub(in crate::stars) trait Simd: Copy {
     fn picks(self, tails: &Tails) -> Self::Picks;
 
     /// The placements that leave each lane's two squares in this column free. The lower eight lanes
-    /// read the first of `planes`, and the upper eight the last. If those are two, both halves of the
+    /// read the first of `planes`, and the upper eight the last. With two chunks, both halves of the
     /// lanes must have the same tails.
     fn free<const CHUNKS: usize>(
         self,
@@ -112,10 +112,12 @@ pub(super) const fn compressions<const WIDTH: usize, const SETS: usize>() -> [[u
     let mut table = [[0; WIDTH]; SETS];
     let mut set = 0;
     while set < SETS {
-        let (mut left, mut place) = (set, 0);
+        let mut left = set;
+        let mut place = 0;
         while left != 0 {
             table[set][place] = left.trailing_zeros();
-            (left, place) = (left & (left - 1), place + 1);
+            left &= left - 1;
+            place += 1;
         }
         set += 1;
     }

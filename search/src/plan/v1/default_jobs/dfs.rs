@@ -34,7 +34,7 @@ pub(crate) fn nanoseconds(prefixes: &Prefixes) -> f64 {
     total / samples as f64
 }
 
-/// The mean of several walks' guesses. The same seed gives the same mean everywhere.
+/// The mean estimate of several random walks. The same seed gives the same mean on every machine.
 fn mean_tries(board: &Board, walks: usize, seed: u64) -> f64 {
     let tries: f64 = (0..walks as u64)
         .map(|index| walk(*board, seed << 32 | index << 8))

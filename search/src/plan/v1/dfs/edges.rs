@@ -1,7 +1,7 @@
 //! The symmetry rule. A solution's *label* is where its four edge queens stand.
 //!
 //! The eight symmetries permute the labels, and labels that are images of each other have equally
-//! many solutions. So only the least of them is searched, and it counts once for each.
+//! many solutions. So only the least image is searched, with the number of images as its weight.
 
 use crate::{Board, Square};
 
@@ -14,17 +14,25 @@ impl Edges {
     pub(super) fn searched(n: usize) -> impl Iterator<Item = (Self, u8)> {
         let last = n as u8 - 1;
         // In a least label, no queen is nearer to a corner than the top one is to the left corner.
-        let candidates = (0..=last / 2).flat_map(move |top| {
-            let span = move || top..last - top + 1;
-            let sides = move |bottom| {
-                span().flat_map(move |l| span().map(move |r| Self([top, bottom, l, r])))
-            };
-            span().flat_map(sides)
-        });
+        let candidates = (0..=last / 2).flat_map(move |top| Self::with_top(top, last));
         candidates
             .filter(move |edges| Square::attacking_pair(&edges.queens(n)).is_none())
             .map(move |edges| (edges, edges.weight(n)))
             .filter(|&(_, weight)| weight > 0)
+    }
+
+    /// The labels with this top queen whose other queens are no nearer to a corner, in order.
+    fn with_top(top: u8, last: u8) -> Vec<Self> {
+        let span = top..=last - top;
+        let mut labels = Vec::new();
+        for bottom in span.clone() {
+            for left in span.clone() {
+                for right in span.clone() {
+                    labels.push(Self([top, bottom, left, right]));
+                }
+            }
+        }
+        labels
     }
 
     /// Whether one queen stands on two edges, which leaves one more to place.
@@ -33,9 +41,11 @@ impl Edges {
     }
 
     /// The board with these queens on it.
-    pub(super) fn on(self, board: Board) -> Board {
-        let place = |board: Board, queen: &Square| board.placing(queen.row, queen.column);
-        self.queens(board.n()).iter().fold(board, place)
+    pub(super) fn on(self, mut board: Board) -> Board {
+        for queen in self.queens(board.n()) {
+            board = board.placing(queen.row, queen.column);
+        }
+        board
     }
 
     fn queens(self, n: usize) -> [Square; 4] {
@@ -55,6 +65,7 @@ impl Edges {
         }
     }
 
+    /// The label under each of the eight symmetries.
     fn images(self, n: usize) -> [Self; 8] {
         let [t, b, l, r] = self.0;
         let [far_t, far_b, far_l, far_r] = self.0.map(|place| n as u8 - 1 - place);
@@ -86,7 +97,8 @@ mod tests {
             .queens(n)
             .map(|queen| (queen.row as u8, queen.column as u8));
         let last = n as u8 - 1;
-        let image = |step| {
+        let mut orbit = BTreeSet::new();
+        for step in 0..8 {
             queens = queens.map(|(row, column)| {
                 if step == 4 {
                     (column, row)
@@ -94,11 +106,13 @@ mod tests {
                     (column, last - row)
                 }
             });
-            let in_row = |row| queens.iter().find(|queen| queen.0 == row).unwrap().1;
-            let in_column = |column| queens.iter().find(|queen| queen.1 == column).unwrap().0;
-            Edges([in_row(0), in_row(last), in_column(0), in_column(last)])
-        };
-        (0..8).map(image).collect()
+            let [top, bottom] =
+                [0, last].map(|row| queens.iter().find(|queen| queen.0 == row).unwrap().1);
+            let [left, right] =
+                [0, last].map(|column| queens.iter().find(|queen| queen.1 == column).unwrap().0);
+            orbit.insert(Edges([top, bottom, left, right]));
+        }
+        orbit
     }
 
     #[test]
@@ -109,11 +123,12 @@ mod tests {
             let weights: BTreeMap<Edges, u8> = Edges::searched(n).collect();
             for _ in 0..5000 {
                 // Queens that are equally far from a corner are the hard case, so make them common.
-                let [tie, last] = [random.random_range(0..n as u8), n as u8 - 1];
-                let place = |()| {
-                    [tie, last - tie, random.random_range(0..=last)][random.random_range(0..3)]
-                };
-                let edges = Edges([(); 4].map(place));
+                let tie = random.random_range(0..n as u8);
+                let last = n as u8 - 1;
+                let edges = Edges([(); 4].map(|()| {
+                    let choices = [tie, last - tie, random.random_range(0..=last)];
+                    choices[random.random_range(0..3)]
+                }));
                 if Square::attacking_pair(&edges.queens(n)).is_none() {
                     let orbit = orbit(edges, n);
                     let sum: u8 = orbit.iter().filter_map(|image| weights.get(image)).sum();

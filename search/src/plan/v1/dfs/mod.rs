@@ -15,7 +15,8 @@ use self::edges::Edges;
 use crate::Board;
 use crate::board::bits;
 
-/// The numbering of one board's search.
+/// The numbering of one board's search. [`Prefixes::for_each_board`] turns a range of numbers into
+/// the boards to count.
 #[derive(Debug)]
 pub(crate) struct Prefixes {
     board: Board,
@@ -32,37 +33,33 @@ struct Root {
 impl Prefixes {
     pub(crate) fn new(board: &Board) -> Self {
         let n = board.n();
-        let mut roots = Vec::new();
-        let mut add = |edges, weight, len: u64| {
-            let start = roots.last().map_or(0, |root: &Root| root.numbers.end);
-            roots.push(Root {
-                edges,
-                weight,
-                numbers: start..start + len,
-            });
+        let mut prefixes = Self {
+            board: *board,
+            roots: Vec::new(),
         };
-        // The numbers grow four times for each row, and the work about eight times.
+
+        // With each further row, a root gets four times the numbers, and about eight times the work.
         if board.is_full() && n >= 4 {
-            let len = 1 << (2 * n.saturating_sub(15));
+            let len: u64 = 1 << (2 * n.saturating_sub(15));
             for (edges, weight) in Edges::searched(n) {
-                add(
-                    Some(edges),
-                    weight,
-                    if edges.has_corner() {
-                        len * (n as u64 / 3)
-                    } else {
-                        len
-                    },
-                );
+                let factor = if edges.has_corner() { n as u64 / 3 } else { 1 };
+                prefixes.add_root(Some(edges), weight, len * factor);
             }
         } else {
             let open = board.narrowed().open_rows().count() as u64;
-            add(None, 1, open.max(1) << (2 * open.saturating_sub(10)));
+            prefixes.add_root(None, 1, open.max(1) << (2 * open.saturating_sub(10)));
         }
-        Self {
-            board: *board,
-            roots,
-        }
+        prefixes
+    }
+
+    /// Appends a root that owns the next `len` numbers.
+    fn add_root(&mut self, edges: Option<Edges>, weight: u8, len: u64) {
+        let start = self.len();
+        self.roots.push(Root {
+            edges,
+            weight,
+            numbers: start..start + len,
+        });
     }
 
     pub(crate) fn len(&self) -> u64 {
@@ -103,11 +100,8 @@ impl Prefixes {
     }
 
     fn board_of(&self, root: &Root) -> Board {
-        tightest_side_up(
-            root.edges
-                .map_or(self.board, |edges| edges.on(self.board))
-                .narrowed(),
-        )
+        let board = root.edges.map_or(self.board, |edges| edges.on(self.board));
+        tightest_side_up(board.narrowed())
     }
 }
 
@@ -121,6 +115,7 @@ fn split<E>(
     if wanted.start <= numbers.start && numbers.end <= wanted.end {
         return visit(&board);
     }
+
     let Some((row, free)) = board.open_rows().next() else {
         return if wanted.contains(&numbers.start) {
             visit(&board)
@@ -128,12 +123,14 @@ fn split<E>(
             Ok(())
         };
     };
-    let edge = |share: u64| {
-        numbers.start + (numbers.end - numbers.start) * share / u64::from(free.count_ones())
-    };
+
+    let len = numbers.end - numbers.start;
+    let squares = u64::from(free.count_ones());
     for (share, column) in (0..).zip(bits(free)) {
+        let start = numbers.start + len * share / squares;
+        let end = numbers.start + len * (share + 1) / squares;
         // Where there are more squares than numbers, neighbours get the same number.
-        let numbers = edge(share)..edge(share + 1).max(edge(share) + 1);
+        let numbers = start..end.max(start + 1);
         if numbers.start < wanted.end && wanted.start < numbers.end {
             split(
                 board.placing(row, column).without_attacked_squares(),
@@ -150,16 +147,19 @@ fn split<E>(
 /// top, and its tree is smallest when the rows with many choices come last.
 pub(crate) fn tightest_side_up(board: Board) -> Board {
     let first_rows = board.open_rows().count() * 3 / 5;
-    let choices = |image: &Board| -> u128 {
-        image
-            .open_rows()
-            .take(first_rows)
-            .map(|(_, free)| u128::from(free.count_ones()))
-            .product()
-    };
+
     let turned = board.transposed();
     [board, board.upside_down(), turned, turned.upside_down()]
         .into_iter()
-        .min_by_key(choices)
+        .min_by_key(|image| choices(image, first_rows))
         .unwrap_or(board)
+}
+
+/// The product of the numbers of free squares in the first `rows` open rows.
+fn choices(board: &Board, rows: usize) -> u128 {
+    board
+        .open_rows()
+        .take(rows)
+        .map(|(_, free)| u128::from(free.count_ones()))
+        .product()
 }

@@ -1,4 +1,4 @@
-//! Sets of rows or of columns, apart by parity.
+//! Sets of *lines* (rows or columns). The even lines and the odd lines are kept in separate sets.
 
 use crate::board::bits;
 

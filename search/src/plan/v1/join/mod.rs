@@ -1,8 +1,9 @@
 //! Numbers the work of the [join](crate::join).
 //!
 //! A prefix is a row split and a *part* of its sets of odd columns. The splits are shuffled, so
-//! that a job mixes cheap and dear ones. On the full board a split that names a chain stands for
-//! that chain, and the others are skipped. [`symmetry`] says which to count, with what weight.
+//! that a job mixes cheap and expensive ones. On the full board, one split of each chain
+//! represents the whole chain, and the others are skipped. [`symmetry`] says which to count, with what
+//! weight, and [`lines`] has the helpers for sets of rows and columns.
 
 pub(crate) mod lines;
 mod symmetry;
@@ -25,6 +26,8 @@ const SETS_PER_PART: usize = 64;
 
 const EVEN_LINES: u32 = 0x5555_5555;
 
+/// The numbering of one board's join. [`Prefixes::by_chain`] cuts a job's range into split numbers and
+/// parts, and [`Prefixes::chain`] gives what to count for each.
 #[derive(Debug)]
 pub(crate) struct Prefixes {
     /// The board without its fixed queens: their rows allow nothing.
@@ -35,7 +38,7 @@ pub(crate) struct Prefixes {
     /// By parity and size: the sets of those columns, the most central first.
     column_sets: [Vec<Vec<Half>>; 2],
     symmetry: Option<Symmetry>,
-    /// Sets of white rows, which the pairings point into.
+    /// Sets of white rows of one parity. The ranges of the pairings index this list.
     halves: Vec<Half>,
     pairings: Vec<Pairing>,
     /// How many split numbers there are. Those past the last pairing are skipped.
@@ -45,7 +48,8 @@ pub(crate) struct Prefixes {
     sets_per_part: usize,
 }
 
-/// Every pairing of some sets of even rows with some sets of odd rows.
+/// A run of split numbers: each set of even rows in `halves[even]` with each set of odd rows in
+/// `halves[odd]`.
 #[derive(Debug)]
 struct Pairing {
     first_split: u64,
@@ -60,7 +64,7 @@ pub(crate) struct Chain<'a> {
     pub(crate) splits: Vec<[QuarterRows; 2]>,
     /// The columns of each parity that the colours share out.
     columns: [Half; 2],
-    /// The first colour's sets of columns. Each even one meets each odd one.
+    /// The first colour's sets of columns. A table has a cell for each even set with each odd set.
     pub(crate) even: Vec<EvenColumns>,
     pub(crate) odd: Vec<OddColumns>,
 }
@@ -86,6 +90,16 @@ pub(crate) struct OddColumns {
     pub(crate) weights: [u8; 2],
 }
 
+impl QuarterRows {
+    /// Divides a colour's rows, given the rows in which that colour lies on the even columns.
+    fn new(rows: u32, on_even_columns: u32) -> Self {
+        Self {
+            on_even_columns: rows & on_even_columns,
+            on_odd_columns: rows & !on_even_columns,
+        }
+    }
+}
+
 impl Chain<'_> {
     /// A colour's even and odd columns, given the first colour's.
     pub(crate) fn columns_of(&self, colour: usize, [even, odd]: [Half; 2]) -> [Half; 2] {
@@ -100,16 +114,20 @@ impl Chain<'_> {
 /// By size: the sets that hold all of `fixed` and any of `free`, in ascending order.
 fn sets_by_size(fixed: Half, free: Half) -> Vec<Vec<Half>> {
     let mut sets = vec![vec![]; Half::BITS as usize + 1];
-    let next = |&chosen: &Half| Some(chosen.wrapping_sub(free) & free).filter(|&next| next != 0);
-    for chosen in std::iter::successors(Some(0), next) {
+    let mut chosen: Half = 0;
+    loop {
         sets[(fixed | chosen).count_ones() as usize].push(fixed | chosen);
+        // The next larger subset of `free`. After the largest, this wraps to 0.
+        chosen = chosen.wrapping_sub(free) & free;
+        if chosen == 0 {
+            return sets;
+        }
     }
-    sets
 }
 
 impl Prefixes {
     pub(crate) fn new(board: &Board) -> Self {
-        // Cutting a chain repeats its listing, which pays only where it takes seconds.
+        // Each part of a chain repeats the listing, so cut chains only where they take seconds.
         Self::with_parts(board, (board.n() > 24).then_some(SETS_PER_PART))
     }
 
@@ -118,34 +136,37 @@ impl Prefixes {
         let n = board.n();
         let symmetry = (board.is_full() && n > 1).then(|| Symmetry::new(n));
         let mut allowed = board.without_attacked_squares().rows().to_vec();
-        let (mut rows, mut columns) = (u32::MAX >> (32 - n), u32::MAX >> (32 - n));
-        for (row, squares) in allowed
-            .iter_mut()
-            .enumerate()
-            .filter(|(_, squares)| squares.is_power_of_two())
-        {
-            rows ^= 1 << row;
-            columns ^= std::mem::take(squares);
+        let mut rows = u32::MAX >> (32 - n);
+        let mut columns = u32::MAX >> (32 - n);
+        for (row, squares) in allowed.iter_mut().enumerate() {
+            // A row with one allowed square has a fixed queen.
+            if squares.is_power_of_two() {
+                rows ^= 1 << row;
+                columns ^= *squares;
+                *squares = 0;
+            }
         }
+
         let columns = [0, 1].map(|parity| half(columns, parity));
         let column_sets = [0, 1].map(|parity| {
             let mut sets = sets_by_size(0, columns[parity]);
-            sets.iter_mut()
-                .for_each(|sets| sets.sort_by_cached_key(|&set| spread(n, set, parity)));
+            for of_size in &mut sets {
+                of_size.sort_by_cached_key(|&set| spread(n, set, parity));
+            }
             sets
         });
         let widest = column_sets[1].iter().map(Vec::len).max().unwrap_or(1);
         let sets_per_part = sets_per_part.unwrap_or(widest);
         let parts = widest.div_ceil(sets_per_part) as u64;
-        let (halves, pairings) = (vec![], vec![]);
+
         let mut prefixes = Self {
             allowed,
             rows,
             columns,
             column_sets,
             symmetry,
-            halves,
-            pairings,
+            halves: vec![],
+            pairings: vec![],
             splits: 0,
             parts,
             sets_per_part,
@@ -155,19 +176,30 @@ impl Prefixes {
         prefixes
     }
 
+    /// The rows without a fixed queen that allow a square of this colour (0 is white).
+    fn rows_allowing(&self, colour: usize) -> u32 {
+        let mut rows = 0;
+        for row in bits(self.rows) {
+            let squares_of_colour = EVEN_LINES << ((row + colour) % 2);
+            if self.allowed[row] & squares_of_colour != 0 {
+                rows |= 1 << row;
+            }
+        }
+        rows
+    }
+
+    /// Numbers every choice of white rows that the board allows.
     fn number_splits(&mut self) {
-        let allowing = |colour: usize| -> u32 {
-            let allows = |&row: &usize| self.allowed[row] & EVEN_LINES << ((row + colour) % 2) != 0;
-            bits(self.rows).filter(allows).map(|row| 1 << row).sum()
-        };
-        let (white, black) = (allowing(0), allowing(1));
+        let white = self.rows_allowing(0);
+        let black = self.rows_allowing(1);
         if white | black != self.rows {
             return;
         }
+
         let [even, odd] = [0, 1]
             .map(|parity| sets_by_size(half(white & !black, parity), half(white & black, parity)));
         for (size, even) in even.iter().enumerate() {
-            // The even columns that white leaves go to the odd rows that it leaves.
+            // Black's queens on even columns stand in odd rows, which fixes how many odd rows are white.
             let odd_size = (size as u32 + half(self.rows, 1).count_ones())
                 .checked_sub(self.columns[0].count_ones());
             if let Some(odd) = odd_size.and_then(|size| odd.get(size as usize)) {
@@ -180,11 +212,8 @@ impl Prefixes {
     /// the two lists are equal, so only `odd` is stored.
     fn number_class(&mut self, even: &[Half], odd: &[Half]) {
         let start = self.halves.len();
-        let pairings = match self
-            .symmetry
-            .as_ref()
-            .filter(|_| self.allowed.len().is_multiple_of(2))
-        {
+        let n_is_even = self.allowed.len().is_multiple_of(2);
+        let pairings = match self.symmetry.as_ref().filter(|_| n_is_even) {
             // A chain is numbered by the least of its splits and their images. That split's even rows
             // are their own label, and its odd rows have no lower label, so no others need a number.
             Some(symmetry) => {
@@ -202,10 +231,11 @@ impl Prefixes {
                 )]
             }
         };
-        for (even, odd) in pairings
-            .into_iter()
-            .filter(|(even, odd)| !even.is_empty() && !odd.is_empty())
-        {
+
+        for (even, odd) in pairings {
+            if even.is_empty() || odd.is_empty() {
+                continue;
+            }
             let first_split = self.splits;
             self.splits += (even.len() * odd.len()) as u64;
             self.pairings.push(Pairing {
@@ -252,14 +282,17 @@ impl Prefixes {
         })
     }
 
+    /// The white rows of a split number, or `None` for a number that only pads the plan.
     fn white_rows(&self, number: u64) -> Option<u32> {
         let split = shuffle(number, self.splits);
-        let pairing = &self.pairings[self
+        let after = self
             .pairings
-            .partition_point(|pairing| pairing.first_split <= split)
-            - 1];
+            .partition_point(|pairing| pairing.first_split <= split);
+        let pairing = &self.pairings[after - 1];
+
         let index = (split - pairing.first_split) as usize;
-        let (even, odd) = (index / pairing.odd.len(), index % pairing.odd.len());
+        let even = index / pairing.odd.len();
+        let odd = index % pairing.odd.len();
         (even < pairing.even.len()).then(|| {
             interleave([
                 self.halves[pairing.even.start + even],
@@ -276,23 +309,27 @@ impl Prefixes {
             None => self.lone_split(white_rows),
         };
         let groups = chain.odd.len().div_ceil(self.sets_per_part) as u64;
-        let edge = |part: u64| (part * groups / self.parts) as usize * self.sets_per_part;
-        chain.odd.truncate(edge(parts.end));
-        chain.odd.drain(..edge(parts.start).min(chain.odd.len()));
+        let start = (parts.start * groups / self.parts) as usize * self.sets_per_part;
+        let end = (parts.end * groups / self.parts) as usize * self.sets_per_part;
+        chain.odd.truncate(end);
+        chain.odd.drain(..start.min(chain.odd.len()));
+
         (!chain.even.is_empty() && !chain.odd.is_empty()).then_some(chain)
     }
 
+    /// The chain that `white_rows` represents, or `None` if another split represents it.
     fn symmetric_chain(&self, symmetry: &Symmetry, white_rows: u32) -> Option<Chain<'_>> {
         let chain = symmetry.chain(white_rows);
         let weight = symmetry.chain_weight(white_rows, &chain)?;
         let label = symmetry.label(white_rows);
         // A slide by one row moves the queens to the other colour. The split then counts as its
         // mirror image, in which the colours are swapped.
-        let swaps = |slides: usize| slides % 2 == 1 && self.allowed.len().is_multiple_of(2);
+        let n_is_even = self.allowed.len().is_multiple_of(2);
         let splits = chain
             .iter()
             .enumerate()
-            .map(|(slides, &rows)| self.quarter_rows(rows, swaps(slides)));
+            .map(|(slides, &rows)| self.quarter_rows(rows, slides % 2 == 1 && n_is_even));
+
         let even = self.sets(white_rows, 0).filter_map(|set| {
             Some(EvenColumns {
                 set,
@@ -306,34 +343,26 @@ impl Prefixes {
                 weights: weights.map(|own| own * weight),
             })
         });
-        let (splits, even, odd) = (splits.collect(), even.collect(), odd.collect());
+
         Some(Chain {
             allowed: &self.allowed,
-            splits,
+            splits: splits.collect(),
             columns: self.columns,
-            even,
-            odd,
+            even: even.collect(),
+            odd: odd.collect(),
         })
     }
 
+    /// A chain of one split, for a board that is counted without symmetry.
     fn lone_split(&self, white_rows: u32) -> Chain<'_> {
         let split = self.quarter_rows(white_rows, false);
-        let possible = |parity: usize| {
-            let reach = |rows: QuarterRows| {
-                let rows = [rows.on_even_columns, rows.on_odd_columns][parity];
-                half(
-                    bits(rows).fold(0, |all, row| all | self.allowed[row]),
-                    parity,
-                )
-            };
-            let [white, black] = split.map(reach);
-            self.sets(white_rows, parity)
-                .filter(move |set| set & !white == 0 && (self.columns[parity] ^ set) & !black == 0)
-        };
-        let even = possible(0)
+
+        let even = self
+            .possible_sets(white_rows, split, 0)
             .map(|set| EvenColumns { set, tied: false })
             .collect();
-        let odd = possible(1)
+        let odd = self
+            .possible_sets(white_rows, split, 1)
             .map(|set| OddColumns {
                 set,
                 weights: [1; 2],
@@ -348,18 +377,36 @@ impl Prefixes {
         }
     }
 
+    /// The sets of white columns of one parity that leave each colour only columns that it can use.
+    fn possible_sets(
+        &self,
+        white_rows: u32,
+        split: [QuarterRows; 2],
+        parity: usize,
+    ) -> impl Iterator<Item = Half> {
+        let [white, black] = split.map(|rows| self.usable_columns(rows, parity));
+        let all = self.columns[parity];
+        self.sets(white_rows, parity)
+            .filter(move |set| set & !white == 0 && (all ^ set) & !black == 0)
+    }
+
+    /// The columns of one parity in which a colour's rows have an allowed square.
+    fn usable_columns(&self, rows: QuarterRows, parity: usize) -> Half {
+        let rows = [rows.on_even_columns, rows.on_odd_columns][parity];
+        let columns = bits(rows).fold(0, |all, row| all | self.allowed[row]);
+        half(columns, parity)
+    }
+
+    /// The rows of both colours' quarters. The first colour is white, or black if `swapped`.
     fn quarter_rows(&self, first_colour: u32, swapped: bool) -> [QuarterRows; 2] {
-        let quarters = |rows: u32, on_even_columns: u32| QuarterRows {
-            on_even_columns: rows & on_even_columns,
-            on_odd_columns: rows & !on_even_columns,
-        };
         let on_even_columns = EVEN_LINES << u32::from(swapped);
         [
-            quarters(first_colour, on_even_columns),
-            quarters(self.rows ^ first_colour, !on_even_columns),
+            QuarterRows::new(first_colour, on_even_columns),
+            QuarterRows::new(self.rows ^ first_colour, !on_even_columns),
         ]
     }
 
+    /// The sets of columns of one parity that have the right size for these white rows.
     fn sets(&self, white_rows: u32, parity: usize) -> impl Iterator<Item = Half> {
         self.column_sets[parity][half(white_rows, parity).count_ones() as usize]
             .iter()

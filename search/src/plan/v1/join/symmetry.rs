@@ -23,6 +23,7 @@
 
 use super::lines::{Half, half};
 
+/// The labels and weights of a full board.
 #[derive(Debug)]
 pub(super) struct Symmetry {
     n: u32,
@@ -43,9 +44,24 @@ fn rotate(set: u32, by: u32, width: u32) -> u32 {
     ((u64::from(set) << width | u64::from(set)) >> by) as u32 & all(width)
 }
 
+/// Whether a split can slide: its top `step` rows must have one colour.
+fn can_slide(white_rows: u32, step: u32) -> bool {
+    white_rows & all(step) == 0 || !white_rows & all(step) == 0
+}
+
+/// Orders the splits. The least of a chain's splits and their images represents the chain.
+fn sort_key(white_rows: u32) -> (u32, Half, Half) {
+    (
+        white_rows.count_zeros(),
+        half(white_rows, 0),
+        half(white_rows, 1),
+    )
+}
+
 impl Symmetry {
     pub(super) fn new(n: usize) -> Self {
-        let (n, width) = (n as u32, n.div_ceil(2) as u32);
+        let n = n as u32;
+        let width = n.div_ceil(2);
         let flip = if n.is_multiple_of(2) { all(width) } else { 0 };
         let mut labels = vec![None; 1 << width];
         for set in (0..=all(width)).filter(|set| flip == 0 || 2 * set.count_ones() >= width) {
@@ -58,6 +74,7 @@ impl Symmetry {
                 }
             }
         }
+
         Self {
             n,
             labels: labels.into_iter().flatten().collect(),
@@ -82,54 +99,68 @@ impl Symmetry {
     pub(super) fn chain(&self, white_rows: u32) -> Vec<u32> {
         let n = self.n;
         let step = if n.is_multiple_of(2) || n == 1 { 1 } else { 2 };
-        let slides = |rows: u32| rows & all(step) == 0 || !rows & all(step) == 0;
+
+        // Slide backwards to the start of the chain, or once around if the chain is a cycle.
         let mut first = white_rows;
-        while let Some(before) = Some(rotate(first, n - step, n)).filter(|&rows| slides(rows)) {
+        loop {
+            let before = rotate(first, n - step, n);
+            if !can_slide(before, step) {
+                break;
+            }
             first = before;
             if first == white_rows {
                 break;
             }
         }
-        let next = |&rows: &u32| {
-            slides(rows)
-                .then(|| rotate(rows, step, n))
-                .filter(|&next| next != first)
-        };
-        std::iter::successors(Some(first), next).collect()
+
+        let mut chain = vec![first];
+        let mut rows = first;
+        while can_slide(rows, step) {
+            rows = rotate(rows, step, n);
+            if rows == first {
+                break;
+            }
+            chain.push(rows);
+        }
+        chain
     }
 
-    /// The number of chains that this one stands for, if `white_rows` is the split that names them.
+    /// How many chains `chain` stands for, or `None` if `white_rows` is not the split that represents
+    /// them.
     pub(super) fn chain_weight(&self, white_rows: u32, chain: &[u32]) -> Option<u8> {
-        let flips: &[u32] = if self.n.is_multiple_of(2) {
-            &[0, all(self.n)]
-        } else {
-            &[0]
-        };
-        let images = |rows: u32| {
-            flips
-                .iter()
-                .flat_map(move |flip| [rows ^ flip, reverse(rows, self.n) ^ flip])
-        };
-        let order = |rows: u32| (rows.count_zeros(), half(rows, 0), half(rows, 1));
-        let least = chain
+        let is_least = chain
             .iter()
-            .flat_map(|&rows| images(rows))
-            .all(|image| order(white_rows) <= order(image));
-        least.then(|| {
-            (2 * flips.len()
-                / images(white_rows)
-                    .filter(|image| chain.contains(image))
-                    .count()) as u8
-        })
+            .flat_map(|&rows| self.mirror_images(rows))
+            .all(|image| sort_key(white_rows) <= sort_key(image));
+        if !is_least {
+            return None;
+        }
+
+        let images = self.mirror_images(white_rows).count();
+        let in_chain = self
+            .mirror_images(white_rows)
+            .filter(|image| chain.contains(image))
+            .count();
+        Some((images / in_chain) as u8)
     }
 
-    /// Whether a set of even columns ties with the rows' label, if it is counted.
+    /// A split and its images under the mirrors, with repeats. For even n, mirrors also swap the colours.
+    fn mirror_images(&self, rows: u32) -> impl Iterator<Item = u32> {
+        let reversed = reverse(rows, self.n);
+        let images = [rows, reversed, rows ^ all(self.n), reversed ^ all(self.n)];
+        let count = if self.n.is_multiple_of(2) { 4 } else { 2 };
+        images.into_iter().take(count)
+    }
+
+    /// Whether the label of a set of even columns equals the rows' `label`. `None` if it is lower, so
+    /// that the set is not counted.
     pub(super) fn even_columns_tie(&self, label: Half, columns: Half) -> Option<bool> {
         let own = self.half_label(columns);
         (own >= label).then_some(own == label)
     }
 
-    /// The weight of a set of odd columns, if it is counted: without a tie of the even, and with.
+    /// The two weights of a set of odd columns: beside even columns that do not tie, and beside those
+    /// that do. `None` if the set is not counted.
     pub(super) fn odd_columns_weights(&self, label: Half, columns: Half) -> Option<[u8; 2]> {
         if self.n.is_multiple_of(2) {
             return self

@@ -9,11 +9,15 @@ use crate::join::{Workspace, count};
 use crate::plan::v1::shuffle::mix;
 use crate::{Control, Counter, Kernel, MAX_JOBS, Method, Plan};
 
+fn full(n: usize) -> Board {
+    Board::full(n).unwrap()
+}
+
 /// Stored runs depend on these counts. A change to them needs a new plan version.
 #[test]
 fn plan_version_1_keeps_its_jobs() {
     let mut counter = Counter::new(Kernel::best()).unwrap();
-    let full = |n| Board::full(n).unwrap();
+
     let queen = full(14).with_queen(3, 6).unwrap();
     let split = full(25).with_white_rows(0x00c5_7a78).unwrap();
     // A board, its number of prefixes, a job count, and the first jobs that are not empty.
@@ -121,7 +125,7 @@ fn plan_version_1_keeps_its_chains_from_n_27_to_30() {
     }
 }
 
-/// The path of every board from n = 25, on boards whose totals can be reached.
+/// Chains are cut into parts only from n = 25. This forces parts on boards that are quick to count.
 #[test]
 fn the_parts_of_symmetric_chains_add_up_to_the_published_totals() {
     let mut workspace = Workspace::new(usize::MAX);
@@ -150,25 +154,30 @@ fn the_parts_of_symmetric_chains_add_up_to_the_published_totals() {
     }
 }
 
+/// `size` even lines, and as many odd lines as a solution has with them.
+fn random_lines(n: usize, size: usize, rng: &mut StdRng) -> u32 {
+    let even = random_set(n.div_ceil(2), size, rng);
+    let odd = random_set(n / 2, size - n % 2, rng);
+    interleave([even, odd])
+}
+
+fn random_set(width: usize, size: usize, rng: &mut StdRng) -> Half {
+    (0..width)
+        .choose_multiple(rng, size)
+        .iter()
+        .map(|i| 1 << i)
+        .sum()
+}
+
 /// White rows and columns that a solution could have.
 fn random_split(n: usize, rng: &mut StdRng) -> [u32; 2] {
     let size = rng.random_range(n % 2..=n.div_ceil(2));
-    let lines = |rng: &mut StdRng| {
-        let mut set = |width, size| {
-            (0..width)
-                .choose_multiple(rng, size)
-                .iter()
-                .map(|i| 1 << i)
-                .sum::<Half>()
-        };
-        interleave([set(n.div_ceil(2), size), set(n / 2, size - n % 2)])
-    };
-    let rows = lines(rng);
+    let rows = random_lines(n, size, rng);
     // Ties and splits that are their own image are too rare to meet by chance.
     let columns = if rng.random_bool(0.3) {
         rows
     } else {
-        lines(rng)
+        random_lines(n, size, rng)
     };
     [rows, columns]
 }
@@ -190,12 +199,13 @@ fn orbit(n: usize, split: [u32; 2]) -> Vec<[u32; 2]> {
         ];
         images.extend([transposed, upside_down]);
     }
+
     images.sort_unstable();
     images.dedup();
     images
 }
 
-/// The weight with which the plan counts a cell, found by looking for the split that names its chain.
+/// The weight with which the plan counts a cell, found by looking for the split that represents its chain.
 fn weight(n: usize, symmetry: &Symmetry, [rows, columns]: [u32; 2]) -> u32 {
     let swap_colours = u32::MAX >> (32 - n);
     let mut weight = 0;
@@ -212,13 +222,13 @@ fn weight(n: usize, symmetry: &Symmetry, [rows, columns]: [u32; 2]) -> u32 {
         } else {
             (rows, columns)
         };
-        for name in symmetry.chain(rows) {
-            let chain = symmetry.chain(name);
+        for representative in symmetry.chain(rows) {
+            let chain = symmetry.chain(representative);
             let slides = chain.iter().position(|&split| split == rows).unwrap();
             let chain_weight = symmetry
-                .chain_weight(name, &chain)
+                .chain_weight(representative, &chain)
                 .filter(|_| n % 2 == 1 || swapped == (slides % 2 == 1));
-            let label = symmetry.label(name);
+            let label = symmetry.label(representative);
             let tie = symmetry.even_columns_tie(label, half(columns, 0));
             if let (Some(chain_weight), Some(tie), Some(weights)) = (
                 chain_weight,
@@ -248,20 +258,25 @@ fn the_weights_of_a_splits_images_add_up_to_their_number() {
     }
 }
 
+/// The binomial coefficient.
+fn choose(n: u64, k: u64) -> u64 {
+    (0..k).fold(1, |ways, i| ways * (n - i) / (i + 1))
+}
+
 #[test]
 fn the_numbered_chains_stand_for_every_row_split() {
-    let choose = |n: u64, k: u64| (0..k).fold(1, |ways, i| ways * (n - i) / (i + 1));
     for n in (2..=21).chain([22, 24, 26]) {
-        let (symmetry, prefixes) = (Symmetry::new(n), Prefixes::new(&Board::full(n).unwrap()));
+        let symmetry = Symmetry::new(n);
+        let prefixes = Prefixes::new(&Board::full(n).unwrap());
         let mut splits: HashMap<u32, u64> = HashMap::new();
-        for name in prefixes
+        for representative in prefixes
             .by_chain(0..prefixes.len())
             .filter_map(|(number, _)| prefixes.white_rows(number))
         {
-            let chain = symmetry.chain(name);
-            if let Some(weight) = symmetry.chain_weight(name, &chain) {
+            let chain = symmetry.chain(representative);
+            if let Some(weight) = symmetry.chain_weight(representative, &chain) {
                 assert_eq!(
-                    splits.insert(name, u64::from(weight) * chain.len() as u64),
+                    splits.insert(representative, u64::from(weight) * chain.len() as u64),
                     None
                 );
             }

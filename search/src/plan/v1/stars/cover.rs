@@ -12,16 +12,16 @@ use super::star::{MAX_MEMBERS, Star};
 use super::tighten::tighten;
 use crate::board::bits;
 
-/// What listing costs for each placement of the last level but one, where the tails of eight members
-/// cost 1 for each of the last level.
+/// The cost of listing, for each placement of the stem without its last row. The unit is the cost of
+/// adding eight members' tails to one placement of the whole stem.
 const LISTING_COST: u64 = 8;
-/// What any star costs, in the same unit. It is large, so few stars matter more than central stems:
-/// by measurement such covers are the quickest.
+/// The fixed cost of a star, in the unit of [`LISTING_COST`]. It is large, to favour few stars over
+/// central stems: such covers were measured to be the quickest.
 const STAR_COST: u64 = 100;
-/// The pairs of 16 rows.
+/// The most tails that a stem can have: the number of pairs among 16 rows.
 const MOST_TAILS: usize = 120;
 
-/// What is to be covered.
+/// The row sets to cover with stars. All have one size and one parity.
 pub(super) struct Family {
     pub(super) lines: Lines,
     pub(super) parity: usize,
@@ -31,44 +31,47 @@ pub(super) struct Family {
 }
 
 impl Family {
-    /// Stars that hold, of each set and its `twin`, exactly one. The best value comes first.
+    /// Stars that hold exactly one of each set and its image under `mirror`, best value first.
     ///
     /// This is the greedy rule for a weighted set cover: take the star whose members are worth the
-    /// most for its cost. A set is worth what its cheapest stem costs, or else the dear sets would be
+    /// most for its cost. A set is worth what its cheapest stem costs, or else the expensive sets would be
     /// left to the last stars, which are nearly empty.
-    pub(super) fn cover(&self, twin: impl Fn(Half) -> Half) -> Vec<Star> {
+    pub(super) fn cover(&self, mirror: impl Fn(Half) -> Half) -> Vec<Star> {
         let size = self.sets.first().map_or(0, |set| set.count_ones() as usize);
         if size < 2 {
             let members: Vec<Half> = self
                 .sets
                 .iter()
                 .copied()
-                .filter(|&set| set <= twin(set))
+                .filter(|&set| set <= mirror(set))
                 .collect();
             return vec![Star { stem: 0, members }];
         }
-        // By set. It is 0 once the set is covered.
+
+        // The worth of each set, which becomes 0 once the set is covered.
         let mut worth = vec![0; self.lines.all(self.parity) as usize + 1];
         for &set in &self.sets {
-            worth[set as usize] =
-                self.costs(self.without_outermost(self.without_outermost(set)))[1];
+            let cheapest_stem = self.without_outermost(self.without_outermost(set));
+            worth[set as usize] = self.costs(cheapest_stem)[1];
         }
-        // A stem's value only falls, so one that is still the best when looked at again is the best.
+
+        // Lazy greedy: values only fall, so a stem whose recomputed value still tops the heap is the best.
         let mut stems: BinaryHeap<(u64, Half, [u64; 2])> = self
             .lines
             .sets(self.parity, size - 2)
             .map(|stem| (u64::MAX, stem, self.costs(stem)))
             .collect();
-        let (mut stars, mut members) = (vec![], vec![]);
+        let mut stars = vec![];
+        let mut members = vec![];
         while let Some((_, stem, costs)) = stems.pop() {
-            let value = self.best_members(stem, costs, &worth, &twin, &mut members);
+            let value = self.best_members(stem, costs, &worth, &mirror, &mut members);
             if members.is_empty() {
                 continue;
             }
             if stems.peek().is_none_or(|&(next, ..)| next <= value) {
                 for &member in &members {
                     worth[member as usize] = 0;
-                    worth[twin(member) as usize] = 0;
+                    worth[mirror(member) as usize] = 0;
                 }
                 stars.push(Star {
                     stem,
@@ -80,16 +83,15 @@ impl Family {
         tighten(stars, self.lines.all(self.parity))
     }
 
-    /// Fills `members` with the best star on this stem, and gives its worth for its cost.
+    /// Fills `members` with the best star on this stem, and returns its value: its worth for its cost.
     fn best_members(
         &self,
         stem: Half,
         costs: [u64; 2],
         worth: &[u64],
-        twin: impl Fn(Half) -> Half,
+        mirror: impl Fn(Half) -> Half,
         members: &mut Vec<Half>,
     ) -> u64 {
-        let twin_is_taken = |set: Half| twin(set) < set && twin(set) & stem == stem;
         // Every candidate is written and only some are counted, since a branch on that would be mispredicted.
         let mut candidates = [0; MOST_TAILS];
         let mut len = 0;
@@ -97,23 +99,24 @@ impl Family {
         for high in bits(others) {
             for low in bits(others & ((1 << high) - 1)) {
                 let set = stem | 1 << high | 1 << low;
+                // Of two mirror images on this stem, only the lower may be a member.
+                let image = mirror(set);
+                let image_comes_first = image < set && image & stem == stem;
                 candidates[len] = set;
-                len += usize::from((worth[set as usize] > 0) & !twin_is_taken(set));
+                len += usize::from((worth[set as usize] > 0) & !image_comes_first);
             }
         }
+
         members.clear();
         members.extend(&candidates[..len]);
         members.sort_unstable_by_key(|&set| (Reverse(worth[set as usize]), set));
-        let option = |(most, cost): (usize, u64)| {
-            let worth: u64 = members
-                .iter()
-                .take(most)
-                .map(|&set| worth[set as usize])
-                .sum();
-            ((worth << 16) / cost, most)
-        };
-        let (value, most) =
-            option((MAX_MEMBERS / 2, costs[0])).max(option((MAX_MEMBERS, costs[1])));
+
+        let half_star = (
+            value_of(members, MAX_MEMBERS / 2, worth, costs[0]),
+            MAX_MEMBERS / 2,
+        );
+        let full_star = (value_of(members, MAX_MEMBERS, worth, costs[1]), MAX_MEMBERS);
+        let (value, most) = half_star.max(full_star);
         members.truncate(most);
         value
     }
@@ -121,16 +124,16 @@ impl Family {
     /// The cost of a star of up to eight members, and of a larger one: first to list the placements
     /// of the stem, then to add the tails to each.
     fn costs(&self, stem: Half) -> [u64; 2] {
-        let placements = |rows| {
-            effort::placements(
-                self.lines,
-                self.queens,
-                self.lines.spread(self.parity, rows),
-            )
-        };
-        let (listing, tails) = (placements(self.without_outermost(stem)), placements(stem));
-        let before_tails = STAR_COST * placements(0) + LISTING_COST * listing;
+        let listing = self.placements(self.without_outermost(stem));
+        let tails = self.placements(stem);
+        let before_tails = STAR_COST * self.placements(0) + LISTING_COST * listing;
         [before_tails + tails, before_tails + 2 * tails]
+    }
+
+    /// A number in proportion to the placements of these rows.
+    fn placements(&self, rows: Half) -> u64 {
+        let spread = self.lines.spread(self.parity, rows);
+        effort::placements(self.lines, self.queens, spread)
     }
 
     fn without_outermost(&self, set: Half) -> Half {
@@ -139,4 +142,14 @@ impl Family {
             .max_by_key(|&row| self.lines.spread(self.parity, row));
         set ^ outermost.unwrap_or(0)
     }
+}
+
+/// The worth of the first `most` members divided by `cost`, with 16 fractional bits.
+fn value_of(members: &[Half], most: usize, worth: &[u64], cost: u64) -> u64 {
+    let total: u64 = members
+        .iter()
+        .take(most)
+        .map(|&set| worth[set as usize])
+        .sum();
+    (total << 16) / cost
 }

@@ -42,11 +42,14 @@ impl Lines {
 
     /// The lines that a split leaves to the other colour.
     pub(crate) fn complement(self, split: Split) -> Split {
-        let others = |[even, odd]: [Half; 2]| [self.all(EVEN) ^ even, self.all(ODD) ^ odd];
         Split {
-            rows: others(split.rows),
-            columns: others(split.columns),
+            rows: self.other_lines(split.rows),
+            columns: self.other_lines(split.columns),
         }
+    }
+
+    fn other_lines(self, [even, odd]: [Half; 2]) -> [Half; 2] {
+        [self.all(EVEN) ^ even, self.all(ODD) ^ odd]
     }
 
     /// The sum of the squared distances from the middle of the board, measured in half squares.
@@ -57,7 +60,7 @@ impl Lines {
     }
 
     /// How many of a colour's queens stand on even rows and on odd rows, if `class` white queens
-    /// stand on odd columns. As many stand on even columns and on odd columns.
+    /// stand on odd columns. The same numbers hold for even columns and odd columns.
     pub(super) fn queens(self, class: usize, colour: usize) -> [usize; 2] {
         if colour == WHITE {
             [class + self.n % 2, class]
@@ -75,31 +78,39 @@ impl Lines {
     pub(super) fn has_room(self, class: usize) -> bool {
         [WHITE, BLACK].into_iter().all(|colour| {
             let queens = self.queens(class, colour);
-            let outermost = |parity: usize| -> u64 {
-                let mut spreads: Vec<u64> = bits(self.all(parity))
-                    .map(|i| self.spread(parity, 1 << i))
-                    .collect();
-                spreads.sort_unstable();
-                spreads.iter().rev().take(queens[parity]).sum()
-            };
-            // One colour's diagonals lie at 0, ±2, ±4, ... or at ±1, ±3, ...
-            let most_central = |parity: usize| -> u64 {
-                let offset = |k: usize| {
-                    if parity == EVEN {
-                        k.next_multiple_of(2)
-                    } else {
-                        k | 1
-                    }
-                };
-                (0..queens[EVEN] + queens[ODD])
-                    .map(|k| offset(k).pow(2) as u64)
-                    .sum()
-            };
+            let total = queens[EVEN] + queens[ODD];
+            let diagonals = least_diagonal_spread(colour, total)
+                + least_diagonal_spread((colour + self.n - 1) % 2, total);
             // Rows and columns give 2 + 2 times the sum of squares, which is the spread in half squares.
-            most_central(colour) + most_central((colour + self.n - 1) % 2)
-                <= outermost(EVEN) + outermost(ODD)
+            let lines =
+                self.greatest_spread(EVEN, queens[EVEN]) + self.greatest_spread(ODD, queens[ODD]);
+            diagonals <= lines
         })
     }
+
+    /// The spread of the `count` outermost lines of one parity.
+    fn greatest_spread(self, parity: usize, count: usize) -> u64 {
+        let mut spreads: Vec<u64> = bits(self.all(parity))
+            .map(|i| self.spread(parity, 1 << i))
+            .collect();
+        spreads.sort_unstable();
+        spreads.iter().rev().take(count).sum()
+    }
+}
+
+/// The sum of the squared distances from the middle of the `count` most central diagonals of one parity.
+fn least_diagonal_spread(parity: usize, count: usize) -> u64 {
+    let mut sum = 0;
+    for k in 0..count {
+        // One colour's diagonals lie at 0, ±2, ±4, ... or at ±1, ±3, ...
+        let distance = if parity == EVEN {
+            k.next_multiple_of(2)
+        } else {
+            k | 1
+        };
+        sum += distance.pow(2) as u64;
+    }
+    sum
 }
 
 /// The lowest `width` bits in the opposite order.
@@ -123,7 +134,7 @@ pub(crate) fn interleaved(halves: [Half; 2]) -> u32 {
     even | odd << 1
 }
 
-/// Every subset of two members.
+/// Every subset of two lines.
 pub(super) fn pairs(set: Half) -> impl Iterator<Item = Half> {
     bits(set)
         .flat_map(move |high| bits(set & ((1 << high) - 1)).map(move |low| 1 << high | 1 << low))

@@ -4,8 +4,12 @@
 //! [`symmetry`] leaves, a [`cover`] cuts the white even rows into stars, and another the black odd
 //! rows. A [`Block`] is a pivot and one star of each colour.
 //!
-//! Covers take milliseconds, so they are not needed to find a job. Each pivot owns a range of
-//! numbers in proportion to its [`effort`], and its blocks are dealt among those in a shuffled order.
+//! Making a cover takes milliseconds, so finding a job must not need one. Instead, each pivot owns a
+//! range of numbers in proportion to its [`effort`], and its blocks are divided among those numbers in
+//! a shuffled order.
+//!
+//! [`lines`] and [`star`] define the sets, [`tighten`] improves a cover, and [`mod@tilt`] gives the
+//! coefficients of the balance.
 
 mod cover;
 mod effort;
@@ -30,6 +34,8 @@ use super::shuffle::shuffle;
 /// about two blocks, so that few numbers are left without one.
 const ROW_PAIRS_PER_NUMBER: u64 = 400;
 
+/// The numbering of one full board. [`Prefixes::job_numbers`] gives a job's range of numbers, and
+/// [`Prefixes::by_pivot`] positions such a range into blocks.
 #[derive(Debug)]
 pub(crate) struct Prefixes {
     pub(crate) lines: Lines,
@@ -39,6 +45,7 @@ pub(crate) struct Prefixes {
     pivots: Vec<Pivot>,
 }
 
+/// The pivots of one size.
 #[derive(Debug)]
 struct Class {
     size: usize,
@@ -50,6 +57,7 @@ struct Class {
 #[derive(Debug)]
 struct Pivot {
     set: Half,
+    /// An index into `Prefixes::classes`.
     class: usize,
     numbers: Range<u64>,
 }
@@ -60,9 +68,10 @@ pub(crate) struct PivotBlocks {
     /// The pivot and, for even n, its partner if that differs. The partner has the same stars.
     pub(crate) pivots: Vec<Half>,
     pub(crate) covers: [Arc<[Star]>; 2],
-    /// The black stars before this one are not met.
+    /// The index of the first black star that is paired with this pivot. Symmetry skips earlier ones.
     first_black: usize,
-    turns: Range<u64>,
+    /// Which blocks these are, as positions in the shuffled order of all the pivot's blocks.
+    positions: Range<u64>,
 }
 
 /// Every split whose white even rows are a member of one star, whose black odd rows are a member of
@@ -80,15 +89,15 @@ impl Prefixes {
         let width = lines.width(ODD);
         // For even n, a mirror turns the smaller classes into the larger.
         let least = if n % 2 == 1 { 0 } else { width.div_ceil(2) };
-        let class = |size| Class {
-            size,
-            numbers: 0..0,
-            covers: Default::default(),
-        };
         let classes: Vec<Class> = (least..=width)
             .filter(|&size| lines.has_room(size))
-            .map(class)
+            .map(|size| Class {
+                size,
+                numbers: 0..0,
+                covers: Default::default(),
+            })
             .collect();
+
         let symmetry = if n % 2 == 1 {
             Symmetry::of_odd_board(
                 lines,
@@ -105,10 +114,13 @@ impl Prefixes {
             classes,
             pivots: vec![],
         };
-        (0..prefixes.classes.len()).for_each(|class| prefixes.number_class(class));
+        for class in 0..prefixes.classes.len() {
+            prefixes.number_class(class);
+        }
         prefixes
     }
 
+    /// Gives each pivot of a class its range of numbers.
     fn number_class(&mut self, class: usize) {
         let first = self.len();
         let pivots = if self.lines.n % 2 == 1 {
@@ -117,10 +129,8 @@ impl Prefixes {
             self.even_efforts(class)
         };
         for (set, effort) in pivots {
-            let (start, len) = (
-                self.len(),
-                effort.div_ceil(effort::AVERAGE * ROW_PAIRS_PER_NUMBER),
-            );
+            let start = self.len();
+            let len = effort.div_ceil(effort::AVERAGE * ROW_PAIRS_PER_NUMBER);
             self.pivots.push(Pivot {
                 set,
                 class,
@@ -132,26 +142,27 @@ impl Prefixes {
 
     /// For odd n: the pivots of a class, each with the effort of all its blocks.
     fn odd_efforts(&self, class: usize) -> Vec<(Half, u64)> {
-        let (lines, class) = (self.lines, &self.classes[class]);
+        let lines = self.lines;
+        let class = &self.classes[class];
         let white_sets = lines.sets(EVEN, class.size + 1).count();
         let mut pivots = vec![];
         let mut black_sets = 0;
         for star in class.shared_cover(lines, BLACK).iter().rev() {
             black_sets += star.members.len();
             for pivot in star.members.iter().map(|&member| lines.all(ODD) ^ member) {
-                pivots.push((
-                    pivot,
-                    (white_sets * black_sets) as u64 * effort::of_block(lines, pivot, [1, 1]),
-                ));
+                let row_pairs = (white_sets * black_sets) as u64;
+                pivots.push((pivot, row_pairs * effort::of_block(lines, pivot, [1, 1])));
             }
         }
+
         pivots.reverse();
         pivots
     }
 
-    /// The same for even n, where a pivot stands for its partner too.
+    /// For even n: the pivots of a class, each with the effort of all its blocks and its partner's.
     fn even_efforts(&self, class: usize) -> Vec<(Half, u64)> {
-        let (lines, size) = (self.lines, self.classes[class].size);
+        let lines = self.lines;
+        let size = self.classes[class].size;
         let mut sets: Vec<Half> = lines
             .sets(ODD, size)
             .filter(|&set| self.symmetry.compare(ODD, set, set).is_eq())
@@ -159,20 +170,22 @@ impl Prefixes {
         sets.sort_by_key(|&set| self.symmetry.place(set));
         // In the middle class, the complement of a later set is a row set of the class too.
         let copies = if 2 * size == lines.width(ODD) { 2 } else { 1 };
-        let effort = |(earlier, &pivot): (usize, &Half)| {
-            let mut tables = [if partner(lines, pivot) == pivot { 1 } else { 2 }; 2];
+
+        let mut pivots = vec![];
+        for (earlier, &pivot) in sets.iter().enumerate() {
+            let partner = partner(lines, pivot);
+            if partner < pivot {
+                continue;
+            }
+            let mut tables = [if partner == pivot { 1 } else { 2 }; 2];
             tables[self.shared_colour(pivot)] = 1;
             let row_sets = (copies * (sets.len() - earlier)) as u64;
-            (
+            pivots.push((
                 pivot,
                 row_sets.pow(2) * effort::of_block(lines, pivot, tables),
-            )
-        };
-        sets.iter()
-            .enumerate()
-            .filter(|&(_, &set)| set <= partner(lines, set))
-            .map(effort)
-            .collect()
+            ));
+        }
+        pivots
     }
 
     /// The colour whose tables are the same for a pivot and its partner: it lacks the last odd column.
@@ -190,31 +203,43 @@ impl Prefixes {
 
     /// The numbers of the `slot`-th of `slots` jobs, and which of the [`Self::balance_classes`] it is in.
     /// No job crosses from one class to the next, unless there are too few: then each has whole classes.
-    pub(crate) fn cut(&self, slot: u64, slots: u64) -> (Range<u64>, u32) {
+    pub(crate) fn job_numbers(&self, slot: u64, slots: u64) -> (Range<u64>, u32) {
         let classes = self.classes.len() as u64;
-        let start = |class: u64| {
-            self.classes
-                .get(class as usize)
-                .map_or(self.len(), |class| class.numbers.start)
-        };
         if slots < classes || classes == 0 {
-            return (
-                start(slot * classes / slots)..start((slot + 1) * classes / slots),
-                slot as u32,
-            );
+            let start = self.class_start(slot * classes / slots);
+            let end = self.class_start((slot + 1) * classes / slots);
+            return (start..end, slot as u32);
         }
-        // Each class has one slot, and a share of the others.
-        let first_slot =
-            |class: u64| class + scale(slots - classes, start(class) - class, self.len() - classes);
+
         let class = (1..classes)
-            .take_while(|&class| first_slot(class) <= slot)
+            .take_while(|&class| self.first_slot(class, slots) <= slot)
             .count() as u64;
-        let (len, slots) = (
-            start(class + 1) - start(class),
-            first_slot(class + 1) - first_slot(class),
-        );
-        let edge = |slot: u64| start(class) + scale(len, slot - first_slot(class), slots);
-        (edge(slot)..edge(slot + 1), class as u32)
+        let class_start = self.class_start(class);
+        let class_len = self.class_start(class + 1) - class_start;
+        let first_slot = self.first_slot(class, slots);
+        let class_slots = self.first_slot(class + 1, slots) - first_slot;
+
+        let start = class_start + scale(class_len, slot - first_slot, class_slots);
+        let end = class_start + scale(class_len, slot + 1 - first_slot, class_slots);
+        (start..end, class as u32)
+    }
+
+    /// The first number of a class. Past the last class, this is the end of all numbers.
+    fn class_start(&self, class: u64) -> u64 {
+        self.classes
+            .get(class as usize)
+            .map_or(self.len(), |class| class.numbers.start)
+    }
+
+    /// The first slot of a class. Each class gets one slot, and a share of the others by its size.
+    fn first_slot(&self, class: u64, slots: u64) -> u64 {
+        let classes = self.classes.len() as u64;
+        class
+            + scale(
+                slots - classes,
+                self.class_start(class) - class,
+                self.len() - classes,
+            )
     }
 
     /// Into how many groups the jobs fall, each of whose balances add up to 0.
@@ -224,14 +249,10 @@ impl Prefixes {
 
     /// The queens on the more crowded colour, if that is the same for all these numbers.
     pub(crate) fn crowded_colour_queens(&self, numbers: Range<u64>) -> Option<usize> {
-        let holds = |class: &&Class| {
+        let class = self.classes.iter().find(|class| {
             class.numbers.start <= numbers.start && numbers.end <= class.numbers.end
-        };
-        let white: usize = self
-            .lines
-            .queens(self.classes.iter().find(holds)?.size, WHITE)
-            .iter()
-            .sum();
+        })?;
+        let white: usize = self.lines.queens(class.size, WHITE).iter().sum();
         Some(white.max(self.lines.n - white))
     }
 
@@ -240,7 +261,7 @@ impl Prefixes {
         self.by_pivot_reusing(numbers, None)
     }
 
-    /// The same, without making the covers of `known`'s pivot again.
+    /// As [`Self::by_pivot`], but reuses the covers in `known` if its pivot is in the range.
     pub(crate) fn by_pivot_reusing(
         &self,
         numbers: Range<u64>,
@@ -255,15 +276,9 @@ impl Prefixes {
         pivots.map(move |pivot| {
             let known = known.take_if(|known| known.pivots[0] == pivot.set);
             let mut of_pivot = known.unwrap_or_else(|| self.all_blocks(pivot));
-            let Range { start, end } = pivot.numbers;
-            let edge = |number: u64| {
-                scale(
-                    of_pivot.pairs(),
-                    number.clamp(start, end) - start,
-                    end - start,
-                )
-            };
-            of_pivot.turns = edge(numbers.start)..edge(numbers.end);
+            let blocks = of_pivot.block_count();
+            of_pivot.positions =
+                pivot.position_of(numbers.start, blocks)..pivot.position_of(numbers.end, blocks);
             of_pivot
         })
     }
@@ -278,30 +293,50 @@ impl Prefixes {
             .map_or(number, |pivot| pivot.numbers.end)
     }
 
+    /// Every block of a pivot. For even n this makes the pivot's covers.
     fn all_blocks(&self, pivot: &Pivot) -> PivotBlocks {
-        let (lines, class, mut pivots) = (self.lines, &self.classes[pivot.class], vec![pivot.set]);
+        let lines = self.lines;
+        let class = &self.classes[pivot.class];
+        let mut pivots = vec![pivot.set];
+
         let (covers, first_black) = if lines.n % 2 == 1 {
-            let cover = |colour| Arc::clone(class.shared_cover(lines, colour));
-            ([WHITE, BLACK].map(cover), self.symmetry.place(pivot.set))
+            let covers = [WHITE, BLACK].map(|colour| Arc::clone(class.shared_cover(lines, colour)));
+            (covers, self.symmetry.place(pivot.set))
         } else {
-            pivots.extend(Some(partner(lines, pivot.set)).filter(|&partner| partner != pivot.set));
-            let cover = |colour| {
-                let mut family = class.family(lines, colour);
-                family
-                    .sets
-                    .retain(|&rows| self.symmetry.compare(colour, rows, pivot.set).is_ge());
-                Arc::from(family.cover(|set| set))
-            };
-            ([WHITE, BLACK].map(cover), 0)
+            let partner = partner(lines, pivot.set);
+            if partner != pivot.set {
+                pivots.push(partner);
+            }
+            let covers = [WHITE, BLACK].map(|colour| self.even_cover(pivot, colour));
+            (covers, 0)
         };
+
         let mut all = PivotBlocks {
             pivots,
             covers,
             first_black,
-            turns: 0..0,
+            positions: 0..0,
         };
-        all.turns.end = all.pairs();
+        all.positions.end = all.block_count();
         all
+    }
+
+    /// For even n: a cover of the row sets of one colour that symmetry leaves to this pivot.
+    fn even_cover(&self, pivot: &Pivot, colour: usize) -> Arc<[Star]> {
+        let mut family = self.classes[pivot.class].family(self.lines, colour);
+        family
+            .sets
+            .retain(|&rows| self.symmetry.compare(colour, rows, pivot.set).is_ge());
+        Arc::from(family.cover(|set| set))
+    }
+}
+
+impl Pivot {
+    /// Where the blocks of `number` start among this pivot's `blocks`. A number outside the pivot's
+    /// range is clamped to it.
+    fn position_of(&self, number: u64, blocks: u64) -> u64 {
+        let Range { start, end } = self.numbers;
+        scale(blocks, number.clamp(start, end) - start, end - start)
     }
 }
 
@@ -317,21 +352,18 @@ impl Class {
         }
     }
 
+    /// For odd n: the cover that all pivots of this class use. It is made on first use.
     fn shared_cover(&self, lines: Lines, colour: usize) -> &Arc<[Star]> {
         self.covers[colour].get_or_init(|| {
-            let twin = |set| {
-                if colour == BLACK {
-                    reversed(set, lines.width(ODD))
-                } else {
-                    set
-                }
+            let family = self.family(lines, colour);
+            // Of a set of black odd rows and its top-bottom mirror image, one counts for both.
+            let stars = if colour == BLACK {
+                family.cover(|set| reversed(set, lines.width(ODD)))
+            } else {
+                family.cover(|set| set)
             };
-            // Later black stars meet more pivots, so the best go last.
-            self.family(lines, colour)
-                .cover(twin)
-                .into_iter()
-                .rev()
-                .collect()
+            // Later black stars are paired with more pivots, so the best go last.
+            stars.into_iter().rev().collect()
         })
     }
 }
@@ -347,14 +379,14 @@ impl PivotBlocks {
     /// For each block, where its two stars are in the covers.
     pub(crate) fn star_indices(&self) -> impl Iterator<Item = [usize; 2]> {
         let blacks = self.covers[BLACK].len() - self.first_black;
-        self.turns.clone().map(move |turn| {
-            let index = shuffle(turn, self.pairs()) as usize;
+        self.positions.clone().map(move |position| {
+            let index = shuffle(position, self.block_count()) as usize;
             [index / blacks, self.first_black + index % blacks]
         })
     }
 
-    /// How many pairs of stars the pivot meets, in all jobs together.
-    fn pairs(&self) -> u64 {
+    /// How many blocks the pivot has, in all jobs together.
+    fn block_count(&self) -> u64 {
         (self.covers[WHITE].len() * (self.covers[BLACK].len() - self.first_black)) as u64
     }
 }

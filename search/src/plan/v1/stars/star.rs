@@ -10,6 +10,6 @@ pub(crate) const MAX_MEMBERS: usize = 16;
 pub(crate) struct Star {
     /// The shared rows. It is empty if the members have fewer than two rows.
     pub(crate) stem: Half,
-    /// Each holds the stem. Its other rows are its *tail*.
+    /// The row sets. Each contains the stem, and its other rows are its *tail*.
     pub(crate) members: Vec<Half>,
 }

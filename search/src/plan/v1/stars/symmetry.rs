@@ -18,6 +18,7 @@ use super::lines::{Half, Lines, ODD, Split, reversed};
 use super::star::Star;
 use crate::board::bits;
 
+/// The fixed order of the sets of odd lines, from which each split's [weight](Symmetry::weight) follows.
 #[derive(Debug)]
 pub(crate) struct Symmetry {
     lines: Lines,
@@ -32,7 +33,8 @@ impl Symmetry {
         let width = lines.width(ODD);
         let mut sets: Vec<Half> = (0..=lines.all(ODD)).collect();
         sets.sort_by_cached_key(|&set| {
-            // About the middle of the first n - 1 lines, so that a set and its partner are neighbours.
+            // The spread is measured from the middle of the first n - 1 lines, so that a set and its
+            // partner are neighbours.
             let spread: usize = bits(set).map(|i| (2 * i + 2).abs_diff(width).pow(2)).sum();
             (
                 set.count_zeros(),
@@ -49,21 +51,21 @@ impl Symmetry {
         Self { lines, places }
     }
 
-    /// Takes the black stars of each class.
+    /// The order for odd n, given the black cover of each class. A pivot's place is the index of the star
+    /// that holds its complement, or that complement's mirror image.
     pub(super) fn of_odd_board<'a>(lines: Lines, covers: impl Iterator<Item = &'a [Star]>) -> Self {
         let mut places = vec![0; lines.all(ODD) as usize + 1];
         for (place, star) in covers.flat_map(|stars| stars.iter().enumerate()) {
-            for set in star
-                .members
-                .iter()
-                .flat_map(|&set| [set, reversed(set, lines.width(ODD))])
-            {
-                places[(lines.all(ODD) ^ set) as usize] = place as u16;
+            for &member in &star.members {
+                for set in [member, reversed(member, lines.width(ODD))] {
+                    places[(lines.all(ODD) ^ set) as usize] = place as u16;
+                }
             }
         }
         Self { lines, places }
     }
 
+    /// The place of a set of odd lines in the order.
     pub(crate) fn place(&self, set: Half) -> usize {
         self.places[set as usize].into()
     }
@@ -86,32 +88,40 @@ impl Symmetry {
             columns: [even_columns, pivot],
         } = white;
         if self.lines.n % 2 == 1 {
-            let mirrors = |set: Half| {
-                if reversed(set, self.lines.width(ODD)) == set {
-                    1
-                } else {
-                    2
-                }
-            };
             let transposes = match self.place(pivot).cmp(&self.place(odd_rows)) {
                 Ordering::Less => 2,
                 Ordering::Equal => 1,
                 Ordering::Greater => 0,
             };
-            return mirrors(pivot) * mirrors(odd_rows) * transposes;
+            return self.mirror_images(pivot) * self.mirror_images(odd_rows) * transposes;
         }
+
         let [a, not_a] = self.places_of(1, pivot);
         let [b, not_b] = self.places_of(0, even_columns);
         let [c, not_c] = self.places_of(1, odd_rows);
         let [d, not_d] = self.places_of(0, even_rows);
         // The split, its half turn, its transpose, and both; then the same of its mirror image.
-        let images = [turns([a, b, c, d]), turns([not_a, not_b, not_d, not_c])];
-        let (own, images) = (images[0][0], images.as_flattened());
+        let images = [
+            image_keys([a, b, c, d]),
+            image_keys([not_a, not_b, not_d, not_c]),
+        ];
+        let own = images[0][0];
+        let images = images.as_flattened();
+
         let equal = images.iter().filter(|&&image| image == own).count() as u8;
         if images.iter().any(|&image| image < own) {
             0
         } else {
             8 / equal
+        }
+    }
+
+    /// For odd n: 1 if a set of odd lines is its own mirror image, and otherwise 2.
+    fn mirror_images(&self, set: Half) -> u8 {
+        if reversed(set, self.lines.width(ODD)) == set {
+            1
+        } else {
+            2
         }
     }
 
@@ -129,20 +139,21 @@ impl Symmetry {
     }
 }
 
-/// Four places in each of the orders that turning and transposing give, as numbers that compare as those do.
-fn turns([a, b, c, d]: [u16; 4]) -> [u64; 4] {
+/// The sort keys of a split, its half turn, its transpose, and both, given the places of its four halves.
+fn image_keys([a, b, c, d]: [u16; 4]) -> [u64; 4] {
     [
-        joined([a, b, c, d]),
-        joined([b, a, d, c]),
-        joined([c, d, a, b]),
-        joined([d, c, b, a]),
+        sort_key([a, b, c, d]),
+        sort_key([b, a, d, c]),
+        sort_key([c, d, a, b]),
+        sort_key([d, c, b, a]),
     ]
 }
 
-fn joined(places: [u16; 4]) -> u64 {
+/// Packs four places into a number that sorts as the array does.
+fn sort_key(places: [u16; 4]) -> u64 {
     places
         .into_iter()
-        .fold(0, |joined, place| joined << 16 | u64::from(place))
+        .fold(0, |key, place| key << 16 | u64::from(place))
 }
 
 /// For even n: a set of odd lines, mirrored within the first n - 1 lines. The last line stays.

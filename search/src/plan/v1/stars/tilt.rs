@@ -1,4 +1,4 @@
-//! The coefficients of the balance.
+//! The *tilts*: the coefficients of the balance, which is the checksum of `stars`.
 //!
 //! A colour's count does not change when its rows, or its columns, are shifted together, and a class
 //! holds every shift of each pattern. The tilts of a pattern's shifts add up to 0, and a mirror
@@ -15,11 +15,16 @@ pub(crate) fn tilt(lines: Lines, halves: [Half; 2]) -> i32 {
     }
     // For odd n, a shift by one line gives a colour the wrong numbers of even and odd lines.
     let shift = 1 + lines.n as u32 % 2;
-    let [before, after] = [
-        set.trailing_zeros(),
-        set.leading_zeros() + lines.n as u32 - 32,
-    ];
-    let hash = |set: u32| (mix((set >> set.trailing_zeros()).into()) >> 34) as i32;
+    let lines_before = set.trailing_zeros();
+    let lines_after = set.leading_zeros() + lines.n as u32 - 32;
+
     // A mirror changes the sign of both factors.
-    (before / shift).cmp(&(after / shift)) as i32 * (hash(set) - hash(set.reverse_bits()))
+    let side = (lines_before / shift).cmp(&(lines_after / shift)) as i32;
+    side * (pattern_hash(set) - pattern_hash(set.reverse_bits()))
+}
+
+/// A 30-bit hash that is the same for every shift of a set.
+fn pattern_hash(set: u32) -> i32 {
+    let pattern = set >> set.trailing_zeros();
+    (mix(pattern.into()) >> 34) as i32
 }

@@ -8,7 +8,7 @@ use super::batch::Batch;
 use super::cells::Cells;
 use super::layout::{Layout, Mode};
 use super::list::List;
-use super::quarter::{NO_DIAGONAL, Row, Shape};
+use super::quarter::{NO_DIAGONAL, Shape};
 use super::query::{SQUARE_SLOTS, square_slot};
 use super::scan::{Geometry, Placements, Scanner, Task, sets_per_scan};
 use super::simd::Simd;
@@ -16,19 +16,21 @@ use super::stem_filter::StemFilter;
 use crate::board::bits;
 use crate::{Control, Stopped};
 
-pub(super) struct Sweep<'a> {
+/// All that stays the same while batches are scanned into one table. Make one for each table, then
+/// call [`Traversal::run`] for each batch.
+pub(super) struct Traversal<'a> {
     mode: Mode,
     geometry: Geometry,
     /// By row of the stem and column: the key bits that a queen there rules out.
     stem_keys: Vec<[u64; 16]>,
     list: &'a List<1>,
-    /// The sets that are left out have no placements between their bounds.
+    /// Where each set's placements start in `list`. Sets outside the traversal get an empty range.
     bounds: Vec<u32>,
     tiles: Range<usize>,
 }
 
-impl<'a> Sweep<'a> {
-    /// A sweep over some of the sets of odd columns.
+impl<'a> Traversal<'a> {
+    /// A traversal over some of the sets of odd columns.
     pub(super) fn new<S: Simd>(
         shape: &Shape,
         layout: &Layout,
@@ -41,8 +43,9 @@ impl<'a> Sweep<'a> {
                 diagonals[square_slot(i, column)] = shape.crossing(row.offset, column);
             }
         }
-        let keys = |row: &Row| from_fn(|column| shape.crossing_key(row.offset, column));
-        let (first, last) = (all.bounds[sets.start], all.bounds[sets.end]);
+
+        let first = all.bounds[sets.start];
+        let last = all.bounds[sets.end];
         Self {
             mode: layout.mode,
             geometry: Geometry {
@@ -50,7 +53,11 @@ impl<'a> Sweep<'a> {
                 key_bytes: shape.odd.key_bytes(),
                 lookups: layout.tail.len().div_ceil(2),
             },
-            stem_keys: layout.stem.iter().map(keys).collect(),
+            stem_keys: layout
+                .stem
+                .iter()
+                .map(|row| from_fn(|column| shape.crossing_key(row.offset, column)))
+                .collect(),
             list: all.list,
             bounds: all
                 .bounds
@@ -78,14 +85,15 @@ impl<'a> Sweep<'a> {
             .tiles
             .len()
             .div_ceil(sets_per_scan::<S>(self.mode) / S::LANES);
-        let edge = |scan: usize| self.tiles.start + scan * self.tiles.len() / scans;
+        let first_tile_of = |scan: usize| self.tiles.start + scan * self.tiles.len() / scans;
         for scan in 0..scans {
-            let bounds = &self.bounds[edge(scan) * S::LANES..=edge(scan + 1) * S::LANES];
+            let bounds =
+                &self.bounds[first_tile_of(scan) * S::LANES..=first_tile_of(scan + 1) * S::LANES];
             let whole = Placements {
                 list: self.list,
                 bounds,
             };
-            filter.forget();
+            filter.reset();
             for stems in batch.stems.chunks(16) {
                 control.step()?;
                 for stem in stems {
@@ -95,7 +103,7 @@ impl<'a> Sweep<'a> {
                         batch,
                         stem,
                         placements,
-                        first_tile: edge(scan),
+                        first_tile: first_tile_of(scan),
                     };
                     scanner.scan(simd, self.mode, task, cells);
                 }
