@@ -1,4 +1,5 @@
-//! A total, broken down in a way that no method or plan changes, so that two counts that differ can be traced.
+//! A breakdown of a total that is the same for every method and plan. If two programs get different
+//! totals, it shows in which part they differ.
 
 use std::collections::BTreeMap;
 
@@ -18,7 +19,7 @@ impl ByColour {
         }
     }
 
-    /// Each number of queens that has solutions, from the least, with those solutions.
+    /// Each number of queens that has solutions, in ascending order, with its number of solutions.
     pub fn iter(&self) -> impl Iterator<Item = (usize, Count)> {
         self.0
             .iter()

@@ -1,11 +1,12 @@
-//! Values in the forms that a spreadsheet leaves alone, and the forms that it gives back.
+//! Writes values in forms that a spreadsheet does not change, and reads them back even if it reformatted them.
 
 use std::time::{Duration, UNIX_EPOCH};
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 use sha2::{Digest, Sha256};
 
-/// What is left is ASCII with no separator or quote, so every code page and CSV dialect keeps it.
+/// The bytes to percent-encode. The rest are ASCII with no separator or quote, which every code page and
+/// CSV dialect keeps.
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
 
 /// A name as one word of letters, digits, `-._` and `%XX`.
@@ -13,12 +14,13 @@ pub fn escape(name: &str) -> impl std::fmt::Display {
     utf8_percent_encode(name, ESCAPED)
 }
 
+/// Undoes [`escape`].
 pub fn unescape(word: &str) -> String {
     percent_decode_str(word).decode_utf8_lossy().into_owned()
 }
 
-/// Cells of text open with an apostrophe, or `007`, `dec-1` and `-x` would become a number, a date and
-/// a formula. Some spreadsheets drop it.
+/// A text cell without its leading apostrophe, which some spreadsheets drop. The apostrophe keeps `007`,
+/// `dec-1` and `-x` from becoming a number, a date and a formula.
 pub fn text(cell: &str) -> &str {
     cell.strip_prefix('\'').unwrap_or(cell)
 }
@@ -35,19 +37,28 @@ pub fn number<T: TryFrom<u128>>(column: &str, cell: &str) -> Result<T, String> {
     value
         .and_then(|value| value.try_into().ok())
         .ok_or_else(|| {
-            let shown: String = cell.chars().take(48).collect();
-            format!("its {column} is {shown:?}, which is no whole number")
+            format!(
+                "its {column} is {:?}, which is no whole number",
+                excerpt(cell)
+            )
         })
 }
 
-/// The number, if the cell is in the form to which a spreadsheet rounds long ones.
+/// The start of a cell, short enough for an error message.
+pub fn excerpt(cell: &str) -> String {
+    cell.chars().take(48).collect()
+}
+
+/// Parses a whole number in scientific notation, to which spreadsheets round long numbers.
 pub fn scientific(cell: &str) -> Option<u128> {
-    let value: f64 = cell
-        .contains(['e', 'E'])
-        .then(|| cell.replace(',', ".").parse().ok())??;
+    if !cell.contains(['e', 'E']) {
+        return None;
+    }
+    let value: f64 = cell.replace(',', ".").parse().ok()?;
     (value >= 0.0 && value.fract() == 0.0).then_some(value as u128)
 }
 
+/// Parses a number with thousands separators, or with decimals that are all 0.
 fn grouped(cell: &str) -> Option<u128> {
     let whole = [".0", ".00", ",0", ",00"]
         .iter()
@@ -59,7 +70,7 @@ fn grouped(cell: &str) -> Option<u128> {
         .ok()
 }
 
-/// A balance in hex, after a letter that keeps it from being a number. An empty cell for none.
+/// A balance in hex, after a letter so that a spreadsheet takes it for text. Empty for `None`.
 pub fn balance(value: Option<u64>) -> String {
     value
         .map(|value| format!("b{value:016x}"))
@@ -73,23 +84,19 @@ pub fn read_hex(column: &str, letter: char, cell: &str) -> Result<u64, String> {
     value.ok_or_else(|| {
         format!(
             "its {column} is {:?}, which is not {letter} and 16 hex digits",
-            format!("{cell:.48}")
+            excerpt(cell)
         )
     })
 }
 
-/// 48 bits of the SHA-256 of the parts, after a letter that keeps `12e345678901` from being a number.
+/// The checksum of a line or a header: 48 bits of the SHA-256 of the parts. The leading `k` keeps a
+/// spreadsheet from reading `12e345678901` as a number.
 pub fn check_value(parts: &[&str]) -> String {
-    let digest = parts
-        .iter()
-        .fold(Sha256::new(), Digest::chain_update)
-        .finalize();
-    format!(
-        "k{:012x}",
-        digest[..6]
-            .iter()
-            .fold(0, |value, &byte| value << 8 | u64::from(byte))
-    )
+    let mut hasher = Sha256::new();
+    for part in parts {
+        hasher.update(part);
+    }
+    format!("k{:012x}", big_endian(&hasher.finalize()[..6]))
 }
 
 /// The first 128 bits of the SHA-256 of the bytes and the number, all big-endian.
@@ -98,12 +105,16 @@ pub fn hash_of(bytes: &[u8], number: u128) -> u128 {
         .chain_update(bytes)
         .chain_update(number.to_be_bytes())
         .finalize();
-    digest[..16]
-        .iter()
-        .fold(0, |hash, &byte| hash << 8 | u128::from(byte))
+    big_endian(&digest[..16])
 }
 
-/// Seconds since the Unix epoch as `2026-12-30T01:23:24Z`. Nothing for none.
+fn big_endian(bytes: &[u8]) -> u128 {
+    bytes
+        .iter()
+        .fold(0, |value, &byte| value << 8 | u128::from(byte))
+}
+
+/// Seconds since the Unix epoch as `2026-12-30T01:23:24Z`. Empty for `None`.
 pub fn date(seconds: Option<u64>) -> String {
     const END_OF_9999: u64 = 253_402_300_799;
     let time = seconds.map(|seconds| UNIX_EPOCH + Duration::from_secs(seconds.min(END_OF_9999)));
@@ -123,7 +134,7 @@ pub fn read_date(cell: &str) -> Result<Option<u64>, String> {
     seconds.ok_or_else(|| {
         format!(
             "its date is {:?}, and not like 2026-12-30T01:23:24Z",
-            format!("{cell:.48}")
+            excerpt(cell)
         )
     })
 }

@@ -3,20 +3,20 @@
 use nqueens_search::{Board, Symmetric};
 use serde::{Deserialize, Serialize};
 
-use crate::belief::Summary;
 use crate::model::Count;
+use crate::summary::Summary;
 
 /// A check of a run's total.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Check {
-    /// Which check.
+    /// The check's name, such as [`BALANCE`].
     pub name: String,
-    /// How it came out.
+    /// The check's result.
     pub outcome: CheckOutcome,
     /// The outcome as a sentence, for a reader who does not know the method.
     pub summary: String,
-    /// The figures.
+    /// The numbers behind the outcome.
     pub detail: String,
     /// What the outcome proves, and what it does not.
     pub proves: String,
@@ -27,16 +27,16 @@ pub struct Check {
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
 pub enum CheckOutcome {
-    /// It is still being worked out.
+    /// The check has not finished yet.
     #[default]
     Pending,
-    /// It holds.
+    /// The check holds.
     Passed,
-    /// It does not hold, so the total is wrong.
+    /// The check does not hold, so the total is wrong.
     Failed,
     /// The total differs from a value that nobody has confirmed, which is no failure.
     Differs,
-    /// It does not apply.
+    /// The check does not apply.
     Skipped,
 }
 
@@ -114,32 +114,33 @@ const PUBLISHED_SYMMETRIC: [Symmetric; 7] = [
     },
 ];
 
-/// The published counts of symmetric solutions, from the n at which a check should not wait for its own.
+/// The published counts of symmetric solutions, for the boards on which counting them takes long.
 pub fn published_symmetric(n: usize) -> Option<Symmetric> {
     PUBLISHED_SYMMETRIC.into_iter().find(|counts| counts.n == n)
 }
 
-/// The symmetric solutions, for a file that gives none. They are counted here, unless that takes long.
+/// The symmetric solutions of a full board: published for large boards, and counted now for the others.
 pub(crate) fn find_symmetric(n: usize) -> Option<Symmetric> {
     published_symmetric(n).or_else(|| Symmetric::count(n, &nqueens_search::Control::default()).ok())
 }
 
-/// The same checks as [`check`], for a file of pnqueens. Where that program is the only source of a value, it
-/// cannot confirm it.
+/// The checks of [`check`], for a file of pnqueens. Such a file cannot confirm a value that only pnqueens
+/// has published.
 pub(crate) fn of_pnqueens_total(board: &Board, total: Option<Count>) -> Vec<Check> {
     let Some(total) = total else {
         return Vec::new();
     };
+
     let mut checks = check(board, total.0, find_symmetric(board.n()));
-    let is_own_value = |check: &&mut Check| {
-        board.n() > LARGEST_CONFIRMED_N
-            && check.name == PUBLISHED_VALUE
-            && check.outcome == CheckOutcome::Passed
-    };
-    if let Some(check) = checks.iter_mut().find(is_own_value) {
-        check.summary = "The total equals the value that the same program published.".into();
-        check.proves =
-            "The file adds up to the value that pnqueens published, which confirms nothing.".into();
+    for check in &mut checks {
+        let equals_published =
+            check.name == PUBLISHED_VALUE && check.outcome == CheckOutcome::Passed;
+        if equals_published && board.n() > LARGEST_CONFIRMED_N {
+            check.summary = "The total equals the value that the same program published.".into();
+            check.proves =
+                "The file adds up to the value that pnqueens published, which confirms nothing."
+                    .into();
+        }
     }
     checks
 }
@@ -155,7 +156,7 @@ pub fn check(board: &Board, total: u128, symmetric: Option<Symmetric>) -> Vec<Ch
     }
 }
 
-/// A failed check, if no board of this size has so many solutions.
+/// Returns a failed check if `sum` exceeds n!, the most solutions that a board can have.
 pub fn too_large(board: &Board, sum: u128) -> Option<Check> {
     (sum > (1..=board.n() as u128).product()).then(|| Check {
         name: "upper bound".into(),
@@ -172,43 +173,44 @@ pub const PUBLISHED_VALUE: &str = "published value";
 /// The name of the check that [`balance`] makes.
 pub const BALANCE: &str = "balance";
 
-/// Checks the sum of the balances of each class of a run's jobs.
+/// Checks that the balances of each class of jobs sum to 0. `sums` has the sum of each class.
 pub fn balance(sums: &[u64]) -> Check {
-    let wrong: Vec<_> = (0..)
-        .zip(sums)
-        .filter(|&(_, &sum)| sum != 0)
-        .map(|(class, _): (u32, _)| class.to_string())
-        .collect();
-    let (outcome, summary, detail, proves) = match &wrong[..] {
-        [] => (
-            CheckOutcome::Passed,
-            "Self-check passed: the jobs' checksums cancel out, as they do when no work is lost or counted twice.",
-            format!("every class of jobs sums to 0 ({} of {0})", sums.len()),
-            "Lost or doubled work would show, and most miscounts. A fault that is the same all over \
-             the board would not, nor one in a job's last additions, nor forgery.",
-        ),
-        _ => (
-            CheckOutcome::Failed,
-            "Self-check failed: the jobs' checksums do not cancel out, so a job was miscounted.",
-            format!(
-                "{} of {} classes of jobs fail to sum to 0 (class {})",
-                wrong.len(),
-                sums.len(),
-                wrong.join(", ")
-            ),
-            "A job of each such class was miscounted, so the sum is no total.",
-        ),
-    };
+    let mut unbalanced = Vec::new();
+    for (class, &sum) in sums.iter().enumerate() {
+        if sum != 0 {
+            unbalanced.push(class.to_string());
+        }
+    }
+
+    if unbalanced.is_empty() {
+        return Check {
+            name: BALANCE.into(),
+            outcome: CheckOutcome::Passed,
+            summary: "Self-check passed: the jobs' checksums cancel out, as they do when no work is lost or counted twice.".into(),
+            detail: format!("every class of jobs sums to 0 ({} of {0})", sums.len()),
+            proves: "Lost or doubled work would show, and most miscounts. A fault that is the same all over \
+                     the board would not, nor one in a job's last additions, nor forgery."
+                .into(),
+        };
+    }
+
     Check {
         name: BALANCE.into(),
-        outcome,
-        summary: summary.into(),
-        detail,
-        proves: proves.into(),
+        outcome: CheckOutcome::Failed,
+        summary:
+            "Self-check failed: the jobs' checksums do not cancel out, so a job was miscounted."
+                .into(),
+        detail: format!(
+            "{} of {} classes of jobs fail to sum to 0 (class {})",
+            unbalanced.len(),
+            sums.len(),
+            unbalanced.join(", ")
+        ),
+        proves: "A job of each such class was miscounted, so the sum is no total.".into(),
     }
 }
 
-/// Says so if two hosts agree on some of the jobs.
+/// Reports on how many jobs two hosts agree. `None` if there is no such job.
 pub fn of_agreement(summary: &Summary) -> Option<Check> {
     let Summary {
         confirmed, counted, ..
@@ -227,19 +229,19 @@ pub fn of_agreement(summary: &Summary) -> Option<Check> {
 /// The names of the checks that [`of_one_word`] makes.
 pub const ONE_WORD: [&str; 2] = ["second host", "tie-break"];
 
-/// Says so if one host's word has decided some of the jobs that were counted again.
+/// Reports the jobs that were counted again but decided by a single host: self-confirmed or tie-broken.
 pub fn of_one_word(summary: &Summary) -> Vec<Check> {
-    let jobs = |differ| -> u64 {
-        summary
-            .on_one_word
-            .iter()
-            .filter(|(voters, _)| voters.differ == differ)
-            .map(|(_, jobs)| jobs)
-            .sum()
-    };
-    let repeated = jobs(false);
-    let tie_broken = jobs(true);
+    let mut repeated = 0;
+    let mut tie_broken = 0;
+    for (voters, jobs) in &summary.on_one_word {
+        if voters.differ {
+            tie_broken += jobs;
+        } else {
+            repeated += jobs;
+        }
+    }
     let all = summary.confirmed + repeated + tie_broken;
+
     let second_host = (repeated > 0).then(|| Check {
         name: ONE_WORD[0].into(),
         outcome: CheckOutcome::Skipped,
@@ -265,6 +267,7 @@ pub fn of_one_word(summary: &Summary) -> Vec<Check> {
     second_host.into_iter().chain(tie_break).collect()
 }
 
+/// Compares the total of the full board of size `n` with the published value.
 pub(crate) fn published(n: usize, total: u128) -> Check {
     let (outcome, detail, proves) = match (PUBLISHED.get(n - 1), n <= LARGEST_CONFIRMED_N) {
         (None, _) => (
@@ -313,10 +316,10 @@ pub(crate) fn published(n: usize, total: u128) -> Check {
     }
 }
 
+/// Checks that the total and the symmetric solutions add up to a multiple of 8, as Burnside's lemma requires.
 fn mod_8(total: u128, symmetric: Option<Symmetric>) -> Check {
-    let (outcome, summary, detail, proves) = match symmetric
-        .map(|counts| (sum(total, counts), counts.unique(total)))
-    {
+    let figures = symmetric.map(|counts| (burnside_sum_text(total, counts), counts.unique(total)));
+    let (outcome, summary, detail, proves) = match figures {
         None => (
             CheckOutcome::Pending,
             "The total is yet to be tested against the board's symmetries.",
@@ -352,14 +355,12 @@ fn mod_8(total: u128, symmetric: Option<Symmetric>) -> Check {
     }
 }
 
-fn sum(
-    total: u128,
-    Symmetric {
+fn burnside_sum_text(total: u128, symmetric: Symmetric) -> String {
+    let Symmetric {
         n,
         half_turn,
         quarter_turn,
-    }: Symmetric,
-) -> String {
+    } = symmetric;
     let reflections = if n == 1 { " + 4 reflections" } else { "" };
     format!("{total} + {half_turn} half-turn + 2 x {quarter_turn} quarter-turn{reflections}")
 }
@@ -404,14 +405,11 @@ mod tests {
             quarter_turn,
         } in PUBLISHED_SYMMETRIC
         {
-            let is_its_row = |row: &str| {
-                row.starts_with(&format!("{n}\t"))
-                    && row.ends_with(&format!("\t{half_turn}\t{quarter_turn}"))
-            };
+            let start = format!("{n}\t");
+            let end = format!("\t{half_turn}\t{quarter_turn}");
+            let mut rows = include_str!("../../search/tests/data/totals.tsv").lines();
             assert!(
-                include_str!("../../search/tests/data/totals.tsv")
-                    .lines()
-                    .any(is_its_row),
+                rows.any(|row| row.starts_with(&start) && row.ends_with(&end)),
                 "{n}"
             );
         }
@@ -439,14 +437,16 @@ mod tests {
 
     #[test]
     fn a_file_of_pnqueens_does_not_confirm_its_own_value() {
-        let proves = |n: usize| {
-            let total = Some(Count(PUBLISHED[n - 1]));
-            of_pnqueens_total(&Board::full(n).unwrap(), total)
-                .remove(0)
-                .proves
-        };
-        assert!(proves(29).contains("confirms nothing"));
-        assert!(proves(28).contains("The total is right"));
+        for (n, is_independent) in [(28, true), (29, false)] {
+            let total = PUBLISHED[n - 1];
+            let checks = of_pnqueens_total(&Board::full(n).unwrap(), Some(Count(total)));
+            assert_eq!(checks[0].outcome, Passed);
+            assert_eq!(
+                checks[0].proves == published(n, total).proves,
+                is_independent,
+                "{n}"
+            );
+        }
     }
 
     #[test]

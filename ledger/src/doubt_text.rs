@@ -6,88 +6,104 @@ use std::fmt;
 use crate::cell::{self, escape, unescape};
 use crate::evidence::{Doubt, Subject};
 
-/// As in `d00c0ffee00c0ffee host=node7 date=2026-12-30T01:23:24Z`.
+/// A doubt's text in a header, as in `d00c0ffee00c0ffee host=node7 date=2026-12-30T01:23:24Z`.
 pub fn write(id: u64, doubt: &Doubt) -> String {
-    let mut fields = match &doubt.about {
+    let mut fields = subject_fields(&doubt.about);
+    if doubt.at.is_some() {
+        fields.push(format!("date={}", cell::date(doubt.at)));
+    }
+    if doubt.pardoned_at.is_some() {
+        fields.push(format!("pardoned={}", cell::date(doubt.pardoned_at)));
+    }
+
+    format!("d{id:016x} {}", fields.join(" "))
+}
+
+fn subject_fields(subject: &Subject) -> Vec<String> {
+    match subject {
         Subject::Source {
             host,
             kernel,
             program_version,
         } => {
-            vec![
-                name("host", host),
-                name("kernel", kernel),
-                name("version", program_version),
-            ]
+            let names = [
+                ("host", host),
+                ("kernel", kernel),
+                ("version", program_version),
+            ];
+            let mut fields = Vec::new();
+            for (key, name) in names {
+                if let Some(name) = name {
+                    fields.push(name_field(key, name));
+                }
+            }
+            fields
         }
         Subject::Jobs(jobs) => {
-            vec![Some(format!(
-                "jobs={}",
-                Vec::from_iter(jobs.iter().map(u64::to_string)).join("+")
-            ))]
+            let ids: Vec<String> = jobs.iter().map(u64::to_string).collect();
+            vec![format!("jobs={}", ids.join("+"))]
         }
-        Subject::Name(worker) => vec![Some(format!("worker={}", escape(worker)))],
+        Subject::Name(worker) => vec![name_field("worker", worker)],
         Subject::Miscount { host, run } => {
-            vec![Some(format!(
-                "host={} miscounted_in={}",
-                escape(host),
-                escape(run)
-            ))]
+            vec![name_field("host", host), name_field("miscounted_in", run)]
         }
-    };
-    fields.push(doubt.at.map(|_| format!("date={}", cell::date(doubt.at))));
-    fields.push(
-        doubt
-            .pardoned_at
-            .map(|_| format!("pardoned={}", cell::date(doubt.pardoned_at))),
-    );
-    format!(
-        "d{id:016x} {}",
-        Vec::from_iter(fields.into_iter().flatten()).join(" ")
-    )
+    }
 }
 
-fn name(key: &str, value: &Option<String>) -> Option<String> {
-    value
-        .as_ref()
-        .map(|value| format!("{key}={}", escape(value)))
+fn name_field(key: &str, name: &str) -> String {
+    format!("{key}={}", escape(name))
 }
 
-/// Reads what [`write`] writes.
+/// Parses the text that [`write`] gives. Returns the doubt's id too.
 pub fn read(text: &str) -> Option<(u64, Doubt)> {
     let (id, fields) = text.split_once(' ')?;
-    let fields: BTreeMap<_, _> = fields
-        .split(' ')
-        .map(|field| field.split_once('='))
-        .collect::<Option<_>>()?;
-    let name = |key| fields.get(key).map(|value| unescape(value));
-    let date = |key| cell::read_date(fields.get(key).unwrap_or(&"")).ok();
-    let about = if let Some(jobs) = fields.get("jobs") {
-        Subject::Jobs(
-            jobs.split('+')
-                .map(|job| job.parse().ok())
-                .collect::<Option<_>>()?,
-        )
-    } else if let Some(worker) = name("worker") {
-        Subject::Name(worker)
-    } else if let Some(run) = name("miscounted_in") {
-        Subject::Miscount {
-            host: name("host")?,
-            run,
-        }
-    } else {
-        Subject::Source {
-            host: name("host"),
-            kernel: name("kernel"),
-            program_version: name("version"),
-        }
-    };
+    let id = cell::read_hex("id", 'd', id).ok()?;
+    let fields = Fields::parse(fields)?;
+
     let doubt = Doubt {
-        about,
-        at: date("date")?,
-        pardoned_at: date("pardoned")?,
+        about: fields.subject()?,
+        at: fields.date("date").ok()?,
+        pardoned_at: fields.date("pardoned").ok()?,
     };
-    Some((cell::read_hex("id", 'd', id).ok()?, doubt))
+    Some((id, doubt))
+}
+
+/// The `key=value` words of a doubt's text.
+struct Fields<'a>(BTreeMap<&'a str, &'a str>);
+
+impl<'a> Fields<'a> {
+    fn parse(text: &'a str) -> Option<Self> {
+        let pairs = text.split(' ').map(|field| field.split_once('='));
+        pairs.collect::<Option<_>>().map(Self)
+    }
+
+    fn subject(&self) -> Option<Subject> {
+        if let Some(jobs) = self.0.get("jobs") {
+            let ids = jobs.split('+').map(|job| job.parse().ok());
+            return ids.collect::<Option<_>>().map(Subject::Jobs);
+        }
+        if let Some(worker) = self.name("worker") {
+            return Some(Subject::Name(worker));
+        }
+        if let Some(run) = self.name("miscounted_in") {
+            let host = self.name("host")?;
+            return Some(Subject::Miscount { host, run });
+        }
+
+        Some(Subject::Source {
+            host: self.name("host"),
+            kernel: self.name("kernel"),
+            program_version: self.name("version"),
+        })
+    }
+
+    fn name(&self, key: &str) -> Option<String> {
+        self.0.get(key).map(|value| unescape(value))
+    }
+
+    fn date(&self, key: &str) -> Result<Option<u64>, String> {
+        cell::read_date(self.0.get(key).unwrap_or(&""))
+    }
 }
 
 /// As in "the counts of host node7".

@@ -6,7 +6,7 @@ pub enum LedgerError {
     /// The file cannot be read.
     #[error(transparent)]
     Io(#[from] std::io::Error),
-    /// The file is no ledger, or is damaged.
+    /// The file is not a ledger, is damaged, or does not fit the request. The text says which.
     #[error("{0}")]
     Invalid(String),
 }

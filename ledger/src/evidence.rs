@@ -1,6 +1,6 @@
 //! What a run keeps: every count, every doubt and every pardon.
 //!
-//! Nothing here is ever deleted, and merging is the union. `belief` says what follows from it.
+//! Evidence is never deleted, and merging takes the union. `belief` decides what follows from it.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -11,75 +11,73 @@ use serde::{Deserialize, Serialize};
 /// The kernel of every count that a GPU or another OpenCL device has made.
 pub const GPU_KERNEL: &str = "opencl";
 
-/// Who made a count, and with what. A text is empty where a release before 0.3.0 did not record it.
+/// Who made a count, and with what. Fields that releases before 0.3.0 did not record are empty.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Source {
     /// The worker's name.
     pub worker: String,
-    /// Its host.
+    /// The worker's host.
     pub host: String,
     /// The kernel that counted.
     pub kernel: String,
-    /// The version of its program.
+    /// The version of the worker's program.
     pub program_version: String,
-    /// Its processor.
+    /// The name of the host's processor.
     pub processor: String,
-    /// The commit of its program.
+    /// The commit of the worker's program.
     pub commit: String,
 }
 
 impl Source {
-    /// Whether it is a GPU, which counts only by `stars` and whose time is no processor time.
+    /// Whether the source is a GPU, whose time is kept apart from processor time.
     pub fn is_gpu(&self) -> bool {
         self.kernel == GPU_KERNEL
     }
 
-    /// The source of a count by this method. A worker describes its kernels as `avx2 dfs=avx512`: the
-    /// usual one, and then each method that runs on another.
+    /// Narrows `kernel` to the kernel that runs `method`. A worker describes its kernels as in
+    /// `avx2 dfs=avx512`: the usual kernel, and then each method that runs on another.
     pub fn for_method(mut self, method: Method) -> Self {
-        if let Some((usual, others)) = self
-            .kernel
-            .split_once(' ')
-            .filter(|(_, others)| others.contains('='))
+        if let Some((usual, exceptions)) = self.kernel.split_once(' ')
+            && exceptions.contains('=')
         {
-            let own = others
+            let exception = exceptions
                 .split(' ')
-                .find_map(|other| other.strip_prefix(method.name())?.strip_prefix('='));
-            self.kernel = own.unwrap_or(usual).to_owned();
+                .find_map(|pair| pair.strip_prefix(method.name())?.strip_prefix('='));
+            self.kernel = exception.unwrap_or(usual).to_owned();
         }
         self
     }
 }
 
 bitflags::bitflags! {
-    /// What else is known of a count. The bits are stored, and the names are in the ledger.
+    /// Flags on a count. A store holds the bits and a ledger the names, so neither may change.
     #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
     pub struct Marks: u16 {
-        /// It is its host's first count in the run.
+        /// The first count that its host made in the run.
         const FIRST = 1;
-        /// A coordinator made it, to settle a conflict.
+        /// A coordinator's own count of a job in conflict.
         const TIE_BREAK = 1 << 1;
-        /// It came when the job's counts already differed.
+        /// The count arrived when the job's counts already differed.
         const DECIDING = 1 << 8;
-        /// It was made because its class of jobs did not balance.
+        /// The job was counted again because its class did not balance.
         const FOR_BALANCE = 1 << 2;
-        /// It lost to another value, and `readmit` has since let its host back in.
+        /// A miscount whose host `readmit` has since let back in.
         const PARDONED = 1 << 3;
-        /// A release before 0.3.0 recorded it. Those chose their audits at random.
+        /// A release before 0.3.0 recorded the count. Those releases chose audits at random.
         const OLD = 1 << 4;
-        /// That release chose it for an audit.
+        /// A release before 0.3.0 chose the count for an audit.
         const DUE = 1 << 5;
-        /// Derived from the run's [`Policy`]: a doubt covers it.
+        /// Derived from the run's [`Policy`]: a doubt covers the count.
         const DOUBTED = 1 << 6;
-        /// Derived from the run's [`Policy`]: it is not believed without a second count.
+        /// Derived from the run's [`Policy`]: the count is not believed without a second one.
         const AUDITED = 1 << 7;
-        /// Derived from the run's [`Policy`]: a doubt covers it together with the other counts of its source.
+        /// Derived from the run's [`Policy`]: a doubt about the count's source, and not only its job, covers it.
         const SOURCE_DOUBTED = 1 << 9;
     }
 }
 
 impl Marks {
-    /// The marks that are no evidence, and so are in no ledger.
+    /// The marks that [`Policy::mark`] computes. They are not evidence, so no ledger holds them.
     pub const DERIVED: Self = Self::DOUBTED
         .union(Self::AUDITED)
         .union(Self::SOURCE_DOUBTED);
@@ -88,19 +86,19 @@ impl Marks {
 /// One time that somebody counted a job.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct JobCount {
-    /// Tells it from other counts of the job. A count that is reported or merged twice has one id.
+    /// Identifies the count within its job. A count that is reported or merged twice keeps its id.
     pub id: u64,
     /// The solutions that the job stands for, and its balance. Two counts agree only if both do.
     pub tally: Tally,
-    /// The processor time that it took, or for a GPU the device's time.
+    /// The count's processor time, or a GPU's device time, in microseconds.
     pub micros: u64,
-    /// When it reached the coordinator, in seconds since the Unix epoch.
+    /// When the count reached the coordinator, in seconds since the Unix epoch.
     pub at: Option<u64>,
-    /// Who made it.
+    /// Who made the count.
     pub source: Arc<Source>,
-    /// What else is known of it.
+    /// The count's flags.
     pub marks: Marks,
-    /// The ids of the doubts that it was leased after, and that therefore do not cover it.
+    /// The ids of doubts that were raised before the job was leased, and so do not cover this count.
     pub after: BTreeSet<u64>,
 }
 
@@ -118,39 +116,43 @@ impl JobCount {
         }
     }
 
-    /// The host that made it.
+    /// The host that made the count.
     pub fn host(&self) -> &str {
         &self.source.host
     }
 
-    /// Whether it was made to settle a conflict.
+    /// Whether the count is a tie-break, or arrived when the job's counts already differed.
     pub fn is_deciding(&self) -> bool {
         self.marks.intersects(Marks::DECIDING | Marks::TIE_BREAK)
     }
 
+    /// Equal for two copies of the same count.
     fn identity(&self) -> impl Ord {
         (self.id, self.tally.count, self.tally.balance, &self.source)
     }
 }
 
-/// Every count of one job, the oldest first. The order does not depend on how they were merged.
+/// Every count of one job, the oldest first. The order does not depend on how the counts were merged.
+///
+/// [`add`](Self::add) the counts, have [`Policy::mark`] mark them, and then ask for the
+/// [`verdict`](Self::verdict).
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Record(pub(crate) Vec<JobCount>);
 
 impl Record {
-    /// The counts.
+    /// Every count, doubted or not, the oldest first.
     pub fn counts(&self) -> &[JobCount] {
         &self.0
     }
 
-    /// Adds a count, or joins it with the copy that is there. Returns whether it is new.
+    /// Adds a count, or merges it into an existing copy. Returns whether the count is new.
     pub fn add(&mut self, count: JobCount) -> bool {
         let place = self
             .0
             .iter()
             .position(|known| known.identity() == count.identity());
         match place.map(|place| &mut self.0[place]) {
-            // Two coordinators have had the same report.
+            // Copies can differ if two coordinators received the same report.
             Some(known) => {
                 known.at = earliest(known.at, count.at);
                 known.micros = known.micros.max(count.micros);
@@ -190,14 +192,14 @@ impl IntoIterator for Record {
     }
 }
 
-/// A statement that some counts are not enough.
+/// An order to stop believing some counts, so that their jobs are counted again.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Doubt {
-    /// Which counts.
+    /// The counts that are doubted.
     pub about: Subject,
-    /// When it was raised, in seconds since the Unix epoch.
+    /// When the doubt was raised, in seconds since the Unix epoch.
     pub at: Option<u64>,
-    /// When it was ended. It then covers nothing.
+    /// When the doubt was pardoned. A pardoned doubt covers no count.
     pub pardoned_at: Option<u64>,
 }
 
@@ -217,7 +219,7 @@ pub enum Subject {
     Jobs(BTreeSet<u64>),
     /// The counts of a worker name that a release before 0.3.0 shut out.
     Name(String),
-    /// A host that miscounted in another run. It covers no count, but makes the host suspect here too.
+    /// A host that miscounted in another run. Such a doubt covers no count, but makes the host suspect here too.
     Miscount {
         /// The host.
         host: String,
@@ -226,12 +228,12 @@ pub enum Subject {
     },
 }
 
-/// What a run knows beside its counts.
+/// A run's evidence apart from its counts: the audit share and the doubts.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Policy {
     /// The share of jobs that is counted twice.
     pub audit: f64,
-    /// Whether that share also chooses among the [`OLD`](Marks::OLD) counts.
+    /// Whether the audit share also applies to [`OLD`](Marks::OLD) counts.
     pub audits_old_counts: bool,
     /// Every doubt, by its id.
     pub doubts: BTreeMap<u64, Doubt>,
@@ -240,7 +242,7 @@ pub struct Policy {
 }
 
 impl Policy {
-    /// No doubts, and this audit share.
+    /// A policy with this audit share and no doubts.
     pub fn with_audit(audit: f64) -> Self {
         Self {
             audit,
@@ -248,7 +250,7 @@ impl Policy {
         }
     }
 
-    /// The union, with the higher audit share.
+    /// Adds the doubts and pardons of `other`, and keeps the higher audit share.
     pub fn merge(&mut self, other: Self) {
         self.audit = self.audit.max(other.audit);
         self.audits_old_counts |= other.audits_old_counts;

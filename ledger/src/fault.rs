@@ -7,22 +7,22 @@ use serde::Serialize;
 
 use crate::error::LedgerError;
 
-/// The most faults of one kind that are named.
-pub const NAMED: u64 = 100;
+/// The most faults of one kind that are listed. Further faults are only counted.
+pub const MAX_NAMED: u64 = 100;
 
 /// The first faults of each kind, and how many there are in all.
 #[derive(Debug, Default, Serialize)]
 pub struct Faults {
-    /// In the order in which they were found.
+    /// The listed faults, in the order in which they were found.
     pub named: Vec<Fault>,
-    /// How many there are of each kind that occurs. Missing jobs in a row are one fault.
+    /// The number of faults of each kind that occurs. Consecutive missing jobs are one fault.
     pub counts: BTreeMap<FaultKind, u64>,
 }
 
 /// One reason why a ledger does not prove a total.
 #[derive(Debug, Serialize)]
 pub struct Fault {
-    /// What sort of fault it is.
+    /// The kind of fault.
     pub kind: FaultKind,
     /// The line of the file, from 1.
     pub line: Option<u64>,
@@ -32,7 +32,7 @@ pub struct Fault {
     pub message: String,
 }
 
-/// The sorts of [`Fault`].
+/// The kinds of [`Fault`], the most serious first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
@@ -65,11 +65,11 @@ impl Faults {
         kind: FaultKind,
         line: Option<u64>,
         job: Option<u64>,
-        message: fmt::Arguments,
+        message: impl fmt::Display,
     ) {
         let count = self.counts.entry(kind).or_default();
         *count += 1;
-        if *count <= NAMED {
+        if *count <= MAX_NAMED {
             self.named.push(Fault {
                 kind,
                 line,
@@ -89,7 +89,7 @@ impl Faults {
         );
     }
 
-    /// One for each that is named, and one for all the others.
+    /// A line of text for each listed fault, and a last line with the number of further faults.
     pub fn lines(&self) -> impl Iterator<Item = String> {
         let unnamed = self.total() - self.named.len() as u64;
         self.named
@@ -98,7 +98,7 @@ impl Faults {
             .chain((unnamed > 0).then(|| format!("and {unnamed} more")))
     }
 
-    /// How many there are.
+    /// The number of faults, listed or not.
     pub fn total(&self) -> u64 {
         self.counts.values().sum()
     }
@@ -108,14 +108,16 @@ impl Faults {
         self.summary_of(|_| true)
     }
 
-    /// Fails if there is a fault that no export has.
+    /// Fails if a line is altered or repeated, which means that the file was changed after its export.
     pub(crate) fn refuse_damage(&self) -> Result<(), LedgerError> {
         let damage =
             self.summary_of(|kind| matches!(kind, FaultKind::Altered | FaultKind::Repeated));
-        let way_out = "Export again, or delete the lines that `nqueens verify` names: their jobs are then queued";
-        damage.map_or(Ok(()), |damage| {
-            Err(LedgerError::Invalid(format!("{damage}. {way_out}")))
-        })
+        match damage {
+            None => Ok(()),
+            Some(damage) => Err(LedgerError::Invalid(format!(
+                "{damage}. Export again, or delete the lines that `nqueens verify` names: their jobs are then queued"
+            ))),
+        }
     }
 
     fn summary_of(&self, is_wanted: impl Fn(FaultKind) -> bool) -> Option<String> {

@@ -33,8 +33,8 @@ const CHECKED_KEYS: [&str; 15] = [
     "old miscount",
 ];
 
-/// The header's lines, with a check value over them. `commit` is that of the program that writes it.
-pub fn head(run: &RunHeader, commit: &str) -> String {
+/// Formats a header, with its check value. `commit` is that of the program that writes the ledger.
+pub fn write(run: &RunHeader, commit: &str) -> String {
     let Policy {
         audit,
         audits_old_counts,
@@ -42,9 +42,9 @@ pub fn head(run: &RunHeader, commit: &str) -> String {
         old_miscounts,
     } = &run.policy;
     let mut fields = Fields::default();
-    run.plan_lines()
-        .lines()
-        .for_each(|line| fields.add(&line[1..]));
+    for line in run.plan_lines().lines() {
+        fields.add(line.trim_start_matches('#'));
+    }
     fields.put(FORMAT_KEY, FORMAT);
     fields.put("run", &run.id);
     fields.put("program version", env!("CARGO_PKG_VERSION"));
@@ -63,13 +63,13 @@ pub fn head(run: &RunHeader, commit: &str) -> String {
             format_args!("job={job} worker={}", cell::escape(worker)),
         );
     }
-    let lines = fields.checked_lines();
-    let shard = run
-        .shard
-        .as_ref()
-        .map(|shard| format!("# shard: {shard}\n"))
-        .unwrap_or_default();
-    format!("{lines}# check: {}\n{shard}", cell::check_value(&[&lines]))
+
+    let checked = fields.checked_lines();
+    let mut header = format!("{checked}# check: {}\n", cell::check_value(&[&checked]));
+    if let Some(shard) = &run.shard {
+        header += &format!("# shard: {shard}\n");
+    }
+    header
 }
 
 /// Whether a comment, given without its `#`, is a line of a header.
@@ -83,12 +83,13 @@ fn key_and_value(comment: &str) -> Option<(String, &str)> {
         .map(|(key, value)| (key.trim().to_lowercase(), value.trim()))
 }
 
-/// The header's lines as they are read, in any order. Other comments are ignored.
+/// The values of a header's lines, by key. [`add`](Self::add) the lines in any order, ask for the
+/// [`format`](Self::format), and then call [`into_header`](Self::into_header).
 #[derive(Default)]
 pub struct Fields(HashMap<String, Vec<String>>);
 
 impl Fields {
-    /// Takes a line without its `#`.
+    /// Adds a comment line, given without its `#`. A comment that is not `key: value` is ignored.
     pub fn add(&mut self, comment: &str) {
         if let Some((key, value)) = key_and_value(comment) {
             self.put(&key, cell::text(value));
@@ -106,7 +107,7 @@ impl Fields {
         self.0.contains_key(FORMAT_KEY)
     }
 
-    /// Comes before all else, since another format may have other lines and columns.
+    /// The ledger's format number. Check this first, since a newer format may have other lines and columns.
     pub fn format(&self) -> Result<u32, LedgerError> {
         match self.value(FORMAT_KEY)? {
             format @ 1..=FORMAT => Ok(format),
@@ -116,6 +117,7 @@ impl Fields {
         }
     }
 
+    /// The text that the check value covers: the lines of [`CHECKED_KEYS`], in their canonical form.
     fn checked_lines(&self) -> String {
         let mut lines = String::new();
         for key in CHECKED_KEYS {
@@ -124,15 +126,14 @@ impl Fields {
             } else {
                 ""
             };
-            lines.extend(
-                self.values(key)
-                    .map(|value| format!("# {key}: {quote}{value}\n")),
-            );
+            for value in self.values(key) {
+                lines += &format!("# {key}: {quote}{value}\n");
+            }
         }
         lines
     }
 
-    /// The run, its plan, and the commit if the format has one.
+    /// Validates the header. Returns the run, its plan, and the commit if the format records one.
     pub fn into_header(self) -> Result<(RunHeader, Plan, Option<String>), LedgerError> {
         let run = RunHeader {
             id: self.value("run")?,
@@ -151,13 +152,15 @@ impl Fields {
             state: RunState::Running,
             symmetric: None,
         };
-        // Format 2 is format 1 with balances.
-        if self.format()? == if run.method == Method::Stars { 1 } else { 2 } {
+
+        // Format 2 is format 1 with balances, which only `stars` has.
+        let impossible_format = if run.method == Method::Stars { 1 } else { 2 };
+        if self.format()? == impossible_format {
             return Err(altered(FORMAT_KEY));
         }
-        if !cell::check_value(&[&self.checked_lines()])
-            .eq_ignore_ascii_case(&self.value::<String>("check")?)
-        {
+
+        let stated_check: String = self.value("check")?;
+        if !cell::check_value(&[&self.checked_lines()]).eq_ignore_ascii_case(&stated_check) {
             return Err(damaged(
                 "its lines do not match its check value, so one was altered",
             ));
@@ -166,22 +169,22 @@ impl Fields {
             let unknown = PlanError::Version(run.plan_version);
             return Err(LedgerError::Invalid(format!("{unknown}: upgrade nqueens")));
         }
+
         let plan = run.check().map_err(damaged)?;
-        Ok((run, plan, self.values("commit").last().map(cell::unescape)))
+        let commit = self.values("commit").last().map(cell::unescape);
+        Ok((run, plan, commit))
     }
 
     fn policy(&self) -> Result<Policy, LedgerError> {
         let mut policy = Policy::with_audit(self.value("audit share")?);
         policy.audits_old_counts = self.0.contains_key("audits old counts");
         for text in self.values("doubt") {
-            policy
-                .doubts
-                .extend([doubt_text::read(text).ok_or_else(|| altered("doubt"))?]);
+            let (id, doubt) = doubt_text::read(text).ok_or_else(|| altered("doubt"))?;
+            policy.doubts.insert(id, doubt);
         }
         for text in self.values("old miscount") {
-            policy
-                .old_miscounts
-                .insert(read_old_miscount(text).ok_or_else(|| altered("old miscount"))?);
+            let miscount = read_old_miscount(text).ok_or_else(|| altered("old miscount"))?;
+            policy.old_miscounts.insert(miscount);
         }
         for name in self.values("shut out") {
             policy.shut_out(&cell::unescape(name));
@@ -195,8 +198,8 @@ impl Fields {
         if squares == "full" {
             return Board::full(n).map_err(damaged);
         }
-        let row = |mask: &str| u32::from_str_radix(mask.strip_prefix("0x")?, 16).ok();
-        let rows: Option<Vec<u32>> = squares.split_whitespace().map(row).collect();
+
+        let rows: Option<Vec<u32>> = squares.split_whitespace().map(read_row_mask).collect();
         let rows = rows
             .filter(|rows| rows.len() == n)
             .ok_or_else(|| altered("board"))?;
@@ -214,6 +217,10 @@ impl Fields {
             .ok_or_else(|| damaged(format_args!("the line `# {key}:` is missing")))?;
         text.parse().map_err(|_| altered(key))
     }
+}
+
+fn read_row_mask(text: &str) -> Option<u32> {
+    u32::from_str_radix(text.strip_prefix("0x")?, 16).ok()
 }
 
 fn read_old_miscount(text: &str) -> Option<(u64, String)> {

@@ -15,6 +15,10 @@ use crate::recount::{Choice, Recount};
 use crate::survey::Survey;
 
 /// A ledger file that has been read through once.
+///
+/// After [`read`](Self::read), [`survey`](Self::survey) gives the sums and the faults, and
+/// [`check`](Self::check) tests the total. To spot-check jobs, [`choose`](Self::choose) them, count them,
+/// and pass the result to [`judge`](Self::judge). `choose` and [`records`](Self::records) read the file again.
 pub struct Ledger<R> {
     input: R,
     header: RunHeader,
@@ -22,31 +26,34 @@ pub struct Ledger<R> {
     commit: Option<String>,
     by_colour: Option<ByColour>,
     survey: Survey,
-    /// Those that were made as the lines were read.
+    /// The checks that need only the lines, such as the balance.
     checks: Vec<Check>,
-    /// Counted when they are first needed.
+    /// The board's symmetric solutions, counted on first use.
     symmetric: OnceLock<Option<Symmetric>>,
 }
 
 impl<R: Read + Seek> Ledger<R> {
-    /// Reads every line. Faults after the header are no error: the [`Survey`] names them.
+    /// Reads every line. A bad line after the header is not an error, but a fault in the [`Survey`].
     pub fn read(mut input: R) -> Result<Self, LedgerError> {
         input.rewind()?;
         let (header, mut reader) = Reader::open(&mut input)?;
-        let (plan, commit) = (reader.plan.clone(), reader.commit.take());
+        let plan = reader.plan.clone();
+        let commit = reader.commit.take();
+
         let mut by_colour = Some(ByColour::default());
         let lines = reader.by_ref().inspect(|line| {
-            if let Some((_, job, tally)) = line.as_ref().ok().and_then(claim) {
-                match (&mut by_colour, plan.crowded_colour_queens(job)) {
-                    (Some(sums), Some(queens)) => sums.add(queens, tally.count),
-                    _ => by_colour = None,
-                }
+            if let Ok(line) = line {
+                add_by_colour(&mut by_colour, &plan, line);
             }
         });
         let (survey, checks) = Survey::of(&header, &plan, lines)?;
         reader.require_end()?;
-        // It is a fair breakdown only of lines that are each there once.
-        let by_colour = by_colour.filter(|_| survey.faults.refuse_damage().is_ok());
+
+        // With altered or repeated lines, the breakdown would not add up to the survey's sum.
+        if survey.faults.refuse_damage().is_err() {
+            by_colour = None;
+        }
+
         Ok(Self {
             input,
             header,
@@ -59,27 +66,27 @@ impl<R: Read + Seek> Ledger<R> {
         })
     }
 
-    /// The run that it belongs to.
+    /// The header of the ledger's run.
     pub fn header(&self) -> &RunHeader {
         &self.header
     }
 
-    /// The plan whose jobs it lists.
+    /// The plan whose jobs the ledger lists.
     pub fn plan(&self) -> &Plan {
         &self.plan
     }
 
-    /// The commit of the program that wrote it, if its format records one. A merged ledger may have several.
+    /// The commit of the program that wrote the ledger, if recorded. A merged ledger may list several.
     pub fn commit(&self) -> Option<&str> {
         self.commit.as_deref()
     }
 
-    /// The sum of its counts, broken down, if each of its jobs has one number of queens on the more crowded colour.
+    /// The sum of the counts by colour. `None` if the plan's jobs do not split that way, or lines are damaged.
     pub fn by_colour(&self) -> Option<&ByColour> {
         self.by_colour.as_ref()
     }
 
-    /// What its lines add up to, and what is wrong with them.
+    /// What the ledger's lines add up to, and what is wrong with them.
     pub fn survey(&self) -> &Survey {
         &self.survey
     }
@@ -87,15 +94,12 @@ impl<R: Read + Seek> Ledger<R> {
     /// Checks the total, if there is one, and the balance, if every job has one. This counts the symmetric
     /// solutions afresh, unless [that takes long](checks::published_symmetric).
     pub fn check(&self) -> Vec<Check> {
-        let of_total = self
-            .survey
-            .total
-            .map(|total| checks::check(&self.header.board, total.0, self.symmetric()));
-        of_total
-            .into_iter()
-            .flatten()
-            .chain(self.checks.iter().cloned())
-            .collect()
+        let mut all = match self.survey.total {
+            Some(total) => checks::check(&self.header.board, total.0, self.symmetric()),
+            None => Vec::new(),
+        };
+        all.extend_from_slice(&self.checks);
+        all
     }
 
     /// The solutions that are distinct under rotation and reflection, if the board is full and has a total.
@@ -106,15 +110,15 @@ impl<R: Read + Seek> Ledger<R> {
 
     fn symmetric(&self) -> Option<Symmetric> {
         let board = &self.header.board;
-        *self.symmetric.get_or_init(|| {
-            board
-                .is_full()
-                .then(|| checks::find_symmetric(board.n()))
-                .flatten()
-        })
+        if !board.is_full() {
+            return None;
+        }
+        *self
+            .symmetric
+            .get_or_init(|| checks::find_symmetric(board.n()))
     }
 
-    /// Chooses jobs to count again. The caller counts them, and has the ledger [`judge`](Self::judge)d.
+    /// Chooses jobs to count again. The caller counts them, and then calls [`judge`](Self::judge).
     pub fn choose(&mut self, choice: &Choice) -> Result<Recount, LedgerError> {
         if let Some(job) = choice.jobs.last().filter(|&&job| job >= self.plan.len()) {
             let last = self.plan.len() - 1;
@@ -125,12 +129,14 @@ impl<R: Read + Seek> Ledger<R> {
         if choice.sample == 0 && choice.jobs.is_empty() {
             return Ok(Recount::default());
         }
+
         let hash = self.survey.hash.clone();
-        let chosen_claim =
-            |line: Line| claim(&line).filter(|_| is_of_host(&line, choice.host.as_deref()));
-        let claims = self
-            .reread()?
-            .filter_map(|line| line.map(chosen_claim).transpose());
+        let host = choice.host.as_deref();
+        let claims = self.reread()?.filter_map(|line| match line {
+            Ok(line) if is_of_host(&line, host) => claim(&line).map(Ok),
+            Ok(_) => None,
+            Err(error) => Some(Err(error)),
+        });
         Recount::choose(claims, &hash, choice)
     }
 
@@ -144,10 +150,12 @@ impl<R: Read + Seek> Ledger<R> {
         &mut self,
     ) -> Result<impl Iterator<Item = Result<(u64, Record), LedgerError>>, LedgerError> {
         self.survey.faults.refuse_damage()?;
-        let changed = |_| LedgerError::Invalid("the file changed while it was read".into());
-        Ok(self
-            .reread()?
-            .map(move |line| line?.record.map_err(changed)))
+
+        // The first pass found no bad line, so a bad line now means that the file has changed.
+        Ok(self.reread()?.map(|line| {
+            let record = line?.record;
+            record.map_err(|_| LedgerError::Invalid("the file changed while it was read".into()))
+        }))
     }
 
     fn reread(&mut self) -> Result<Reader<&mut R>, LedgerError> {
@@ -156,7 +164,18 @@ impl<R: Read + Seek> Ledger<R> {
     }
 }
 
-/// The line's number, its job and the tally that it shows, if it is sound.
+/// Adds a line's count to the breakdown, or drops the breakdown if the line's job does not fit into it.
+fn add_by_colour(by_colour: &mut Option<ByColour>, plan: &Plan, line: &Line) {
+    let Some((_, job, tally)) = claim(line) else {
+        return;
+    };
+    match (by_colour.as_mut(), plan.crowded_colour_queens(job)) {
+        (Some(sums), Some(queens)) => sums.add(queens, tally.count),
+        _ => *by_colour = None,
+    }
+}
+
+/// The line's number, job and shown value. `None` if the line is damaged.
 fn claim(line: &Line) -> Option<(u64, u64, Tally)> {
     let (job, record) = line.record.as_ref().ok()?;
     Some((line.number, *job, record.verdict()?.shown.tally))

@@ -1,17 +1,23 @@
 //! Internal to nqueens, with no stable API: a run's evidence, and its ledger as a CSV file.
 //!
-//! The ledger is a run's backup, the way to move it, and the proof of its total. This crate is all that it
-//! takes to check one: it has no store, network or async runtime. Nothing holds a whole ledger in memory.
+//! The ledger is a run's backup, the way to move a run, and the proof of its total. Checking a ledger
+//! needs only this crate, which has no store, network or async runtime. Ledgers are streamed, and never
+//! held in memory whole.
+//!
+//! [`chunks`] writes a ledger, [`Ledger`] verifies one, and [`Merger`] joins several.
 //!
 //! | modules | job |
 //! | --- | --- |
-//! | `evidence`, `belief` | what a run keeps, and what follows from it. Start here. |
-//! | `old`, `packed` | the evidence in what older releases stored, and in few bytes |
+//! | `evidence` | the counts and doubts that a run keeps. Start here. |
+//! | `marking`, `belief`, `summary` | the three steps from evidence to a total. Read `belief` first. |
+//! | `model`, `shard` | a run's header, and the part of the plan that it counts |
+//! | `old`, `packed` | evidence as releases before 0.3.0 stored it, and as a store holds it now |
 //! | `header`, `doubt_text`, `line`, `cell` | the file format |
-//! | `table`, `reader`, `writer` | streaming it in and out |
-//! | `ledger`, `survey`, `fault`, [`checks`], `recount`, `work` | verifying a file |
-//! | `merge`, `spill` | the union of several files, sorted |
-//! | `row_sets` | the files of pnqueens |
+//! | `table`, `reader`, `writer` | streaming a file in and out |
+//! | `ledger`, `survey`, `fault`, [`checks`], `recount` | verifying a file |
+//! | `work`, `by_colour` | breakdowns of a run by host, and of its total by colour |
+//! | `merge`, `spill` | the union of several files, sorted by job |
+//! | `row_sets` | verifying the files of pnqueens, another counting program |
 
 mod belief;
 mod by_colour;
@@ -24,6 +30,7 @@ mod fault;
 mod header;
 mod ledger;
 mod line;
+mod marking;
 mod merge;
 mod model;
 mod old;
@@ -33,6 +40,7 @@ mod recount;
 mod row_sets;
 mod shard;
 mod spill;
+mod summary;
 mod survey;
 mod table;
 #[cfg(test)]
@@ -40,7 +48,7 @@ mod tests;
 mod work;
 mod writer;
 
-pub use belief::{HostSummary, Losses, Standing, Summary, Verdict, Voters};
+pub use belief::{Standing, Verdict, Voters};
 pub use by_colour::ByColour;
 pub use checks::{Check, CheckOutcome};
 pub use error::LedgerError;
@@ -54,6 +62,7 @@ pub use packed::{PackedRecord, Sources};
 pub use recount::{Choice, Recount};
 pub use row_sets::RowSets;
 pub use shard::{InvalidShard, Shard};
+pub use summary::{HostSummary, Losses, Summary};
 pub use survey::Survey;
 pub use work::{HostWork, WorkTable};
 pub use writer::{chunks, commit, set_commit};

@@ -1,7 +1,7 @@
 //! The line that a ledger has for each counted job.
 //!
-//! The columns up to the balances are those of format 2, and show the job's verdict. The others hold the
-//! rest of the shown count, and every other count of the job.
+//! The columns up to `rival_balance` are those of format 2, and show the job's verdict as a [`Brief`].
+//! Format 3 adds the rest of the shown count, and every other count of the job.
 
 use std::fmt::Write;
 use std::sync::Arc;
@@ -40,29 +40,29 @@ pub const COLUMNS: [&str; 20] = [
     "check",
 ];
 
-/// The line's cells, in the order of [`COLUMNS`]. One that its ledger lacks is empty.
+/// The line's cells, in the order of [`COLUMNS`]. A column that the ledger lacks is empty.
 pub type Cells<'a> = [&'a str; COLUMNS.len()];
 
 const AUDIT_DUE: &str = "audit-due";
-/// Opens the mark that names a doubt which a count was leased after.
+/// The prefix of a mark that holds one of the doubt ids in [`JobCount::after`].
 const AFTER: &str = "after-";
 
 /// Reads and writes the lines of one ledger.
 pub struct LineCodec {
     run: RunHeader,
     format: u32,
-    /// Every line's check value covers this too, so that a line from another run does not pass.
-    identity: String,
+    /// The run's id and plan. Each line's check value covers this, so a line from another run fails its check.
+    check_prefix: String,
     plan_hash: u128,
     max_count: u128,
 }
 
 impl LineCodec {
     pub fn new(run: RunHeader, format: u32) -> Self {
-        let identity = format!("# run: {}\n{}", run.id, run.plan_lines());
+        let check_prefix = format!("# run: {}\n{}", run.id, run.plan_lines());
         Self {
             format,
-            identity,
+            check_prefix,
             plan_hash: run.plan_hash(),
             max_count: max_count(&run.board),
             run,
@@ -102,13 +102,13 @@ impl LineCodec {
             .iter()
             .filter(|count| !std::ptr::eq(*count, verdict.shown));
         write_evidence(out, verdict.shown, others);
-        let check = cell::check_value(&[&self.identity, &out[start..]]);
+        let check = cell::check_value(&[&self.check_prefix, &out[start..]]);
         out.extend([&check, "\n"]);
     }
 
-    /// The job and its marked record, or else what happened to the cells.
+    /// Parses and verifies a line. Returns the job and its marked record, or how the line is damaged.
     pub fn read(&self, cells: Cells) -> Result<(u64, Record), String> {
-        let [job, count, stated, micros, .., check] = cells;
+        let [job, _, status, .., check] = cells;
         let job = cell::number("job", job)?;
         if check.is_empty() {
             return Err("it has no check value, so it may be cut short".into());
@@ -116,9 +116,9 @@ impl LineCodec {
         let brief = self.read_brief(cells)?;
         let shown = brief.tally;
 
-        // Writing the values again undoes whatever a spreadsheet changed in form alone.
+        // The check value covers the values as we would write them, so a spreadsheet's reformatting is harmless.
         let mut values = String::with_capacity(256);
-        write_brief(&mut values, job, &stated.to_ascii_lowercase(), &brief);
+        write_brief(&mut values, job, &status.to_ascii_lowercase(), &brief);
         let mut record = if self.format < 3 {
             brief.into_record(job, self.run.method)
         } else {
@@ -126,21 +126,11 @@ impl LineCodec {
             write_evidence(&mut values, &counts[0], counts[1..].iter());
             Record::from_iter(counts)
         };
-        if !cell::check_value(&[&self.identity, &values]).eq_ignore_ascii_case(cell::text(check)) {
-            let numbers = [
-                ("count", count),
-                ("rival count", cells[9]),
-                ("time", micros),
-            ];
-            return Err(
-                match numbers.into_iter().find(|(_, cell)| looks_rounded(cell)) {
-                    Some((column, cell)) => {
-                        format!("its {column} {cell:.48} looks rounded, as by a spreadsheet")
-                    }
-                    None => "it does not match its check value".into(),
-                },
-            );
+        let check_value = cell::check_value(&[&self.check_prefix, &values]);
+        if !check_value.eq_ignore_ascii_case(cell::text(check)) {
+            return Err(explain_failed_check(cells));
         }
+
         if record
             .counts()
             .iter()
@@ -151,13 +141,14 @@ impl LineCodec {
                 self.max_count
             ));
         }
+
         self.run.policy.mark(self.plan_hash, job, &mut record);
-        let follows = |it: Verdict| {
-            it.shown.tally == shown && it.standing.status().eq_ignore_ascii_case(stated)
-        };
-        if self.format >= 3 && !record.verdict().is_some_and(follows) {
+        let shows_verdict = record.verdict().is_some_and(|verdict| {
+            verdict.shown.tally == shown && verdict.standing.status().eq_ignore_ascii_case(status)
+        });
+        if self.format >= 3 && !shows_verdict {
             return Err(
-                "its status does not follow from the header, which may be of another export".into(),
+                "its status does not fit the header's audit share and doubts, so the header may be from another export".into(),
             );
         }
         Ok((job, record))
@@ -196,18 +187,25 @@ impl LineCodec {
         })
     }
 
-    fn read_tally(&self, whose: &str, count: &str, balance: &str) -> Result<Tally, String> {
-        let name_owner = |cause: String| cause.replacen("its ", &format!("its {whose}"), 1);
-        let balance = self
-            .has_balances()
-            .then(|| cell::read_hex("balance", 'b', balance));
+    /// `prefix` goes before the columns' names in errors, as in "rival count".
+    fn read_tally(&self, prefix: &str, count: &str, balance: &str) -> Result<Tally, String> {
+        let count = cell::number("count", count).map_err(|cause| prefix_column(prefix, &cause))?;
+        if !self.has_balances() {
+            return Ok(Tally {
+                count,
+                balance: None,
+            });
+        }
+
+        let balance = cell::read_hex("balance", 'b', balance)
+            .map_err(|cause| prefix_column(prefix, &cause))?;
         Ok(Tally {
-            count: cell::number("count", count).map_err(name_owner)?,
-            balance: balance.transpose().map_err(name_owner)?,
+            count,
+            balance: Some(balance),
         })
     }
 
-    /// The shown count, and then the others in the line's order.
+    /// Reads every count of a line of format 3: the shown count, and then the others in the line's order.
     fn read_evidence(&self, shown: Brief, cells: Cells) -> Result<Vec<JobCount>, String> {
         let [.., date, _, _, id, marks, others, _] = cells;
         let first = JobCount::new(
@@ -235,7 +233,7 @@ impl LineCodec {
 }
 
 impl Standing {
-    /// Its word in a ledger's `status` column.
+    /// The standing's word in a ledger's `status` column.
     pub fn status(self) -> &'static str {
         match self {
             Self::Doubted => "doubted",
@@ -267,7 +265,7 @@ pub fn brief(record: &Record, verdict: Verdict) -> Brief {
     }
 }
 
-/// The cells of format 2 but the check value, each with its comma.
+/// Appends the cells of format 2 except the check value, each followed by a comma.
 fn write_brief(out: &mut String, job: u64, status: &str, brief: &Brief) {
     let _ = write!(
         out,
@@ -301,21 +299,19 @@ fn write_second_source(out: &mut String, source: Option<&Source>) {
     out.push(',');
 }
 
-fn write_names(out: &mut String, source: &Source, between: &str) {
-    let [worker, host, kernel, version] = [
-        &source.worker,
-        &source.host,
-        &source.kernel,
-        &source.program_version,
-    ]
-    .map(|name| escape(name));
+/// Appends the worker, host, kernel and program version.
+fn write_names(out: &mut String, source: &Source, separator: &str) {
     let _ = write!(
         out,
-        "{worker}{between}{host}{between}{kernel}{between}{version}"
+        "{}{separator}{}{separator}{}{separator}{}",
+        escape(&source.worker),
+        escape(&source.host),
+        escape(&source.kernel),
+        escape(&source.program_version)
     );
 }
 
-/// The cells that format 3 adds, each with its comma.
+/// Appends the cells that format 3 adds, each followed by a comma.
 fn write_evidence<'a>(
     out: &mut String,
     shown: &JobCount,
@@ -325,15 +321,21 @@ fn write_evidence<'a>(
     write_text(out, &escape(&shown.source.processor).to_string());
     write_text(out, &escape(&shown.source.commit).to_string());
     let _ = write!(out, "c{:016x},", shown.id);
-    write_text(out, &marks(shown));
-    write_text(out, &Vec::from_iter(others.map(other_count)).join("&"));
+    write_text(out, &marks_text(shown));
+    write_text(out, &Vec::from_iter(others.map(other_count_text)).join("&"));
 }
 
+/// Appends a text cell, with the apostrophe that [`cell::text`] removes, and a comma.
 fn write_text(out: &mut String, text: &str) {
-    out.extend([if text.is_empty() { "" } else { "'" }, text, ","]);
+    if !text.is_empty() {
+        out.push('\'');
+        out.push_str(text);
+    }
+    out.push(',');
 }
 
-fn other_count(count: &JobCount) -> String {
+/// One entry of the `other_counts` cell, with `/` between its fields.
+fn other_count_text(count: &JobCount) -> String {
     let JobCount {
         id,
         tally,
@@ -347,7 +349,7 @@ fn other_count(count: &JobCount) -> String {
         "c{id:016x}/{}/{balance}/{micros}/{}/{}/",
         tally.count,
         cell::date(*at),
-        marks(count)
+        marks_text(count)
     );
     write_names(&mut text, source, "/");
     let _ = write!(
@@ -359,7 +361,7 @@ fn other_count(count: &JobCount) -> String {
     text
 }
 
-fn marks(count: &JobCount) -> String {
+fn marks_text(count: &JobCount) -> String {
     let own = count
         .marks
         .difference(Marks::DERIVED)
@@ -379,15 +381,35 @@ fn with_date_and_marks(mut count: JobCount, date: &str, marks: &str) -> Result<J
             count.after.insert(cell::read_hex("doubt", 'd', doubt)?);
         } else {
             let known = Marks::from_name(&mark.to_ascii_uppercase())
-                .filter(|it| !Marks::DERIVED.contains(*it));
+                .filter(|known| !Marks::DERIVED.contains(*known));
             count.marks |=
-                known.ok_or_else(|| format!("its mark {:?} is unknown", format!("{mark:.48}")))?;
+                known.ok_or_else(|| format!("its mark {:?} is unknown", cell::excerpt(mark)))?;
         }
     }
     Ok(count)
 }
 
-/// A spreadsheet keeps 15 digits, and often saves fewer.
+/// Turns an error such as "its count is…" into "its rival count is…".
+fn prefix_column(prefix: &str, cause: &str) -> String {
+    cause.replacen("its ", &format!("its {prefix}"), 1)
+}
+
+/// The likely reason why a line does not match its check value.
+fn explain_failed_check(cells: Cells) -> String {
+    let [_, count, _, micros, _, _, _, _, _, rival_count, ..] = cells;
+    for (column, cell) in [
+        ("count", count),
+        ("rival count", rival_count),
+        ("time", micros),
+    ] {
+        if looks_rounded(cell) {
+            return format!("its {column} {cell:.48} looks rounded, as by a spreadsheet");
+        }
+    }
+    "it does not match its check value".into()
+}
+
+/// Whether a spreadsheet may have rounded the number. Spreadsheets keep 15 digits, and often save fewer.
 fn looks_rounded(number: &str) -> bool {
     cell::scientific(number).is_some() || (number.len() > 15 && number.ends_with('0'))
 }

@@ -17,20 +17,20 @@ use crate::shard::Shard;
 use crate::spill::Spill;
 use crate::survey::Survey;
 
-/// The union of the ledgers that have been read so far. Each is read once, in any order of its lines.
+/// The union of the ledgers that have been read so far. Each is read once, and its lines may be in any order.
 ///
-/// [`add`](Self::add) at least one, and then [`write`](Self::write) the merged ledger, or take its
+/// [`add`](Self::add) at least one ledger, and then [`write`](Self::write) the merged ledger, or take its
 /// [records](Self::into_records) into a store.
 #[derive(Default)]
 pub struct Merger {
-    /// The first ledger's, with the policies and shards of all, and the highest priority.
+    /// The first ledger's header, with the policies and shards of all ledgers and the highest priority.
     header: Option<RunHeader>,
     ids: BTreeSet<String>,
     commits: BTreeSet<String>,
-    /// The K of each ledger that is a shard.
+    /// The K of each ledger that is a shard `I/K`.
     shard_counts: BTreeSet<u64>,
-    /// A job that is outside the shard which its ledger names.
-    stray: Option<(u64, Shard)>,
+    /// The first job that is outside the shard which its ledger names, and that shard.
+    job_outside_shard: Option<(u64, Shard)>,
     spill: Spill,
 }
 
@@ -38,13 +38,13 @@ pub struct Merger {
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct Merged {
-    /// Its run.
+    /// The merged run's header.
     pub header: RunHeader,
-    /// What `verify` would find in its lines.
+    /// What `verify` would find in the merged lines.
     pub survey: Survey,
     /// The checks that need no counting.
     pub checks: Vec<Check>,
-    /// If the shards among the ledgers all have one K: those that lack a job.
+    /// The shards that lack a job. `None` unless some ledgers are shards, all with the same K.
     pub unfinished_shards: Option<UnfinishedShards>,
 }
 
@@ -54,7 +54,7 @@ pub struct Merged {
 pub struct UnfinishedShards {
     /// Each I of `I/K`, ascending.
     pub indices: Vec<RangeInclusive<u64>>,
-    /// Their K.
+    /// The K of `I/K`: how many shards the plan has.
     pub of: u64,
 }
 
@@ -64,8 +64,9 @@ impl UnfinishedShards {
         if jobs.is_empty() {
             return;
         }
-        let [first, last] =
-            [jobs.start, jobs.end - 1].map(|job| Shard::index_holding(job, plan_jobs, self.of));
+
+        let first = Shard::index_holding(jobs.start, plan_jobs, self.of);
+        let last = Shard::index_holding(jobs.end - 1, plan_jobs, self.of);
         match self.indices.last_mut() {
             Some(earlier) if first <= earlier.end() + 1 => *earlier = *earlier.start()..=last,
             _ => self.indices.push(first..=last),
@@ -74,19 +75,16 @@ impl UnfinishedShards {
 }
 
 impl Merger {
-    /// Adds a ledger, or several that follow each other in one input. They must all be of one plan. One with
-    /// an altered line is refused, since that line would get a fresh check value.
+    /// Adds a ledger, or several that follow each other in one input. All must have the same plan. A ledger
+    /// with an altered line is refused, since the merged file would give that line a valid check value.
     pub fn add(&mut self, input: impl Read) -> Result<(), LedgerError> {
         let mut next = Some(Reader::open(input)?);
         while let Some((header, mut reader)) = next {
             self.add_header(&header)?;
-            self.commits.extend(
-                reader
-                    .commit
-                    .iter()
-                    .flat_map(|commits| commits.split_whitespace())
-                    .map(String::from),
-            );
+            if let Some(commits) = &reader.commit {
+                self.commits
+                    .extend(commits.split_whitespace().map(String::from));
+            }
             self.add_lines(&header, &mut reader)?;
             next = reader.next_ledger()?;
         }
@@ -124,10 +122,10 @@ impl Merger {
             } = line?;
             match record {
                 Ok((job, record)) => {
-                    if self.stray.is_none()
+                    if self.job_outside_shard.is_none()
                         && shard_jobs.as_ref().is_some_and(|jobs| !jobs.contains(&job))
                     {
-                        self.stray = header.shard.clone().map(|shard| (job, shard));
+                        self.job_outside_shard = header.shard.clone().map(|shard| (job, shard));
                     }
                     self.spill.push(job, record)?;
                 }
@@ -148,7 +146,7 @@ impl Merger {
         })
     }
 
-    /// The merged run, and each job's record in the order of the jobs. Shards give the shard of all their jobs.
+    /// The merged header, and the records in order of job. The header's shard is the union of the ledgers' shards.
     pub fn into_records(
         self,
     ) -> Result<
@@ -158,7 +156,7 @@ impl Merger {
         ),
         LedgerError,
     > {
-        if let Some((job, shard)) = self.stray {
+        if let Some((job, shard)) = self.job_outside_shard {
             let way_out = "delete the line `# shard:` to import it as a part of the whole plan";
             return Err(LedgerError::Invalid(format!(
                 "job {job} is not in shard {shard}: {way_out}"
@@ -167,8 +165,8 @@ impl Merger {
         Ok((self.merged_header()?, self.spill))
     }
 
-    /// Hands the merged ledger to `write`, in the order of its jobs and a few whole lines at a time. It is
-    /// a ledger of the whole plan.
+    /// Passes the merged ledger to `write`, in order of job and in whole lines. Its header names no shard,
+    /// even if the inputs were shards.
     pub fn write(
         self,
         mut write: impl FnMut(&str) -> io::Result<()>,
@@ -179,47 +177,52 @@ impl Merger {
         };
         let plan = header.check().map_err(LedgerError::Invalid)?;
         let codec = LineCodec::new(header.clone(), FORMAT);
-        // This program has counted nothing, so the ledger names those that have.
+        // Merging counts nothing, so the header lists the inputs' commits and not this program's.
         let commit = Vec::from_iter(self.commits).join(" ");
         let mut text = format!(
             "{}{}\n",
-            header::head(&header, &commit),
+            header::write(&header, &commit),
             codec.column_names()
         );
         write(&text)?;
 
-        let of = self
-            .shard_counts
-            .first()
-            .filter(|_| self.shard_counts.len() == 1);
-        let mut unfinished_shards = of.map(|&of| UnfinishedShards {
-            indices: Vec::new(),
-            of,
-        });
+        let mut unfinished_shards = match self.shard_counts.first() {
+            Some(&of) if self.shard_counts.len() == 1 => Some(UnfinishedShards {
+                indices: Vec::new(),
+                of,
+            }),
+            _ => None,
+        };
+
+        // Each line is written as the survey pulls it, so that one pass does both.
         let mut expected_job = 0;
-        let lines = (text.lines().count() as u64 + 1..)
-            .zip(self.spill)
-            .map(|(number, sorted)| {
-                let (job, mut record) = sorted?;
-                if let Some(shards) = &mut unfinished_shards {
-                    shards.add(expected_job..job, plan.len());
-                }
-                expected_job = job + 1;
-                text.clear();
-                codec.write(&mut text, job, &mut record);
-                write(&text)?;
-                Ok(Line {
-                    number,
-                    job: Some(job),
-                    record: Ok((job, record)),
-                })
-            });
+        let line_numbers = text.lines().count() as u64 + 1..;
+        let lines = line_numbers.zip(self.spill).map(|(number, sorted)| {
+            let (job, mut record) = sorted?;
+            if let Some(shards) = &mut unfinished_shards {
+                shards.add(expected_job..job, plan.len());
+            }
+            expected_job = job + 1;
+
+            text.clear();
+            codec.write(&mut text, job, &mut record);
+            write(&text)?;
+            Ok(Line {
+                number,
+                job: Some(job),
+                record: Ok((job, record)),
+            })
+        });
         let (survey, mut checks) = Survey::of(&header, &plan, lines)?;
         if let Some(shards) = &mut unfinished_shards {
             shards.add(expected_job..plan.len(), plan.len());
         }
-        let total = survey.total.filter(|_| header.board.is_full());
-        checks.extend(total.map(|total| checks::published(header.board.n(), total.0)));
+
+        if header.board.is_full()
+            && let Some(total) = survey.total
+        {
+            checks.push(checks::published(header.board.n(), total.0));
+        }
         Ok(Merged {
             header,
             survey,
@@ -229,7 +232,7 @@ impl Merger {
     }
 }
 
-/// The one id that the ledgers have, or else a new one that follows from theirs.
+/// The ledgers' run id if they all have the same, or else a new id that is a hash of their ids.
 fn merged_id(header: &RunHeader, ids: &BTreeSet<String>) -> String {
     match &Vec::from_iter(ids.iter().cloned())[..] {
         [only] => only.clone(),

@@ -27,9 +27,9 @@ pub struct RunHeader {
     pub plan_version: u32,
     /// The part of the plan that the run counts, if that is not all of it.
     pub shard: Option<Shard>,
-    /// The shard that it was started as, before it took in others. No ledger records this.
+    /// The shard that the run started as, before other shards were merged in. No ledger records this.
     pub first_shard: Option<Shard>,
-    /// Its audit share and its doubts.
+    /// The run's audit share and its doubts.
     pub policy: Policy,
     /// Runs of higher priority go first.
     pub priority: i32,
@@ -59,43 +59,44 @@ impl RunHeader {
 
     /// The lines of a ledger's header that say what a job's number means.
     pub(crate) fn plan_lines(&self) -> String {
-        let figures = self
-            .plan_figures()
-            .map(|(name, figure)| format!("# {name}: {figure}\n"));
-        figures.concat()
+        let figures = self.plan_figures();
+        figures
+            .map(|(name, figure)| format!("# {name}: {figure}\n"))
+            .concat()
     }
 
     fn plan_figures(&self) -> [(&'static str, String); 5] {
-        let rows = Vec::from_iter(self.board.rows().iter().map(|row| format!("{row:#x}")));
+        let board = if self.board.is_full() {
+            "full".into()
+        } else {
+            let rows = self.board.rows().iter().map(|row| format!("{row:#x}"));
+            Vec::from_iter(rows).join(" ")
+        };
+
         [
             ("n", self.board.n().to_string()),
-            (
-                "board",
-                if self.board.is_full() {
-                    "full".into()
-                } else {
-                    rows.join(" ")
-                },
-            ),
+            ("board", board),
             ("method", self.method.to_string()),
             ("plan version", self.plan_version.to_string()),
             ("jobs", self.jobs.to_string()),
         ]
     }
 
-    /// Chooses the jobs that are audited. It is the same for every run of the plan.
+    /// A hash of the plan, which seeds the choice of audited jobs. Every run of a plan has the same hash.
     pub fn plan_hash(&self) -> u128 {
         hash_of(self.plan_lines().as_bytes(), 0)
     }
 
-    /// How its plan differs from the other run's, if it does.
+    /// Describes the first difference between the two runs' plans. `None` if the plans are the same.
     pub fn plan_difference(&self, other: &Self) -> Option<String> {
-        let mut figures = std::iter::zip(self.plan_figures(), other.plan_figures());
-        let ((name, own), (_, other)) = figures.find(|(own, other)| own != other)?;
-        Some(format!(
-            "its {} is {own}, not {other}",
-            name.replace("jobs", "number of jobs")
-        ))
+        for ((name, ours), (_, theirs)) in std::iter::zip(self.plan_figures(), other.plan_figures())
+        {
+            if ours != theirs {
+                let name = name.replace("jobs", "number of jobs");
+                return Some(format!("its {name} is {ours}, not {theirs}"));
+            }
+        }
+        None
     }
 
     /// The run's plan, if this program knows its version.
@@ -103,7 +104,7 @@ impl RunHeader {
         Plan::with_version(self.board, self.method, self.jobs, self.plan_version)
     }
 
-    /// The run's plan, or else why no run can have this header.
+    /// Validates the id, the plan and the audit share. Returns the plan, or what is wrong.
     pub fn check(&self) -> Result<Plan, String> {
         let id = &self.id;
         // An id goes into file names and URLs, and must not be taken for an n.
@@ -123,7 +124,9 @@ impl RunHeader {
                 self.jobs
             ));
         }
-        check_audit(self.policy.audit).map(|()| plan)
+
+        check_audit(self.policy.audit)?;
+        Ok(plan)
     }
 }
 
@@ -143,16 +146,16 @@ impl RunHeader {
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
 pub enum RunState {
-    /// Its jobs are given out, when its turn comes.
+    /// The run's jobs are leased, unless another run goes first.
     #[default]
     Running,
-    /// No jobs are given out until it is resumed.
+    /// No jobs are leased until the run is resumed.
     Paused,
-    /// It has its total, and no check failed.
+    /// The run has its total, and no check failed.
     Done,
-    /// It was given up.
+    /// An operator ended the run.
     Cancelled,
-    /// A check of its total did not hold.
+    /// A check of the run's total failed.
     Failed,
 }
 
@@ -188,8 +191,8 @@ impl TryFrom<String> for Count {
     }
 }
 
-/// No job stands for more solutions than there are ways to give each row a column. Nor for more
-/// than 2^95, which is far beyond any estimate of Q(32) and keeps 2^32 jobs from overflowing.
+/// An upper bound on the count of any job: the number of ways to give each row a column. The bound is
+/// capped at 2^95, which is far beyond any estimate of Q(32) and keeps a sum of 2^32 jobs from overflowing.
 pub fn max_count(board: &Board) -> u128 {
     let permutations: u128 = (1..=board.n() as u128).product();
     let squares = board.rows().iter().map(|row| u128::from(row.count_ones()));
@@ -199,7 +202,7 @@ pub fn max_count(board: &Board) -> u128 {
         .min(1 << 95)
 }
 
-/// Says what is wrong with a name, which the message calls `what`.
+/// Validates a name's length and characters. `what` describes the name in the error.
 pub fn check_name(what: &str, name: &str) -> Result<(), String> {
     if !(1..=MAX_NAME).contains(&name.len()) || name.contains(char::is_control) {
         return Err(format!(
@@ -209,7 +212,7 @@ pub fn check_name(what: &str, name: &str) -> Result<(), String> {
     Ok(())
 }
 
-/// Says what is wrong with a share of jobs to count twice.
+/// Validates an audit share, which must be from 0 to 1.
 pub fn check_audit(share: f64) -> Result<(), String> {
     if !(0.0..=1.0).contains(&share) {
         return Err(format!(

@@ -10,25 +10,25 @@ use crate::evidence::{Doubt, JobCount, Marks, Policy, Record, Source, Subject};
 /// The name under which a coordinator records its tie-breaks.
 pub const TIE_BREAK_NAME: &str = "(coordinator)";
 
-/// All that those releases kept of a job. It is also what the first columns of today's ledger show.
+/// A job's counts in short: all that releases before 0.3.0 kept, and what the first columns of a ledger show.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Brief {
-    /// Its count.
+    /// The job's shown value.
     pub tally: Tally,
-    /// The time of that count.
+    /// The processor time of the shown count, in microseconds.
     pub micros: u64,
-    /// Who made it.
+    /// Who made the shown count.
     pub source: Arc<Source>,
-    /// Who counted it again and agreed.
+    /// Who counted the job again and agreed.
     pub confirmed_by: Option<Arc<Source>>,
-    /// Whether it waits for its second count.
+    /// Whether the job waits for its second count.
     pub audit_due: bool,
-    /// Who counted it again and got something else, while that conflict is open.
+    /// Who counted the job again and got something else, while that conflict is open.
     pub rival: Option<(Tally, Arc<Source>)>,
 }
 
 impl Brief {
-    /// Its counts, each marked as old. The time of a second count was not kept.
+    /// Converts to a record whose counts are marked [`OLD`](Marks::OLD). Only the first count has a time.
     pub fn into_record(self, job: u64, method: Method) -> Record {
         let mut first = old_count(job, 0, self.tally, self.source, method);
         first.micros = self.micros;
@@ -43,8 +43,15 @@ impl Brief {
     }
 }
 
-/// Its id follows from what it is, so that two copies are one count. The column comes first, to keep the order.
-fn old_count(job: u64, column: u64, tally: Tally, source: Arc<Source>, method: Method) -> JobCount {
+/// Builds a count whose id is a hash of its contents, so that two copies merge into one count. `position`
+/// goes into the id's top two bits, so that the first, confirming and rival counts sort in that order.
+fn old_count(
+    job: u64,
+    position: u64,
+    tally: Tally,
+    source: Arc<Source>,
+    method: Method,
+) -> JobCount {
     let Source {
         worker,
         host,
@@ -54,7 +61,7 @@ fn old_count(job: u64, column: u64, tally: Tally, source: Arc<Source>, method: M
     } = &*source;
     let balance = tally.balance.unwrap_or(0);
     let text = format!("{job}\n{balance}\n{worker}\n{host}\n{kernel}\n{program_version}\n");
-    let id = column << 62 | (hash_of(text.as_bytes(), tally.count) >> 66) as u64;
+    let id = position << 62 | (hash_of(text.as_bytes(), tally.count) >> 66) as u64;
     let mut marks = Marks::OLD;
     marks.set(Marks::TIE_BREAK, worker == TIE_BREAK_NAME);
     let source = Arc::new(Arc::unwrap_or_clone(source).for_method(method));
@@ -65,7 +72,7 @@ fn old_count(job: u64, column: u64, tally: Tally, source: Arc<Source>, method: M
 }
 
 impl Policy {
-    /// Adds the doubt that stands for a name which was shut out. It has the same id in every ledger.
+    /// Doubts a worker name that a release before 0.3.0 shut out. The doubt has the same id in every ledger.
     pub fn shut_out(&mut self, name: &str) {
         let id = (hash_of(name.as_bytes(), 0) >> 64) as u64;
         let doubt = Doubt {

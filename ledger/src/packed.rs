@@ -1,4 +1,4 @@
-//! Records in few bytes, for a store and for a temporary file. Each source is kept once, under a number.
+//! Compact records, for a store or a temporary file. Each source is kept once, and counts refer to it by number.
 //!
 //! A store holds these types, so a change to them is a new store format.
 
@@ -27,7 +27,9 @@ struct PackedCount {
     after: BTreeSet<u64>,
 }
 
-/// The sources that have a number. The numbers go up from 0.
+/// Numbers the sources from 0, to [`pack`](Self::pack) and [`unpack`](Self::unpack) records.
+///
+/// To unpack stored records, first [`number`](Self::number) the stored sources in their original order.
 #[derive(Default)]
 pub struct Sources {
     by_number: Vec<Arc<Source>>,
@@ -40,7 +42,7 @@ impl Sources {
         &self.by_number
     }
 
-    /// The source's number, which is the next one if it has none yet.
+    /// The source's number. A new source gets the next free number.
     pub fn number(&mut self, source: Arc<Source>) -> usize {
         *self.numbers.entry(source).or_insert_with_key(|source| {
             self.by_number.push(Arc::clone(source));
@@ -50,17 +52,15 @@ impl Sources {
 
     /// Packs a record, and numbers the sources that are new.
     pub fn pack(&mut self, record: Record) -> PackedRecord {
-        PackedRecord(
-            record
-                .into_iter()
-                .map(|count| self.pack_count(count))
-                .collect(),
-        )
+        let mut packed = Vec::with_capacity(record.counts().len());
+        for count in record {
+            packed.push(self.pack_count(count));
+        }
+        PackedRecord(packed)
     }
 
-    fn pack_count(
-        &mut self,
-        JobCount {
+    fn pack_count(&mut self, count: JobCount) -> PackedCount {
+        let JobCount {
             id,
             tally,
             micros,
@@ -68,8 +68,7 @@ impl Sources {
             source,
             marks,
             after,
-        }: JobCount,
-    ) -> PackedCount {
+        } = count;
         let Tally { count, balance } = tally;
         PackedCount {
             id,
@@ -83,7 +82,7 @@ impl Sources {
         }
     }
 
-    /// `None` if it names a source that is not here.
+    /// Undoes [`pack`](Self::pack). Returns `None` if the record has an unknown source number.
     pub fn unpack(&self, packed: &PackedRecord) -> Option<Record> {
         packed
             .0

@@ -10,27 +10,30 @@ use crate::evidence::Record;
 use crate::header::{self, FORMAT_KEY, Fields};
 use crate::line::{COLUMNS, LineCodec};
 use crate::model::RunHeader;
-use crate::table::{Cells, Lines, MAX_TITLE_LINES, bare, column_row};
+use crate::table::{CellSplitter, Lines, MAX_TITLE_LINES, column_row, trim_padding};
 
-/// The most that may come before the row of columns. Only doubts make a header long.
+/// Limits on the text before the row of column names. They are high because each doubt adds a line.
 const MAX_HEADER_LINES: u64 = 100_000;
 const MAX_HEADER_BYTES: usize = 16 << 20;
 
 /// A line after the header that is neither blank nor a comment.
 pub struct Line {
-    /// From 1, as editors and spreadsheets count.
+    /// The line's number from 1, as editors and spreadsheets count.
     pub number: u64,
-    /// The job that it claims to be about, even if it is damaged.
+    /// The job in the line's `job` cell, if the plan has that job. Set even if other cells are damaged.
     pub job: Option<u64>,
-    /// What it holds, or else what happened to it.
+    /// The job and its marked record, or how the line is damaged.
     pub record: Result<(u64, Record), String>,
 }
 
-/// The lines of one ledger. They end where the input does, or where another header begins.
+/// Iterates over the lines of one ledger, until the input ends or another header begins.
+///
+/// [`open`](Self::open) reads the header. After the last line, call [`next_ledger`](Self::next_ledger) to
+/// read on, or [`require_end`](Self::require_end) to refuse a further ledger.
 pub struct Reader<R> {
     lines: Lines<R>,
-    cells: Cells,
-    /// Where each of [`COLUMNS`] stands, if the ledger has it.
+    splitter: CellSplitter,
+    /// Where each of [`COLUMNS`] is in a row, if the ledger has that column.
     positions: [Option<usize>; COLUMNS.len()],
     codec: LineCodec,
     /// The first line of the next header, once that is met.
@@ -63,21 +66,22 @@ impl<R: Read> Reader<R> {
         }
     }
 
+    /// `first_line` is a line of the header that was already taken from `lines`.
     fn read_header(
         mut lines: Lines<R>,
-        mut first: Option<String>,
+        mut first_line: Option<String>,
     ) -> Result<(RunHeader, Self), LedgerError> {
         let start = lines.number;
         let mut fields = Fields::default();
         let mut table = None;
         let mut text = String::new();
         while table.is_none() && (fields.is_a_ledger() || lines.number - start < MAX_TITLE_LINES) {
-            let Some(line) = first
-                .take()
-                .map_or_else(|| lines.next(), |line| Ok(Some(line)))?
-            else {
-                break;
+            let line = match first_line.take() {
+                Some(line) => Some(line),
+                None => lines.next()?,
             };
+            let Some(line) = line else { break };
+
             text += &line;
             if lines.number - start > MAX_HEADER_LINES || text.len() > MAX_HEADER_BYTES {
                 return Err(LedgerError::Invalid(format!(
@@ -85,7 +89,8 @@ impl<R: Read> Reader<R> {
                     MAX_HEADER_BYTES >> 20
                 )));
             }
-            match bare(&line).strip_prefix('#') {
+
+            match trim_padding(&line).strip_prefix('#') {
                 Some(comment) => fields.add(comment),
                 None => table = column_row(&line, &COLUMNS[..2]),
             }
@@ -93,62 +98,60 @@ impl<R: Read> Reader<R> {
         if !fields.is_a_ledger() {
             return Err(LedgerError::Invalid(why_no_ledger(&text, start)));
         }
+
         let format = fields.format()?;
-        let (cells, names) = table.ok_or_else(|| lacks("the row that names the columns"))?;
+        let (splitter, names) = table.ok_or_else(|| missing("the row that names the columns"))?;
         let (run, plan, commit) = fields.into_header()?;
         let codec = LineCodec::new(run.clone(), format);
+
         let mut positions = [None; COLUMNS.len()];
-        for (position, column) in positions
-            .iter_mut()
-            .zip(COLUMNS)
-            .filter(|(_, column)| codec.has_column(column))
-        {
-            let found = names.iter().position(|name| name == column);
-            *position = Some(found.ok_or_else(|| lacks(&format!("the column `{column}`")))?);
+        for (index, column) in COLUMNS.into_iter().enumerate() {
+            if codec.has_column(column) {
+                let found = names.iter().position(|name| name == column);
+                positions[index] =
+                    Some(found.ok_or_else(|| missing(&format!("the column `{column}`")))?);
+            }
         }
-        Ok((
-            run,
-            Self {
-                lines,
-                cells,
-                positions,
-                codec,
-                next_header: None,
-                plan,
-                commit,
-            },
-        ))
+
+        let reader = Self {
+            lines,
+            splitter,
+            positions,
+            codec,
+            next_header: None,
+            plan,
+            commit,
+        };
+        Ok((run, reader))
     }
 
     fn next_line(&mut self) -> Result<Option<Line>, LedgerError> {
         while self.next_header.is_none()
             && let Some(text) = self.lines.next()?
         {
-            let content = bare(&text);
+            let content = trim_padding(&text);
             if let Some(comment) = content.strip_prefix('#') {
                 self.next_header = header::is_header_line(comment).then(|| text.clone());
                 continue;
             }
-            let row = self.cells.split(&text);
-            let cells = self.positions.map(|position| {
-                position
-                    .and_then(|at| row.get(at))
-                    .copied()
-                    .unwrap_or_default()
+
+            let row = self.splitter.split(&text);
+            let cells = self.positions.map(|position| match position {
+                Some(index) => row.get(index).copied().unwrap_or_default(),
+                None => "",
             });
-            if content.is_empty() || cells[0].eq_ignore_ascii_case(COLUMNS[0]) {
+            let repeats_column_names = cells[0].eq_ignore_ascii_case(COLUMNS[0]);
+            if content.is_empty() || repeats_column_names {
                 continue;
             }
+
             let job = cell::number(COLUMNS[0], cells[0])
                 .ok()
                 .filter(|&job| job < self.plan.len());
-            let record = self
-                .codec
-                .read(cells)
-                .and_then(|(named, record)| match job {
-                    Some(_) => Ok((named, record)),
-                    None => Err(format!("the plan has no job {named}")),
-                });
+            let record = match self.codec.read(cells) {
+                Ok((id, _)) if job.is_none() => Err(format!("the plan has no job {id}")),
+                record => record,
+            };
             return Ok(Some(Line {
                 number: self.lines.number,
                 job,
@@ -167,7 +170,7 @@ impl<R: Read> Iterator for Reader<R> {
     }
 }
 
-/// `text` is what was read in place of a header, from line `start`.
+/// Explains why `text` is not a ledger's header. `start` is the line at which a second header began, or 0.
 fn why_no_ledger(text: &str, start: u64) -> String {
     if start > 0 {
         format!("a second header begins at line {start}, without its line `# {FORMAT_KEY}:`")
@@ -186,6 +189,6 @@ fn why_no_ledger(text: &str, start: u64) -> String {
     }
 }
 
-fn lacks(part: &str) -> LedgerError {
+fn missing(part: &str) -> LedgerError {
     LedgerError::Invalid(format!("{part} is missing: export the ledger again"))
 }

@@ -1,4 +1,4 @@
-//! Chooses jobs of a ledger to count again, and judges it by what they give.
+//! The spot check of `verify --recount`: chooses jobs to count again, and compares the results with the ledger.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -8,33 +8,37 @@ use crate::cell::hash_of;
 use crate::checks::{Check, CheckOutcome};
 use crate::error::LedgerError;
 use crate::fault::FaultKind;
-use crate::survey::{Survey, tell_apart};
+use crate::survey::{Survey, describe_difference};
 
 /// Which jobs to count again.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Choice {
-    /// The size of a random sample. It follows from the ledger's hash, so changing a count draws another.
+    /// The size of a random sample. The ledger's hash seeds it, so changing a count draws another sample.
     pub sample: usize,
-    /// Any text. It draws a sample that the ledger's author cannot have known.
+    /// Text that is mixed into the seed, so that the ledger's author cannot have known the sample.
     pub seed: Option<String>,
-    /// Only among the jobs whose count this host has given.
+    /// Chooses only among the jobs whose shown value this host has counted.
     pub host: Option<String>,
-    /// These jobs too.
+    /// Jobs to count in addition to the sample.
     pub jobs: BTreeSet<u64>,
 }
 
-/// Some of a ledger's jobs, with what it says of them and what a second count has found so far.
+/// A spot check in progress: the chosen jobs, the ledger's values for them, and the new counts so far.
+///
+/// Get one from [`Ledger::choose`](crate::Ledger::choose), count the [`jobs_left`](Self::jobs_left), pass
+/// each result to [`take`](Self::take), and then call [`Ledger::judge`](crate::Ledger::judge).
 #[derive(Debug, Default)]
 pub struct Recount {
     claims: BTreeMap<u64, Claim>,
-    /// How many were drawn at random. Only those say anything of the other jobs.
+    /// How many jobs were drawn at random. Only a random sample says anything about the other jobs.
     drawn: usize,
-    /// The host whose jobs they were drawn from, if only one's, and how many it has.
+    /// If the choice is limited to one host: that host, and its number of jobs.
     host: Option<(String, u64)>,
 }
 
-#[derive(Debug)]
+/// What a ledger's line says of a job, and what the new count has found.
+#[derive(Clone, Copy, Debug)]
 struct Claim {
     line: u64,
     tally: Tally,
@@ -42,7 +46,7 @@ struct Claim {
 }
 
 impl Recount {
-    /// `lines` gives the number, the job and the tally of each sound line.
+    /// Chooses among `lines`, which gives the number, job and value of each undamaged line.
     pub(crate) fn choose(
         lines: impl Iterator<Item = Result<(u64, u64, Tally), LedgerError>>,
         hash: &str,
@@ -52,22 +56,26 @@ impl Recount {
             .seed
             .as_ref()
             .map_or(hash.to_owned(), |seed| format!("{hash}:{seed}"));
-        let (mut ranked, mut claims) = (BTreeMap::new(), BTreeMap::new());
+
+        // The sample is the jobs with the lowest hashes, so the order of the lines does not matter.
+        let mut ranked = BTreeMap::new();
+        let mut claims = BTreeMap::new();
         let mut candidates = 0;
         for line in lines {
             let (number, job, tally) = line?;
             candidates += 1;
-            let claim = || Claim {
+
+            let claim = Claim {
                 line: number,
                 tally,
                 found: None,
             };
             if choice.jobs.contains(&job) {
-                claims.entry(job).or_insert_with(claim);
+                claims.entry(job).or_insert(claim);
             }
-            ranked
-                .entry(hash_of(key.as_bytes(), job.into()))
-                .or_insert_with(|| (job, claim()));
+
+            let rank = hash_of(key.as_bytes(), job.into());
+            ranked.entry(rank).or_insert((job, claim));
             if ranked.len() > choice.sample {
                 ranked.pop_last();
             }
@@ -110,73 +118,74 @@ impl Recount {
             .collect()
     }
 
-    /// Takes a second count. Returns whether the job is one of the chosen.
+    /// Records the new count of a job. Returns whether the job is one of the chosen.
     pub fn take(&mut self, job: u64, tally: Tally) -> bool {
-        self.claims
-            .get_mut(&job)
-            .map(|claim| claim.found = Some(tally))
-            .is_some()
+        let Some(claim) = self.claims.get_mut(&job) else {
+            return false;
+        };
+        claim.found = Some(tally);
+        true
     }
 
-    /// Adds a fault for each line that is wrong, and says what the counts prove. `noun` and `name` word a job.
+    /// Adds a fault for each line that is wrong, and says what the new counts prove. Messages call a job
+    /// `noun`, and format its id with `name`.
     pub(crate) fn judge(&self, survey: &mut Survey, noun: &str, name: fn(u64) -> String) -> Check {
-        let (mut done, mut wrong) = (0, 0);
-        for (&job, &Claim { line, tally, found }) in &self.claims {
-            done += u64::from(found.is_some());
-            if let Some(found) = found.filter(|&found| found != tally) {
-                let [said, found] = tell_apart([tally, found]);
-                let message = format_args!(
+        let mut done = 0;
+        let mut wrong = 0;
+        for (&job, claim) in &self.claims {
+            let Some(found) = claim.found else { continue };
+            done += 1;
+
+            if found != claim.tally {
+                let [said, found] = describe_difference([claim.tally, found]);
+                let message = format!(
                     "{noun} {} is wrong: the ledger says {said}, and a recount {found}",
                     name(job)
                 );
                 survey
                     .faults
-                    .add(FaultKind::Wrong, Some(line), Some(job), message);
+                    .add(FaultKind::Wrong, Some(claim.line), Some(job), message);
                 survey.total = None;
                 wrong += 1;
             }
         }
+
         let left = self.claims.len() as u64 - done;
         let all = self.host.as_ref().map_or(survey.counted, |(_, jobs)| *jobs);
-        let whose = self
-            .host
-            .as_ref()
-            .map(|(host, _)| format!(" of host {host:?}"))
-            .unwrap_or_default();
-        let (outcome, proves) = match self.drawn {
-            _ if wrong > 0 => (
-                CheckOutcome::Failed,
-                "The ledger is wrong, or else this machine is.".into(),
-            ),
-            // Short jobs end first, so those that are done are no fair sample.
-            _ if left > 0 => (
-                CheckOutcome::Pending,
-                format!("Incomplete: {left} of the chosen jobs remain, so no conclusion yet."),
-            ),
-            _ if done == 0 => (
-                CheckOutcome::Skipped,
-                "Check values show accidents, not miscounts or forgery. Use --recount K.".into(),
-            ),
-            _ if done >= all => (
-                CheckOutcome::Passed,
-                format!("Every count{whose} is what this program gives."),
-            ),
-            0 => (
-                CheckOutcome::Passed,
-                "These counts are what this program gives. No other was tested.".into(),
-            ),
-            drawn => {
-                // The share of wrong jobs at which a clean sample has a chance of 1 in 20, rounded up.
-                let percent = ((1.0 - 0.05f64.powf(1.0 / drawn as f64)) * 1000.0).ceil() / 10.0;
-                let proves = format!(
-                    "With 95% confidence, under {percent}% of the counts{whose} are wrong."
-                );
-                (
-                    CheckOutcome::Passed,
-                    format!("{proves} A rare wrong count would escape."),
-                )
-            }
+        let whose = match &self.host {
+            Some((host, _)) => format!(" of host {host:?}"),
+            None => String::new(),
         };
+
+        let outcome = if wrong > 0 {
+            CheckOutcome::Failed
+        } else if left > 0 {
+            // Short jobs end first, so the finished jobs are not a fair sample.
+            CheckOutcome::Pending
+        } else if done == 0 {
+            CheckOutcome::Skipped
+        } else {
+            CheckOutcome::Passed
+        };
+        let proves = match outcome {
+            CheckOutcome::Failed => "The ledger is wrong, or else this machine is.".into(),
+            CheckOutcome::Pending => {
+                format!("Incomplete: {left} of the chosen jobs remain, so no conclusion yet.")
+            }
+            CheckOutcome::Skipped => {
+                "Check values show accidents, not miscounts or forgery. Use --recount K.".into()
+            }
+            _ if done >= all => format!("Every count{whose} is what this program gives."),
+            _ if self.drawn == 0 => {
+                "These counts are what this program gives. No other was tested.".into()
+            }
+            _ => format!(
+                "With 95% confidence, under {}% of the counts{whose} are wrong. \
+                 A rare wrong count would escape.",
+                max_percent_wrong(self.drawn)
+            ),
+        };
+
         let detail = match done {
             0 => "no count was tested".into(),
             _ => format!(
@@ -192,4 +201,11 @@ impl Recount {
             proves,
         }
     }
+}
+
+/// The percentage of wrong jobs at which a sample of this size has a 5% chance of finding none, rounded
+/// up to a tenth.
+fn max_percent_wrong(sample: usize) -> f64 {
+    let share = 1.0 - 0.05f64.powf(1.0 / sample as f64);
+    (share * 1000.0).ceil() / 10.0
 }

@@ -17,12 +17,12 @@ use rangemap::RangeSet;
 /// ```
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Shard {
-    /// From 0, and never empty.
+    /// The shard's parts, numbered from 0. Never empty.
     parts: RangeSet<u64>,
     of: u64,
 }
 
-/// The text or the numbers name no shard.
+/// The error for text or numbers that are not a valid shard.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("a shard is I/K with I from 1 to K, such as 2/3, or several parts, such as 1-7/8")]
 pub struct InvalidShard;
@@ -33,7 +33,7 @@ impl Shard {
         format!("{index}/{of}").parse()
     }
 
-    /// Its first part, from 1.
+    /// The number of the shard's first part, from 1.
     pub fn index(&self) -> u64 {
         self.parts.first().map_or(0, |parts| parts.start + 1)
     }
@@ -53,20 +53,28 @@ impl Shard {
         (u128::from(job + 1) * u128::from(of)).div_ceil(plan_jobs.into()) as u64
     }
 
-    /// Its ids in a plan of this many jobs. Ledgers depend on the result, so it never changes.
+    /// The shard's job ids in a plan of `plan_jobs` jobs. Ledgers depend on this formula, so it must never change.
     pub fn jobs(&self, plan_jobs: u64) -> RangeSet<u64> {
-        let start_of =
-            |part: u64| (u128::from(part) * u128::from(plan_jobs) / u128::from(self.of)) as u64;
-        let ranges = self
-            .parts
-            .iter()
-            .map(|parts| start_of(parts.start)..start_of(parts.end));
-        ranges.filter(|ids| !ids.is_empty()).collect()
+        let mut jobs = RangeSet::new();
+        for parts in self.parts.iter() {
+            let start = self.first_job_of(parts.start, plan_jobs);
+            let end = self.first_job_of(parts.end, plan_jobs);
+            if start < end {
+                jobs.insert(start..end);
+            }
+        }
+        jobs
     }
 
-    /// The jobs of both, where `None` stands for the whole plan.
+    fn first_job_of(&self, part: u64, plan_jobs: u64) -> u64 {
+        (u128::from(part) * u128::from(plan_jobs) / u128::from(self.of)) as u64
+    }
+
+    /// The shard that has the jobs of both. `None` stands for the whole plan, here and in the result.
     pub fn union(one: Option<&Self>, other: Option<&Self>) -> Option<Self> {
         let (one, other) = one.zip(other)?;
+
+        // Cut both shards into the same number of parts: the least common multiple.
         let of = (one.of / greatest_common_divisor(one.of, other.of)).checked_mul(other.of)?;
         let own_parts = one.jobs(of);
         let parts = &own_parts | &other.jobs(of);
@@ -95,7 +103,8 @@ impl FromStr for Shard {
         let mut parts = RangeSet::new();
         for range in listed.split(['+', ',']) {
             let (first, last) = range.split_once('-').unwrap_or((range, range));
-            let (first, last) = (number(first)?, number(last)?);
+            let first = number(first)?;
+            let last = number(last)?;
             if first == 0 || first > last || last > of || of > MAX_JOBS {
                 return Err(InvalidShard);
             }
@@ -109,7 +118,7 @@ fn number(digits: &str) -> Result<u64, InvalidShard> {
     digits.trim().parse().or(Err(InvalidShard))
 }
 
-/// Without commas, at which a spreadsheet would split a ledger's header.
+/// Joins parts with `+`, since a spreadsheet would split a ledger's header line at a comma.
 impl fmt::Display for Shard {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let ranges = self
@@ -167,7 +176,8 @@ mod tests {
             ("1/1", "1/1", Some("1/1")),
             ("1,3/3", "2/3", None),
         ] {
-            let [one, other]: [Shard; 2] = [one, other].map(|text| text.parse().unwrap());
+            let one: Shard = one.parse().unwrap();
+            let other: Shard = other.parse().unwrap();
             let union = Shard::union(Some(&one), Some(&other));
             assert_eq!(union.as_ref().map(Shard::to_string).as_deref(), both);
             assert!(union.is_none_or(|union| union.jobs(187) == &one.jobs(187) | &other.jobs(187)));

@@ -1,4 +1,4 @@
-//! Puts any number of records in the order of their jobs, in bounded memory.
+//! An external sort: orders any number of records by job, in bounded memory.
 //!
 //! Records go into buckets of neighbouring jobs. When the buckets grow large, each is appended to one
 //! temporary file. They are then read back a bucket at a time.
@@ -15,80 +15,90 @@ use crate::packed::{PackedRecord, Sources};
 const BUCKET_JOBS: u64 = 1 << 14;
 const MAX_BUFFERED_BYTES: usize = if cfg!(test) { 100 } else { 16 << 20 };
 
-/// Takes records in any order. As an iterator it then gives each job once, with the union of its records.
+/// Sorts records by job. [`push`](Self::push) them all in any order, and then iterate: each job comes once,
+/// with the union of its records.
 #[derive(Default)]
 pub struct Spill {
     sources: Sources,
     buckets: BTreeMap<u64, Bucket>,
     buffered: usize,
     file: Option<File>,
-    /// What is left of the bucket that is being given out.
+    /// The remaining records of the bucket that the iterator has reached.
     current: BTreeMap<u64, Record>,
 }
 
 #[derive(Default)]
 struct Bucket {
-    /// The start and length of each of its parts in the file.
+    /// The offset and length of each part of the bucket that is in the temporary file.
     stored: Vec<(u64, usize)>,
     buffer: Vec<u8>,
 }
 
 impl Spill {
     pub fn push(&mut self, job: u64, record: Record) -> io::Result<()> {
+        let entry = (job, self.sources.pack(record));
         let buffer = &mut self.buckets.entry(job / BUCKET_JOBS).or_default().buffer;
         let before = buffer.len();
-        *buffer = postcard::to_extend(&(job, self.sources.pack(record)), mem::take(buffer))
-            .map_err(io::Error::other)?;
+        *buffer = postcard::to_extend(&entry, mem::take(buffer)).map_err(io::Error::other)?;
+
         self.buffered += buffer.len() - before;
         if self.buffered > MAX_BUFFERED_BYTES {
-            self.store().map_err(in_temporary_file)
-        } else {
-            Ok(())
+            self.flush_buffers().map_err(in_temporary_file)?;
         }
+        Ok(())
     }
 
-    fn store(&mut self) -> io::Result<()> {
-        let file = self.file.take().map_or_else(tempfile::tempfile, Ok)?;
-        let file = self.file.insert(file);
-        for bucket in self
-            .buckets
-            .values_mut()
-            .filter(|bucket| !bucket.buffer.is_empty())
-        {
-            bucket
-                .stored
-                .push((file.stream_position()?, bucket.buffer.len()));
-            file.write_all(&mem::take(&mut bucket.buffer))?;
+    /// Moves every bucket's buffer to the end of the temporary file.
+    fn flush_buffers(&mut self) -> io::Result<()> {
+        let file = match &mut self.file {
+            Some(file) => file,
+            none => none.insert(tempfile::tempfile()?),
+        };
+
+        for bucket in self.buckets.values_mut() {
+            if !bucket.buffer.is_empty() {
+                bucket
+                    .stored
+                    .push((file.stream_position()?, bucket.buffer.len()));
+                file.write_all(&mem::take(&mut bucket.buffer))?;
+            }
         }
         self.buffered = 0;
         Ok(())
     }
 
-    fn read_bucket(&mut self, Bucket { stored, buffer }: Bucket) -> io::Result<()> {
-        let parts = stored.into_iter().map(|(start, length)| {
-            let (mut file, mut bytes) = (
-                self.file.as_ref().expect("a part was stored"),
-                vec![0; length],
-            );
-            file.seek(SeekFrom::Start(start))
-                .and_then(|_| file.read_exact(&mut bytes))
-                .map(|()| bytes)
-        });
-        for part in parts.chain([Ok(buffer)]) {
-            let part = part.map_err(in_temporary_file)?;
-            let mut rest = &part[..];
-            while !rest.is_empty() {
-                let (job, packed): (u64, PackedRecord);
-                ((job, packed), rest) =
-                    postcard::take_from_bytes(rest).map_err(io::Error::other)?;
-                let record = self
-                    .sources
-                    .unpack(&packed)
-                    .ok_or(io::ErrorKind::InvalidData)?;
-                match self.current.entry(job) {
-                    Entry::Vacant(place) => drop(place.insert(record)),
-                    Entry::Occupied(known) => known.into_mut().extend(record),
+    /// Loads a bucket's records into `current`.
+    fn read_bucket(&mut self, bucket: Bucket) -> io::Result<()> {
+        for (offset, length) in bucket.stored {
+            let part = self.read_part(offset, length).map_err(in_temporary_file)?;
+            self.unpack_part(&part)?;
+        }
+        self.unpack_part(&bucket.buffer)
+    }
+
+    fn read_part(&self, offset: u64, length: usize) -> io::Result<Vec<u8>> {
+        let mut file = self.file.as_ref().expect("a part was stored");
+        let mut bytes = vec![0; length];
+        file.seek(SeekFrom::Start(offset))?;
+        file.read_exact(&mut bytes)?;
+        Ok(bytes)
+    }
+
+    fn unpack_part(&mut self, mut bytes: &[u8]) -> io::Result<()> {
+        while !bytes.is_empty() {
+            let ((job, packed), rest): ((u64, PackedRecord), _) =
+                postcard::take_from_bytes(bytes).map_err(io::Error::other)?;
+            bytes = rest;
+
+            let record = self
+                .sources
+                .unpack(&packed)
+                .ok_or(io::ErrorKind::InvalidData)?;
+            match self.current.entry(job) {
+                Entry::Vacant(place) => {
+                    place.insert(record);
                 }
+                Entry::Occupied(known) => known.into_mut().extend(record),
             }
         }
         Ok(())

@@ -6,14 +6,15 @@ use nqueens_search::{Plan, Tally};
 use rangemap::RangeSet;
 use serde::Serialize;
 
-use crate::belief::{Standing, Summary, Verdict};
+use crate::belief::{Standing, Verdict};
 use crate::cell::{self, hash_of};
 use crate::checks::{self, Check, CheckOutcome};
 use crate::error::LedgerError;
-use crate::evidence::{Marks, Policy, Record, Subject};
-use crate::fault::{FaultKind, Faults, NAMED};
+use crate::evidence::{Marks, Policy, Subject};
+use crate::fault::{FaultKind, Faults, MAX_NAMED};
 use crate::model::{Count, RunHeader};
 use crate::reader::Line;
+use crate::summary::Summary;
 use crate::work::WorkTable;
 
 /// What a ledger's lines add up to. Altered and repeated lines are left out of every figure.
@@ -21,29 +22,29 @@ use crate::work::WorkTable;
 pub struct Survey {
     /// The jobs that have a count.
     pub counted: u64,
-    /// The counts of all jobs.
+    /// The number of counts, audits and recounts included.
     #[serde(skip)]
     pub counts: u64,
     /// The jobs whose count a second one agreed with.
     pub confirmed: u64,
-    /// Those for which that was another host's.
+    /// The jobs whose count another host agreed with.
     #[serde(skip)]
     pub confirmed_by_other_host: u64,
     /// The sum of the counts.
     pub solutions: Count,
-    /// The same sum, if there is no fault.
+    /// The run's total: the sum of the counts, if there is no fault.
     #[serde(skip)]
     pub total: Option<Count>,
     /// The processor time that all counts took.
     pub core_seconds: f64,
-    /// The time that they took on GPUs.
+    /// The GPU time that all counts took.
     pub gpu_seconds: f64,
     /// The jobs and the times by host.
     #[serde(skip)]
     pub work: WorkTable,
-    /// Of the jobs and their counts alone, in any order: two right runs of one plan have the same.
+    /// A hash of each job's id and solutions, in any order. Two correct runs of one plan have the same hash.
     pub hash: String,
-    /// Why there is no total.
+    /// The reasons why the ledger has no total.
     pub faults: Faults,
     /// The jobs in which a miscount was replaced.
     pub replaced: u64,
@@ -52,7 +53,7 @@ pub struct Survey {
 }
 
 impl Survey {
-    /// Also gives the checks that the lines themselves decide.
+    /// Surveys the lines. Also returns the checks that need only the lines, such as the balance.
     pub(crate) fn of(
         run: &RunHeader,
         plan: &Plan,
@@ -65,46 +66,52 @@ impl Survey {
         let mut summary = Summary::new(plan.balance_classes());
         let mut hash = 0u128;
         let mut counted = RangeSet::new();
+        // The jobs of damaged lines are in here too, so that they are not also reported as missing.
         let mut mentioned = RangeSet::new();
+
         for line in lines {
-            let Line {
-                number,
-                job,
-                record,
-            } = line?;
-            mentioned.extend(job.map(|job| job..job + 1));
-            match record {
-                Err(cause) => survey.faults.add_altered(number, job, &cause),
-                Ok((job, _)) if counted.contains(&job) => {
-                    let message = format_args!("job {job} is repeated");
-                    survey
-                        .faults
-                        .add(FaultKind::Repeated, Some(number), Some(job), message);
+            let line = line?;
+            if let Some(job) = line.job {
+                mentioned.insert(job..job + 1);
+            }
+
+            let (job, record) = match line.record {
+                Ok(parsed) => parsed,
+                Err(cause) => {
+                    survey.faults.add_altered(line.number, line.job, &cause);
+                    continue;
                 }
-                Ok((job, record)) => {
-                    let Some(verdict) = record.verdict() else {
-                        continue;
-                    };
-                    counted.insert(job..job + 1);
-                    hash =
-                        hash.wrapping_add(hash_of(&job.to_be_bytes(), verdict.shown.tally.count));
-                    summary.add(job, plan.balance_class(job), verdict);
-                    survey.work.add(&record, verdict);
-                    survey.note_unbelieved(number, job, &record, &run.policy);
-                    if summary.replaced <= NAMED {
-                        survey.note_miscounts(job, verdict);
-                    }
-                }
+            };
+            if counted.contains(&job) {
+                let message = format_args!("job {job} is repeated");
+                survey
+                    .faults
+                    .add(FaultKind::Repeated, Some(line.number), Some(job), message);
+                continue;
+            }
+            let Some(verdict) = record.verdict() else {
+                continue;
+            };
+
+            counted.insert(job..job + 1);
+            hash = hash.wrapping_add(hash_of(&job.to_be_bytes(), verdict.shown.tally.count));
+            summary.add(job, plan.balance_class(job), verdict);
+            survey.work.add(&record, verdict);
+            survey.note_unbelieved(line.number, job, verdict, &run.policy);
+            if summary.replaced <= MAX_NAMED {
+                survey.note_miscounts(job, verdict);
             }
         }
-        mentioned
-            .gaps(&(0..plan.len()))
-            .for_each(|jobs| survey.note_missing(jobs));
+
+        for jobs in mentioned.gaps(&(0..plan.len())) {
+            survey.note_missing(jobs);
+        }
         survey.hash = format!("{hash:032x}");
         let checks = survey.conclude(run, &summary);
         Ok((survey, checks))
     }
 
+    /// Fills in the sums, the faults of the run as a whole, and the total. Returns the checks.
     fn conclude(&mut self, run: &RunHeader, summary: &Summary) -> Vec<Check> {
         self.counted = summary.counted;
         self.counts = summary.counts;
@@ -123,59 +130,49 @@ impl Survey {
             );
             self.faults.add(FaultKind::Suspect, None, None, message);
         }
+
         if let Some(failed) = checks::too_large(&run.board, summary.sum) {
-            self.faults.add(
-                FaultKind::Wrong,
-                None,
-                None,
-                format_args!("{}", failed.detail),
-            );
+            self.faults.add(FaultKind::Wrong, None, None, failed.detail);
         }
-        let has_balance = !summary.balances.is_empty() && summary.counted == run.jobs;
-        let balance = has_balance.then(|| checks::balance(&summary.balances));
-        if let Some(failed) = balance
-            .as_ref()
-            .filter(|check| check.outcome == CheckOutcome::Failed)
-        {
-            let message = format_args!("the run does not balance: {}", failed.detail);
-            self.faults.add(FaultKind::Unbalanced, None, None, message);
+
+        let mut all_checks = Vec::new();
+        if !summary.balances.is_empty() && summary.counted == run.jobs {
+            let balance = checks::balance(&summary.balances);
+            if balance.outcome == CheckOutcome::Failed {
+                let message = format!("the run does not balance: {}", balance.detail);
+                self.faults.add(FaultKind::Unbalanced, None, None, message);
+            }
+            all_checks.push(balance);
         }
-        self.total = summary
-            .total(run.jobs, &suspects)
-            .filter(|_| self.faults.total() == 0)
-            .map(Count);
-        balance
-            .into_iter()
-            .chain(checks::of_one_word(summary))
-            .collect()
+        all_checks.extend(checks::of_one_word(summary));
+
+        if self.faults.total() == 0 {
+            self.total = summary.total(run.jobs, &suspects).map(Count);
+        }
+        all_checks
     }
 
-    fn note_unbelieved(&mut self, line: u64, job: u64, record: &Record, policy: &Policy) {
-        let Some(Verdict {
-            standing, shown, ..
-        }) = record.verdict()
-        else {
-            return;
-        };
-        let is_shut_out = || {
-            policy
-                .open_doubts()
-                .any(|(_, about)| *about == Subject::Name(shown.source.worker.clone()))
-        };
+    /// Adds a fault if the job has no believed value.
+    fn note_unbelieved(&mut self, line: u64, job: u64, verdict: Verdict, policy: &Policy) {
+        let Verdict {
+            standing,
+            shown,
+            record,
+        } = verdict;
         let (kind, what) = match standing {
             Standing::Conflict => {
                 let rival = record
                     .votes()
                     .find(|count| count.tally != shown.tally)
                     .unwrap_or(shown);
-                let [own, rival] = tell_apart([shown.tally, rival.tally]);
+                let [own, rival] = describe_difference([shown.tally, rival.tally]);
                 (
                     FaultKind::Conflict,
                     format!("has an open conflict: {own} or {rival}"),
                 )
             }
             Standing::AuditDue => (FaultKind::AuditDue, "waits for its second count".into()),
-            Standing::Doubted if is_shut_out() => (
+            Standing::Doubted if is_shut_out(policy, &shown.source.worker) => (
                 FaultKind::ShutOut,
                 "was counted only by a name that is shut out".into(),
             ),
@@ -195,7 +192,7 @@ impl Survey {
 
     fn note_miscounts(&mut self, job: u64, verdict: Verdict) {
         for miscount in verdict.miscounts() {
-            let [wrong, believed] = tell_apart([miscount.tally, verdict.shown.tally]);
+            let [wrong, believed] = describe_difference([miscount.tally, verdict.shown.tally]);
             let pardon = if miscount.marks.contains(Marks::PARDONED) {
                 "; the host was readmitted"
             } else {
@@ -213,7 +210,8 @@ impl Survey {
     }
 
     fn note_missing(&mut self, jobs: Range<u64>) {
-        let (first, last) = (jobs.start, jobs.end - 1);
+        let first = jobs.start;
+        let last = jobs.end - 1;
         let which = if first == last {
             format!("job {first} is")
         } else {
@@ -228,34 +226,39 @@ impl Survey {
     }
 }
 
+fn is_shut_out(policy: &Policy, worker: &str) -> bool {
+    let mut doubts = policy.open_doubts();
+    doubts.any(|(_, subject)| matches!(subject, Subject::Name(name) if name == worker))
+}
+
+/// Describes each doubt, the oldest first, and then each miscount that release 0.2.0 replaced.
 fn incidents_of(policy: &Policy) -> Vec<String> {
     let mut doubts = Vec::from_iter(policy.doubts.values());
     doubts.sort_by_key(|doubt| doubt.at);
-    let doubts = doubts.into_iter().map(|doubt| {
-        let raised = doubt
-            .at
-            .map(|_| format!("; raised {}", cell::date(doubt.at)));
-        let pardoned = doubt
-            .pardoned_at
-            .map(|_| format!("; ended {}", cell::date(doubt.pardoned_at)));
-        format!(
-            "a doubt about {}{}{}",
-            doubt.about,
-            raised.unwrap_or_default(),
-            pardoned.unwrap_or_default()
-        )
-    });
-    let old = policy
-        .old_miscounts
-        .iter()
-        .map(|(job, worker)| format!("job {job}: a miscount by {worker} was replaced"));
-    doubts.chain(old).collect()
+
+    let mut incidents = Vec::new();
+    for doubt in doubts {
+        let mut incident = format!("a doubt about {}", doubt.about);
+        if doubt.at.is_some() {
+            incident += &format!("; raised {}", cell::date(doubt.at));
+        }
+        if doubt.pardoned_at.is_some() {
+            incident += &format!("; ended {}", cell::date(doubt.pardoned_at));
+        }
+        incidents.push(incident);
+    }
+
+    for (job, worker) in &policy.old_miscounts {
+        incidents.push(format!("job {job}: a miscount by {worker} was replaced"));
+    }
+    incidents
 }
 
-/// The figures in which two tallies differ.
-pub(crate) fn tell_apart(tallies: [Tally; 2]) -> [String; 2] {
-    match tallies[0].count == tallies[1].count {
-        true => tallies.map(|tally| format!("the balance {}", cell::balance(tally.balance))),
-        false => tallies.map(|tally| tally.count.to_string()),
+/// Describes two different tallies by their counts, or by their balances if the counts are equal.
+pub(crate) fn describe_difference(tallies: [Tally; 2]) -> [String; 2] {
+    if tallies[0].count == tallies[1].count {
+        tallies.map(|tally| format!("the balance {}", cell::balance(tally.balance)))
+    } else {
+        tallies.map(|tally| tally.count.to_string())
     }
 }

@@ -8,13 +8,13 @@ use flate2::bufread::MultiGzDecoder;
 use crate::error::LedgerError;
 
 const SEPARATORS: [u8; 4] = *b",;\t|";
-/// Far more than a line takes, even with many counts under the longest names.
+/// The most bytes in a line. Real lines are far shorter, even with many counts under the longest names.
 const MAX_LINE: usize = 1 << 20;
-/// How far into a file the header is looked for.
+/// How many lines of other text, such as a title, may come before the header.
 pub const MAX_TITLE_LINES: u64 = 100;
 
 /// The line without the quotes and empty cells that a spreadsheet puts around a comment.
-pub fn bare(line: &str) -> &str {
+pub fn trim_padding(line: &str) -> &str {
     line.trim_matches(|c: char| is_blank(c) || c == '"' || SEPARATORS.map(char::from).contains(&c))
 }
 
@@ -22,20 +22,25 @@ fn is_blank(c: char) -> bool {
     c.is_whitespace() || c.is_control() || c == '\u{feff}'
 }
 
-/// The separator and the names of the columns, if this is their row.
-pub fn column_row(line: &str, required: &[&str]) -> Option<(Cells, Vec<String>)> {
-    SEPARATORS.into_iter().find_map(|separator| {
-        let mut cells = Cells::new(separator);
-        let names: Vec<_> = cells
+/// If some separator splits `line` into names that include the `required` ones, returns a splitter for
+/// that separator and all the names.
+pub fn column_row(line: &str, required: &[&str]) -> Option<(CellSplitter, Vec<String>)> {
+    for separator in SEPARATORS {
+        let mut splitter = CellSplitter::new(separator);
+        let names: Vec<String> = splitter
             .split(line)
             .iter()
             .map(|name| name.to_lowercase().replace(' ', "_"))
             .collect();
-        required
+
+        if required
             .iter()
             .all(|column| names.iter().any(|name| name == column))
-            .then_some((cells, names))
-    })
+        {
+            return Some((splitter, names));
+        }
+    }
+    None
 }
 
 /// The bytes of a file, which may be gzipped.
@@ -71,7 +76,9 @@ impl<R: Read> Read for Input<R> {
 /// Numbered lines of bounded length, ended by LF, CRLF or CR.
 pub struct Lines<R> {
     input: BufReader<DecodeReaderBytes<Input<R>, Vec<u8>>>,
+    /// The number of the line that was read last, from 1.
     pub number: u64,
+    /// Whether that line ended in CR, so that an LF which follows belongs to it.
     after_cr: bool,
 }
 
@@ -105,19 +112,19 @@ impl<R: Read> Lines<R> {
         }
         let number = self.number;
         Err(LedgerError::Invalid(format!(
-            "line {number} is over {MAX_LINE} bytes long, as no ledger's line is"
+            "line {number} is over {MAX_LINE} bytes long, which is too long for a ledger"
         )))
     }
 }
 
-/// Splits one line at a time, so that a stray quote damages no other.
-pub struct Cells {
+/// Splits lines into cells. Each line is parsed by itself, so that a stray quote damages no other line.
+pub struct CellSplitter {
     parser: csv_core::Reader,
     bytes: Vec<u8>,
     ends: Vec<usize>,
 }
 
-impl Cells {
+impl CellSplitter {
     fn new(separator: u8) -> Self {
         let parser = csv_core::ReaderBuilder::new().delimiter(separator).build();
         Self {
@@ -134,17 +141,18 @@ impl Cells {
         let (_, _, written, ended) =
             self.parser
                 .read_record(line.as_bytes(), &mut self.bytes, &mut self.ends);
-        // No input tells the parser that the last cell ends, where the line had no line break.
+        // Empty input signals the end, which closes the last cell of a line that has no line break.
         let (.., last) =
             self.parser
                 .read_record(&[], &mut self.bytes[written..], &mut self.ends[ended..]);
+
+        let mut cells = Vec::with_capacity(ended + last);
         let mut start = 0;
-        let cell = |&end: &usize| {
-            let bytes = &self.bytes[std::mem::replace(&mut start, end)..end];
-            str::from_utf8(bytes)
-                .unwrap_or_default()
-                .trim_matches(is_blank)
-        };
-        self.ends[..ended + last].iter().map(cell).collect()
+        for &end in &self.ends[..ended + last] {
+            let text = str::from_utf8(&self.bytes[start..end]).unwrap_or_default();
+            cells.push(text.trim_matches(is_blank));
+            start = end;
+        }
+        cells
     }
 }

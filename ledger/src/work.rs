@@ -1,4 +1,4 @@
-//! Who did a run's work: the table that a paper gives.
+//! The jobs and the time that each host contributed to a run.
 
 use std::collections::BTreeMap;
 
@@ -12,29 +12,29 @@ use crate::evidence::{JobCount, Record, Source};
 pub struct HostWork {
     /// The host.
     pub host: String,
-    /// Its processor. Empty where a release before 0.3.0 counted, as is the commit.
+    /// The host's processor. Releases before 0.3.0 recorded neither this nor the commit.
     pub processor: String,
     /// The kernel that counted.
     pub kernel: String,
     /// The commit of the program.
     pub commit: String,
-    /// The jobs that it has counted, first or again.
+    /// The jobs that the host has counted, audits and recounts included.
     pub jobs: u64,
-    /// Those in which its count is believed, and another host's agrees.
+    /// The jobs in which the host's count is believed, and another host's agrees.
     pub confirmed: u64,
-    /// Those in which its count differs from the believed one.
+    /// The jobs in which the host's count differs from the believed one.
     pub wrong: u64,
-    /// The processor time that its counts took.
+    /// The processor time of the host's counts.
     pub core_seconds: f64,
-    /// The time that they took on a GPU.
+    /// The GPU time of the host's counts.
     pub gpu_seconds: f64,
-    /// When its first count came, in seconds since the Unix epoch.
+    /// When the host's first count arrived, in seconds since the Unix epoch.
     pub first_at: Option<u64>,
-    /// When its last count came.
+    /// When the host's last count arrived, in seconds since the Unix epoch.
     pub last_at: Option<u64>,
 }
 
-/// The work of every host. Its times add up to the run's.
+/// The work of every host. The rows' times add up to the run's.
 #[derive(Debug, Default)]
 pub struct WorkTable {
     by_host: BTreeMap<String, Vec<HostWork>>,
@@ -46,14 +46,14 @@ impl WorkTable {
         self.by_host.values().flatten()
     }
 
-    /// Takes in a job, with its record's verdict.
+    /// Adds a job. A row gets the time of each of its counts, but the job only once.
     pub(crate) fn add(&mut self, record: &Record, verdict: Verdict) {
         for (place, count) in record.counts().iter().enumerate() {
             let row = self.row_of(&count.source);
             row.add_time(count);
             let is_repeat = record.counts()[..place]
                 .iter()
-                .any(|earlier| row.has(&earlier.source));
+                .any(|earlier| row.matches(&earlier.source));
             if !is_repeat {
                 row.add_job(record, verdict);
             }
@@ -64,7 +64,7 @@ impl WorkTable {
         let rows = self.by_host.entry(source.host.clone()).or_default();
         let place = rows
             .iter()
-            .position(|row| row.has(source))
+            .position(|row| row.matches(source))
             .unwrap_or(rows.len());
         if place == rows.len() {
             let Source {
@@ -87,7 +87,7 @@ impl WorkTable {
 }
 
 impl HostWork {
-    fn has(&self, source: &Source) -> bool {
+    fn matches(&self, source: &Source) -> bool {
         self.host == source.host
             && self.processor == source.processor
             && self.kernel == source.kernel
@@ -106,17 +106,16 @@ impl HostWork {
     }
 
     fn add_job(&mut self, record: &Record, verdict: Verdict) {
-        let is_believed = |count: &&JobCount| Some(count.tally) == verdict.believed();
+        let believed = verdict.believed();
         let is_right = record
             .counts()
             .iter()
-            .filter(is_believed)
-            .any(|count| self.has(&count.source));
+            .any(|count| Some(count.tally) == believed && self.matches(&count.source));
         let another_agrees = record
             .votes()
-            .filter(is_believed)
-            .any(|count| count.host() != self.host);
-        let is_wrong = verdict.miscounts().any(|count| self.has(&count.source));
+            .any(|vote| Some(vote.tally) == believed && vote.host() != self.host);
+        let is_wrong = verdict.miscounts().any(|count| self.matches(&count.source));
+
         self.jobs += 1;
         self.confirmed += u64::from(is_right && another_agrees);
         self.wrong += u64::from(is_wrong);

@@ -1,13 +1,13 @@
 //! The `rowsets_N.csv` files of pnqueens (github.com/peterallenwebb/pnqueens), which are its ledgers.
 //!
-//! A line gives a set of white rows, its weight and its unweighted count. `orbit` says which sets there
-//! must be. They take the place of jobs, each with its mask as its id.
+//! A line gives a set of white rows, its weight and its unweighted count. Row sets take the place of jobs,
+//! with their masks as ids. `reader` parses the lines, `orbit` says which row sets a complete file has,
+//! and this module adds them up.
 
 mod orbit;
 mod reader;
 
-use std::collections::HashSet;
-use std::collections::hash_map::{Entry, HashMap};
+use std::collections::{HashMap, HashSet};
 use std::io::{Read, Seek};
 
 use nqueens_search::{Board, MAX_N, Tally};
@@ -17,11 +17,11 @@ use crate::by_colour::ByColour;
 use crate::cell::hash_of;
 use crate::checks::{self, Check};
 use crate::error::LedgerError;
-use crate::fault::{FaultKind, NAMED};
+use crate::fault::{FaultKind, MAX_NAMED};
 use crate::recount::{Choice, Recount};
 use crate::survey::Survey;
 
-/// A file of pnqueens that has been read through once.
+/// A file of pnqueens that has been read through once. Its methods work as those of [`Ledger`](crate::Ledger).
 pub struct RowSets<R> {
     input: R,
     board: Board,
@@ -35,27 +35,29 @@ impl<R: Read + Seek> RowSets<R> {
         input.rewind().is_ok() && !matches!(Reader::open(input), Ok(None) | Err(LedgerError::Io(_)))
     }
 
-    /// Reads every line. The first sound one gives n. Faults are no error: the [`Survey`] names them.
+    /// Reads every line. The first readable line gives n. A bad line is a fault in the [`Survey`], not an error.
     pub fn read(mut input: R) -> Result<Self, LedgerError> {
-        let (mut survey, mut sums) = (Survey::default(), None::<Sums>);
+        let mut survey = Survey::default();
+        let mut sums: Option<Sums> = None;
         for line in lines(&mut input)? {
             let (number, row_set) = line?;
-            let added = row_set
-                .map_err(|cause| (FaultKind::Altered, format!("the line is altered: {cause}")));
-            let added = added.and_then(|set| sums.get_or_insert_with(|| Sums::new(set.n)).add(set));
-            if let Err((kind, message)) = added {
+            let added = match row_set {
+                Ok(set) => sums.get_or_insert_with(|| Sums::new(set.n)).add(set),
+                Err(cause) => Err(format!("the line is altered: {cause}")),
+            };
+            if let Err(message) = added {
                 survey
                     .faults
-                    .add(kind, Some(number), None, format_args!("{message}"));
+                    .add(FaultKind::Altered, Some(number), None, message);
             }
         }
-        let no_lines = || {
-            survey
-                .faults
-                .summary()
-                .unwrap_or_else(|| "it has no row set".into())
+
+        let Some(sums) = sums else {
+            let cause = survey.faults.summary();
+            return Err(LedgerError::Invalid(
+                cause.unwrap_or_else(|| "it has no row set".into()),
+            ));
         };
-        let sums = sums.ok_or_else(|| LedgerError::Invalid(no_lines()))?;
         compare_repeats(&mut input, &sums, &mut survey)?;
         sums.finish(&mut survey);
         let board = Board::full(sums.n).expect("the reader checks n");
@@ -72,12 +74,12 @@ impl<R: Read + Seek> RowSets<R> {
         &self.board
     }
 
-    /// What its lines add up to, weighted, and what is wrong with them.
+    /// What the file's lines add up to, weighted, and what is wrong with them.
     pub fn survey(&self) -> &Survey {
         &self.survey
     }
 
-    /// The same sum, broken down.
+    /// The weighted sum, broken down by colour.
     pub fn by_colour(&self) -> &ByColour {
         &self.by_colour
     }
@@ -93,20 +95,8 @@ impl<R: Read + Seek> RowSets<R> {
             return Ok(Recount::default());
         }
         let n = self.board.n();
-        let as_job = |(number, set): reader::Line| {
-            let set = set
-                .ok()
-                .filter(|set| set.n == n && orbit::weight(n, set.white_rows) == Some(set.weight))?;
-            Some((
-                number,
-                set.white_rows.into(),
-                Tally {
-                    count: set.count.into(),
-                    balance: None,
-                },
-            ))
-        };
-        let jobs = lines(&mut self.input)?.filter_map(|line| line.map(as_job).transpose());
+        let jobs =
+            lines(&mut self.input)?.filter_map(|line| line.map(|line| claim(n, line)).transpose());
         Recount::choose(jobs, &self.survey.hash, choice)
     }
 
@@ -116,12 +106,27 @@ impl<R: Read + Seek> RowSets<R> {
     }
 }
 
+/// The line's number, mask and unweighted count. `None` unless it is a valid row set of this `n`.
+fn claim(n: usize, (number, set): reader::Line) -> Option<(u64, u64, Tally)> {
+    let set = set.ok()?;
+    if set.n != n || orbit::weight(n, set.white_rows) != Some(set.weight) {
+        return None;
+    }
+
+    let tally = Tally {
+        count: set.count.into(),
+        balance: None,
+    };
+    Some((number, set.white_rows.into(), tally))
+}
+
 fn lines<R: Read + Seek>(input: &mut R) -> Result<Reader<&mut R>, LedgerError> {
     input.rewind()?;
     Reader::open(input)?.ok_or_else(|| LedgerError::Invalid("it has no column `rowset_hex`".into()))
 }
 
-/// pnqueens counts a share of its phases twice, so a row set may be repeated, but only with the same count.
+/// Adds a fault for each repeated row set whose count differs from its first. Equal repeats are fine,
+/// since pnqueens counts some of its phases twice.
 fn compare_repeats<R: Read + Seek>(
     input: &mut R,
     sums: &Sums,
@@ -130,38 +135,32 @@ fn compare_repeats<R: Read + Seek>(
     if sums.repeated.is_empty() {
         return Ok(());
     }
+
     let mut first_counts = HashMap::new();
     for line in lines(input)? {
-        let (
-            number,
-            Ok(RowSet {
-                white_rows, count, ..
-            }),
-        ) = line?
-        else {
+        let (number, Ok(set)) = line? else { continue };
+        if !sums.repeated.contains(&set.white_rows) {
             continue;
-        };
-        match first_counts.entry(white_rows) {
-            Entry::Vacant(first) if sums.repeated.contains(&white_rows) => {
-                drop(first.insert(count))
-            }
-            Entry::Occupied(first) if *first.get() != count => {
-                let message =
-                    format_args!("row set {white_rows:08x} is repeated with another count");
-                survey
-                    .faults
-                    .add(FaultKind::Repeated, Some(number), None, message);
-            }
-            _ => {}
+        }
+
+        let first_count = *first_counts.entry(set.white_rows).or_insert(set.count);
+        if set.count != first_count {
+            let message = format!(
+                "row set {:08x} is repeated with another count",
+                set.white_rows
+            );
+            survey
+                .faults
+                .add(FaultKind::Repeated, Some(number), None, message);
         }
     }
     Ok(())
 }
 
-/// The sound lines so far.
+/// Running sums over the valid lines, with each row set added once.
 struct Sums {
     n: usize,
-    /// A bit for each mask: 64 MiB at n = 29.
+    /// A bit for each mask, set once its row set is added: 64 MiB at n = 29.
     seen: Vec<u64>,
     repeated: HashSet<u32>,
     row_sets: u64,
@@ -189,41 +188,22 @@ impl Sums {
         self.seen[white_rows as usize / 64] >> (white_rows % 64) & 1 == 1
     }
 
-    fn add(
-        &mut self,
-        RowSet {
+    /// Adds a row set, unless it is a repeat. Fails if pnqueens cannot have written it.
+    fn add(&mut self, set: RowSet) -> Result<(), String> {
+        let RowSet {
             n,
             white_rows,
             weight,
             count,
-        }: RowSet,
-    ) -> Result<(), (FaultKind, String)> {
-        let fault = |kind, what: String| Err((kind, format!("row set {white_rows:08x} {what}")));
-        if n != self.n {
-            return fault(
-                FaultKind::Altered,
-                format!("is of n = {n}, and the first one of n = {}", self.n),
-            );
+        } = set;
+        self.validate(set)
+            .map_err(|what| format!("row set {white_rows:08x} {what}"))?;
+        if self.has(white_rows) {
+            self.repeated.insert(white_rows);
+            return Ok(());
         }
-        match orbit::weight(n, white_rows) {
-            None => {
-                return fault(
-                    FaultKind::Altered,
-                    format!("is not one that pnqueens counts for n = {n}"),
-                );
-            }
-            Some(due) if due != weight => {
-                return fault(
-                    FaultKind::Altered,
-                    format!("has the weight {weight}, not {due}"),
-                );
-            }
-            Some(_) if self.has(white_rows) => {
-                self.repeated.insert(white_rows);
-                return Ok(());
-            }
-            Some(_) => self.seen[white_rows as usize / 64] |= 1 << (white_rows % 64),
-        }
+
+        self.seen[white_rows as usize / 64] |= 1 << (white_rows % 64);
         self.row_sets += 1;
         self.weights += u64::from(weight);
         self.hash = self
@@ -235,23 +215,38 @@ impl Sums {
         Ok(())
     }
 
+    fn validate(&self, set: RowSet) -> Result<(), String> {
+        let RowSet { n, weight, .. } = set;
+        if n != self.n {
+            return Err(format!(
+                "is of n = {n}, and the first one of n = {}",
+                self.n
+            ));
+        }
+
+        match orbit::weight(n, set.white_rows) {
+            None => Err(format!("is not one that pnqueens counts for n = {n}")),
+            Some(expected) if expected != weight => {
+                Err(format!("has the weight {weight}, not {expected}"))
+            }
+            Some(_) => Ok(()),
+        }
+    }
+
+    /// Adds faults for the missing row sets, and fills in the survey's sums.
     fn finish(&self, survey: &mut Survey) {
         let lacking = orbit::all_weights(self.n) - self.weights;
         if lacking > 0 {
-            let message = format_args!("row sets with weights of {lacking} in all are missing");
+            let message = format!("row sets with weights of {lacking} in all are missing");
             survey.faults.add(FaultKind::Missing, None, None, message);
-            for mask in orbit::counted(self.n)
-                .filter(|&mask| !self.has(mask))
-                .take(NAMED as usize - 1)
-            {
-                survey.faults.add(
-                    FaultKind::Missing,
-                    None,
-                    None,
-                    format_args!("row set {mask:08x} is missing"),
-                );
+
+            let missing = orbit::counted(self.n).filter(|&mask| !self.has(mask));
+            for mask in missing.take(MAX_NAMED as usize - 1) {
+                let message = format!("row set {mask:08x} is missing");
+                survey.faults.add(FaultKind::Missing, None, None, message);
             }
         }
+
         survey.counted = self.row_sets;
         survey.solutions.0 = self
             .by_colour

@@ -29,7 +29,7 @@ pub fn all_weights(n: usize) -> u64 {
     (0..n as u64 / 2).fold(1, |ways, chosen| ways * (n as u64 - chosen) / (chosen + 1))
 }
 
-/// The row sets that are counted, from the least.
+/// The row sets that pnqueens counts, in ascending order.
 pub fn counted(n: usize) -> impl Iterator<Item = u32> {
     (0..=u32::MAX >> (32 - n)).filter(move |&white_rows| weight(n, white_rows).is_some())
 }
@@ -43,20 +43,17 @@ mod tests {
     #[test]
     fn the_weighted_row_sets_hold_each_solution_once() {
         for n in 1..=10 {
-            let weights =
-                || counted(n).map(|white_rows| (white_rows, weight(n, white_rows).unwrap()));
-            assert_eq!(
-                weights().map(|(_, weight)| u64::from(weight)).sum::<u64>(),
-                all_weights(n),
-                "n = {n}"
-            );
             let full = Board::full(n).unwrap();
-            let count = |white_rows: u32| {
-                solutions(&full.with_white_rows(white_rows.into()).unwrap()).count()
-            };
-            let total: usize = weights()
-                .map(|(white_rows, weight)| count(white_rows) * weight as usize)
-                .sum();
+            let mut weights = 0;
+            let mut total = 0;
+            for white_rows in counted(n) {
+                let weight = weight(n, white_rows).unwrap();
+                let board = full.with_white_rows(white_rows.into()).unwrap();
+                weights += u64::from(weight);
+                total += solutions(&board).count() * weight as usize;
+            }
+
+            assert_eq!(weights, all_weights(n), "n = {n}");
             assert_eq!(total, solutions(&full).count(), "n = {n}");
         }
     }

@@ -1,4 +1,4 @@
-//! The lines of a pnqueens file. Its `#` line and its two columns of leaves say nothing that is checked here.
+//! Parses the lines of a pnqueens file. The `#` line and the two columns that count search leaves are ignored.
 
 use std::io::Read;
 
@@ -6,7 +6,7 @@ use nqueens_search::MAX_N;
 
 use crate::cell;
 use crate::error::LedgerError;
-use crate::table::{Cells, Lines, MAX_TITLE_LINES, bare, column_row};
+use crate::table::{CellSplitter, Lines, MAX_TITLE_LINES, column_row, trim_padding};
 
 const COLUMNS: [&str; 4] = ["rowset_hex", "n", "weight", "count"];
 
@@ -16,17 +16,17 @@ pub struct RowSet {
     pub n: usize,
     pub white_rows: u32,
     pub weight: u32,
-    /// Not yet multiplied by the weight.
+    /// The number of solutions, not yet multiplied by the weight.
     pub count: u64,
 }
 
-/// A line's number, and what it holds or else what is wrong with it.
+/// A line's number, and its row set or what is wrong with the line.
 pub type Line = (u64, Result<RowSet, String>);
 
 pub struct Reader<R> {
     lines: Lines<R>,
-    cells: Cells,
-    /// Where each of [`COLUMNS`] stands.
+    splitter: CellSplitter,
+    /// Where each of [`COLUMNS`] is in a row.
     positions: [usize; COLUMNS.len()],
     /// How many cells a whole line has.
     width: usize,
@@ -38,16 +38,15 @@ impl<R: Read> Reader<R> {
         let mut lines = Lines::new(input)?;
         while lines.number < MAX_TITLE_LINES {
             let Some(line) = lines.next()? else { break };
-            let Some((cells, names)) = column_row(&line, &COLUMNS[..2]) else {
+            let Some((splitter, names)) = column_row(&line, &COLUMNS[..2]) else {
                 continue;
             };
             let mut positions = [0; COLUMNS.len()];
             for (position, column) in positions.iter_mut().zip(COLUMNS) {
-                let missing = || LedgerError::Invalid(format!("the column `{column}` is missing"));
-                *position = names
-                    .iter()
-                    .position(|name| name == column)
-                    .ok_or_else(missing)?;
+                let found = names.iter().position(|name| name == column);
+                *position = found.ok_or_else(|| {
+                    LedgerError::Invalid(format!("the column `{column}` is missing"))
+                })?;
             }
             let width = names
                 .iter()
@@ -55,7 +54,7 @@ impl<R: Read> Reader<R> {
                 .map_or(0, |last| last + 1);
             return Ok(Some(Self {
                 lines,
-                cells,
+                splitter,
                 positions,
                 width,
             }));
@@ -65,32 +64,35 @@ impl<R: Read> Reader<R> {
 
     fn next_line(&mut self) -> Result<Option<Line>, LedgerError> {
         while let Some(text) = self.lines.next()? {
-            let content = bare(&text);
-            let row = self.cells.split(&text);
+            let content = trim_padding(&text);
+            let row = self.splitter.split(&text);
             let cells = self
                 .positions
                 .map(|position| row.get(position).copied().unwrap_or_default());
-            // The files of a run's phases may have been joined, each with its two first lines.
-            if !content.is_empty()
-                && !content.starts_with('#')
-                && !cells[0].eq_ignore_ascii_case(COLUMNS[0])
+
+            // Concatenated files repeat the `#` line and the names of the columns.
+            if content.is_empty()
+                || content.starts_with('#')
+                || cells[0].eq_ignore_ascii_case(COLUMNS[0])
             {
-                // No check value guards a line, so only what follows its count shows that the count is whole.
-                let ends_in_count =
-                    row.len() == self.positions[3] + 1 && !text.ends_with(['\n', '\r']);
-                let row_set = if row.len() < self.width {
-                    Err(format!(
-                        "it has {} of {} cells, so it may be cut short",
-                        row.len(),
-                        self.width
-                    ))
-                } else if ends_in_count {
-                    Err("the file ends in its count, which may be cut short: if it is whole, add a line break".into())
-                } else {
-                    parse(cells)
-                };
-                return Ok(Some((self.lines.number, row_set)));
+                continue;
             }
+
+            // Lines have no checksum, so only a cell or a line break after the count shows that it is complete.
+            let [.., count_position] = self.positions;
+            let ends_in_count = row.len() == count_position + 1 && !text.ends_with(['\n', '\r']);
+            let row_set = if row.len() < self.width {
+                Err(format!(
+                    "it has {} of {} cells, so it may be cut short",
+                    row.len(),
+                    self.width
+                ))
+            } else if ends_in_count {
+                Err("the file ends in its count, which may be cut short: if it is whole, add a line break".into())
+            } else {
+                parse(cells)
+            };
+            return Ok(Some((self.lines.number, row_set)));
         }
         Ok(None)
     }
@@ -105,33 +107,30 @@ impl<R: Read> Iterator for Reader<R> {
 }
 
 fn parse([mask, n, weight, count]: [&str; 4]) -> Result<RowSet, String> {
-    // No check value guards these lines, so a number that a spreadsheet may have rounded is not read.
-    fn exact<T: std::str::FromStr>(column: &str, cell: &str) -> Result<T, String> {
-        cell.parse().map_err(|_| {
-            format!(
-                "its {column} is {:?}, which is not plain digits",
-                shortened(cell)
-            )
-        })
-    }
     let white_rows = u32::from_str_radix(cell::text(mask), 16).map_err(|_| {
         format!(
             "its rowset_hex is {:?}, which is not up to 8 hex digits",
-            shortened(mask)
+            cell::excerpt(mask)
         )
     })?;
-    let n = exact("n", n)?;
+    let n = plain_number("n", n)?;
     if !(1..=MAX_N).contains(&n) {
         return Err(format!("its n is {n}, not from 1 to {MAX_N}"));
     }
     Ok(RowSet {
         n,
         white_rows,
-        weight: exact("weight", weight)?,
-        count: exact("count", count)?,
+        weight: plain_number("weight", weight)?,
+        count: plain_number("count", count)?,
     })
 }
 
-fn shortened(cell: &str) -> String {
-    cell.chars().take(48).collect()
+/// Accepts digits only. Lines have no checksum that would catch a number which a spreadsheet has rounded.
+fn plain_number<T: std::str::FromStr>(column: &str, text: &str) -> Result<T, String> {
+    text.parse().map_err(|_| {
+        format!(
+            "its {column} is {:?}, which is not plain digits",
+            cell::excerpt(text)
+        )
+    })
 }

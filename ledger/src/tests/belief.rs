@@ -1,22 +1,52 @@
 //! The rules of belief, one at a time.
 
+use std::collections::BTreeSet;
+
 use super::*;
 
-/// Counts such as `a7`: host `a` has counted 7. `!` marks a tie-break, and `+` a count that came to decide.
+/// Parses counts such as `a7`: host `a` has counted 7. `!` marks a tie-break, and `+` a deciding count.
 fn record(counts: &str) -> Record {
-    let count = |(id, word): (u64, &str)| {
-        let (host, value) = (&word[..1], word[1..2].parse().unwrap());
-        let marks = match &word[2..] {
+    let mut record = Record::default();
+    for (id, word) in (0..).zip(counts.split(' ')) {
+        let host = &word[..1];
+        let value = word[1..2].parse().unwrap();
+
+        let mut count = JobCount::new(id, plain(value), 1, on_host("ubuntu", host));
+        count.marks = match &word[2..] {
             "!" => Marks::TIE_BREAK,
             "+" => Marks::DECIDING,
             _ => Marks::empty(),
         };
-        JobCount {
-            marks,
-            ..JobCount::new(id, plain(value), 1, on_host("ubuntu", host))
-        }
+        record.add(count);
+    }
+    record
+}
+
+/// The total of a run of two jobs with these records.
+fn total(jobs: [Record; 2]) -> Option<Count> {
+    let run = RunHeader {
+        policy: Policy::default(),
+        ..header(Board::full(10).unwrap(), 2)
     };
-    (0..).zip(counts.split(' ')).map(count).collect()
+    let file = csv_of_records(&run, (0..).zip(jobs));
+    read(file).unwrap().survey().total
+}
+
+/// Which of 1,000 jobs wait for an audit, if each has one count with these marks.
+fn audits_due(policy: Policy, marks: Marks) -> BTreeSet<u64> {
+    let mut due = BTreeSet::new();
+    for job in 0..1000 {
+        let count = JobCount {
+            marks,
+            ..JobCount::new(0, plain(1), 1, source("a"))
+        };
+        let mut record = Record::from_iter([count]);
+        policy.mark(7, job, &mut record);
+        if record.verdict().unwrap().standing == Standing::AuditDue {
+            due.insert(job);
+        }
+    }
+    due
 }
 
 fn doubting(host: &str) -> Policy {
@@ -74,16 +104,6 @@ fn the_value_with_the_most_hosts_wins_and_failing_that_one_that_a_tie_break_repe
 
 #[test]
 fn a_host_that_has_lost_leaves_no_total_while_a_job_rests_on_it_alone() {
-    let total = |jobs: [Record; 2]| {
-        let run = RunHeader {
-            policy: Policy::default(),
-            ..header(Board::full(10).unwrap(), 2)
-        };
-        read(csv_of_records(&run, (0..).zip(jobs)))
-            .unwrap()
-            .survey()
-            .total
-    };
     let mut lost = record("a7 b8 c8+");
     assert_eq!(total([lost.clone(), record("a1")]), None);
     assert_eq!(total([lost.clone(), record("a1 a1")]), None);
@@ -99,37 +119,28 @@ fn a_host_that_has_lost_leaves_no_total_while_a_job_rests_on_it_alone() {
 
 #[test]
 fn a_higher_share_audits_the_same_jobs_and_more_but_leaves_old_counts_alone() {
-    let due = |policy: Policy, marks| {
-        let is_due = |&job: &u64| {
-            let mut record = Record::from_iter([JobCount {
-                marks,
-                ..JobCount::new(0, plain(1), 1, source("a"))
-            }]);
-            policy.mark(7, job, &mut record);
-            record.verdict().unwrap().standing == Standing::AuditDue
-        };
-        std::collections::BTreeSet::from_iter((0..1000).filter(is_due))
+    let few = audits_due(Policy::with_audit(0.1), Marks::empty());
+    let many = audits_due(Policy::with_audit(0.5), Marks::empty());
+    assert!(few.is_subset(&many));
+    assert!((70..130).contains(&few.len()));
+    assert!((450..550).contains(&many.len()));
+
+    for (share, marks, due) in [
+        (0.0, Marks::FIRST, 0),
+        (0.1, Marks::FIRST, 1000),
+        (0.5, Marks::OLD, 0),
+        (1.0, Marks::OLD, 1000),
+    ] {
+        assert_eq!(
+            audits_due(Policy::with_audit(share), marks).len(),
+            due,
+            "{share}, {marks:?}"
+        );
+    }
+
+    let policy = Policy {
+        audits_old_counts: true,
+        ..Policy::with_audit(0.5)
     };
-    let [few, many] = [0.1, 0.5].map(|share| due(Policy::with_audit(share), Marks::empty()));
-    assert!(
-        few.is_subset(&many) && (70..130).contains(&few.len()) && (450..550).contains(&many.len())
-    );
-    assert_eq!(
-        [0.0, 0.1].map(|share| due(Policy::with_audit(share), Marks::FIRST).len()),
-        [0, 1000]
-    );
-    assert_eq!(
-        [0.5, 1.0].map(|share| due(Policy::with_audit(share), Marks::OLD).len()),
-        [0, 1000]
-    );
-    assert_eq!(
-        due(
-            Policy {
-                audits_old_counts: true,
-                ..Policy::with_audit(0.5)
-            },
-            Marks::OLD
-        ),
-        many
-    );
+    assert_eq!(audits_due(policy, Marks::OLD), many);
 }

@@ -1,13 +1,19 @@
+//! Merging ledgers: the union of their counts, and the files that are refused.
+
+use rand::SeedableRng;
+use rand::rngs::StdRng;
 use rand::seq::SliceRandom;
 
 use super::*;
 
 fn merge(files: &[impl AsRef<str>]) -> Result<(String, Merged), String> {
     let mut merger = Merger::default();
-    files
-        .iter()
-        .try_for_each(|file| merger.add(file.as_ref().as_bytes()))
-        .map_err(|error| error.to_string())?;
+    for file in files {
+        merger
+            .add(file.as_ref().as_bytes())
+            .map_err(|error| error.to_string())?;
+    }
+
     let mut file = String::new();
     let merged = merger.write(|lines| {
         file.push_str(lines);
@@ -63,10 +69,8 @@ fn any_split_in_any_order_gives_the_whole_again() {
 
 #[test]
 fn two_sites_confirm_each_other_and_a_difference_is_a_conflict() {
-    let (east, mut west) = (
-        at_site("east", &finished_run()),
-        at_site("west", &finished_run()),
-    );
+    let east = at_site("east", &finished_run());
+    let mut west = at_site("west", &finished_run());
     let (file, merged) = merge(&[csv(&east), csv(&west)]).unwrap();
     assert_eq!(
         (merged.survey.confirmed, merged.survey.total),
@@ -83,16 +87,17 @@ fn two_sites_confirm_each_other_and_a_difference_is_a_conflict() {
 
     west.1[4].count += 8;
     let (file, merged) = merge(&[csv(&east), csv(&west)]).unwrap();
-    let conflict = merged.survey.faults.summary().unwrap();
-    let has_count =
-        |site: &(RunHeader, Vec<Entry>)| conflict.contains(&format!(" {}", site.1[4].count));
-    assert!(
-        conflict.starts_with("line 19: job 4 has an open conflict: ")
-            && has_count(&east)
-            && has_count(&west)
-    );
     assert_eq!(merged.survey.total, None);
-    assert_eq!(faults(&file), [conflict]);
+    assert_eq!(faults(&file), [(FaultKind::Conflict, Some(19), Some(4))]);
+    assert_eq!(fault_keys(&merged.survey), faults(&file));
+
+    let conflict = fault_message(&file, 0);
+    for (_, entries) in [east, west] {
+        assert!(
+            conflict.contains(&format!(" {}", entries[4].count)),
+            "{conflict}"
+        );
+    }
 }
 
 #[test]
@@ -117,25 +122,20 @@ fn one_host_confirms_nothing_by_being_merged_with_itself() {
 
 #[test]
 fn a_name_that_one_ledger_shuts_out_is_doubted_in_all() {
-    let (mut east, mut west) = (
-        at_site("east", &finished_run()),
-        at_site("west", &finished_run()),
-    );
+    let mut east = at_site("east", &finished_run());
+    let mut west = at_site("west", &finished_run());
     east.1[4].count += 8;
     west.0.policy.shut_out("east");
     west.1.pop();
     for files in [[csv(&east), csv(&west)], [csv(&west), csv(&east)]] {
         let (file, merged) = merge(&files).unwrap();
-        assert_eq!(
-            faults(&file),
-            ["line 27: job 11 was counted only by a name that is shut out"]
-        );
+        assert_eq!(faults(&file), [(FaultKind::ShutOut, Some(27), Some(11))]);
         assert!(
             merged
                 .survey
                 .incidents
                 .iter()
-                .any(|incident| incident.starts_with("job 4: host east counted"))
+                .any(|incident| incident.contains("job 4") && incident.contains("east"))
         );
     }
 }
@@ -144,60 +144,49 @@ fn a_name_that_one_ledger_shuts_out_is_doubted_in_all() {
 fn other_plans_and_altered_lines_are_refused_with_the_cause() {
     let (run, entries) = finished_run();
     let good = csv(&(run.clone(), entries));
-    let only = |run| csv(&(run, Vec::new()));
     for (file, cause) in [
+        (header_only(header(Board::full(11).unwrap(), 12)), "n is 11"),
         (
-            only(header(Board::full(11).unwrap(), 12)),
-            "its n is 11, not 10",
+            header_only(header(run.board.with_blocked(0, 0).unwrap(), 2)),
+            "0x3fe",
         ),
         (
-            only(header(run.board.with_blocked(0, 0).unwrap(), 2)),
-            "its board is 0x3fe",
-        ),
-        (
-            only(RunHeader {
+            header_only(RunHeader {
                 method: Method::Join,
                 jobs: 2,
                 ..run.clone()
             }),
-            "its method is join, not dfs",
+            "join",
         ),
-        (
-            only(RunHeader { jobs: 11, ..run }),
-            "its number of jobs is 11, not 12",
-        ),
-        (with_cell(&good, 5, 1, "9"), "line 20: job 5 is altered"),
+        (header_only(RunHeader { jobs: 11, ..run }), "jobs is 11"),
+        (with_cell(&good, 5, 1, "9"), "line 20"),
     ] {
         let refusal = merge(&[&good, &file]).unwrap_err();
         assert!(refusal.contains(cause), "{refusal}");
     }
 }
 
+/// Splits a ledger into one with job 0, and one with all the other jobs.
+fn split_after_job_0(file: &str) -> [String; 2] {
+    let (head, rows) = file.split_at(file.find("\n0,").unwrap() + 1);
+    let (first, rest) = rows.split_at(rows.find("\n1,").unwrap() + 1);
+    [format!("{head}{first}"), format!("{head}{rest}")]
+}
+
 #[test]
 fn the_balance_is_checked_once_the_parts_are_together() {
-    let halves = |file: String| {
-        let (head, rows) = file.split_at(file.find("\n0,").unwrap() + 1);
-        let (first, second) = rows.split_at(rows.find("\n1,").unwrap() + 1);
-        [first, second].map(|rows| format!("{head}{rows}"))
-    };
-    let sound = halves(stars_csv(|_| ()));
-    assert_eq!(merge(&sound[..1]).unwrap().1.checks, []);
-    let (file, merged) = merge(&sound).unwrap();
-    assert_eq!(
-        merged
-            .checks
-            .iter()
-            .map(|check| check.outcome)
-            .collect::<Vec<_>>(),
-        [CheckOutcome::Passed; 2]
-    );
-    assert_eq!(file, stars_csv(|_| ()));
+    let whole = stars_csv(|_| ());
+    let parts = split_after_job_0(&whole);
+    assert_eq!(merge(&parts[..1]).unwrap().1.checks, []);
 
-    let flipped =
-        stars_csv(|records| records[0].tally.balance = records[0].tally.balance.map(|it| it ^ 1));
-    let survey = merge(&halves(flipped)).unwrap().1.survey;
-    assert!(
-        survey.total.is_none() && survey.faults.summary().unwrap().contains("(class "),
-        "{survey:?}"
+    let (file, merged) = merge(&parts).unwrap();
+    assert_eq!(outcomes(&merged.checks), [CheckOutcome::Passed; 2]);
+    assert_eq!(file, whole);
+
+    let (_, merged) = merge(&split_after_job_0(&unbalanced_stars_csv())).unwrap();
+    assert_eq!(merged.survey.total, None);
+    assert_eq!(
+        fault_keys(&merged.survey),
+        [(FaultKind::Unbalanced, None, None)]
     );
 }

@@ -1,0 +1,262 @@
+//! Step 3 of [`belief`](crate::belief): adds up the verdicts, and says whether the sum is the total.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+
+use crate::belief::{Standing, Verdict, Voters};
+use crate::evidence::{JobCount, Marks, Policy, Subject};
+
+/// Running sums over the verdicts of a run's jobs.
+///
+/// Start with [`new`](Self::new), and [`add`](Self::add) each counted job. To change a job's record,
+/// [`remove`](Self::remove) the old verdict and add the new one. At any time,
+/// [`suspects`](Self::suspects) and then [`total`](Self::total) say whether the run has a total.
+///
+/// A store holds this type, so a change to its fields is a new store format.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Summary {
+    /// The jobs that have a count.
+    pub counted: u64,
+    /// The number of counts, audits and recounts included.
+    pub counts: u64,
+    /// The processor time of all counts, in microseconds.
+    pub micros: u128,
+    /// The GPU time of all counts, in microseconds.
+    pub gpu_micros: u128,
+    /// The sum of each job's shown count.
+    pub sum: u128,
+    /// The sum of the shown balances in each class of jobs. Empty for a method that has no balance.
+    pub balances: Vec<u64>,
+    /// The jobs that are [`Standing::Doubted`].
+    pub doubted: u64,
+    /// The jobs that are [`Standing::AuditDue`].
+    pub audits_due: u64,
+    /// The jobs that are [`Standing::Conflict`].
+    pub conflicts: u64,
+    /// The jobs that are [`Standing::Confirmed`].
+    pub confirmed: u64,
+    /// The jobs that are [`Standing::SelfConfirmed`] or [`Standing::TieBroken`], grouped by their voters.
+    pub on_one_word: BTreeMap<Voters, u64>,
+    /// The believed jobs that have a miscount.
+    pub replaced: u64,
+    /// The hosts that have a miscount. Miscounts that are pardoned, or whose source is already doubted,
+    /// are left out.
+    pub losers: BTreeMap<String, Losses>,
+    /// Every host that has counted. There may be thousands, so a store keeps a row for each.
+    #[serde(skip)]
+    pub hosts: BTreeMap<String, HostSummary>,
+}
+
+/// The jobs in which a host's count differs from the believed value.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Losses {
+    /// The number of jobs that the host has lost.
+    pub jobs: u64,
+    /// The lost jobs in which at least two hosts agree on the believed value.
+    pub outvoted: u64,
+    /// The lost jobs that were counted again because their class did not balance, each with that class.
+    pub found_by_balance: BTreeMap<u64, u32>,
+}
+
+/// How far others have checked one host.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct HostSummary {
+    /// The jobs that the host has counted.
+    pub jobs: u64,
+    /// The host's jobs whose shown value no other host votes for.
+    pub alone: u64,
+    /// The host's jobs in which another host has a vote.
+    pub checked: u64,
+    /// The host's jobs in which its count differs from some vote and is not believed.
+    pub differ: u64,
+}
+
+impl Summary {
+    /// The summary of no jobs, for a plan with this many balance classes.
+    pub fn new(classes: u32) -> Self {
+        Self {
+            balances: vec![0; classes as usize],
+            ..Self::default()
+        }
+    }
+
+    /// The hosts that have miscounted, in this run or in another.
+    pub fn suspects(&self, policy: &Policy, plan_jobs: u64) -> BTreeSet<String> {
+        let mut suspects: BTreeSet<String> = self.own_suspects(plan_jobs).cloned().collect();
+        for (_, subject) in policy.open_doubts() {
+            if let Subject::Miscount { host, .. } = subject {
+                suspects.insert(host.clone());
+            }
+        }
+        suspects
+    }
+
+    /// The hosts that are suspect because of a miscount in this run.
+    pub fn own_suspects(&self, plan_jobs: u64) -> impl Iterator<Item = &String> {
+        self.losers
+            .iter()
+            .filter(move |(_, losses)| !self.is_cleared_by_balance(losses, plan_jobs))
+            .map(|(host, _)| host)
+    }
+
+    /// Whether the balance found a host's only miscount, and that class now sums to 0. Further
+    /// miscounts would have shown in the balance too, so the host is not suspect.
+    fn is_cleared_by_balance(&self, losses: &Losses, plan_jobs: u64) -> bool {
+        let mut classes = losses.found_by_balance.values();
+        losses.jobs == 1
+            && self.counted == plan_jobs
+            && classes.any(|&class| self.balances[class as usize] == 0)
+    }
+
+    /// How many jobs rest on this host alone.
+    pub fn resting_on(&self, host: &str) -> u64 {
+        self.hosts.get(host).map_or(0, |host| host.alone)
+    }
+
+    /// Whether exactly `jobs` jobs are counted, each has a believed value, and none rests on a suspect alone.
+    pub fn believes(&self, jobs: u64, suspects: &BTreeSet<String>) -> bool {
+        self.counted == jobs
+            && self.doubted + self.audits_due + self.conflicts == 0
+            && suspects.iter().all(|host| self.resting_on(host) == 0)
+    }
+
+    /// Whether every class of jobs sums to 0.
+    pub fn is_balanced(&self) -> bool {
+        self.balances.iter().all(|&sum| sum == 0)
+    }
+
+    /// The total of a plan of this many jobs, if the evidence gives one.
+    pub fn total(&self, plan_jobs: u64, suspects: &BTreeSet<String>) -> Option<u128> {
+        (self.believes(plan_jobs, suspects) && self.is_balanced()).then_some(self.sum)
+    }
+
+    /// Adds a job's verdict. `class` is the job's balance class, if the method has a balance.
+    pub fn add(&mut self, job: u64, class: Option<u32>, verdict: Verdict) {
+        self.change(job, class, verdict, 1);
+    }
+
+    /// Undoes [`add`](Self::add), before a job's record changes.
+    pub fn remove(&mut self, job: u64, class: Option<u32>, verdict: Verdict) {
+        self.change(job, class, verdict, -1);
+    }
+
+    /// Adds the verdict to every figure if `sign` is 1, and subtracts it if `sign` is -1.
+    fn change(&mut self, job: u64, class: Option<u32>, verdict: Verdict, sign: i64) {
+        self.change_sums(class, verdict, sign);
+        self.change_standings(verdict, sign);
+
+        let hosts: BTreeSet<&str> = verdict.record.counts().iter().map(JobCount::host).collect();
+        for host in hosts {
+            self.change_host(host, verdict, sign);
+            self.change_losses(host, job, class, verdict, sign);
+        }
+    }
+
+    fn change_sums(&mut self, class: Option<u32>, verdict: Verdict, sign: i64) {
+        step(&mut self.counted, sign);
+        for count in verdict.record.counts() {
+            step(&mut self.counts, sign);
+            if count.source.is_gpu() {
+                add_signed(&mut self.gpu_micros, count.micros.into(), sign);
+            } else {
+                add_signed(&mut self.micros, count.micros.into(), sign);
+            }
+        }
+
+        let shown = verdict.shown.tally;
+        add_signed(&mut self.sum, shown.count, sign);
+        if let Some((class, balance)) = class.zip(shown.balance) {
+            let sum = &mut self.balances[class as usize];
+            *sum = sum.wrapping_add(balance.wrapping_mul(sign as u64));
+        }
+    }
+
+    fn change_standings(&mut self, verdict: Verdict, sign: i64) {
+        match verdict.standing {
+            Standing::Doubted => step(&mut self.doubted, sign),
+            Standing::AuditDue => step(&mut self.audits_due, sign),
+            Standing::Conflict => step(&mut self.conflicts, sign),
+            Standing::Confirmed => step(&mut self.confirmed, sign),
+            Standing::Counted => {}
+            Standing::SelfConfirmed | Standing::TieBroken => {
+                let jobs = self.on_one_word.entry(verdict.voters()).or_default();
+                step(jobs, sign);
+                if *jobs == 0 {
+                    self.on_one_word.remove(&verdict.voters());
+                }
+            }
+        }
+
+        if verdict.miscounts().next().is_some() {
+            step(&mut self.replaced, sign);
+        }
+    }
+
+    fn change_host(&mut self, host: &str, verdict: Verdict, sign: i64) {
+        let record = verdict.record;
+        let mut own_counts = record.counts().iter().filter(|count| count.host() == host);
+        let differs = own_counts.any(|own| {
+            verdict.believed() != Some(own.tally)
+                && record.votes().any(|vote| vote.tally != own.tally)
+        });
+
+        let figures = self.hosts.entry(host.to_owned()).or_default();
+        step(&mut figures.jobs, sign);
+        if verdict.only_host() == Some(host) {
+            step(&mut figures.alone, sign);
+        }
+        if record.votes().any(|vote| vote.host() != host) {
+            step(&mut figures.checked, sign);
+        }
+        if differs {
+            step(&mut figures.differ, sign);
+        }
+    }
+
+    fn change_losses(
+        &mut self,
+        host: &str,
+        job: u64,
+        class: Option<u32>,
+        verdict: Verdict,
+        sign: i64,
+    ) {
+        let dealt_with = Marks::SOURCE_DOUBTED | Marks::PARDONED;
+        let mut miscounts = verdict.miscounts().filter(|count| count.host() == host);
+        let Some(miscount) = miscounts.find(|count| !count.marks.intersects(dealt_with)) else {
+            return;
+        };
+
+        let losses = self.losers.entry(host.to_owned()).or_default();
+        step(&mut losses.jobs, sign);
+        if verdict.standing == Standing::Confirmed {
+            step(&mut losses.outvoted, sign);
+        }
+
+        let mut votes = verdict.record.votes();
+        let is_found_by_balance = votes.any(|vote| vote.marks.contains(Marks::FOR_BALANCE))
+            && miscount.tally.balance != verdict.shown.tally.balance;
+        if sign > 0
+            && is_found_by_balance
+            && let Some(class) = class
+        {
+            losses.found_by_balance.insert(job, class);
+        } else {
+            losses.found_by_balance.remove(&job);
+        }
+
+        if losses.jobs == 0 {
+            self.losers.remove(host);
+        }
+    }
+}
+
+fn step(figure: &mut u64, sign: i64) {
+    *figure = figure.wrapping_add_signed(sign);
+}
+
+/// Adds or subtracts `amount`. In wrapping arithmetic, multiplying by `-1 as u128` negates.
+fn add_signed(sum: &mut u128, amount: u128, sign: i64) {
+    *sum = sum.wrapping_add(amount.wrapping_mul(sign as u128));
+}
