@@ -7,12 +7,13 @@ fn main() -> Result<(), Box<dyn error::Error>> {
     println!("cargo::rerun-if-changed=nqueens");
     let mut compiler = protox::Compiler::new(["."])?;
     compiler.include_source_info(true).include_imports(true);
-    compiler
-        .open_files(["admin", "status", "worker"].map(|name| format!("nqueens/v2/{name}.proto")))?;
-    fs::write(
-        PathBuf::from(env::var("OUT_DIR")?).join("descriptor.bin"),
-        compiler.encode_file_descriptor_set(),
-    )?;
+    let files = ["admin", "status", "worker"].map(|name| format!("nqueens/v2/{name}.proto"));
+    compiler.open_files(files)?;
+
+    // The server offers these descriptors through gRPC reflection.
+    let descriptors = PathBuf::from(env::var("OUT_DIR")?).join("descriptor.bin");
+    fs::write(descriptors, compiler.encode_file_descriptor_set())?;
+
     tonic_prost_build::configure().compile_fds(compiler.file_descriptor_set())?;
     Ok(())
 }

@@ -11,11 +11,11 @@ use serde::{Deserialize, Serialize};
 pub struct Budget {
     /// The limit on processor time.
     pub core_hours: Option<f64>,
-    /// The limit on the time of GPUs.
+    /// The limit on GPU time.
     pub gpu_hours: Option<f64>,
 }
 
-/// A limit that a run has reached. It reads as "has spent its budget of…".
+/// A limit that a run has reached. Displays as "has spent its budget of…".
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct SpentBudget {
     /// The option that raises the limit.

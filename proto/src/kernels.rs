@@ -1,23 +1,26 @@
-//! A worker's `kernel` text. It is a kernel's name, such as `avx2`, followed by any method that runs on
-//! another: `avx2 dfs=avx512`.
+//! A worker's `kernel` text: the name of its usual kernel, and then each method that runs on another kernel,
+//! as in `avx2 dfs=avx512`.
 
 use nqueens_search::{Kernel, Method};
 
 /// The text for a worker whose methods run on these kernels.
 pub fn describe(usual: Kernel, kernel_of: impl Fn(Method) -> Kernel) -> String {
-    let others = Method::ALL
-        .iter()
-        .filter(|&&method| kernel_of(method) != usual);
-    others.fold(usual.to_string(), |text, &method| {
-        format!("{text} {method}={}", kernel_of(method))
-    })
+    let mut text = usual.to_string();
+    for &method in Method::ALL {
+        let kernel = kernel_of(method);
+        if kernel != usual {
+            text += &format!(" {method}={kernel}");
+        }
+    }
+    text
 }
 
-/// The kernel that such a text names first.
+/// The usual kernel in a worker's `kernel` text.
 pub fn usual(text: &str) -> &str {
-    text.split_once(' ')
-        .filter(|(_, others)| others.contains('='))
-        .map_or(text, |(usual, _)| usual)
+    match text.split_once(' ') {
+        Some((usual, exceptions)) if exceptions.contains('=') => usual,
+        _ => text,
+    }
 }
 
 #[cfg(test)]
@@ -35,15 +38,16 @@ mod tests {
         .kernel
     }
 
+    fn on_skylake_x(method: Method) -> Kernel {
+        if method == Method::Join {
+            Kernel::Avx2
+        } else {
+            Kernel::Avx512
+        }
+    }
+
     #[test]
     fn each_method_gets_its_own_kernel_back() {
-        let on_skylake_x = |method| {
-            if method == Method::Join {
-                Kernel::Avx2
-            } else {
-                Kernel::Avx512
-            }
-        };
         let text = describe(Kernel::Avx2, on_skylake_x);
         assert_eq!(text, "avx2 dfs=avx512 stars=avx512");
         for &method in Method::ALL {

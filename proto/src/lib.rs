@@ -1,9 +1,13 @@
 //! Internal to nqueens, with no stable API: the protocol between coordinators, workers and commands.
 //!
-//! [`rpc`] is generated from `nqueens/v2/*.proto`, whose comments are the contract, and its boards and
-//! plans convert to and from those of `nqueens-search`. A generated client talks over a [`Transport`],
-//! which [`client`] opens to a coordinator. Both ends must have the same protocol [`version`].
-//! [`status`] is the JSON that describes a coordinator.
+//! | modules | job |
+//! | --- | --- |
+//! | [`rpc`], [`limits`] | the gRPC calls, generated from `nqueens/v2/*.proto`, whose comments are the contract |
+//! | `convert` | boards and plans as messages, and back |
+//! | [`version`] | how each end detects that the other has another protocol |
+//! | [`client`], `transport` | opening a [`Transport`] to a coordinator, for a generated client to use |
+//! | [`status`], `budget` | the JSON that describes a coordinator and its runs |
+//! | [`machine`], [`kernels`] | how a worker describes itself |
 
 mod budget;
 pub mod client;
@@ -24,7 +28,7 @@ pub mod rpc {
     tonic::include_proto!("nqueens.v2");
 }
 
-/// What a coordinator refuses to exceed.
+/// The limits that a coordinator enforces on requests.
 pub mod limits {
     use std::time::Duration;
 

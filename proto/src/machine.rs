@@ -12,28 +12,31 @@ pub fn host() -> String {
 
 /// The processor's name. Linux gives none on ARM, so there it is the architecture and the part number.
 pub fn processor() -> String {
-    let facts = fs::read_to_string("/proc/cpuinfo").unwrap_or_default();
-    let fact = |key: &str| {
-        let mut pairs = facts.lines().filter_map(|line| line.split_once(':'));
-        pairs
-            .find(|(name, _)| name.trim() == key)
-            .map(|(_, value)| value.trim())
-            .filter(|value| !value.is_empty())
-    };
+    let cpuinfo = fs::read_to_string("/proc/cpuinfo").unwrap_or_default();
     let architecture = std::env::consts::ARCH;
-    match (fact("model name"), fact("CPU part")) {
+    match (
+        cpuinfo_value(&cpuinfo, "model name"),
+        cpuinfo_value(&cpuinfo, "CPU part"),
+    ) {
         (Some(name), _) => format!("{name:.60}"),
         (None, Some(part)) => format!("{architecture} part {part:.10}"),
         (None, None) => architecture.into(),
     }
 }
 
-/// The start of this program's commit, which is enough to find it.
+/// The value of the first line with this key, unless it is empty.
+fn cpuinfo_value<'a>(cpuinfo: &'a str, key: &str) -> Option<&'a str> {
+    let mut pairs = cpuinfo.lines().filter_map(|line| line.split_once(':'));
+    let (_, value) = pairs.find(|(name, _)| name.trim() == key)?;
+    Some(value.trim()).filter(|value| !value.is_empty())
+}
+
+/// This program's commit, abbreviated to 12 characters.
 pub fn commit() -> String {
     format!("{:.12}", nqueens_ledger::commit())
 }
 
-/// The processor time that this thread has used. Unlike the wall clock, it stands while the thread waits.
+/// The processor time that this thread has used. It does not advance while the thread waits.
 pub fn thread_time() -> Duration {
     clock_gettime(ClockId::ThreadCPUTime)
         .try_into()

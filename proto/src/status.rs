@@ -16,9 +16,9 @@ use crate::budget::{Budget, SpentBudget};
 pub struct Status {
     /// The coordinator's program version.
     pub version: String,
-    /// When this was true, by the coordinator's clock.
+    /// When the status was taken, by the coordinator's clock.
     pub taken_at: u64,
-    /// What needs a person, worst first.
+    /// The problems that need an operator, the worst first.
     pub problems: Vec<Problem>,
     /// The runs, in order of submission.
     pub runs: Vec<Run>,
@@ -32,7 +32,7 @@ pub struct Status {
     pub stopping: bool,
 }
 
-/// Something that needs a person.
+/// Something that needs an operator's attention.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Problem {
@@ -56,7 +56,7 @@ pub struct Run {
     pub full_board: bool,
     /// In a few words, how the board differs from the full one.
     pub board: Option<String>,
-    /// The part of the plan that it counts. A shard is done without ever having a total.
+    /// The part of the plan that the run counts. A shard is done without ever having a total.
     pub shard: Option<ShardPlace>,
     /// `stars`, `join` or `dfs`.
     pub method: String,
@@ -64,27 +64,27 @@ pub struct Run {
     pub plan_version: u32,
     /// Where the run stands.
     pub state: RunState,
-    /// Whether it is running, but gets no worker because another run goes first.
+    /// Whether the run is running, but gets no worker because another run goes first.
     pub queued: bool,
-    /// In a few words, what it is doing or waiting for; none unless it is running.
+    /// In a few words, what the run is doing or waiting for; none unless it is running.
     pub activity: Option<String>,
-    /// The further counts that its total waits for, each in words and with its reason.
+    /// The further counts that the run's total waits for, each in words and with its reason.
     pub waits_for: Vec<String>,
     /// The jobs that silent workers hold, once there are no others to give out.
     pub waits_for_silent: u64,
-    /// Why it cannot go on without a person, if none of the workers may count what it wants.
+    /// Why the run needs an operator, if none of the workers may count its remaining jobs.
     pub blocked: Option<String>,
     /// Runs of higher priority get workers first.
     pub priority: i32,
     /// When the run was submitted.
     pub submitted_at: u64,
-    /// When it was done, cancelled or failed. A later count that changes nothing does not move this.
+    /// When the run was done, cancelled or failed. A later count that changes nothing does not move this.
     pub ended_at: Option<u64>,
-    /// When its latest result came.
+    /// When the run's latest result arrived.
     pub last_result_at: Option<u64>,
-    /// How many jobs are where.
+    /// The numbers of finished, leased and pending jobs.
     pub jobs: Jobs,
-    /// The counts of all jobs, audits and recounts included.
+    /// The number of counts, audits and recounts included.
     pub counts: u64,
     /// The sum of the counts so far.
     pub solutions: Count,
@@ -100,11 +100,11 @@ pub struct Run {
     pub projected: Option<Projection>,
     /// The processor time that all results took, audits and recounts included.
     pub core_seconds: f64,
-    /// The time that they took on GPUs.
+    /// The GPU time that all results took.
     pub gpu_seconds: f64,
-    /// The limits on those two times. A run that has reached one is paused.
+    /// The limits on processor time and GPU time. A run that has reached one is paused.
     pub budget: Budget,
-    /// Whether it is paused so, and no worker holds a job of it any more.
+    /// Whether the run is paused by its budget, and no worker holds any of its jobs.
     pub stopped_by_budget: bool,
     /// The jobs that were counted again as a check.
     pub audits: Audits,
@@ -118,7 +118,7 @@ pub struct Run {
     pub conflicts: Conflicts,
     /// How many unfinished jobs have had their lease lapse three times or more.
     pub flagged: u64,
-    /// The first [`LISTED_JOBS`] of those.
+    /// The first [`LISTED_JOBS`] flagged jobs.
     pub flagged_jobs: Vec<FlaggedJob>,
     /// The checks of the total.
     pub checks: Vec<Check>,
@@ -132,13 +132,13 @@ pub struct Run {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct ShardPlace {
-    /// As `--shard` takes it, such as `2/8` or `1-7/8`.
+    /// The shard as `--shard` takes it, such as `2/8` or `1-7/8`.
     pub name: String,
-    /// The first of its equal parts, from 1.
+    /// The number of the shard's first part, from 1.
     pub index: u64,
-    /// How many parts there are.
+    /// How many equal parts the plan is cut into.
     pub of: u64,
-    /// The id of its first job.
+    /// The id of the shard's first job.
     pub first_job: u64,
 }
 
@@ -148,28 +148,28 @@ pub struct ShardPlace {
 pub struct HostCheck {
     /// The host.
     pub host: String,
-    /// The jobs that it has counted.
+    /// The jobs that the host has counted.
     pub jobs: u64,
-    /// Those that another host has counted too.
+    /// The host's jobs that another host has counted too.
     pub checked: u64,
-    /// Those in which its count differs, and has not won.
+    /// The host's jobs in which its count differs from another, and has not won.
     pub differ: u64,
 }
 
 /// The most jobs that a list in the status names.
 pub const LISTED_JOBS: usize = 20;
 
-/// How many of a run's jobs are where. `done`, `leased` and `pending` add up to `total`.
+/// A run's jobs by state. `done`, `leased` and `pending` add up to `total`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Jobs {
     /// All the jobs of the plan.
     pub total: u64,
-    /// Those that have a count.
+    /// The jobs that have a count.
     pub done: u64,
-    /// Those that a worker holds.
+    /// The jobs that a worker holds.
     pub leased: u64,
-    /// Those that wait for a worker.
+    /// The jobs that wait for a worker.
     pub pending: u64,
 }
 
@@ -183,7 +183,7 @@ pub struct Projection {
     pub low: Count,
     /// The upper end of the interval.
     pub high: Count,
-    /// The length of the unbroken run of finished ids that it rests on.
+    /// The size of the sample: the number of consecutive finished ids.
     pub sample_jobs: u64,
 }
 
@@ -203,9 +203,9 @@ pub struct Audits {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Conflicts {
-    /// Those in which no count has won yet.
+    /// The jobs in which no count has won yet.
     pub open: u64,
-    /// Those in which a miscount was replaced.
+    /// The jobs in which a miscount was replaced.
     pub settled: u64,
 }
 
@@ -219,7 +219,7 @@ pub struct FlaggedJob {
     pub lapses: u32,
 }
 
-/// Jobs finished in each of a row of equal periods.
+/// The jobs finished in consecutive periods of equal length.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Throughput {
@@ -247,33 +247,33 @@ pub struct JobMap {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Worker {
-    /// Tells it from others of its name.
+    /// Distinguishes workers that share a name.
     pub id: String,
-    /// The name that it gave, by default its host's. Several workers may share one.
+    /// The worker's name, by default its host's. Several workers may share one.
     pub name: String,
-    /// The host that it runs on.
+    /// The worker's host.
     pub host: String,
-    /// Its program version.
+    /// The worker's program version.
     pub version: String,
-    /// Its kernel.
+    /// The worker's kernel.
     pub kernel: String,
-    /// Its counting threads.
+    /// The number of counting threads.
     pub threads: u32,
-    /// The id of the run that it holds jobs of.
+    /// The id of the run whose jobs the worker holds.
     pub run: Option<String>,
-    /// The jobs that it holds.
+    /// The jobs that the worker holds.
     pub jobs_leased: u64,
-    /// Its results since it joined.
+    /// The results that the worker has reported since it joined.
     pub jobs_done: u64,
-    /// Its recent pace; none before its first result.
+    /// The worker's recent pace; none before its first result.
     pub jobs_per_second: Option<f64>,
-    /// The time since it was last heard from.
+    /// The time since the worker was last heard from.
     pub last_contact_seconds: f64,
     /// How many of its leases lapsed.
     pub lapses: u64,
-    /// What is wrong with it now, if anything.
+    /// What is wrong with the worker now, if anything.
     pub trouble: Option<Trouble>,
-    /// Unless this is open, the worker is silent.
+    /// The state of the worker's connection. A worker without an open connection counts as silent.
     pub connection: Connection,
 }
 
@@ -281,10 +281,10 @@ pub struct Worker {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Connection {
-    /// It has not been seen to close.
+    /// The connection has not been seen to close.
     #[default]
     Open,
-    /// It has closed, and the worker has not called again.
+    /// The connection has closed, and the worker has not called again.
     Dropped,
     /// The worker has not called since the coordinator was restarted.
     None,
@@ -307,16 +307,16 @@ pub enum Connection {
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum Trouble {
-    /// It answers, but a lease of its lapsed and it has finished nothing since.
+    /// The worker responds, but one of its leases lapsed and it has finished nothing since.
     Stuck,
-    /// It has not been heard from when it should have been.
+    /// The worker's next call is overdue.
     Silent,
-    /// It gave a wrong count, or a recount has barred it from every running run.
+    /// The worker's host gave a wrong count, or a recount has barred it from every running run.
     ShutOut,
 }
 
 impl Run {
-    /// Its state, or `queued`.
+    /// The run's state, or `queued`.
     pub fn state_name(&self) -> String {
         if self.queued {
             "queued".into()
@@ -325,14 +325,14 @@ impl Run {
         }
     }
 
-    /// The limit that keeps it paused, if one does.
+    /// The limit that keeps the run paused, if one does.
     pub fn spent_budget(&self) -> Option<SpentBudget> {
         self.budget
             .spent(self.core_seconds, self.gpu_seconds)
             .filter(|_| self.state.is_open())
     }
 
-    /// Whether it has ended and its checks are made.
+    /// Whether the run has ended and its checks are made.
     pub fn is_final(&self) -> bool {
         self.ended_at.is_some()
             && self
@@ -343,7 +343,7 @@ impl Run {
 }
 
 impl Worker {
-    /// Its name for people, with the start of its id if another worker has that name too.
+    /// The worker's name for display, with the start of its id if another worker has that name too.
     pub fn label(&self, shares_name: bool) -> String {
         let name = shortened(&self.name);
         if shares_name {
@@ -354,23 +354,24 @@ impl Worker {
     }
 }
 
-/// A name that is longer than any Kubernetes pod's loses its middle, since numbers tend to come last.
+/// Cuts a name to 63 characters, the longest that a Kubernetes pod has. The middle is removed, since the
+/// numbers that tell workers apart tend to come last.
 pub fn shortened(name: &str) -> String {
-    match Vec::from_iter(name.chars()).as_slice() {
-        long if long.len() > 63 => long[..40]
-            .iter()
-            .chain(&['…'])
-            .chain(&long[long.len() - 22..])
-            .collect(),
-        _ => name.into(),
+    let chars: Vec<char> = name.chars().collect();
+    if chars.len() <= 63 {
+        return name.into();
     }
+
+    let start = String::from_iter(&chars[..40]);
+    let end = String::from_iter(&chars[chars.len() - 22..]);
+    format!("{start}…{end}")
 }
 
 impl JobMap {
     const MAX_CELLS: u64 = 512;
 
-    /// The map of `total` jobs, of which all below `issued` are finished but the `leased` and the
-    /// `waiting` ones. Those two share no id.
+    /// The map of `total` jobs. Every id below `issued` is finished, unless it is in `leased` or in `waiting`.
+    /// No id may be in both.
     pub fn new(
         total: u64,
         issued: u64,
@@ -385,27 +386,38 @@ impl JobMap {
             leased: empty,
         };
         let issued = issued.min(total);
-        let cells_of = |ids: Range<u64>| {
-            let end = ids.end.min(issued);
-            (ids.start / cell_jobs..end.div_ceil(cell_jobs)).map(move |cell| {
-                let shared = end
-                    .min((cell + 1) * cell_jobs)
-                    .saturating_sub(ids.start.max(cell * cell_jobs));
-                (cell as usize, shared)
-            })
-        };
-        for (cell, jobs) in cells_of(0..issued) {
+
+        for (cell, jobs) in split_into_cells(0..issued, issued, cell_jobs) {
             map.done[cell] = jobs;
         }
-        for (cell, jobs) in waiting.into_iter().flat_map(cells_of) {
-            map.done[cell] = map.done[cell].saturating_sub(jobs);
+        for ids in waiting {
+            for (cell, jobs) in split_into_cells(ids, issued, cell_jobs) {
+                map.done[cell] = map.done[cell].saturating_sub(jobs);
+            }
         }
-        for (cell, jobs) in leased.into_iter().flat_map(|id| cells_of(id..id + 1)) {
-            map.done[cell] = map.done[cell].saturating_sub(jobs);
-            map.leased[cell] += jobs;
+        for id in leased {
+            for (cell, jobs) in split_into_cells(id..id + 1, issued, cell_jobs) {
+                map.done[cell] = map.done[cell].saturating_sub(jobs);
+                map.leased[cell] += jobs;
+            }
         }
         map
     }
+}
+
+/// Each cell that the `ids` below `issued` touch, with how many of those ids it holds.
+fn split_into_cells(
+    ids: Range<u64>,
+    issued: u64,
+    cell_jobs: u64,
+) -> impl Iterator<Item = (usize, u64)> {
+    let end = ids.end.min(issued);
+    let cells = ids.start / cell_jobs..end.div_ceil(cell_jobs);
+    cells.map(move |cell| {
+        let overlap_start = ids.start.max(cell * cell_jobs);
+        let overlap_end = end.min((cell + 1) * cell_jobs);
+        (cell as usize, overlap_end.saturating_sub(overlap_start))
+    })
 }
 
 #[cfg(test)]

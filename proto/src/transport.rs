@@ -1,4 +1,4 @@
-//! One type for the way to a coordinator, be it a socket or a call within the process.
+//! One type for any connection to a coordinator, over a socket or within the process.
 
 use tonic::Status;
 use tonic::body::Body;
@@ -10,7 +10,7 @@ use tower::{Service, ServiceExt};
 /// What the generated clients are made from, as in `WorkerServiceClient::new(transport)`.
 pub type Transport = BoxCloneSyncService<Request<Body>, Response<Body>, Status>;
 
-/// Wraps a channel, or a server's routes.
+/// Makes a [`Transport`] from a network channel, or from a server's routes for calls within the process.
 pub fn transport<S>(service: S) -> Transport
 where
     S: Service<Request<Body>, Response = Response<Body>> + Clone + Send + Sync + 'static,

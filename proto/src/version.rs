@@ -1,4 +1,4 @@
-//! The protocol's number, and how each end tells that the other has another.
+//! The protocol's number, and how each end detects a mismatch.
 //!
 //! The number is in the package's name, and so in the path of every call. A coordinator of another
 //! protocol therefore carries out no call. Raise the number whenever a message changes after a release.
@@ -19,7 +19,7 @@ pub fn is_foreign_call(path: &str) -> bool {
     package.is_some_and(|(number, _)| number != NUMBER)
 }
 
-/// A coordinator's answer to such a call. Workers of every release exit on this code.
+/// A coordinator's reply to a call of another protocol. Workers of every release exit on this code.
 pub fn refusal() -> Status {
     Status::failed_precondition(format!(
         "the coordinator is nqueens {} with protocol {NUMBER}, and this program has another protocol: \
@@ -28,8 +28,8 @@ pub fn refusal() -> Status {
     ))
 }
 
-/// Says so if a call failed because the coordinator is of 0.1.0 or 0.2.0. Those send no number, and either
-/// do not know our services or want the admin token for them.
+/// Returns advice if a call failed because the coordinator is release 0.1.0 or 0.2.0. Those releases send no
+/// protocol number, and either do not know our services or want the admin token for them.
 pub fn mismatch(status: &Status) -> Option<&'static str> {
     let is_unknown = matches!(status.code(), Code::Unimplemented | Code::PermissionDenied);
     let has_number = status.metadata().contains_key(HEADER);

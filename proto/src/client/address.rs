@@ -14,18 +14,14 @@ pub struct Address {
     /// A name or an IP address, without brackets.
     host: String,
     port: Option<u16>,
-    /// What the scheme said, if there was one.
+    /// Whether the scheme was `https`. `None` if there was no scheme.
     tls: Option<bool>,
 }
 
 impl Address {
     /// The address of a host name or an IP address.
     pub fn new(host: &str, port: u16) -> Result<Self, Invalid> {
-        let is_name_character = |c: char| c.is_ascii_alphanumeric() || matches!(c, '-' | '.' | '_');
-        let is_name = (1..=253).contains(&host.len()) && host.chars().all(is_name_character);
-        if host.bytes().all(|byte| byte.is_ascii_digit())
-            || !(is_name || host.parse::<IpAddr>().is_ok())
-        {
+        if !is_host_name(host) && host.parse::<IpAddr>().is_err() {
             return Err(invalid(&format!(
                 "{host:?} is not a host name or an IP address"
             )));
@@ -47,7 +43,7 @@ impl Address {
         self.port.unwrap_or(DEFAULT_PORT)
     }
 
-    /// Gives an address without a port this one.
+    /// Sets the port, unless the address has one.
     pub fn or_port(self, port: u16) -> Self {
         Self {
             port: self.port.or(Some(port)),
@@ -60,7 +56,7 @@ impl Address {
         self.tls
     }
 
-    /// Gives an address without a scheme `https://` or `http://`.
+    /// Sets the scheme to `https://` or `http://`, unless the address has one.
     pub fn or_tls(self, tls: bool) -> Self {
         Self {
             tls: self.tls.or(Some(tls)),
@@ -70,7 +66,8 @@ impl Address {
 
     /// `host:port`, with brackets round an IPv6 address.
     pub fn authority(&self) -> String {
-        let (host, port) = (&self.host, self.port());
+        let host = &self.host;
+        let port = self.port();
         if host.contains(':') {
             format!("[{host}]:{port}")
         } else {
@@ -123,6 +120,15 @@ impl FromStr for Address {
     }
 }
 
+/// Digits alone are refused, since they are more likely a port without its host.
+fn is_host_name(host: &str) -> bool {
+    let is_allowed = |c: char| c.is_ascii_alphanumeric() || matches!(c, '-' | '.' | '_');
+    host.chars().all(is_allowed)
+        && (1..=253).contains(&host.len())
+        && !host.bytes().all(|byte| byte.is_ascii_digit())
+}
+
+/// Splits off the scheme. The first value is whether the scheme asks for TLS.
 fn split_scheme(text: &str) -> Result<(Option<bool>, &str), Invalid> {
     match text.split_once("://") {
         None => Ok((None, text)),
@@ -144,12 +150,11 @@ fn split_port(authority: &str) -> Result<(&str, Option<u16>), Invalid> {
         }
         _ => (authority, None),
     };
-    Ok((
-        host.strip_prefix('[')
-            .and_then(|host| host.strip_suffix(']'))
-            .unwrap_or(host),
-        port,
-    ))
+
+    let in_brackets = host
+        .strip_prefix('[')
+        .and_then(|host| host.strip_suffix(']'));
+    Ok((in_brackets.unwrap_or(host), port))
 }
 
 fn invalid(cause: &str) -> Invalid {
@@ -182,14 +187,14 @@ mod tests {
     #[test]
     fn a_bad_address_names_its_cause() {
         for (typed, cause) in [
-            ("", "not a host name"),
-            ("7092", "not a host name"),
-            ("two words", "not a host name"),
-            ("[::1", "not a host name"),
-            ("head:", "not a port"),
-            ("head:70000", "not a port"),
-            ("ftp://head", "neither http nor https"),
-            ("http://head:7092/status", "no path"),
+            ("", "host name"),
+            ("7092", "host name"),
+            ("two words", "host name"),
+            ("[::1", "host name"),
+            ("head:", "65535"),
+            ("head:70000", "70000"),
+            ("ftp://head", "ftp"),
+            ("http://head:7092/status", "path"),
             ("http://me:secret@head", "NQUEENS_TOKEN"),
         ] {
             let message = typed.parse::<Address>().unwrap_err().to_string();

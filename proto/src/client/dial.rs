@@ -22,12 +22,12 @@ use tower::ServiceExt;
 use super::failure::{DialError, root_cause};
 use super::{Address, Invalid, Token, TokenTls, crypto_provider, read_certificates, read_text};
 
-/// For the name lookup, the connection and the TLS handshake together.
+/// The timeout for the name lookup, the connection and the TLS handshake together.
 const DIAL_TIMEOUT: Duration = Duration::from_secs(10);
 
 type Stream = Either<TcpStream, TlsStream<TcpStream>>;
 
-/// Gives the tokens that a port of this machine may take.
+/// Looks up the tokens that a coordinator on this port of this machine may accept.
 type FindTokens = Arc<dyn Fn(u16) -> Vec<Token> + Send + Sync>;
 
 /// Where a coordinator is.
@@ -47,6 +47,8 @@ pub(super) enum Credential {
     Own(FindTokens),
 }
 
+/// Opens connections to one coordinator. For each, [`locate`](Self::locate) the current address, and then
+/// [`dial`](Self::dial) it.
 pub(super) struct Dialer {
     location: Location,
     credential: Credential,
@@ -64,7 +66,10 @@ impl Dialer {
         credential: Credential,
         tls_ca: Option<&Path>,
     ) -> Result<Self, Invalid> {
-        let given_tls = tls_ca.map(read_certificates).transpose()?.map(trusting);
+        let given_tls = tls_ca
+            .map(read_certificates)
+            .transpose()?
+            .map(connector_trusting);
         Ok(Self {
             location,
             credential,
@@ -74,8 +79,8 @@ impl Dialer {
         })
     }
 
-    /// The header for calls to `address`. It holds the token itself, so it is only for a server that has
-    /// shown a certificate.
+    /// The `Authorization` header for calls to `address`. The header holds the token itself, so it is sent
+    /// only over `https://`.
     pub(super) fn authorization(&self, address: &Address) -> Option<HeaderValue> {
         match &self.credential {
             Credential::Given(token) if address.tls() == Some(true) => Some(token.header()),
@@ -89,30 +94,32 @@ impl Dialer {
         address: Address,
     ) -> Result<TokioIo<Stream>, DialError> {
         if self.locate().await? != address {
-            return Err(DialError::Passing(format!(
+            return Err(DialError::Transient(format!(
                 "it has just moved from {address}"
             )));
         }
-        in_time(self.open(address)).await.map(TokioIo::new)
+        with_timeout(self.open(address)).await.map(TokioIo::new)
     }
 
     async fn open(&self, address: Address) -> Result<Stream, DialError> {
         let wants_certificate = address.tls() == Some(true);
         if self.given_tls.is_some() && !wants_certificate {
-            return Err(DialError::Lasting(
+            return Err(DialError::Permanent(
                 "--tls-ca is given for an http:// address; use https://".into(),
             ));
         }
+
         let mut stream = connect(&address).await?;
         match &self.credential {
             Credential::Given(token) if !wants_certificate => {
-                return secure_with(token, stream).await;
+                return token_handshake(token, stream).await;
             }
-            // Looked up once connected, since a coordinator may have started a moment ago.
+            // Look the tokens up after connecting, since the coordinator may have only just written its own.
             Credential::Own(find) if leads_to_this_machine(&stream) => {
                 for token in own_tokens(Arc::clone(find), address.port()).await? {
-                    match secure_with(&token, stream).await {
-                        Err(DialError::Lasting(_)) => stream = connect(&address).await?,
+                    match token_handshake(&token, stream).await {
+                        // A failed handshake uses up the stream, so reconnect for the next attempt.
+                        Err(DialError::Permanent(_)) => stream = connect(&address).await?,
                         outcome => return outcome,
                     }
                 }
@@ -122,26 +129,24 @@ impl Dialer {
         if !wants_certificate {
             return Ok(Either::Left(stream));
         }
+
         let name = ServerName::try_from(address.host().to_owned())
-            .map_err(|_| DialError::Lasting("TLS cannot check such a host name".into()))?;
-        let handshake = self.tls().connect(name, stream).await;
-        Ok(Either::Right(
-            handshake.map_err(|error| DialError::of_handshake(&error))?,
-        ))
+            .map_err(|_| DialError::Permanent("TLS cannot check such a host name".into()))?;
+        match self.tls().connect(name, stream).await {
+            Ok(stream) => Ok(Either::Right(stream)),
+            Err(error) => Err(DialError::of_handshake(&error)),
+        }
     }
 
+    /// The coordinator's current address. An address file is read again each time.
     pub(super) async fn locate(&self) -> Result<Address, DialError> {
         let path = match &self.location {
             Location::Address(address) => return Ok(self.with_scheme(address.clone())),
             Location::File(path) => path.clone(),
         };
-        // A shared disk can block for long.
-        let read = tokio::task::spawn_blocking(move || read_address(&path));
-        let read = async {
-            read.await
-                .map_err(|error| DialError::Passing(error.to_string()))?
-        };
-        let address = in_time(read).await.map(|address| self.with_scheme(address));
+
+        let read = with_timeout(async { run_blocking(move || read_address(&path)).await? }).await;
+        let address = read.map(|address| self.with_scheme(address));
         *self.last_read.lock().expect("no holder panics") = address.as_ref().ok().cloned();
         address
     }
@@ -151,19 +156,19 @@ impl Dialer {
     }
 
     fn tls(&self) -> &TlsConnector {
-        let load = || trusting(rustls_native_certs::load_native_certs().certs);
-        self.given_tls
-            .as_ref()
-            .unwrap_or_else(|| self.system_tls.get_or_init(load))
+        match &self.given_tls {
+            Some(connector) => connector,
+            None => self
+                .system_tls
+                .get_or_init(|| connector_trusting(rustls_native_certs::load_native_certs().certs)),
+        }
     }
 }
 
 impl fmt::Display for Dialer {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match (
-            &self.location,
-            &*self.last_read.lock().expect("no holder panics"),
-        ) {
+        let last_read = self.last_read.lock().expect("no holder panics");
+        match (&self.location, &*last_read) {
             (Location::Address(address), _) => self.with_scheme(address.clone()).fmt(f),
             (Location::File(_), Some(address)) => address.fmt(f),
             (Location::File(path), None) => write!(f, "the address in {}", path.display()),
@@ -171,59 +176,71 @@ impl fmt::Display for Dialer {
     }
 }
 
-async fn secure_with(token: &Token, stream: TcpStream) -> Result<Stream, DialError> {
-    let handshake = TokenTls::new(token).connect(stream).await;
-    Ok(Either::Right(
-        handshake.map_err(|error| DialError::of_token_handshake(&error))?,
-    ))
+async fn token_handshake(token: &Token, stream: TcpStream) -> Result<Stream, DialError> {
+    match TokenTls::new(token).connect(stream).await {
+        Ok(stream) => Ok(Either::Right(stream)),
+        Err(error) => Err(DialError::of_token_handshake(&error)),
+    }
 }
 
 fn leads_to_this_machine(stream: &TcpStream) -> bool {
-    let (Ok(near), Ok(far)) = (stream.local_addr(), stream.peer_addr()) else {
+    let Ok(local) = stream.local_addr() else {
         return false;
     };
-    far.ip().to_canonical().is_loopback() || far.ip() == near.ip()
+    let Ok(peer) = stream.peer_addr() else {
+        return false;
+    };
+    peer.ip().to_canonical().is_loopback() || peer.ip() == local.ip()
 }
 
 async fn own_tokens(find: FindTokens, port: u16) -> Result<Vec<Token>, DialError> {
-    // A home on a shared disk can block for long.
-    let found = tokio::task::spawn_blocking(move || find(port)).await;
-    found.map_err(|error| DialError::Passing(error.to_string()))
+    run_blocking(move || find(port)).await
 }
 
-async fn in_time<T>(step: impl Future<Output = Result<T, DialError>>) -> Result<T, DialError> {
-    let late = |_| DialError::Passing(format!("no answer in {} s", DIAL_TIMEOUT.as_secs()));
-    tokio::time::timeout(DIAL_TIMEOUT, step)
-        .await
-        .map_err(late)?
+/// Runs file access off the async threads, since a network file system can block for long.
+async fn run_blocking<T: Send + 'static>(
+    work: impl FnOnce() -> T + Send + 'static,
+) -> Result<T, DialError> {
+    let done = tokio::task::spawn_blocking(work).await;
+    done.map_err(|error| DialError::Transient(error.to_string()))
 }
 
-/// Every fault here may pass: the file comes and goes with the coordinator.
+async fn with_timeout<T>(step: impl Future<Output = Result<T, DialError>>) -> Result<T, DialError> {
+    match tokio::time::timeout(DIAL_TIMEOUT, step).await {
+        Ok(outcome) => outcome,
+        Err(_) => Err(DialError::Transient(format!(
+            "no answer in {} s",
+            DIAL_TIMEOUT.as_secs()
+        ))),
+    }
+}
+
+/// Reads an address file. Every error is transient, since the file exists only while the coordinator runs.
 fn read_address(path: &Path) -> Result<Address, DialError> {
     if path.try_exists().is_ok_and(|exists| !exists) {
-        return Err(DialError::Passing(
+        return Err(DialError::Transient(
             "no such file; is the coordinator running?".into(),
         ));
     }
     read_text("address", path)
         .and_then(|text| text.parse())
-        .map_err(|Invalid(why)| DialError::Passing(why))
+        .map_err(|Invalid(why)| DialError::Transient(why))
 }
 
 async fn connect(address: &Address) -> Result<TcpStream, DialError> {
     let mut connector = HttpConnector::new();
     connector.set_nodelay(true);
-    // Shared out among a name's addresses, so that a silent one leaves time for the next. It is a
-    // little longer than our own limit, whose message is the clearer.
+    // The connector divides this timeout among a name's addresses, so an unresponsive one leaves time for the
+    // next. It slightly exceeds `DIAL_TIMEOUT`, whose error message is clearer.
     connector.set_connect_timeout(Some(DIAL_TIMEOUT + Duration::from_millis(100)));
-    let error = match connector
-        .oneshot(uri(&format!("http://{}", address.authority())))
-        .await
-    {
+
+    let target = uri(&format!("http://{}", address.authority()));
+    let error = match connector.oneshot(target).await {
         Ok(stream) => return Ok(stream.into_inner()),
-        Err(error) => DialError::Passing(root_cause(&error)),
+        Err(error) => DialError::Transient(root_cause(&error)),
     };
-    // A coordinator on every interface goes by its host's name, which that host often cannot look up.
+    // A coordinator that listens on every interface gives its host name as its address. A host often cannot
+    // resolve its own name, so fall back to the loopback address there.
     if gethostname::gethostname() != address.host() {
         return Err(error);
     }
@@ -241,7 +258,7 @@ pub(super) fn uri(url: &str) -> Uri {
         .expect("an address holds only a checked host and a port")
 }
 
-fn trusting(authorities: Vec<CertificateDer<'static>>) -> TlsConnector {
+fn connector_trusting(authorities: Vec<CertificateDer<'static>>) -> TlsConnector {
     let mut roots = RootCertStore::empty();
     roots.add_parsable_certificates(authorities);
     let mut config = ClientConfig::builder_with_provider(crypto_provider())

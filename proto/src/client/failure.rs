@@ -1,4 +1,4 @@
-//! Tells a failure that waiting may cure from one that needs a person.
+//! Sorts failed calls into those that are worth a retry and those that need an operator.
 
 use std::error::Error;
 use std::fmt::Display;
@@ -12,7 +12,7 @@ use crate::version;
 
 const WRONG_TOKEN: &str = "the token is wrong; give the coordinator's with --token-file or NQUEENS_TOKEN, or none if it runs with --insecure";
 
-/// An address, token or certificate that cannot be used. The message names the cause and the way out.
+/// An address, token or certificate that cannot be used. The message names the cause and the fix.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{0}")]
 pub struct Invalid(pub(super) String);
@@ -20,98 +20,109 @@ pub struct Invalid(pub(super) String);
 /// Why a call failed, in one line.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Failure {
-    /// No answer came. The call may have been carried out, and is worth repeating.
+    /// No answer came. The call may have been carried out, and is worth retrying.
     #[error("{0}")]
     Unreachable(String),
     /// A wrong token, a bad certificate or another protocol. No call will get through.
     #[error("{0}")]
     Denied(String),
-    /// The coordinator turned this call down, in these words.
+    /// The coordinator rejected this call, with this message. Other calls may succeed.
     #[error("{0}")]
     Refused(String),
 }
 
 impl Failure {
-    /// `is_of_state` says that the address is from a state directory, and so may be out of date.
-    pub(super) fn of(status: &Status, remote: &dyn Display, is_of_state: bool) -> Self {
-        let unreachable =
-            |why| Self::Unreachable(format!("cannot reach the coordinator at {remote}: {why}"));
-        let denied =
-            |why: &str| Self::Denied(format!("cannot use the coordinator at {remote}: {why}"));
-        // Only a status that was made on this side has a source.
+    /// Classifies a failed call. `is_from_state_dir` says that the address was read from a state directory,
+    /// and so may be out of date.
+    pub(super) fn of(status: &Status, remote: &dyn Display, is_from_state_dir: bool) -> Self {
+        // Only a status that was made on the client's side has a source.
         if let Some(source) = status.source() {
             return match causes(source).find_map(|cause| cause.downcast_ref()) {
-                Some(DialError::Lasting(why)) if why == WRONG_TOKEN && is_of_state => denied(
-                    "the one that answers there does not hold this state directory, or the token is wrong",
-                ),
-                Some(DialError::Lasting(why)) => denied(why),
-                Some(DialError::Passing(why)) => unreachable(why),
-                None => unreachable(&root_cause(source)),
+                Some(DialError::Permanent(why)) if why == WRONG_TOKEN && is_from_state_dir => {
+                    Self::denied(
+                        remote,
+                        "the one that answers there does not hold this state directory, or the token is wrong",
+                    )
+                }
+                Some(DialError::Permanent(why)) => Self::denied(remote, why),
+                Some(DialError::Transient(why)) => Self::unreachable(remote, why),
+                None => Self::unreachable(remote, &root_cause(source)),
             };
         }
-        if let Some(mismatch) = version::mismatch(status) {
-            return denied(mismatch);
+        if let Some(advice) = version::mismatch(status) {
+            return Self::denied(remote, advice);
         }
-        let words = status.message().replace(char::is_control, " ");
+
+        let message = status.message().replace(char::is_control, " ");
         match status.code() {
-            Code::Unauthenticated => denied(&words),
+            Code::Unauthenticated => Self::denied(remote, &message),
             Code::Unavailable | Code::Cancelled | Code::DeadlineExceeded | Code::Unknown => {
-                unreachable(&words)
+                Self::unreachable(remote, &message)
             }
-            _ => Self::Refused(words),
+            _ => Self::Refused(message),
         }
+    }
+
+    fn unreachable(remote: &dyn Display, why: &str) -> Self {
+        Self::Unreachable(format!("cannot reach the coordinator at {remote}: {why}"))
+    }
+
+    fn denied(remote: &dyn Display, why: &str) -> Self {
+        Self::Denied(format!("cannot use the coordinator at {remote}: {why}"))
     }
 }
 
 /// Why no connection was made.
 #[derive(Debug, thiserror::Error)]
 pub(super) enum DialError {
+    /// A retry may succeed.
     #[error("{0}")]
-    Passing(String),
+    Transient(String),
+    /// Retrying will not help.
     #[error("{0}")]
-    Lasting(String),
+    Permanent(String),
 }
 
 impl DialError {
-    /// Why no server with a trusted certificate answered.
+    /// Explains a failed TLS handshake that expected a certificate.
     pub(super) fn of_handshake(error: &io::Error) -> Self {
-        match tls_fault(error) {
+        match tls_error(error) {
             Some(rustls::Error::InvalidCertificate(fault)) => {
-                Self::Lasting(certificate_fault(fault))
+                Self::Permanent(explain_bad_certificate(fault))
             }
             Some(
                 rustls::Error::InvalidMessage(_)
                 | rustls::Error::AlertReceived(AlertDescription::AccessDenied),
-            ) => Self::Lasting(
+            ) => Self::Permanent(
                 "it has no certificate; use http://, or start it with --tls-cert".into(),
             ),
-            _ => Self::broken_off(error),
+            _ => Self::interrupted_handshake(error),
         }
     }
 
-    /// Why no server with our token answered.
+    /// Explains a failed [`TokenTls`](super::TokenTls) handshake.
     pub(super) fn of_token_handshake(error: &io::Error) -> Self {
-        let why = match tls_fault(error) {
+        let why = match tls_error(error) {
             Some(rustls::Error::AlertReceived(AlertDescription::AccessDenied)) => WRONG_TOKEN,
             Some(_) => {
                 "it cannot prove that it has the token, so it has an older protocol, is a proxy, or is no \
                  coordinator: upgrade it, use https:// for a proxy, or check the address"
             }
-            None => return Self::broken_off(error),
+            None => return Self::interrupted_handshake(error),
         };
-        Self::Lasting(why.into())
+        Self::Permanent(why.into())
     }
 
-    fn broken_off(error: &io::Error) -> Self {
-        Self::Passing(format!("the TLS handshake broke off: {error}"))
+    fn interrupted_handshake(error: &io::Error) -> Self {
+        Self::Transient(format!("the TLS handshake broke off: {error}"))
     }
 }
 
-fn tls_fault(error: &io::Error) -> Option<&rustls::Error> {
+fn tls_error(error: &io::Error) -> Option<&rustls::Error> {
     error.get_ref()?.downcast_ref()
 }
 
-fn certificate_fault(fault: &CertificateError) -> String {
+fn explain_bad_certificate(fault: &CertificateError) -> String {
     match fault {
         CertificateError::UnknownIssuer | CertificateError::BadSignature => {
             "its certificate is not signed by a trusted authority; give the one that signed it with --tls-ca"
@@ -125,7 +136,7 @@ fn certificate_fault(fault: &CertificateError) -> String {
     }
 }
 
-/// The innermost error's words. The outer ones say only "transport error" and the like.
+/// The innermost error's message. The outer errors say only "transport error" and the like.
 pub(super) fn root_cause(error: &(dyn Error + 'static)) -> String {
     causes(error).last().unwrap_or(error).to_string()
 }

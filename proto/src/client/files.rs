@@ -9,7 +9,7 @@ use tokio_rustls::rustls::pki_types::pem::PemObject;
 
 use super::Invalid;
 
-/// Room for a system's whole bundle of authorities.
+/// Large enough for a system's whole bundle of certificate authorities.
 const MAX_BYTES: u64 = 4 << 20;
 
 /// Reads the text of a small file. `what` says in errors what it should hold.
@@ -29,7 +29,10 @@ pub fn read_text(what: &str, path: &Path) -> Result<String, Invalid> {
             path.display()
         )));
     }
-    Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
+
+    // This honours a byte order mark, so that a file which Windows saved as UTF-16 is read too.
+    let (text, _, _) = encoding_rs::UTF_8.decode(&bytes);
+    Ok(text.into_owned())
 }
 
 /// Reads the certificates of a PEM file. There is at least one.

@@ -1,4 +1,4 @@
-//! Ways to a coordinator that use no port: a Unix socket, or a ready-made stream.
+//! Channels that use no TCP port: over a Unix socket, or over an existing stream.
 
 use std::fs::File;
 use std::io;
@@ -14,19 +14,19 @@ use crate::{Transport, transport};
 
 /// Binds or connects to a Unix socket, even if its path exceeds the 107 bytes of an address.
 pub fn with_socket_path<T>(path: &Path, open: impl Fn(&Path) -> io::Result<T>) -> io::Result<T> {
-    match (open(path), path.parent().zip(path.file_name())) {
-        (Err(error), Some((dir, name)))
-            if error.kind() == io::ErrorKind::InvalidInput && cfg!(target_os = "linux") =>
-        {
-            let dir = File::open(dir)?;
-            open(
-                &Path::new("/proc/self/fd")
-                    .join(dir.as_raw_fd().to_string())
-                    .join(name),
-            )
-        }
-        (opened, _) => opened,
+    let opened = open(path);
+    let is_too_long = matches!(&opened, Err(error) if error.kind() == io::ErrorKind::InvalidInput);
+    if !is_too_long || !cfg!(target_os = "linux") {
+        return opened;
     }
+    let Some((dir, name)) = path.parent().zip(path.file_name()) else {
+        return opened;
+    };
+
+    // An open descriptor of the directory gives a short path to the same socket.
+    let dir = File::open(dir)?;
+    let short_dir = PathBuf::from(format!("/proc/self/fd/{}", dir.as_raw_fd()));
+    open(&short_dir.join(name))
 }
 
 /// A channel whose one connection is `stream`. Once that breaks, every call fails. Needs a tokio runtime.

@@ -1,8 +1,15 @@
 //! How workers and commands reach a coordinator.
 //!
-//! A [`Remote`] says where the coordinator is and what to show it. Its channel connects on the
-//! first call and again after every break, so a caller only has to repeat a call that failed, and
-//! [`Remote::explain`] says whether that is worth doing.
+//! Start with [`Remote`].
+//!
+//! | modules | job |
+//! | --- | --- |
+//! | `address`, `token`, `files` | parsing what the user gives |
+//! | `connection` | a channel over the network, which reconnects after a failure |
+//! | `dial`, `token_tls` | opening one TCP connection, and adding TLS |
+//! | `local` | a channel over a Unix socket or an existing stream |
+//! | `endpoint` | the timeouts of every channel |
+//! | `failure` | which failures are worth a retry |
 
 mod address;
 mod connection;
@@ -34,59 +41,63 @@ pub use token_tls::{TokenTls, crypto_provider};
 
 use crate::{Transport, transport};
 
-/// The header that names the process which a request is meant for. Any other process refuses it.
+/// The header with the id of the process that holds a state directory. Other processes refuse the request.
 pub const HOLDER_HEADER: &str = "nqueens-holder";
 
-/// A coordinator as its clients see it. Displays as its address.
+/// A coordinator's location, and the credentials to use there. Displays as its address.
+///
+/// Open a [`channel`](Self::channel), and give it to a generated client. The channel connects on the first
+/// call and again after every break. When a call fails, [`explain`](Self::explain) says whether to retry.
 #[derive(Clone)]
 pub struct Remote {
-    way: Way,
-    /// What every request carries.
+    target: Target,
+    /// The headers that are added to every request.
     headers: HeaderMap,
 }
 
 #[derive(Clone)]
-enum Way {
+enum Target {
     Network(Arc<Dialer>),
     Socket(PathBuf),
 }
 
 impl Remote {
-    /// At an `https://` address, the token goes to a server whose certificate is signed by an authority in
-    /// the PEM file `tls_ca`, or else by one of the system's. `tls_ca` implies that scheme. At any other
-    /// address, a token means [`TokenTls`].
+    /// A coordinator on the network.
+    ///
+    /// At an `https://` address, the server's certificate must be signed by an authority in the PEM file
+    /// `tls_ca`, or else by one of the system's, and the token is sent in a header. `tls_ca` makes `https://`
+    /// the default scheme. At any other address, a token is used for [`TokenTls`].
     pub fn new(
         location: Location,
         token: Option<&Token>,
         tls_ca: Option<&Path>,
     ) -> Result<Self, Invalid> {
-        Self::with(
-            location,
-            token
-                .cloned()
-                .map_or(Credential::Nothing, Credential::Given),
-            tls_ca,
-        )
+        let credential = match token {
+            Some(token) => Credential::Given(token.clone()),
+            None => Credential::Nothing,
+        };
+        Self::on_network(location, credential, tls_ca)
     }
 
-    /// For a user who gives no token. Where the address is one of this machine, `find` is asked for the tokens
-    /// that its port may take. They are tried only by [`TokenTls`], so a stranger on that port never gets them.
+    /// Like [`new`](Self::new), for a user who gives no token. If the address leads to this machine, `find`
+    /// looks up the user's own tokens for its port. They are used only for [`TokenTls`], which never sends a
+    /// token, so another user's process on that port cannot learn them.
     pub fn with_own_tokens(
         location: Location,
         find: impl Fn(u16) -> Vec<Token> + Send + Sync + 'static,
         tls_ca: Option<&Path>,
     ) -> Result<Self, Invalid> {
-        Self::with(location, Credential::Own(Arc::new(find)), tls_ca)
+        Self::on_network(location, Credential::Own(Arc::new(find)), tls_ca)
     }
 
-    fn with(
+    fn on_network(
         location: Location,
         credential: Credential,
         tls_ca: Option<&Path>,
     ) -> Result<Self, Invalid> {
         let dialer = Dialer::new(location, credential, tls_ca)?;
         Ok(Self {
-            way: Way::Network(Arc::new(dialer)),
+            target: Target::Network(Arc::new(dialer)),
             headers: HeaderMap::new(),
         })
     }
@@ -94,12 +105,12 @@ impl Remote {
     /// The process behind a Unix socket, which takes no token.
     pub fn at_socket(path: PathBuf) -> Self {
         Self {
-            way: Way::Socket(path),
+            target: Target::Socket(path),
             headers: HeaderMap::new(),
         }
     }
 
-    /// The same address, but only for as long as the process with this id is there.
+    /// Adds [`HOLDER_HEADER`] to every request, so that only the process with this id answers.
     pub fn meant_for(mut self, holder: HeaderValue) -> Self {
         self.headers.insert(HOLDER_HEADER, holder);
         self
@@ -107,9 +118,9 @@ impl Remote {
 
     /// A channel with a connection of its own, which its clones share. Needs a tokio runtime.
     pub fn channel(&self) -> Transport {
-        let channel = match &self.way {
-            Way::Network(dialer) => connection::through(Arc::clone(dialer)),
-            Way::Socket(path) => local::channel_to_socket(path.clone()),
+        let channel = match &self.target {
+            Target::Network(dialer) => connection::reconnecting_channel(Arc::clone(dialer)),
+            Target::Socket(path) => local::channel_to_socket(path.clone()),
         };
         let headers = self.headers.clone();
         transport(channel.map_request(move |mut request: Request<Body>| {
@@ -126,9 +137,9 @@ impl Remote {
 
 impl fmt::Display for Remote {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match &self.way {
-            Way::Network(dialer) => dialer.fmt(f),
-            Way::Socket(path) => path.display().fmt(f),
+        match &self.target {
+            Target::Network(dialer) => dialer.fmt(f),
+            Target::Socket(path) => path.display().fmt(f),
         }
     }
 }
@@ -141,7 +152,7 @@ mod tests {
 
     #[tokio::test]
     async fn a_coordinator_that_goes_silent_does_not_hang_a_client() {
-        // The system accepts for it, as for a process that is frozen.
+        // The kernel accepts connections that nobody reads, as it does for a frozen process.
         let frozen = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
         let address = frozen.local_addr().unwrap().to_string().parse().unwrap();
         let remote = Remote::new(Location::Address(address), None, None).unwrap();

@@ -7,7 +7,7 @@ use tonic::codegen::http::HeaderValue;
 
 use super::{Invalid, read_text};
 
-/// Whoever sees a handshake can test guesses without asking the coordinator. Twenty hex digits are 80 bits.
+/// An eavesdropper on a handshake can test guesses offline, so a token must be long. 20 hex digits are 80 bits.
 const MIN_LENGTH: usize = 20;
 const MAX_LENGTH: usize = 1024;
 
@@ -16,7 +16,7 @@ const MAX_LENGTH: usize = 1024;
 pub struct Token(String);
 
 impl Token {
-    /// Takes `text` without the white space around it. `origin` says in errors where it came from.
+    /// Validates `text`, ignoring white space around it. `origin` says in errors where the text came from.
     pub fn new(text: &str, origin: &str) -> Result<Self, Invalid> {
         let text = text.trim();
         let fault = if text.is_empty() {
@@ -58,6 +58,7 @@ impl Token {
         &self.0
     }
 
+    /// The value of an `Authorization` header.
     pub(super) fn header(&self) -> HeaderValue {
         let mut header: HeaderValue = format!("Bearer {}", self.0)
             .parse()

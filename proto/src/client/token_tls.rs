@@ -2,7 +2,7 @@
 //!
 //! HKDF-SHA256 (RFC 5869) turns a token into an Ed25519 key for each end, and into a server name by which
 //! the client says which token it has. Each end shows its key as a raw public key (RFC 7250) in TLS 1.3, and
-//! accepts only the other's. So the token itself is never sent, and an impostor gets nothing to present.
+//! accepts only the other's. So the token itself is never sent, and an impostor learns nothing that it could replay.
 //! Each token has its own keys, so the worker token is of no use against a holder of the admin token.
 
 use std::io;
@@ -32,12 +32,12 @@ use super::Token;
 const SALT: &[u8] = b"nqueens token TLS 1";
 /// Reserved by RFC 2606, so it is no real host's name.
 const NAME_SUFFIX: &str = ".nqueens.invalid";
-/// What stands before the 32 bytes of an Ed25519 private key in PKCS #8 (RFC 8410, section 10.3).
+/// The bytes before the 32 bytes of an Ed25519 private key in PKCS #8 (RFC 8410, section 10.3).
 const PKCS8_PREFIX: [u8; 16] = [
     0x30, 0x2e, 2, 1, 0, 0x30, 5, 6, 3, 0x2b, 0x65, 0x70, 4, 0x22, 4, 0x20,
 ];
 
-/// The cryptography of both ends.
+/// The rustls cryptography provider that clients and coordinators use.
 #[allow(
     deprecated,
     reason = "ring lacks post-quantum key exchange, but needs only a C compiler to build"
@@ -46,7 +46,10 @@ pub fn crypto_provider() -> Arc<CryptoProvider> {
     Arc::new(crypto::ring::default_provider())
 }
 
-/// The name and the two keys that follow from a token.
+/// The server name and the two keys that are derived from a token.
+///
+/// A server picks the token whose [`name`](Self::name) the client asks for, and accepts the connection with
+/// that token's [`server_config`](Self::server_config). A client gets this through [`Remote`](super::Remote).
 pub struct TokenTls {
     name: String,
     server_key: Arc<CertifiedKey>,
@@ -54,7 +57,7 @@ pub struct TokenTls {
 }
 
 impl TokenTls {
-    /// Derives them.
+    /// Derives the name and the keys from the token.
     pub fn new(token: &Token) -> Self {
         let digits: String = derive(token, "name")[..16]
             .iter()
@@ -62,8 +65,8 @@ impl TokenTls {
             .collect();
         Self {
             name: digits + NAME_SUFFIX,
-            server_key: key(derive(token, "server key")),
-            client_key: key(derive(token, "client key")),
+            server_key: key_from_seed(derive(token, "server key")),
+            client_key: key_from_seed(derive(token, "client key")),
         }
     }
 
@@ -72,17 +75,17 @@ impl TokenTls {
         &self.name
     }
 
-    /// Whether a client that asks for this server name has a token, be it a known one or not.
+    /// Whether a server name has the form that is derived from a token, known or not.
     pub fn is_token_name(name: &str) -> bool {
         name.ends_with(NAME_SUFFIX)
     }
 
-    /// Completes a handshake only with a client that has the token.
+    /// A server's TLS settings, which accept only a client that has the token.
     pub fn server_config(&self) -> ServerConfig {
         let mut config = ServerConfig::builder_with_provider(crypto_provider())
             .with_protocol_versions(&[&TLS13])
             .expect("ring has TLS 1.3")
-            .with_client_cert_verifier(OnlyKey::of(&self.client_key))
+            .with_client_cert_verifier(PinnedKey::of(&self.client_key))
             .with_cert_resolver(Arc::new(AlwaysResolvesServerRawPublicKeys::new(
                 self.server_key.clone(),
             )));
@@ -97,7 +100,7 @@ impl TokenTls {
             .with_protocol_versions(&[&TLS13])
             .expect("ring has TLS 1.3")
             .dangerous()
-            .with_custom_certificate_verifier(OnlyKey::of(&self.server_key))
+            .with_custom_certificate_verifier(PinnedKey::of(&self.server_key))
             .with_client_cert_resolver(Arc::new(own_key));
         config.alpn_protocols = vec![b"h2".to_vec()];
         let name = ServerName::try_from(self.name.clone()).expect("hex digits make a name");
@@ -117,7 +120,7 @@ fn derive(token: &Token, purpose: &str) -> [u8; 32] {
     bytes
 }
 
-fn key(seed: [u8; 32]) -> Arc<CertifiedKey> {
+fn key_from_seed(seed: [u8; 32]) -> Arc<CertifiedKey> {
     let der = PrivatePkcs8KeyDer::from([&PKCS8_PREFIX[..], &seed[..]].concat());
     let private = crypto_provider()
         .key_provider
@@ -132,15 +135,15 @@ fn key(seed: [u8; 32]) -> Arc<CertifiedKey> {
 
 /// Accepts a peer that signs the handshake with this public key, and no other.
 #[derive(Debug)]
-struct OnlyKey(CertificateDer<'static>);
+struct PinnedKey(CertificateDer<'static>);
 
-impl OnlyKey {
+impl PinnedKey {
     fn of(key: &CertifiedKey) -> Arc<Self> {
         Arc::new(Self(key.cert[0].clone()))
     }
 
-    fn check_key(&self, shown: &CertificateDer<'_>) -> Result<(), Error> {
-        if shown[..] == self.0[..] {
+    fn check_key(&self, presented: &CertificateDer<'_>) -> Result<(), Error> {
+        if presented[..] == self.0[..] {
             Ok(())
         } else {
             Err(CertificateError::UnknownIssuer.into())
@@ -157,16 +160,16 @@ impl OnlyKey {
     }
 }
 
-impl ServerCertVerifier for OnlyKey {
+impl ServerCertVerifier for PinnedKey {
     fn verify_server_cert(
         &self,
-        shown: &CertificateDer<'_>,
+        presented: &CertificateDer<'_>,
         _: &[CertificateDer<'_>],
         _: &ServerName<'_>,
         _: &[u8],
         _: UnixTime,
     ) -> Result<ServerCertVerified, Error> {
-        self.check_key(shown)
+        self.check_key(presented)
             .map(|()| ServerCertVerified::assertion())
     }
 
@@ -197,18 +200,18 @@ impl ServerCertVerifier for OnlyKey {
     }
 }
 
-impl ClientCertVerifier for OnlyKey {
+impl ClientCertVerifier for PinnedKey {
     fn root_hint_subjects(&self) -> &[DistinguishedName] {
         &[]
     }
 
     fn verify_client_cert(
         &self,
-        shown: &CertificateDer<'_>,
+        presented: &CertificateDer<'_>,
         _: &[CertificateDer<'_>],
         _: UnixTime,
     ) -> Result<ClientCertVerified, Error> {
-        self.check_key(shown)
+        self.check_key(presented)
             .map(|()| ClientCertVerified::assertion())
     }
 
@@ -246,70 +249,63 @@ mod tests {
 
     use super::*;
 
-    fn of(token: &str) -> TokenTls {
+    fn tls_of(token: &str) -> TokenTls {
         TokenTls::new(&Token::new(token, "the test's token").unwrap())
     }
 
     /// Whether the client and the server each complete the handshake.
     async fn handshake(client: &TokenTls, server: &TokenTls) -> (bool, bool) {
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
-        let near = TcpStream::connect(listener.local_addr().unwrap())
+        let client_end = TcpStream::connect(listener.local_addr().unwrap())
             .await
             .unwrap();
-        let far = listener.accept().await.unwrap().0;
+        let server_end = listener.accept().await.unwrap().0;
         let acceptor = TlsAcceptor::from(Arc::new(server.server_config()));
-        let (near, far) = tokio::join!(client.connect(near), acceptor.accept(far));
-        (near.is_ok(), far.is_ok())
+        let (client_end, server_end) =
+            tokio::join!(client.connect(client_end), acceptor.accept(server_end));
+        (client_end.is_ok(), server_end.is_ok())
     }
 
-    /// Shows the public half of `shown`, but can only sign with `own`.
-    fn borrowed(shown: &CertifiedKey, own: &CertifiedKey) -> Arc<CertifiedKey> {
-        Arc::new(CertifiedKey::new(shown.cert.clone(), own.key.clone()))
+    /// Presents the public half of `presented`, but can only sign with `own`.
+    fn impostor_key(presented: &CertifiedKey, own: &CertifiedKey) -> Arc<CertifiedKey> {
+        Arc::new(CertifiedKey::new(presented.cert.clone(), own.key.clone()))
     }
 
     #[tokio::test]
     async fn each_end_accepts_only_the_key_of_its_token() {
         let token = "a token of the right length";
-        let (ours, other) = (of(token), of("another token of the right length"));
+        let ours = tls_of(token);
+        let other = tls_of("another token of the right length");
         assert_eq!(handshake(&ours, &ours).await, (true, true));
+
         for server_key in [
             other.server_key.clone(),
-            borrowed(&ours.server_key, &other.server_key),
+            impostor_key(&ours.server_key, &other.server_key),
         ] {
-            assert_eq!(
-                handshake(
-                    &ours,
-                    &TokenTls {
-                        server_key,
-                        ..of(token)
-                    }
-                )
-                .await,
-                (false, false)
-            );
+            let server = TokenTls {
+                server_key,
+                ..tls_of(token)
+            };
+            assert_eq!(handshake(&ours, &server).await, (false, false));
         }
+
         for client_key in [
             other.client_key.clone(),
-            borrowed(&ours.client_key, &other.client_key),
+            impostor_key(&ours.client_key, &other.client_key),
         ] {
-            assert!(
-                !handshake(
-                    &TokenTls {
-                        client_key,
-                        ..of(token)
-                    },
-                    &ours
-                )
-                .await
-                .1
-            );
+            let client = TokenTls {
+                client_key,
+                ..tls_of(token)
+            };
+            let (_, server_accepts) = handshake(&client, &ours).await;
+            assert!(!server_accepts);
         }
     }
 
-    /// The values are those of `openssl kdf` and `openssl pkey`. A change would shut out every running worker.
+    /// The values are those of `openssl kdf` and `openssl pkey`. After a change, no running worker could connect.
     #[test]
     fn the_derivation_is_fixed() {
-        let derived = of("a token of the right length");
+        let derived = tls_of("a token of the right length");
         assert_eq!(
             derived.name(),
             "d165749edce93f8c95a78c2f68bd74c4.nqueens.invalid"
