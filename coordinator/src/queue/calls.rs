@@ -9,7 +9,7 @@ pub struct Caller {
     pub id: u64,
     pub source: Source,
     pub threads: u32,
-    /// The oldest and the newest plan version that it counts.
+    /// The oldest and the newest plan version that the worker supports.
     pub plan_versions: (u32, u32),
 }
 
@@ -24,13 +24,14 @@ pub struct LeaseName {
 pub struct JobRequest {
     pub caller: Caller,
     pub max_jobs: usize,
-    /// The run whose short jobs `max_jobs` was chosen for, if any. Of another run, one job is given.
+    /// The run whose job length `max_jobs` was chosen for, if any. Another run's jobs may be far
+    /// longer, so the worker gets only one of those.
     pub sized_for_run: Option<String>,
 }
 
 /// The answer to a request for jobs.
 pub enum Offer {
-    /// Leases of one run, with all that determines its jobs.
+    /// Leases of one run, with everything that the worker needs to rebuild the run's plan.
     Jobs {
         leases: Vec<LeaseName>,
         board: Box<Board>,
@@ -45,31 +46,37 @@ pub enum Offer {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Idle {
     NoRuns,
+    /// A run is running, but has no job that this worker may take now.
     NoFreeJob,
     Paused,
+    /// Every run has ended or has stopped at its budget.
     BudgetSpent,
+    /// Every run has ended.
     Done,
     ShutOut,
+    /// The worker is a GPU, and no running run uses `stars`, the only method that GPUs have.
     NotStars,
 }
 
 /// How far a worker is with one lease.
 pub struct Progress {
     pub lease: LeaseName,
-    /// Grows while the count moves. `None` for a job that waits for a thread, or to be reported.
+    /// Grows while the job is being counted. `None` while the job waits for a thread or to be
+    /// reported.
     pub steps: Option<u64>,
 }
 
+/// A worker's result for one lease, not yet validated.
 pub struct JobResult {
     pub lease: LeaseName,
-    /// `None` if the worker sent something that is no count.
+    /// `None` if the worker sent something that is not a number.
     pub count: Option<u128>,
     pub balance: Option<u64>,
     pub cpu_micros: u64,
     pub wall_micros: u64,
 }
 
-/// A result that was not taken, and will not be if it is sent again.
+/// A result that was rejected. Retrying will not help.
 pub struct Refusal {
     pub lease: u64,
     pub reason: String,

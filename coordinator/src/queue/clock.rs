@@ -2,19 +2,22 @@
 
 use std::time::Duration;
 
+/// The queue's two times, and the lease term that its timeouts are measured in.
 #[derive(Clone, Copy)]
 pub struct Clock {
     /// How long a lease lasts unless it is renewed.
     pub term: Duration,
-    /// The time since the Unix epoch, as last told. It only labels events.
+    /// The time since the Unix epoch. It may jump, so it is used for timestamps and never for
+    /// timeouts.
     pub wall: Duration,
-    /// The time for which this queue has been running. It never jumps.
+    /// The monotonic time since the queue was loaded. Timeouts use this.
     pub now: Duration,
 }
 
 impl Clock {
-    /// Moves on to this time since the Unix epoch. A long step means that the clock was set or the
-    /// coordinator stood still. Neither is the workers' fault, so it counts as a short one.
+    /// Sets the time since the Unix epoch. A long step means that the system clock was set or the
+    /// coordinator was suspended. That should not expire leases, so `now` moves by at most a
+    /// quarter term.
     pub fn advance(&mut self, wall: Duration) {
         self.now += wall.saturating_sub(self.wall).min(self.term / 4);
         self.wall = wall;

@@ -1,7 +1,9 @@
-//! Who holds what: choosing jobs for a worker, renewing their leases, and taking them back.
+//! Chooses jobs for a worker, and grants, renews and expires their leases.
+//!
+//! A *straggler* is a job that has been leased for far longer than usual. An idle worker gets a
+//! *copy* of it, which is a second lease, and the first result closes the job.
 
 use std::collections::BTreeSet;
-use std::mem;
 use std::time::Duration;
 
 use nqueens_ledger::Voters;
@@ -21,10 +23,11 @@ use crate::store::ids::{JobId, LeaseId, RunKey, WorkerId};
 use crate::store::rows::Rows;
 use crate::store::stored::{Lease, Need};
 
-/// A copy of a job that is younger than this would save less than it costs.
-const MIN_STRAGGLE: Duration = Duration::from_millis(250);
+/// No job counts as a straggler before this time, since a copy would save less than it costs.
+const MIN_STRAGGLER_AGE: Duration = Duration::from_millis(250);
 
-/// A request for jobs that has been checked. It may be put to the queue again while it has no answer.
+/// A validated request for jobs. Pass it to [`Queue::lease`](super::Queue::lease) as often as
+/// needed, until there is a job.
 #[derive(Clone, Copy)]
 pub struct Poll {
     pub(super) worker: WorkerId,
@@ -36,20 +39,20 @@ pub struct Poll {
 #[derive(Clone, Copy)]
 pub enum Sizing {
     Any,
+    /// Only this run's. `None` if the worker named a run that the coordinator does not have.
     Only(Option<RunKey>),
 }
 
 impl Poll {
     fn max_jobs_of(&self, run: RunKey) -> usize {
-        if matches!(self.sizing, Sizing::Only(sized) if sized != Some(run)) {
-            1
-        } else {
-            self.max_jobs
+        match self.sizing {
+            Sizing::Only(sized_for) if sized_for != Some(run) => 1,
+            _ => self.max_jobs,
         }
     }
 }
 
-/// Fails if runs are running, and the worker can count the plan version of none.
+/// Fails if some run is running, but the worker supports the plan version of no running run.
 pub fn check_versions(runs: &Runs, worker: &Worker) -> Result<(), Error> {
     let mut running = runs.by_priority().filter(|run| run.is_running());
     let fits_any = running
@@ -61,23 +64,25 @@ pub fn check_versions(runs: &Runs, worker: &Worker) -> Result<(), Error> {
     }
 }
 
+/// Fails if the worker does not support the run's plan version, and says which side to upgrade.
 pub fn check_version(run: &Run, worker: &Worker) -> Result<(), String> {
     let needed = run.row.plan_version;
     let (oldest, newest) = worker.row.plan_versions;
-    let remedy = match needed {
-        _ if needed > newest => "upgrade the worker",
-        _ if needed < oldest => {
-            "upgrade the coordinator and start a new run, or finish this one with an older worker"
-        }
-        _ => return Ok(()),
+    let remedy = if needed > newest {
+        "upgrade the worker"
+    } else if needed < oldest {
+        "upgrade the coordinator and start a new run, or finish this one with an older worker"
+    } else {
+        return Ok(());
     };
+
     let id = &run.row.id;
     Err(format!(
-        "run {id} has plan version {needed}, and this worker counts {oldest} to {newest}: {remedy}"
+        "run {id} has plan version {needed}, and this worker supports {oldest} to {newest}: {remedy}"
     ))
 }
 
-/// The jobs of one run that the worker gets now, if there are any.
+/// Chooses jobs of one run for the worker. Free jobs of any run come before copies of stragglers.
 pub fn pick_jobs(
     runs: &Runs,
     fleet: &Fleet,
@@ -90,44 +95,55 @@ pub fn pick_jobs(
         .filter_map(|run| run.open.held.get(&poll.worker))
         .map(BTreeSet::len)
         .sum();
-    let room = |run: &Run| poll.max_jobs_of(run.key).min(MAX_HELD.saturating_sub(held));
+    let room = MAX_HELD.saturating_sub(held);
+
+    // A run that is importing gives no jobs, since the ledger may have those very jobs.
+    let pickers = runs
+        .by_priority()
+        .filter(|run| {
+            run.is_running() && run.row.pending.imports.is_empty() && worker.can_count(run)
+        })
+        .map(|run| JobPicker::new(run, fleet, worker));
+
+    for picker in pickers.clone() {
+        let limit = poll.max_jobs_of(picker.run.key).min(room);
+        let jobs = picker.free_jobs(clock, limit);
+        if !jobs.is_empty() {
+            return Some((picker.run.key, jobs));
+        }
+    }
+
     // A copy helps only if it starts at once.
     let idle_threads = (worker.row.threads as usize).saturating_sub(held);
-    // A ledger that is being imported may have the very jobs that would be given out.
-    let has_jobs = |run: &&Run| {
-        run.is_running() && run.row.pending.imports.is_empty() && worker.can_count(run)
-    };
-    let takers = runs
-        .by_priority()
-        .filter(has_jobs)
-        .map(|run| Taker::new(run, fleet, worker));
-    let free = takers
-        .clone()
-        .map(|taker| (taker.run.key, taker.free_jobs(clock, room(taker.run))));
-    let copies = takers.map(|taker| {
-        let limit = room(taker.run).min(idle_threads);
-        (taker.run.key, taker.stragglers(poll.worker, clock, limit))
-    });
-    free.chain(copies).find(|(_, jobs)| !jobs.is_empty())
+    for picker in pickers {
+        let limit = poll.max_jobs_of(picker.run.key).min(room).min(idle_threads);
+        let jobs = picker.stragglers(poll.worker, clock, limit);
+        if !jobs.is_empty() {
+            return Some((picker.run.key, jobs));
+        }
+    }
+    None
 }
 
-/// A worker, as one run sees it.
-pub struct Taker<'a> {
+/// Decides which jobs of one run one worker may take.
+pub struct JobPicker<'a> {
     run: &'a Run,
     worker: &'a Worker,
     bar: Bar,
-    /// Whether no other host could audit its counts.
+    /// Whether no other host could audit the worker's counts.
     is_alone: bool,
-    /// Whether it is a GPU, and a processor is there to audit GPUs.
+    /// Whether the worker is a GPU that must leave the audits of GPU counts to an active CPU
+    /// worker.
     yields_to_cpu: bool,
 }
 
-impl<'a> Taker<'a> {
+impl<'a> JobPicker<'a> {
     pub fn new(run: &'a Run, fleet: &Fleet, worker: &'a Worker) -> Self {
         let own = Voters {
             hosts: [worker.row.source.host.clone()].into(),
             differ: false,
         };
+
         Self {
             run,
             worker,
@@ -142,6 +158,7 @@ impl<'a> Taker<'a> {
             && trust::may_take(need, &self.worker.row.source.host, self.bar, self.is_alone)
     }
 
+    /// Up to `limit` jobs that nobody holds: open jobs first, and then unissued ones.
     fn free_jobs(&self, clock: Clock, limit: usize) -> Vec<JobId> {
         // Healthy workers get the first pick of the jobs that have lapsed.
         let handicap = if self.worker.stuck {
@@ -149,32 +166,31 @@ impl<'a> Taker<'a> {
         } else {
             Duration::ZERO
         };
-        let again = self
-            .run
-            .open
-            .free
-            .due(clock.now.saturating_sub(handicap), |need| {
-                self.may_take(need)
-            });
-        let takes_fresh = self.bar == Bar::None && self.run.has_room_for_checks();
+
+        let until = clock.now.saturating_sub(handicap);
+        let open = self.run.open.free.due(until, |need| self.may_take(need));
+
+        let takes_fresh = self.bar == Bar::None && self.run.has_room_for_extra_counts();
         let fresh = self.run.fresh_jobs().take_while(|_| takes_fresh);
-        again.chain(fresh).take(limit).collect()
+        open.chain(fresh).take(limit).collect()
     }
 
     /// The jobs that other workers have had for twice the usual time.
     fn stragglers(&self, id: WorkerId, clock: Clock, limit: usize) -> Vec<JobId> {
-        let overdue_after = self
-            .run
-            .usual_time()
-            .map(|usual| usual.saturating_mul(2).max(MIN_STRAGGLE));
-        let Some(leased_by) = overdue_after.and_then(|after| clock.now.checked_sub(after)) else {
+        let Some(usual) = self.run.mean_job_time() else {
             return Vec::new();
         };
+
+        let overdue_after = usual.saturating_mul(2).max(MIN_STRAGGLER_AGE);
+        let Some(leased_by) = clock.now.checked_sub(overdue_after) else {
+            return Vec::new();
+        };
+
         let own = self.run.open.held.get(&id);
         let late = self
             .run
             .open
-            .single
+            .copyable
             .due(leased_by, |need| self.may_take(need));
         late.filter(|job| own.is_none_or(|own| !own.contains(job)))
             .take(limit)
@@ -186,14 +202,17 @@ impl<'a> Taker<'a> {
 pub fn grant(
     run: &mut Run,
     rows: &mut Rows,
-    (id, worker): (WorkerId, &mut Worker),
+    id: WorkerId,
+    worker: &mut Worker,
     jobs: Vec<JobId>,
     now: Duration,
     rng: &mut impl Rng,
 ) -> Offer {
-    if worker.run.replace(run.key) != Some(run.key) {
+    if worker.run != Some(run.key) {
+        worker.run = Some(run.key);
         worker.pace = Pace::default();
     }
+
     let mut leases = Vec::new();
     for job in jobs {
         let lease = Lease {
@@ -211,6 +230,7 @@ pub fn grant(
             job: job.0,
         });
     }
+
     let board = Box::new(run.board);
     Offer::Jobs {
         leases,
@@ -221,6 +241,7 @@ pub fn grant(
     }
 }
 
+/// Why the worker gets no job, given that [`pick_jobs`] has found none.
 pub fn idle_reason(runs: &Runs, worker: &Worker) -> Idle {
     if runs.iter().next().is_none() {
         Idle::NoRuns
@@ -245,7 +266,7 @@ pub fn idle_reason(runs: &Runs, worker: &Worker) -> Idle {
     }
 }
 
-/// Whether the worker is barred from every run that has jobs, or if none has, from every run.
+/// Whether the worker is barred from every running run, or from every run if none is running.
 pub fn is_shut_out(runs: &Runs, worker: &Worker) -> bool {
     let any_running = runs.iter().any(Run::is_running);
     let mut relevant = runs
@@ -255,28 +276,36 @@ pub fn is_shut_out(runs: &Runs, worker: &Worker) -> bool {
     relevant.peek().is_some() && relevant.all(|run| run.bar(&worker.row.source) != Bar::None)
 }
 
-/// Renews the leases whose counts have moved. Those that only wait are renewed if any has, or if the worker
-/// `has_reported`. Returns whether that is so.
+/// Renews each lease whose job has made progress. If any has, or the worker `has_reported` since
+/// its last heartbeat, the worker is not hung, so the leases of its waiting jobs are renewed too.
+/// Returns whether the worker has shown such progress.
 pub fn renew(runs: &mut Runs, held: &[Progress], has_reported: bool, now: Duration) -> bool {
-    let mut is_moving = has_reported;
-    for Progress { lease, steps } in held {
-        if let Some(lease) = find_lease(runs, lease).filter(|lease| *steps > lease.steps) {
-            lease.steps = *steps;
+    let mut has_progress = has_reported;
+    for progress in held {
+        if let Some(lease) = find_lease(runs, &progress.lease)
+            && progress.steps > lease.steps
+        {
+            lease.steps = progress.steps;
             lease.renewed = now;
-            is_moving = true;
+            has_progress = true;
         }
     }
-    for waiting in held
-        .iter()
-        .filter(|progress| is_moving && progress.steps.is_none())
-    {
-        if let Some(lease) = find_lease(runs, &waiting.lease) {
+
+    if !has_progress {
+        return false;
+    }
+
+    for progress in held {
+        if progress.steps.is_none()
+            && let Some(lease) = find_lease(runs, &progress.lease)
+        {
             lease.renewed = now;
         }
     }
-    is_moving
+    true
 }
 
+/// The lease that a worker has named, unless it has ended.
 pub fn find_lease<'a>(runs: &'a mut Runs, named: &LeaseName) -> Option<&'a mut Lease> {
     let key = runs.key_of(&named.run)?;
     runs.get_mut(key)
@@ -284,7 +313,7 @@ pub fn find_lease<'a>(runs: &'a mut Runs, named: &LeaseName) -> Option<&'a mut L
         .lease_mut(JobId(named.job), LeaseId(named.id))
 }
 
-/// Takes back the leases that have not been renewed for a term. Returns whether there were any.
+/// Expires the leases that have not been renewed for a term. Returns whether there were any.
 pub fn lapse_overdue(
     runs: &mut Runs,
     fleet: &mut Fleet,
@@ -294,19 +323,7 @@ pub fn lapse_overdue(
 ) -> bool {
     let mut holders = BTreeSet::new();
     for run in runs.iter_mut() {
-        let held = run.open.held.values().flatten();
-        let leases = held.flat_map(|&job| {
-            run.open.jobs()[&job]
-                .leases
-                .iter()
-                .map(move |&lease| (job, lease))
-        });
-        let mut overdue =
-            Vec::from_iter(leases.filter(|(_, lease)| clock.now - lease.renewed > clock.term));
-        // A job with a copy is listed under both of its holders.
-        overdue.sort_by_key(|(job, lease)| (*job, lease.id.0));
-        overdue.dedup_by_key(|(_, lease)| lease.id);
-        for (job, lease) in overdue {
+        for (job, lease) in overdue_leases(run, clock) {
             holders.insert(lease.worker);
             note_lapse(run, job, fleet.workers.get_mut(&lease.worker));
             let lapses = run.open.jobs()[&job].lapses.saturating_add(1);
@@ -321,6 +338,8 @@ pub fn lapse_overdue(
             });
         }
     }
+
+    // Each host gets one lapse, however many of its leases have expired.
     let workers = holders.iter().filter_map(|id| fleet.workers.get(id));
     for host in BTreeSet::from_iter(workers.map(|worker| worker.row.source.host.clone())) {
         *fleet.host_lapses.entry(host).or_default() += 1;
@@ -328,17 +347,36 @@ pub fn lapse_overdue(
     !holders.is_empty()
 }
 
-/// Logs one line for a worker that has gone, however many jobs it held.
+/// The run's leases that have not been renewed for a term, in order of their jobs.
+fn overdue_leases(run: &Run, clock: Clock) -> Vec<(JobId, Lease)> {
+    let mut overdue = Vec::new();
+    for &job in run.open.held.values().flatten() {
+        for &lease in &run.open.jobs()[&job].leases {
+            if clock.now - lease.renewed > clock.term {
+                overdue.push((job, lease));
+            }
+        }
+    }
+
+    // A job with a copy is listed under both of its holders.
+    overdue.sort_by_key(|(job, lease)| (*job, lease.id.0));
+    overdue.dedup_by_key(|(_, lease)| lease.id);
+    overdue
+}
+
+/// Counts a lapse against the worker. Logs only its first lapse since its last result, so that a
+/// dead worker gives one line however many jobs it held.
 fn note_lapse(run: &Run, job: JobId, worker: Option<&mut Worker>) {
     let Some(worker) = worker else { return };
     worker.row.lapses += 1;
-    if !mem::replace(&mut worker.stuck, true) {
+    if !worker.stuck {
+        worker.stuck = true;
         tracing::warn!(run = run.row.id, %job, worker = worker.row.source.worker, "lease lapsed");
     }
 }
 
-/// The wait before a flagged job is leased again: one lease term, doubling with each further lapse up
-/// to 64. The jitter separates a job that kills its worker from those that were leased with it.
+/// The wait before a flagged job is leased again: one lease term, doubling with each further lapse
+/// up to 64. The jitter separates a job that kills its worker from those that were leased with it.
 fn retry_delay(lapses: u32, term: Duration, rng: &mut impl Rng) -> Duration {
     let Some(doublings) = lapses.checked_sub(FLAGGED_LAPSES) else {
         return Duration::ZERO;

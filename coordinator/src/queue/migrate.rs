@@ -1,13 +1,15 @@
-//! Brings a store of an older format up to date.
+//! Upgrades a store of an older format.
 //!
-//! Each run is built anew, in other tables, from its old rows. One commit then changes the format, and only
-//! after that are the old rows removed. So a crash at any moment leaves one whole copy.
+//! Each run is rebuilt from its old rows, in other tables. One commit then changes the format
+//! number, and only after that are the old rows removed. So a crash at any moment leaves one
+//! complete copy.
 
 use std::sync::Arc;
 
 use nqueens_ledger::{Doubt, Policy, RunHeader, Shard, Subject};
 use nqueens_search::{Board, Plan};
 
+use super::BATCH_ROWS;
 use super::run::Run;
 use crate::error::Error;
 use crate::state_dir::FORMAT_VERSION;
@@ -28,19 +30,24 @@ const NEW_TABLES: [Table; 7] = [
     Table::Unissued,
 ];
 
+/// Upgrades the store if it needs that, and removes any rows of older formats.
 pub fn migrate(store: &Arc<Store>) -> Result<(), Error> {
+    // A store that has never had a run has nothing to migrate.
     if read::<u64>(store, &Table::NextRun.key())?.is_none() {
         return Ok(());
     }
-    // Format 1 has no such row.
+
+    // Format 1 has no `Format` row.
     let format: u32 = read(store, &Table::Format.key())?.unwrap_or(1);
     if format > FORMAT_VERSION {
         return Err(store.damaged(format!(
             "its rows have format {format}, but its format file does not say so"
         )));
     }
+
     if format < FORMAT_VERSION {
-        tracing::info!("bringing the store from format {format} to {FORMAT_VERSION}");
+        tracing::info!("upgrading the store from format {format} to {FORMAT_VERSION}");
+        // An interrupted migration may have left rows here.
         store.clear(&NEW_TABLES.map(|table| table as u8))?;
         let mut rows = Rows::new(Arc::clone(store))?;
         let shut_out = old::shut_out(store)?;
@@ -50,9 +57,11 @@ pub fn migrate(store: &Arc<Store>) -> Result<(), Error> {
         rows.put(Table::Format.key(), &FORMAT_VERSION);
         store.commit(rows.take_writes()?)?;
     }
+
     store.clear(old::TABLES)
 }
 
+/// Writes one old run in the current format, and checks that its sum has not changed.
 fn rebuild(rows: &mut Rows, key: RunKey, old: RunRow2, shut_out: &[String]) -> Result<(), Error> {
     let store = Arc::clone(&rows.store);
     let (mut header, plan) = header_of(&old).map_err(|cause| store.damaged(cause))?;
@@ -66,22 +75,24 @@ fn rebuild(rows: &mut Rows, key: RunKey, old: RunRow2, shut_out: &[String]) -> R
             sum += brief.tally.count;
             run.add_counts(rows, job, brief.into_record(job.0, header.method));
         }
-        if rows.pending() + run.open.unsaved.len() >= 1024 {
+        if rows.pending_rows() + run.open.unsaved.len() >= BATCH_ROWS {
             run.save(rows, old.submitted_at);
             store.commit(rows.take_writes()?)?;
         }
     }
-    if (run.row.summary.counted, sum) != (old.done, old.sum) {
+
+    if run.row.summary.counted != old.done || sum != old.sum {
         return Err(store.damaged(format!("it has lost results of run {}", old.id)));
     }
-    for (job, was) in old::open_jobs(&store, key)?
-        .into_iter()
-        .filter(|(_, was)| was.need == old::Need::Count)
-    {
-        run.change_job(rows, job, |open| {
-            open.leases = was.leases;
-            open.lapses = was.lapses;
-        });
+
+    for (job, old_job) in old::open_jobs(&store, key)? {
+        // Jobs that need an extra count were opened above, from their records.
+        if old_job.need == old::Need::Count {
+            run.change_job(rows, job, |open| {
+                open.leases = old_job.leases;
+                open.lapses = old_job.lapses;
+            });
+        }
     }
 
     let row = run.row.edit();
@@ -91,10 +102,12 @@ fn rebuild(rows: &mut Rows, key: RunKey, old: RunRow2, shut_out: &[String]) -> R
         old::State::Finished { at } => row.finished_at = Some(at),
         old::State::Cancelled { at } => row.state = State::Cancelled { at },
     }
+
     row.last_result_at = old.last_result_at;
     row.symmetric = old.symmetric;
     row.history = old.history;
-    // These also cover counts that were not kept.
+
+    // The old totals include counts that the old format discarded.
     row.summary.micros = row.summary.micros.max(old.micros);
     row.summary.replaced += old.settled;
     run.save(rows, old.last_result_at.unwrap_or(old.submitted_at));
@@ -112,28 +125,35 @@ fn header_of(old: &RunRow2) -> Result<(RunHeader, Plan), Box<dyn std::error::Err
         .shard
         .map(|(index, of)| Shard::new(index, of))
         .transpose()?;
-    Ok((
-        RunHeader {
-            shard,
-            priority: old.priority,
-            ..RunHeader::new(&old.id, &plan)
-        },
-        plan,
-    ))
+    let header = RunHeader {
+        shard,
+        priority: old.priority,
+        ..RunHeader::new(&old.id, &plan)
+    };
+    Ok((header, plan))
 }
 
-/// A review that was under way becomes a doubt about all that it would have gone through.
+/// The policy of an old run. An unfinished review becomes a doubt about every count that the review
+/// would have gone through.
 fn policy_of(old: &RunRow2, shut_out: &[String]) -> Policy {
     let mut policy = Policy::with_audit(old.audit);
     policy.old_miscounts = old.miscounts.iter().cloned().collect();
-    shut_out.iter().for_each(|name| policy.shut_out(name));
-    old.suspects
-        .iter()
-        .for_each(|suspect| add_doubt(&mut policy, suspect));
+    for name in shut_out {
+        policy.shut_out(name);
+    }
+
+    for suspect in &old.suspects {
+        add_doubt(&mut policy, suspect);
+    }
+
     for (review, _) in &old.reviews {
         match review {
             Review::Suspect(suspect) => add_doubt(&mut policy, suspect),
-            Review::ShutOut(names) => names.iter().for_each(|name| policy.shut_out(name)),
+            Review::ShutOut(names) => {
+                for name in names {
+                    policy.shut_out(name);
+                }
+            }
             Review::Unaudited { .. } => policy.audits_old_counts = true,
             Review::SelfConfirmed { .. } => {}
         }
@@ -149,21 +169,22 @@ fn add_doubt(policy: &mut Policy, suspect: &Suspect) {
         program_version,
     } = suspect.clone();
     if let Some(name) = worker {
-        return policy.shut_out(&name);
+        policy.shut_out(&name);
+        return;
     }
+
     let about = Subject::Source {
         host,
         kernel,
         program_version,
     };
+
     if policy.open_doubts().all(|(_, known)| *known != about) {
-        policy.doubts.insert(
-            rand::random(),
-            Doubt {
-                about,
-                at: None,
-                pardoned_at: None,
-            },
-        );
+        let doubt = Doubt {
+            about,
+            at: None,
+            pardoned_at: None,
+        };
+        policy.doubts.insert(rand::random(), doubt);
     }
 }

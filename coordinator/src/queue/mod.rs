@@ -1,8 +1,14 @@
 //! The queue: a state machine with no sockets, threads or clock.
 //!
-//! [`Queue`] has every event. It hands each to a part with one job: `leases` chooses and renews, `results`
-//! makes counts, `doubts` raises and ends doubts. `review` then draws the consequences, by the rules in
-//! `trust`, and `sweep` applies them to stored records. The state is the `runs` and the `fleet`.
+//! [`Queue`] has a method for every event, and delegates to these modules:
+//!
+//! - State: `runs` holds each `run`, whose uncounted jobs are `unissued` or `open`. `fleet` holds
+//!   the workers. `tracked` notes which values need saving, and `clock` has the time.
+//! - Events: `leases` grants, renews and expires leases, `results` records counts, and `doubts`
+//!   raises and pardons doubts. `calls` has the types that workers send and receive.
+//! - After an event: `review` updates the suspects by the rules in `trust`, and `sweep` applies any
+//!   change to the stored records.
+//! - `status` builds the status, and `migrate` upgrades an older store.
 //!
 //! A job of a `run` is in one of these states:
 //!
@@ -36,7 +42,9 @@ use std::mem;
 use std::sync::Arc;
 use std::time::Duration;
 
-use nqueens_ledger::{Doubt, Policy, Record, RunHeader, RunState, Source, Subject};
+use nqueens_ledger::{
+    CheckOutcome, Doubt, JobCount, Policy, Record, RunHeader, RunState, Source, Subject,
+};
 use nqueens_proto::Budget;
 use nqueens_proto::limits::{MAX_BATCH, MAX_HELD};
 use nqueens_proto::status::Status;
@@ -61,13 +69,23 @@ use crate::store::rows::Rows;
 use crate::store::stored::{Revisions, State};
 use crate::store::{Batch, Store};
 
-/// What has happened that somebody may be waiting for.
+/// A batch should be committed once it has about this many rows.
+const BATCH_ROWS: usize = 1024;
+
+/// What has changed since [`Queue::take_changes`], so that the driver can wake waiting requests.
 #[derive(Clone, Copy, Default)]
 pub struct Changes {
     /// A run was added or changed its state, or has a new conflict, suspect or finished sweep.
     pub runs: bool,
-    /// A job may be free that was not.
+    /// A job may have become free to lease.
     pub jobs: bool,
+}
+
+impl Changes {
+    const ALL: Self = Self {
+        runs: true,
+        jobs: true,
+    };
 }
 
 /// What a backup needs to know of a run.
@@ -76,27 +94,60 @@ pub struct LedgerState {
     pub revisions: Revisions,
     pub submitted_at: u64,
     pub has_ended: bool,
-    /// The counts of all jobs.
+    /// How many counts the run's jobs have in all, including second counts.
     pub counts: u64,
 }
 
-/// Every run and worker of a coordinator.
+/// The state of a coordinator: every run and every worker, and all decisions about them.
 ///
-/// Its driver repeats these steps:
+/// Once loaded, a `Queue` reads its store, but never commits, sends a reply or reads a clock. Its
+/// *driver* (the engine's thread, the simulation or a test) does those, so the same logic runs in
+/// virtual time.
 ///
-/// 1. [`advance`](Self::advance) the time.
-/// 2. Put events and questions to it, and hold back their replies.
-/// 3. Let it [`step_background`](Self::step_background).
-/// 4. Commit [`take_writes`](Self::take_writes), and only then send the replies. That one rule makes every
-///    promise durable.
+/// # Kinds of method
 ///
-/// Wherever a method takes a run's `name`, that is its id, its n if that is unambiguous, or an empty string
-/// for the only run. An event that names a run returns its id.
+/// - **Driving** methods move time forward and collect what must be written. See the loop below.
+/// - **Events** change the state. They come from:
+///   - a worker: [`hello`](Self::hello), then repeatedly [`check_request`](Self::check_request) and
+///     [`lease`](Self::lease), [`heartbeat`](Self::heartbeat) while it counts, and
+///     [`report`](Self::report); finally [`leave`](Self::leave). `lease` may be retried with the
+///     same [`Poll`] until there is a job.
+///   - an operator, in any order: [`submit`](Self::submit), [`set_audit`](Self::set_audit),
+///     [`set_budget`](Self::set_budget), [`set_paused`](Self::set_paused),
+///     [`cancel`](Self::cancel), [`recount`](Self::recount) and [`readmit`](Self::readmit).
+///   - an import: [`begin_import`](Self::begin_import), [`import_records`](Self::import_records)
+///     any number of times, then [`end_import`](Self::end_import).
+///   - a background task: [`end_tie_break`](Self::end_tie_break) for a job from
+///     [`next_tie_break`](Self::next_tie_break), [`set_symmetric`](Self::set_symmetric) and
+///     [`set_saved_revision`](Self::set_saved_revision).
+/// - **Queries** take `&self`, such as [`status`](Self::status) and [`ledger`](Self::ledger).
+///
+/// # Order of calls
+///
+/// After [`load`](Self::load), the driver repeats these steps, at least once every
+/// [`tick`](Self::tick):
+///
+/// 1. [`advance`](Self::advance) the time, which expires leases.
+/// 2. Call events and queries, but do not send their replies yet. Stop early if the queue
+///    [`has_many_writes`](Self::has_many_writes).
+/// 3. Call [`step_background`](Self::step_background).
+/// 4. Commit [`take_writes`](Self::take_writes) to the store, and only then send the replies, so
+///    that a crash cannot lose anything that was acknowledged. If this fails, drop the queue and
+///    the replies.
+///
+/// [`take_changes`](Self::take_changes) tells the driver which waiting requests are worth retrying.
+///
+/// # Naming a run
+///
+/// A run's `name` is its id, its n if only one run has that n, or an empty string for the only run.
+/// An event that returns a `String` returns the id of the run that it found.
 pub struct Queue {
     clock: Clock,
+    /// When to look for expired leases and silent workers next, by [`Clock::now`].
     next_expiry: Duration,
+    /// The audit share of a submission that gives none.
     default_audit: f64,
-    /// What the coordinator's own counts are recorded under.
+    /// The worker name and host that are recorded with the coordinator's tie-breaks.
     own_source: Arc<Source>,
     rng: SmallRng,
     rows: Rows,
@@ -106,9 +157,10 @@ pub struct Queue {
 }
 
 impl Queue {
-    // Driving it.
+    // Driving the queue.
 
-    /// The queue that the store holds, which may be an empty one. An older format is migrated first.
+    /// Loads the queue from a store, which may be empty. An older format is migrated first. `wall`
+    /// is the time since the Unix epoch.
     pub fn load(
         store: Arc<Store>,
         config: &Config,
@@ -136,12 +188,11 @@ impl Queue {
             rows,
             changes: Changes::default(),
         };
+
         if !config.keep_leases {
-            let holders = queue.runs.iter().flat_map(|run| run.open.held.keys());
-            for worker in Vec::from_iter(holders.chain(queue.fleet.workers.keys()).copied()) {
-                queue.forget(worker);
-            }
+            queue.remove_all_workers();
         }
+
         queue.review();
         Ok(queue)
     }
@@ -156,67 +207,72 @@ impl Queue {
         (self.clock.term / 8).min(Duration::from_millis(250))
     }
 
-    /// Moves on to this time since the Unix epoch.
+    /// Sets the time since the Unix epoch, and expires overdue leases and silent workers.
     pub fn advance(&mut self, wall: Duration) {
         self.clock.advance(wall);
-        let Self {
-            runs,
-            fleet,
-            rows,
-            rng,
+        let clock = self.clock;
+        if clock.now < self.next_expiry {
+            return;
+        }
+
+        self.next_expiry = clock.now + clock.term / 8;
+
+        self.changes.jobs |= leases::lapse_overdue(
+            &mut self.runs,
+            &mut self.fleet,
+            &mut self.rows,
             clock,
-            ..
-        } = self;
-        if clock.now >= self.next_expiry {
-            self.next_expiry = clock.now + clock.term / 8;
-            self.changes.jobs |= leases::lapse_overdue(runs, fleet, rows, *clock, rng);
-            fleet.age(rows, clock.now, clock.term);
+            &mut self.rng,
+        );
+        self.fleet
+            .expire_workers(&mut self.rows, clock.now, clock.term);
+        self.review();
+    }
+
+    /// Does one step of one run's sweep or backlog. Returns whether there was any such work.
+    pub fn step_background(&mut self) -> bool {
+        let mut has_stepped = false;
+        for run in self.runs.iter_mut() {
+            if sweep::step(run, &mut self.rows) {
+                self.changes.runs |= run.row.pending.sweep.is_none();
+                has_stepped = true;
+                break;
+            }
+        }
+
+        if has_stepped {
+            self.changes.jobs = true;
             self.review();
         }
+        has_stepped
     }
 
-    /// Takes one run's sweep a step further. Returns whether there was one.
-    pub fn step_background(&mut self) -> bool {
-        let Some(run) = self
-            .runs
-            .iter_mut()
-            .find_map(|run| sweep::step(run, &mut self.rows).then_some(run))
-        else {
-            return false;
-        };
-        self.changes.runs |= run.row.pending.sweep.is_none();
-        self.changes.jobs = true;
-        self.review();
-        true
-    }
-
-    /// Whether the next batch is as large as one should be.
+    /// Whether so many rows have changed that the driver should commit before it calls more events.
     pub fn has_many_writes(&self) -> bool {
-        self.rows.pending()
-            + self
-                .runs
-                .iter()
-                .map(|run| run.open.unsaved.len())
-                .sum::<usize>()
-            >= 1024
+        let open_pages: usize = self.runs.iter().map(|run| run.open.unsaved.len()).sum();
+        self.rows.pending_rows() + open_pages >= BATCH_ROWS
     }
 
-    /// Everything that has changed since the last call. An error means that the queue has acted on a
-    /// failed read and must be dropped, with its replies.
+    /// Takes the rows that have changed since the last call, for the driver to commit. An error
+    /// means that the queue has acted on a failed read, so it must be dropped and its replies must
+    /// not be sent.
     pub fn take_writes(&mut self) -> Result<Batch, Error> {
         for run in self.runs.iter_mut().filter(|run| run.is_unsaved()) {
             run.save(&mut self.rows, self.clock.date());
             self.changes.runs |= announce_state(run);
         }
+
         self.rows.take_writes()
     }
 
-    /// Notes damage that was found outside the queue. The next [`take_writes`](Self::take_writes) fails with it.
+    /// Records store damage that was found outside the queue, and returns the error. The next
+    /// [`take_writes`](Self::take_writes) fails with that error too.
     pub fn fail(&mut self, error: Error) -> Error {
-        self.rows.fail_batch::<()>(error.clone());
+        self.rows.fail_batch(error.clone());
         error
     }
 
+    /// What has changed since the last call.
     pub fn take_changes(&mut self) -> Changes {
         mem::take(&mut self.changes)
     }
@@ -225,35 +281,36 @@ impl Queue {
         &self.rows.store
     }
 
-    /// Carries on with a copy of the store. No writes may be pending.
+    /// Switches to a copy of the store. No writes may be pending.
     pub fn move_to(&mut self, store: Arc<Store>) {
         self.rows.store = store;
         self.changes.runs = true;
     }
 
+    /// Updates the suspects, and the jobs that need another count. See the `review` module.
     fn review(&mut self) {
+        let now = self.clock.date();
         if review::review(
             &mut self.runs,
             &self.fleet,
             &mut self.rows,
             &mut self.rng,
-            self.clock.date(),
+            now,
         ) {
-            self.changes = Changes {
-                runs: true,
-                jobs: true,
-            };
+            self.changes = Changes::ALL;
         }
     }
 
     // A worker's calls.
 
+    /// Registers a worker. Fails if the worker supports the plan version of no running run.
     pub fn hello(&mut self, caller: Caller) -> Result<(), Error> {
-        let id = self.fleet.contact(caller, self.clock.now)?;
+        let id = self.fleet.record_call(caller, self.clock.now)?;
         self.admit(id)
     }
 
-    /// Checks a request for jobs, which [`lease`](Self::lease) then answers.
+    /// Validates a request for jobs and registers its worker. [`lease`](Self::lease) answers the
+    /// request.
     pub fn check_request(&mut self, request: JobRequest) -> Result<Poll, Error> {
         let JobRequest {
             caller,
@@ -265,98 +322,114 @@ impl Queue {
                 "ask for 1 to {MAX_BATCH} jobs at a time, not {max_jobs}"
             )));
         }
-        let sizing = sized_for_run.map_or(Sizing::Any, |run| Sizing::Only(self.runs.key_of(&run)));
+
+        let sizing = match sized_for_run {
+            Some(run) => Sizing::Only(self.runs.key_of(&run)),
+            None => Sizing::Any,
+        };
+
+        let worker = self.fleet.record_call(caller, self.clock.now)?;
         Ok(Poll {
-            worker: self.fleet.contact(caller, self.clock.now)?,
+            worker,
             max_jobs,
             sizing,
         })
     }
 
-    /// Leases what there is for this worker, or says why there is nothing.
+    /// Leases jobs to the worker, or says why it gets none.
     pub fn lease(&mut self, poll: Poll) -> Result<Offer, Error> {
         let id = poll.worker;
         if !self.fleet.workers.contains_key(&id) {
-            // It left while its request was held.
+            // The worker left while its request was waiting for a job.
             return Ok(Offer::Idle(Idle::NoFreeJob));
         }
+
         self.admit(id)?;
+
         let picked = leases::pick_jobs(&self.runs, &self.fleet, self.clock, poll);
-        let Self {
-            runs,
-            fleet,
-            rows,
-            rng,
-            clock,
-            ..
-        } = self;
+        let worker = self.fleet.worker_mut(id);
         let offer = match picked {
-            Some((key, jobs)) => leases::grant(
-                runs.get_mut(key),
-                rows,
-                (id, fleet.known(id)),
-                jobs,
-                clock.now,
-                rng,
-            ),
-            None => Offer::Idle(leases::idle_reason(runs, fleet.known(id))),
+            Some((key, jobs)) => {
+                let run = self.runs.get_mut(key);
+                leases::grant(
+                    run,
+                    &mut self.rows,
+                    id,
+                    worker,
+                    jobs,
+                    self.clock.now,
+                    &mut self.rng,
+                )
+            }
+            None => Offer::Idle(leases::idle_reason(&self.runs, worker)),
         };
+
         let is_done = matches!(offer, Offer::Idle(Idle::Done | Idle::BudgetSpent));
-        if mem::replace(&mut fleet.known(id).heard_done, is_done) != is_done {
-            fleet.save(rows, id);
+        if worker.heard_done != is_done {
+            worker.heard_done = is_done;
+            self.fleet.save(&mut self.rows, id);
         }
         Ok(offer)
     }
 
-    /// Notes that the worker takes jobs, unless its plan versions keep it from that.
+    /// Marks the worker as active, or removes it if it supports the plan version of no running run.
     fn admit(&mut self, id: WorkerId) -> Result<(), Error> {
-        if let Err(refusal) = leases::check_versions(&self.runs, self.fleet.known(id)) {
+        if let Err(refusal) = leases::check_versions(&self.runs, self.fleet.worker_mut(id)) {
             self.fleet.forget(&mut self.rows, id);
             return Err(refusal);
         }
+
         if self.fleet.set_active(&mut self.rows, id, true) {
             self.review();
         }
         Ok(())
     }
 
-    /// Renews the leases that make progress. Returns the ids of those whose counts are no longer wanted.
+    /// Renews the leases that make progress. Returns the ids of the leases whose results are no
+    /// longer wanted, so that the worker can stop counting them.
     pub fn heartbeat(&mut self, caller: Caller, held: &[Progress]) -> Result<Vec<u64>, Error> {
         if held.len() > MAX_HELD {
             return Err(Error::Invalid(format!(
                 "a heartbeat lists at most {MAX_HELD} leases"
             )));
         }
-        let id = self.fleet.contact(caller, self.clock.now)?;
-        let has_reported = mem::take(&mut self.fleet.known(id).reported_since_heartbeat);
-        let is_moving = leases::renew(&mut self.runs, held, has_reported, self.clock.now);
-        if is_moving && self.fleet.set_active(&mut self.rows, id, true) {
+
+        let id = self.fleet.record_call(caller, self.clock.now)?;
+        let has_reported = mem::take(&mut self.fleet.worker_mut(id).reported_since_heartbeat);
+        let has_progress = leases::renew(&mut self.runs, held, has_reported, self.clock.now);
+        if has_progress && self.fleet.set_active(&mut self.rows, id, true) {
             self.review();
         }
-        let leases = held.iter().map(|progress| &progress.lease);
-        Ok(leases
-            .filter(|lease| !self.wants_result(id, lease))
-            .map(|lease| lease.id)
-            .collect())
+
+        let mut cancelled = Vec::new();
+        for Progress { lease, .. } in held {
+            if !self.wants_result(id, lease) {
+                cancelled.push(lease.id);
+            }
+        }
+        Ok(cancelled)
     }
 
-    /// A result that comes after its lease has ended is good as a first count, unless a doubt would cover it.
+    /// Whether the worker should keep counting this job. After the lease has ended, the result is
+    /// still useful if it would be the job's first count and no doubt would cover it.
     fn wants_result(&mut self, id: WorkerId, lease: &LeaseName) -> bool {
         if leases::find_lease(&mut self.runs, lease).is_some() {
             return true;
         }
-        let worker = self.fleet.known(id);
-        let Ok(run) = results::check_lease(&self.runs, worker, lease).map(|key| self.runs.get(key))
-        else {
+
+        let worker = self.fleet.worker_mut(id);
+        let Ok(key) = results::check_lease(&self.runs, worker, lease) else {
             return false;
         };
+
+        let run = self.runs.get(key);
         !run.has_count(JobId(lease.job))
             && run.bar(&worker.row.source) == trust::Bar::None
-            && trust::known_doubts(&run.policy, lease.job, &worker.source_for(run.method))
+            && trust::earlier_doubts(&run.policy, lease.job, &worker.source_for(run.method))
                 .is_empty()
     }
 
-    /// Takes results. All that it does not return are kept.
+    /// Records a worker's results. Returns the refused ones; all others are kept.
     pub fn report(
         &mut self,
         caller: Caller,
@@ -367,7 +440,8 @@ impl Queue {
                 "a report has at most {MAX_BATCH} results"
             )));
         }
-        let id = self.fleet.contact(caller, self.clock.now)?;
+
+        let id = self.fleet.record_call(caller, self.clock.now)?;
         let mut refused = Vec::new();
         for result in reported {
             if let Err(reason) = self.take_result(id, result) {
@@ -377,6 +451,7 @@ impl Queue {
                 });
             }
         }
+
         let source = &self.fleet.workers[&id].row.source;
         if let Some(first) = refused.first() {
             tracing::warn!(
@@ -386,6 +461,7 @@ impl Queue {
                 "results refused"
             );
         }
+
         if refused.len() < reported.len() {
             self.fleet.host_lapses.remove(&source.host);
             self.fleet.set_active(&mut self.rows, id, true);
@@ -396,35 +472,46 @@ impl Queue {
     }
 
     fn take_result(&mut self, id: WorkerId, result: &JobResult) -> Result<(), String> {
-        let worker = self.fleet.known(id);
-        let run = self
-            .runs
-            .get_mut(results::check_lease(&self.runs, worker, &result.lease)?);
+        let worker = self.fleet.worker_mut(id);
+        let key = results::check_lease(&self.runs, worker, &result.lease)?;
+        let run = self.runs.get_mut(key);
         let conflicts = run.row.summary.conflicts;
-        results::take_result(run, &mut self.rows, (id, worker), result, self.clock)?;
+        results::take_result(run, &mut self.rows, id, worker, result, self.clock)?;
         self.changes.jobs |= run.open.jobs().contains_key(&JobId(result.lease.job));
         self.changes.runs |= run.row.summary.conflicts > conflicts;
         Ok(())
     }
 
-    /// Takes back the leases of a worker that has ended, without holding that against the jobs.
+    /// Removes a worker that has shut down and frees its jobs. This does not count as a lapse.
     pub fn leave(&mut self, worker: u64) {
         if let Some(known) = self.fleet.workers.get(&WorkerId(worker)) {
             tracing::info!(worker = known.row.source.worker, "worker left");
         }
-        self.forget(WorkerId(worker));
+
+        self.remove_worker(WorkerId(worker));
         self.review();
     }
 
-    fn forget(&mut self, worker: WorkerId) {
-        self.runs
-            .iter_mut()
-            .for_each(|run| run.release(&mut self.rows, worker, |_| true));
+    fn remove_worker(&mut self, worker: WorkerId) {
+        for run in self.runs.iter_mut() {
+            run.release(&mut self.rows, worker, |_| true);
+        }
+
         self.fleet.forget(&mut self.rows, worker);
         self.changes.jobs = true;
     }
 
-    /// Notes that a worker's connection has closed. It keeps its leases, since it may be counting still.
+    /// Removes every worker and every lease. A lease's holder may be missing from the fleet.
+    fn remove_all_workers(&mut self) {
+        let holders = self.runs.iter().flat_map(|run| run.open.held.keys());
+        let workers = Vec::from_iter(holders.chain(self.fleet.workers.keys()).copied());
+        for worker in workers {
+            self.remove_worker(worker);
+        }
+    }
+
+    /// Notes that a worker's connection has closed. The worker keeps its leases, since it may still
+    /// be counting.
     pub fn disconnect(&mut self, worker: u64) {
         if let Some(worker) = self.fleet.workers.get_mut(&WorkerId(worker)) {
             worker.disconnected_at = Some(self.clock.now);
@@ -433,8 +520,11 @@ impl Queue {
 
     // An operator's calls.
 
-    /// Returns the id of the run that makes this count, and whether it is new. `plan` is the submission's.
-    /// A run that is there takes the audit share, the priority and the budget, where they are given.
+    /// Starts a run, unless an unfinished run matches the submission. Returns the run's id, and
+    /// whether the run is new. `plan` must be the submission's plan.
+    ///
+    /// A matching run takes the submission's audit share, priority and budget, where those are
+    /// given.
     pub fn submit(&mut self, wanted: &Submission, plan: &Plan) -> Result<(String, bool), Error> {
         let audit = wanted.audit.unwrap_or(self.default_audit);
         nqueens_ledger::check_audit(audit).map_err(Error::Invalid)?;
@@ -457,39 +547,44 @@ impl Queue {
                     .create(&mut self.rows, &header, plan, self.clock.date())?
             }
         };
+
         if let Some(priority) = wanted.priority {
             self.runs.set_priority(key, priority);
         }
+
         let id = self.runs.get(key).row.id.clone();
         if is_new || wanted.audit.is_some() {
             self.set_audit(&id, audit)?;
         }
+
         self.set_budget(&id, wanted.budget)?;
         self.changes.runs = true;
         Ok((id, is_new))
     }
 
-    /// Sets a run's audit share. It then chooses among all of its jobs, finished or not.
+    /// Sets a run's audit share. The share applies to all of the run's jobs, including finished
+    /// ones.
     pub fn set_audit(&mut self, name: &str, share: f64) -> Result<String, Error> {
         nqueens_ledger::check_audit(share).map_err(Error::Invalid)?;
         let run = self.runs.find_uncancelled(name)?;
         let audits_old_counts = run.policy.audits_old_counts || run.row.has_old_counts;
-        if (share, audits_old_counts) != (run.policy.audit, run.policy.audits_old_counts) {
+        if share != run.policy.audit || audits_old_counts != run.policy.audits_old_counts {
             let policy = run.edit_policy();
             policy.audit = share;
             policy.audits_old_counts = audits_old_counts;
             run.start_sweep();
         }
+
         let id = run.row.id.clone();
         self.review();
         Ok(id)
     }
 
-    /// Changes the limits that `budget` gives. The run is paused for as long as it has reached one.
+    /// Sets the limits that `budget` has, and keeps the others. A run is paused while it is at a
+    /// limit.
     pub fn set_budget(&mut self, name: &str, budget: Budget) -> Result<(), Error> {
         check_budget(budget)?;
-        let key = self.runs.find(name)?.key;
-        let row = &mut self.runs.get_mut(key).row;
+        let row = &mut self.runs.find_mut(name)?.row;
         let budget = budget.or(row.budget);
         if budget != row.budget {
             row.edit().budget = budget;
@@ -497,48 +592,55 @@ impl Queue {
         Ok(())
     }
 
+    /// Pauses or resumes a run. A run that has spent its budget cannot be resumed.
     pub fn set_paused(&mut self, name: &str, paused: bool) -> Result<String, Error> {
         let run = self.runs.find_unfinished(name)?;
-        if let Some(spent) = run.spent_budget().filter(|_| !paused) {
+        if !paused && let Some(spent) = run.spent_budget() {
             return Err(Error::Refused(format!(
                 "run {} {spent}: give a higher {}",
                 run.row.id, spent.option
             )));
         }
+
         let row = run.row.edit();
-        row.state = if paused {
-            State::Paused
+        if paused {
+            row.state = State::Paused;
+            tracing::info!(run = row.id, "run paused");
         } else {
-            State::Running
-        };
-        tracing::info!(
-            run = row.id,
-            "run {}",
-            if paused { "paused" } else { "resumed" }
-        );
+            row.state = State::Running;
+            tracing::info!(run = row.id, "run resumed");
+        }
+
         Ok(row.id.clone())
     }
 
+    /// Cancels a run and ends its leases. Cancelling a run twice is not an error.
     pub fn cancel(&mut self, name: &str) -> Result<String, Error> {
-        if let Some(run) = Some(self.runs.find(name)?).filter(|run| run.is_cancelled()) {
+        let run = self.runs.find(name)?;
+        if run.is_cancelled() {
             return Ok(run.row.id.clone());
         }
+
         let run = self.runs.find_unfinished(name)?;
         run.row.edit().state = State::Cancelled {
             at: self.clock.date(),
         };
+
         for worker in Vec::from_iter(run.open.held.keys().copied()) {
             run.release(&mut self.rows, worker, |_| true);
         }
+
         tracing::info!(run = run.row.id, "run cancelled");
         Ok(run.row.id.clone())
     }
 
-    /// Raises a doubt. Returns the run's id, and how many of its jobs had only doubted counts before.
+    /// Raises a doubt, so that the jobs which it covers are counted again. Returns the run's id,
+    /// and the value of [`doubted_jobs`](Self::doubted_jobs) before the doubt.
     pub fn recount(&mut self, name: &str, about: Subject) -> Result<(String, u64), Error> {
         let run = self.runs.find_uncancelled(name)?;
         doubts::check(run, &self.fleet, &about)?;
-        let before = (run.row.id.clone(), run.row.summary.doubted);
+        let id = run.row.id.clone();
+        let doubted_before = run.row.summary.doubted;
         tracing::warn!(
             run = run.row.id,
             "{about} are doubted, and others count their jobs again"
@@ -548,34 +650,32 @@ impl Queue {
             at: Some(self.clock.date()),
             pardoned_at: None,
         };
+
         let added = Policy {
             doubts: [(self.rng.random(), doubt)].into(),
             ..Policy::default()
         };
+
         doubts::merge_policy(run, &self.fleet, &mut self.rows, added);
-        self.changes = Changes {
-            runs: true,
-            jobs: true,
-        };
+        self.changes = Changes::ALL;
         self.review();
-        Ok(before)
+        Ok((id, doubted_before))
     }
 
-    /// Ends the doubts about a host, name, kernel or version in every run, and pardons the host's miscounts.
+    /// Ends the doubts about a host, name, kernel or version in every run, and pardons the host's
+    /// miscounts.
     pub fn readmit(&mut self, name: &str) -> Result<(), Error> {
         doubts::readmit(&mut self.runs, &self.rows, name, self.clock.date())?;
-        self.changes = Changes {
-            runs: true,
-            jobs: true,
-        };
+        self.changes = Changes::ALL;
         self.review();
         Ok(())
     }
 
     // An import: one call to begin, any number with records, and one to end.
 
-    /// Finds the run that the ledger joins, or if `may_add` makes one. Returns its id and whether it is new.
-    /// From now until [`end_import`](Self::end_import), even after a crash, that run has no total.
+    /// Finds the run to import a ledger into, or creates that run if `may_add`. Returns the run's
+    /// id, and whether the run is new. The run has no total until [`end_import`](Self::end_import),
+    /// even after a crash.
     pub fn begin_import(
         &mut self,
         ledger: RunHeader,
@@ -591,18 +691,20 @@ impl Queue {
             }
             None => {
                 return Err(Error::Refused(
-                    "a count takes only ledgers of its own plan".into(),
+                    "the ledger has a different plan from this count's".into(),
                 ));
             }
         };
-        self.runs
-            .set_priority(key, self.runs.get(key).row.priority.max(ledger.priority));
+
+        let priority = self.runs.get(key).row.priority.max(ledger.priority);
+        self.runs.set_priority(key, priority);
         let run = self.runs.get_mut(key);
         run.row.edit().pending.imports.insert(ledger.id.clone());
         run.importing = Some(ledger.id);
         if run.is_cancelled() {
             run.row.edit().state = State::Running;
         }
+
         run.widen(&mut self.rows, ledger.shard.as_ref());
         doubts::merge_policy(run, &self.fleet, &mut self.rows, ledger.policy);
         let id = run.row.id.clone();
@@ -611,58 +713,53 @@ impl Queue {
         Ok((id, found.is_none()))
     }
 
-    /// Adds the counts that the run lacks. The records are from the ledger that the import began with.
+    /// Adds the counts that the run lacks. The records are from the ledger that the import began
+    /// with.
     pub fn import_records(&mut self, name: &str, records: Vec<(u64, Record)>) -> Result<(), Error> {
-        let run = self.runs.get_mut(self.runs.find(name)?.key);
+        let run = self.runs.find_mut(name)?;
         for (job, record) in records {
             run.add_counts(&mut self.rows, JobId(job), record);
         }
+
         self.review();
         Ok(())
     }
 
-    /// An import that was not whole stays pending, until that ledger is imported again.
+    /// Ends an import. Unless it `is_whole`, the run has no total until that ledger is imported
+    /// again.
     pub fn end_import(&mut self, name: &str, is_whole: bool) -> Result<(), Error> {
-        let run = self.runs.get_mut(self.runs.find(name)?.key);
-        if let Some(ledger) = run.importing.take().filter(|_| is_whole) {
+        let run = self.runs.find_mut(name)?;
+        let importing = run.importing.take();
+        if is_whole && let Some(ledger) = importing {
             run.row.edit().pending.imports.remove(&ledger);
         }
+
         run.note_urgent_change();
-        self.changes = Changes {
-            runs: true,
-            jobs: true,
-        };
+        self.changes = Changes::ALL;
         self.review();
         Ok(())
     }
 
     // The background tasks' calls.
 
-    /// A job that the coordinator is to count itself.
+    /// The next job in conflict that the coordinator must count, because no other host can.
     pub fn next_tie_break(&self) -> Option<TieBreak> {
         results::next_tie_break(&self.runs, &self.fleet, &self.own_source, self.clock)
     }
 
-    /// Takes the coordinator's count of such a job with its time, or why there is none.
+    /// Records the outcome of a tie-break: the tally and its time in microseconds, or why counting
+    /// failed.
     pub fn end_tie_break(&mut self, task: TieBreak, outcome: Result<(Tally, u64), String>) {
-        let Some(run) = self
-            .runs
-            .key_of(&task.run.id)
-            .map(|key| self.runs.get_mut(key))
-        else {
+        let Some(key) = self.runs.key_of(&task.run.id) else {
             return;
         };
+
+        let run = self.runs.get_mut(key);
         match outcome {
             Ok((tally, micros)) => {
-                let counted = (self.rng.random(), tally, micros);
-                results::take_tie_break(
-                    run,
-                    &mut self.rows,
-                    task,
-                    counted,
-                    &self.own_source,
-                    self.clock,
-                );
+                let source = Arc::clone(&self.own_source);
+                let count = JobCount::new(self.rng.random(), tally, micros, source);
+                results::take_tie_break(run, &mut self.rows, task, count, self.clock);
                 self.changes.jobs = true;
                 self.review();
             }
@@ -680,8 +777,9 @@ impl Queue {
         }
     }
 
+    /// Stores the numbers of symmetric solutions, which are used to check the run's total.
     pub fn set_symmetric(&mut self, name: &str, counts: Symmetric) -> Result<(), Error> {
-        let run = self.runs.get_mut(self.runs.find(name)?.key);
+        let run = self.runs.find_mut(name)?;
         run.row.edit().symmetric = Some((counts.half_turn, counts.quarter_turn));
         self.changes.runs = true;
         Ok(())
@@ -689,16 +787,12 @@ impl Queue {
 
     /// Notes that the run's ledger file has this revision.
     pub fn set_saved_revision(&mut self, name: &str, revision: u64) -> Result<(), Error> {
-        self.runs
-            .get_mut(self.runs.find(name)?.key)
-            .row
-            .edit()
-            .revisions
-            .saved = Some(revision);
+        let run = self.runs.find_mut(name)?;
+        run.row.edit().revisions.saved = Some(revision);
         Ok(())
     }
 
-    // Questions.
+    // Queries.
 
     pub fn status(&self) -> Status {
         self.view().status()
@@ -717,12 +811,14 @@ impl Queue {
         }
     }
 
-    /// Leaves out the stored workers, without changing the store: nobody works for a stopped coordinator.
+    /// Drops the workers from memory but not from the store, so that the status of a stopped
+    /// coordinator lists none.
     pub fn hide_workers(&mut self) {
         self.fleet = Fleet::default();
     }
 
-    /// Whether every worker that is still there has been told that all runs have ended or spent their budgets.
+    /// Whether every worker is silent, or has been told that all runs have ended or spent their
+    /// budgets.
     pub fn all_heard_done(&self) -> bool {
         let Clock { now, term, .. } = self.clock;
         self.fleet
@@ -731,7 +827,7 @@ impl Queue {
             .all(|worker| worker.heard_done || worker.is_silent(now, term))
     }
 
-    /// Whether any run's records have yet to be judged by its present doubts.
+    /// Whether any run is still applying a change of doubts or suspects to its stored records.
     pub fn is_sweeping(&self) -> bool {
         self.runs.iter().any(|run| run.row.pending.sweep.is_some())
     }
@@ -741,7 +837,7 @@ impl Queue {
         self.runs.find(name).map(|run| run.row.summary.doubted)
     }
 
-    /// In order of submission.
+    /// The header of every run, in order of submission.
     pub fn headers(&self) -> Vec<RunHeader> {
         self.runs.iter().map(Run::header).collect()
     }
@@ -757,48 +853,50 @@ impl Queue {
             .map(|run| (run.header(), Records::new(self.store(), run.key)))
     }
 
+    /// What a backup needs to know of each run, in order of submission.
     pub fn ledger_states(&self) -> Vec<LedgerState> {
-        let state = |run: &Run| LedgerState {
-            id: run.row.id.clone(),
-            revisions: run.row.revisions,
-            submitted_at: run.row.submitted_at,
-            has_ended: run.has_ended(),
-            counts: run.row.summary.counts,
-        };
-        self.runs.iter().map(state).collect()
+        self.runs
+            .iter()
+            .map(|run| LedgerState {
+                id: run.row.id.clone(),
+                revisions: run.row.revisions,
+                submitted_at: run.row.submitted_at,
+                has_ended: run.has_ended(),
+                counts: run.row.summary.counts,
+            })
+            .collect()
     }
 }
 
 fn check_budget(budget: Budget) -> Result<(), Error> {
-    match budget
-        .core_hours
-        .into_iter()
-        .chain(budget.gpu_hours)
-        .all(Budget::is_valid_limit)
-    {
-        true => Ok(()),
-        false => Err(Error::Invalid(
+    let mut limits = budget.core_hours.into_iter().chain(budget.gpu_hours);
+    if !limits.all(Budget::is_valid_limit) {
+        return Err(Error::Invalid(
             "a budget must be a number of hours above 0".into(),
-        )),
+        ));
     }
+    Ok(())
 }
 
-/// Logs the run's end, or that of its budget. Returns whether its state has changed since the last call.
+/// Logs that the run has finished, failed or spent its budget. Returns whether the run's state has
+/// changed since the last call.
 fn announce_state(run: &mut Run) -> bool {
     let state = run.state();
-    if mem::replace(&mut run.known_state, state) == state {
+    if run.announced_state == state {
         return false;
     }
+
+    run.announced_state = state;
     if let Some(total) = run.total() {
         tracing::info!(run = run.row.id, %total, "run counted");
     } else if let Some(spent) = run.spent_budget() {
         tracing::info!(run = run.row.id, "run paused, since it {spent}");
     } else if state == RunState::Failed {
-        for check in run
-            .checks()
+        let checks = run.checks();
+        let failed = checks
             .iter()
-            .filter(|check| check.outcome == nqueens_ledger::CheckOutcome::Failed)
-        {
+            .filter(|check| check.outcome == CheckOutcome::Failed);
+        for check in failed {
             tracing::error!(
                 run = run.row.id,
                 check = check.name,

@@ -12,13 +12,13 @@ use crate::store::stored::{Lease, Need, OpenJob, OpenPage, Reason, Table};
 /// A job is flagged once this many of its leases have lapsed.
 pub const FLAGGED_LAPSES: u32 = 3;
 
-/// A queue of jobs for each need, so that a worker can skip those that it may not take without reading
-/// them. Each is sorted by a time, such as the start of the lease.
+/// A queue of jobs for each need, so that a worker can skip a whole queue that it may not take
+/// from. Each queue is sorted by a time, such as the start of the lease.
 #[derive(Default)]
 pub struct JobQueues(BTreeMap<Need, BTreeSet<(Duration, JobId)>>);
 
 impl JobQueues {
-    /// The jobs whose time is no later than `until`, of the needs that `suits` accepts.
+    /// The jobs whose time is no later than `until`, from the queues whose need `suits` accepts.
     pub fn due(
         &self,
         until: Duration,
@@ -33,18 +33,23 @@ impl JobQueues {
     }
 }
 
+/// A run's open jobs, and indexes into them. To change a job, [`remove`](Self::remove) it and
+/// [`insert`](Self::insert) it again, which keeps the indexes right.
 #[derive(Default)]
 pub struct OpenJobs {
     jobs: BTreeMap<JobId, OpenJob>,
-    /// Those without a lease, by the time from which they may have one.
+    /// The jobs without a lease, by the earliest time at which they may be leased.
     pub free: JobQueues,
-    /// Those that may get a copy, by the time at which they were leased.
-    pub single: JobQueues,
+    /// The jobs that a second worker may take if they are slow: they have one lease, and are not
+    /// flagged. Sorted by the start of that lease.
+    pub copyable: JobQueues,
+    /// The jobs that each worker has leased.
     pub held: BTreeMap<WorkerId, BTreeSet<JobId>>,
-    /// Those that have a count and want another.
+    /// The jobs that have a count and need an extra one.
     pub by_need: BTreeMap<Need, BTreeSet<JobId>>,
-    /// How many those are.
-    pub checks: usize,
+    /// The number of jobs in `by_need`.
+    pub extra_counts: usize,
+    /// The jobs that have lapsed at least [`FLAGGED_LAPSES`] times.
     pub flagged: BTreeSet<JobId>,
     /// The pages that have changed. Neighbouring jobs are leased together, so they share a row.
     pub unsaved: BTreeSet<u64>,
@@ -55,8 +60,11 @@ impl OpenJobs {
         let mut open = Self::default();
         let mut scan = Scan::new(&rows.store, Table::Open.of_run(run));
         while let Some((_, page)) = scan.next::<OpenPage>()? {
-            page.into_iter().for_each(|(id, job)| open.insert(id, job));
+            for (id, job) in page {
+                open.insert(id, job);
+            }
         }
+
         open.unsaved.clear();
         Ok(open)
     }
@@ -64,10 +72,8 @@ impl OpenJobs {
     pub fn save(&mut self, rows: &mut Rows, run: RunKey) {
         for number in std::mem::take(&mut self.unsaved) {
             let key = Table::Open.of_run(run).number(number);
-            let page = Vec::from_iter(
-                self.jobs
-                    .range(JobId::in_page(number, 0)..JobId::in_page(number + 1, 0)),
-            );
+            let ids = JobId::in_page(number, 0)..JobId::in_page(number + 1, 0);
+            let page = Vec::from_iter(self.jobs.range(ids));
             if page.is_empty() {
                 rows.remove(key)
             } else {
@@ -86,6 +92,7 @@ impl OpenJobs {
             reason,
             ..Need::default()
         };
+
         self.by_need
             .range(first..)
             .take_while(move |(need, _)| need.reason == reason)
@@ -98,7 +105,7 @@ impl OpenJobs {
             .sum()
     }
 
-    /// A lease, for the sake of `renewed` and `steps`, which no index depends on.
+    /// Finds a lease. Change only its `renewed` and `steps`, since no index depends on those.
     pub fn lease_mut(&mut self, job: JobId, lease: LeaseId) -> Option<&mut Lease> {
         self.jobs
             .get_mut(&job)?
@@ -118,6 +125,7 @@ impl OpenJobs {
         Some(job)
     }
 
+    /// Adds the job to every index that it belongs in, or removes it if not `present`.
     fn index(&mut self, id: JobId, job: &OpenJob, present: bool) {
         self.unsaved.insert(id.page());
         let flagged = job.lapses >= FLAGGED_LAPSES;
@@ -126,37 +134,41 @@ impl OpenJobs {
         } else {
             self.flagged.remove(&id);
         }
+
         if job.need.reason != Reason::FirstCount {
-            set_within(&mut self.by_need, job.need.clone(), id, present);
-            self.checks = if present {
-                self.checks + 1
+            set_membership(&mut self.by_need, job.need.clone(), id, present);
+            if present {
+                self.extra_counts += 1;
             } else {
-                self.checks - 1
-            };
+                self.extra_counts -= 1;
+            }
         }
+
         match job.leases[..] {
-            [] => set_within(
+            [] => set_membership(
                 &mut self.free.0,
                 job.need.clone(),
                 (job.not_before, id),
                 present,
             ),
-            [lease] if !flagged => set_within(
-                &mut self.single.0,
+            [lease] if !flagged => set_membership(
+                &mut self.copyable.0,
                 job.need.clone(),
                 (lease.granted, id),
                 present,
             ),
             _ => {}
         }
+
         for lease in &job.leases {
-            set_within(&mut self.held, lease.worker, id, present);
+            set_membership(&mut self.held, lease.worker, id, present);
         }
     }
 }
 
-/// Adds an item to one of the sets or removes it, and keeps no empty set.
-pub fn set_within<K: Ord, T: Ord>(
+/// Adds `item` to the set at `key`, or removes it if not `present`. A set that becomes empty is
+/// dropped.
+pub fn set_membership<K: Ord, T: Ord>(
     sets: &mut BTreeMap<K, BTreeSet<T>>,
     key: K,
     item: T,
@@ -164,10 +176,10 @@ pub fn set_within<K: Ord, T: Ord>(
 ) {
     if present {
         sets.entry(key).or_default().insert(item);
-    } else if sets
-        .get_mut(&key)
-        .is_some_and(|set| set.remove(&item) && set.is_empty())
-    {
-        sets.remove(&key);
+    } else if let Some(set) = sets.get_mut(&key) {
+        set.remove(&item);
+        if set.is_empty() {
+            sets.remove(&key);
+        }
     }
 }

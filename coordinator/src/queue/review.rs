@@ -1,11 +1,12 @@
-//! Draws the consequences of an event: who is suspect, and which jobs are wanted again.
+//! After an event, updates which hosts are suspect and which jobs need an extra count.
 //!
-//! The queue calls [`review`] at the end of every event that may change the evidence or who is there. It
-//! reads only the runs' summaries, and leaves any reading of records to the sweep.
+//! The queue calls [`review`] at the end of every event that may change the counts, the doubts or
+//! the active workers. It reads only the runs' summaries, and leaves any reading of records to the
+//! sweep.
 
 use std::collections::BTreeSet;
 
-use nqueens_ledger::{Doubt, Subject};
+use nqueens_ledger::{Doubt, HostSummary, Subject};
 use rand::Rng;
 
 use super::fleet::Fleet;
@@ -16,7 +17,7 @@ use crate::store::ids::JobId;
 use crate::store::rows::Rows;
 use crate::store::stored::{Pending, Reason};
 
-/// Returns whether any run's suspects or open jobs have changed.
+/// Reviews every run. Returns whether any run's suspects or open jobs have changed.
 pub fn review(
     runs: &mut Runs,
     fleet: &Fleet,
@@ -34,16 +35,16 @@ pub fn review(
     for run in runs.iter_mut() {
         has_changed |= update_suspects(run, fleet, rows, &outvoted);
         if !run.is_cancelled() {
-            has_changed |= follow_hosts(run, fleet);
-            has_changed |= follow_balance(run);
-            log_checks(run);
+            has_changed |= update_single_host_jobs(run, fleet);
+            has_changed |= update_balance_search(run);
+            log_host_checks(run);
         }
     }
     has_changed
 }
 
-/// A host that miscounts in one run is suspect in all. Each run keeps that as a doubt of its own, so that its
-/// ledger says so.
+/// Makes a host that miscounts in one run suspect in all runs, and ends that if the host is
+/// cleared. Each run stores the suspicion as a doubt, so that its ledger is complete by itself.
 fn share_suspicion(runs: &mut Runs, rng: &mut impl Rng, now: u64) {
     let mut shared = BTreeSet::new();
     let mut cleared = BTreeSet::new();
@@ -56,17 +57,14 @@ fn share_suspicion(runs: &mut Runs, rng: &mut impl Rng, now: u64) {
         shared.extend(own_miscounts(run).filter(|about| !is_being_pardoned(run, about)));
         cleared.extend(cleared_hosts(run).map(|host| miscount(run, host)));
     }
+
     for run in runs.iter_mut() {
         for about in shared.union(&cleared) {
-            let open = Vec::from_iter(
-                run.policy
-                    .open_doubts()
-                    .filter(|(_, open)| *open == about)
-                    .map(|(id, _)| id),
-            );
             if cleared.contains(about) {
-                open.into_iter().for_each(|id| run.end_doubt(id, now));
-            } else if open.is_empty() && own_miscounts(run).all(|own| own != *about) {
+                for id in doubts_about(run, about) {
+                    run.end_doubt(id, now);
+                }
+            } else if !knows_of(run, about) {
                 let doubt = Doubt {
                     about: about.clone(),
                     at: Some(now),
@@ -81,7 +79,23 @@ fn share_suspicion(runs: &mut Runs, rng: &mut impl Rng, now: u64) {
     }
 }
 
-/// What other runs must be told. The run itself needs no doubt, since its counts show the miscount.
+/// The ids of the run's open doubts about exactly this subject.
+fn doubts_about(run: &Run, about: &Subject) -> Vec<u64> {
+    run.policy
+        .open_doubts()
+        .filter(|(_, open)| *open == about)
+        .map(|(id, _)| id)
+        .collect()
+}
+
+/// Whether the run has a doubt about this subject already, or the subject is a miscount in the run
+/// itself.
+fn knows_of(run: &Run, about: &Subject) -> bool {
+    !doubts_about(run, about).is_empty() || own_miscounts(run).any(|own| own == *about)
+}
+
+/// The miscounts in this run, as doubts for the other runs. This run needs no such doubt, since its
+/// own counts show the miscount.
 fn own_miscounts(run: &Run) -> impl Iterator<Item = Subject> {
     run.row
         .summary
@@ -100,25 +114,30 @@ fn is_being_pardoned(run: &Run, about: &Subject) -> bool {
     matches!(about, Subject::Miscount { host, .. } if run.row.pending.pardons.contains(host))
 }
 
-/// The hosts that were suspect for a loss in this run, until its verdict turned just now. A loss also ends
-/// when a recount covers it, and that clears nobody.
+/// The hosts that were suspect for a miscount in this run at the last review, and are not now
+/// because a verdict has changed. A miscount also disappears when a recount covers it, which proves
+/// nothing, so nobody is cleared while a recount is open.
 fn cleared_hosts(run: &Run) -> impl Iterator<Item = &String> {
-    let has_recount = || {
-        run.policy
-            .open_doubts()
-            .any(|(_, about)| !matches!(about, Subject::Miscount { .. }))
-    };
-    let has_lost = |host: &String| {
-        run.row
-            .summary
-            .own_suspects(run.row.jobs)
-            .any(|suspect| suspect == host)
-    };
     run.own_suspects
         .iter()
-        .filter(move |host| !has_lost(host) && !has_recount())
+        .filter(move |host| !has_miscounted(run, host) && !has_open_recount(run))
 }
 
+fn has_miscounted(run: &Run, host: &str) -> bool {
+    run.row
+        .summary
+        .own_suspects(run.row.jobs)
+        .any(|suspect| suspect == host)
+}
+
+fn has_open_recount(run: &Run) -> bool {
+    run.policy
+        .open_doubts()
+        .any(|(_, about)| !matches!(about, Subject::Miscount { .. }))
+}
+
+/// Recomputes the run's suspects, and returns whether they have changed. A change ends the leases
+/// of barred workers, and starts a sweep if any job rests on an affected host alone.
 fn update_suspects(
     run: &mut Run,
     fleet: &Fleet,
@@ -135,6 +154,7 @@ fn update_suspects(
     if suspects == run.suspects {
         return false;
     }
+
     let before = std::mem::replace(&mut run.suspects, suspects);
     let added = Vec::from_iter(
         run.suspects
@@ -148,31 +168,30 @@ fn update_suspects(
             "a host has miscounted: it gets no jobs, and others check its results"
         );
     }
+
     let removed = before
         .keys()
         .filter(|host| !run.suspects.contains_key(*host));
-    if added
-        .into_iter()
-        .chain(removed)
-        .any(|host| run.row.summary.resting_on(host) > 0)
-    {
+    let mut changed = added.into_iter().chain(removed);
+    if changed.any(|host| run.row.summary.resting_on(host) > 0) {
         run.start_sweep();
         run.note_urgent_change();
     }
-    // Its state may have changed with its suspects alone, and a save announces that.
+
+    // New suspects may change the run's state. Mark the row as unsaved, so that `take_writes`
+    // announces it.
     run.row.edit();
     release_barred(run, fleet, rows);
     true
 }
 
-/// Ends the leases that their workers may no longer take.
+/// Ends the leases on jobs that their holders are now barred from.
 pub fn release_barred(run: &mut Run, fleet: &Fleet, rows: &mut Rows) {
     for id in Vec::from_iter(run.open.held.keys().copied()) {
-        match fleet
-            .workers
-            .get(&id)
-            .map_or(Bar::None, |worker| run.bar(&worker.row.source))
-        {
+        let Some(worker) = fleet.workers.get(&id) else {
+            continue;
+        };
+        match run.bar(&worker.row.source) {
             Bar::None => {}
             Bar::AllButConflicts => run.release(rows, id, |need| !need.voters.differ),
             Bar::All => run.release(rows, id, |_| true),
@@ -180,74 +199,87 @@ pub fn release_barred(run: &mut Run, fleet: &Fleet, rows: &mut Rows) {
     }
 }
 
-/// A job that one host's word has decided is open for just as long as another host is there to count it.
-fn follow_hosts(run: &mut Run, fleet: &Fleet) -> bool {
+/// Keeps a job that a single host has decided open only while another host is active and may count
+/// it. Returns whether any job was closed, or is to be opened.
+fn update_single_host_jobs(run: &mut Run, fleet: &Fleet) -> bool {
     let unwanted = run
         .open
         .with_reason(Reason::OtherHost)
         .filter(|(need, _)| !fleet.has_host_for(run, &need.voters));
     let unwanted = Vec::from_iter(unwanted.flat_map(|(_, jobs)| jobs).copied());
-    unwanted.iter().for_each(|&job| drop(run.open.remove(job)));
+    for &job in &unwanted {
+        run.open.remove(job);
+    }
 
-    let is_idle = run.open.checks == 0 && run.row.pending == Pending::default();
-    let reopens = is_idle
-        && run
-            .row
-            .summary
-            .on_one_word
-            .keys()
-            .any(|voters| fleet.has_host_for(run, voters));
+    let is_idle = run.open.extra_counts == 0 && run.row.pending == Pending::default();
+    let mut single_host_voters = run.row.summary.on_one_word.keys();
+    let reopens = is_idle && single_host_voters.any(|voters| fleet.has_host_for(run, voters));
     if reopens {
         tracing::info!(
             run = run.row.id,
-            "another host has come, and counts what only one host has checked"
+            "another host has joined, so jobs that only one host has checked are counted again"
         );
-        run.look_again_from(JobId(run.first_job()).page());
+        run.add_to_backlog(JobId(run.first_job()).page());
     }
+
     reopens || !unwanted.is_empty()
 }
 
-/// Once every job is believed, the single counts of each class that does not balance are made again, until it does.
-fn follow_balance(run: &mut Run) -> bool {
+/// Updates the classes that are searched for a miscount, and returns whether they have changed. The
+/// search starts once every job is believed: in each class that does not balance, the jobs with one
+/// count are counted again, until the class balances.
+fn update_balance_search(run: &mut Run) -> bool {
     let mut searched = BTreeSet::from_iter(run.unbalanced_classes());
     if !run.is_counted() {
         searched.retain(|class| run.row.searched_classes.contains(class));
     }
+
     if searched == run.row.searched_classes {
         return false;
     }
+
     if !searched.is_subset(&run.row.searched_classes) {
         tracing::error!(run = run.row.id, classes = ?searched, "the run does not balance, so jobs are counted again");
-        run.look_again_from(0);
+        run.add_to_backlog(0);
     }
-    let is_needless = |job: &JobId| {
-        run.class_of(*job)
-            .is_none_or(|class| !searched.contains(&class))
-    };
+
     let open = run
         .open
         .with_reason(Reason::Balance)
-        .flat_map(|(_, jobs)| jobs)
-        .copied();
-    for job in Vec::from_iter(open.filter(is_needless)) {
-        run.open.remove(job);
+        .flat_map(|(_, jobs)| jobs);
+    for job in Vec::from_iter(open.copied()) {
+        let is_searched = run
+            .class_of(job)
+            .is_some_and(|class| searched.contains(&class));
+        if !is_searched {
+            run.open.remove(job);
+        }
     }
+
     run.row.edit().searched_classes = searched;
     true
 }
 
-/// Says how the check of each barred host goes: whenever twice as many are checked, and at its end.
-fn log_checks(run: &mut Run) {
-    for (host, figures) in Vec::from_iter(
+/// Logs how many results of each distrusted host have been checked: at the start, whenever that
+/// number has doubled, and at the end.
+fn log_host_checks(run: &mut Run) {
+    let hosts = Vec::from_iter(
         run.checked_hosts()
             .map(|(host, figures)| (host.clone(), figures)),
-    ) {
-        let logged = run.logged_checks.get(&host).copied();
-        let is_finished = figures.checked == figures.jobs;
-        if logged.is_none_or(|logged| {
-            figures.checked > 2 * logged || is_finished && figures.checked > logged
-        }) {
-            let (checked, jobs, differ) = (figures.checked, figures.jobs, figures.differ);
+    );
+    for (host, figures) in hosts {
+        let HostSummary {
+            checked,
+            jobs,
+            differ,
+            ..
+        } = figures;
+        let is_due = match run.logged_checks.get(&host) {
+            None => true,
+            Some(&logged) if checked == jobs => checked > logged,
+            Some(&logged) => checked > 2 * logged,
+        };
+        if is_due {
             tracing::warn!(
                 run = run.row.id,
                 host,

@@ -1,4 +1,4 @@
-//! The runs of one state directory: their order, and how a name finds one.
+//! The runs of one state directory: their priority order, and lookup by name.
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
@@ -15,12 +15,13 @@ use crate::store::stored::Table;
 
 pub const MAX_RUNS: usize = 1000;
 
-/// A run is never removed.
+/// Every run. A run is never removed, so a [`RunKey`] stays valid.
 #[derive(Default)]
 pub struct Runs {
     by_key: BTreeMap<RunKey, Run>,
+    /// Each run's key, by the run's id.
     keys: BTreeMap<String, RunKey>,
-    /// The order in which they get workers.
+    /// The order in which runs get workers: by priority, and then by submission.
     order: Vec<RunKey>,
 }
 
@@ -34,7 +35,7 @@ impl Runs {
         Ok(runs)
     }
 
-    /// Adds a run with no results. `plan` is the header's.
+    /// Adds a run with no results. `plan` must be the header's plan.
     pub fn create(
         &mut self,
         rows: &mut Rows,
@@ -45,16 +46,19 @@ impl Runs {
         if self.keys.contains_key(&header.id) {
             let id = &header.id;
             return Err(Error::Refused(format!(
-                "run {id} is there with another plan: use another state directory"
+                "run {id} already exists with a different plan: use another state directory"
             )));
         }
+
         if self.by_key.len() >= MAX_RUNS {
             return Err(Error::Full(format!(
                 "a state directory holds at most {MAX_RUNS} runs: start a new one"
             )));
         }
+
         let key = RunKey(rows.get(&Table::NextRun.key()).unwrap_or(0));
-        // After a failed read that may be the key of another run.
+
+        // A failed read gives key 0, which may belong to another run.
         rows.check()?;
         rows.put(Table::NextRun.key(), &(key.0 + 1));
         rows.put(Table::Format.key(), &FORMAT_VERSION);
@@ -95,7 +99,7 @@ impl Runs {
         self.keys.get(id).copied()
     }
 
-    /// In order of submission.
+    /// The runs in order of submission.
     pub fn iter(&self) -> impl DoubleEndedIterator<Item = &Run> + Clone {
         self.by_key.values()
     }
@@ -104,7 +108,7 @@ impl Runs {
         self.by_key.values_mut()
     }
 
-    /// In the order in which they get workers.
+    /// The runs in the order in which they get workers.
     pub fn by_priority(&self) -> impl Iterator<Item = &Run> + Clone {
         self.order.iter().map(|key| &self.by_key[key])
     }
@@ -115,6 +119,7 @@ impl Runs {
         if let Some(key) = self.key_of(name) {
             return Ok(self.get(key));
         }
+
         let mut found = Vec::from_iter(
             self.iter()
                 .filter(|run| name.is_empty() || name.parse() == Ok(run.board.n())),
@@ -122,6 +127,7 @@ impl Runs {
         if found.iter().any(|run| !run.is_cancelled()) {
             found.retain(|run| !run.is_cancelled());
         }
+
         match found[..] {
             [run] => Ok(run),
             [] if self.by_key.is_empty() => Err(Error::NotFound(
@@ -136,7 +142,7 @@ impl Runs {
             _ => {
                 let ids = Vec::from_iter(found.iter().rev().take(5).map(|run| run.row.id.as_str()));
                 Err(Error::Invalid(format!(
-                    "{} runs fit: give an id, such as {}",
+                    "{} runs match: give an id, such as {}",
                     found.len(),
                     ids.join(" or ")
                 )))
@@ -144,7 +150,13 @@ impl Runs {
         }
     }
 
-    /// The same, for a run that may still be steered.
+    /// Like [`find`](Self::find), but mutable.
+    pub fn find_mut(&mut self, name: &str) -> Result<&mut Run, Error> {
+        let key = self.find(name)?.key;
+        Ok(self.get_mut(key))
+    }
+
+    /// Like [`find_mut`](Self::find_mut), but refuses a run that has ended.
     pub fn find_unfinished(&mut self, name: &str) -> Result<&mut Run, Error> {
         let run = self.find(name)?;
         if run.has_ended() {
@@ -158,42 +170,44 @@ impl Runs {
                 run.row.id
             )));
         }
+
         Ok(self.get_mut(run.key))
     }
 
-    /// The same, for a run whose jobs may be counted again.
+    /// Like [`find_mut`](Self::find_mut), but refuses a cancelled run.
     pub fn find_uncancelled(&mut self, name: &str) -> Result<&mut Run, Error> {
         let run = self.find(name)?;
         if run.is_cancelled() {
             return Err(Error::Refused(format!(
-                "run {} is cancelled, so nothing of it is counted",
+                "run {} is cancelled, so its jobs cannot be counted again",
                 run.row.id
             )));
         }
+
         Ok(self.get_mut(run.key))
     }
 
-    /// The run that a ledger joins: the one with its id, or else the latest of its plan and shard, or else of
-    /// its plan. Fails if the run would then count jobs that another is counting.
+    /// The run to import a ledger into: the run with the ledger's id, or else the latest run with
+    /// its plan and shard, or else the latest with its plan. Fails if the import would add jobs
+    /// that another run is counting.
     pub fn find_for_import(&self, ledger: &RunHeader) -> Result<Option<RunKey>, Error> {
         let of_plan = self
             .iter()
             .filter(|run| run.header().plan_difference(ledger).is_none());
         let candidates = of_plan.filter(|run| !run.is_cancelled() || run.row.id == ledger.id);
-        let rank = |run: &&Run| (run.row.id == ledger.id, run.shard == ledger.shard);
-        let Some(run) = candidates.clone().max_by_key(rank) else {
+        let best = candidates
+            .clone()
+            .max_by_key(|run| (run.row.id == ledger.id, run.shard == ledger.shard));
+        let Some(run) = best else {
             return Ok(None);
         };
 
         let ledger_ids = ids(ledger.shard.as_ref(), ledger.jobs);
         let added = Vec::from_iter(ledger_ids.iter().flat_map(|range| run.ids.gaps(range)));
-        let overlaps = |other: &&Run| {
-            !other.has_ended() && added.iter().any(|range| other.ids.overlaps(range))
-        };
-        match candidates
-            .filter(|other| other.key != run.key)
-            .find(overlaps)
-        {
+        let overlapping = candidates
+            .filter(|other| other.key != run.key && !other.has_ended())
+            .find(|other| added.iter().any(|range| other.ids.overlaps(range)));
+        match overlapping {
             None => Ok(Some(run.key)),
             Some(other) => Err(Error::Refused(format!(
                 "runs {} and {} would count the same jobs: export and cancel the second, and import its ledger too",

@@ -1,5 +1,5 @@
-//! What the queue says about itself. The cost grows with the workers and the open jobs, never with
-//! the finished ones.
+//! Builds the status. The cost grows with the workers and the open jobs, never with the finished
+//! jobs.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -12,7 +12,7 @@ use sha2::{Digest, Sha256};
 
 use super::clock::Clock;
 use super::fleet::{Fleet, Worker};
-use super::leases::{Taker, is_shut_out};
+use super::leases::{JobPicker, is_shut_out};
 use super::results::tie_breaks;
 use super::run::Run;
 use super::runs::Runs;
@@ -21,7 +21,7 @@ use super::trust::Bar;
 use crate::report::forecast::{Outlook, Pace};
 use crate::report::waiting::{self, Work};
 use crate::report::{board_summary, problems};
-use crate::store::ids::WorkerId;
+use crate::store::ids::{JobId, WorkerId};
 use crate::store::stored::{Need, Reason, State};
 
 /// Jobs differ so widely in size that a smaller sample gives only a rough time left.
@@ -37,30 +37,32 @@ pub struct View<'a> {
 
 impl View<'_> {
     pub fn status(&self) -> Status {
+        // For each worker: the first run in which it holds jobs, and how many it holds in all runs.
         let mut holdings = BTreeMap::new();
         for run in self.runs.iter() {
             for (worker, jobs) in &run.open.held {
-                holdings.entry(worker).or_insert((&run.row.id, 0)).1 += jobs.len() as u64;
+                let (_, held) = holdings.entry(worker).or_insert((&run.row.id, 0));
+                *held += jobs.len() as u64;
             }
         }
+
         let workers = self
             .fleet
             .workers
             .iter()
             .map(|(id, worker)| self.worker(*id, worker, holdings.get(id)));
+        let shut_out = BTreeSet::from_iter(self.runs.iter().flat_map(shut_out));
         let mut status = Status {
             version: crate::VERSION.into(),
             taken_at: self.clock.date(),
             runs: self.runs.iter().map(|run| self.run(run)).collect(),
             workers: workers.collect(),
-            shut_out: BTreeSet::from_iter(self.runs.iter().flat_map(shut_out))
-                .into_iter()
-                .cloned()
-                .collect(),
+            shut_out: shut_out.into_iter().cloned().collect(),
             ..Status::default()
         };
-        let running = self.runs.iter().filter(|run| !run.is_cancelled());
-        status.problems = problems::find(&status, running.flat_map(own_problems));
+
+        let uncancelled = self.runs.iter().filter(|run| !run.is_cancelled());
+        status.problems = problems::find(&status, uncancelled.flat_map(own_problems));
         status
     }
 
@@ -68,7 +70,7 @@ impl View<'_> {
         let row = &run.row;
         let summary = &row.summary;
         let outlook = self.outlook(run);
-        let map = map_of(run);
+        let map = job_map(run);
         let leased = map.leased.iter().sum();
         let pending = run.job_count() - summary.counted - leased;
         let flagged = run.open.flagged.iter().map(|job| FlaggedJob {
@@ -102,12 +104,7 @@ impl View<'_> {
             blocked: self.why_blocked(run),
             priority: row.priority,
             submitted_at: row.submitted_at,
-            ended_at: match row.state {
-                State::Cancelled { at } => Some(at),
-                _ => run
-                    .has_ended()
-                    .then(|| row.finished_at.unwrap_or(self.clock.date())),
-            },
+            ended_at: self.ended_at(run),
             last_result_at: row.last_result_at,
             jobs: Jobs {
                 total: run.job_count(),
@@ -148,18 +145,28 @@ impl View<'_> {
             history: row.history.clone(),
             map,
         };
+
         let work = self.work(run);
         status.activity = waiting::activity(&status, work).map(String::from);
         status.waits_for = waiting::waits_for(&status, work);
         status
     }
 
+    fn ended_at(&self, run: &Run) -> Option<u64> {
+        if let State::Cancelled { at } = run.row.state {
+            return Some(at);
+        }
+
+        // A run that has only just finished gets its time when it is next saved.
+        let finished_at = run.row.finished_at.unwrap_or(self.clock.date());
+        run.has_ended().then_some(finished_at)
+    }
+
+    /// What the run is doing, from which the status words its activity.
     fn work(&self, run: &Run) -> Work {
         Work {
             has_worker: self.working_on(run).next().is_some(),
-            has_tie_break: tie_breaks(run, self.fleet, self.own_source)
-                .next()
-                .is_some(),
+            has_tie_break: self.has_tie_break(run),
             is_reviewing: run.row.pending.sweep.is_some() || run.importing.is_some(),
             doubted: run.row.summary.doubted,
             on_suspects: resting_on_suspects(run),
@@ -178,67 +185,54 @@ impl View<'_> {
         holders.filter(|worker| self.trouble(worker).is_none())
     }
 
+    /// Whether the run waits behind another that has higher priority, or was submitted earlier.
     fn is_queued(&self, run: &Run) -> bool {
         let mut ahead = self
             .runs
             .by_priority()
             .take_while(|other| other.key != run.key);
-        run.is_running() && run.open.held.is_empty() && ahead.any(gives_jobs)
+        run.is_running() && run.open.held.is_empty() && ahead.any(has_unissued_jobs)
     }
 
+    /// How many of the run's jobs silent workers hold. It is 0 while the run has unissued jobs,
+    /// since the run is not waiting for those workers yet.
     fn held_by_silent(&self, run: &Run) -> u64 {
-        if !run.is_running() || gives_jobs(run) {
+        if !run.is_running() || has_unissued_jobs(run) {
             return 0;
         }
-        let is_silent = |id| {
-            self.fleet
-                .workers
-                .get(id)
-                .is_some_and(|worker| self.trouble(worker) == Some(Trouble::Silent))
-        };
-        run.open
-            .held
-            .iter()
-            .filter(|(id, _)| is_silent(id))
-            .map(|(_, jobs)| jobs.len() as u64)
-            .sum()
+
+        let mut held = 0;
+        for (id, jobs) in &run.open.held {
+            if let Some(worker) = self.fleet.workers.get(id)
+                && self.trouble(worker) == Some(Trouble::Silent)
+            {
+                held += jobs.len() as u64;
+            }
+        }
+        held
     }
 
-    /// Why the run cannot go on without a person, if workers are there and none may count what it wants.
+    /// Why the run cannot go on without an operator: an import was interrupted, or there are active
+    /// workers but none may count any job that is left.
     fn why_blocked(&self, run: &Run) -> Option<String> {
         let pending = &run.row.pending;
         if !run.is_running() || !run.open.held.is_empty() || pending.sweep.is_some() {
             return None;
         }
+
         if let Some(ledger) = pending.imports.first() {
             return run
                 .importing
                 .is_none()
                 .then(|| problems::unfinished_import(ledger));
         }
-        let first_count = Need::default();
-        let wants_first_counts =
-            run.row.summary.counted < run.job_count() && run.has_room_for_checks();
-        let needs = Vec::from_iter(
-            run.open
-                .by_need
-                .keys()
-                .chain(wants_first_counts.then_some(&first_count)),
-        );
-        let may_count = |worker| {
-            let taker = Taker::new(run, self.fleet, worker);
-            needs.iter().any(|need| taker.may_take(need))
-        };
+
         let first_worker = self.fleet.active_for(run).next()?;
         let opens_more = pending.backlog.is_some() && sweep::has_room(run);
-        if opens_more
-            || self.fleet.active_for(run).any(may_count)
-            || tie_breaks(run, self.fleet, self.own_source)
-                .next()
-                .is_some()
-        {
+        if opens_more || self.any_worker_may_count(run) || self.has_tie_break(run) {
             return None;
         }
+
         let is_barred = |worker: &Worker| run.bar(&worker.row.source) != Bar::None;
         if self.fleet.active_for(run).all(is_barred) {
             return Some(problems::all_shut_out(readmit_name(
@@ -246,26 +240,46 @@ impl View<'_> {
                 &first_worker.row.source,
             )));
         }
+
         let (_, jobs) = run.open.by_need.first_key_value()?;
         Some(problems::undecided(&run.row.id, jobs.first()?.0))
     }
 
+    /// Whether an active worker may take any of the counts that the run needs.
+    fn any_worker_may_count(&self, run: &Run) -> bool {
+        let first_count = Need::default();
+        let mut needs = Vec::from_iter(run.open.by_need.keys());
+        if run.row.summary.counted < run.job_count() && run.has_room_for_extra_counts() {
+            needs.push(&first_count);
+        }
+
+        self.fleet.active_for(run).any(|worker| {
+            let picker = JobPicker::new(run, self.fleet, worker);
+            needs.iter().any(|need| picker.may_take(need))
+        })
+    }
+
+    fn has_tie_break(&self, run: &Run) -> bool {
+        tie_breaks(run, self.fleet, self.own_source)
+            .next()
+            .is_some()
+    }
+
+    /// The estimated time left and rate of a running run.
     fn outlook(&self, run: &Run) -> Option<Outlook> {
         // A worker's pace is for the run of its latest lease.
         let unknown = Pace::default();
         let paces = self.working_on(run).map(|worker| {
-            (
-                if worker.run == Some(run.key) {
-                    &worker.pace
-                } else {
-                    &unknown
-                },
-                worker.row.threads,
-            )
+            let pace = if worker.run == Some(run.key) {
+                &worker.pace
+            } else {
+                &unknown
+            };
+            (pace, worker.row.threads)
         });
         let summary = &run.row.summary;
         let first_counts = (run.job_count() - summary.counted) as f64 * (1.0 + run.policy.audit);
-        let further_counts = (summary.audits_due + rechecks(run)).max(run.open.checks as u64);
+        let further_counts = (summary.audits_due + rechecks(run)).max(run.open.extra_counts as u64);
         run.forecast
             .outlook(first_counts + further_counts as f64, paces)
             .filter(|_| run.is_running())
@@ -279,7 +293,7 @@ impl View<'_> {
     ) -> status::Worker {
         let source = &worker.row.source;
         status::Worker {
-            // The id itself would let any reader pass for the worker.
+            // The id itself would let any reader impersonate the worker.
             id: format!("{:.12x}", Sha256::digest(id.0.to_le_bytes())),
             name: source.worker.clone(),
             host: source.host.clone(),
@@ -309,7 +323,7 @@ impl View<'_> {
     }
 }
 
-fn gives_jobs(run: &Run) -> bool {
+fn has_unissued_jobs(run: &Run) -> bool {
     run.is_running() && run.unissued.first().is_some()
 }
 
@@ -318,6 +332,7 @@ fn rechecks(run: &Run) -> u64 {
     run.row.summary.doubted + resting_on_suspects(run) + run.open.count(Reason::Balance)
 }
 
+/// How many jobs have a value that only a suspect host has counted.
 fn resting_on_suspects(run: &Run) -> u64 {
     run.suspects
         .keys()
@@ -337,7 +352,7 @@ fn shut_out(run: &Run) -> impl Iterator<Item = &String> {
     run.suspects.keys().chain(names)
 }
 
-/// What `readmit` must be given to let this worker in.
+/// The name to give `readmit` in order to let this worker back in.
 fn readmit_name<'a>(run: &Run, worker: &'a Source) -> &'a str {
     let by_name = Subject::Name(worker.worker.clone());
     if run.policy.open_doubts().any(|(_, about)| *about == by_name) {
@@ -347,51 +362,54 @@ fn readmit_name<'a>(run: &Run, worker: &'a Source) -> &'a str {
     }
 }
 
-/// The problems of a run that cannot be read off the rest of the status.
+/// The run's problems that cannot be derived from the rest of the status: miscounts for which no
+/// host is suspect, and a failed tie-break.
 fn own_problems(run: &Run) -> Vec<Problem> {
     let name = problems::run_name(&run.row.id, run.board.n());
-    let excused = run
-        .row
-        .summary
-        .losers
-        .iter()
-        .filter(|(host, _)| !run.own_suspects.contains(*host));
-    let found = excused
+    let losers = run.row.summary.losers.iter();
+    let excused = losers.filter(|(host, _)| !run.own_suspects.contains(*host));
+    let by_balance = excused
         .flat_map(|(host, losses)| losses.found_by_balance.keys().map(move |&job| (job, host)));
     let old = run
         .policy
         .old_miscounts
         .iter()
         .map(|(job, worker)| (*job, worker));
-    let failed_tie_break = run.failed_tie_breaks.first_key_value();
-    let failure =
-        failed_tie_break.map(|(job, (_, cause))| problems::unsettled(&name, job.0, cause));
-    problems::miscounts(&name, found.chain(old).collect())
-        .into_iter()
-        .chain(failure)
-        .collect()
+
+    let mut found = Vec::new();
+    found.extend(problems::miscounts(&name, by_balance.chain(old).collect()));
+    if let Some((job, (_, cause))) = run.failed_tie_breaks.first_key_value() {
+        found.push(problems::unsettled(&name, job.0, cause));
+    }
+    found
 }
 
-fn map_of(run: &Run) -> JobMap {
-    let uncounted = |leased: bool| {
-        let jobs = run.open.jobs().iter();
-        jobs.filter(move |(_, open)| {
-            open.need.reason == Reason::FirstCount && open.leases.is_empty() != leased
-        })
-        .map(|(job, _)| job.0)
-    };
+/// The map of which jobs are leased or waiting for their first count, numbered from the run's first
+/// job.
+fn job_map(run: &Run) -> JobMap {
     let first = run.first_job();
     let span = first..run.end_of_jobs();
-    let waiting = uncounted(false)
-        .map(|job| job..job + 1)
+
+    let mut leased = Vec::new();
+    let mut waiting = Vec::new();
+    for (&JobId(job), open) in run.open.jobs() {
+        if open.need.reason != Reason::FirstCount {
+            continue;
+        }
+        if open.leases.is_empty() {
+            waiting.push(job..job + 1);
+        } else {
+            leased.push(job);
+        }
+    }
+
+    // Jobs outside the run's shard are shown as waiting too.
+    let waiting = waiting
+        .into_iter()
         .chain(run.unissued.ranges())
-        .chain(run.ids.gaps(&span));
-    let waiting = waiting.map(|ids| ids.start - first..ids.end - first);
+        .chain(run.ids.gaps(&span))
+        .map(|ids| ids.start - first..ids.end - first);
+    let leased = leased.into_iter().map(|job| job - first);
     let cells = span.end - span.start;
-    JobMap::new(
-        cells,
-        cells,
-        uncounted(true).map(|job| job - first),
-        waiting,
-    )
+    JobMap::new(cells, cells, leased, waiting)
 }

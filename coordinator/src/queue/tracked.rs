@@ -2,14 +2,15 @@
 
 use std::ops::Deref;
 
-/// Anyone may read it, but it changes only through [`edit`](Self::edit), so no change goes unsaved.
+/// A stored value with a dirty flag. Read it through `Deref`. It changes only through
+/// [`edit`](Self::edit), which sets the flag, so no change goes unsaved.
 pub struct Tracked<T> {
     value: T,
     is_unsaved: bool,
 }
 
 impl<T> Tracked<T> {
-    /// A value that the store lacks.
+    /// Wraps a value that is not in the store yet.
     pub fn new(value: T) -> Self {
         Self {
             value,
@@ -29,12 +30,13 @@ impl<T> Tracked<T> {
         self.is_unsaved
     }
 
+    /// Borrows the value in order to change it, and marks it as unsaved.
     pub fn edit(&mut self) -> &mut T {
         self.is_unsaved = true;
         &mut self.value
     }
 
-    /// The value, which the caller must write to the store.
+    /// Marks the value as saved and returns it. The caller must write it to the store.
     pub fn take_for_saving(&mut self) -> &T {
         self.is_unsaved = false;
         &self.value

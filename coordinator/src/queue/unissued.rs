@@ -1,5 +1,5 @@
-//! The jobs that have no count and no lease to wait for, as ranges. A new run has one range, whose
-//! start is its cursor. The gaps of an imported ledger add more.
+//! The jobs that have no count and have never been leased, as ranges. A new run has one range,
+//! which shrinks from the front. The gaps in an imported ledger add more ranges.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -9,9 +9,11 @@ use crate::store::ids::{JobId, RunKey};
 use crate::store::rows::{Rows, Scan};
 use crate::store::stored::Table;
 
+/// A run's unissued jobs. Each change is also added to the next batch.
 pub struct Unissued {
     run: RunKey,
-    /// By their ends, so that taking the first job changes a row and does not replace it.
+    /// The start of each range, keyed by its end, so that issuing its first job updates one row in
+    /// place.
     starts: BTreeMap<u64, u64>,
 }
 
@@ -34,7 +36,7 @@ impl Unissued {
         self.starts.iter().map(|(&end, &start)| start..end)
     }
 
-    /// The jobs among `ids`, in ascending order.
+    /// The unissued jobs among `ids`, in ascending order.
     pub fn within(&self, ids: Range<u64>) -> impl Iterator<Item = u64> {
         let ranges = self.starts.range(ids.start + 1..);
         let shared = ranges.map(move |(&end, &start)| start.max(ids.start)..end.min(ids.end));
@@ -45,6 +47,7 @@ impl Unissued {
         self.starts.values().next().copied()
     }
 
+    /// The range that contains this job, if the job is unissued.
     pub fn range_with(&self, JobId(job): JobId) -> Option<Range<u64>> {
         let (&end, &start) = self.starts.range(job + 1..).next()?;
         (start <= job).then_some(start..end)
@@ -59,7 +62,7 @@ impl Unissued {
         }
     }
 
-    /// Adds a range, in place of any with the same end. An empty one only removes that.
+    /// Adds a range, replacing any range with the same end. An empty range just removes that range.
     pub fn set(&mut self, rows: &mut Rows, range: Range<u64>) {
         let key = Table::Unissued.of_run(self.run).number(range.end);
         if range.is_empty() {

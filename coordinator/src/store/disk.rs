@@ -1,4 +1,4 @@
-//! The store on disk: sled, with the care that it needs to be durable.
+//! The store on disk: sled, plus the syncs and checks that it needs to be durable.
 
 use std::cell::Cell;
 use std::collections::BTreeMap;
@@ -27,80 +27,93 @@ const COMMITS: &[u8] = b"~commits";
 const BLOBS: &str = "blobs";
 const CACHE_BYTES: u64 = 16 << 20;
 
+/// A sled database in a locked state directory. Each [`commit`](Self::commit) is synced and
+/// numbered, and [`open`](Self::open) uses the number to detect lost commits.
 pub(crate) struct Disk {
     db: sled::Db,
     /// sled's log. Its own flush does not make the drive keep the data, so we sync the file.
     log: File,
     commits: AtomicU64,
-    /// Holds the number of commits too, written after each. sled takes damage for a torn write and
-    /// drops what follows without a word, which shows as a store that is behind this file.
+    /// A second copy of the number of commits, written after each commit. sled treats damage as a
+    /// torn write and silently drops what follows, which shows as a store with fewer commits than
+    /// this file.
     commits_file: File,
-    /// The first damage that a read has met, on any thread.
+    /// The first damage that a read has found, on any thread.
     damage: OnceLock<Error>,
-    /// After `db`, so that the lock is released once sled has closed.
+    /// Declared after `db`, so that the lock is released only once sled has closed.
     directory: Directory,
-    /// The state directory that this is a copy of, and the place of the copy.
+    /// For a copy: the original state directory, and the temporary directory that holds the copy.
     original: Option<(PathBuf, TempDir)>,
 }
 
 impl Disk {
     pub fn open(dir: &Path) -> Result<Self, Error> {
-        let failed = |error| io_error(dir, error);
         let directory = Directory::lock(dir)?;
         let store = dir.join(STORE);
         if !directory.is_new && !store.join("db").is_file() {
             return Err(damaged(dir, "store/db is missing"));
         }
-        let mut options = File::options();
-        options.read(true).write(true).create(true).truncate(false);
-        let recorded_commits = fs::read(store.join("commits")).ok().and_then(number);
+
+        let recorded_commits = fs::read(store.join("commits")).ok().and_then(decode_u64);
         let (db, is_rebuilt) = match open_sled(&directory) {
-            // The recorded commits will show whether that has lost anything.
+            // Retry from the log alone. The recorded number of commits will show whether anything
+            // is lost.
             Err(Error::Damaged { .. })
-                if recorded_commits.is_some() && clear_summaries(&store).map_err(failed)? =>
+                if recorded_commits.is_some()
+                    && remove_rebuildable_files(&store)
+                        .map_err(|error| io_error(dir, error))? =>
             {
                 (open_sled(&directory)?, true)
             }
             opened => (opened?, false),
         };
-        let (commits, expected) = (
-            commits_in(&db, dir)?,
-            recorded_commits
-                .unwrap_or(0)
-                .max(u64::from(!directory.is_new)),
-        );
+
+        let commits = commits_in(&db, dir)?;
+
+        // Every open commits, so a store that is not new has at least one commit.
+        let expected = recorded_commits
+            .unwrap_or(0)
+            .max(u64::from(!directory.is_new));
         if commits < expected {
             return Err(damaged(
                 dir,
                 format!("it has {commits} of its {expected} commits"),
             ));
         }
+
         if is_rebuilt {
             tracing::warn!("the store was damaged, and is rebuilt from its log with nothing lost");
         }
+
         if recorded_commits.is_none() && !directory.is_new {
             tracing::warn!(
-                "store/commits was lost, so nothing shows whether the newest results are there; any that are not will be counted again"
+                "store/commits was lost, so the store cannot be checked for missing results; any that are missing will be counted again"
             );
         }
+
         let mut disk = Self {
             commits: AtomicU64::new(commits),
             db,
-            log: options.open(store.join("db")).map_err(failed)?,
-            commits_file: options.open(store.join("commits")).map_err(failed)?,
+            log: open_file(&store.join("db")).map_err(|error| io_error(dir, error))?,
+            commits_file: open_file(&store.join("commits"))
+                .map_err(|error| io_error(dir, error))?,
             damage: OnceLock::new(),
             directory,
             original: None,
         };
-        // Syncs what the last process wrote but had not synced, before anything is promised on it.
+
+        // Sync what the last process wrote but had not synced, before any reply relies on it.
         disk.commit(Batch::new())?;
-        sync_names(&store).map_err(failed)?;
-        disk.directory.mark_as_made().map_err(failed)?;
+        sync_directories(&store).map_err(|error| io_error(dir, error))?;
+        disk.directory
+            .mark_as_made()
+            .map_err(|error| io_error(dir, error))?;
         Ok(disk)
     }
 
-    /// Makes the store in `copy` go by the name of its `original`, and go away when it is dropped.
-    pub fn standing_for(self, original: &Path, copy: TempDir) -> Self {
+    /// Marks this store as a copy: errors name the `original` directory, and `copy` is deleted on
+    /// drop.
+    pub fn into_copy_of(self, original: &Path, copy: TempDir) -> Self {
         Self {
             original: Some((original.into(), copy)),
             ..self
@@ -127,76 +140,99 @@ impl Disk {
     }
 
     fn read<T>(&self, read: impl FnOnce() -> sled::Result<T>) -> Result<T, Error> {
-        in_sled(self.dir(), read).map_err(|error| self.note(error))
+        call_sled(self.dir(), read).map_err(|error| self.remember_damage(error))
     }
 
-    /// Remembers an error that is damage.
-    pub fn note(&self, error: Error) -> Error {
+    /// Returns the error. If it is damage, also remembers it, so that [`check`](Self::check) fails
+    /// from now on.
+    pub fn remember_damage(&self, error: Error) -> Error {
         if matches!(error, Error::Damaged { .. }) {
             self.damage.get_or_init(|| error.clone());
         }
         error
     }
 
-    /// Fails once any read has met damage.
+    /// Fails once any read has found damage.
     pub fn check(&self) -> Result<(), Error> {
         self.damage.get().cloned().map_or(Ok(()), Err)
     }
 
     pub fn commit(&self, changes: Batch) -> Result<(), Error> {
-        let commits = (self.commits.fetch_add(1, Ordering::Relaxed) + 1).to_le_bytes();
+        let commits = self.commits.fetch_add(1, Ordering::Relaxed) + 1;
         let mut batch = sled::Batch::default();
-        batch.insert(COMMITS, &commits);
+        batch.insert(COMMITS, &commits.to_le_bytes());
         for (key, value) in changes {
             match value {
                 Some(value) => batch.insert(key, value),
                 None => batch.remove(key),
             }
         }
-        in_sled(self.dir(), || {
+
+        call_sled(self.dir(), || {
             self.db.apply_batch(batch).and_then(|()| self.db.flush())
         })?;
+        self.sync_commit(commits)
+            .map_err(|error| io_error(self.dir(), error))
+    }
+
+    /// Syncs sled's files, and only then records the number of commits, so that the record is never
+    /// ahead.
+    fn sync_commit(&self, commits: u64) -> io::Result<()> {
+        sync_blobs(&self.directory.path.join(STORE).join(BLOBS))?;
+        self.log.sync_data()?;
+
         let mut commits_file = &self.commits_file;
-        let synced = sync_blobs(&self.directory.path.join(STORE).join(BLOBS))
-            .and_then(|()| self.log.sync_data())
-            .and_then(|()| commits_file.rewind())
-            .and_then(|()| commits_file.write_all(&commits));
-        synced.map_err(|error| io_error(self.dir(), error))
+        commits_file.rewind()?;
+        commits_file.write_all(&commits.to_le_bytes())
     }
 }
 
+/// Opens a file for reading and writing, and creates it if it is missing.
+fn open_file(path: &Path) -> io::Result<File> {
+    File::options()
+        .read(true)
+        .write(true)
+        .create(true)
+        .truncate(false)
+        .open(path)
+}
+
 fn open_sled(directory: &Directory) -> Result<sled::Db, Error> {
-    let (dir, store) = (&directory.path, directory.path.join(STORE));
+    let dir = &directory.path;
+    let store = directory.path.join(STORE);
     clear_leftovers(&store, directory.is_new).map_err(|error| io_error(dir, error))?;
     let config = sled::Config::new()
         .path(&store)
         .cache_capacity(CACHE_BYTES)
         .flush_every_ms(None);
-    in_sled(dir, || config.open())
+    call_sled(dir, || config.open())
 }
 
 fn commits_in(db: &sled::Db, dir: &Path) -> Result<u64, Error> {
-    Ok(in_sled(dir, || db.get(COMMITS))?
-        .and_then(|bytes| number(bytes.to_vec()))
+    let bytes = call_sled(dir, || db.get(COMMITS))?;
+    Ok(bytes
+        .and_then(|bytes| decode_u64(bytes.to_vec()))
         .unwrap_or(0))
 }
 
-fn number(bytes: Vec<u8>) -> Option<u64> {
+fn decode_u64(bytes: Vec<u8>) -> Option<u64> {
     bytes.try_into().ok().map(u64::from_le_bytes)
 }
 
-/// Removes the files that sled can make again: its settings, and the snapshots that sum up its log.
-/// Returns whether there were any.
-fn clear_summaries(store: &Path) -> io::Result<bool> {
+/// Removes the files that sled can rebuild: its settings, and the snapshots of its log. Returns
+/// whether there were any.
+fn remove_rebuildable_files(store: &Path) -> io::Result<bool> {
     let mut names = file_names(store)?;
     names.retain(|name| name == "conf" || name.starts_with("snap."));
-    names
-        .iter()
-        .try_for_each(|name| fs::remove_file(store.join(name)))?;
+    for name in &names {
+        fs::remove_file(store.join(name))?;
+    }
+
     Ok(!names.is_empty())
 }
 
-/// Removes what a process that was killed while sled opened has left, and sled would take for damage.
+/// Removes the half-written files of a process that was killed while sled was opening. sled would
+/// treat them as damage.
 fn clear_leftovers(store: &Path, is_new: bool) -> io::Result<()> {
     fs::create_dir_all(store)?;
     let log = File::options()
@@ -204,65 +240,67 @@ fn clear_leftovers(store: &Path, is_new: bool) -> io::Result<()> {
         .create(true)
         .truncate(false)
         .open(store.join("db"))?;
+
     // sled's own lock is released by one of its threads, a moment after it is closed.
     retry_for_a_second(|| log.try_lock()).map_err(<io::Error as From<TryLockError>>::from)?;
     log.unlock()?;
     let is_empty = is_new && log.metadata()?.len() == 0;
     for name in file_names(store)? {
-        if name.ends_with(".generating") || is_empty && name == "conf" {
+        if name.ends_with(".generating") || (is_empty && name == "conf") {
             fs::remove_file(store.join(name))?;
         }
     }
     Ok(())
 }
 
-/// sled never syncs these files. Nearly always there are none: it takes many rows of long names.
+/// Syncs sled's blob files, which sled itself never does. Usually there are none: a blob takes many
+/// rows with long names.
 fn sync_blobs(dir: &Path) -> io::Result<()> {
-    // sled removes a file once it is done with it.
-    let unless_gone = |synced: io::Result<()>| {
-        synced.or_else(|error| {
-            if error.kind() == io::ErrorKind::NotFound {
-                Ok(())
-            } else {
-                Err(error)
-            }
-        })
-    };
     let names = file_names(dir)?;
-    names.iter().try_for_each(|name| {
-        unless_gone(File::open(dir.join(name)).and_then(|file| file.sync_data()))
-    })?;
     if names.is_empty() {
-        Ok(())
-    } else {
-        File::open(dir)?.sync_all()
+        return Ok(());
     }
+
+    for name in &names {
+        match File::open(dir.join(name)).and_then(|file| file.sync_data()) {
+            // sled may have removed the file since it was listed.
+            Err(error) if error.kind() == io::ErrorKind::NotFound => {}
+            synced => synced?,
+        }
+    }
+
+    File::open(dir)?.sync_all()
 }
 
-/// Makes the names of the store, of its files and of the state directory survive a power cut.
-fn sync_names(store: &Path) -> io::Result<()> {
+/// Syncs sled's settings and the directory entries of the store's files, the store and the state
+/// directory, so that they survive a power cut.
+fn sync_directories(store: &Path) -> io::Result<()> {
     File::open(store.join("conf"))?.sync_all()?;
-    // A parent that we may not read is not one that we made.
     let store = store.canonicalize()?;
-    store
-        .ancestors()
-        .take(3)
-        .filter_map(|dir| File::open(dir).ok())
-        .try_for_each(|dir| dir.sync_all())
+    for dir in store.ancestors().take(3) {
+        // We did not create a parent that we cannot open, so it needs no sync.
+        if let Ok(dir) = File::open(dir) {
+            dir.sync_all()?;
+        }
+    }
+    Ok(())
 }
 
-/// sled answers some damage with a panic.
-fn in_sled<T>(dir: &Path, call: impl FnOnce() -> sled::Result<T>) -> Result<T, Error> {
+/// Calls sled and converts its errors. sled panics on some damage, so a panic becomes an error too.
+fn call_sled<T>(dir: &Path, call: impl FnOnce() -> sled::Result<T>) -> Result<T, Error> {
     thread_local!(static IS_IN_SLED: Cell<bool> = const { Cell::new(false) });
     static HOOK: Once = Once::new();
-    // The panic's own text would come before the message about the damage, and look like a bug.
+
+    // Silence such a panic: its text would come before the message about the damage, and look like
+    // a bug.
     HOOK.call_once(|| {
         let usual_hook = panic::take_hook();
         panic::set_hook(Box::new(move |panic| {
-            let is_of_threads = panic
+            // A failure to spawn a thread is not damage, so that panic is still shown.
+            let is_spawn_failure = panic
                 .payload_as_str()
                 .is_some_and(|text| text.contains("spawn"));
-            if IS_IN_SLED.get() && !is_of_threads {
+            if IS_IN_SLED.get() && !is_spawn_failure {
                 tracing::debug!("sled: {panic}")
             } else {
                 usual_hook(panic)

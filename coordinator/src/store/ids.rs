@@ -1,14 +1,14 @@
-//! The numbers that name things, each of its own type so that none is taken for another.
+//! A newtype for each kind of id, so that they cannot be mixed up.
 
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-/// A row for each job would cost sled more than the job's record does, so this many share a *page*. It is part
-/// of the stored format.
+/// How many neighbouring jobs share one row, called a *page*. With a row for each job, sled's
+/// overhead would exceed the record itself. This is part of the stored format.
 pub const PAGE_JOBS: u64 = 32;
 
-/// A run's place in the order of submission.
+/// A run's number in the store, in order of submission.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct RunKey(pub u64);
 
@@ -25,17 +25,17 @@ pub struct JobId(pub u64);
 pub struct LeaseId(pub u64);
 
 impl JobId {
-    pub fn in_page(page: u64, place: u8) -> Self {
-        Self(page * PAGE_JOBS + u64::from(place))
+    pub fn in_page(page: u64, offset: u8) -> Self {
+        Self(page * PAGE_JOBS + u64::from(offset))
     }
 
-    /// The number of the page that it shares with its neighbours.
+    /// The number of the job's page.
     pub fn page(self) -> u64 {
         self.0 / PAGE_JOBS
     }
 
-    /// Where it stands in that page.
-    pub fn place(self) -> u8 {
+    /// The job's offset in its page.
+    pub fn offset(self) -> u8 {
         (self.0 % PAGE_JOBS) as u8
     }
 }

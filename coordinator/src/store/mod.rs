@@ -1,6 +1,12 @@
-//! Everything that is stored. A [`Store`] is an ordered table that changes only by whole batches, in
-//! memory or on `disk`. `stored` has the types of its rows, `rows` and `records` read and write those, and
-//! `old` reads the rows of older formats.
+//! Everything that is stored. A [`Store`] is an ordered key-value table that changes only by atomic
+//! batches.
+//!
+//! - `disk` keeps a store in sled, and `copy` reads a stopped state directory without changing it.
+//! - `stored` has the tables and the types of their rows, and `ids` the numbers in their keys.
+//! - `rows` is how the queue reads rows and collects its writes. `records` streams a ledger on any
+//!   thread.
+//! - `old` reads the rows of older formats, for a migration.
+//! - `planted` injects faults, in tests.
 
 mod copy;
 mod disk;
@@ -22,11 +28,13 @@ use self::disk::{Disk, Row};
 use crate::error::Error;
 use crate::state_dir;
 
-type Table = BTreeMap<Vec<u8>, Vec<u8>>;
+type MemoryTable = BTreeMap<Vec<u8>, Vec<u8>>;
 
-/// Any thread may read it. Only the engine's thread commits.
+/// An ordered key-value table, in memory or on disk. Any thread may read it, with
+/// [`get`](Self::get) and [`first_from`](Self::first_from). Only the engine's thread may
+/// [`commit`](Self::commit).
 pub(crate) enum Store {
-    Memory(Mutex<Table>),
+    Memory(Mutex<MemoryTable>),
     Disk(Disk),
 }
 
@@ -35,32 +43,38 @@ impl Store {
         Self::Memory(Mutex::default())
     }
 
-    /// Opens a state directory, or makes one.
+    /// Opens and locks a state directory, creating it if need be.
     pub fn open(dir: &Path) -> Result<Self, Error> {
         Disk::open(dir).map(Self::Disk)
     }
 
-    /// Opens a copy of a state directory that no process has. Commits go to the copy.
+    /// Opens a temporary copy of a state directory that no process has locked. Commits go to the
+    /// copy.
     pub fn open_copy(dir: &Path) -> Result<Self, Error> {
         copy::open(dir).map(Self::Disk)
     }
 
-    /// The same rows, in memory.
+    /// Reads every row into a store in memory.
     pub fn into_memory(self) -> Result<Self, Error> {
-        let (mut table, mut from) = (Table::new(), Vec::new());
+        let mut table = MemoryTable::new();
+        let mut from = Vec::new();
         while let Some((key, value)) = self.first_from(&from)? {
-            from = [&key[..], &[0]].concat();
+            from = key_after(&key);
             table.insert(key, value);
         }
+
         Ok(Self::Memory(Mutex::new(table)))
     }
 
     /// The state directory, if this process may write to it.
     pub fn own_dir(&self) -> Option<&Path> {
-        self.dir()
-            .filter(|_| matches!(self, Self::Disk(disk) if !disk.is_copy()))
+        match self {
+            Self::Disk(disk) if !disk.is_copy() => Some(disk.dir()),
+            _ => None,
+        }
     }
 
+    /// The state directory that the rows come from, even if this store is only a copy of it.
     pub fn dir(&self) -> Option<&Path> {
         match self {
             Self::Memory(_) => None,
@@ -90,14 +104,15 @@ impl Store {
         }
     }
 
-    /// Makes all of the changes or none. Once it returns, they survive a power cut. After a read has
-    /// met damage even an empty batch fails, which ends the engine within a tick.
+    /// Makes all of the changes or none. Once this returns, they survive a power cut. After any
+    /// read has found damage, even an empty batch fails, which stops the engine within a tick.
     pub fn commit(&self, batch: Batch) -> Result<(), Error> {
         #[cfg(test)]
         planted::fault()?;
         if let Self::Disk(disk) = self {
             disk.check()?;
         }
+
         match self {
             _ if batch.is_empty() => {}
             Self::Memory(table) => {
@@ -111,18 +126,20 @@ impl Store {
             }
             Self::Disk(disk) => disk.commit(batch)?,
         }
+
         #[cfg(test)]
         planted::fault()?;
         Ok(())
     }
 
-    /// Removes every row of these tables, in several commits.
+    /// Removes every row of the tables with these letters. It takes several commits, so it is not
+    /// atomic.
     pub fn clear(&self, letters: &[u8]) -> Result<(), Error> {
         for &letter in letters {
             let mut batch = Batch::new();
             let mut from = vec![letter];
             while let Some((key, _)) = self.first_from(&from)?.filter(|(key, _)| key[0] == letter) {
-                from = [&key[..], &[0]].concat();
+                from = key_after(&key);
                 batch.insert(key, None);
                 if batch.len() == 1024 {
                     self.commit(std::mem::take(&mut batch))?;
@@ -140,6 +157,7 @@ impl Store {
                 "the coordinator has a state directory already".into(),
             ));
         };
+
         let copy = Self::open(dir)?;
         if copy.first_from(&[])?.is_some() {
             let dir = dir.display();
@@ -147,24 +165,30 @@ impl Store {
                 "{dir} holds another count: use another state directory"
             )));
         }
-        copy.commit(
-            lock(table)
-                .iter()
-                .map(|(key, value)| (key.clone(), Some(value.clone())))
-                .collect(),
-        )?;
+
+        let batch = lock(table)
+            .iter()
+            .map(|(key, value)| (key.clone(), Some(value.clone())))
+            .collect();
+        copy.commit(batch)?;
         Ok(copy)
     }
 
-    /// The error for a row that is not what was written.
+    /// Builds the error for a row that is missing or corrupt. A store on disk also refuses all
+    /// later commits.
     pub fn damaged(&self, cause: impl ToString) -> Error {
         match self {
             Self::Memory(_) => state_dir::damaged(Path::new("memory"), cause),
-            Self::Disk(disk) => disk.note(state_dir::damaged(disk.dir(), cause)),
+            Self::Disk(disk) => disk.remember_damage(state_dir::damaged(disk.dir(), cause)),
         }
     }
 }
 
-fn lock(table: &Mutex<Table>) -> MutexGuard<'_, Table> {
+/// The smallest key that sorts after `key`.
+fn key_after(key: &[u8]) -> Vec<u8> {
+    [key, &[0]].concat()
+}
+
+fn lock(table: &Mutex<MemoryTable>) -> MutexGuard<'_, MemoryTable> {
     table.lock().unwrap_or_else(PoisonError::into_inner)
 }

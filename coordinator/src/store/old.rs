@@ -1,4 +1,5 @@
-//! Reads the rows of store formats 1 and 2. Each type here stays as its release wrote it.
+//! Reads the rows of store formats 1 and 2. The types here must keep the layout that those releases
+//! wrote.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
@@ -11,12 +12,12 @@ use serde::Deserialize;
 use super::Store;
 use super::ids::{JobId, RunKey, WorkerId};
 use super::rows::{Key, Scan, decode, missing_source, read};
-use super::stored::{Lease, SampleTwin, ThroughputTwin};
+use super::stored::{Lease, StoredSample, StoredThroughput};
 use crate::error::Error;
 use crate::report::forecast;
 
-/// The letters of their tables. Audit markers, unissued ranges and workers are not read: the first two
-/// follow from the rest, and no worker of those releases can call again.
+/// The letters of all old tables. Three are removed without being read: audit markers and unissued
+/// ranges can be derived from the rest, and workers of those releases cannot connect any more.
 pub const TABLES: &[u8] = b"alorsuwx";
 const LEDGER: u8 = b'l';
 const OPEN: u8 = b'o';
@@ -34,9 +35,11 @@ pub fn runs(store: &Arc<Store>, format: u32) -> Result<Vec<(u64, RunRow2)>, Erro
             .map(|(key, row)| (key, row.into()))
             .collect());
     }
+
     scan.all()
 }
 
+/// The names of the workers that were shut out.
 pub fn shut_out(store: &Arc<Store>) -> Result<Vec<String>, Error> {
     let rows: Vec<(u64, String)> = Scan::new(store, Key::of_letter(SHUT_OUT)).all()?;
     Ok(rows.into_iter().map(|(_, name)| name).collect())
@@ -66,10 +69,13 @@ impl Pages {
         let Some((number, bytes)) = self.scan.next_bytes()? else {
             return Ok(None);
         };
+
         let store = &self.scan.store;
         let (records, rest): (BTreeMap<u8, RecordRow>, _) = postcard::take_from_bytes(&bytes)
             .map_err(|_| store.damaged("a row cannot be decoded"))?;
-        // A page of format 1 ends before the balances: each count's, and its rival's.
+
+        // Format 2 appends each job's balances: its count's, and that of a rival count. Format 1
+        // has none.
         let balances: BTreeMap<u8, (u64, Option<u64>)> = if rest.is_empty() {
             BTreeMap::new()
         } else {
@@ -77,8 +83,8 @@ impl Pages {
         };
 
         let mut jobs = Vec::new();
-        for (place, row) in records {
-            let (balance, rival_balance) = balances.get(&place).copied().unzip();
+        for (offset, row) in records {
+            let (balance, rival_balance) = balances.get(&offset).copied().unzip();
             let rival = match row.rival {
                 Some((count, by)) => Some((
                     Tally {
@@ -100,8 +106,9 @@ impl Pages {
                 audit_due: row.audit_due,
                 rival,
             };
-            jobs.push((JobId::in_page(number, place), brief));
+            jobs.push((JobId::in_page(number, offset), brief));
         }
+
         Ok(Some(jobs))
     }
 
@@ -109,6 +116,7 @@ impl Pages {
         if let Some(source) = self.sources.get(&id) {
             return Ok(Arc::clone(source));
         }
+
         let store = &self.scan.store;
         let row = read(store, &Key::of_letter(SOURCES).number(id.0))?;
         let (worker, host, kernel, program_version) = row.ok_or_else(|| missing_source(store))?;
@@ -131,6 +139,7 @@ struct RecordRow {
     source: WorkerId,
     confirmed_by: Option<WorkerId>,
     audit_due: bool,
+    /// A count that differs, and its worker.
     rival: Option<(u128, WorkerId)>,
 }
 
@@ -141,7 +150,7 @@ pub struct OpenJob {
     pub lapses: u32,
 }
 
-/// The audit and the recheck name the host and the worker of the first count.
+/// Why an old job was open. `Audit` and `Recheck` have the host and the worker of the first count.
 #[derive(PartialEq, Deserialize)]
 pub enum Need {
     Count,
@@ -150,6 +159,7 @@ pub enum Need {
     Recheck(String, WorkerId),
 }
 
+/// A run in format 2. Fields that start with `_` are there only so that the rest can be decoded.
 #[derive(Default, Deserialize)]
 pub struct RunRow2 {
     pub id: String,
@@ -170,17 +180,17 @@ pub struct RunRow2 {
     pub sum: u128,
     _balances: Vec<u64>,
     _search: Option<u64>,
-    /// Each with its job and its worker's name.
+    /// The job and the worker's name of each miscount.
     pub miscounts: Vec<(u64, String)>,
     pub micros: u128,
     /// The passes over the ledger that were under way, each with its next page.
     pub reviews: Vec<(Review, u64)>,
-    /// What `recount` had barred from the run.
+    /// The sources that `recount` had barred from the run.
     pub suspects: Vec<Suspect>,
     pub symmetric: Option<(u128, u128)>,
-    #[serde(with = "SampleTwin")]
+    #[serde(with = "StoredSample")]
     _sample: forecast::Sample,
-    #[serde(with = "ThroughputTwin")]
+    #[serde(with = "StoredThroughput")]
     pub history: Throughput,
 }
 
@@ -213,6 +223,7 @@ pub struct Suspect {
     pub program_version: Option<String>,
 }
 
+/// A run in format 1.
 #[derive(Deserialize)]
 struct RunRow1 {
     id: String,
@@ -232,12 +243,12 @@ struct RunRow1 {
     settled: u64,
     sum: u128,
     micros: u128,
-    /// Each with its next page.
+    /// The recounts that were under way, each with its next page.
     recounts: Vec<(Suspect, u64)>,
     symmetric: Option<(u128, u128)>,
-    #[serde(with = "SampleTwin")]
+    #[serde(with = "StoredSample")]
     _sample: forecast::Sample,
-    #[serde(with = "ThroughputTwin")]
+    #[serde(with = "StoredThroughput")]
     history: Throughput,
 }
 
@@ -251,6 +262,7 @@ impl From<RunRow1> for RunRow2 {
             None if old.paused => State::Paused,
             None => State::Running,
         };
+
         Self {
             id: old.id,
             board: old.board,

@@ -11,13 +11,15 @@ use super::rows::{Scan, missing_source, read};
 use super::stored::{LedgerPage, Table};
 use crate::error::Error;
 
-/// A run's records in the order of their jobs. It reads the store as it goes, so it blocks, and a
-/// count that comes meanwhile may or may not be among them.
+/// An iterator over a run's records, in the order of their jobs. It reads the store as it goes, so
+/// it blocks, and it may or may not include a count that is committed meanwhile.
 pub struct Records {
     pages: Scan,
+    /// The number of the current page.
     number: u64,
+    /// The records that are left in the current page.
     page: btree_map::IntoIter<u8, PackedRecord>,
-    /// Those that have been needed so far.
+    /// The sources that have been read so far.
     sources: Sources,
 }
 
@@ -41,11 +43,10 @@ impl Records {
 
     fn read_record(&mut self) -> Result<Option<(u64, Record)>, Error> {
         loop {
-            if let Some((place, packed)) = self.page.next() {
-                return Ok(Some((
-                    JobId::in_page(self.number, place).0,
-                    self.unpack(&packed)?,
-                )));
+            if let Some((offset, packed)) = self.page.next() {
+                let job = JobId::in_page(self.number, offset);
+                let record = self.unpack(&packed)?;
+                return Ok(Some((job.0, record)));
             }
             let Some((number, page)) = self.pages.next::<LedgerPage>()? else {
                 return Ok(None);
@@ -55,6 +56,8 @@ impl Records {
         }
     }
 
+    /// Unpacks a record, reading further sources from the store until all of the record's are
+    /// known.
     fn unpack(&mut self, packed: &PackedRecord) -> Result<Record, Error> {
         let store = &self.pages.store;
         loop {
@@ -62,8 +65,12 @@ impl Records {
                 return Ok(record);
             }
             let next = self.sources.all().len();
-            let source = read(store, &Table::Sources.key().number(next as u64))?;
-            if source.map(|source| self.sources.number(Arc::new(source))) != Some(next) {
+            let key = Table::Sources.key().number(next as u64);
+            let Some(source) = read(store, &key)? else {
+                return Err(missing_source(store));
+            };
+            // A duplicate source would get an earlier number, and this loop would never end.
+            if self.sources.number(Arc::new(source)) != next {
                 return Err(missing_source(store));
             }
         }

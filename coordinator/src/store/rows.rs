@@ -11,7 +11,7 @@ use serde::de::DeserializeOwned;
 use super::ids::{JobId, RunKey, WorkerId};
 use super::stored::{LedgerPage, Table};
 use crate::error::Error;
-use crate::store::{Batch, Store};
+use crate::store::{Batch, Store, key_after};
 
 impl Table {
     pub fn key(self) -> Key {
@@ -27,28 +27,31 @@ impl Table {
     }
 }
 
-/// A key, or the start of many. Numbers are big-endian, so keys sort as their numbers do.
+/// A key, or a prefix of keys. Numbers are big-endian, so keys sort as their numbers do.
 #[derive(Clone)]
 pub struct Key(Vec<u8>);
 
 impl Key {
-    /// The start of every key of a table.
+    /// The prefix of every key of a table.
     pub fn of_letter(letter: u8) -> Self {
         Self(vec![letter])
     }
 
+    /// Appends a number.
     pub fn number(mut self, number: u64) -> Self {
         self.0.extend(number.to_be_bytes());
         self
     }
 
+    /// Appends text and a terminating zero byte.
     pub fn text(mut self, text: &str) -> Self {
         self.0.extend(text.bytes().chain([0]));
         self
     }
 }
 
-/// Reads the committed rows whose keys have a prefix. Each comes with the number that follows it.
+/// Reads, in order, the committed rows whose keys have a prefix. Each row comes with the number
+/// that follows the prefix in its key.
 pub struct Scan {
     pub store: Arc<Store>,
     prefix: Key,
@@ -82,11 +85,13 @@ impl Scan {
         let Some((key, value)) = self.store.first_from(&self.from.0)? else {
             return Ok(None);
         };
+
         let Some(rest) = key.strip_prefix(&self.prefix.0[..]) else {
             return Ok(None);
         };
+
         let number = rest.first_chunk().copied().map_or(0, u64::from_be_bytes);
-        self.from = Key(key).text("");
+        self.from = Key(key_after(&key));
         Ok(Some((number, value)))
     }
 
@@ -96,7 +101,7 @@ impl Scan {
     }
 }
 
-/// Every source that has a number.
+/// Reads the table of sources, which stored records refer to by number.
 pub fn read_sources(store: &Arc<Store>) -> Result<Sources, Error> {
     let mut sources = Sources::default();
     let mut scan = Scan::new(store, Table::Sources.key());
@@ -124,17 +129,21 @@ pub fn decode<T: DeserializeOwned>(store: &Store, value: &[u8]) -> Result<T, Err
     postcard::from_bytes(value).map_err(|_| store.damaged("a row cannot be decoded"))
 }
 
-/// Reads see the writes made so far. A read that fails gives nothing and fails the batch, so that
-/// no decision made on it is ever committed or sent.
+/// The queue's access to the store: it buffers writes, and its reads see those writes.
+/// [`take_writes`](Self::take_writes) turns them into a batch to commit.
+///
+/// Reads return no error. A failed read returns an empty value and makes `take_writes` fail, so
+/// that no decision that was based on it is ever committed or sent.
 pub struct Rows {
     pub store: Arc<Store>,
     writes: Batch,
     /// Ledger pages that have changed. They are encoded once for each batch, not for each result.
     pages: BTreeMap<(RunKey, u64), LedgerPage>,
     sources: Sources,
-    /// How many of the sources have a row.
+    /// How many of `sources` have been written to the store. The others go into the next batch.
     stored_sources: usize,
-    fault: Option<Error>,
+    /// The first failed read.
+    read_error: Option<Error>,
 }
 
 impl Rows {
@@ -147,7 +156,7 @@ impl Rows {
             pages: BTreeMap::new(),
             sources,
             stored_sources,
-            fault: None,
+            read_error: None,
         })
     }
 
@@ -162,32 +171,40 @@ impl Rows {
         let page = changed
             .or_else(|| self.get(&Table::Ledger.of_run(run).number(number)))
             .unwrap_or_default();
-        let unpack =
-            |(&place, packed)| Some((JobId::in_page(number, place), self.sources.unpack(packed)?));
-        let records: Option<Vec<_>> = page.iter().map(unpack).collect();
+
+        let mut records = Vec::new();
+        for (&offset, packed) in &page {
+            let Some(record) = self.sources.unpack(packed) else {
+                self.fail_batch(missing_source(&self.store));
+                return Vec::new();
+            };
+            records.push((JobId::in_page(number, offset), record));
+        }
         records
-            .or_else(|| self.fail_batch(missing_source(&self.store)))
-            .unwrap_or_default()
     }
 
     /// The record of a job that has a count.
     pub fn record(&mut self, run: RunKey, job: JobId) -> Record {
         let packed = self
             .changed_page(run, job.page())
-            .get(&job.place())
+            .get(&job.offset())
             .cloned();
-        let record = packed.and_then(|packed| self.sources.unpack(&packed));
-        record
-            .or_else(|| self.fail_batch(self.store.damaged("a finished job has no record")))
-            .unwrap_or_default()
+        match packed.and_then(|packed| self.sources.unpack(&packed)) {
+            Some(record) => record,
+            None => {
+                self.fail_batch(self.store.damaged("a finished job has no record"));
+                Record::default()
+            }
+        }
     }
 
     pub fn put_record(&mut self, run: RunKey, job: JobId, record: Record) {
         let packed = self.sources.pack(record);
         self.changed_page(run, job.page())
-            .insert(job.place(), packed);
+            .insert(job.offset(), packed);
     }
 
+    /// Borrows a ledger page, reading it first if need be. The page will be in the next batch.
     fn changed_page(&mut self, run: RunKey, number: u64) -> &mut LedgerPage {
         let is_loaded = self.pages.contains_key(&(run, number));
         let stored = if is_loaded {
@@ -195,30 +212,38 @@ impl Rows {
         } else {
             self.get(&Table::Ledger.of_run(run).number(number))
         };
+
         self.pages
             .entry((run, number))
             .or_insert(stored.unwrap_or_default())
     }
 
+    /// The value of a key, including uncommitted writes. `None` if there is none, or the read
+    /// fails.
     pub fn get<T: DeserializeOwned>(&mut self, key: &Key) -> Option<T> {
         let value = match self.writes.get(&key.0) {
-            Some(value) => value
-                .as_ref()
-                .map(|value| decode(&self.store, value))
-                .transpose(),
+            Some(Some(written)) => decode(&self.store, written).map(Some),
+            Some(None) => Ok(None),
             None => read(&self.store, key),
         };
-        value.unwrap_or_else(|error| self.fail_batch(error))
+
+        match value {
+            Ok(value) => value,
+            Err(error) => {
+                self.fail_batch(error);
+                None
+            }
+        }
     }
 
-    pub fn fail_batch<T>(&mut self, error: Error) -> Option<T> {
-        self.fault.get_or_insert(error);
-        None
+    /// Makes [`take_writes`](Self::take_writes) fail from now on. The first error is kept.
+    pub fn fail_batch(&mut self, error: Error) {
+        self.read_error.get_or_insert(error);
     }
 
-    /// Fails if a read has failed the batch.
+    /// Fails if any read has failed.
     pub fn check(&self) -> Result<(), Error> {
-        self.fault.clone().map_or(Ok(()), Err)
+        self.read_error.clone().map_or(Ok(()), Err)
     }
 
     pub fn put(&mut self, key: Key, value: &impl Serialize) {
@@ -231,20 +256,25 @@ impl Rows {
     }
 
     /// Roughly how many rows the next batch has.
-    pub fn pending(&self) -> usize {
+    pub fn pending_rows(&self) -> usize {
         self.writes.len() + self.pages.len()
     }
 
+    /// Takes the buffered writes as a batch, unless a read has failed.
     pub fn take_writes(&mut self) -> Result<Batch, Error> {
         for ((run, number), page) in mem::take(&mut self.pages) {
             self.put(Table::Ledger.of_run(run).number(number), &page);
         }
-        for number in
-            mem::replace(&mut self.stored_sources, self.sources.all().len())..self.stored_sources
-        {
+
+        let source_count = self.sources.all().len();
+        for number in self.stored_sources..source_count {
             let source = Arc::clone(&self.sources.all()[number]);
             self.put(Table::Sources.key().number(number as u64), &*source);
         }
-        self.check().map(|()| mem::take(&mut self.writes))
+
+        self.stored_sources = source_count;
+
+        self.check()?;
+        Ok(mem::take(&mut self.writes))
     }
 }

@@ -1,8 +1,8 @@
 //! Everything that the store holds, in the newest format.
 //!
-//! Values are encoded by postcard, which has no field names. So any change here, or to a type that is
-//! named here, raises [`FORMAT_VERSION`](crate::state_dir::FORMAT_VERSION) and needs a migration. The
-//! fixtures fail on a change that has none.
+//! Values are encoded by postcard, which has no field names. So any change here, or to a type that
+//! is named here, raises [`FORMAT_VERSION`](crate::state_dir::FORMAT_VERSION) and needs a
+//! migration. The fixtures fail on a change that has none.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
@@ -15,7 +15,8 @@ use serde::{Deserialize, Serialize};
 use super::ids::{JobId, LeaseId, WorkerId};
 use crate::report::forecast;
 
-/// A kind of row. Older formats have other letters, but for the first two.
+/// A kind of row. Its letter is the first byte of each key. Older formats share `Format` and
+/// `NextRun`, and use other letters for the rest.
 #[derive(Clone, Copy)]
 #[repr(u8)]
 pub enum Table {
@@ -41,30 +42,34 @@ pub enum Table {
     Workers = b'W',
 }
 
-/// A run. It is written in the same batch as the records that it sums.
+/// A run's stored state. It is written in the same batch as the records that it sums.
 #[derive(Default, Serialize, Deserialize)]
 pub struct RunRow {
     pub id: String,
     pub board: Vec<u32>,
     pub method: String,
+    /// The number of jobs in the whole plan, even if the run counts only a shard.
     pub jobs: u64,
     pub plan_version: u32,
-    /// As `--shard` takes it, if the run counts only a part of the plan.
+    /// The run's shard as `--shard` takes it, if the run counts only a part of the plan.
     pub shard: Option<String>,
-    /// The shard that it was started as, before it took in others.
+    /// The shard that the run was started as, before it imported other shards.
     pub first_shard: Option<String>,
     pub priority: i32,
     pub state: State,
     pub budget: Budget,
     pub submitted_at: u64,
     pub last_result_at: Option<u64>,
-    /// When nothing was left to count. It stays through later checks, unless they change a job's value.
+    /// When nothing was left to count. Later counts keep this time, unless they change a job's
+    /// value.
     pub finished_at: Option<u64>,
     pub summary: Summary,
     /// Whether any count has the mark `OLD`.
     pub has_old_counts: bool,
-    /// The results that workers have reported here, and their time by the wall clock.
+    /// How many results workers have reported to this coordinator. Imported counts are not
+    /// included.
     pub results: u64,
+    /// The total wall-clock time of those results.
     pub wall_micros: u128,
     pub pending: Pending,
     /// The classes that do not balance, and whose jobs are therefore counted again.
@@ -72,19 +77,20 @@ pub struct RunRow {
     pub revisions: Revisions,
     /// The solutions that a half turn and a quarter turn leave unchanged.
     pub symmetric: Option<(u128, u128)>,
-    #[serde(with = "SampleTwin")]
+    #[serde(with = "StoredSample")]
     pub sample: forecast::Sample,
-    #[serde(with = "ThroughputTwin")]
+    #[serde(with = "StoredThroughput")]
     pub history: Throughput,
 }
 
-/// What the operator has said. Whether a run has finished follows from its evidence.
+/// The state that the operator has set. Whether a run has finished is derived from its counts
+/// instead.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub enum State {
     #[default]
     Running,
     Paused,
-    /// At this time, in seconds since the Unix epoch.
+    /// `at` is in seconds since the Unix epoch.
     Cancelled {
         at: u64,
     },
@@ -93,75 +99,82 @@ pub enum State {
 /// The work on stored records that is left. A run has no total while there is any.
 #[derive(Default, PartialEq, Serialize, Deserialize)]
 pub struct Pending {
-    /// The next page that has yet to be judged by the present doubts and suspects.
+    /// The next page that the sweep must judge by the current doubts and suspects.
     pub sweep: Option<u64>,
-    /// The hosts whose miscounts that sweep pardons.
+    /// The hosts whose miscounts the current sweep pardons.
     pub pardons: BTreeSet<String>,
-    /// The first page that may have a job which wants another count and is not open.
+    /// The first page that may have a job which needs an extra count but is not open.
     pub backlog: Option<u64>,
-    /// The ids of the ledgers that have been taken in only in part.
+    /// The ids of the ledgers whose import has begun and not completed.
     pub imports: BTreeSet<String>,
 }
 
-/// Numbers that tell whether the ledger file is behind.
+/// Revision numbers of a run's ledger, which tell whether the ledger file is out of date.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Revisions {
     /// Goes up with every change to the ledger.
     pub current: u64,
-    /// The last that changed whom the run trusts. A file from before it is written again at once.
+    /// The last revision that must be backed up at once, such as a change of doubts or suspects.
     pub urgent: u64,
-    /// The one that the file has.
+    /// The revision in the ledger file, if one has been written.
     pub saved: Option<u64>,
 }
 
-/// The counted jobs of one page, by their place in it.
+/// The records of one page, by each job's offset in the page.
 pub type LedgerPage = BTreeMap<u8, PackedRecord>;
 
 /// The jobs of one page that have been issued and still need a count.
 pub type OpenPage = Vec<(JobId, OpenJob)>;
 
+/// A job that needs a count: either it has been issued and has none yet, or it needs an extra one.
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct OpenJob {
     pub need: Need,
-    /// None, one, or that and a straggler's copy.
+    /// At most two: the first lease, and a copy if the job is a straggler.
     pub leases: Vec<Lease>,
+    /// How many of the job's leases have expired.
     pub lapses: u32,
+    /// The earliest time at which the job may be leased again, after repeated lapses.
     #[serde(skip)]
     pub not_before: Duration,
 }
 
-/// Why a job wants a count, and who has had their say.
+/// Why a job needs a count, and which hosts have counted it already.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Need {
     pub reason: Reason,
     pub voters: Voters,
-    /// Whether it is the audit of a GPU's count. GPUs share their kernels, so a processor does it if one is there.
+    /// Whether this is the audit of a GPU's count. All GPUs run the same kernels and would repeat a
+    /// bug, so a CPU worker does the audit if one is active.
     pub prefers_cpu: bool,
 }
 
-/// In the order in which jobs are given out.
+/// Why a job needs a count. Jobs are leased in the order of these variants.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Reason {
-    /// Its counts differ. Another host decides, or else the coordinator.
+    /// The job's counts differ. Another host decides, or else the coordinator does with a
+    /// tie-break.
     Conflict,
-    /// Its counts differ, and the coordinator's has not decided.
+    /// The job's counts differ, and the coordinator's tie-break has not decided between them.
     Deadlock,
-    /// It rests on a suspect host.
+    /// Only a suspect host has counted the job's value.
     Suspect,
-    /// One host's word has decided it. It is open only while another host is there to count it.
+    /// A single host has confirmed itself or broken a tie. The job is open only while another host
+    /// can count it.
     OtherHost,
-    /// It has one count, and is chosen for an audit.
+    /// The job has one count, and is chosen for an audit.
     Audit,
-    /// It has one count, and its class does not balance.
+    /// The job has one count, and its class does not balance.
     Balance,
-    /// A doubt covers all of its counts.
+    /// Doubts cover all of the job's counts.
     Doubted,
-    /// It has no count.
+    /// The job has no count.
     #[default]
     FirstCount,
 }
 
-/// Times are not stored, and the queue's clock starts at 0, so a restart gives each lease a full term.
+/// One worker's claim on one job. Its times are not stored, and the queue's clock starts at 0, so a
+/// restart gives each lease a full term.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Lease {
     pub id: LeaseId,
@@ -170,13 +183,15 @@ pub struct Lease {
     pub granted: Duration,
     #[serde(skip)]
     pub renewed: Duration,
+    /// The highest progress that the worker has reported for the job.
     #[serde(skip)]
     pub steps: Option<u64>,
 }
 
+/// What is stored of an active worker.
 #[derive(Default, Serialize, Deserialize)]
 pub struct WorkerRow {
-    /// With the worker's description of all its kernels.
+    /// Its `kernel` lists the kernels of all methods. [`Source::for_method`] picks one for a count.
     pub source: Source,
     pub threads: u32,
     pub plan_versions: (u32, u32),
@@ -184,26 +199,29 @@ pub struct WorkerRow {
     pub lapses: u64,
 }
 
-/// The status may gain fields, and the store must not gain them unnoticed.
+/// The stored layout of [`Throughput`]. It is spelled out so that a new field in the status fails
+/// to compile here, rather than silently changing the store's format.
 #[derive(Serialize, Deserialize)]
 #[serde(remote = "Throughput")]
-pub struct ThroughputTwin {
+pub struct StoredThroughput {
     start_at: u64,
     step_seconds: u64,
     jobs: Vec<u64>,
 }
 
+/// The stored layout of [`forecast::Sample`], spelled out so that it cannot change unnoticed.
 #[derive(Serialize, Deserialize)]
 #[serde(remote = "forecast::Sample")]
-pub struct SampleTwin {
-    #[serde(with = "CountsTwin")]
+pub struct StoredSample {
+    #[serde(with = "StoredCounts")]
     counts: nqueens_search::Sample,
     seconds: f64,
 }
 
+/// The stored layout of [`nqueens_search::Sample`].
 #[derive(Serialize, Deserialize)]
 #[serde(remote = "nqueens_search::Sample")]
-struct CountsTwin {
+struct StoredCounts {
     len: u64,
     sum: f64,
     squares: f64,

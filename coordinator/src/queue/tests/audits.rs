@@ -1,11 +1,12 @@
 //! Who counts a job again, and who wins when the counts differ.
 
 use super::*;
-use crate::queue::run::MAX_OPEN_CHECKS;
+use crate::queue::run::MAX_EXTRA_COUNTS;
 
 #[test]
 fn an_audit_goes_to_another_host_or_else_to_the_same() {
-    let (mut rig, [a, a2, b]) = (Rig::new(1, 1.0), fleet());
+    let mut rig = Rig::new(1, 1.0);
+    let [a, a2, b] = three_workers();
     let first = rig.lease(&a, 1);
     rig.lease(&a2, 1);
     rig.lease(&b, 1);
@@ -21,6 +22,7 @@ fn an_audit_goes_to_another_host_or_else_to_the_same() {
     let audit = rig.lease(&a, 1);
     rig.report(&a, &first, 7);
     assert_eq!(rig.total(), None, "a repeated report is no second count");
+
     rig.report(&a, &audit, 7);
     assert_eq!(
         (
@@ -34,7 +36,8 @@ fn an_audit_goes_to_another_host_or_else_to_the_same() {
 
 #[test]
 fn an_audit_does_not_wait_for_a_host_that_has_died() {
-    let (mut rig, [a, _, b]) = (Rig::new(1, 1.0), fleet());
+    let mut rig = Rig::new(1, 1.0);
+    let [a, _, b] = three_workers();
     let first = rig.lease(&a, 1);
     rig.lease(&b, 1);
     rig.report(&a, &first, 7);
@@ -44,7 +47,8 @@ fn an_audit_does_not_wait_for_a_host_that_has_died() {
 
 #[test]
 fn each_host_is_audited_at_once_and_then_at_the_share() {
-    let (mut rig, [a, _, b]) = (Rig::empty(), fleet());
+    let mut rig = Rig::empty();
+    let [a, _, b] = three_workers();
     rig.submit(Submission {
         audit: Some(0.05),
         ..submission(24, 4000)
@@ -53,9 +57,11 @@ fn each_host_is_audited_at_once_and_then_at_the_share() {
     rig.report(&a, &first[0], 7);
     rig.report(&b, &first[1], 7);
     assert_eq!(rig.run().audits.open, 2);
+
     while rig.total().is_none() {
         assert!(rig.work(&a, 500, 7).len() + rig.work(&b, 500, 7).len() > 0);
     }
+
     assert!(
         (150..250).contains(&rig.run().audits.confirmed),
         "{:?}",
@@ -66,7 +72,8 @@ fn each_host_is_audited_at_once_and_then_at_the_share() {
 #[test]
 fn what_a_host_confirmed_for_itself_is_audited_when_another_comes_even_after_it_has_left() {
     for (share, jobs_done) in [(1e-9, 2), (1.0, 2), (1e-9, 9), (1.0, 9)] {
-        let (mut rig, [liar, _, b]) = (Rig::new(9, share), fleet());
+        let mut rig = Rig::new(9, share);
+        let [liar, _, b] = three_workers();
         rig.work(&liar, jobs_done, 8);
         let audits = rig.run().audits.open;
         rig.work(&liar, audits as u32, 8);
@@ -75,14 +82,7 @@ fn what_a_host_confirmed_for_itself_is_audited_when_another_comes_even_after_it_
             jobs_done == 9,
             "a lone host finishes"
         );
-        assert!(
-            rig.run()
-                .checks
-                .last()
-                .unwrap()
-                .detail
-                .contains("nobody else checked")
-        );
+        assert_eq!(rig.run().checks.last().unwrap().name, "second host");
         rig.leave(&liar);
         rig.restart();
 
@@ -110,8 +110,9 @@ fn a_cancelled_run_keeps_its_audit_share() {
 }
 
 #[test]
-fn a_host_does_not_confirm_itself_once_it_has_company() {
-    let (mut rig, [a, _, b]) = (Rig::new(1, 1.0), fleet());
+fn a_host_does_not_confirm_itself_once_another_host_has_joined() {
+    let mut rig = Rig::new(1, 1.0);
+    let [a, _, b] = three_workers();
     rig.work(&a, 1, 7);
     let own_audit = rig.lease(&a, 1);
     rig.lease(&b, 1);
@@ -132,7 +133,8 @@ fn a_host_does_not_confirm_itself_once_it_has_company() {
 
 #[test]
 fn a_host_that_keeps_dropping_an_audit_does_not_keep_the_run_from_ending() {
-    let (mut rig, [a, _, hung]) = (Rig::new(1, 1.0), fleet());
+    let mut rig = Rig::new(1, 1.0);
+    let [a, _, hung] = three_workers();
     rig.work(&a, 1, 7);
     rig.work(&a, 1, 7);
     for _ in 0..3 {
@@ -144,6 +146,7 @@ fn a_host_that_keeps_dropping_an_audit_does_not_keep_the_run_from_ending() {
         assert_eq!(jobs(&rig.lease(&hung, 1)), [0]);
         rig.pass(TERM * 2);
     }
+
     assert_eq!(
         (rig.idle_reason(&hung), rig.total()),
         (IdleReason::Done, Some(7))
@@ -154,7 +157,8 @@ fn a_host_that_keeps_dropping_an_audit_does_not_keep_the_run_from_ending() {
 
 #[test]
 fn a_third_host_decides_a_conflict_before_the_coordinator_does() {
-    let (mut rig, [a, _, b]) = (Rig::new(1, 1.0), fleet());
+    let mut rig = Rig::new(1, 1.0);
+    let [a, _, b] = three_workers();
     let c = worker(9, "c", "c");
     rig.work(&a, 1, 8);
     let audit = rig.lease(&b, 1);
@@ -176,7 +180,8 @@ fn a_late_result_that_differs_takes_the_total_away_until_a_value_wins() {
         (8, Some(8), vec!["b"]),
         (9, None, vec![]),
     ] {
-        let (mut rig, [a, _, b]) = (Rig::new(1, 0.0), fleet());
+        let mut rig = Rig::new(1, 0.0);
+        let [a, _, b] = three_workers();
         let late = rig.lease(&a, 1);
         rig.pass(TERM * 2);
         rig.work(&b, 1, 7);
@@ -199,9 +204,20 @@ fn a_late_result_that_differs_takes_the_total_away_until_a_value_wins() {
     }
 }
 
+/// How many conflicts a single host has decided.
+fn tie_broken_jobs(rig: &Rig) -> u64 {
+    let on_one_word = &rig.queue.runs.find("").unwrap().row.summary.on_one_word;
+    on_one_word
+        .iter()
+        .filter(|(voters, _)| voters.differ)
+        .map(|(_, jobs)| jobs)
+        .sum()
+}
+
 #[test]
 fn two_sound_hosts_outvote_a_faulty_coordinator() {
-    let (mut rig, [liar, _, b]) = (Rig::new(2, 1.0), fleet());
+    let mut rig = Rig::new(2, 1.0);
+    let [liar, _, b] = three_workers();
     rig.restart_with(&Config {
         host: liar.host.clone(),
         ..Config::default()
@@ -210,27 +226,26 @@ fn two_sound_hosts_outvote_a_faulty_coordinator() {
     rig.work(&b, 1, 7);
     rig.break_tie(8);
     assert_eq!(rig.shut_out(), ["b"]);
+
     rig.work(&liar, 1, 8);
-    assert!(
-        rig.run()
-            .checks
-            .iter()
-            .any(|check| check.detail == "one host's word settled 1 of the conflicts")
-    );
+    assert_eq!(tie_broken_jobs(&rig), 1);
 
     let c = worker(9, "c", "c");
     rig.lease(&c, 1);
     rig.sweep();
     assert_eq!(rig.work(&c, 2, 7).len(), 2);
+
     rig.sweep();
     assert_eq!(rig.work(&b, 2, 7), [1]);
+
     rig.sweep();
     assert_eq!((rig.total(), rig.shut_out()), (Some(14), vec!["a".into()]));
 }
 
 #[test]
 fn a_conflict_that_the_coordinator_cannot_count_is_reported_and_holds_up_no_other() {
-    let (mut rig, [a, _, b]) = (Rig::new(2, 1.0), fleet());
+    let mut rig = Rig::new(2, 1.0);
+    let [a, _, b] = three_workers();
     rig.work(&a, 2, 8);
     rig.work(&b, 2, 7);
     for job in 0..2 {
@@ -238,10 +253,10 @@ fn a_conflict_that_the_coordinator_cannot_count_is_reported_and_holds_up_no_othe
         assert_eq!(task.job, job);
         rig.event(|queue| queue.end_tie_break(task, Err("it panicked".into())));
     }
-    assert!(
-        rig.queue.next_tie_break().is_none()
-            && rig.problems()[1].ends_with("cannot count: it panicked.")
-    );
+
+    assert!(rig.queue.next_tie_break().is_none());
+    assert!(rig.problems()[1].contains("it panicked"));
+
     rig.pass(TERM);
     rig.break_tie(7);
     assert_eq!(rig.shut_out(), ["a"]);
@@ -249,22 +264,27 @@ fn a_conflict_that_the_coordinator_cannot_count_is_reported_and_holds_up_no_othe
 
 #[test]
 fn only_so_many_jobs_are_open_for_another_count_at_a_time() {
-    let (mut rig, [a, _, b]) = (Rig::empty(), fleet());
+    let mut rig = Rig::empty();
+    let [a, _, b] = three_workers();
     rig.submit(submission(24, 3000));
-    (0..3).for_each(|_| drop(rig.work(&a, 1000, 1)));
+    for _ in 0..3 {
+        rig.work(&a, 1000, 1);
+    }
+
     rig.event(|queue| queue.set_audit("", 1.0)).unwrap();
     rig.sweep();
     assert_eq!(
         (
             rig.run().audits.open,
-            rig.queue.runs.find("").unwrap().open.checks
+            rig.queue.runs.find("").unwrap().open.extra_counts
         ),
-        (3000, MAX_OPEN_CHECKS)
+        (3000, MAX_EXTRA_COUNTS)
     );
     while rig.total().is_none() {
         assert!(!rig.work(&b, 700, 1).is_empty());
         rig.restart();
         rig.sweep();
     }
+
     assert_eq!(rig.run().confirmed_by_other_host, 3000);
 }

@@ -1,3 +1,5 @@
+//! The search for a miscount when the jobs' balances (checksums) do not cancel out.
+
 use nqueens_ledger::{Check, CheckOutcome, RunState};
 use nqueens_search::{Plan, Tally};
 
@@ -13,7 +15,7 @@ fn right(job: u64) -> Tally {
     }
 }
 
-/// As `right`, but for these jobs.
+/// Like `right`, except that these jobs have a wrong balance.
 fn wrong_at(jobs: &[u64]) -> impl Fn(u64) -> Tally {
     move |job| {
         if jobs.contains(&job) {
@@ -40,56 +42,56 @@ fn stars(audit: f64) -> (Rig, Plan) {
 }
 
 /// The jobs of the largest class.
-fn one_class(plan: &Plan) -> Vec<u64> {
-    let class = |class| {
-        (0..plan.len())
-            .filter(|&job| plan.balance_class(job) == Some(class))
-            .collect()
-    };
+fn largest_class(plan: &Plan) -> Vec<u64> {
     (0..plan.balance_classes())
-        .map(class)
+        .map(|class| jobs_of_class(plan, class))
         .max_by_key(Vec::len)
         .unwrap()
 }
 
+fn jobs_of_class(plan: &Plan, class: u32) -> Vec<u64> {
+    (0..plan.len())
+        .filter(|&job| plan.balance_class(job) == Some(class))
+        .collect()
+}
+
 impl Rig {
-    fn tally(
+    /// Reports the tally of each leased job, and returns the jobs.
+    fn report_tallies(
         &mut self,
         worker: &rpc::Worker,
         leases: &[rpc::Lease],
         tally: impl Fn(u64) -> Tally,
     ) -> Vec<u64> {
-        let message = |lease: &rpc::Lease| {
+        let mut results = Vec::new();
+        for lease in leases {
             let Tally { count, balance } = tally(lease.job);
-            rpc::JobResult {
+            results.push(rpc::JobResult {
                 lease: Some(lease.clone()),
                 count: count.to_string(),
                 balance,
                 cpu_micros: 1,
                 wall_micros: 1,
-            }
-        };
+            });
+        }
+
         let request = rpc::ReportRequest {
             worker: Some(worker.clone()),
-            results: leases.iter().map(message).collect(),
+            results,
         };
-        assert_eq!(
-            self.event(|queue| messages::report(queue, request))
-                .unwrap()
-                .refused,
-            []
-        );
+        let response = self.event(|queue| messages::report(queue, request));
+        assert_eq!(response.unwrap().refused, []);
         jobs(leases)
     }
 
     fn count_all(&mut self, worker: &rpc::Worker, tally: impl Fn(u64) -> Tally) {
         while self.run().jobs.pending > 0 {
             let leases = self.lease(worker, 1000);
-            self.tally(worker, &leases, &tally);
+            self.report_tallies(worker, &leases, &tally);
         }
     }
 
-    /// Works one job at a time, with tie-breaks, until there is none. Returns the jobs.
+    /// Counts one job at a time, and breaks any ties, until no job is left. Returns the jobs.
     fn search(&mut self, worker: &rpc::Worker, tally: impl Fn(u64) -> Tally) -> Vec<u64> {
         let mut counted = Vec::new();
         loop {
@@ -102,7 +104,7 @@ impl Rig {
             if leases.is_empty() && !self.event(Queue::step_background) {
                 return counted;
             }
-            counted.extend(self.tally(worker, &leases, &tally));
+            counted.extend(self.report_tallies(worker, &leases, &tally));
         }
     }
 
@@ -117,11 +119,13 @@ impl Rig {
 
 #[test]
 fn a_lone_miscount_is_found_replaced_and_reported_and_shuts_nobody_out() {
-    let ((mut rig, plan), [a, ..]) = (stars(0.0), fleet());
-    let class = one_class(&plan);
+    let (mut rig, plan) = stars(0.0);
+    let [a, ..] = three_workers();
+    let class = largest_class(&plan);
     rig.count_all(&a, wrong_at(&class[2..3]));
     assert_eq!((rig.total(), rig.run().state), (None, RunState::Running));
-    assert!(rig.problems()[0].contains("fails its self-check"));
+    assert!(rig.problems()[0].contains("self-check"));
+
     rig.event(Queue::step_background);
     rig.restart();
 
@@ -141,8 +145,9 @@ fn a_lone_miscount_is_found_replaced_and_reported_and_shuts_nobody_out() {
 
 #[test]
 fn a_host_that_the_search_finds_wrong_twice_is_shut_out() {
-    let ((mut rig, plan), [a, _, b]) = (stars(0.0), fleet());
-    rig.count_all(&a, wrong_at(&one_class(&plan)[..2]));
+    let (mut rig, plan) = stars(0.0);
+    let [a, _, b] = three_workers();
+    rig.count_all(&a, wrong_at(&largest_class(&plan)[..2]));
     rig.search(&b, right);
     assert_eq!(
         (rig.total(), rig.queue.status().shut_out),
@@ -152,11 +157,12 @@ fn a_host_that_the_search_finds_wrong_twice_is_shut_out() {
 
 #[test]
 fn a_class_that_never_balances_fails_the_run_until_another_host_comes() {
-    let ((mut rig, plan), [a, _, b]) = (stars(0.0), fleet());
-    let class = one_class(&plan);
+    let (mut rig, plan) = stars(0.0);
+    let [a, _, b] = three_workers();
+    let class = largest_class(&plan);
     let always = wrong_at(&class[..1]);
     rig.count_all(&a, &always);
-    rig.tally(
+    rig.report_tallies(
         &b,
         &[rpc::Lease {
             id: 0,
@@ -167,6 +173,7 @@ fn a_class_that_never_balances_fails_the_run_until_another_host_comes() {
     );
     rig.leave(&b);
     assert_eq!(rig.search(&a, &always), [&class[..1], &class[2..]].concat());
+
     rig.restart();
     let run = rig.run();
     assert_eq!(
@@ -177,17 +184,20 @@ fn a_class_that_never_balances_fails_the_run_until_another_host_comes() {
 
     rig.lease(&b, 1);
     assert_eq!(rig.run().state, RunState::Running);
+
     rig.search(&b, right);
     assert_eq!((rig.run().state, rig.total()), (RunState::Done, Some(Q20)));
 }
 
 #[test]
 fn equal_counts_of_different_balances_are_a_conflict() {
-    let ((mut rig, _), [a, _, b]) = (stars(1.0), fleet());
+    let (mut rig, _) = stars(1.0);
+    let [a, _, b] = three_workers();
     let first = rig.lease(&a, 1);
-    rig.tally(&a, &first, wrong_at(&[0]));
+    rig.report_tallies(&a, &first, wrong_at(&[0]));
     let audit = rig.lease(&b, 1);
-    assert_eq!(rig.tally(&b, &audit, right), [0]);
+    assert_eq!(rig.report_tallies(&b, &audit, right), [0]);
+
     rig.restart();
     let mut balances = Vec::from_iter(
         rig.ledger()[0]
@@ -202,23 +212,23 @@ fn equal_counts_of_different_balances_are_a_conflict() {
 
 #[test]
 fn a_count_without_its_balance_is_refused() {
-    let ((mut rig, _), [a, ..]) = (stars(0.0), fleet());
+    let (mut rig, _) = stars(0.0);
+    let [a, ..] = three_workers();
     let first = rig.lease(&a, 1);
-    assert!(rig.report(&a, &first, 0)[0].contains("lacks its balance"));
+    assert!(rig.report(&a, &first, 0)[0].contains("balance"));
 }
 
 #[test]
 fn the_automatic_method_resumes_a_run_that_began_as_join() {
     let board = Board::full(23).unwrap();
     assert_eq!(Method::best_for(&board), Method::Stars);
+
     for jobs in [None, Some(100), Some(nqueens_search::MAX_JOBS)] {
-        let (mut rig, auto) = (
-            Rig::empty(),
-            Submission {
-                jobs,
-                ..Submission::new(board)
-            },
-        );
+        let mut rig = Rig::empty();
+        let auto = Submission {
+            jobs,
+            ..Submission::new(board)
+        };
         let (id, _) = rig.submit(Submission {
             method: Some(Method::Join),
             ..auto.clone()

@@ -24,17 +24,20 @@ fn with_budget(jobs: u64, budget: Budget) -> Rig {
 #[test]
 fn a_spent_budget_takes_the_leased_jobs_and_gives_no_more_until_it_is_raised() {
     let mut rig = with_budget(5, core_seconds(15.0));
-    let [a, _, b] = fleet();
+    let [a, _, b] = three_workers();
     let late = rig.lease(&b, 1);
     rig.work(&a, 1, 1);
     assert_eq!(rig.run().state, RunState::Running);
+
     rig.work(&a, 1, 1);
     assert_eq!(rig.run().state, RunState::Paused);
+
     // A worker that left now would drop the job that it is counting.
     assert_eq!(rig.idle_reason(&b), IdleReason::Paused);
     assert!(!rig.run().stopped_by_budget);
 
     assert!(rig.report(&b, &late, 1).is_empty());
+
     rig.restart();
     assert_eq!(rig.idle_reason(&b), IdleReason::BudgetSpent);
     assert!(rig.run().stopped_by_budget);
@@ -50,6 +53,7 @@ fn a_spent_budget_takes_the_leased_jobs_and_gives_no_more_until_it_is_raised() {
 
     rig.submit(submission(12, 5));
     assert_eq!(rig.run().state, RunState::Paused);
+
     rig.submit(Submission {
         budget: core_seconds(35.0),
         ..submission(12, 5)
@@ -62,19 +66,19 @@ fn a_spent_budget_takes_the_leased_jobs_and_gives_no_more_until_it_is_raised() {
 #[test]
 fn a_higher_budget_does_not_undo_an_operators_pause() {
     let mut rig = with_budget(3, core_seconds(5.0));
-    rig.work(&fleet()[0], 1, 1);
+    rig.work(&three_workers()[0], 1, 1);
     rig.event(|queue| queue.set_paused("", true)).unwrap();
     rig.event(|queue| queue.set_budget("", core_seconds(100.0)))
         .unwrap();
-    assert_eq!(rig.idle_reason(&fleet()[0]), IdleReason::Paused);
+    assert_eq!(rig.idle_reason(&three_workers()[0]), IdleReason::Paused);
 }
 
 #[test]
 fn the_next_run_gets_the_workers() {
     let mut rig = with_budget(3, core_seconds(5.0));
     let (next, _) = rig.submit(submission(11, 3));
-    rig.work(&fleet()[0], 1, 1);
-    assert_eq!(rig.lease(&fleet()[0], 1)[0].run, next);
+    rig.work(&three_workers()[0], 1, 1);
+    assert_eq!(rig.lease(&three_workers()[0], 1)[0].run, next);
 }
 
 #[test]
@@ -90,5 +94,6 @@ fn a_limit_that_is_no_positive_number_starts_no_run() {
                 .is_err()
         );
     }
+
     assert!(rig.queue.headers().is_empty());
 }

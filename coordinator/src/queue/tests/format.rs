@@ -27,13 +27,29 @@ fn copy_of_fixture() -> tempfile::TempDir {
     copy
 }
 
+/// Each count of a record, with its host.
+fn counts(record: &Record) -> Vec<String> {
+    record
+        .counts()
+        .iter()
+        .map(|count| format!("{} by {}", count.tally.count, count.host()))
+        .collect()
+}
+
+/// Opens and migrates a state directory, and returns its ledger.
+fn migrated(dir: &Path) -> String {
+    on_disk(dir).export("")
+}
+
 #[test]
 fn format_1_is_read() {
     let copy = copy_of_fixture();
     let mut rig = on_disk(copy.path());
     rig.sweep();
 
-    let (run, header, status) = (rig.run(), rig.queue.header("").unwrap(), rig.queue.status());
+    let run = rig.run();
+    let header = rig.queue.header("").unwrap();
+    let status = rig.queue.status();
     assert_eq!(
         (run.n, header.method, run.state, run.priority),
         (28, Method::Dfs, RunState::Paused, -3)
@@ -69,14 +85,6 @@ fn format_1_is_read() {
     );
     assert_eq!(status.shut_out, ["liar"]);
 
-    let counts = |record: &Record| {
-        Vec::from_iter(
-            record
-                .counts()
-                .iter()
-                .map(|it| format!("{} by {}", it.tally.count, it.host())),
-        )
-    };
     let expected = [
         &["1180591620717411303424 by a", "1180591620717411303424 by b"][..],
         &["7 by ", "7 by b"],
@@ -88,7 +96,6 @@ fn format_1_is_read() {
 
 #[test]
 fn a_migration_that_fails_at_any_step_is_done_again() {
-    let migrated = |dir: &Path| on_disk(dir).export("");
     let expected = migrated(copy_of_fixture().path());
     for steps in (0..).step_by(3) {
         let copy = copy_of_fixture();
@@ -102,12 +109,14 @@ fn a_migration_that_fails_at_any_step_is_done_again() {
             "after {steps} steps"
         );
         if !has_failed {
-            return assert!(steps > 10);
+            assert!(steps > 10);
+            return;
         }
     }
 }
 
-/// A recount that was under way gets a random id.
+/// Leaves out the lines that differ between migrations, because an unfinished recount gets a random
+/// id.
 fn without_doubt_ids(ledger: &str) -> Vec<&str> {
     ledger
         .lines()

@@ -49,7 +49,8 @@ fn report(rig: &mut Rig, worker: &rpc::Worker, mut leases: Vec<rpc::Lease>, seco
 
 #[test]
 fn a_gpu_gets_no_job_of_another_method_and_no_audit_waits_for_it() {
-    let (mut rig, [cpu, ..]) = (Rig::new(1, 1.0), fleet());
+    let mut rig = Rig::new(1, 1.0);
+    let [cpu, ..] = three_workers();
     assert_eq!(rig.idle_reason(&gpu(0)), IdleReason::NotStars);
     assert!(
         rig.problems()
@@ -67,7 +68,8 @@ fn a_gpu_gets_no_job_of_another_method_and_no_audit_waits_for_it() {
 
 #[test]
 fn the_audit_of_a_gpu_goes_to_a_processor_and_their_times_stay_apart() {
-    let (mut rig, [cpu, ..]) = (stars(), fleet());
+    let mut rig = stars();
+    let [cpu, ..] = three_workers();
     let first = rig.lease(&gpu(0), 1);
     rig.lease(&gpu(1), 1);
     rig.lease(&cpu, 1);
@@ -90,7 +92,8 @@ fn the_audit_of_a_gpu_goes_to_a_processor_and_their_times_stay_apart() {
 
 #[test]
 fn without_a_processor_another_gpu_audits() {
-    let (mut rig, [cpu, ..]) = (stars(), fleet());
+    let mut rig = stars();
+    let [cpu, ..] = three_workers();
     let first = rig.lease(&gpu(0), 1);
     rig.lease(&gpu(1), 1);
     rig.lease(&cpu, 1);
@@ -99,25 +102,23 @@ fn without_a_processor_another_gpu_audits() {
     assert_eq!([gpu(0), gpu(1)].map(|gpu| rig.lease(&gpu, 1).len()), [0, 1]);
 }
 
+fn set_budget(rig: &mut Rig, core_hours: Option<f64>, gpu_hours: Option<f64>) {
+    let budget = Budget {
+        core_hours,
+        gpu_hours,
+    };
+    rig.event(|queue| queue.set_budget("", budget)).unwrap();
+}
+
 #[test]
 fn the_time_of_a_gpu_counts_against_its_own_budget() {
     let mut rig = stars();
-    let set_budget = |rig: &mut Rig, core_hours, gpu_hours| {
-        rig.event(|queue| {
-            queue.set_budget(
-                "",
-                Budget {
-                    core_hours,
-                    gpu_hours,
-                },
-            )
-        })
-        .unwrap();
-    };
+
     set_budget(&mut rig, Some(0.001), None);
     let first = rig.lease(&gpu(0), 1);
     report(&mut rig, &gpu(0), first, 10);
     assert!(!rig.run().stopped_by_budget);
+
     set_budget(&mut rig, None, Some(0.002));
     assert!(rig.run().stopped_by_budget);
     assert_eq!(rig.run().budget.core_hours, Some(0.001));

@@ -1,4 +1,5 @@
-//! Properties 1 to 4 of `CONTRIBUTING.md`, on random histories of several sites. The simulation has the fifth.
+//! Properties 1 to 4 of `CONTRIBUTING.md`, on random histories of several sites. The simulation has
+//! the fifth.
 
 use std::collections::BTreeSet;
 
@@ -14,15 +15,14 @@ const HOSTS: [&str; 4] = ["a", "b", "c", "faulty"];
 
 /// Each job's standing and shown value.
 fn verdicts(rig: &Rig) -> Vec<(Standing, Tally)> {
-    let verdict = |record: &Record| {
-        record
-            .verdict()
-            .map(|verdict| (verdict.standing, verdict.shown.tally))
-    };
-    rig.ledger().iter().filter_map(verdict).collect()
+    rig.ledger()
+        .iter()
+        .filter_map(Record::verdict)
+        .map(|verdict| (verdict.standing, verdict.shown.tally))
+        .collect()
 }
 
-/// All that follows from the evidence.
+/// Everything that is derived from the counts and doubts: the verdicts, the total and the suspects.
 fn belief(rig: &Rig) -> impl PartialEq + std::fmt::Debug + use<> {
     (verdicts(rig), rig.total(), rig.shut_out())
 }
@@ -37,13 +37,14 @@ fn count_ids(rig: &Rig) -> BTreeSet<u64> {
 
 fn imported(ledgers: &[&str]) -> Rig {
     let mut rig = Rig::empty();
-    ledgers
-        .iter()
-        .for_each(|ledger| drop(rig.import(ledger).unwrap()));
+    for ledger in ledgers {
+        rig.import(ledger).unwrap();
+    }
     rig
 }
 
-/// Three sites that count one plan, and now and then import each other's ledgers. `watch` sees each event.
+/// Three sites that count one plan, and now and then import each other's ledgers. `watch` sees each
+/// event.
 fn history(seed: u64, mut watch: impl FnMut(usize, &Rig)) -> [Rig; 3] {
     let mut rng = SmallRng::seed_from_u64(seed);
     let mut sites = [1, 2, 3].map(|site| {
@@ -73,7 +74,8 @@ fn history(seed: u64, mut watch: impl FnMut(usize, &Rig)) -> [Rig; 3] {
     sites
 }
 
-/// Its worker leaves again, so that a total depends on the evidence alone.
+/// Applies a random recount, readmit, tie-break or spell of work. The worker leaves afterwards, so
+/// that the total depends on the counts alone and not on who is active.
 fn random_event(rig: &mut Rig, rng: &mut SmallRng) {
     let host = *HOSTS.choose(rng).unwrap();
     let count = if host == "faulty" {
@@ -82,11 +84,17 @@ fn random_event(rig: &mut Rig, rng: &mut SmallRng) {
         7
     };
     match rng.random_range(0..12) {
-        0 => drop(rig.event(|queue| queue.recount("", on_host(host)))),
-        1 => drop(
-            rig.event(|queue| queue.recount("", Subject::Jobs([rng.random_range(0..6)].into()))),
-        ),
-        2 => drop(rig.event(|queue| queue.readmit(host))),
+        // The queue may refuse these three, such as for a host that it has never seen.
+        0 => {
+            rig.event(|queue| queue.recount("", on_host(host))).ok();
+        }
+        1 => {
+            let job = Subject::Jobs([rng.random_range(0..6)].into());
+            rig.event(|queue| queue.recount("", job)).ok();
+        }
+        2 => {
+            rig.event(|queue| queue.readmit(host)).ok();
+        }
         3..5 if rig.queue.next_tie_break().is_some() => rig.break_tie(count),
         _ => {
             let worker = worker(rng.random(), "ubuntu", host);
@@ -98,6 +106,7 @@ fn random_event(rig: &mut Rig, rng: &mut SmallRng) {
             rig.leave(&worker);
         }
     }
+
     rig.pass(Duration::from_secs(1));
 }
 
@@ -153,7 +162,7 @@ fn a_doubt_and_then_its_pardon_give_the_verdicts_from_before() {
     let mut changed_by_doubt = 0;
     for (seed, host) in (0..SEEDS).zip(HOSTS.iter().cycle()) {
         for mut site in history(seed, |_, _| {}) {
-            // An older doubt would end too.
+            // End any older doubt first, since the `readmit` below would end that too.
             site.event(|queue| queue.readmit(host)).ok();
             site.sweep();
             let before = belief(&site);
@@ -165,5 +174,6 @@ fn a_doubt_and_then_its_pardon_give_the_verdicts_from_before() {
             }
         }
     }
+
     assert!(changed_by_doubt > SEEDS);
 }

@@ -1,12 +1,14 @@
-//! Ledgers that join a run.
+//! Importing ledgers into a run.
 
 use nqueens_ledger::RunState;
 
 use super::*;
 
-/// A site that has counted these jobs of its shard of a plan of 12.
+/// A site that has counted the first `jobs` jobs of its shard. The plan has 12 jobs.
 fn site(shard: &str, jobs: u32) -> Rig {
     let mut rig = Rig::empty();
+
+    // The time seeds the queue, so each site gets its own ids.
     rig.wall += Duration::from_secs(shard.bytes().map(u64::from).sum());
     rig.restart();
     rig.submit(Submission {
@@ -31,7 +33,11 @@ fn a_shard_that_takes_in_others_grows_until_it_is_the_whole_plan() {
         ("1+3/3".into(), 1)
     );
     assert_eq!(
-        (rig.work(&fleet()[0], 9, 1), rig.run().state, rig.total()),
+        (
+            rig.work(&three_workers()[0], 9, 1),
+            rig.run().state,
+            rig.total()
+        ),
         (vec![3], RunState::Done, None)
     );
 
@@ -42,14 +48,15 @@ fn a_shard_that_takes_in_others_grows_until_it_is_the_whole_plan() {
     };
     assert_eq!((rig.submit(wanted), rig.run().shard), ((id, false), None));
     assert_eq!(
-        (rig.work(&fleet()[0], 9, 1), rig.total()),
+        (rig.work(&three_workers()[0], 9, 1), rig.total()),
         (vec![7, 6], Some(12))
     );
 }
 
 #[test]
 fn a_job_that_a_ledger_brings_is_taken_from_its_worker() {
-    let (mut rig, [a, ..]) = (Rig::new(12, 0.0), fleet());
+    let mut rig = Rig::new(12, 0.0);
+    let [a, ..] = three_workers();
     let held = rig.lease(&a, 5);
     rig.import(&site("1/3", 4).export("")).unwrap();
     let progress = Vec::from_iter(held.iter().map(|lease| (lease, None)));
@@ -62,20 +69,15 @@ fn a_job_that_a_ledger_brings_is_taken_from_its_worker() {
 #[test]
 fn an_import_that_is_cut_short_leaves_no_total_until_it_is_repeated() {
     let mut rig = Rig::new(1, 0.0);
-    rig.work(&fleet()[0], 1, 7);
+    rig.work(&three_workers()[0], 1, 7);
     let header = rig.queue.header("").unwrap();
     let plan = header.plan().unwrap();
     rig.event(|queue| queue.begin_import(header, &plan, true))
         .unwrap();
     rig.restart();
-    assert!(
-        rig.total().is_none()
-            && rig
-                .run()
-                .blocked
-                .unwrap()
-                .contains("import that ledger again")
-    );
+    assert_eq!(rig.total(), None);
+    let run = rig.run();
+    assert!(run.blocked.unwrap().contains(&run.id));
     let mut other = Rig::empty();
     other.wall += TERM;
     other.restart();
@@ -97,16 +99,18 @@ fn a_ledger_does_not_make_two_runs_count_the_same_jobs() {
         shard: "2/3".parse().ok(),
         ..submission(12, 12)
     });
-    let refusal = rig
-        .import(&Rig::new(12, 0.0).export(""))
-        .unwrap_err()
-        .to_string();
-    assert!(refusal.contains("would count the same jobs"), "{refusal}");
+    let refusal = rig.import(&Rig::new(12, 0.0).export("")).unwrap_err();
+    assert!(matches!(refusal, Error::Refused(_)), "{refusal}");
+
+    for run in rig.queue.headers() {
+        assert!(refusal.to_string().contains(&run.id), "{refusal}");
+    }
 }
 
 #[test]
 fn a_host_that_has_miscounted_in_an_imported_run_is_suspect_in_the_others() {
-    let (mut elsewhere, [liar, _, b]) = (Rig::new(1, 1.0), fleet());
+    let mut elsewhere = Rig::new(1, 1.0);
+    let [liar, _, b] = three_workers();
     elsewhere.work(&liar, 1, 8);
     elsewhere.work(&b, 1, 7);
     elsewhere.break_tie(7);

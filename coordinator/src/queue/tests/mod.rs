@@ -44,7 +44,7 @@ pub fn worker(id: u64, name: &str, host: &str) -> rpc::Worker {
 }
 
 /// Three workers, named after their hosts. The first two share one.
-fn fleet() -> [rpc::Worker; 3] {
+fn three_workers() -> [rpc::Worker; 3] {
     [
         worker(1, "a", "a"),
         worker(2, "a", "a"),
@@ -52,6 +52,7 @@ fn fleet() -> [rpc::Worker; 3] {
     ]
 }
 
+/// The subject of a doubt about one host.
 fn on_host(host: &str) -> Subject {
     Subject::Source {
         host: Some(host.into()),
@@ -60,6 +61,7 @@ fn on_host(host: &str) -> Subject {
     }
 }
 
+/// A tally without a balance.
 fn plain(count: u128) -> Tally {
     Tally {
         count,
@@ -71,7 +73,7 @@ fn jobs(leases: &[rpc::Lease]) -> Vec<u64> {
     leases.iter().map(|lease| lease.job).collect()
 }
 
-/// A queue whose writes are committed after every request.
+/// Drives a queue in virtual time, and commits its writes after every event.
 struct Rig {
     queue: Queue,
     wall: Duration,
@@ -90,7 +92,8 @@ impl Rig {
         }
     }
 
-    /// With one run, of n = 12. It lacks a square, so that no published value fails its made-up total.
+    /// A rig with one run, of n = 12. One square is blocked, so that its made-up total is not
+    /// checked against the published value.
     fn new(jobs: u64, audit: f64) -> Self {
         let mut rig = Self::empty();
         rig.submit(Submission {
@@ -100,6 +103,7 @@ impl Rig {
         rig
     }
 
+    /// Calls the queue and commits its writes.
     fn event<T>(&mut self, event: impl FnOnce(&mut Queue) -> T) -> T {
         let reply = event(&mut self.queue);
         let writes = self.queue.take_writes().unwrap();
@@ -126,11 +130,13 @@ impl Rig {
         .unwrap();
     }
 
+    /// Advances the time, a second at a time.
     fn pass(&mut self, time: Duration) {
         for _ in 0..time.as_secs() {
             self.wall += Duration::from_secs(1);
             self.queue.advance(self.wall);
         }
+
         self.event(|_| ());
     }
 
@@ -179,30 +185,32 @@ impl Rig {
             .cancelled
     }
 
-    /// Reports the same count for each lease, as if it had taken 10 s. Returns the reasons of any refusals.
+    /// Reports the same count for each lease, as if it had taken 10 s. Returns the reasons of any
+    /// refusals.
     fn report(
         &mut self,
         worker: &rpc::Worker,
         leases: &[rpc::Lease],
         count: impl ToString,
     ) -> Vec<String> {
-        let result = |lease: &rpc::Lease| rpc::JobResult {
-            lease: Some(lease.clone()),
-            count: count.to_string(),
-            cpu_micros: 10_000_000,
-            wall_micros: 10_000_000,
-            balance: None,
-        };
+        let mut results = Vec::new();
+        for lease in leases {
+            results.push(rpc::JobResult {
+                lease: Some(lease.clone()),
+                count: count.to_string(),
+                cpu_micros: 10_000_000,
+                wall_micros: 10_000_000,
+                balance: None,
+            });
+        }
+
         let request = rpc::ReportRequest {
             worker: Some(worker.clone()),
-            results: leases.iter().map(result).collect(),
+            results,
         };
-        self.event(|queue| messages::report(queue, request))
-            .unwrap()
-            .refused
-            .into_iter()
-            .map(|it| it.reason)
-            .collect()
+        let response = self.event(|queue| messages::report(queue, request));
+        let refused = response.unwrap().refused;
+        refused.into_iter().map(|refusal| refusal.reason).collect()
     }
 
     /// Leases jobs and reports this count for each. Returns the jobs.
@@ -216,7 +224,7 @@ impl Rig {
         self.event(|queue| queue.leave(worker.id));
     }
 
-    /// Ends the background work.
+    /// Runs the background work to its end.
     fn sweep(&mut self) {
         while self.event(Queue::step_background) {}
     }
@@ -231,7 +239,7 @@ impl Rig {
         self.sweep();
     }
 
-    /// Returns how many more jobs have only doubted counts.
+    /// Raises a doubt and sweeps. Returns how many more jobs now have only doubted counts.
     fn recount(&mut self, about: Subject) -> u64 {
         let (_, before) = self.event(|queue| queue.recount("", about)).unwrap();
         self.sweep();
@@ -248,7 +256,7 @@ impl Rig {
         chunks(&header, records).map(Result::unwrap).collect()
     }
 
-    /// Returns the run's id, and whether it is new.
+    /// Imports a whole ledger. Returns the run's id, and whether the run is new.
     fn import(&mut self, ledger: &str) -> Result<(String, bool), Error> {
         let mut merger = Merger::default();
         merger.add(ledger.as_bytes())?;

@@ -7,31 +7,50 @@ use super::*;
 
 const SECOND: Duration = Duration::from_secs(1);
 
+fn eta(rig: &Rig, run: &str) -> f64 {
+    rig.queue.run_status(run).unwrap().eta_seconds.unwrap()
+}
+
+/// The first worker's trouble and connection.
+fn condition(rig: &Rig) -> Option<(Option<Trouble>, Connection)> {
+    let status = rig.queue.status();
+    let worker = status.workers.first()?;
+    Some((worker.trouble, worker.connection))
+}
+
+fn activity(rig: &Rig) -> String {
+    rig.run().activity.unwrap()
+}
+
 #[test]
 fn the_results_of_one_run_do_not_set_the_pace_of_another() {
-    let (mut rig, [worker, ..]) = (Rig::empty(), fleet());
+    let mut rig = Rig::empty();
+    let [worker, ..] = three_workers();
     let (long, _) = rig.submit(submission(14, 1000));
-    let eta = |rig: &Rig| rig.queue.run_status(&long).unwrap().eta_seconds.unwrap();
+
     for _ in 0..30 {
         let leases = rig.lease(&worker, 1);
         rig.pass(10 * SECOND);
         rig.report(&worker, &leases, 1);
     }
+
     rig.submit(Submission {
         priority: Some(1),
         ..submission(12, 100)
     });
     let short_jobs = rig.lease(&worker, 100);
     rig.lease(&worker, 1);
-    let before = eta(&rig);
+    let before = eta(&rig, &long);
     assert!((9000.0..10_000.0).contains(&before), "{before}");
+
     rig.report(&worker, &short_jobs, 1);
-    assert_eq!(eta(&rig), before);
+    assert_eq!(eta(&rig, &long), before);
 }
 
 #[test]
-fn a_worker_whose_connection_drops_leaves_the_time_left_and_keeps_its_jobs() {
-    let (mut rig, [worker, namesake, _]) = (Rig::new(3, 0.0), fleet());
+fn a_worker_whose_connection_drops_is_left_out_of_the_forecast_and_keeps_its_jobs() {
+    let mut rig = Rig::new(3, 0.0);
+    let [worker, namesake, _] = three_workers();
     rig.pass(10 * SECOND);
     rig.work(&worker, 1, 1);
     let leases = rig.lease(&worker, 2);
@@ -40,18 +59,17 @@ fn a_worker_whose_connection_drops_leaves_the_time_left_and_keeps_its_jobs() {
     assert!(rig.run().eta_seconds.is_some() && rig.problems().is_empty());
 
     rig.pass(2 * SECOND);
-    let (status, run) = (rig.queue.status(), rig.run());
+    let status = rig.queue.status();
+    let run = rig.run();
     assert_eq!((run.eta_seconds, run.jobs.leased), (None, 2));
-    let waiting = format!(
-        "Run {} (n = 12) waits for 2 jobs that silent workers hold.",
-        run.id
-    );
-    assert_eq!(
-        rig.problems(),
-        [
-            waiting,
-            format!("1 worker has disconnected: a #{:.6}.", status.workers[0].id)
-        ]
+    assert_eq!(run.waits_for_silent, 2);
+    let problems = rig.problems();
+    let short_id = format!("#{:.6}", status.workers[0].id);
+    assert_eq!(problems.len(), 2, "{problems:?}");
+    assert!(problems[0].contains(&run.id), "{problems:?}");
+    assert!(
+        problems[1].contains("disconnected") && problems[1].contains(&short_id),
+        "{problems:?}"
     );
     assert_ne!(status.workers[0].id, status.workers[1].id);
 
@@ -61,16 +79,11 @@ fn a_worker_whose_connection_drops_leaves_the_time_left_and_keeps_its_jobs() {
 
 #[test]
 fn after_a_restart_a_worker_is_not_counting_until_it_calls() {
-    let (mut rig, [worker, ..]) = (Rig::new(3, 0.0), fleet());
+    let mut rig = Rig::new(3, 0.0);
+    let [worker, ..] = three_workers();
     let leases = rig.lease(&worker, 1);
     rig.restart();
-    let condition = |rig: &Rig| {
-        rig.queue
-            .status()
-            .workers
-            .first()
-            .map(|worker| (worker.trouble, worker.connection))
-    };
+
     assert_eq!(
         condition(&rig),
         Some((Some(Trouble::Silent), Connection::None))
@@ -81,11 +94,13 @@ fn after_a_restart_a_worker_is_not_counting_until_it_calls() {
 
 #[test]
 fn a_run_says_that_it_waits_for_a_worker_whenever_none_works_on_it() {
-    let (mut rig, [a, ..]) = (Rig::new(2, 1.0), fleet());
-    let activity = |rig: &Rig| rig.run().activity.unwrap();
+    let mut rig = Rig::new(2, 1.0);
+    let [a, ..] = three_workers();
+
     assert_eq!(activity(&rig), "waiting for a worker");
     let leases = rig.lease(&a, 2);
     assert_eq!(activity(&rig), "waiting for the first results");
+
     rig.report(&a, &leases[..1], 7);
     assert_eq!(
         (activity(&rig), rig.run().waits_for),
@@ -101,8 +116,10 @@ fn a_run_says_that_it_waits_for_a_worker_whenever_none_works_on_it() {
     );
     let audits = rig.lease(&a, 2);
     assert_eq!(activity(&rig), "double-checking");
+
     rig.restart();
     assert_eq!(activity(&rig), "waiting for a silent worker");
+
     rig.report(&a, &audits, 7);
     assert_eq!(
         (rig.run().activity, rig.run().waits_for, rig.run().counts),
@@ -113,7 +130,8 @@ fn a_run_says_that_it_waits_for_a_worker_whenever_none_works_on_it() {
 #[test]
 fn a_run_that_a_new_host_reopens_says_why_and_keeps_its_end_unless_its_sum_changes() {
     for count in [7, 8] {
-        let (mut rig, [a, _, b]) = (Rig::new(1, 1.0), fleet());
+        let mut rig = Rig::new(1, 1.0);
+        let [a, _, b] = three_workers();
         rig.work(&a, 1, 7);
         rig.work(&a, 1, 7);
         let ended_at = rig.run().ended_at;
@@ -127,7 +145,7 @@ fn a_run_that_a_new_host_reopens_says_why_and_keeps_its_end_unless_its_sum_chang
         rig.lease(&b, 1);
         rig.sweep();
         assert!(
-            rig.run().waits_for[0].contains("has joined"),
+            rig.run().waits_for[0].contains("joined"),
             "{:?}",
             rig.run().waits_for
         );
@@ -150,10 +168,12 @@ fn a_run_that_a_new_host_reopens_says_why_and_keeps_its_end_unless_its_sum_chang
 
 #[test]
 fn the_time_left_is_rough_until_there_is_a_fair_sample() {
-    let (mut rig, [a, ..]) = (Rig::new(1000, 0.0), fleet());
+    let mut rig = Rig::new(1000, 0.0);
+    let [a, ..] = three_workers();
     let leases = rig.lease(&a, 40);
     rig.report(&a, &leases[..1], 7);
     assert!(rig.run().eta_is_rough);
+
     rig.report(&a, &leases[1..39], 7);
     assert!(rig.run().eta_seconds.is_some() && !rig.run().eta_is_rough);
 }
