@@ -1,4 +1,4 @@
-// Commands that reach this coordinator the way that the browser did.
+// Shell commands for the reader to copy. They use the address at which the browser reached the coordinator.
 
 import { h } from "./dom.js";
 import { prose } from "./text.js";
@@ -22,7 +22,7 @@ export function command(words, needsToken) {
 }
 
 /**
- * The command that this advice names, complete and folded away.
+ * The command that this advice names, with its address filled in, in a collapsed section.
  * @param {string} advice
  * @param {boolean} needsToken
  */

@@ -1,7 +1,7 @@
 // Builds and updates elements. Strings only ever become text nodes, never markup.
 
 const SVG_TAGS = new Set(["svg", "path", "rect", "title"]);
-/** Characters that turn the text after them around. A name may hold them. */
+/** Unicode controls that change the direction of the text after them. A worker's name may contain them. */
 const DIRECTION_MARKS = /\p{Bidi_Control}/gu;
 
 /**
@@ -23,9 +23,9 @@ export function h(selector, attributes, ...children) {
 }
 
 /**
- * Gives the element with this id these children. What is unchanged is left in place, so an update
- * takes away neither a selection nor the focus. An element with a `data-key` is only ever updated
- * from one with the same key, so that neither passes to another run, worker or count.
+ * Sets the children of the element with this id. Unchanged nodes stay in place, so an update keeps the
+ * selection and the focus. An element with a `data-key` is only updated from one with the same key, so that
+ * the selection and the focus never jump to another run, worker or count.
  * @param {string} id
  * @param {Child[]} children
  */
@@ -61,7 +61,7 @@ function patchChildren(shown, wanted) {
   const nodes = [...wanted.childNodes].map((node) => patch(unmatched.get(keyOf(node))?.shift(), node));
   for (const node of [...unmatched.values()].flat()) node.remove();
 
-  // Moving a node ends its selection and focus, so the others move around the one that has them.
+  // Moving a node loses its selection and focus, so the other nodes move around the one that has them.
   const inUse = (/** @type {Node | null | undefined} */ part) => nodes.find((node) => node.contains(part ?? null));
   const fixed = (!getSelection()?.isCollapsed && inUse(getSelection()?.anchorNode)) || inUse(document.activeElement);
   let next = shown.firstChild;
@@ -77,7 +77,7 @@ function keyOf(node) {
 }
 
 /**
- * Makes `shown` like `wanted` if it can, and gives the one of the two that is to be on the page.
+ * Updates `shown` in place to match `wanted` if possible. Returns whichever of the two belongs on the page.
  * @param {ChildNode | undefined} shown
  * @param {ChildNode} wanted
  */

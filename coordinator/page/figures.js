@@ -4,7 +4,7 @@ import { h } from "./dom.js";
 import { duration, moment, number, pace, paceUnit } from "./text.js";
 
 const MOST_BARS = 80;
-/** Periods are merged until a bar stands for about this many jobs, or it would show only noise. */
+/** Periods are merged until a bar stands for about this many jobs. With fewer, the bars would be mostly noise. */
 const JOBS_A_BAR = 8;
 const MAP_COLUMNS = 40;
 
@@ -15,7 +15,7 @@ const MAP_COLUMNS = 40;
 export function throughput(run, now) {
   const { start_at: start, jobs } = run.history;
   if (!jobs.length) return figure("Throughput", "", h("p.blank", {}, run.ended_at ? "No results" : "No results yet"));
-  // Checks may have come after the end.
+  // Second counts may have arrived after the run ended.
   const last = Math.max(run.ended_at ?? now, run.last_result_at ?? 0, start);
   const end = last + 1;
   const { bars, step } = toBars(run.history, end);
@@ -55,7 +55,7 @@ function toBars({ start_at: start, step_seconds: period, jobs }, end) {
   const wanted = Math.min(MOST_BARS, Math.max(12, all / JOBS_A_BAR));
   const merged = Math.ceil(span / period / wanted);
   const step = period * merged;
-  // A sliver of time at the end says little, so it joins the bar before it.
+  // A very short last period would give a noisy bar, so it joins the bar before it.
   const last = Math.max(Math.round(span / step), 1) - 1;
   /** @type {number[]} */
   const sums = new Array(last + 1).fill(0);

@@ -8,19 +8,19 @@ import { duration, moment, number, percent, plural, prose } from "./text.js";
 import { hardware, sortBy, workerTable } from "./workers.js";
 
 const POLL_MS = 2000;
-/** A reply that is this late is missed, though it is still taken until the timeout. */
+/** After this delay the page shows that it is offline, but it still accepts the reply until the timeout. */
 const LATE_MS = 3000;
 const TIMEOUT_MS = 30_000;
 /** The page's own address, less any password in it, which `fetch` would refuse. */
 const HERE = location.origin + location.pathname;
-/** A browser has six connections for all its tabs, so the oldest tab polls and tells the others. */
+/** A browser allows six connections to a server across all tabs, so only the oldest tab polls, and it broadcasts. */
 const otherTabs = new BroadcastChannel(HERE);
 const OPENED_AT = Date.now() + Math.random();
 
 /** @type {import("./workers.js").View} */
 const view = { sort: "trouble", descending: false, filter: "", rows: 50 };
 let endedRunsShown = 5;
-/** The id of the run whose card the reader chose or is using. The address keeps a choice through a reload. */
+/** The id of the run whose card the reader chose or is using. The URL's hash keeps a choice across a reload. */
 let chosenRun = location.hash.slice(1);
 /** @type {Status | null} */
 let status = null;
@@ -28,12 +28,12 @@ let heardAt = 0;
 /** Why the latest poll failed, if it did. */
 let lost = "";
 let wantsToken = false;
-/** Until this time, by `performance.now()`, an older tab is trusted to bring the next status. */
+/** Until this time, by `performance.now()`, this tab does not poll, and waits for an older tab's broadcast. */
 let followsUntil = 0;
 
 /**
- * The coordinator does the waiting between polls, and cuts it short when it stops. So the page sees
- * the end of a run, even from a hidden tab, whose timers the browser slows down.
+ * Long-polls the status: the coordinator delays its reply by `waitMs`, or less if it is stopping. So the page
+ * sees the end of a run, even from a hidden tab, whose timers the browser slows down.
  * @param {number} waitMs
  */
 async function poll(waitMs) {
@@ -55,7 +55,7 @@ async function poll(waitMs) {
     lost = "It does not answer.";
   }
   clearTimeout(late);
-  // Whatever answers early does not know how to wait, and must not be flooded.
+  // A server that replies early does not support long polls, so wait here instead of flooding it.
   const hasWaited = Date.now() - askedAt >= waitMs / 2;
   if (!lost && !status?.stopping && hasWaited) poll(pollGap());
   else if (!wantsToken) setTimeout(poll, POLL_MS, 0);
@@ -79,7 +79,7 @@ function miss(why) {
   draw();
 }
 
-/** How the page stands with its coordinator. */
+/** The state of the connection to the coordinator, as a label. */
 function link() {
   if (wantsToken) return "Signed out";
   if (!status?.stopping) return lost ? "Offline" : "Live";
@@ -192,14 +192,14 @@ function showMore(items, lengthen) {
 }
 
 /**
- * A card stays while it is in use, whatever becomes of the order of the runs.
+ * Keeps a run's card on the page while the reader uses it, even if the order of the runs changes.
  * @param {Event} event
  */
 function chooseRun({ target }) {
   if (target instanceof Element) chosenRun = target.closest("[data-run]")?.getAttribute("data-run") ?? chosenRun;
 }
 
-/** Notes the chosen run in the address, and brings its card into view if the list has pushed it out. */
+/** Stores the chosen run in the URL, and brings its card into view if the list has pushed it out. */
 function goToCard() {
   location.replace(`#${chosenRun}`);
   const card = document.querySelector(".run");

@@ -17,7 +17,7 @@ export function inOrder(runs) {
 }
 
 /**
- * Every open run, the first of the ended ones, and the chosen one wherever it stands.
+ * Lists every open run, the first `endedShown` ended runs, and always the chosen run.
  * @param {Run[]} runs In order.
  * @param {Run} chosen
  * @param {number} endedShown

@@ -9,7 +9,7 @@ import { capitalised, digits, duration, expectedEnd, number, percent, plural, pr
 const MARKS = { passed: "✓", failed: "✕", differs: "≠", pending: "…" };
 
 /**
- * What the run counts, in as many words as tell it from the others.
+ * What the run counts, in enough detail to tell it from other runs.
  * @param {Run} run
  */
 export function runName({ n, board, shard }) {

@@ -1,4 +1,4 @@
-// Figures as people read them.
+// Formats numbers, times and names for display.
 
 import { h } from "./dom.js";
 
@@ -44,7 +44,7 @@ export function ago(seconds) {
 }
 
 /**
- * A moment in the reader's time zone, with no more of the date than it takes to place it.
+ * A time in the reader's time zone, with only as much of the date as is needed.
  * @param {number} at Seconds since the Unix epoch.
  * @param {{ seconds?: boolean, day?: boolean }} [detail] What to show in any case.
  */
@@ -113,13 +113,13 @@ export function share(value) {
 }
 
 /**
- * A name that a worker gave. One that is longer than any Kubernetes pod's loses its middle.
+ * A name that a worker supplied. A name longer than a Kubernetes pod's (63 characters) is cut in the middle.
  * @param {string} name
  */
 export function given(name) {
   const letters = [...name];
   const shown = letters.length > 63 ? [...letters.slice(0, 40), "…", ...letters.slice(-22)].join("") : name;
-  // `bdi` keeps a name's writing direction from turning the text around it.
+  // `bdi` keeps a name's writing direction from affecting the text around it.
   return h("bdi", { title: name }, shown);
 }
 

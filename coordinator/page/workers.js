@@ -7,7 +7,7 @@ import { ago, given, number, pace, paceUnit, plural } from "./text.js";
 
 const TROUBLES = { stuck: "stuck", silent: "silent", shut_out: "shut out" };
 
-/** Why a silent worker is silent, where more is known than that it is late. */
+/** Labels for a silent worker, where the state of its connection explains the silence. */
 const SILENCES = { dropped: "disconnected", none: "awaited", open: "silent" };
 
 /** @type {Record<string, { title: string, key: (worker: WorkerStatus) => string | number, numeric?: true }>} */
@@ -56,7 +56,7 @@ function isGpu(worker) {
  */
 export function workerTable(workers, view) {
   const found = chosen(workers, view);
-  // One unit for the whole column, in which a middling worker reads well.
+  // One unit for the whole column, chosen to suit the median worker.
   const paces = workers.flatMap((worker) => worker.jobs_per_second ?? []).sort((a, b) => a - b);
   const unit = paceUnit(paces[paces.length >> 1] ?? 1);
   const heads = Object.entries(COLUMNS).map(([id, { title, numeric }]) => {

@@ -1,4 +1,4 @@
-//! The plain values that go into a coordinator.
+//! A coordinator's settings, and the description of a count to start.
 
 use std::time::Duration;
 
@@ -9,21 +9,22 @@ use nqueens_search::{Board, Kernel, Method, Plan, PlanError};
 /// A coordinator's settings. None of them is stored.
 #[derive(Clone, Debug)]
 pub struct Config {
-    /// How long a lease lasts unless it is renewed. Less than 100 ms is taken as that.
+    /// How long a lease lasts unless it is renewed. Values below 100 ms are raised to 100 ms.
     pub lease: Duration,
-    /// The share of jobs that is counted twice, for submissions that do not say.
+    /// The share of jobs that is counted twice, for submissions that give no share.
     pub audit: f64,
-    /// Whether stored leases get a new term. Not if their workers ended with the last coordinator.
+    /// Whether stored leases are renewed at the start. False if their workers exited with the previous
+    /// coordinator, so that their jobs are free at once.
     pub keep_leases: bool,
-    /// The host that its tie-breaks are recorded under.
+    /// The host name that is recorded with the coordinator's own tie-break counts.
     pub host: String,
 }
 
 impl Config {
-    /// The slowest kernel, but the one least likely to share a fault with a worker's.
+    /// The kernel for tie-breaks. It is the slowest, but the least likely to share a fault with a worker's.
     pub(crate) const TIE_BREAK_KERNEL: Kernel = Kernel::Portable;
 
-    /// The source of its tie-breaks.
+    /// The name, host and program that are recorded with the coordinator's own tie-break counts.
     pub(crate) fn own_source(&self) -> Source {
         Source {
             worker: TIE_BREAK_NAME.into(),
@@ -47,14 +48,14 @@ impl Default for Config {
     }
 }
 
-/// A count that is asked for.
+/// A request to start a run. See [`Handle::submit`](crate::Handle::submit).
 #[derive(Clone, Debug)]
 pub struct Submission {
     /// The board to count.
     pub board: Board,
-    /// By default, the quicker for this board.
+    /// The counting method. By default, the fastest for this board.
     pub method: Option<Method>,
-    /// By default, a number that suits the board.
+    /// The number of jobs. By default, a number that suits the board.
     pub jobs: Option<u64>,
     /// The share of jobs that is counted twice, from 0 to 1. By default, [`Config::audit`].
     pub audit: Option<f64>,
@@ -62,12 +63,12 @@ pub struct Submission {
     pub priority: Option<i32>,
     /// The part of the plan to count. By default, all of it.
     pub shard: Option<Shard>,
-    /// The time at which the run is paused. By default, none.
+    /// The processor and GPU time after which the run is paused. By default, no limit.
     pub budget: Budget,
 }
 
 impl Submission {
-    /// The count of this board, with every default.
+    /// A request to count this board, with every option at its default.
     pub fn new(board: Board) -> Self {
         Self {
             board,
@@ -80,13 +81,14 @@ impl Submission {
         }
     }
 
-    /// Whether the run counts the same solutions, by whatever plan. A shard that has taken in others does.
+    /// Whether `run` counts the same board and shard, with any method and number of jobs. A run that
+    /// began as this shard still matches after other shards were imported into it.
     pub fn has_same_goal(&self, run: &RunHeader) -> bool {
-        run.board == self.board
-            && (run.shard == self.shard || self.shard.is_some() && run.first_shard == self.shard)
+        let began_as_this_shard = self.shard.is_some() && run.first_shard == self.shard;
+        run.board == self.board && (run.shard == self.shard || began_as_this_shard)
     }
 
-    /// Whether a stored run is this count. What the submission leaves open, the run decides.
+    /// Whether a stored run satisfies this submission. An unset method or number of jobs matches any.
     pub fn matches(&self, run: &RunHeader) -> bool {
         self.has_same_goal(run)
             && self.method.is_none_or(|method| method == run.method)
@@ -95,7 +97,7 @@ impl Submission {
                 .is_none_or(|jobs| would_have_the_same_jobs(run, jobs))
     }
 
-    /// An id for its run, such as `q22-3fa9c0112b` or `q22-3fa9c0112b-2of8`.
+    /// An id for a new run, such as `q22-3fa9c0112b` or `q22-3fa9c0112b-2of8`.
     pub(crate) fn new_id(&self, random: u64) -> String {
         let shard = self
             .shard
@@ -109,6 +111,7 @@ impl Submission {
         )
     }
 
+    /// Builds the plan, with defaults for the unset options.
     pub(crate) fn plan(&self) -> Result<Plan, PlanError> {
         let method = self.method.unwrap_or_else(|| Method::best_for(&self.board));
         method.check(&self.board)?;
@@ -119,8 +122,12 @@ impl Submission {
     }
 }
 
-/// A plan has fewer jobs than were asked for when its method has no work for more.
+/// Whether a request for `asked` jobs gives the run's plan. The numbers may differ, because a plan has
+/// fewer jobs than requested when its method cannot split the work further.
 fn would_have_the_same_jobs(run: &RunHeader, asked: u64) -> bool {
-    let plan = || Plan::with_version(run.board, run.method, asked, run.plan_version);
-    asked == run.jobs || asked > run.jobs && plan().is_ok_and(|plan| plan.len() == run.jobs)
+    if asked <= run.jobs {
+        return asked == run.jobs;
+    }
+    Plan::with_version(run.board, run.method, asked, run.plan_version)
+        .is_ok_and(|plan| plan.len() == run.jobs)
 }

@@ -17,9 +17,12 @@ use crate::store::Store;
 use crate::tasks::backup::Backups;
 use crate::tasks::{symmetric, tiebreak};
 
-/// A running coordinator. Clones share it. Make one within a tokio runtime, steer it through the methods
-/// of its [`Handle`], and [`close`](Self::close) it. It listens nowhere until a
-/// [`Server`](crate::server::Server) serves it.
+/// A running coordinator. Clones share the same engine and tasks.
+///
+/// 1. Create it within a tokio runtime, with [`open`](Self::open) or [`in_memory`](Self::in_memory).
+/// 2. Submit and control runs through the methods of [`Handle`], to which it dereferences.
+/// 3. Pass it to a [`Server`](crate::server::Server) to accept connections. By itself it opens no port.
+/// 4. Call [`close`](Self::close), so that the final ledger files are written.
 #[derive(Clone)]
 pub struct Coordinator {
     handle: Handle,
@@ -31,13 +34,12 @@ pub struct Coordinator {
 impl Coordinator {
     /// A coordinator that stores nothing, until it is told to [`checkpoint`](Handle::checkpoint).
     pub fn in_memory(config: Config) -> Self {
-        Self::start(
-            load(Store::in_memory(), &config)
-                .expect("an empty store in memory cannot fail to load"),
-        )
+        let queue = load(Store::in_memory(), &config)
+            .expect("an empty store in memory cannot fail to load");
+        Self::start(queue)
     }
 
-    /// Resumes from a state directory, or makes one.
+    /// Resumes from a state directory, which is created if it does not exist.
     pub fn open(dir: &Path, config: Config) -> Result<Self, Error> {
         load(Store::open(dir)?, &config).map(Self::start)
     }
@@ -52,16 +54,14 @@ impl Coordinator {
         let tasks = TaskTracker::new();
         let stop = CancellationToken::new();
         let backups = Arc::<Backups>::default();
-        tasks.spawn(
-            stop.clone()
-                .run_until_cancelled_owned(tiebreak::run(handle.clone())),
-        );
-        tasks.spawn(
-            stop.clone()
-                .run_until_cancelled_owned(symmetric::run(handle.clone())),
-        );
+
+        let tie_breaks = tiebreak::run(handle.clone());
+        tasks.spawn(stop.clone().run_until_cancelled_owned(tie_breaks));
+        let symmetric_counts = symmetric::run(handle.clone());
+        tasks.spawn(stop.clone().run_until_cancelled_owned(symmetric_counts));
         tasks.spawn(Arc::clone(&backups).run(handle.clone(), stop.clone()));
         tasks.close();
+
         Self {
             handle,
             tasks,
@@ -70,7 +70,7 @@ impl Coordinator {
         }
     }
 
-    /// Every run and every worker.
+    /// The status of every run and worker, and the current problems.
     pub async fn status(&self) -> Result<Status, Error> {
         let mut status = self.call(|queue| Ok(queue.status())).await?;
         status.problems.extend(self.backups.problems());
@@ -87,14 +87,15 @@ impl Coordinator {
         self.backups.write_all(&self.handle).await
     }
 
-    /// Finishes the background tasks, writes the ledgers, ends the calls that are held open, and unlocks
-    /// the state directory.
+    /// Shuts down: stops the background tasks, writes the ledger files, fails the pending requests, and
+    /// unlocks the state directory. Calling it twice is harmless.
     pub async fn close(&self) -> Result<(), Error> {
-        let handle = self.handle.refuse_others();
+        let handle = self.handle.begin_shutdown();
         self.stop_tasks.cancel();
         self.tasks.wait().await;
+
         let written = match self.backups.write_all(&handle).await {
-            // An earlier call has closed it.
+            // An earlier `close` has already stopped the engine.
             Err(Error::Closed) => Ok(()),
             written => written,
         };

@@ -20,48 +20,59 @@ use crate::queue::calls::{Idle, JobRequest, Offer};
 use crate::queue::{Poll, Queue};
 use crate::store::Store;
 
-/// So that a flood of requests that write nothing cannot hold back the replies.
+/// The most commands in one batch, so that a flood of read-only requests cannot delay the replies.
 const MAX_COMMANDS: usize = 1024;
 
-/// Sends an answer. It is called after the commit, or dropped if there is none.
+/// Sends a command's answer. The engine calls it after the commit, and drops it if the commit fails.
 pub(crate) type Reply = Box<dyn FnOnce() + Send>;
 type Answer<T> = oneshot::Sender<Result<T, Error>>;
 
 /// An offer, and how long a lease lasts.
 pub(crate) type Offered = (Offer, Duration);
 
+/// A request to the engine's thread.
 pub(crate) enum Command {
+    /// Runs a function on the queue.
     Call(Box<dyn FnOnce(&mut Queue) -> Reply + Send>),
-    /// It is held for as long as the reason to be idle is the one that the worker knows.
+    /// A worker's request for jobs, with the reason for being idle that the worker last received. While
+    /// that reason still applies, the reply is delayed (a long poll).
     Lease(Box<JobRequest>, Option<Idle>, Answer<Offered>),
+    /// Moves a store that is in memory into this state directory.
     Checkpoint(PathBuf, Answer<()>),
+    /// Commits, and ends the engine's thread.
     Close,
 }
 
-/// The ends of the engine's channels that its users hold.
+/// The channels through which a [`Handle`](crate::Handle) talks to the engine's thread.
 #[derive(Clone)]
-pub(crate) struct Link {
+pub(crate) struct Channels {
     pub commands: mpsc::Sender<Command>,
+    /// Signals that a run has been added or has changed.
     pub changes: watch::Receiver<()>,
-    /// How the engine ended, once the store is closed.
+    /// `None` until the engine has stopped and closed the store, and then its outcome.
     pub ending: watch::Receiver<Option<Result<(), Error>>>,
 }
 
-/// A request for jobs that is held until there is something new to say.
-struct Waiting {
+/// A request for jobs whose reply waits for a job, a different idle reason, or the deadline.
+struct LongPoll {
     poll: Poll,
     known_reason: Option<Idle>,
-    until: Instant,
+    deadline: Instant,
     answer: Answer<Offered>,
 }
 
+/// Drives the queue, so that no caller is told of a change before that change is on disk.
+///
+/// Call [`turn`](Self::turn) whenever commands arrive, and no later than [`next_turn`](Self::next_turn).
+/// [`start`] does so on a thread, and the simulation does so in virtual time.
 pub(crate) struct Engine {
     queue: Queue,
-    /// Whether time passes. In a stopped state directory no lease lapses.
+    /// Whether the queue's clock advances. False for an offline import, during which no lease may expire.
     live: bool,
-    waiting: VecDeque<Waiting>,
+    long_polls: VecDeque<LongPoll>,
     next_tick: Instant,
     has_background_work: bool,
+    /// The replies that wait for the next commit.
     replies: Vec<Reply>,
     changes: watch::Sender<()>,
 }
@@ -73,22 +84,24 @@ pub(crate) fn wall_clock() -> Duration {
         .unwrap_or_default()
 }
 
-/// The queue that a store holds, as of now.
+/// Loads the queue from a store, with its clock set to the current time.
 pub(crate) fn load(store: Store, config: &Config) -> Result<Queue, Error> {
     Queue::load(Arc::new(store), config, wall_clock(), rand::random())
 }
 
+/// Wraps `value` in a [`Reply`], for the engine to send after the commit.
 pub(crate) fn reply<T: Send + 'static>(answer: oneshot::Sender<T>, value: T) -> Reply {
     Box::new(move || drop(answer.send(value)))
 }
 
-pub(crate) fn start(queue: Queue, live: bool) -> Link {
+/// Runs an engine on a new thread. The queue's clock advances only if `live` is true.
+pub(crate) fn start(queue: Queue, live: bool) -> Channels {
     let (commands, inbox) = mpsc::channel();
     let (changed, changes) = watch::channel(());
     let (ended, ending) = watch::channel(None);
     let engine = Engine::new(queue, live, changed);
     thread::spawn(move || ended.send(Some(engine.run(inbox))));
-    Link {
+    Channels {
         commands,
         changes,
         ending,
@@ -97,14 +110,13 @@ pub(crate) fn start(queue: Queue, live: bool) -> Link {
 
 impl Engine {
     pub fn new(queue: Queue, live: bool, changes: watch::Sender<()>) -> Self {
-        let (waiting, replies) = Default::default();
         Self {
             queue,
             live,
-            waiting,
+            long_polls: VecDeque::new(),
             next_tick: Instant::now(),
             has_background_work: false,
-            replies,
+            replies: Vec::new(),
             changes,
         }
     }
@@ -125,7 +137,7 @@ impl Engine {
         }
     }
 
-    /// When it needs a turn even if no command comes.
+    /// The time by which [`turn`](Self::turn) must be called, even if no command arrives.
     pub fn next_turn(&self) -> Instant {
         if self.has_background_work {
             Instant::now()
@@ -134,7 +146,8 @@ impl Engine {
         }
     }
 
-    /// Takes some of the commands, commits, and replies. It breaks once it is told to close.
+    /// Runs one batch of commands, commits, and replies. `wall` is the time since the Unix epoch. Returns
+    /// `Break` after [`Command::Close`].
     pub fn turn(
         &mut self,
         commands: impl Iterator<Item = Command>,
@@ -143,6 +156,7 @@ impl Engine {
         if self.live {
             self.queue.advance(wall);
         }
+
         for command in commands.take(MAX_COMMANDS) {
             match command {
                 Command::Call(call) => self.replies.push(call(&mut self.queue)),
@@ -156,9 +170,11 @@ impl Engine {
                 break;
             }
         }
+
         self.has_background_work = self.queue.step_background();
         self.commit()?;
-        self.wake_waiters().map(ControlFlow::Continue)
+        self.announce_changes()?;
+        Ok(ControlFlow::Continue(()))
     }
 
     #[cfg(test)]
@@ -169,19 +185,24 @@ impl Engine {
     fn commit(&mut self) -> Result<(), Error> {
         let writes = self.queue.take_writes()?;
         self.queue.store().commit(writes)?;
-        self.replies.drain(..).for_each(|send| send());
+        for send in self.replies.drain(..) {
+            send();
+        }
         Ok(())
     }
 
-    fn wake_waiters(&mut self) -> Result<(), Error> {
-        let (changes, now) = (self.queue.take_changes(), Instant::now());
+    /// Notifies the watchers of runs, and retries the long polls after a change or a tick.
+    fn announce_changes(&mut self) -> Result<(), Error> {
+        let changes = self.queue.take_changes();
+        let now = Instant::now();
         if changes.runs {
             self.changes.send_replace(());
         }
+
         if changes.runs || changes.jobs || now >= self.next_tick {
             self.next_tick = now + self.queue.tick();
-            for waiting in mem::take(&mut self.waiting) {
-                self.offer(waiting, now);
+            for long_poll in mem::take(&mut self.long_polls) {
+                self.offer(long_poll, now);
                 if self.queue.has_many_writes() {
                     self.commit()?;
                 }
@@ -192,51 +213,49 @@ impl Engine {
     }
 
     fn lease(&mut self, request: JobRequest, known_reason: Option<Idle>, answer: Answer<Offered>) {
-        match self.queue.check_request(request) {
-            Ok(poll) => {
-                let now = Instant::now();
-                let until = now
-                    + (self.queue.term() / 3)
-                        .min(MAX_POLL)
-                        .saturating_sub(self.queue.tick());
-                self.offer(
-                    Waiting {
-                        poll,
-                        known_reason,
-                        until,
-                        answer,
-                    },
-                    now,
-                );
+        let poll = match self.queue.check_request(request) {
+            Ok(poll) => poll,
+            Err(error) => {
+                self.replies.push(reply(answer, Err(error)));
+                return;
             }
-            Err(error) => self.replies.push(reply(answer, Err(error))),
-        }
+        };
+
+        // The deadline is checked only once a tick, so it is set one tick early.
+        let longest_wait = (self.queue.term() / 3).min(MAX_POLL);
+        let now = Instant::now();
+        let deadline = now + longest_wait.saturating_sub(self.queue.tick());
+        let long_poll = LongPoll {
+            poll,
+            known_reason,
+            deadline,
+            answer,
+        };
+        self.offer(long_poll, now);
     }
 
-    fn offer(&mut self, waiting: Waiting, now: Instant) {
-        if waiting.answer.is_closed() {
+    /// Answers a request for jobs, or keeps it waiting if the answer would tell the worker nothing new.
+    fn offer(&mut self, long_poll: LongPoll, now: Instant) {
+        if long_poll.answer.is_closed() {
             return;
         }
-        match self.queue.lease(waiting.poll) {
+        match self.queue.lease(long_poll.poll) {
             Ok(Offer::Idle(reason))
-                if Some(reason) == waiting.known_reason && now < waiting.until =>
+                if Some(reason) == long_poll.known_reason && now < long_poll.deadline =>
             {
-                self.waiting.push_back(waiting);
+                self.long_polls.push_back(long_poll);
             }
-            offer => self.replies.push(reply(
-                waiting.answer,
-                offer.map(|offer| (offer, self.queue.term())),
-            )),
+            offer => {
+                let offered = offer.map(|offer| (offer, self.queue.term()));
+                self.replies.push(reply(long_poll.answer, offered));
+            }
         }
     }
 
     fn checkpoint(&mut self, dir: PathBuf, answer: Answer<()>) -> Result<(), Error> {
         self.commit()?;
-        let moved = self
-            .queue
-            .store()
-            .copy_to(&dir)
-            .map(|copy| self.queue.move_to(Arc::new(copy)));
+        let copy = self.queue.store().copy_to(&dir);
+        let moved = copy.map(|copy| self.queue.move_to(Arc::new(copy)));
         self.replies.push(reply(answer, moved));
         Ok(())
     }

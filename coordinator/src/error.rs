@@ -1,4 +1,4 @@
-//! What can go wrong, each in one line that names the cause and the way out.
+//! The coordinator's errors. Each message is one line that names the cause and the remedy.
 
 use std::path::PathBuf;
 
@@ -11,7 +11,7 @@ pub enum Error {
         "the state directory {0} is locked by another nqueens process: stop that one, or use another directory"
     )]
     Locked(PathBuf),
-    /// The directory holds somebody else's files.
+    /// The directory holds files that nqueens did not write.
     #[error("{0} is not empty and is not an nqueens state directory: use a new or empty one")]
     NotOurs(PathBuf),
     /// There is no state to read.
@@ -38,7 +38,7 @@ pub enum Error {
         dir: PathBuf,
         /// What the system said.
         cause: String,
-        /// The way out.
+        /// What the user can do about it.
         remedy: &'static str,
     },
     /// The store does not hold what was written to it.
@@ -53,7 +53,7 @@ pub enum Error {
     },
     /// A ledger file cannot be written. The store still has every result.
     #[error(
-        "cannot write {path}: {cause}; the results are stored, so mend that and start again, or use `nqueens export`"
+        "cannot write {path}: {cause}; the results are stored, so fix the cause and start again, or use `nqueens export`"
     )]
     Backup {
         /// The ledger file.
@@ -61,10 +61,10 @@ pub enum Error {
         /// What the system said.
         cause: String,
     },
-    /// The request makes no sense, or is past a limit.
+    /// The request is malformed, or exceeds a limit.
     #[error("{0}")]
     Invalid(String),
-    /// The request names something that is not there.
+    /// The request names something, such as a run, that does not exist.
     #[error("{0}")]
     NotFound(String),
     /// The request does not fit the state of the run, or its plan version.

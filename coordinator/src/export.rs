@@ -9,7 +9,7 @@ use crate::error::Error;
 use crate::handle::Handle;
 
 impl Handle {
-    /// The run's ledger as CSV, finished or not. It is read from the store as fast as it is taken.
+    /// The run's ledger as CSV, finished or not. The store is read only as fast as the stream is consumed.
     pub async fn export(
         &self,
         run: &str,
@@ -17,13 +17,12 @@ impl Handle {
         let (header, records) = self.ledger(run).await?;
         let mut chunks = chunks(&header, records);
         let (sender, receiver) = mpsc::channel(2);
-        // A thread is taken for each chunk and not for them all, so that slow readers hold none.
+        // Each chunk gets its own blocking task, so that a slow reader does not tie up a thread.
         tokio::spawn(async move {
             loop {
-                let Ok((chunk, rest)) =
-                    tokio::task::spawn_blocking(move || (chunks.next(), chunks)).await
-                else {
-                    // A stream that just ended would look like a whole ledger.
+                let read = tokio::task::spawn_blocking(move || (chunks.next(), chunks));
+                let Ok((chunk, rest)) = read.await else {
+                    // Send an error, or the reader would take the truncated ledger for a complete one.
                     let _ = sender.send(Err(Error::Closed)).await;
                     return;
                 };

@@ -13,32 +13,36 @@ use crate::handle::Handle;
 use crate::store::Store;
 use crate::tasks::backup::Backups;
 
-/// The records of one event. Workers' calls are answered between two such events.
-const RECORDS_PER_STEP: usize = 2048;
+/// How many records go to the queue in one call. Workers are served between two such calls.
+const RECORDS_PER_BATCH: usize = 2048;
 
-/// The run that an import has made or joined.
+/// The run that an import has created or added to.
 pub struct Imported {
-    /// Its status afterwards.
+    /// The run's status after the import.
     pub run: status::Run,
-    /// Whether it is new.
+    /// Whether the import created the run.
     pub created: bool,
 }
 
-/// Imports into a state directory that no process has, or into a new one.
+/// Imports into a state directory that no process has locked. The directory is created if need be.
 pub async fn import(ledgers: Merger, dir: &Path) -> Result<Imported, Error> {
     let (header, records) = ledgers.into_records()?;
-    let handle = Handle::start(load(Store::open(dir)?, &Config::default())?, false);
+    let queue = load(Store::open(dir)?, &Config::default())?;
+    let handle = Handle::start(queue, false);
+
+    // Write the ledger files and close the store even if the import fails.
     let imported = handle.import(header, records, true).await;
     let written = Backups::default().write_all(&handle).await;
-    handle
-        .stop_engine()
-        .await
-        .and(imported)
-        .and_then(|imported| written.map(|()| imported))
+    handle.stop_engine().await?;
+
+    let imported = imported?;
+    written?;
+    Ok(imported)
 }
 
 impl Handle {
-    /// Adds the evidence to the run of its plan. If there is none, it adds a run if it `may_add` one.
+    /// Merges a ledger into the run that has the same plan. If there is no such run, creates one, but only
+    /// if `may_add` is true.
     pub(crate) async fn import(
         &self,
         header: RunHeader,
@@ -46,18 +50,20 @@ impl Handle {
         may_add: bool,
     ) -> Result<Imported, Error> {
         let _only_import = self.importing.lock().await;
-        let (header, plan) = off_runtime(move || header.check().map(|plan| (header, plan)))
+        let (header, plan) = run_blocking(move || header.check().map(|plan| (header, plan)))
             .await?
             .map_err(Error::Invalid)?;
+
         let (id, created) = self
             .call(move |queue| queue.begin_import(header, &plan, may_add))
             .await?;
         let added = self.add_records(&id, records).await;
         let is_whole = added.is_ok();
-        self.about(&id, move |queue, id| queue.end_import(id, is_whole))
+        self.call_with_name(&id, move |queue, id| queue.end_import(id, is_whole))
             .await?;
         added?;
-        self.swept().await?;
+
+        self.wait_for_sweep().await?;
         Ok(Imported {
             run: self.run(&id).await?,
             created,
@@ -70,28 +76,24 @@ impl Handle {
         mut records: impl Iterator<Item = std::io::Result<(u64, Record)>> + Send + 'static,
     ) -> Result<(), Error> {
         loop {
-            let read = move || {
-                (
-                    records
-                        .by_ref()
-                        .take(RECORDS_PER_STEP)
-                        .collect::<Result<Vec<_>, _>>(),
-                    records,
-                )
-            };
-            let (step, rest) = off_runtime(read).await?;
-            let step = step.map_err(LedgerError::Io)?;
-            if step.is_empty() {
+            let (batch, rest) = run_blocking(move || {
+                let batch: Result<Vec<_>, _> = records.by_ref().take(RECORDS_PER_BATCH).collect();
+                (batch, records)
+            })
+            .await?;
+            let batch = batch.map_err(LedgerError::Io)?;
+            if batch.is_empty() {
                 return Ok(());
             }
-            self.about(id, |queue, id| queue.import_records(id, step))
+
+            self.call_with_name(id, |queue, id| queue.import_records(id, batch))
                 .await?;
             records = rest;
         }
     }
 }
 
-async fn off_runtime<T: Send + 'static>(
+async fn run_blocking<T: Send + 'static>(
     work: impl FnOnce() -> T + Send + 'static,
 ) -> Result<T, Error> {
     spawn_blocking(work).await.map_err(|_| Error::Closed)

@@ -1,4 +1,4 @@
-//! Internal to nqueens, with no stable API: the coordinator, which lends jobs to workers and keeps their counts.
+//! Internal to nqueens, with no stable API: the coordinator, which leases jobs to workers and stores their counts.
 //!
 //! Each layer imports only those below it:
 //!
@@ -6,12 +6,12 @@
 //! | --- | --- |
 //! | [`server`] | gRPC, HTTP, and who may call |
 //! | [`Coordinator`] | a handle together with its background tasks |
-//! | `tasks`, `import`, `export` | work that takes long, done outside the engine's thread |
+//! | `tasks`, `import`, `export` | slow work, done outside the engine's thread |
 //! | [`Handle`], `engine` | the one thread that drives the queue, commits, and only then replies |
-//! | [`Snapshot`] | the queue of a stopped directory, to read |
+//! | [`Snapshot`] | a read-only view of a stopped coordinator's state directory |
 //! | `queue` | a state machine with no sockets or clock |
 //! | `store`, `report` | the stored rows; and the forecast, problems and metrics |
-//! | [`state_dir`] | the directory's file names, its lock, and who holds it |
+//! | [`state_dir`] | the directory's file names, its lock, and which process holds it |
 
 mod config;
 mod coordinator;

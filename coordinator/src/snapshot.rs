@@ -11,15 +11,17 @@ use crate::error::Error;
 use crate::queue::Queue;
 use crate::store::Store;
 
-/// What a stopped state directory holds. It has no workers and no clock. It works on a temporary copy,
-/// so the directory is neither changed nor locked.
+/// A read-only view of a stopped coordinator's state directory, with no workers and no clock. It works on
+/// a temporary copy, so the directory is neither changed nor locked.
 pub struct Snapshot(Queue);
 
 impl Snapshot {
-    /// Fails as [`Error::Locked`] while a process has the directory.
+    /// Reads the directory. Fails with [`Error::Locked`] while another process holds its lock.
     pub fn open(dir: &Path) -> Result<Self, Error> {
         let mut queue = load(Store::open_copy(dir)?, &Config::default())?;
         queue.hide_workers();
+
+        // Finish any sweep that the coordinator left incomplete, so that the status is final.
         while queue.step_background() {
             let writes = queue.take_writes()?;
             queue.store().commit(writes)?;
@@ -27,7 +29,7 @@ impl Snapshot {
         Ok(Self(queue))
     }
 
-    /// Every run.
+    /// The status of every run.
     pub fn status(&self) -> Status {
         self.0.status()
     }

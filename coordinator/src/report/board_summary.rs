@@ -3,56 +3,61 @@
 use nqueens_search::{Board, Square};
 use sha2::{Digest, Sha256};
 
-/// More squares of one kind than this are only counted.
+/// The most queens, or blocked squares, that are listed. Beyond that the summary gives their number.
 const MOST_LISTED: usize = 3;
 
-/// `None` for the full board.
+/// A summary such as "queen on 0,3; blocks on 1,1 2,5", or `None` for the full board.
 pub fn of(board: &Board) -> Option<String> {
-    let (n, rows) = (board.n(), board.rows());
+    let n = board.n();
+    let rows = board.rows();
     let full = Board::full(n).ok().filter(|full| full != board)?;
-    let allows = |square: &Square| rows[square.row] >> square.column & 1 == 1;
 
+    // Guess the `--white-rows` mask from one square of each row, and see whether it gives this board.
     let white_rows = (0..n)
-        .filter(|&row| {
-            allows(&Square {
-                row,
-                column: row % 2,
-            })
-        })
+        .filter(|&row| allows(board, row, row % 2))
         .map(|row| 1 << row)
         .sum();
     if full.with_white_rows(white_rows).as_ref() == Ok(board) {
         return Some(format!("white rows {white_rows:#x}"));
     }
-    let has_queen = |square: &Square| rows[square.row].is_power_of_two();
-    let squares = (0..n).flat_map(|row| (0..n).map(move |column| Square { row, column }));
-    let queens: Vec<Square> = squares
-        .clone()
-        .filter(|square| has_queen(square) && allows(square))
-        .collect();
-    let blocked: Vec<Square> = squares
-        .filter(|square| !has_queen(square) && !allows(square))
-        .collect();
-    let mut parts = Vec::from_iter(
-        [list(&queens, "queen"), list(&blocked, "block")]
-            .into_iter()
-            .flatten(),
-    );
+
+    let mut queens = Vec::new();
+    let mut blocked = Vec::new();
+    for (row, allowed) in rows.iter().enumerate().take(n) {
+        // A row with only one allowed square has its queen there.
+        let has_queen = allowed.is_power_of_two();
+        for column in 0..n {
+            let is_allowed = allows(board, row, column);
+            if has_queen && is_allowed {
+                queens.push(Square { row, column });
+            } else if !has_queen && !is_allowed {
+                blocked.push(Square { row, column });
+            }
+        }
+    }
+
+    let mut parts = Vec::new();
+    parts.extend(list(&queens, "queen"));
+    parts.extend(list(&blocked, "block"));
+    // Numbers of squares alone would not tell two boards apart.
     if queens.len().max(blocked.len()) > MOST_LISTED {
-        let hash = Sha256::digest(Vec::from_iter(
-            rows.iter().flat_map(|row| row.to_le_bytes()),
-        ));
+        let bytes = Vec::from_iter(rows.iter().flat_map(|row| row.to_le_bytes()));
+        let hash = Sha256::digest(bytes);
         parts.push(format!("board {hash:.6x}"));
     }
     Some(parts.join("; "))
 }
 
+fn allows(board: &Board, row: usize, column: usize) -> bool {
+    (board.rows()[row] >> column) & 1 == 1
+}
+
 fn list(squares: &[Square], noun: &str) -> Option<String> {
-    let places = || Vec::from_iter(squares.iter().map(Square::to_string)).join(" ");
+    let places = Vec::from_iter(squares.iter().map(Square::to_string)).join(" ");
     match squares.len() {
         0 => None,
-        1 => Some(format!("{noun} on {}", places())),
-        2..=MOST_LISTED => Some(format!("{noun}s on {}", places())),
+        1 => Some(format!("{noun} on {places}")),
+        2..=MOST_LISTED => Some(format!("{noun}s on {places}")),
         count => Some(format!("{count} {noun}s")),
     }
 }
@@ -75,8 +80,8 @@ mod tests {
             .with_blocked(2, 5)?;
         assert_eq!(of(&few).unwrap(), "queen on 0,3; blocks on 1,1 2,5");
         let more = few.with_blocked(3, 3)?;
-        let [one, other] =
-            [more.with_blocked(4, 4)?, more.with_blocked(4, 5)?].map(|board| of(&board).unwrap());
+        let one = of(&more.with_blocked(4, 4)?).unwrap();
+        let other = of(&more.with_blocked(4, 5)?).unwrap();
         assert!(
             one.starts_with("queen on 0,3; 4 blocks; board ") && one != other,
             "{one} and {other}"

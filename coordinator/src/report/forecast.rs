@@ -1,9 +1,9 @@
 //! The time left and the likely total.
 //!
-//! Quick jobs finish first, so the finished jobs are no fair sample of a plan. The unbroken range of
-//! finished ids from 0 is, because ids are shuffled. That [`Sample`] gives the count and the time of
-//! an average job. A worker is taken to be average until its own [`Pace`] is known, and the time
-//! left is the jobs left over the paces of those who work now.
+//! Short jobs finish first, so the set of finished jobs is a biased sample of a plan. The unbroken range of
+//! finished ids from 0 is unbiased, because ids are shuffled. That [`Sample`] gives the count and the time
+//! of an average job. A worker is assumed to be average until its own [`Pace`] is known. The time left is
+//! the number of jobs left, divided by the summed paces of the current workers.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -20,7 +20,7 @@ pub struct Sample {
 }
 
 impl Sample {
-    /// How many jobs it has.
+    /// The number of jobs in the sample.
     pub fn jobs(&self) -> u64 {
         self.counts.len
     }
@@ -31,11 +31,12 @@ impl Sample {
     }
 }
 
-/// What the finished jobs of one run say about the rest.
+/// Estimates a run's total and time left from its finished jobs. Feed it with [`job_done`](Self::job_done)
+/// and [`correct`](Self::correct), and read [`projection`](Self::projection) and [`outlook`](Self::outlook).
 #[derive(Clone, Debug, Default)]
 pub struct Forecast {
-    /// The unbroken runs of finished ids, by their first. There are no more than there are gaps.
-    stretches: BTreeMap<u64, Sample>,
+    /// The unbroken ranges of finished ids, by first id. Neighbours are merged, so the map stays small.
+    ranges: BTreeMap<u64, Sample>,
 }
 
 /// How fast a run goes, and for how much longer.
@@ -48,58 +49,61 @@ pub struct Outlook {
 }
 
 impl Forecast {
-    /// Carries on from a stored [`sample`](Self::sample). Tell it again of the jobs beyond that.
+    /// Resumes from a stored [`sample`](Self::sample). Call [`job_done`](Self::job_done) again for the
+    /// finished jobs outside that sample.
     pub fn resume(sample: Sample) -> Self {
-        Self {
-            stretches: (sample.jobs() > 0)
-                .then_some((0, sample))
-                .into_iter()
-                .collect(),
+        let mut forecast = Self::default();
+        if sample.jobs() > 0 {
+            forecast.ranges.insert(0, sample);
         }
+        forecast
     }
 
     /// The unbroken range of finished ids from 0.
     pub fn sample(&self) -> Sample {
-        self.stretches.get(&0).copied().unwrap_or_default()
+        self.ranges.get(&0).copied().unwrap_or_default()
     }
 
-    /// Takes in a job's first result. A repeat changes nothing.
+    /// Records a job's first result. A repeat changes nothing.
     pub fn job_done(&mut self, id: u64, count: u128, took: Duration) {
-        if self.stretch_with(id).is_some() {
+        if self.range_containing(id).is_some() {
             return;
         }
+
         let mut new = Sample {
             counts: [count as f64].into_iter().collect(),
             seconds: took.as_secs_f64(),
         };
-        if let Some(next) = self.stretches.remove(&(id + 1)) {
+        if let Some(next) = self.ranges.remove(&(id + 1)) {
             new.merge(next);
         }
-        match id
+        let previous = id
             .checked_sub(1)
-            .and_then(|previous| self.stretch_with(previous))
-        {
-            Some(previous) => previous.merge(new),
-            None => drop(self.stretches.insert(id, new)),
+            .and_then(|previous| self.range_containing(previous));
+        if let Some(previous) = previous {
+            previous.merge(new);
+        } else {
+            self.ranges.insert(id, new);
         }
     }
 
     /// Replaces a finished job's count, which was wrong.
     pub fn correct(&mut self, id: u64, old: u128, new: u128) {
-        let change = |power| (new as f64).powi(power) - (old as f64).powi(power);
-        if let Some(Sample { counts, .. }) = self.stretch_with(id) {
+        let old = old as f64;
+        let new = new as f64;
+        if let Some(Sample { counts, .. }) = self.range_containing(id) {
             counts.merge(nqueens_search::Sample {
                 len: 0,
-                sum: change(1),
-                squares: change(2),
-                cubes: change(3),
+                sum: new - old,
+                squares: new.powi(2) - old.powi(2),
+                cubes: new.powi(3) - old.powi(3),
             });
         }
     }
 
-    fn stretch_with(&mut self, id: u64) -> Option<&mut Sample> {
-        let (&first, stretch) = self.stretches.range_mut(..=id).next_back()?;
-        (id < first + stretch.jobs()).then_some(stretch)
+    fn range_containing(&mut self, id: u64) -> Option<&mut Sample> {
+        let (&first, range) = self.ranges.range_mut(..=id).next_back()?;
+        (id < first + range.jobs()).then_some(range)
     }
 
     /// The likely total of a plan of `jobs` jobs, which is never below the sum so far.
@@ -120,8 +124,8 @@ impl Forecast {
         })
     }
 
-    /// The outlook with these workers, each given with its threads. None if there are none, or if
-    /// nothing is known yet of how long a job takes.
+    /// The time left with these workers, each given as its pace and number of threads. `None` if there are
+    /// no workers, or if no job's time is known yet.
     pub fn outlook<'a>(
         &self,
         jobs_left: f64,
@@ -142,22 +146,22 @@ impl Forecast {
     }
 }
 
-/// How fast one worker finishes the jobs of one run, by the coordinator's clock, so that the time
-/// between jobs counts too.
+/// How fast one worker finishes the jobs of one run, as an exponential moving average. It goes by the
+/// coordinator's clock, so that the time between jobs counts too.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Pace {
-    /// Recent results, the older ones weighing less.
+    /// The number of results, with older results weighted less.
     jobs: f64,
-    /// The time that they took, weighted alike.
+    /// The time that those results took, with the same weights.
     seconds: f64,
     last_result: Option<Duration>,
 }
 
 impl Pace {
-    /// A wait for a result that exceeds the job's own time by more than this was downtime.
+    /// The most by which the gap between results may exceed the job's own time. The rest counts as downtime.
     const SLACK: Duration = Duration::from_millis(250);
 
-    /// Takes in a result that came at `now` and took `took` on one of the worker's `threads`.
+    /// Records a result that arrived at `now`, and took `took` on one of the worker's `threads`.
     pub fn job_done(&mut self, now: Duration, took: Duration, threads: u32) {
         let waited = match self.last_result.replace(now) {
             Some(last) => now
@@ -165,10 +169,11 @@ impl Pace {
                 .min(took.saturating_add(Self::SLACK)),
             None => took,
         };
-        // Enough results to average out their sizes, and few enough to follow a change of speed.
-        let kept = 1.0 - 1.0 / (512.0 + 32.0 * f64::from(threads));
-        self.jobs = self.jobs * kept + 1.0;
-        self.seconds = self.seconds * kept + waited.as_secs_f64();
+
+        // The window is long enough to average out job sizes, and short enough to follow a change of speed.
+        let decay = 1.0 - 1.0 / (512.0 + 32.0 * f64::from(threads));
+        self.jobs = self.jobs * decay + 1.0;
+        self.seconds = self.seconds * decay + waited.as_secs_f64();
     }
 
     /// The recent pace, if there has been a result.
@@ -176,16 +181,15 @@ impl Pace {
         (self.seconds > 0.0).then(|| self.jobs / self.seconds)
     }
 
-    /// The pace to count on: at first that of a usual worker, then more and more its own.
+    /// The jobs per second to expect. It starts at an average worker's pace, and moves to this worker's
+    /// measured pace as results arrive. `usual_seconds` is the time of an average job.
     fn expected(&self, threads: u32, usual_seconds: Option<f64>) -> Option<f64> {
         let threads = f64::from(threads);
-        let trust = (self.jobs / (16.0 + 4.0 * threads)).min(1.0);
-        match (
-            self.jobs_per_second(),
-            usual_seconds.map(|seconds| threads / seconds),
-        ) {
-            (Some(own), Some(usual)) => Some(trust * own + (1.0 - trust) * usual),
-            (own, usual) => own.filter(|_| trust == 1.0).or(usual),
+        let own_weight = (self.jobs / (16.0 + 4.0 * threads)).min(1.0);
+        let usual = usual_seconds.map(|seconds| threads / seconds);
+        match (self.jobs_per_second(), usual) {
+            (Some(own), Some(usual)) => Some(own_weight * own + (1.0 - own_weight) * usual),
+            (own, usual) => own.filter(|_| own_weight == 1.0).or(usual),
         }
     }
 }

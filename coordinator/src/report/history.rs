@@ -1,4 +1,4 @@
-//! A run's throughput over time, in a bounded space: when the periods run out, they double in length.
+//! A run's throughput over time, in bounded space: when there are too many periods, pairs of them are merged.
 
 use nqueens_proto::status::Throughput;
 
@@ -13,6 +13,7 @@ pub fn record(history: &mut Throughput, now: u64, jobs: u64) {
             jobs: Vec::new(),
         };
     }
+
     // A clock that was set back puts its results in the first period.
     let elapsed = now.saturating_sub(history.start_at);
     while elapsed / history.step_seconds >= MAX_PERIODS {
@@ -23,6 +24,7 @@ pub fn record(history: &mut Throughput, now: u64, jobs: u64) {
             .map(|pair| pair.iter().sum())
             .collect();
     }
+
     let period = (elapsed / history.step_seconds) as usize;
     history.jobs.resize(history.jobs.len().max(period + 1), 0);
     history.jobs[period] += jobs;

@@ -1,7 +1,7 @@
 //! The status in Prometheus's text format.
 //!
-//! No label holds a worker's words, and a run has series only until it ends, so the series do not
-//! grow with the fleet or with the coordinator's age.
+//! No label holds text that a worker supplied, and a run has series only until it ends. So the number of
+//! series does not grow with the fleet or with the coordinator's age.
 
 use std::fmt::{Display, Write};
 
@@ -14,9 +14,10 @@ use strum::VariantArray;
 pub const CONTENT_TYPE: &str = "text/plain; version=0.0.4; charset=utf-8";
 const OTHER_KERNEL: &str = "other";
 
+/// The body of `/metrics`. `certificate_expiry` is in seconds since the Unix epoch.
 pub fn render(status: &Status, failed_backups: usize, certificate_expiry: Option<u64>) -> String {
     let mut out = Exposition::default();
-    of_coordinator(&mut out, status);
+    write_coordinator(&mut out, status);
     out.gauge(
         "failed_backups",
         "Runs whose ledger file could not be written at the last attempt.",
@@ -27,41 +28,29 @@ pub fn render(status: &Status, failed_backups: usize, certificate_expiry: Option
         "When the TLS certificate expires, or 0.",
     );
     out.sample(&[], certificate_expiry.unwrap_or(0));
-    of_workers(&mut out, &status.workers);
-    of_runs(
-        &mut out,
-        &status
-            .runs
-            .iter()
-            .filter(|run| run.state.is_open())
-            .collect::<Vec<_>>(),
-    );
+    write_workers(&mut out, &status.workers);
+    let open_runs = Vec::from_iter(status.runs.iter().filter(|run| run.state.is_open()));
+    write_runs(&mut out, &open_runs);
     out.text
 }
 
-fn of_coordinator(out: &mut Exposition, status: &Status) {
+fn write_coordinator(out: &mut Exposition, status: &Status) {
     out.gauge("build_info", "The coordinator's program version.");
     out.sample(&[("version", &status.version)], 1);
+
     out.gauge("runs", "Runs in each state.");
     for state in RunState::VARIANTS.iter().copied() {
-        out.sample(
-            &[("state", &state.to_string())],
-            status.runs.iter().filter(|run| run.state == state).count(),
-        );
+        let runs = status.runs.iter().filter(|run| run.state == state);
+        out.sample(&[("state", &state.to_string())], runs.count());
     }
+
     out.gauge(
         "last_result_timestamp_seconds",
         "When the latest result of any run came, or 0.",
     );
-    out.sample(
-        &[],
-        status
-            .runs
-            .iter()
-            .filter_map(|run| run.last_result_at)
-            .max()
-            .unwrap_or(0),
-    );
+    let last_results = status.runs.iter().filter_map(|run| run.last_result_at);
+    out.sample(&[], last_results.max().unwrap_or(0));
+
     out.gauge(
         "shut_out_names",
         "Worker names that are shut out for a wrong count.",
@@ -69,31 +58,33 @@ fn of_coordinator(out: &mut Exposition, status: &Status) {
     out.sample(&[], status.shut_out.len());
 }
 
-fn of_workers(out: &mut Exposition, workers: &[Worker]) {
-    let having = |trouble| {
-        workers
-            .iter()
-            .filter(move |worker| worker.trouble == trouble)
-    };
+fn write_workers(out: &mut Exposition, workers: &[Worker]) {
     out.gauge("workers", "Workers in each condition.");
-    out.sample(&[("condition", "ok")], having(None).count());
+    out.sample(&[("condition", "ok")], workers_with(workers, None).count());
     for trouble in Trouble::VARIANTS.iter().copied() {
         out.sample(
             &[("condition", &trouble.to_string())],
-            having(Some(trouble)).count(),
+            workers_with(workers, Some(trouble)).count(),
         );
     }
+
     out.gauge(
         "threads",
         "Counting threads of the workers that are not in trouble, by kernel.",
     );
     for name in kernel_names().chain([OTHER_KERNEL]) {
-        let using = having(None).filter(|worker| kernel_label(worker) == name);
+        let using = workers_with(workers, None).filter(|worker| kernel_label(worker) == name);
         out.sample(
             &[("kernel", name)],
             using.map(|worker| u64::from(worker.threads)).sum::<u64>(),
         );
     }
+}
+
+fn workers_with(workers: &[Worker], trouble: Option<Trouble>) -> impl Iterator<Item = &Worker> {
+    workers
+        .iter()
+        .filter(move |worker| worker.trouble == trouble)
 }
 
 fn kernel_names() -> impl Iterator<Item = &'static str> {
@@ -109,7 +100,7 @@ fn kernel_label(worker: &Worker) -> &'static str {
         .unwrap_or(OTHER_KERNEL)
 }
 
-fn of_runs(out: &mut Exposition, runs: &[&Run]) {
+fn write_runs(out: &mut Exposition, runs: &[&Run]) {
     out.gauge("run_info", "A run that has not ended.");
     for run in runs {
         let n = run.n.to_string();
@@ -179,6 +170,7 @@ fn of_runs(out: &mut Exposition, runs: &[&Run]) {
     );
 }
 
+/// Builds the text. Declare each metric with `gauge`, and then add its values with `sample`.
 #[derive(Default)]
 struct Exposition {
     text: String,
@@ -196,14 +188,9 @@ impl Exposition {
     }
 
     fn sample(&mut self, labels: &[(&str, &str)], value: impl Display) {
-        let escaped = |text: &str| {
-            text.replace('\\', r"\\")
-                .replace('"', "\\\"")
-                .replace('\n', r"\n")
-        };
         let labels: Vec<_> = labels
             .iter()
-            .map(|(key, text)| format!("{key}=\"{}\"", escaped(text)))
+            .map(|(key, text)| format!("{key}=\"{}\"", escape_label(text)))
             .collect();
         let labels = if labels.is_empty() {
             String::new()
@@ -213,33 +200,43 @@ impl Exposition {
         let _ = writeln!(self.text, "nqueens_{}{labels} {value}", self.name);
     }
 
+    /// Adds a gauge with a sample for each run for which `value_of` gives a value.
     fn by_run<T: Display>(
         &mut self,
         name: &'static str,
         help: &str,
         runs: &[&Run],
-        of: fn(&Run) -> Option<T>,
+        value_of: fn(&Run) -> Option<T>,
     ) {
         self.gauge(name, help);
-        for (run, value) in runs.iter().filter_map(|run| Some((run, of(run)?))) {
-            self.sample(&[("run", &run.id)], value);
+        for run in runs {
+            if let Some(value) = value_of(run) {
+                self.sample(&[("run", &run.id)], value);
+            }
         }
     }
 
+    /// Adds a gauge with a sample for each run and each state that `values_of` lists.
     fn by_state<const STATES: usize>(
         &mut self,
         name: &'static str,
         help: &str,
         runs: &[&Run],
-        of: fn(&Run) -> [(&'static str, u64); STATES],
+        values_of: fn(&Run) -> [(&'static str, u64); STATES],
     ) {
         self.gauge(name, help);
         for run in runs {
-            for (state, value) in of(run) {
+            for (state, value) in values_of(run) {
                 self.sample(&[("run", &run.id), ("state", state)], value);
             }
         }
     }
+}
+
+fn escape_label(text: &str) -> String {
+    text.replace('\\', r"\\")
+        .replace('"', "\\\"")
+        .replace('\n', r"\n")
 }
 
 #[cfg(test)]
@@ -248,18 +245,17 @@ mod tests {
 
     #[test]
     fn workers_and_ended_runs_add_no_series() {
-        let worker = |i| Worker {
+        let workers = Vec::from_iter((0..100).map(|i| Worker {
             name: format!("w{i}"),
             kernel: format!("k{i}"),
             threads: 2,
             ..Worker::default()
-        };
-        let run = |i| Run {
+        }));
+        let runs = Vec::from_iter((0..100).map(|i| Run {
             id: format!("r{i}"),
             state: RunState::Done,
             ..Run::default()
-        };
-        let (workers, runs) = ((0..100).map(worker).collect(), (0..100).map(run).collect());
+        }));
         let text = render(
             &Status {
                 workers,
@@ -284,7 +280,7 @@ mod tests {
     }
 
     #[test]
-    fn an_imported_id_cannot_leave_its_label() {
+    fn an_imported_id_is_escaped_in_its_label() {
         let runs = vec![Run {
             id: "a\"} 1\n\\".into(),
             ..Run::default()

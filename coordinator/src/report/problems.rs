@@ -1,19 +1,18 @@
-//! Says in words what needs a person, so that the page and the terminal agree.
+//! Describes the problems that need a person's attention. The page and the terminal show the same sentences.
 
 use std::collections::BTreeSet;
 use std::fmt::Display;
 
-use nqueens_ledger::{CheckOutcome, GPU_KERNEL, RunState};
-use nqueens_proto::status::{Connection, HostCheck, Run, Status, Worker, shortened};
-use nqueens_proto::status::{Problem, Trouble};
+use nqueens_ledger::{CheckOutcome, GPU_KERNEL, RunState, checks};
+use nqueens_proto::status::{
+    Connection, HostCheck, Problem, Run, Status, Trouble, Worker, shortened,
+};
 use nqueens_search::Method;
 
-use nqueens_ledger::checks;
+/// The most jobs, hosts or workers that one problem lists.
+const MOST_LISTED: usize = 5;
 
-/// The most items that a problem names.
-const NAMED: usize = 5;
-
-/// The problems that the status shows and the `others`, worst first.
+/// The problems that follow from the status, together with `others`. Serious problems come first.
 pub fn find(status: &Status, others: impl IntoIterator<Item = Problem>) -> Vec<Problem> {
     let of_runs = status
         .runs
@@ -25,36 +24,46 @@ pub fn find(status: &Status, others: impl IntoIterator<Item = Problem>) -> Vec<P
     problems
 }
 
+/// How a problem's sentence names a run.
 pub fn run_name(id: &str, n: impl Display) -> String {
     format!("Run {id} (n = {n})")
 }
 
-/// Wrong counts that have made nobody suspect, each with its job and who made it.
+/// The problem of wrong counts that were corrected without shutting out a host. `found` has the job of each
+/// count and who made it.
 pub fn miscounts(run: &str, found: Vec<(u64, &String)>) -> Option<Problem> {
+    if found.is_empty() {
+        return None;
+    }
+
     let count = plural(found.len() as u64, "wrong count");
     let which = some_of(
         found.iter().map(|(job, by)| format!("job {job} by {by}")),
-        NAMED,
+        MOST_LISTED,
     );
-    let advice = "The total does not rest on that. Check the hardware: a host that is wrong twice is shut out.";
-    (!found.is_empty()).then(|| serious(format!("{run} had {count} replaced: {which}."), advice))
+    let advice = "The total uses the corrected counts. Check the hardware: a machine that is wrong twice gets no more jobs.";
+    Some(serious(
+        format!("{run} had {count} replaced: {which}."),
+        advice,
+    ))
 }
 
-/// Why a run is blocked, and the way out: an import was cut short.
+/// The reason and the remedy for a run that is blocked by an interrupted import.
 pub fn unfinished_import(ledger: &str) -> String {
     format!("the import of the ledger of run {ledger} was cut short: import that ledger again")
 }
 
-/// The same, when every worker is barred. `name` is what `readmit` takes for one of them.
+/// The reason and the remedy for a run that is blocked because every worker is shut out. `name` is the
+/// argument to `readmit` for one of those workers.
 pub fn all_shut_out(name: &str) -> String {
     let name = shlex::try_quote(name).unwrap_or_default();
     format!(
-        "every worker is shut out, since its counts are in doubt: add another machine, or check the hardware \
+        "every worker is shut out, since its counts are no longer trusted: add another machine, or check the hardware \
          and run `nqueens readmit {name}`"
     )
 }
 
-/// The same, when every host has had its say on a job.
+/// The reason and the remedy for a run that is blocked because every host has already counted an undecided job.
 pub fn undecided(run: &str, job: u64) -> String {
     format!(
         "job {job} needs a count by a host that has not counted it: add another machine, or have it \
@@ -62,11 +71,12 @@ pub fn undecided(run: &str, job: u64) -> String {
     )
 }
 
+/// The problem of a tie-break that the coordinator has failed to count.
 pub fn unsettled(run: &str, job: u64, cause: &str) -> Problem {
-    let advice = "It keeps trying. Suspect the coordinator's machine or its program, and move the run if need be.";
+    let advice = "The coordinator keeps trying. Check its machine and its program, or move the run to another machine.";
     serious(
         format!(
-            "{run} has a conflict over job {job}, which the coordinator cannot count: {cause}."
+            "{run} has different counts for job {job}, and the coordinator cannot count that job to decide: {cause}."
         ),
         advice,
     )
@@ -76,7 +86,7 @@ fn of_run(run: &Run, shut_out: &[String]) -> Vec<Problem> {
     let name = run_name(&run.id, run.n);
     let mut problems = Vec::new();
     if run.state == RunState::Failed {
-        let advice = "Start a worker on another machine. If that does not reopen the run, have jobs counted again \
+        let advice = "Start a worker on another machine. If the run does not resume, have jobs counted again \
                       with `nqueens recount`.";
         problems.push(serious(
             format!("{name} failed a check of its sum, and has no total."),
@@ -86,6 +96,7 @@ fn of_run(run: &Run, shut_out: &[String]) -> Vec<Problem> {
     if run.state == RunState::Cancelled {
         return problems;
     }
+
     if let Some(spent) = run.spent_budget() {
         let advice = format!(
             "Give a higher {} to `nqueens resume`, or to the command that started it.",
@@ -98,9 +109,12 @@ fn of_run(run: &Run, shut_out: &[String]) -> Vec<Problem> {
         advice[..1].make_ascii_uppercase();
         problems.push(serious(format!("{name} cannot go on by itself."), &advice));
     }
-    problems.extend(
-        named_hosts(run).map(|check| distrusted(run, check, shut_out.contains(&check.host))),
-    );
+
+    for check in listed_hosts(run) {
+        let has_miscounted = shut_out.contains(&check.host);
+        problems.push(distrusted(run, check, has_miscounted));
+    }
+
     let balance = run
         .checks
         .iter()
@@ -120,10 +134,11 @@ fn of_run(run: &Run, shut_out: &[String]) -> Vec<Problem> {
         );
         problems.push(serious(
             what,
-            "A machine has made a mistake. A third one counts again to decide, or else the coordinator does. \
+            "A machine has made a mistake. Another machine, or else the coordinator, counts again to decide. \
              Until then there is no total.",
         ));
     }
+
     if run.waits_for_silent > 0 {
         let what = format!(
             "{name} waits for {} that silent workers hold.",
@@ -131,24 +146,17 @@ fn of_run(run: &Run, shut_out: &[String]) -> Vec<Problem> {
         );
         problems.push(minor(
             what,
-            "Others take them over when their leases lapse, if not before.",
+            "Those workers have stopped answering. Their jobs go to other workers after a timeout, if not before.",
         ));
     }
     if run.flagged > 0 {
-        let ids = Vec::from_iter(
-            run.flagged_jobs
-                .iter()
-                .take(NAMED)
-                .map(|flagged| flagged.job.to_string()),
-        );
-        let ids = ids.join(", ")
-            + if run.flagged > NAMED as u64 {
-                " and others"
-            } else {
-                ""
-            };
+        let listed = run.flagged_jobs.iter().take(MOST_LISTED);
+        let mut ids = Vec::from_iter(listed.map(|flagged| flagged.job.to_string())).join(", ");
+        if run.flagged > MOST_LISTED as u64 {
+            ids += " and others";
+        }
         let what = format!(
-            "{name} keeps losing the lease of {}: {ids}.",
+            "{name} has {} that workers keep failing to finish: {ids}.",
             plural(run.flagged, "job")
         );
         problems.push(minor(
@@ -160,16 +168,16 @@ fn of_run(run: &Run, shut_out: &[String]) -> Vec<Problem> {
 }
 
 /// The hosts that get a problem of their own in this run.
-fn named_hosts(run: &Run) -> impl Iterator<Item = &HostCheck> {
-    run.host_checks
-        .iter()
-        .take(if run.state == RunState::Cancelled {
-            0
-        } else {
-            NAMED
-        })
+fn listed_hosts(run: &Run) -> impl Iterator<Item = &HostCheck> {
+    let limit = if run.state == RunState::Cancelled {
+        0
+    } else {
+        MOST_LISTED
+    };
+    run.host_checks.iter().take(limit)
 }
 
+/// The problem of a host that is shut out, for a wrong count or by the operator's `recount`.
 fn distrusted(run: &Run, check: &HostCheck, has_miscounted: bool) -> Problem {
     let HostCheck {
         host,
@@ -180,12 +188,12 @@ fn distrusted(run: &Run, check: &HostCheck, has_miscounted: bool) -> Problem {
     let reason = if has_miscounted {
         "which gave a wrong count"
     } else {
-        "which the operator has put in doubt"
+        "whose counts the operator has asked to repeat"
     };
     let effect = if run.state == RunState::Done || checked == jobs {
-        "the result does not depend on the counts that are in doubt"
+        "the result does not depend on its untrusted counts"
     } else {
-        "there is no total until other machines have repeated the counts that are in doubt"
+        "there is no total until other machines have repeated its untrusted counts"
     };
     let run = run_name(&run.id, run.n);
     // A backtick would end the command early on the page.
@@ -200,8 +208,8 @@ fn distrusted(run: &Run, check: &HostCheck, has_miscounted: bool) -> Problem {
             shortened(host)
         ),
         advice: format!(
-            "It is shut out, and {effect}. Others have checked {checked} \
-             of its {}, and disagree on {differ}. To trust it again, run `nqueens readmit {argument}`.",
+            "The machine is shut out, and {effect}. Other machines have checked {checked} \
+             of its {}, and got a different count for {differ}. To trust it again, run `nqueens readmit {argument}`.",
             plural(*jobs, "job")
         ),
     }
@@ -209,109 +217,137 @@ fn distrusted(run: &Run, check: &HostCheck, has_miscounted: bool) -> Problem {
 
 fn of_workers(status: &Status) -> Vec<Problem> {
     let mut problems = Vec::new();
-    let named = BTreeSet::from_iter(
+    problems.extend(other_shut_out_names(status));
+
+    if status.runs.iter().any(|run| run.state == RunState::Running) {
+        problems.extend(missing_workers(status));
+        problems.extend(idle_gpus(status));
+        problems.extend(troubled_workers(&status.workers));
+    } else if status.runs.iter().any(is_paused_by_operator) {
+        problems.push(minor(
+            "Every unfinished run is paused.".into(),
+            "Continue with `nqueens resume RUN`.",
+        ));
+    }
+    problems
+}
+
+fn is_paused_by_operator(run: &Run) -> bool {
+    run.state == RunState::Paused && run.spent_budget().is_none()
+}
+
+fn lacks_total(run: &Run) -> bool {
+    run.state == RunState::Running && run.total.is_none()
+}
+
+/// One problem for all the shut-out names that no run's problem already mentions.
+fn other_shut_out_names(status: &Status) -> Option<Problem> {
+    let checks = status.runs.iter().flat_map(listed_hosts);
+    let mentioned = BTreeSet::from_iter(checks.map(|check| &check.host));
+    let others = Vec::from_iter(
         status
-            .runs
+            .shut_out
             .iter()
-            .flat_map(named_hosts)
-            .map(|check| &check.host),
+            .filter(|name| !mentioned.contains(name)),
     );
-    let unnamed = Vec::from_iter(status.shut_out.iter().filter(|name| !named.contains(name)));
-    if !unnamed.is_empty() {
-        let names = some_of(unnamed.iter().map(|name| shortened(name)), NAMED);
-        let advice = "Check the hardware, then run `nqueens readmit HOST`.";
-        problems.push(serious(
-            format!("Shut out for a wrong count: {names}."),
-            advice,
-        ));
+    if others.is_empty() {
+        return None;
     }
-    if !status.runs.iter().any(|run| run.state == RunState::Running) {
-        if status
-            .runs
-            .iter()
-            .any(|run| run.state == RunState::Paused && run.spent_budget().is_none())
-        {
-            problems.push(minor(
-                "Every unfinished run is paused.".into(),
-                "Go on with `nqueens resume RUN`.",
-            ));
-        }
-        return problems;
-    }
-    let waiting = |run: &Run| run.state == RunState::Running && run.total.is_none();
-    // A blocked run has a problem of its own, which names the way out.
-    let wants_worker = status
+
+    let names = some_of(others.iter().map(|name| shortened(name)), MOST_LISTED);
+    Some(serious(
+        format!("Shut out for a wrong count: {names}."),
+        "These get no more jobs. Check the hardware, then run `nqueens readmit HOST`.",
+    ))
+}
+
+fn missing_workers(status: &Status) -> Option<Problem> {
+    // A blocked run has a problem of its own, with a more specific remedy.
+    let needs_worker = status
         .runs
         .iter()
-        .any(|run| waiting(run) && run.blocked.is_none());
-    if wants_worker && status.workers.iter().all(|worker| worker.trouble.is_some()) {
-        problems.push(minor(
-            "No worker is counting.".into(),
-            "Start one with `nqueens worker`.",
-        ));
+        .any(|run| lacks_total(run) && run.blocked.is_none());
+    let has_healthy_worker = status.workers.iter().any(|worker| worker.trouble.is_none());
+    if !needs_worker || has_healthy_worker {
+        return None;
     }
-    let has_stars = status
+    Some(minor(
+        "No worker is counting.".into(),
+        "Start one with `nqueens worker`.",
+    ))
+}
+
+fn idle_gpus(status: &Status) -> Option<Problem> {
+    let has_stars_run = status
         .runs
         .iter()
-        .any(|run| waiting(run) && run.method == Method::Stars.name());
-    if !has_stars
-        && status
-            .workers
-            .iter()
-            .any(|worker| worker.kernel == GPU_KERNEL)
-    {
-        let advice = "Submit a full board with `--method stars`.";
-        problems.push(minor(
-            "The GPUs are idle, since they count only by stars.".into(),
-            advice,
-        ));
+        .any(|run| lacks_total(run) && run.method == Method::Stars.name());
+    let has_gpu = status
+        .workers
+        .iter()
+        .any(|worker| worker.kernel == GPU_KERNEL);
+    if has_stars_run || !has_gpu {
+        return None;
     }
-    let network = "Their jobs go to others. Check the machines and the network.";
-    for (trouble, connection, how, advice) in [
+    Some(minor(
+        "The GPUs are idle, since they support only the method `stars`, which no active run uses."
+            .into(),
+        "Submit a full board with `--method stars`.",
+    ))
+}
+
+/// One problem for each way in which workers are failing.
+fn troubled_workers(workers: &[Worker]) -> Vec<Problem> {
+    let check_network = "Their jobs go to other workers. Check the machines and the network.";
+    let kinds = [
         (
             Trouble::Silent,
             Connection::Dropped,
             "disconnected",
-            network,
+            check_network,
         ),
-        (Trouble::Silent, Connection::Open, "gone silent", network),
+        (
+            Trouble::Silent,
+            Connection::Open,
+            "gone silent",
+            check_network,
+        ),
         (
             Trouble::Silent,
             Connection::None,
             "not called since the restart",
-            "Those that still run call within a third of a lease.",
+            "The coordinator was restarted. Workers that are still running reconnect by themselves.",
         ),
         (
             Trouble::Stuck,
             Connection::Open,
             "made no progress",
-            "Their jobs go to others. Check the machines' load and memory.",
+            "Their jobs go to other workers. Check the machines' load and memory.",
         ),
-    ] {
-        let troubled = || {
-            status
-                .workers
-                .iter()
-                .filter(|worker| (worker.trouble, worker.connection) == (Some(trouble), connection))
-        };
-        let count = troubled().count() as u64;
-        if count > 0 {
-            let names = some_of(
-                troubled().map(|worker| name_among(worker, &status.workers)),
-                NAMED,
-            );
-            let verb = if count == 1 { "has" } else { "have" };
-            problems.push(minor(
-                format!("{} {verb} {how}: {names}.", plural(count, "worker")),
-                advice,
-            ));
+    ];
+
+    let mut problems = Vec::new();
+    for (trouble, connection, symptom, advice) in kinds {
+        let troubled =
+            Vec::from_iter(workers.iter().filter(|worker| {
+                worker.trouble == Some(trouble) && worker.connection == connection
+            }));
+        if troubled.is_empty() {
+            continue;
         }
+
+        let count = plural(troubled.len() as u64, "worker");
+        let verb = if troubled.len() == 1 { "has" } else { "have" };
+        let labels = troubled.iter().map(|worker| label_among(worker, workers));
+        let names = some_of(labels, MOST_LISTED);
+        problems.push(minor(format!("{count} {verb} {symptom}: {names}."), advice));
     }
     problems
 }
 
-fn name_among(worker: &Worker, all: &[Worker]) -> String {
-    worker.label(all.iter().filter(|other| other.name == worker.name).count() > 1)
+fn label_among(worker: &Worker, all: &[Worker]) -> String {
+    let shares_name = all.iter().filter(|other| other.name == worker.name).count() > 1;
+    worker.label(shares_name)
 }
 
 fn serious(what: String, advice: &str) -> Problem {
@@ -330,6 +366,7 @@ fn minor(what: String, advice: &str) -> Problem {
     }
 }
 
+/// A number with its noun, such as "1 job" or "2 jobs".
 pub fn plural(count: u64, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
@@ -349,36 +386,38 @@ mod tests {
 
     use super::*;
 
-    fn said(runs: Vec<Run>, troubles: &[Option<Trouble>]) -> Vec<String> {
-        let worker = |(i, &trouble)| Worker {
-            name: format!("w{i}"),
-            trouble,
-            ..Worker::default()
-        };
-        let workers = troubles.iter().enumerate().map(worker).collect();
+    /// The problems of these runs, with one worker for each entry of `troubles`.
+    fn problems_of(runs: Vec<Run>, troubles: &[Option<Trouble>]) -> Vec<Problem> {
+        let mut workers = Vec::new();
+        for (i, &trouble) in troubles.iter().enumerate() {
+            workers.push(Worker {
+                name: format!("w{i}"),
+                trouble,
+                ..Worker::default()
+            });
+        }
         let status = Status {
             workers,
             runs,
             ..Status::default()
         };
         find(&status, [])
-            .into_iter()
-            .map(|problem| problem.what)
-            .collect()
     }
 
     #[test]
     fn workers_are_missed_only_while_there_is_work() {
-        assert_eq!(said(vec![Run::default()], &[]), ["No worker is counting."]);
-        assert!(said(vec![Run::default()], &[None]).is_empty());
+        let problems = problems_of(vec![Run::default()], &[]);
+        assert_eq!(problems.len(), 1, "{problems:?}");
+        assert!(problems[0].advice.contains("`nqueens worker`"));
+        assert!(problems_of(vec![Run::default()], &[None]).is_empty());
+
         let paused = Run {
             state: RunState::Paused,
             ..Run::default()
         };
-        assert_eq!(
-            said(vec![paused], &[Some(Trouble::Silent)]),
-            ["Every unfinished run is paused."]
-        );
+        let problems = problems_of(vec![paused], &[Some(Trouble::Silent)]);
+        assert_eq!(problems.len(), 1, "{problems:?}");
+        assert!(problems[0].advice.contains("`nqueens resume"));
     }
 
     #[test]
@@ -400,14 +439,16 @@ mod tests {
             },
             ..Run::default()
         };
-        assert_eq!(
-            said(vec![late, wrong], &[Some(Trouble::Silent); 7]),
-            [
-                "Run b (n = 9) has two different counts for 2 jobs.",
-                "Run a (n = 8) keeps losing the lease of 1 job: 17.",
-                "No worker is counting.",
-                "7 workers have gone silent: w0, w1, w2, w3, w4 and 2 more.",
-            ]
-        );
+
+        let problems = problems_of(vec![late, wrong], &[Some(Trouble::Silent); 7]);
+        let [conflict, flagged, no_worker, silent] = &problems[..] else {
+            panic!("{problems:?}");
+        };
+        assert!(conflict.serious && !flagged.serious);
+        assert!(conflict.what.contains("Run b") && conflict.what.contains("2 jobs"));
+        assert!(flagged.what.contains("Run a") && flagged.what.contains("17"));
+        assert!(no_worker.advice.contains("`nqueens worker`"));
+        assert!(silent.what.contains("7 workers"));
+        assert!(silent.what.contains("w0, w1, w2, w3, w4 and 2 more"));
     }
 }

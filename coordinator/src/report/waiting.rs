@@ -5,31 +5,33 @@ use nqueens_proto::status::Run;
 
 use super::problems::plural;
 
-/// What the queue knows of a run beyond its status.
+/// The facts about a run that these sentences need, and that its status lacks.
 #[derive(Clone, Copy, Default)]
 pub struct Work {
-    /// Whether a worker that is in no trouble holds any of its jobs.
+    /// Whether a healthy worker holds any of the run's jobs.
     pub has_worker: bool,
-    /// Whether the coordinator counts one of its conflicts.
+    /// Whether the coordinator itself is counting a job to decide a conflict.
     pub has_tie_break: bool,
-    /// Whether a sweep or an import is going through its records.
+    /// Whether a sweep or an import is going through the run's records.
     pub is_reviewing: bool,
     /// The jobs whose every count is doubted.
     pub doubted: u64,
-    /// The jobs that rest on a suspect host alone.
+    /// The jobs that only a suspect host has counted.
     pub on_suspects: u64,
     /// The jobs that are counted again because their class does not balance.
     pub for_balance: u64,
-    /// The jobs that one host's word has decided, and that another host has come to count.
+    /// The jobs that a single host had to decide, and that a newly joined host can now check.
     pub for_new_host: u64,
 }
 
-/// A few words on what a running run is doing.
+/// A few words on what the run is doing, or `None` unless it is running.
 pub fn activity(run: &Run, work: Work) -> Option<&'static str> {
-    let is_counted = run.jobs.done == run.jobs.total;
-    let activity = if run.state != RunState::Running {
+    if run.state != RunState::Running {
         return None;
-    } else if run.queued {
+    }
+
+    let is_counted = run.jobs.done == run.jobs.total;
+    let activity = if run.queued {
         "behind another run"
     } else if run.blocked.is_some() {
         "waiting for the operator"
@@ -56,28 +58,30 @@ pub fn waits_for(run: &Run, work: Work) -> Vec<String> {
     if !run.state.is_open() {
         return Vec::new();
     }
-    // Audits come and go all the time, and hold the total up only at the end.
+
+    // Some audits are always open during a run. They delay the total only once every job is counted.
     let is_counted = run.jobs.done == run.jobs.total;
     let audits = if is_counted {
         run.audits.open.saturating_sub(work.for_new_host)
     } else {
         0
     };
+
     let reasons = [
         (
             run.conflicts.open,
             "a deciding count",
-            "the counts so far differ",
+            "earlier counts of the same work disagree",
         ),
         (
             work.on_suspects,
             "another machine's count",
-            "the only count is by a machine that has made a mistake",
+            "so far only a machine that has made a mistake has counted that work",
         ),
         (
             work.doubted,
             "a new count",
-            "the operator has put the earlier counts in doubt",
+            "the operator no longer trusts the earlier counts",
         ),
         (
             work.for_balance,
@@ -87,7 +91,7 @@ pub fn waits_for(run: &Run, work: Work) -> Vec<String> {
         (
             work.for_new_host,
             "another machine's count",
-            "a machine has joined that can check what one machine alone had checked",
+            "one machine had to check its own work, and another has joined since",
         ),
         (
             audits,
@@ -95,10 +99,15 @@ pub fn waits_for(run: &Run, work: Work) -> Vec<String> {
             "a share of all jobs is counted twice as a routine check",
         ),
     ];
-    let wanted = reasons.into_iter().filter(|&(jobs, ..)| jobs > 0);
-    wanted
-        .map(|(jobs, count, reason)| {
-            format!("{count} of {}, because {reason}", plural(jobs, "job"))
-        })
-        .collect()
+
+    let mut sentences = Vec::new();
+    for (jobs, needed, reason) in reasons {
+        if jobs > 0 {
+            sentences.push(format!(
+                "{needed} of {}, because {reason}",
+                plural(jobs, "job")
+            ));
+        }
+    }
+    sentences
 }

@@ -1,12 +1,12 @@
 //! Serves a coordinator: on the socket in its state directory, on a port, or through a tunnel.
 //!
-//! [`access`] owns the connections and decides who may call. `grpc` and `http` are the routes, and a
-//! `site` is what they share.
+//! [`access`] owns the connections and decides who may call. `grpc` and `http` are the routes, and `context`
+//! is the state that the routes share. `tunnel` serves one worker over a stream that this process opened.
 
 pub mod access;
+mod context;
 pub(crate) mod grpc;
 mod http;
-mod site;
 mod tunnel;
 
 use std::path::Path;
@@ -16,15 +16,16 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use self::access::{Listener, Socket};
-pub use self::site::Role;
-use self::site::Site;
+use self::context::Context;
+pub use self::context::Role;
 pub use self::tunnel::serve_tunnel;
 use crate::coordinator::Coordinator;
 use crate::error::Error;
 
-/// A coordinator that is being served. [`close`](Self::close) it, or [`finish`](Self::finish) it.
+/// Serves a coordinator in the background. [`start`](Self::start) it, and end it with
+/// [`finish`](Self::finish) once the count is complete, or with [`close`](Self::close) to interrupt it.
 pub struct Server {
-    site: Site,
+    context: Context,
     stop: CancellationToken,
     tasks: TaskTracker,
 }
@@ -37,36 +38,43 @@ impl Server {
         state: &Path,
         port: Option<Listener>,
     ) -> Self {
-        let mut site = Site::new(coordinator.clone(), role);
+        let mut context = Context::new(coordinator.clone(), role);
         if let Some(port) = &port {
-            site.needs_token = port.needs_token();
-            site.certificate = port.certificate();
+            context.needs_token = port.needs_token();
+            context.certificate = port.certificate();
         }
-        let routes = http::router(&site).await;
+
+        let routes = http::router(&context).await;
         let stop = CancellationToken::new();
         let tasks = TaskTracker::new();
         match Socket::bind(state) {
-            Ok(socket) => drop(tasks.spawn(socket.serve(routes.clone(), stop.clone()))),
+            Ok(socket) => {
+                tasks.spawn(socket.serve(routes.clone(), stop.clone()));
+            }
             Err(error) if port.is_some() => tracing::info!("commands will use the port: {error}"),
-            Err(error) => tracing::warn!("this count cannot be watched: {error}"),
+            Err(error) => tracing::warn!("`nqueens status` cannot reach this count: {error}"),
         }
         if let Some(port) = port {
             tasks.spawn(port.serve(routes, stop.clone()));
         }
         tasks.close();
-        Self { site, stop, tasks }
+        Self {
+            context,
+            stop,
+            tasks,
+        }
     }
 
-    /// Lets the calls under way finish before it closes the coordinator, so that `wait` hears the total.
+    /// Stops serving and then closes the coordinator, so that pending `wait` calls still receive the total.
     pub async fn finish(self) -> Result<(), Error> {
         self.stop_serving().await;
-        self.site.coordinator.close().await
+        self.context.coordinator.close().await
     }
 
-    /// Closes the coordinator, which ends the calls that it holds, and then stops serving.
+    /// Closes the coordinator, which fails the pending calls, and then stops serving.
     pub async fn close(self) -> Result<(), Error> {
-        self.site.dismiss_watchers().await;
-        let closed = self.site.coordinator.close().await;
+        self.context.notify_watchers_of_shutdown().await;
+        let closed = self.context.coordinator.close().await;
         self.stop_serving().await;
         closed
     }
@@ -79,7 +87,6 @@ impl Server {
 
 /// The coordinator's gRPC services, for clients within this process.
 pub fn in_process(coordinator: &Coordinator) -> Transport {
-    nqueens_proto::transport(
-        grpc::routes(&Site::new(coordinator.clone(), Role::Coordinator)).prepare(),
-    )
+    let context = Context::new(coordinator.clone(), Role::Coordinator);
+    nqueens_proto::transport(grpc::routes(&context).prepare())
 }

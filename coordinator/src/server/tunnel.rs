@@ -7,8 +7,9 @@ use super::access::serve_stream;
 use super::grpc;
 use crate::handle::Handle;
 
-/// Serves the worker at the far end of `stream` until that breaks or `stop`. It needs no token, and can
-/// neither read nor steer. No worker outlives its tunnel, so its jobs are then free at once.
+/// Serves the worker at the far end of `stream`, until the stream breaks or `stop` is cancelled. The worker
+/// needs no token, and can call only the worker service. A worker exits with its tunnel, so its jobs are
+/// then freed at once.
 pub async fn serve_tunnel(
     coordinator: &Handle,
     stream: impl AsyncRead + AsyncWrite + Unpin + 'static,
@@ -42,7 +43,9 @@ mod tests {
             ..Submission::new(Board::full(8).unwrap())
         };
         coordinator.submit(count).await.unwrap();
-        let ((near, far), stop) = (tokio::io::duplex(1 << 16), CancellationToken::new());
+        let (near, far) = tokio::io::duplex(1 << 16);
+        let stop = CancellationToken::new();
+
         let host = async {
             let channel = channel_over(far);
             let cancel = AdminServiceClient::new(channel.clone())
@@ -85,6 +88,7 @@ mod tests {
                 .unwrap();
             assert_eq!(coordinator.run("").await.unwrap().jobs.leased, 1);
         };
+
         tokio::join!(serve_tunnel(&coordinator, near, &stop), host);
         let status = coordinator.status().await.unwrap();
         assert_eq!((status.runs[0].jobs.leased, status.workers.len()), (0, 0));

@@ -1,16 +1,18 @@
-//! The plans that runs are made of. Each is really counted once, and the machines look the tallies up.
+//! The plans of the simulated runs. Each is really counted once, and the machines then look up its tallies.
 
 use std::sync::LazyLock;
 
 use nqueens_search::{Board, Control, Counter, Kernel, Method, Plan, Tally};
 
-pub struct Known {
+/// A plan, and the true tally of each of its jobs.
+pub struct KnownPlan {
     pub plan: Plan,
     pub tallies: Vec<Tally>,
 }
 
-/// One job, part of a ledger's page, and more than a page. No two plans have the same n.
-pub static SHORT: LazyLock<[Known; 5]> = LazyLock::new(|| {
+/// Small plans: of one job, of less than a page of stored records, and of more than a page. No two plans
+/// have the same n, so n identifies a plan.
+pub static SHORT: LazyLock<[KnownPlan; 5]> = LazyLock::new(|| {
     [
         (8, Method::Dfs, 1),
         (9, Method::Dfs, 6),
@@ -18,16 +20,17 @@ pub static SHORT: LazyLock<[Known; 5]> = LazyLock::new(|| {
         (11, Method::Stars, 14),
         (12, Method::Join, 35),
     ]
-    .map(Known::new)
+    .map(KnownPlan::new)
 });
 
-/// More jobs than one step of a sweep goes through.
-pub static LONG: LazyLock<[Known; 2]> =
-    LazyLock::new(|| [(13, Method::Join, 1100), (18, Method::Stars, 1100)].map(Known::new));
+/// Plans with more jobs than one step of a sweep covers.
+pub static LONG: LazyLock<[KnownPlan; 2]> =
+    LazyLock::new(|| [(13, Method::Join, 1100), (18, Method::Stars, 1100)].map(KnownPlan::new));
 
-impl Known {
+impl KnownPlan {
     fn new((n, method, jobs): (usize, Method, u64)) -> Self {
-        // On a full board the published value would hide a wrong total. `stars` takes no other.
+        // Block a square: on a full board, the check against the published total would catch a wrong total
+        // before the rules under test do. `stars` accepts only full boards.
         let full = Board::full(n).unwrap();
         let board = if method == Method::Stars {
             full
@@ -53,21 +56,20 @@ impl Known {
             .unwrap()
     }
 
-    /// What a flaky host makes of a job. `error` picks how far off it is, which is never as far as `wrong`.
+    /// The flaky worker's wrong tally for a job. The random `error` picks how far off it is, which is always
+    /// less than for [`wrong`](Self::wrong), so the two never agree.
     pub fn miscount(&self, job: u64, error: u64) -> Tally {
-        self.off_by(
-            job,
-            error % 1000 + u64::from(self.plan.balance_classes() == 0),
-            error,
-        )
+        // Without a balance, only the count can make the tally wrong.
+        let least_excess = u64::from(self.plan.balance_classes() == 0);
+        self.off_by(job, error % 1000 + least_excess, error)
     }
 
-    /// What the host that is always wrong makes of a job, every time.
+    /// The tally that the always-wrong host gives for a job. It is the same every time.
     pub fn wrong(&self, job: u64) -> Tally {
         self.off_by(job, 2000 + job, job)
     }
 
-    /// Its balance is always off, as in a real miscount.
+    /// The true tally with `excess` added to its count. The balance is always wrong, as in a real miscount.
     fn off_by(&self, job: u64, excess: u64, imbalance: u64) -> Tally {
         let Tally { count, balance } = self.tallies[job as usize];
         Tally {

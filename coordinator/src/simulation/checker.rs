@@ -1,7 +1,9 @@
-//! The invariants. The checker knows what each machine has counted and been told, and holds the status
-//! and the ledgers to that and to the rules of `docs/reliability.md`.
+//! The invariants. The checker records what each machine has counted and what the coordinator has
+//! acknowledged. It checks the status and the ledgers against that, and against the rules of
+//! `docs/reliability.md`.
 //!
-//! It asks the product only which count of a job is shown. Whether that may be believed, it works out itself.
+//! It asks the product only which count of a job is shown, and decides independently whether that count may be
+//! believed.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -10,11 +12,11 @@ use nqueens_proto::rpc;
 use nqueens_proto::status::{self, Status};
 use nqueens_search::Tally;
 
-use super::boards::Known;
+use super::boards::KnownPlan;
 use super::machine::WRONG_HOST;
 use crate::queue::Queue;
 
-/// They join one by one, when nothing fails any more and one sound host is there.
+/// The hosts that join one by one in the last phase, after the faults have stopped and a sound host has joined.
 pub const LATE_HOSTS: [&str; 3] = ["late1", "late2", "late3"];
 
 pub const STORE_FAULT: &str = "a fault of the store";
@@ -31,7 +33,7 @@ const WRONG_TIE_BREAK_OUTVOTED: &str = "a wrong tie-break that is outvoted";
 const MENDED_BY_BALANCE: &str = "a miscount that the balance has found";
 const NEVER_BALANCES: &str = "a run that fails its balance";
 
-/// What the fixed seeds must meet between them, or else they prove less than they seem to.
+/// The situations that must each occur in at least one fixed seed. This guards the simulation's coverage.
 pub const SITUATIONS: [&str; 13] = [
     STORE_FAULT,
     RESTART_IN_LONG_SWEEP,
@@ -48,7 +50,7 @@ pub const SITUATIONS: [&str; 13] = [
     NEVER_BALANCES,
 ];
 
-/// Orders requests.
+/// A logical timestamp, which orders requests.
 type Moment = u64;
 
 /// What has really happened to one plan, in any run.
@@ -56,69 +58,79 @@ type Moment = u64;
 struct History {
     /// For each job, the host and the tally of each time that it was counted.
     countings: BTreeMap<u64, Vec<(String, Tally)>>,
-    comes_from_elsewhere: bool,
+    /// Whether a ledger of this plan was made by another coordinator.
+    has_foreign_ledger: bool,
     last_import: Moment,
 }
 
-/// What the store has promised about one run.
+/// What the coordinator has shown or acknowledged about one run, and so must never lose.
 #[derive(Default, PartialEq)]
 struct Promises {
-    /// The job and the id of each count that it has shown or imported.
+    /// The job and the id of each count that was shown or imported.
     counts: BTreeSet<(u64, u64)>,
-    /// For each job and host, the leases whose results it has acknowledged.
+    /// For each job and host, the leases whose results were acknowledged.
     acknowledged: BTreeMap<(u64, String), BTreeSet<u64>>,
     doubted_hosts: BTreeMap<String, Moment>,
     cancelled_at: Moment,
 }
 
+/// Checks the invariants. The simulation tells it of each event as that happens, and calls
+/// [`check`](Self::check) between the engine's turns.
 #[derive(Default, PartialEq)]
 pub struct Checker {
     /// By the plan's n.
     histories: BTreeMap<usize, History>,
-    /// By the run's id. They go when the store is lost.
+    /// By the run's id. Cleared when the store is lost.
     promises: BTreeMap<String, Promises>,
     now: Moment,
     store_lost_at: Moment,
     /// The hosts that have miscounted.
     faulty: BTreeSet<String>,
     last_readmit: BTreeMap<String, Moment>,
+    /// The [`LATE_HOSTS`] whose request for jobs has been answered.
     pub late_hosts: BTreeSet<String>,
-    pub met: BTreeSet<&'static str>,
+    pub situations_seen: BTreeSet<&'static str>,
 }
 
-/// What the checker is told.
+/// The events that the checker records. `asked` is the moment at which the request was sent.
 impl Checker {
-    pub fn meet(&mut self, is_met: bool, situation: &'static str) {
-        self.met.extend(is_met.then_some(situation));
+    /// Records that one of the [`SITUATIONS`] has occurred.
+    pub fn note(&mut self, situation: &'static str) {
+        self.situations_seen.insert(situation);
     }
 
-    pub fn moment(&mut self) -> Moment {
+    pub fn note_if(&mut self, has_happened: bool, situation: &'static str) {
+        if has_happened {
+            self.note(situation);
+        }
+    }
+
+    pub fn next_moment(&mut self) -> Moment {
         self.now += 1;
         self.now
     }
 
     fn history(&mut self, run: &str) -> &mut History {
         self.histories
-            .entry(Known::of_run(run).plan.board().n())
+            .entry(KnownPlan::of_run(run).plan.board().n())
             .or_default()
     }
 
-    /// Nothing, if the store that was `asked` has been lost since.
+    /// The promises about a run, or `None` if the store was lost after the moment `asked`.
     fn promises(&mut self, run: &str, asked: Moment) -> Option<&mut Promises> {
         (asked > self.store_lost_at).then(|| self.promises.entry(run.into()).or_default())
     }
 
     pub fn offered(&mut self, worker: &rpc::Worker) {
-        self.late_hosts.extend(
-            LATE_HOSTS
-                .contains(&worker.host.as_str())
-                .then(|| worker.host.clone()),
-        );
+        if LATE_HOSTS.contains(&worker.host.as_str()) {
+            self.late_hosts.insert(worker.host.clone());
+        }
     }
 
     pub fn counted(&mut self, run: &str, job: u64, host: &str, tally: Tally) {
-        self.faulty
-            .extend((tally != Known::of_run(run).tallies[job as usize]).then(|| host.into()));
+        if tally != KnownPlan::of_run(run).tallies[job as usize] {
+            self.faulty.insert(host.into());
+        }
         self.history(run)
             .countings
             .entry(job)
@@ -136,50 +148,51 @@ impl Checker {
     }
 
     pub fn cancelled(&mut self, run: &str, asked: Moment) {
-        self.meet(true, CANCELLED);
-        self.promises(run, asked)
-            .into_iter()
-            .for_each(|run| run.cancelled_at = asked);
+        self.note(CANCELLED);
+        if let Some(run) = self.promises(run, asked) {
+            run.cancelled_at = asked;
+        }
     }
 
     pub fn doubted(&mut self, run: &str, host: &str, asked: Moment) {
-        self.meet(true, RECOUNT);
-        self.promises(run, asked)
-            .into_iter()
-            .for_each(|run| _ = run.doubted_hosts.insert(host.into(), asked));
+        self.note(RECOUNT);
+        if let Some(run) = self.promises(run, asked) {
+            run.doubted_hosts.insert(host.into(), asked);
+        }
     }
 
     pub fn may_be_readmitted(&mut self, host: &str) {
-        let now = self.moment();
+        let now = self.next_moment();
         self.last_readmit.insert(host.into(), now);
     }
 
     pub fn store_is_lost(&mut self) {
-        self.meet(true, STORE_LOST);
-        self.store_lost_at = self.moment();
+        self.note(STORE_LOST);
+        self.store_lost_at = self.next_moment();
         self.promises.clear();
     }
 
-    pub fn comes_from_elsewhere(&mut self, run: &str) {
-        self.history(run).comes_from_elsewhere = true;
+    pub fn foreign_ledger_made(&mut self, run: &str) {
+        self.history(run).has_foreign_ledger = true;
     }
 
     pub fn import_begins(&mut self, run: &str) -> Moment {
-        let now = self.moment();
+        let now = self.next_moment();
         self.history(run).last_import = now;
         now
     }
 
     pub fn imported(&mut self, run: &str, records: &[(u64, Record)], is_new: bool, asked: Moment) {
-        self.meet(!is_new, MERGE);
-        self.promises(run, asked)
-            .into_iter()
-            .for_each(|run| run.counts.extend(ids(records)));
+        self.note_if(!is_new, MERGE);
+        if let Some(run) = self.promises(run, asked) {
+            run.counts.extend(count_ids(records));
+        }
     }
 }
 
-/// What it holds, whenever the queue has no uncommitted write.
+/// The invariants. They hold whenever the queue has no uncommitted write.
 impl Checker {
+    /// Panics if any invariant is broken. Returns the queue's status.
     pub fn check(&mut self, queue: &Queue) -> Status {
         let status = queue.status();
         assert!(
@@ -188,19 +201,21 @@ impl Checker {
                 .all(|id| status.runs.iter().any(|run| run.id == *id)),
             "a run is lost"
         );
-        self.meet(!status.shut_out.is_empty(), SHUT_OUT);
+        self.note_if(!status.shut_out.is_empty(), SHUT_OUT);
+
         for run in &status.runs {
             let (header, records) = queue.ledger(&run.id).unwrap();
             let ledger = Vec::from_iter(records.map(Result::unwrap));
             self.check_counts(run, &ledger);
-            self.check_orders(run, &header.policy);
-            self.meet(run.blocked.is_some(), BLOCKED);
-            self.meet(run.state == RunState::Failed, NEVER_BALANCES);
+            self.check_operator_commands(run, &header.policy);
+            self.note_if(run.blocked.is_some(), BLOCKED);
+            self.note_if(run.state == RunState::Failed, NEVER_BALANCES);
+
             if run.total.is_some() {
                 let jobs = Vec::from_iter(
                     ledger
                         .iter()
-                        .map(|(job, record)| Basis::new(*job, record, &header.policy)),
+                        .map(|(job, record)| JobEvidence::new(*job, record, &header.policy)),
                 );
                 // While a pardon is carried out, the status may still list its host.
                 let shut_out = if queue.is_sweeping() {
@@ -215,7 +230,7 @@ impl Checker {
         status
     }
 
-    /// No count is lost or made up, each job is added once, and nobody is pardoned unasked.
+    /// No count is lost or invented, each job is added to the sum once, and no host is pardoned without a `readmit`.
     fn check_counts(&mut self, run: &status::Run, ledger: &[(u64, Record)]) {
         let sum: u128 = ledger
             .iter()
@@ -228,7 +243,7 @@ impl Checker {
         );
 
         let promises = self.promises.entry(run.id.clone()).or_default();
-        let stored = BTreeSet::from_iter(ids(ledger));
+        let stored = BTreeSet::from_iter(count_ids(ledger));
         assert!(
             promises.counts.is_subset(&stored),
             "{} has lost a count",
@@ -256,15 +271,14 @@ impl Checker {
         let countings = &self.histories.entry(run.n as usize).or_default().countings;
         for (job, record) in ledger {
             for count in record.counts() {
-                let is_same = |host: &str, tally| host == count.host() && tally == count.tally;
                 let kept = record
                     .counts()
                     .iter()
-                    .filter(|other| is_same(other.host(), other.tally))
+                    .filter(|other| other.host() == count.host() && other.tally == count.tally)
                     .count();
                 let made = countings[job]
                     .iter()
-                    .filter(|(host, tally)| is_same(host, *tally))
+                    .filter(|(host, tally)| host == count.host() && *tally == count.tally)
                     .count();
                 assert!(
                     kept <= made,
@@ -276,14 +290,14 @@ impl Checker {
                         self.last_readmit.contains_key(count.host()),
                         "nobody asked for the pardon in {record:?}"
                     );
-                    self.met.insert(PARDON);
+                    self.situations_seen.insert(PARDON);
                 }
             }
         }
     }
 
     /// A cancellation lasts until an import, and a doubt until a `readmit`.
-    fn check_orders(&self, run: &status::Run, policy: &Policy) {
+    fn check_operator_commands(&self, run: &status::Run, policy: &Policy) {
         let promises = &self.promises[&run.id];
         if promises.cancelled_at > self.histories[&(run.n as usize)].last_import {
             assert_eq!(
@@ -292,11 +306,11 @@ impl Checker {
                 "a cancellation is lost"
             );
         }
-        for (host, _) in promises
-            .doubted_hosts
-            .iter()
-            .filter(|&(host, at)| self.last_readmit.get(host) < Some(at))
-        {
+
+        for (host, doubted_at) in &promises.doubted_hosts {
+            if self.last_readmit.get(host) >= Some(doubted_at) {
+                continue;
+            }
             let about = Subject::Source {
                 host: Some(host.clone()),
                 kernel: None,
@@ -309,139 +323,136 @@ impl Checker {
         }
     }
 
-    /// No rule doubts any part of a total.
-    fn check_rules(&mut self, run: &status::Run, jobs: &[Basis], shut_out: &[String]) {
+    /// Every job of a run that shows a total is backed by enough trusted counts.
+    fn check_rules(&mut self, run: &status::Run, jobs: &[JobEvidence], shut_out: &[String]) {
         assert_eq!(
             (run.total, run.jobs.done),
             (Some(run.solutions), run.jobs.total)
         );
         let losses = Vec::from_iter(jobs.iter().flat_map(|job| job.losers()));
-        // The balance may excuse one miscount.
-        let excused = usize::from(run.method == "stars");
-        let is_suspect = |host: &str| {
-            losses.iter().filter(|&&loser| loser == host).count() > excused
-                || shut_out.iter().any(|name| name == host)
-        };
+        // A host whose one miscount the balance has found is not yet suspect.
+        let allowed_losses = usize::from(run.method == "stars");
+        let mut suspects = BTreeSet::from_iter(shut_out.iter().map(String::as_str));
+        for &host in &losses {
+            if losses.iter().filter(|&&loser| loser == host).count() > allowed_losses {
+                suspects.insert(host);
+            }
+        }
+
         for job in jobs {
-            let fail = |why| {
-                panic!(
-                    "the total of {} rests on job {}, {why}: {:#?}",
-                    run.id, job.id, job.votes
-                )
-            };
             let hosts = job.hosts_for(job.shown);
             if hosts.is_empty() {
-                fail("whose counts are doubted");
+                job.fail_rule(run, "whose counts are doubted");
             }
-            if hosts.len() == 1 && hosts.iter().any(|host| is_suspect(host)) {
-                fail("which only a suspect host has counted");
+            if hosts.len() == 1 && hosts.iter().any(|host| suspects.contains(host)) {
+                job.fail_rule(run, "which only a suspect host has counted");
             }
             if job.agreeing().count() < 2 && (run.audits.share == 1.0 || job.votes.len() > 1) {
-                fail("which no second count has confirmed");
+                job.fail_rule(run, "which no second count has confirmed");
             }
             if job
                 .votes
                 .iter()
                 .any(|vote| job.hosts_for(vote.tally).len() > hosts.len())
             {
-                fail("in which more hosts have another value");
+                job.fail_rule(run, "in which more hosts have another value");
             }
             if job.votes.len() > 1 && hosts.len() == 1 {
-                let is_said = run
+                let is_disclosed = run
                     .checks
                     .iter()
                     .any(|check| ["second host", "tie-break"].contains(&&*check.name));
                 assert!(
-                    is_said,
-                    "the status does not say that one host's word has decided job {}",
+                    is_disclosed,
+                    "the status does not say that a single host has decided job {}",
                     job.id
                 );
             }
         }
-        self.meet(
-            losses.iter().any(|host| !is_suspect(host)),
-            MENDED_BY_BALANCE,
-        );
+
+        let has_allowed_loss = losses.iter().any(|host| !suspects.contains(host));
+        self.note_if(has_allowed_loss, MENDED_BY_BALANCE);
     }
 
-    /// Where the rules promise an exact total, it is.
-    fn check_truth(&mut self, run: &status::Run, jobs: &[Basis], shut_out: &[String]) {
-        let known = Known::of_run(&run.id);
+    /// The total is the true one in every case where the rules promise that.
+    fn check_truth(&mut self, run: &status::Run, jobs: &[JobEvidence], shut_out: &[String]) {
+        let known = KnownPlan::of_run(&run.id);
         let has_two_sound_hosts = !self.late_hosts.is_empty();
         for job in jobs {
-            let is_wrong = |tally| tally != known.tallies[job.id as usize];
+            let truth = known.tallies[job.id as usize];
             let has_wrong_tie_break = job
                 .votes
                 .iter()
-                .any(|it| it.marks.contains(Marks::TIE_BREAK) && is_wrong(it.tally));
-            if !is_wrong(job.shown) {
-                self.meet(has_wrong_tie_break, WRONG_TIE_BREAK_OUTVOTED);
+                .any(|vote| vote.marks.contains(Marks::TIE_BREAK) && vote.tally != truth);
+            if job.shown == truth {
+                self.note_if(has_wrong_tie_break, WRONG_TIE_BREAK_OUTVOTED);
                 continue;
             }
-            let fail = |why| {
-                panic!(
-                    "the total of {} is wrong in job {}, {why}: {:#?}",
-                    run.id, job.id, job.votes
-                )
-            };
+
+            // The shown count is wrong. Fail unless the rules allow for that.
             if job.shown.balance.is_some() {
-                fail("though it has a balance");
+                job.fail_truth(run, "though it has a balance");
             }
-            if !has_wrong_tie_break && job.votes.iter().any(|vote| !is_wrong(vote.tally)) {
-                fail("though a right count votes");
+            if !has_wrong_tie_break && job.votes.iter().any(|vote| vote.tally == truth) {
+                job.fail_truth(run, "though a right count votes");
             }
             if has_two_sound_hosts && self.faulty.len() == 1 && run.audits.share == 1.0 {
-                fail("though every job is audited, and only one host is faulty");
+                job.fail_truth(
+                    run,
+                    "though every job is audited, and only one host is faulty",
+                );
             }
             // A host's first count is audited, and that exposes one that is always wrong.
             let is_wrong_host = job.hosts_for(job.shown).contains(WRONG_HOST);
             let may_escape = self.last_readmit.contains_key(WRONG_HOST)
-                || self.histories[&(run.n as usize)].comes_from_elsewhere
+                || self.histories[&(run.n as usize)].has_foreign_ledger
                 || self.late_hosts.iter().any(|host| shut_out.contains(host));
             if is_wrong_host && has_two_sound_hosts && run.audits.share > 0.0 && !may_escape {
-                fail("though its host is always wrong");
+                job.fail_truth(run, "though its host is always wrong");
             }
-            self.meet(is_wrong_host, WRONG_HOST_ALONE);
+            self.note_if(is_wrong_host, WRONG_HOST_ALONE);
         }
     }
 }
 
-/// What one job of a total rests on.
-struct Basis<'a> {
+/// The counts of one job, grouped by how the open doubts affect them.
+struct JobEvidence<'a> {
     id: u64,
     shown: Tally,
     /// The counts that no doubt covers.
     votes: Vec<&'a JobCount>,
-    /// Those that only a doubt about the job covers. They do not vote, but they can lose.
+    /// The counts that are covered only by a doubt about this job. They do not vote, but a wrong one still counts
+    /// against its host.
     recounted: Vec<&'a JobCount>,
 }
 
-impl<'a> Basis<'a> {
+impl<'a> JobEvidence<'a> {
     fn new(id: u64, record: &'a Record, policy: &Policy) -> Self {
-        let has_doubted_source = |count: &JobCount| {
-            policy.open_doubts().any(|(_, about)| match about {
-                Subject::Source { host, .. } => host.as_deref() == Some(count.host()),
-                Subject::Name(name) => *name == count.source.worker,
-                Subject::Jobs(_) | Subject::Miscount { .. } => false,
-            })
-        };
-        let is_recounted = |count: &&JobCount| {
-            policy.open_doubts().any(|(doubt, about)| {
-                matches!(about, Subject::Jobs(jobs) if jobs.contains(&id))
-                    && !count.after.contains(&doubt)
-            })
-        };
         let (recounted, votes) = record
             .counts()
             .iter()
-            .filter(|count| !has_doubted_source(count))
-            .partition(is_recounted);
+            .filter(|count| !has_doubted_source(count, policy))
+            .partition(|count| predates_job_doubt(id, count, policy));
         Self {
             id,
             shown: record.verdict().unwrap().shown.tally,
             votes,
             recounted,
         }
+    }
+
+    fn fail_rule(&self, run: &status::Run, why: &str) -> ! {
+        panic!(
+            "the total of {} rests on job {}, {why}: {:#?}",
+            run.id, self.id, self.votes
+        )
+    }
+
+    fn fail_truth(&self, run: &status::Run, why: &str) -> ! {
+        panic!(
+            "the total of {} is wrong in job {}, {why}: {:#?}",
+            run.id, self.id, self.votes
+        )
     }
 
     fn agreeing(&self) -> impl Iterator<Item = &&'a JobCount> {
@@ -456,6 +467,7 @@ impl<'a> Basis<'a> {
             .collect()
     }
 
+    /// The hosts that have an unpardoned count which differs from the shown one.
     fn losers(&self) -> BTreeSet<&'a str> {
         let lost = self
             .votes
@@ -466,7 +478,23 @@ impl<'a> Basis<'a> {
     }
 }
 
-fn ids(ledger: &[(u64, Record)]) -> impl Iterator<Item = (u64, u64)> {
+fn has_doubted_source(count: &JobCount, policy: &Policy) -> bool {
+    policy.open_doubts().any(|(_, about)| match about {
+        Subject::Source { host, .. } => host.as_deref() == Some(count.host()),
+        Subject::Name(name) => *name == count.source.worker,
+        Subject::Jobs(_) | Subject::Miscount { .. } => false,
+    })
+}
+
+/// Whether the count was made before an open doubt about its job.
+fn predates_job_doubt(job: u64, count: &JobCount, policy: &Policy) -> bool {
+    policy.open_doubts().any(|(doubt, about)| {
+        matches!(about, Subject::Jobs(jobs) if jobs.contains(&job)) && !count.after.contains(&doubt)
+    })
+}
+
+/// The job and the id of each count in a ledger.
+fn count_ids(ledger: &[(u64, Record)]) -> impl Iterator<Item = (u64, u64)> {
     ledger
         .iter()
         .flat_map(|(job, record)| record.counts().iter().map(|count| (*job, count.id)))

@@ -1,11 +1,13 @@
-//! Machines that come, go, ail and miscount. Each runs the real worker, but for its counting threads.
+//! Simulated machines that join, leave, hang and miscount. Each runs the real worker, with fake counting threads.
 
 use std::cell::RefCell;
 use std::future::ready;
 use std::sync::LazyLock;
 
 use nqueens_proto::rpc;
-use nqueens_search::{Board, Control, Counter, Job, Kernel, Method, PLAN_VERSIONS, Plan, Stopped};
+use nqueens_search::{
+    Board, Control, Counter, Job, Kernel, Method, PLAN_VERSIONS, Plan, Stopped, Tally,
+};
 use nqueens_worker::Route;
 use nqueens_worker::parts::{JobBuffer, Link, Session, Task};
 use rand::Rng;
@@ -14,16 +16,17 @@ use tokio::task::AbortHandle;
 use tokio::time::{Instant, sleep};
 use tokio_util::sync::CancellationToken;
 
-use super::boards::Known;
+use super::boards::KnownPlan;
 use super::{STEP, Shared, World};
 
 /// Every count on this host is wrong, and the same each time.
 pub const WRONG_HOST: &str = "wrong";
-/// This name miscounts now and then.
+/// The worker of this name miscounts now and then.
 const FLAKY_NAME: &str = "flaky";
 
-/// Names, each with its host.
+/// The workers on the always-wrong host, as name and host.
 pub const WRONG_WORKERS: [(&str, &str); 2] = [("wrong1", WRONG_HOST), ("wrong2", WRONG_HOST)];
+/// The workers on the other hosts, as name and host.
 pub const OTHER_WORKERS: [(&str, &str); 5] = [
     ("a1", "a"),
     ("a2", "a"),
@@ -32,13 +35,14 @@ pub const OTHER_WORKERS: [(&str, &str); 5] = [
     ("c1", "c"),
 ];
 
+/// What is wrong with a machine.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Ailment {
-    /// Its counts crawl.
+    /// The machine counts at a fifth of the normal speed.
     Slow,
-    /// Its counts stand still, but it goes on calling.
+    /// The machine's counts make no progress, but it still sends heartbeats.
     Hung,
-    /// No message gets through, and it may come back later with stale results.
+    /// No message gets through, and the machine may come back later with stale results.
     CutOff,
 }
 
@@ -49,7 +53,7 @@ pub struct Machine {
     process: AbortHandle,
 }
 
-struct Running {
+struct RunningJob {
     task: Task,
     started: Instant,
     steps_left: u32,
@@ -79,7 +83,8 @@ impl World {
             oldest_plan_version: *PLAN_VERSIONS.start(),
             newest_plan_version: *PLAN_VERSIONS.end(),
         };
-        let (id, stop) = (worker.id, CancellationToken::new());
+        let id = worker.id;
+        let stop = CancellationToken::new();
         let process = self.tasks.spawn(shared.clone().work(worker, stop.clone()));
         self.machines.push(Machine {
             id,
@@ -96,7 +101,7 @@ impl World {
             .ailment
     }
 
-    pub fn trouble_machines(&mut self, shared: &Shared) {
+    pub fn inject_machine_faults(&mut self, shared: &Shared) {
         if self.happens(|faults| faults.ailment) {
             let ailments = [
                 Some(Ailment::Slow),
@@ -109,6 +114,7 @@ impl World {
                 machine.ailment = *ailments.choose(&mut self.rng).unwrap();
             }
         }
+
         if self.happens(|faults| faults.turnover) {
             let index = self.rng.random_range(0..4);
             if index >= self.machines.len() {
@@ -124,18 +130,21 @@ impl World {
     }
 
     pub fn stop_ailing_machines(&mut self) {
-        self.machines
+        for machine in self
+            .machines
             .extract_if(.., |machine| machine.ailment.is_some())
-            .for_each(|machine| machine.process.abort());
+        {
+            machine.process.abort();
+        }
     }
 
-    /// Takes a count one step further. Returns it unless it has ended.
+    /// Advances a job by one step. Returns the job if it is still running.
     fn advance(
         &mut self,
         worker: &rpc::Worker,
         buffer: &JobBuffer,
-        mut running: Running,
-    ) -> Option<Running> {
+        mut running: RunningJob,
+    ) -> Option<RunningJob> {
         let moves = match self.ailment(worker.id) {
             Some(Ailment::Hung) => false,
             Some(Ailment::Slow) => self.rng.random_bool(0.2),
@@ -146,21 +155,25 @@ impl World {
         if !is_stopped && running.steps_left > 0 {
             return Some(running);
         }
-        let rpc::Lease { run, job, .. } = &running.task.lease;
-        let tally = (!is_stopped).then(|| {
-            let known = Known::of_run(run);
-            let tally = match (worker.name.as_str(), worker.host.as_str()) {
-                (_, WRONG_HOST) => known.wrong(*job),
-                (FLAKY_NAME, _) if self.happens(|faults| faults.miscount) => {
-                    known.miscount(*job, self.rng.random())
-                }
-                _ => known.tallies[*job as usize],
-            };
-            self.checker.counted(run, *job, &worker.host, tally);
-            tally
-        });
+
+        let tally = (!is_stopped).then(|| self.tally(worker, &running.task.lease));
         buffer.finish(running.task, tally, running.started.elapsed(), STEP);
         None
+    }
+
+    /// The tally, right or wrong, that this worker gets for a job. Also tells the checker.
+    fn tally(&mut self, worker: &rpc::Worker, lease: &rpc::Lease) -> Tally {
+        let rpc::Lease { run, job, .. } = lease;
+        let known = KnownPlan::of_run(run);
+        let tally = if worker.host == WRONG_HOST {
+            known.wrong(*job)
+        } else if worker.name == FLAKY_NAME && self.happens(|faults| faults.miscount) {
+            known.miscount(*job, self.rng.random())
+        } else {
+            known.tallies[*job as usize]
+        };
+        self.checker.counted(run, *job, &worker.host, tally);
+        tally
     }
 }
 
@@ -168,20 +181,17 @@ impl Shared {
     async fn work(self, worker: rpc::Worker, stop: CancellationToken) {
         let link = Link::new(Route::Direct(self.transport()), worker.clone(), None);
         let buffer = JobBuffer::new(worker.threads as usize);
-        let prepare = |run: String, message| {
-            let plan = &Known::of_run(&run).plan;
-            assert_eq!(rpc::Plan::from(plan), message);
-            ready(Ok(plan.clone()))
-        };
+
         let session = Session::new(&link, &buffer, false);
+        let running = session.run(|run, message| ready(Ok(known_plan(run, message))), &stop);
         tokio::select! {
             biased;
-            ended = session.run(prepare, &stop) => ended.expect("nothing here ends a worker"),
+            ended = running => ended.expect("nothing here ends a worker"),
             () = self.count(&worker, &buffer) => {}
         }
     }
 
-    /// Stands for the counting threads.
+    /// Replaces the worker's counting threads.
     async fn count(&self, worker: &rpc::Worker, buffer: &JobBuffer) {
         let mut running = Vec::new();
         loop {
@@ -195,23 +205,31 @@ impl Shared {
                 } else {
                     1
                 };
-                running.push(Running {
+                running.push(RunningJob {
                     task,
                     started: Instant::now(),
                     steps_left,
                 });
             }
+
             sleep(STEP).await;
             let mut world = self.lock();
-            running = running
-                .into_iter()
-                .filter_map(|running| world.advance(worker, buffer, running))
-                .collect();
+            for job in std::mem::take(&mut running) {
+                running.extend(world.advance(worker, buffer, job));
+            }
         }
     }
 }
 
-/// Only a real count moves a control or notices its stop, so this makes the smallest one.
+/// Looks up a run's plan instead of building it, and checks that the coordinator has sent the same one.
+fn known_plan(run: String, message: rpc::Plan) -> Plan {
+    let plan = &KnownPlan::of_run(&run).plan;
+    assert_eq!(rpc::Plan::from(plan), message);
+    plan.clone()
+}
+
+/// Makes `control` show progress, and fails if it was stopped. Only a real count can do either, so this counts
+/// the 1 by 1 board.
 fn show_progress(control: &Control) -> Result<u128, Stopped> {
     static JOB: LazyLock<Job> = LazyLock::new(|| {
         Plan::new(Board::full(1).unwrap(), Method::Dfs)

@@ -2,12 +2,13 @@
 //!
 //! A seed picks the runs, the fleet and every fault, and then three phases pass:
 //!
-//! 1. Faults strike the `network`, the `server` and each `machine`, and the `operator` interferes.
+//! 1. Faults hit the `network`, the `server` and each `machine`, and the `operator` gives random commands.
 //! 2. The faults stop and a sound host joins. Every run must end, or say why it cannot.
-//! 3. Hosts that have seen nothing join, so that no count has an excuse to rest on one host. Every run must
-//!    now end with a total.
+//! 3. New hosts join, so that a second host is there to check every count. Every run must now end with a
+//!    total.
 //!
-//! The `checker` holds the invariants throughout. Only counting is faked: see `boards`.
+//! `faults` has the probabilities, and the `checker` checks the invariants throughout. Only counting is faked:
+//! see `boards`. A seed replays only while the order of the random draws stays the same.
 //!
 //! `NQUEENS_SEEDS=0..100000` chooses the seeds, and `NQUEENS_SEEDS=7..8` replays one.
 
@@ -42,9 +43,9 @@ use crate::config::Config;
 
 /// How long a lease lasts.
 const TERM: Duration = Duration::from_secs(2);
-/// How often faults may strike and counts move.
+/// The interval at which faults may occur and counts advance.
 const STEP: Duration = Duration::from_millis(250);
-/// Far longer than the longest delay of a job that keeps lapsing.
+/// How long to wait for a condition. It is far above the longest retry delay of a job whose leases keep expiring.
 const TIME_LIMIT: Duration = TERM.saturating_mul(500);
 
 const FIXED_SEEDS: Range<u64> = 0..200;
@@ -60,6 +61,7 @@ struct World {
     tasks: JoinSet<()>,
 }
 
+/// A task's handle to the [`World`]. Asynchronous steps are its methods, and instant ones are the world's.
 #[derive(Clone)]
 struct Shared(Arc<Mutex<World>>);
 
@@ -67,7 +69,7 @@ impl Shared {
     fn new(seed: u64) -> Self {
         let mut rng = SmallRng::seed_from_u64(seed);
         let audit = *[0.0, 0.2, 1.0].choose(&mut rng).unwrap();
-        // On the host that is always wrong, its tie-breaks are wrong too.
+        // The coordinator's own host. If that is the always-wrong host, its tie-breaks are wrong too.
         let host = ["a", "own", machine::WRONG_HOST]
             .choose(&mut rng)
             .unwrap()
@@ -79,15 +81,14 @@ impl Shared {
             host,
         });
         let faults = Faults::pick(&mut rng);
-        let (machines, ledgers, checker, tasks) = Default::default();
         Self(Arc::new(Mutex::new(World {
             rng,
             faults,
             server,
-            machines,
-            ledgers,
-            checker,
-            tasks,
+            machines: Vec::new(),
+            ledgers: Ledgers::default(),
+            checker: Checker::default(),
+            tasks: JoinSet::new(),
         })))
     }
 
@@ -95,7 +96,7 @@ impl Shared {
         self.0.lock().expect("another task has failed")
     }
 
-    /// Lets time pass, and fails if any task has.
+    /// Lets time pass, and panics if any task has panicked.
     async fn wait(&self, time: Duration) {
         sleep(time).await;
         while let Some(ended) = self.lock().tasks.try_join_next() {
@@ -112,29 +113,41 @@ impl Shared {
             assert!(
                 Instant::now() < deadline,
                 "the faults have stopped, but not {what}: {:#?}",
-                self.lock().look()
+                self.lock().check_status()
             );
             self.wait(STEP).await;
         }
     }
 
     async fn run(&self) {
+        self.run_with_faults().await;
+        self.run_with_sound_host().await;
+        self.run_with_new_hosts().await;
+    }
+
+    /// Phase 1.
+    async fn run_with_faults(&self) {
         self.start_server();
         self.start_imports();
         let steps = {
             let mut world = self.lock();
             world.start_runs();
-            (0..world.rng.random_range(1..=3)).for_each(|_| world.join_any(self));
+            for _ in 0..world.rng.random_range(1..=3) {
+                world.join_any(self);
+            }
             world.rng.random_range(4..48)
         };
         for _ in 0..steps {
             self.wait(STEP).await;
             let mut world = self.lock();
-            world.trouble_machines(self);
-            world.trouble_server();
+            world.inject_machine_faults(self);
+            world.inject_server_faults();
             world.operate(self);
         }
+    }
 
+    /// Phase 2.
+    async fn run_with_sound_host(&self) {
         self.lock().faults = Faults::default();
         self.lock().join(self, "sound", "sound");
         self.wait_until("every import ends", |world| {
@@ -142,15 +155,22 @@ impl Shared {
         })
         .await;
         self.resume_every_run().await;
-        self.wait_until("every run ends or is blocked", World::is_at_rest)
-            .await;
+        self.wait_until(
+            "every run ends or is blocked",
+            World::has_ended_or_is_blocked,
+        )
+        .await;
+    }
 
+    /// Phase 3.
+    async fn run_with_new_hosts(&self) {
         self.lock().stop_ailing_machines();
         for host in checker::LATE_HOSTS {
             self.lock().join(self, host, host);
-            let is_over =
-                |world: &mut World| world.checker.late_hosts.contains(host) && world.is_at_rest();
-            self.wait_until("every run ends again", is_over).await;
+            self.wait_until("every run ends again", |world| {
+                world.checker.late_hosts.contains(host) && world.has_ended_or_is_blocked()
+            })
+            .await;
             if self.lock().has_ended() {
                 break;
             }
@@ -160,7 +180,7 @@ impl Shared {
         assert!(
             world.has_ended(),
             "new hosts do not finish every run: {:#?}",
-            world.look()
+            world.check_status()
         );
         world.crash();
         world.restart();
@@ -169,16 +189,17 @@ impl Shared {
 }
 
 impl World {
+    /// Draws whether a fault occurs, with the probability that `chance` selects.
     fn happens(&mut self, chance: impl FnOnce(&Faults) -> f64) -> bool {
         self.rng.random_bool(chance(&self.faults))
     }
 
     fn is_true_of_every_run(&mut self, holds: impl Fn(&Run) -> bool) -> bool {
-        self.look()
+        self.check_status()
             .is_some_and(|status| status.runs.iter().all(holds))
     }
 
-    fn is_at_rest(&mut self) -> bool {
+    fn has_ended_or_is_blocked(&mut self) -> bool {
         self.is_true_of_every_run(|run| run.ended_at.is_some() || run.blocked.is_some())
     }
 
@@ -187,7 +208,7 @@ impl World {
     }
 }
 
-/// Returns all that the checker has seen.
+/// Runs one seed in virtual time. Returns the checker, with all that it has recorded.
 fn simulate(seed: u64) -> Checker {
     let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_time()
@@ -200,34 +221,51 @@ fn simulate(seed: u64) -> Checker {
     })
 }
 
-/// Runs the seeds on every core. Returns the situations that they have met.
+/// Runs the seeds on every core. Returns the situations that occurred.
 fn simulate_all(seeds: Range<u64>) -> BTreeSet<&'static str> {
-    let (seeds, met, failed) = (
-        Mutex::new(seeds),
-        Mutex::new(BTreeSet::new()),
-        Mutex::new(BTreeSet::new()),
-    );
-    let next_seed = || {
-        seeds
-            .lock()
-            .unwrap()
-            .next()
-            .filter(|_| failed.lock().unwrap().is_empty())
-    };
-    let work = || {
-        while let Some(seed) = next_seed() {
-            match panic::catch_unwind(|| simulate(seed)) {
-                Ok(checker) => met.lock().unwrap().extend(checker.met),
-                Err(_) => drop(failed.lock().unwrap().insert(seed)),
-            }
-        }
-    };
+    let progress = Mutex::new(Progress {
+        seeds_left: seeds,
+        situations_seen: BTreeSet::new(),
+        failed_seeds: BTreeSet::new(),
+    });
     let cores = thread::available_parallelism().map_or(1, usize::from);
-    thread::scope(|scope| (0..cores).for_each(|_| drop(scope.spawn(work))));
-    if let Some(seed) = failed.into_inner().unwrap().first() {
+    thread::scope(|scope| {
+        for _ in 0..cores {
+            scope.spawn(|| simulate_remaining(&progress));
+        }
+    });
+
+    let progress = progress.into_inner().unwrap();
+    if let Some(seed) = progress.failed_seeds.first() {
         panic!("replay this with NQUEENS_SEEDS={seed}..{}", seed + 1);
     }
-    met.into_inner().unwrap()
+    progress.situations_seen
+}
+
+/// What the threads of [`simulate_all`] share.
+struct Progress {
+    seeds_left: Range<u64>,
+    situations_seen: BTreeSet<&'static str>,
+    failed_seeds: BTreeSet<u64>,
+}
+
+/// Runs seeds until none is left, or until one has failed on any thread.
+fn simulate_remaining(progress: &Mutex<Progress>) {
+    loop {
+        let next = progress.lock().unwrap().seeds_left.next();
+        let Some(seed) = next else { return };
+        let outcome = panic::catch_unwind(|| simulate(seed));
+
+        let mut progress = progress.lock().unwrap();
+        if let Ok(checker) = outcome {
+            progress.situations_seen.extend(checker.situations_seen);
+        } else {
+            progress.failed_seeds.insert(seed);
+        }
+        if !progress.failed_seeds.is_empty() {
+            return;
+        }
+    }
 }
 
 #[test]
@@ -238,7 +276,8 @@ fn no_total_rests_on_a_count_that_the_rules_doubt() {
             .iter()
             .filter(|&situation| !met.contains(situation))
             .collect();
-        return assert!(missed.is_empty(), "no seed has met {missed:?}");
+        assert!(missed.is_empty(), "no seed has met {missed:?}");
+        return;
     };
     let (first, end) = seeds
         .split_once("..")
@@ -246,7 +285,7 @@ fn no_total_rests_on_a_count_that_the_rules_doubt() {
     simulate_all(first.parse().unwrap()..end.parse().unwrap());
 }
 
-/// `.ci/run` gives the commit, so that each one tries seeds of its own.
+/// `.ci/run` passes the commit's hash, so that each commit tries different seeds.
 #[test]
 fn the_same_holds_for_the_seeds_of_this_commit() {
     let commit = env::var("NQUEENS_SEED_COMMIT").unwrap_or_default();

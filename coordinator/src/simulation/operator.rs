@@ -1,4 +1,4 @@
-//! An operator who starts and steers runs, exports their ledgers, merges and imports them, and loses the store.
+//! An operator who starts and controls runs, exports their ledgers, merges and imports them, and loses the store.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -6,11 +6,12 @@ use std::sync::Arc;
 use nqueens_ledger::{
     Brief, JobCount, LedgerError, Marks, Merger, Policy, Record, RunHeader, Source, Subject, chunks,
 };
+use nqueens_search::Tally;
 use rand::Rng;
 use rand::seq::{IndexedRandom, SliceRandom};
 use tokio::time::sleep;
 
-use super::boards::{Known, LONG, SHORT};
+use super::boards::{KnownPlan, LONG, SHORT};
 use super::machine::{OTHER_WORKERS, WRONG_HOST, WRONG_WORKERS};
 use super::{STEP, Shared, World};
 use crate::config::Submission;
@@ -18,15 +19,15 @@ use crate::error::Error;
 use crate::queue::Queue;
 use crate::store::Store;
 
-/// A ledger file, and the n of its plan.
-type File = (usize, Arc<str>);
+/// The n of a ledger file's plan, and the file's text.
+type LedgerFile = (usize, Arc<str>);
 
 /// The operator's files.
 #[derive(Default)]
 pub struct Ledgers {
-    /// Every export, and every ledger from elsewhere.
-    kept: Vec<File>,
-    /// Each is the files of one plan, joined as by `cat`.
+    /// Every export, and every *foreign* ledger, which is one from another coordinator.
+    kept: Vec<LedgerFile>,
+    /// The pending imports. Each is several files of one plan, joined as by `cat`.
     pub to_import: VecDeque<String>,
 }
 
@@ -44,11 +45,12 @@ impl Ledgers {
 }
 
 impl World {
+    /// Submits the first runs with the faults switched off, and starts the coordinator.
     pub fn start_runs(&mut self) {
         let faults = std::mem::take(&mut self.faults);
         let mut queue = self.load_queue().unwrap();
         let runs = self.rng.random_range(1..=2);
-        for Known { plan, .. } in SHORT.choose_multiple(&mut self.rng, runs) {
+        for KnownPlan { plan, .. } in SHORT.choose_multiple(&mut self.rng, runs) {
             let submission = Submission {
                 priority: Some(self.rng.random_range(0..2)),
                 ..Submission::new(*plan.board())
@@ -62,26 +64,28 @@ impl World {
             .commit(queue.take_writes().unwrap())
             .unwrap();
         self.faults = faults;
+
         if self.rng.random_bool(0.04) {
             let known = LONG.choose(&mut self.rng).unwrap();
             // A sweep takes few steps, so only frequent crashes stop one half way.
             self.faults.crash = 0.1;
-            self.import_from_elsewhere(known);
+            self.import_foreign_ledger(known);
         }
         self.restart();
     }
 
-    /// A request may be refused, as when its run has ended, or be lost in a crash.
+    /// Perhaps gives one random command. A command may be refused, as when its run has ended, or be lost in a crash.
     pub fn operate(&mut self, shared: &Shared) {
         if self.happens(|faults| faults.import) {
             let known = SHORT.choose(&mut self.rng).unwrap();
             let n = self.ledgers.kept.choose(&mut self.rng).unwrap().0;
             return match self.rng.random_range(0..3) {
-                0 => self.import_from_elsewhere(known),
+                0 => self.import_foreign_ledger(known),
                 1 => self.import_some_files(n),
                 _ => self.lose_the_store(),
             };
         }
+
         let runs = self.server.queue().map(Queue::headers).unwrap_or_default();
         if runs.is_empty() || !self.happens(|faults| faults.operator) {
             return;
@@ -93,6 +97,7 @@ impl World {
             &OTHER_WORKERS
         };
         let &(name, host) = workers.choose(&mut self.rng).unwrap();
+
         match self.rng.random_range(0..18) {
             0 => self.cancel(shared, run),
             1..3 => drop(self.server.call(move |queue| queue.set_paused(&run, true))),
@@ -113,7 +118,8 @@ impl World {
     }
 
     fn cancel(&mut self, shared: &Shared, run: String) {
-        let (world, asked) = (shared.clone(), self.checker.moment());
+        let world = shared.clone();
+        let asked = self.checker.next_moment();
         let answer = self.server.call(move |queue| queue.cancel(&run));
         self.tasks.spawn(async move {
             if let Ok(Ok(run)) = answer.await {
@@ -123,7 +129,8 @@ impl World {
     }
 
     fn recount(&mut self, shared: &Shared, run: String, host: &'static str) {
-        let (world, asked) = (shared.clone(), self.checker.moment());
+        let world = shared.clone();
+        let asked = self.checker.next_moment();
         let about = Subject::Source {
             host: Some(host.into()),
             kernel: None,
@@ -156,7 +163,9 @@ impl World {
         sizes.sort_unstable();
         sizes.dedup();
         sizes.shuffle(&mut self.rng);
-        sizes.into_iter().for_each(|n| self.import_some_files(n));
+        for n in sizes {
+            self.import_some_files(n);
+        }
     }
 
     fn import_some_files(&mut self, n: usize) {
@@ -169,45 +178,49 @@ impl World {
         self.ledgers.to_import.push_back(joined);
     }
 
-    /// Imports what another coordinator has counted, with the same workers. It may be of an older release.
-    fn import_from_elsewhere(&mut self, known: &'static Known) {
+    /// Imports what another coordinator has counted, with the same workers. The ledger may be in an old format.
+    fn import_foreign_ledger(&mut self, known: &'static KnownPlan) {
         let id = format!("q{}-{}", known.plan.board().n(), self.ledgers.kept.len());
         let mut header = RunHeader {
             policy: Policy::with_audit(self.server.config.audit),
             ..RunHeader::new(id, &known.plan)
         };
         let is_old = self.rng.random();
-        for (name, _) in WRONG_WORKERS
-            .iter()
-            .filter(|_| is_old && self.rng.random_bool(0.5))
-        {
-            header.policy.shut_out(name);
+        for (name, _) in WRONG_WORKERS {
+            if is_old && self.rng.random_bool(0.5) {
+                header.policy.shut_out(name);
+            }
         }
+
         let mut records = Vec::new();
         for job in 0..header.jobs {
-            let Some(brief) = self.count_elsewhere(&header, job) else {
+            let Some(brief) = self.foreign_counts(&header, job) else {
                 continue;
             };
             let mut record = brief.into_record(job, header.method);
             if !is_old {
-                let renew = |count| JobCount {
-                    id: self.rng.random(),
-                    marks: Marks::empty(),
-                    ..count
-                };
-                record = record.into_iter().map(renew).collect();
+                record = record
+                    .into_iter()
+                    .map(|count| JobCount {
+                        id: self.rng.random(),
+                        marks: Marks::empty(),
+                        ..count
+                    })
+                    .collect();
             }
             records.push((job, record));
         }
-        self.checker.comes_from_elsewhere(&header.id);
+
+        self.checker.foreign_ledger_made(&header.id);
         let text = self.ledgers.keep(&header, records.into_iter());
         self.ledgers.to_import.push_back(text.to_string());
     }
 
-    fn count_elsewhere(&mut self, run: &RunHeader, job: u64) -> Option<Brief> {
-        let known = Known::of_run(&run.id);
+    /// One job's counts in a foreign ledger, or `None` if the job is not counted there.
+    fn foreign_counts(&mut self, run: &RunHeader, job: u64) -> Option<Brief> {
+        let known = KnownPlan::of_run(&run.id);
         let audit = run.policy.audit;
-        // Nobody doubts the middle of a long run, so that little of it is counted again.
+        // The middle jobs of a long run come from hosts that are never doubted, so that few are counted again.
         let (first, second) = if (8..run.jobs.saturating_sub(8)).contains(&job) {
             (("far1", "far"), Some(("away1", "away")))
         } else if self.rng.random_bool(0.8) {
@@ -225,15 +238,10 @@ impl World {
         } else {
             known.tallies[job as usize]
         };
-        let mut counted = |(name, host): (&str, &str)| {
-            self.checker.counted(&run.id, job, host, tally);
-            Arc::new(Source {
-                worker: name.into(),
-                host: host.into(),
-                ..Source::default()
-            })
-        };
-        let (source, confirmed_by) = (counted(first), second.map(counted));
+
+        let source = self.record_foreign_count(&run.id, job, first, tally);
+        let confirmed_by =
+            second.map(|worker| self.record_foreign_count(&run.id, job, worker, tally));
         let audit_due = confirmed_by.is_none() && self.rng.random_bool(audit);
         Some(Brief {
             tally,
@@ -244,10 +252,26 @@ impl World {
             rival: None,
         })
     }
+
+    /// Tells the checker of a count in a foreign ledger, and returns the count's source.
+    fn record_foreign_count(
+        &mut self,
+        run: &str,
+        job: u64,
+        (name, host): (&str, &str),
+        tally: Tally,
+    ) -> Arc<Source> {
+        self.checker.counted(run, job, host, tally);
+        Arc::new(Source {
+            worker: name.into(),
+            host: host.into(),
+            ..Source::default()
+        })
+    }
 }
 
 impl Shared {
-    /// Imports one ledger after another into the running coordinator, and tries each until it is in.
+    /// Imports one ledger after another into the running coordinator, and retries each until it succeeds.
     pub fn start_imports(&self) {
         let world = self.clone();
         self.lock().tasks.spawn(async move {
@@ -264,6 +288,7 @@ impl Shared {
         });
     }
 
+    /// Returns `None` if the coordinator is down, crashes midway, or refuses the import.
     async fn import(&self, text: &str) -> Option<()> {
         self.lock().server.queue()?;
         let mut merger = Merger::default();
@@ -272,12 +297,13 @@ impl Shared {
         let records = Vec::from_iter(records.map(Result::unwrap));
         let asked = self.lock().checker.import_begins(&header.id);
 
-        let plan = &Known::of_run(&header.id).plan;
+        let plan = &KnownPlan::of_run(&header.id).plan;
         let (id, is_new) = self
             .call(|queue| queue.begin_import(header, plan, true))
             .await?;
         for step in records.chunks(records.len().div_ceil(2).max(1)) {
-            let (id, step) = (id.clone(), step.to_vec());
+            let id = id.clone();
+            let step = step.to_vec();
             self.call(move |queue| queue.import_records(&id, step))
                 .await?;
         }
@@ -296,15 +322,16 @@ impl Shared {
     }
 
     pub async fn resume_every_run(&self) {
-        let resume = |queue: &mut Queue| {
-            queue
-                .headers()
-                .iter()
-                .for_each(|run| drop(queue.set_paused(&run.id, false)));
-            Ok(())
-        };
-        while self.call(resume).await.is_none() {
+        while self.call(resume_all).await.is_none() {
             self.wait(STEP).await;
         }
     }
+}
+
+fn resume_all(queue: &mut Queue) -> Result<(), Error> {
+    for run in queue.headers() {
+        // A run that has ended refuses, which is fine.
+        drop(queue.set_paused(&run.id, false));
+    }
+    Ok(())
 }

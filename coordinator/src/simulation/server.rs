@@ -1,4 +1,4 @@
-//! The coordinator's process: the real engine, which crashes, loses its store's answers and restarts.
+//! The coordinator's process: the real engine, with crashes, restarts, clock jumps and a failing store.
 
 use std::collections::VecDeque;
 use std::iter;
@@ -11,7 +11,7 @@ use rand::seq::IndexedRandom;
 use tokio::sync::{Notify, oneshot, watch};
 use tokio::time::{Instant, sleep, timeout_at};
 
-use super::boards::Known;
+use super::boards::KnownPlan;
 use super::machine::WRONG_HOST;
 use super::{STEP, Shared, TERM, World, checker};
 use crate::config::Config;
@@ -23,12 +23,13 @@ use crate::store::{Store, planted};
 /// A turn takes this long, so that others can act in the middle of a sweep.
 const TURN: Duration = Duration::from_millis(20);
 
+/// The simulated process. `engine` is `None` between a crash and the restart, while `store` survives.
 pub struct Server {
     pub config: Config,
     pub store: Arc<Store>,
     engine: Option<Engine>,
     inbox: VecDeque<Command>,
-    has_mail: Arc<Notify>,
+    inbox_filled: Arc<Notify>,
     changes: watch::Sender<()>,
     restart_at: Instant,
     started: Instant,
@@ -38,22 +39,17 @@ pub struct Server {
 
 impl Server {
     pub fn new(config: Config) -> Self {
-        let (store, now, epoch) = (
-            Arc::new(Store::in_memory()),
-            Instant::now(),
-            Duration::from_secs(1 << 30),
-        );
-        let (engine, inbox, has_mail, changes) = Default::default();
+        let now = Instant::now();
         Self {
             config,
-            store,
-            engine,
-            inbox,
-            has_mail,
-            changes,
+            store: Arc::new(Store::in_memory()),
+            engine: None,
+            inbox: VecDeque::new(),
+            inbox_filled: Arc::default(),
+            changes: watch::Sender::default(),
             restart_at: now,
             started: now,
-            epoch,
+            epoch: Duration::from_secs(1 << 30),
         }
     }
 
@@ -65,15 +61,15 @@ impl Server {
         self.engine.as_ref().map(Engine::queue)
     }
 
-    /// A command that is dropped, now or in a crash, goes unanswered.
+    /// Queues a command. It gets no answer if the coordinator is down, or crashes before the commit.
     pub fn send(&mut self, command: Command) {
         if self.engine.is_some() {
             self.inbox.push_back(command);
-            self.has_mail.notify_one();
+            self.inbox_filled.notify_one();
         }
     }
 
-    /// Puts one event to the queue. The answer comes once it is committed.
+    /// Runs `event` on the queue. The answer comes once it is committed.
     pub fn call<T: Send + 'static>(
         &mut self,
         event: impl FnOnce(&mut Queue) -> Result<T, Error> + Send + 'static,
@@ -86,11 +82,12 @@ impl Server {
 
 impl Shared {
     pub fn start_server(&self) {
-        let (world, has_mail) = (self.clone(), Arc::clone(&self.lock().server.has_mail));
+        let world = self.clone();
+        let inbox_filled = Arc::clone(&self.lock().server.inbox_filled);
         self.lock().tasks.spawn(async move {
             loop {
                 let due = world.lock().next_turn();
-                timeout_at(due, has_mail.notified()).await.ok();
+                timeout_at(due, inbox_filled.notified()).await.ok();
                 let is_slow = world.lock().happens(|faults| faults.slow_sync);
                 sleep(if is_slow { STEP } else { TURN }).await;
                 world.lock().turn();
@@ -115,51 +112,55 @@ impl World {
             }
             return;
         };
+
         let changes = self.server.changes.subscribe();
         let turned = self.with_store_faults(|server| {
             let wall = server.wall();
             engine.turn(iter::from_fn(|| server.inbox.pop_front()), wall)
         });
-        // A sweep lasts a few turns, so chance alone would hardly ever crash one.
+
+        // Crash more often during a sweep. It lasts only a few turns, and would otherwise hardly ever be hit.
         let is_busy = engine.next_turn() <= Instant::now();
-        if turned.is_none() || is_busy && self.happens(|faults| 6.0 * faults.crash) {
+        if turned.is_none() || (is_busy && self.happens(|faults| 6.0 * faults.crash)) {
             return self.crash();
         }
+
         self.server.engine = Some(engine);
         self.break_a_tie();
-        // Every total that appears is such a change.
+        // Check after every change of a run, which includes each new total, and sometimes besides.
         if changes.has_changed().unwrap() || self.rng.random_bool(0.03) {
-            self.look();
+            self.check_status();
         }
     }
 
-    /// Perhaps fails one read or commit of the work, which must then fail too, and only then.
+    /// Runs `work`, perhaps with one failing read or commit. Asserts that `work` fails exactly if the store did.
     pub fn with_store_faults<T>(
         &mut self,
         work: impl FnOnce(&mut Server) -> Result<T, Error>,
     ) -> Option<T> {
-        if self.happens(|faults| faults.store) {
+        if self.happens(|faults| faults.store_failure) {
             planted::fail_after(self.rng.random_range(0..12));
         }
         let outcome = work(&mut self.server);
-        let has_struck = planted::take_back();
+        let has_failed = planted::take_back();
         assert_eq!(
             outcome.is_err(),
-            has_struck,
+            has_failed,
             "a fault of the store was missed: {:?}",
             outcome.as_ref().err()
         );
-        self.checker.meet(has_struck, checker::STORE_FAULT);
+        self.checker.note_if(has_failed, checker::STORE_FAULT);
         outcome.ok()
     }
 
-    /// One at a time, as the real task does.
+    /// Perhaps counts the next tie-break. Like the real task, it handles one at a time.
     fn break_a_tie(&mut self) {
         let Some(task) = self.server.queue().and_then(Queue::next_tie_break) else {
             return;
         };
         if self.server.inbox.is_empty() && self.rng.random_bool(0.3) {
-            let (known, host) = (Known::of_run(&task.run.id), &self.server.config.host);
+            let known = KnownPlan::of_run(&task.run.id);
+            let host = &self.server.config.host;
             let tally = if host == WRONG_HOST {
                 known.wrong(task.job)
             } else {
@@ -173,8 +174,8 @@ impl World {
         }
     }
 
-    /// Shows the checker what a client would see, unless the coordinator is down.
-    pub fn look(&mut self) -> Option<Status> {
+    /// Checks the invariants and returns the status, or returns `None` if the coordinator is down.
+    pub fn check_status(&mut self) -> Option<Status> {
         Some(self.checker.check(self.server.queue()?))
     }
 
@@ -202,15 +203,15 @@ impl World {
             return self.crash();
         };
         let is_long = queue.headers().iter().any(|run| run.jobs > 1024);
-        self.checker.meet(
+        self.checker.note_if(
             is_long && queue.is_sweeping(),
             checker::RESTART_IN_LONG_SWEEP,
         );
         self.server.engine = Some(Engine::new(queue, true, self.server.changes.clone()));
-        self.look();
+        self.check_status();
     }
 
-    pub fn trouble_server(&mut self) {
+    pub fn inject_server_faults(&mut self) {
         if self.happens(|faults| faults.clock_jump) {
             let jump = Duration::from_secs(*[1, 60, 1 << 20].choose(&mut self.rng).unwrap());
             let epoch = &mut self.server.epoch;

@@ -1,9 +1,9 @@
-//! Finds the process that has a state directory.
+//! Finds the process that holds a state directory's lock.
 //!
-//! Every such process serves a Unix socket there. A socket that connects is proof, since neither a copy
-//! of the directory nor a killed process has one. Another user, or another host on a shared disk, cannot
-//! use the socket and goes by the address. An address proves nothing, since a port is used again. So each
-//! request names the id in the `holder` file, and any other process refuses it.
+//! Every such process serves a Unix socket in the directory. A successful connection proves that it runs,
+//! since nothing listens in a copy of the directory or after a kill. Another user, or another host on a shared
+//! disk, cannot use the socket and uses the `address` file instead. That port may since have been reused, so
+//! each request carries the id from the `holder` file, and a process with another id rejects the request.
 
 use std::io::{self, Write};
 use std::os::unix::fs::MetadataExt;
@@ -18,22 +18,23 @@ use tonic::codegen::http::HeaderValue;
 use super::published::Published;
 use super::{HOLDER_FILE, SOCKET_FILE, is_locked};
 
-/// Who has a state directory.
+/// Whether a running process holds a state directory.
 pub enum Holder {
-    /// A running process, which is reached in this way.
+    /// A process holds the directory, and this is how to reach it.
     Live(Remote),
-    /// Nobody.
+    /// No process holds the directory.
     Stopped,
 }
 
-/// Finds who has `dir`. `by_address` leads to the address in its `address` file.
+/// Finds the process that holds `dir`. `by_address` connects to the address in the `address` file.
 ///
-/// Fails as unreachable while a process has the directory and does not serve it.
+/// Fails with [`Failure::Unreachable`] if a process holds the directory but cannot be called.
 pub async fn find(dir: &Path, by_address: Remote) -> Result<Holder, Failure> {
     let socket = dir.join(SOCKET_FILE);
     if with_socket_path(&socket, |path| UnixStream::connect(path)).is_ok() {
         return Ok(Holder::Live(Remote::at_socket(socket)));
     }
+
     match (HolderFile::read(dir), is_locked(dir)) {
         (Some(holder), true) => Ok(Holder::Live(by_address.meant_for(holder.id))),
         (None, true) => Err(Failure::Unreachable(format!(
@@ -41,19 +42,20 @@ pub async fn find(dir: &Path, by_address: Remote) -> Result<Holder, Failure> {
              or the `count` of another user or host",
             dir.display()
         ))),
-        // Some shared file systems show no locks across hosts, so only an answer tells.
-        (Some(holder), false) if holder.is_elsewhere => {
+        // Some shared file systems show no locks across hosts, so try calling the holder.
+        (Some(holder), false) if holder.is_from_other_host => {
             let remote = by_address.meant_for(holder.id);
-            Ok(if answers(&remote).await {
-                Holder::Live(remote)
+            if answers(&remote).await {
+                Ok(Holder::Live(remote))
             } else {
-                Holder::Stopped
-            })
+                Ok(Holder::Stopped)
+            }
         }
         (_, false) => Ok(Holder::Stopped),
     }
 }
 
+/// Whether a call reaches the coordinator. An error reply, such as "no such run", also counts.
 async fn answers(remote: &Remote) -> bool {
     let reply = StatusServiceClient::new(remote.channel())
         .get_run(GetRunRequest::default())
@@ -65,25 +67,22 @@ async fn answers(remote: &Remote) -> bool {
 pub(crate) fn publish_holder(dir: &Path) -> io::Result<(Published, HeaderValue)> {
     let id = format!("{:032x}", rand::random::<u128>());
     let file = Published::new(dir.join(HOLDER_FILE), |mut file| {
-        writeln!(
-            file,
-            "{id}\n{}\n{}",
-            gethostname::gethostname().display(),
-            file.metadata()?.ino()
-        )
+        let host = gethostname::gethostname();
+        let inode = file.metadata()?.ino();
+        writeln!(file, "{id}\n{}\n{inode}", host.display())
     })?;
     Ok((file, id.parse().expect("hex digits")))
 }
 
-/// Three lines: a random id, the host, and the file's own inode number, which tells it from a copy.
+/// The `holder` file. Its three lines are a random id, the host, and the file's own inode number, which
+/// distinguishes the original file from a copy.
 struct HolderFile {
     id: HeaderValue,
-    /// Whether it was written on another host.
-    is_elsewhere: bool,
+    is_from_other_host: bool,
 }
 
 impl HolderFile {
-    /// `None` for a copy.
+    /// Returns `None` if the file is missing, malformed, or a copy.
     fn read(dir: &Path) -> Option<Self> {
         let path = dir.join(HOLDER_FILE);
         let text = read_text("holder", &path).ok()?;
@@ -93,7 +92,7 @@ impl HolderFile {
         let is_original = inode.parse() == Ok(path.metadata().ok()?.ino());
         is_original.then_some(Self {
             id: id.parse().ok()?,
-            is_elsewhere: gethostname::gethostname() != host,
+            is_from_other_host: gethostname::gethostname() != host,
         })
     }
 }
@@ -108,12 +107,12 @@ mod tests {
     fn only_the_original_file_of_another_host_is_worth_a_call() {
         let dir = tempfile::tempdir().unwrap();
         let _published = publish_holder(dir.path()).unwrap();
-        assert!(!HolderFile::read(dir.path()).unwrap().is_elsewhere);
+        assert!(!HolderFile::read(dir.path()).unwrap().is_from_other_host);
 
         let path = dir.path().join(HOLDER_FILE);
         let inode = path.metadata().unwrap().ino();
         fs::write(&path, format!("abc\nanother-host\n{inode}\n")).unwrap();
-        assert!(HolderFile::read(dir.path()).unwrap().is_elsewhere);
+        assert!(HolderFile::read(dir.path()).unwrap().is_from_other_host);
 
         let copy = tempfile::tempdir().unwrap();
         fs::copy(&path, copy.path().join(HOLDER_FILE)).unwrap();

@@ -1,7 +1,10 @@
-//! The state directory: the names of its files, its lock, and how to [`find`] the process that has it.
+//! The state directory: the names of its files, its lock, and how to [`find`] the process that holds it.
 //!
-//! The `format` file marks the directory as ours, gives the version of what is in it, and is the lock.
-//! All of that is settled before sled sees the directory.
+//! The `format` file marks the directory as ours, gives the store's format version, and is the lock. It is
+//! checked and locked before sled opens anything.
+//!
+//! `holder` finds the process of a directory, and [`own_ports`] finds the directory of a port. `published` has
+//! the files that exist only while a port is open.
 
 mod holder;
 pub mod own_ports;
@@ -19,22 +22,23 @@ pub use self::holder::{Holder, find};
 use crate::error::Error;
 use crate::files::is_at;
 
-/// Goes up with any change to `store/stored.rs` or to sled's own format.
+/// The store's format version. Raise it with any change to `store/stored.rs` or to sled's own format.
 pub(crate) const FORMAT_VERSION: u32 = 3;
 const FORMAT_PREFIX: &str = "nqueens state ";
 pub(crate) const FORMAT_FILE: &str = "format";
+/// The subdirectory that holds sled's files.
 pub(crate) const STORE: &str = "store";
 /// Holds the address of the coordinator's port while that is served.
 pub const ADDRESS_FILE: &str = "address";
 /// Holds the admin token.
 pub const ADMIN_TOKEN_FILE: &str = "admin-token";
-/// Holds the worker token, unless that is given.
+/// Holds the worker token, unless the user gave one.
 pub(crate) const WORKER_TOKEN_FILE: &str = "token";
 /// Holds the token that only reads, under `--private`.
 pub(crate) const READ_TOKEN_FILE: &str = "read-token";
-/// The Unix socket through which the directory's owner reaches the process that has it.
+/// The Unix socket through which the directory's owner reaches the process that holds it.
 pub(crate) const SOCKET_FILE: &str = "socket";
-/// Tells the process behind the address from any other. See [`find`].
+/// Identifies the process that listens at the published address. See [`find`].
 const HOLDER_FILE: &str = "holder";
 
 /// Where a run's ledger is kept.
@@ -42,8 +46,8 @@ pub fn ledger_path(dir: &Path, run: &str) -> PathBuf {
     dir.join(format!("ledger-{run}.csv"))
 }
 
-/// Whether a process has the directory's lock. The test takes a shared lock for a moment, which a
-/// starting coordinator waits out.
+/// Whether a process holds the directory's lock. The test briefly takes a shared lock, which does no harm
+/// because a starting coordinator retries.
 pub fn is_locked(dir: &Path) -> bool {
     let format = File::open(dir.join(FORMAT_FILE));
     format.is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
@@ -57,34 +61,39 @@ pub fn holds_state(dir: &Path) -> bool {
             .all(|name| dir.join(STORE).join(name).is_file())
 }
 
-/// Deletes a state directory, unless a process has it.
+/// Deletes a state directory, unless a process holds its lock.
 pub fn remove_state(dir: &Path) -> Result<(), Error> {
     let _lock = lock_format(dir)?;
-    // Renamed first, so that a crash cannot leave half of it under its name.
-    let doomed = dir.with_extension(format!("removed-{}", std::process::id()));
-    fs::rename(dir, &doomed)
-        .and_then(|()| fs::remove_dir_all(doomed))
+    // Rename first, so that a crash cannot leave a half-deleted directory under the original name.
+    let renamed = dir.with_extension(format!("removed-{}", std::process::id()));
+    fs::rename(dir, &renamed)
+        .and_then(|()| fs::remove_dir_all(renamed))
         .map_err(|error| io_error(dir, error))
 }
 
 /// A state directory that this process has locked, until the value is dropped.
 pub(crate) struct Directory {
     pub path: PathBuf,
-    /// The store is yet to be made, or making it was cut short, or `format` was lost.
+    /// Whether the `format` file was empty: the store is not created yet, its creation was interrupted, or the
+    /// file was lost.
     pub is_new: bool,
     format: File,
 }
 
 impl Directory {
+    /// Locks the directory, creating it if need be, and checks its format version.
     pub fn lock(dir: &Path) -> Result<Self, Error> {
-        let failed = |error| io_error(dir, error);
         let format = lock_format(dir)?;
         let mut text = Vec::new();
-        (&format).take(64).read_to_end(&mut text).map_err(failed)?;
+        (&format)
+            .take(64)
+            .read_to_end(&mut text)
+            .map_err(|error| io_error(dir, error))?;
         if !text.is_empty() {
             check_version(dir, &String::from_utf8_lossy(&text))?;
         }
-        // What a killed process left of these would lead commands to whoever has its port now.
+
+        // Stale files from a killed process would send commands to whatever has its port now.
         for name in [ADDRESS_FILE, HOLDER_FILE] {
             let _ = fs::remove_file(dir.join(name));
         }
@@ -95,43 +104,49 @@ impl Directory {
         })
     }
 
-    /// Notes that the store is made, and may have rows of this program's format. From now on an empty
-    /// store is a damaged one, and an older program keeps out.
+    /// Writes the format version, once the store exists. From then on an empty store counts as damaged, and
+    /// older programs refuse the directory.
     pub fn mark_as_made(&mut self) -> io::Result<()> {
-        // In place, because the file is the lock.
+        // Write in place: replacing the file would lose the lock.
         self.format
             .write_all_at(format!("{FORMAT_PREFIX}{FORMAT_VERSION}\n").as_bytes(), 0)?;
         self.format.sync_all()
     }
 }
 
-/// Makes the directory and the file if need be.
+/// Opens and locks the `format` file. Creates the directory and the file if need be.
 fn lock_format(dir: &Path) -> Result<File, Error> {
-    let (path, failed) = (dir.join(FORMAT_FILE), |error| io_error(dir, error));
+    let path = dir.join(FORMAT_FILE);
     loop {
-        fs::create_dir_all(dir).map_err(failed)?;
-        if !holds_state(dir) && holds_foreign_files(dir).map_err(failed)? {
+        fs::create_dir_all(dir).map_err(|error| io_error(dir, error))?;
+        if !holds_state(dir) && holds_foreign_files(dir).map_err(|error| io_error(dir, error))? {
             return Err(Error::NotOurs(dir.into()));
         }
+
         let format = File::options()
             .read(true)
             .write(true)
             .create(true)
             .truncate(false)
             .open(&path)
-            .map_err(failed)?;
-        retry_for_a_second(|| format.try_lock()).map_err(|error| match error {
-            TryLockError::WouldBlock => Error::Locked(dir.into()),
-            TryLockError::Error(error) => Error::Io {
-                dir: dir.into(),
-                cause: format!("cannot lock it: {error}"),
-                remedy: "use a file system that has file locks, such as a local disk, or Lustre mounted with `flock`",
-            },
-        })?;
-        // Whoever had the lock may have removed the directory.
+            .map_err(|error| io_error(dir, error))?;
+        retry_for_a_second(|| format.try_lock()).map_err(|error| lock_error(dir, error))?;
+
+        // Start again if the lock's previous holder removed the directory.
         if is_at(&format, &path) {
             return Ok(format);
         }
+    }
+}
+
+fn lock_error(dir: &Path, error: TryLockError) -> Error {
+    match error {
+        TryLockError::WouldBlock => Error::Locked(dir.into()),
+        TryLockError::Error(error) => Error::Io {
+            dir: dir.into(),
+            cause: format!("cannot lock it: {error}"),
+            remedy: "use a file system that has file locks, such as a local disk, or Lustre mounted with `flock`",
+        },
     }
 }
 
@@ -151,13 +166,15 @@ fn check_version(dir: &Path, text: &str) -> Result<(), Error> {
     }
 }
 
-/// A fresh volume has `lost+found`, and the files that give access may be put in place before the first start.
+/// Whether `dir` is no state directory and has files of something else. `lost+found` is allowed, for a fresh
+/// volume. So are the address and token files, which may be put in place before the first start.
 fn holds_foreign_files(dir: &Path) -> io::Result<bool> {
     let names = file_names(dir)?;
-    let expected =
-        |name: &String| name == "lost+found" || name == ADDRESS_FILE || name.contains("token");
+    let all_expected = names
+        .iter()
+        .all(|name| name == "lost+found" || name == ADDRESS_FILE || name.contains("token"));
     // Another process may have made the directory since the caller looked.
-    Ok(!holds_state(dir) && !names.iter().all(expected))
+    Ok(!holds_state(dir) && !all_expected)
 }
 
 pub(crate) fn file_names(dir: &Path) -> io::Result<Vec<String>> {
@@ -166,7 +183,7 @@ pub(crate) fn file_names(dir: &Path) -> io::Result<Vec<String>> {
         .collect()
 }
 
-/// For locks, since one can outlive a killed process for a moment.
+/// Retries `attempt` for up to a second. Used for locks, which can briefly outlive a killed process.
 pub(crate) fn retry_for_a_second<T, E>(mut attempt: impl FnMut() -> Result<T, E>) -> Result<T, E> {
     for _ in 0..50 {
         if let Ok(value) = attempt() {
@@ -177,6 +194,7 @@ pub(crate) fn retry_for_a_second<T, E>(mut attempt: impl FnMut() -> Result<T, E>
     attempt()
 }
 
+/// An [`Error::Io`] with a remedy that suits the kind of error.
 pub(crate) fn io_error(dir: &Path, error: io::Error) -> Error {
     let remedy = match error.kind() {
         ErrorKind::StorageFull | ErrorKind::QuotaExceeded => {
@@ -192,28 +210,31 @@ pub(crate) fn io_error(dir: &Path, error: io::Error) -> Error {
     }
 }
 
+/// An [`Error::Damaged`] whose remedy names the ledger files to restore from.
 pub(crate) fn damaged(dir: &Path, cause: impl ToString) -> Error {
     let mut ledgers = file_names(dir).unwrap_or_default();
     ledgers.retain(|name| name.starts_with("ledger-") && name.ends_with(".csv"));
     ledgers.sort();
-    let import = |name| {
-        format!(
-            "`nqueens import {} --state NEW_DIR`",
-            dir.join(name).display()
-        )
-    };
+
     let remedy = match &ledgers[..] {
-        [] => {
-            "it has no ledger file, so restore an exported one with `nqueens import LEDGER --state NEW_DIR` \
-               or start again in a new directory"
-                .into()
-        }
-        [only] => format!("restore its run with {}", import(only)),
-        [first, ..] => format!("restore a run with {}, and likewise from each ledger file", import(first)),
+        [] => String::from(
+            "it has no ledger file, so restore an exported one with \
+             `nqueens import LEDGER --state NEW_DIR` or start again in a new directory",
+        ),
+        [only] => format!("restore its run with {}", import_command(dir, only)),
+        [first, ..] => format!(
+            "restore a run with {}, and likewise from each ledger file",
+            import_command(dir, first)
+        ),
     };
     Error::Damaged {
         dir: dir.into(),
         cause: cause.to_string(),
         remedy,
     }
+}
+
+fn import_command(dir: &Path, ledger: &str) -> String {
+    let path = dir.join(ledger);
+    format!("`nqueens import {} --state NEW_DIR`", path.display())
 }

@@ -1,9 +1,9 @@
-//! Leads a user's commands from a port of this machine to the admin token of their own coordinator.
+//! Lets a user's commands find the admin token of their own coordinator, given only its local port.
 //!
-//! While a port is open, a link in the user's directory points to its state directory. The link's name holds
-//! the host, since machines may share that directory, and the bound address. A link proves nothing: a killed
-//! process leaves one behind, and anybody may then take its port. So a token that is found here must be used
-//! only in a handshake that does not reveal it.
+//! While a port is open, a symlink in the user's directory points to the coordinator's state directory. The
+//! link's name has the bound address, and the host, since machines may share the user's directory. A link may
+//! be stale: a killed process leaves it behind, and anybody may then bind the port. So a token that is found
+//! here must be used only in a handshake that does not reveal it.
 
 use std::fs;
 use std::io;
@@ -22,16 +22,13 @@ impl OwnPort {
     pub fn add(home: &Path, bound: SocketAddr, state: &Path) -> io::Result<Self> {
         let state = state.canonicalize()?;
         for (link, _) in links(home) {
-            if leads_to(&link, &state) || !is_locked(&link) {
+            if points_to(&link, &state) || !is_locked(&link) {
                 let _ = fs::remove_file(link);
             }
         }
-        // The random part keeps a process that is ending from removing its successor's link.
-        let link = home.join(format!(
-            "{}{bound},{:08x}",
-            name_prefix(),
-            rand::random::<u32>()
-        ));
+        // The random suffix keeps a process that is exiting from removing its successor's link.
+        let suffix: u32 = rand::random();
+        let link = home.join(format!("{}{bound},{suffix:08x}", name_prefix()));
         std::os::unix::fs::symlink(state, &link)?;
         Ok(Self(link))
     }
@@ -51,18 +48,19 @@ pub fn tokens(home: &Path, port: u16) -> Vec<Token> {
         .collect()
 }
 
-/// Whether it is the running process of `state` that answers at `address`.
+/// Whether the process that holds the directory `state` is the one that listens at `address`.
 pub fn is_held_by(home: &Path, address: SocketAddr, state: &Path) -> bool {
-    // A process that opens no port leaves an earlier one's link in place, but removes its address.
+    // A process that opens no port leaves its predecessor's link in place, but removes the address file.
     state.join(ADDRESS_FILE).exists()
-        && links(home).any(|(link, bound)| covers(bound, address) && leads_to(&link, state))
+        && links(home).any(|(link, bound)| covers(bound, address) && points_to(&link, state))
 }
 
+/// Whether a socket that is bound to `bound` receives the connections to `address`.
 fn covers(bound: SocketAddr, address: SocketAddr) -> bool {
-    bound == address || bound.ip().is_unspecified() && bound.port() == address.port()
+    bound == address || (bound.ip().is_unspecified() && bound.port() == address.port())
 }
 
-fn leads_to(link: &Path, state: &Path) -> bool {
+fn points_to(link: &Path, state: &Path) -> bool {
     fs::read_link(link).is_ok_and(|target| target == state)
 }
 

@@ -6,7 +6,8 @@ use std::path::PathBuf;
 
 use crate::files::{is_at, replace};
 
-/// A file that is removed on drop, so that nobody goes to an address that another server has taken over.
+/// A file that tells clients how to reach this process. It is removed on drop, so that no client connects to
+/// an address that another server has since taken.
 pub struct Published {
     path: PathBuf,
     file: File,
@@ -23,9 +24,9 @@ impl Published {
 
 impl Drop for Published {
     fn drop(&mut self) {
-        // The next coordinator may have the directory already.
+        // The next coordinator may already have replaced the file with its own.
         if is_at(&self.file, &self.path) {
-            // Clients cope with one that stays, as they must after a kill.
+            // A failure is harmless: clients must handle a stale file anyway, since a kill leaves one.
             let _ = fs::remove_file(&self.path);
         }
     }

@@ -1,7 +1,7 @@
 //! Keeps each run's ledger as a file beside the store.
 //!
-//! The file is written at gaps that grow with the run's age, so that a damaged store costs at most about half
-//! of the work or one hour. It is also written when a doubt is raised or ended, when the run ends, and at a stop.
+//! The file is written at intervals that grow with the run's age, so that a damaged store costs at most about half
+//! of the work or one hour. It is also written when a doubt is raised or ended, when the run ends, and at shutdown.
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};
@@ -23,40 +23,44 @@ use crate::state_dir::{damaged, ledger_path};
 use crate::store::records::Records;
 use crate::store::stored::Revisions;
 
-const FIRST_GAP_SECONDS: u64 = 30;
-const LONGEST_GAP_SECONDS: u64 = 3600;
-/// How often the clock is looked at.
+const FIRST_INTERVAL_SECONDS: u64 = 30;
+const LONGEST_INTERVAL_SECONDS: u64 = 3600;
+/// How often to check whether a file is due.
 const TICK: Duration = Duration::from_secs(5);
 /// How soon a failed write is tried again.
 const RETRY: Duration = Duration::from_secs(60);
 
-/// What a coordinator knows of its ledger files.
+/// Writes a coordinator's ledger files. Spawn [`run`](Self::run) for the periodic writes, and call
+/// [`write_all`](Self::write_all) at shutdown. [`problems`](Self::problems) lists the failures.
 #[derive(Default)]
 pub(crate) struct Backups {
-    /// For each run, how many counts the store had at first, until this process has written its file. The
-    /// lock is held for a whole round of writing.
+    /// For each run, how many counts the store had when this process first saw the run, to detect a file that
+    /// is ahead of the store. `None` once this process has written the file. The lock is held for a whole
+    /// round, so that rounds do not overlap.
     counts_at_start: tokio::sync::Mutex<BTreeMap<String, Option<u64>>>,
     /// Why the last attempt failed, for each run whose file is behind.
     failures: Mutex<BTreeMap<String, String>>,
 }
 
+/// Which of the out-of-date files a round of writing covers.
 #[derive(Clone, Copy, PartialEq)]
 enum Round {
+    /// Those that the schedule calls for.
     Due,
     All,
 }
 
 impl Backups {
-    /// One for each run whose file cannot be written.
+    /// A problem for each run whose ledger file cannot be written.
     pub fn problems(&self) -> Vec<Problem> {
-        let problem = |(run, cause): (&String, &String)| Problem {
-            serious: false,
-            what: format!("The ledger file of run {run} cannot be written: {cause}."),
-            advice:
-                "The run has no fresh backup. Mend the disk, or take one with `nqueens export`."
-                    .into(),
-        };
-        self.failures().iter().map(problem).collect()
+        let mut problems = Vec::new();
+        for (run, cause) in self.failures().iter() {
+            problems.push(Problem { serious: false,
+what: format!("The ledger file of run {run} cannot be written: {cause}."),
+advice: "The run has no fresh backup. Fix the disk, or make a backup with `nqueens export`.".into(),
+});
+        }
+        problems
     }
 
     fn failures(&self) -> MutexGuard<'_, BTreeMap<String, String>> {
@@ -87,23 +91,24 @@ impl Backups {
             .await
     }
 
-    /// A file that cannot be written does not hold up the others.
+    /// Writes the files that `round` covers. After a failure it writes the other files, and then returns the
+    /// first error.
     async fn write_round(
         &self,
         handle: &Handle,
         round: Round,
-        give_up: &CancellationToken,
+        cancel: &CancellationToken,
     ) -> Result<(), Error> {
         let mut counts_at_start = self.counts_at_start.lock().await;
-        let look = handle.call(|queue| {
-            Ok(queue
-                .store()
-                .own_dir()
-                .map(|dir| (dir.to_owned(), queue.ledger_states())))
+        let states = handle.call(|queue| {
+            let dir = queue.store().own_dir();
+            Ok(dir.map(|dir| (dir.to_owned(), queue.ledger_states())))
         });
-        let Some((dir, runs)) = look.await? else {
+        let Some((dir, runs)) = states.await? else {
+            // A store in memory has no ledger files.
             return Ok(());
         };
+
         let mut outcome = Ok(());
         for run in runs {
             let path = ledger_path(&dir, &run.id);
@@ -113,16 +118,17 @@ impl Backups {
             if !is_due(&run, round, modified_at(&path), wall_clock().as_secs()) {
                 continue;
             }
-            match write(handle, &dir, &run, *at_start, give_up.clone()).await? {
+
+            match write(handle, &dir, &run, *at_start, cancel.clone()).await? {
                 Ok(()) => {
                     tracing::debug!(run = run.id, "wrote {}", path.display());
-                    // Before the next call, which fails during shutdown: the last round must not take this
-                    // process's own file for one that knows more than the store.
+                    // Clear this before the call below, which fails during shutdown. Otherwise the final
+                    // round would mistake the file just written for one that is ahead of the store.
                     *at_start = None;
                     self.failures().remove(&run.id);
                     let revision = run.revisions.current;
                     handle
-                        .about(&run.id, move |queue, id| {
+                        .call_with_name(&run.id, move |queue, id| {
                             queue.set_saved_revision(id, revision)
                         })
                         .await?;
@@ -130,11 +136,8 @@ impl Backups {
                 Err(error) if error.kind() == io::ErrorKind::Interrupted => break,
                 Err(error) => {
                     let cause = error.to_string();
-                    if self
-                        .failures()
-                        .insert(run.id.clone(), cause.clone())
-                        .is_none()
-                    {
+                    let previous = self.failures().insert(run.id.clone(), cause.clone());
+                    if previous.is_none() {
                         tracing::warn!(run = run.id, "cannot write {}: {cause}", path.display());
                     }
                     outcome = outcome.and(Err(Error::Backup { path, cause }));
@@ -145,79 +148,73 @@ impl Backups {
     }
 }
 
-/// The file's own time decides, so a coordinator that is restarted every half hour writes it too.
-fn is_due(run: &LedgerState, round: Round, file_at: Option<u64>, now: u64) -> bool {
+/// Whether to write the run's ledger file now. The schedule goes by `written_at`, the file's modification
+/// time, and not by uptime, so that a coordinator which is often restarted still writes its files.
+fn is_due(run: &LedgerState, round: Round, written_at: Option<u64>, now: u64) -> bool {
     let Revisions {
         current,
         urgent,
         saved,
     } = run.revisions;
-    match (saved, file_at) {
+    match (saved, written_at) {
         (Some(saved), Some(_)) if saved == current => false,
         _ if round == Round::All || run.has_ended => true,
-        (Some(saved), Some(file_at)) => {
-            let gap = file_at
+        (Some(saved), Some(written_at)) => {
+            let interval = written_at
                 .saturating_sub(run.submitted_at)
-                .clamp(FIRST_GAP_SECONDS, LONGEST_GAP_SECONDS);
-            saved < urgent || now.abs_diff(file_at) >= gap
+                .clamp(FIRST_INTERVAL_SECONDS, LONGEST_INTERVAL_SECONDS);
+            saved < urgent || now.abs_diff(written_at) >= interval
         }
         (Some(_), None) => true,
-        (None, _) => now.abs_diff(run.submitted_at) >= FIRST_GAP_SECONDS,
+        (None, _) => now.abs_diff(run.submitted_at) >= FIRST_INTERVAL_SECONDS,
     }
 }
 
 fn modified_at(path: &Path) -> Option<u64> {
-    let modified = fs::metadata(path)
-        .ok()
-        .filter(fs::Metadata::is_file)?
-        .modified()
-        .ok()?;
-    Some(
-        modified
-            .duration_since(UNIX_EPOCH)
-            .unwrap_or_default()
-            .as_secs(),
-    )
+    let metadata = fs::metadata(path).ok().filter(fs::Metadata::is_file)?;
+    let since_epoch = metadata.modified().ok()?.duration_since(UNIX_EPOCH);
+    Some(since_epoch.unwrap_or_default().as_secs())
 }
 
-/// The outer error is the store's, and the inner one the file's.
+/// Writes one run's ledger file. The outer error means that the store has failed, which stops the
+/// coordinator. The inner error means only that the file could not be written.
 async fn write(
     handle: &Handle,
     dir: &Path,
     run: &LedgerState,
     counts_at_start: Option<u64>,
-    give_up: CancellationToken,
+    cancel: CancellationToken,
 ) -> Result<io::Result<()>, Error> {
     let (header, records) = handle.ledger(&run.id).await?;
     let dir = dir.to_owned();
     let counts = run.counts;
-    let write = move || {
+    let writing = tokio::task::spawn_blocking(move || {
         if let Some(counts) = counts_at_start {
-            keep_fuller_file(&dir, &header, counts)?;
+            keep_file_if_ahead_of_store(&dir, &header, counts)?;
         }
         files::replace(&ledger_path(&dir, &header.id), 0o666, |file| {
-            if fill(file, &header, records, &give_up)? < counts {
-                return Err(io::Error::other(damaged(
-                    &dir,
-                    format!("it has lost results of run {}", header.id),
-                )));
+            let counts_written = write_csv(file, &header, records, &cancel)?;
+            if counts_written < counts {
+                let cause = format!("it has lost results of run {}", header.id);
+                return Err(io::Error::other(damaged(&dir, cause)));
             }
             Ok(())
         })
+    });
+    let Err(error) = writing.await.map_err(|_| Error::Closed)? else {
+        return Ok(Ok(()));
     };
-    match tokio::task::spawn_blocking(write)
-        .await
-        .map_err(|_| Error::Closed)?
-        .map_err(io::Error::downcast::<Error>)
-    {
-        Ok(_) => Ok(Ok(())),
-        Err(Err(of_file)) => Ok(Err(of_file)),
-        Err(Ok(of_store)) => handle.call(|queue| Err(queue.fail(of_store))).await,
+
+    // An error of the store comes wrapped in an `io::Error`.
+    match error.downcast::<Error>() {
+        Ok(store_error) => handle.call(|queue| Err(queue.fail(store_error))).await,
+        Err(file_error) => Ok(Err(file_error)),
     }
 }
 
-/// A store that was put back from an older copy knows less than the file beside it, which is therefore renamed.
-fn keep_fuller_file(dir: &Path, run: &RunHeader, counts: u64) -> io::Result<()> {
+/// Renames the run's ledger file if it has counts or doubts that the store lacks, so that it is not
+/// overwritten. That happens when the store was restored from an older copy.
+fn keep_file_if_ahead_of_store(dir: &Path, run: &RunHeader, counts: u64) -> io::Result<()> {
     let id = &run.id;
     let path = ledger_path(dir, id);
     let Some(file) = File::open(&path)
@@ -226,6 +223,7 @@ fn keep_fuller_file(dir: &Path, run: &RunHeader, counts: u64) -> io::Result<()> 
     else {
         return Ok(());
     };
+
     let has_other_doubts = file
         .header()
         .policy
@@ -237,28 +235,28 @@ fn keep_fuller_file(dir: &Path, run: &RunHeader, counts: u64) -> io::Result<()> 
         fs::rename(path, &kept)?;
         tracing::warn!(
             run = id,
-            "{} knows more than the store: add it with `nqueens import`",
+            "{} has counts or doubts that the store lacks: add them with `nqueens import`",
             kept.display()
         );
     }
     Ok(())
 }
 
-/// Writes the ledger, and gives the number of its counts.
-fn fill(
+/// Writes the ledger, and returns the number of counts in it.
+fn write_csv(
     mut file: &File,
     header: &RunHeader,
     records: Records,
-    give_up: &CancellationToken,
+    cancel: &CancellationToken,
 ) -> io::Result<u64> {
     let mut counts = 0;
     let records = records.inspect(|record| {
-        counts += record
-            .as_ref()
-            .map_or(0, |(_, record)| record.counts().len())
+        if let Ok((_, record)) = record {
+            counts += record.counts().len();
+        }
     });
     for chunk in chunks(header, records) {
-        if give_up.is_cancelled() {
+        if cancel.is_cancelled() {
             return Err(io::ErrorKind::Interrupted.into());
         }
         file.write_all(chunk.map_err(io::Error::other)?.as_bytes())?;
@@ -285,12 +283,23 @@ mod tests {
         }
     }
 
+    fn ended_run(saved: u64) -> LedgerState {
+        LedgerState {
+            has_ended: true,
+            ..run(Some(saved), 5)
+        }
+    }
+
+    fn is_due_at_20_000(run: LedgerState, written_at: Option<u64>) -> bool {
+        is_due(&run, Round::Due, written_at, 20_000)
+    }
+
     #[test]
     fn a_busy_run_is_written_after_half_a_minute_and_then_at_gaps_that_grow_to_an_hour() {
         let mut ages = Vec::new();
         for now in 10_000..22_000 {
-            let file_at = ages.last().map(|age| 10_000 + age);
-            if is_due(&run(file_at.map(|_| 1), 0), Round::Due, file_at, now) {
+            let written_at = ages.last().map(|age| 10_000 + age);
+            if is_due(&run(written_at.map(|_| 1), 0), Round::Due, written_at, now) {
                 ages.push(now - 10_000);
             }
         }
@@ -299,27 +308,14 @@ mod tests {
 
     #[test]
     fn a_doubt_an_end_or_a_lost_file_does_not_wait_for_the_gap() {
-        let is_due = |run, file_at| is_due(&run, Round::Due, file_at, 20_000);
-        assert!(!is_due(run(Some(5), 5), Some(19_999)));
-        assert!(is_due(run(Some(5), 6), Some(19_999)));
-        assert!(is_due(
-            LedgerState {
-                has_ended: true,
-                ..run(Some(5), 5)
-            },
-            Some(19_999)
-        ));
-        assert!(is_due(run(Some(9), 5), None));
+        assert!(!is_due_at_20_000(run(Some(5), 5), Some(19_999)));
+        assert!(is_due_at_20_000(run(Some(5), 6), Some(19_999)));
+        assert!(is_due_at_20_000(ended_run(5), Some(19_999)));
+        assert!(is_due_at_20_000(run(Some(9), 5), None));
         assert!(
-            is_due(run(Some(5), 5), Some(90_000)),
+            is_due_at_20_000(run(Some(5), 5), Some(90_000)),
             "the clock was set back"
         );
-        assert!(!is_due(
-            LedgerState {
-                has_ended: true,
-                ..run(Some(9), 5)
-            },
-            Some(10_000)
-        ));
+        assert!(!is_due_at_20_000(ended_run(9), Some(10_000)));
     }
 }

@@ -1,4 +1,8 @@
-//! A coordinator's background tasks. Each uses the handle, which knows nothing of them.
+//! A coordinator's background tasks, which are independent of each other. Each calls the queue through a
+//! [`Handle`](crate::Handle), and [`Coordinator`](crate::Coordinator) starts and stops them.
+//!
+//! `backup` writes the ledger files, `symmetric` counts the solutions that the check of a total needs, and
+//! `tiebreak` decides conflicts that no worker can.
 
 pub mod backup;
 pub mod symmetric;
@@ -8,7 +12,7 @@ use std::sync::Arc;
 
 use nqueens_search::Control;
 
-/// Ends a count when nobody waits for it any more.
+/// Stops a count on another thread when dropped, as when the task that waits for it is cancelled.
 struct StopOnDrop(Arc<Control>);
 
 impl Drop for StopOnDrop {

@@ -1,4 +1,4 @@
-//! Calls that are held open, and calls that are refused.
+//! Long polls for jobs, and the status codes of refused calls.
 
 use std::time::Duration;
 
@@ -11,10 +11,11 @@ use super::*;
 #[tokio::test]
 async fn a_request_for_jobs_is_held_until_there_is_news() {
     let coordinator = Coordinator::in_memory(Config::default());
-    let mut worker = Puppet::honest(&in_process(&coordinator)).await;
-    // Each `join!` sends the request first, so a reply that was not held would say the old reason.
+    let mut worker = ScriptedWorker::honest(&in_process(&coordinator)).await;
+    // Each `join!` sends the request first, so a reply that was not held would repeat the old reason.
     let (offer, _) = tokio::join!(biased; worker.lease(1, IdleReason::NoRuns), coordinator.submit(submission(0.0)));
     assert_eq!(offer.unwrap().leases.len(), 1);
+
     coordinator.pause("10").await.unwrap();
     let (offer, _) =
         tokio::join!(biased; worker.lease(1, IdleReason::Paused), coordinator.cancel("10"));
@@ -30,17 +31,15 @@ async fn a_held_request_is_answered_in_the_end() {
         lease: Duration::from_millis(300),
         ..Config::default()
     });
-    let mut worker = Puppet::honest(&in_process(&coordinator)).await;
+    let mut worker = ScriptedWorker::honest(&in_process(&coordinator)).await;
     assert_eq!(worker.work(1, IdleReason::NoRuns).await, IdleReason::NoRuns);
 }
 
 #[tokio::test]
 async fn each_kind_of_refusal_has_its_code() {
     let coordinator = Coordinator::in_memory(Config::default());
-    let (mut admin, board) = (
-        AdminServiceClient::new(in_process(&coordinator)),
-        Board::full(10).unwrap(),
-    );
+    let mut admin = AdminServiceClient::new(in_process(&coordinator));
+    let board = Board::full(10).unwrap();
     let good = rpc::SubmitRequest {
         board: Some((&board).into()),
         ..Default::default()
@@ -82,12 +81,12 @@ async fn each_kind_of_refusal_has_its_code() {
     );
     assert!(admin.submit(good).await.unwrap().into_inner().created);
 
-    let mut worker = Puppet::honest(&in_process(&coordinator)).await;
-    worker.me = rpc::Worker {
+    let mut worker = ScriptedWorker::honest(&in_process(&coordinator)).await;
+    worker.identity = rpc::Worker {
         id: 1,
         oldest_plan_version: 98,
         newest_plan_version: 99,
-        ..worker.me
+        ..worker.identity
     };
     assert_eq!(
         worker
@@ -97,7 +96,7 @@ async fn each_kind_of_refusal_has_its_code() {
             .code(),
         Code::FailedPrecondition
     );
-    worker.me.name = "x".repeat(2 << 20);
+    worker.identity.name = "x".repeat(2 << 20);
     assert_eq!(
         worker
             .lease(1, IdleReason::Unspecified)

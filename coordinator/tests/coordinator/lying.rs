@@ -12,10 +12,8 @@ async fn run_with_liar(audit: f64, lie: fn(u64) -> u128) -> Vec<Record> {
     let coordinator = Coordinator::open(dir.path(), Config::default()).unwrap();
     coordinator.submit(submission(audit)).await.unwrap();
     let transport = serve(&coordinator).await;
-    let (mut honest, mut liar) = (
-        Puppet::honest(&transport).await,
-        Puppet::join(&transport, "liar", lie).await,
-    );
+    let mut honest = ScriptedWorker::honest(&transport).await;
+    let mut liar = ScriptedWorker::join(&transport, "liar", lie).await;
     liar.work(20, IdleReason::Unspecified).await;
     tokio::join!(
         honest.work_until(IdleReason::Done),
@@ -55,10 +53,8 @@ async fn a_liar_stays_shut_out_across_a_restart_until_it_is_readmitted() {
     let coordinator = Coordinator::open(dir.path(), Config::default()).unwrap();
     coordinator.submit(submission(0.01)).await.unwrap();
     let transport = in_process(&coordinator);
-    let (mut honest, mut liar) = (
-        Puppet::honest(&transport).await,
-        Puppet::join(&transport, "liar", |job| u128::from(job == 0)).await,
-    );
+    let mut honest = ScriptedWorker::honest(&transport).await;
+    let mut liar = ScriptedWorker::join(&transport, "liar", |job| u128::from(job == 0)).await;
     liar.work(1, IdleReason::Unspecified).await;
     honest.work(1, IdleReason::Unspecified).await;
     liar.work_until(IdleReason::ShutOut).await;
@@ -73,7 +69,7 @@ async fn a_liar_stays_shut_out_across_a_restart_until_it_is_readmitted() {
     )
     .unwrap();
     let transport = serve(&coordinator).await;
-    let mut mended = Puppet::join(&transport, "liar", |_| 0).await;
+    let mut mended = ScriptedWorker::join(&transport, "liar", |_| 0).await;
     assert_eq!(
         mended.work(1, IdleReason::Unspecified).await,
         IdleReason::ShutOut
@@ -94,8 +90,8 @@ async fn without_audits_a_lie_fails_the_checks_and_a_recount_mends_it() {
     let coordinator = Coordinator::open(dir.path(), Config::default()).unwrap();
     coordinator.submit(submission(0.0)).await.unwrap();
     let transport = serve(&coordinator).await;
-    let mut honest = Puppet::honest(&transport).await;
-    Puppet::join(&transport, "liar", |_| 1)
+    let mut honest = ScriptedWorker::honest(&transport).await;
+    ScriptedWorker::join(&transport, "liar", |_| 1)
         .await
         .work(3, IdleReason::Unspecified)
         .await;

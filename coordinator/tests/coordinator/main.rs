@@ -51,18 +51,18 @@ async fn serve(coordinator: &Coordinator) -> Transport {
     remote.channel()
 }
 
-/// A worker that a test steers call by call.
+/// A worker that a test drives call by call.
 #[derive(Clone)]
-struct Puppet {
+struct ScriptedWorker {
     client: WorkerServiceClient<Transport>,
-    me: rpc::Worker,
-    /// What it adds to the true count of a job.
+    identity: rpc::Worker,
+    /// Gives the amount that this worker adds to the true count of a job.
     lie: fn(u64) -> u128,
 }
 
-impl Puppet {
+impl ScriptedWorker {
     async fn join(transport: &Transport, name: &str, lie: fn(u64) -> u128) -> Self {
-        let me = rpc::Worker {
+        let identity = rpc::Worker {
             id: rand::random(),
             name: name.into(),
             host: format!("{name}-host"),
@@ -77,11 +77,15 @@ impl Puppet {
         let mut client = WorkerServiceClient::new(transport.clone());
         client
             .hello(rpc::HelloRequest {
-                worker: Some(me.clone()),
+                worker: Some(identity.clone()),
             })
             .await
             .unwrap();
-        Self { client, me, lie }
+        Self {
+            client,
+            identity,
+            lie,
+        }
     }
 
     async fn honest(transport: &Transport) -> Self {
@@ -93,42 +97,40 @@ impl Puppet {
         max_jobs: u32,
         known: IdleReason,
     ) -> tonic::Result<rpc::LeaseJobsResponse> {
-        let (worker, known_idle_reason) = (Some(self.me.clone()), known.into());
         let request = rpc::LeaseJobsRequest {
-            worker,
+            worker: Some(self.identity.clone()),
             max_jobs,
-            known_idle_reason,
+            known_idle_reason: known.into(),
             ..Default::default()
         };
         Ok(self.client.lease_jobs(request).await?.into_inner())
     }
 
-    /// Leases jobs, counts them and reports. Returns why there were none, if so.
+    /// Leases jobs, counts them and reports. Returns the idle reason, which is `Unspecified` if there were jobs.
     async fn work(&mut self, max_jobs: u32, known: IdleReason) -> IdleReason {
         let offer = self.lease(max_jobs, known).await.unwrap();
         let Some(plan) = &offer.plan else {
             return offer.idle_reason();
         };
-        let (plan, mut counter) = (
-            Plan::try_from(plan).unwrap(),
-            Counter::new(Kernel::Portable).unwrap(),
-        );
-        let result = |lease: rpc::Lease| {
-            let count = counter
-                .count(&plan.job(lease.job).unwrap(), &Control::default())
-                .unwrap();
-            rpc::JobResult {
+        let plan = Plan::try_from(plan).unwrap();
+
+        let mut counter = Counter::new(Kernel::Portable).unwrap();
+        let mut results = Vec::new();
+        for lease in offer.leases {
+            let job = plan.job(lease.job).unwrap();
+            let count = counter.count(&job, &Control::default()).unwrap();
+            results.push(rpc::JobResult {
                 count: (count + (self.lie)(lease.job)).to_string(),
                 lease: Some(lease),
                 cpu_micros: 1,
                 wall_micros: 1,
                 balance: None,
-            }
-        };
-        let results = offer.leases.into_iter().map(result).collect();
+            });
+        }
+
         self.client
             .report(rpc::ReportRequest {
-                worker: Some(self.me.clone()),
+                worker: Some(self.identity.clone()),
                 results,
             })
             .await
@@ -149,21 +151,18 @@ impl Puppet {
     }
 }
 
+/// Waits for the only run to end, and returns its total.
 async fn total(coordinator: &Coordinator) -> u128 {
-    tokio::time::timeout(TIME_LIMIT, coordinator.wait(""))
-        .await
-        .expect("an end")
-        .unwrap()
-        .total
-        .unwrap()
-        .0
+    let waited = tokio::time::timeout(TIME_LIMIT, coordinator.wait("")).await;
+    let run = waited.expect("the run ends in time").unwrap();
+    run.total.unwrap().0
 }
 
 fn read_ledger(csv: String) -> Ledger<std::io::Cursor<String>> {
     Ledger::read(std::io::Cursor::new(csv)).unwrap()
 }
 
-/// What an export says of each job.
+/// Each job's record, from an export of the only run.
 async fn records(coordinator: &Coordinator) -> Vec<Record> {
     let csv: Result<String, _> = coordinator.export("").await.unwrap().collect().await;
     read_ledger(csv.unwrap())

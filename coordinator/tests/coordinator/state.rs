@@ -16,11 +16,11 @@ fn open(dir: &Path) -> Result<Coordinator, Error> {
 }
 
 /// The directory of a stopped coordinator that has counted 20 jobs.
-async fn begun() -> TempDir {
+async fn partly_counted_dir() -> TempDir {
     let dir = tempdir().unwrap();
     let coordinator = open(dir.path()).unwrap();
     coordinator.submit(submission(0.0)).await.unwrap();
-    let mut worker = Puppet::honest(&in_process(&coordinator)).await;
+    let mut worker = ScriptedWorker::honest(&in_process(&coordinator)).await;
     for _ in 0..20 {
         worker.work(1, IdleReason::Unspecified).await;
     }
@@ -32,30 +32,31 @@ async fn begun() -> TempDir {
 async fn finish(dir: &Path) {
     let coordinator = open(dir).unwrap();
     assert_eq!(coordinator.run("").await.unwrap().jobs.done, 20);
-    Puppet::honest(&in_process(&coordinator))
+    ScriptedWorker::honest(&in_process(&coordinator))
         .await
         .work_until(IdleReason::Done)
         .await;
     assert_eq!(total(&coordinator).await, Q10);
 }
 
+/// Every file under `dir`, with its bytes.
 fn contents(dir: &Path) -> BTreeMap<PathBuf, Vec<u8>> {
-    let read = |path: PathBuf| {
+    let mut files = BTreeMap::new();
+    for entry in fs::read_dir(dir).unwrap() {
+        let path = entry.unwrap().path();
         if path.is_dir() {
-            contents(&path)
+            files.extend(contents(&path));
         } else {
-            [(path.clone(), fs::read(path).unwrap())].into()
+            let bytes = fs::read(&path).unwrap();
+            files.insert(path, bytes);
         }
-    };
-    fs::read_dir(dir)
-        .unwrap()
-        .flat_map(|entry| read(entry.unwrap().path()))
-        .collect()
+    }
+    files
 }
 
 #[tokio::test]
 async fn what_a_kill_during_the_start_leaves_needs_no_repair() {
-    let dir = begun().await;
+    let dir = partly_counted_dir().await;
     fs::write(
         dir.path().join("store/snap.7FFFFFFFFFFFFFFF.generating"),
         "half",
@@ -72,10 +73,11 @@ async fn what_a_kill_during_the_start_leaves_needs_no_repair() {
 
 #[tokio::test]
 async fn a_count_moves_from_memory_to_a_directory_that_has_no_other() {
-    let (taken, free) = (begun().await, tempdir().unwrap());
+    let taken = partly_counted_dir().await;
+    let free = tempdir().unwrap();
     let coordinator = Coordinator::in_memory(Config::default());
     coordinator.submit(submission(0.0)).await.unwrap();
-    let mut worker = Puppet::honest(&in_process(&coordinator)).await;
+    let mut worker = ScriptedWorker::honest(&in_process(&coordinator)).await;
     worker.work(15, IdleReason::Unspecified).await;
     assert!(matches!(
         coordinator.checkpoint(taken.path()).await,
@@ -104,7 +106,7 @@ async fn a_directory_in_use_is_refused() {
 
 #[tokio::test]
 async fn a_newer_or_foreign_directory_is_refused_untouched() {
-    let newer = begun().await;
+    let newer = partly_counted_dir().await;
     fs::write(newer.path().join("format"), "nqueens state 99\nand more\n").unwrap();
     fs::write(newer.path().join("store/snap.0.generating"), "").unwrap();
     let before = contents(newer.path());
@@ -127,7 +129,7 @@ async fn a_newer_or_foreign_directory_is_refused_untouched() {
 }
 
 #[tokio::test]
-async fn a_fresh_volume_with_a_token_is_taken_but_not_inspected() {
+async fn a_fresh_volume_with_a_token_can_be_opened_but_has_no_snapshot() {
     let dir = tempdir().unwrap();
     fs::create_dir(dir.path().join("lost+found")).unwrap();
     fs::write(dir.path().join("token"), "secret").unwrap();
@@ -168,29 +170,34 @@ async fn damage_is_never_taken_for_a_shorter_history() {
         ("format", |bytes| bytes.fill(0)),
     ];
     for (file, damage) in damages {
-        let dir = begun().await;
+        let dir = partly_counted_dir().await;
         fs::write(dir.path().join("ledger-q10-0.csv"), "").unwrap();
         let mut bytes = fs::read(dir.path().join(file)).unwrap();
         damage(&mut bytes);
         fs::write(dir.path().join(file), bytes).unwrap();
         for _ in 0..2 {
-            let message = open(dir.path()).err().expect("a refusal").to_string();
+            let error = open(dir.path()).err().expect("a refusal");
             let command = format!("nqueens import {}/ledger-q10-", dir.path().display());
-            assert!(
-                message.contains("is damaged") && message.contains(&command),
-                "{message}"
-            );
+            assert!(matches!(error, Error::Damaged { .. }), "{error}");
+            assert!(error.to_string().contains(&command), "{error}");
         }
     }
 }
 
 #[tokio::test]
-async fn what_can_be_made_again_from_the_log_is() {
+async fn files_that_can_be_rebuilt_from_the_log_are_rebuilt() {
     type Damage = fn(&Path) -> std::io::Result<()>;
-    let cut: Damage = |file| fs::File::options().write(true).open(file)?.set_len(20);
-    let (empty, remove): (Damage, Damage) =
-        (|file| fs::write(file, ""), |file| fs::remove_file(file));
-    let damages = [
+    fn cut(file: &Path) -> std::io::Result<()> {
+        fs::File::options().write(true).open(file)?.set_len(20)
+    }
+    fn empty(file: &Path) -> std::io::Result<()> {
+        fs::write(file, "")
+    }
+    fn remove(file: &Path) -> std::io::Result<()> {
+        fs::remove_file(file)
+    }
+
+    let damages: [(&str, Damage); 6] = [
         ("snap.", cut),
         ("snap.", empty),
         ("conf", cut),
@@ -199,37 +206,27 @@ async fn what_can_be_made_again_from_the_log_is() {
         ("format", empty),
     ];
     for (name, damage) in damages {
-        let dir = begun().await;
+        let dir = partly_counted_dir().await;
         // sled writes a snapshot as it opens.
         open(dir.path()).unwrap().close().await.unwrap();
-        let is_it = |file: &PathBuf| {
-            file.file_name()
-                .unwrap()
-                .to_str()
-                .unwrap()
-                .starts_with(name)
-        };
-        damage(&contents(dir.path()).into_keys().find(is_it).unwrap()).unwrap();
-        assert_eq!(
-            Snapshot::open(dir.path())
-                .unwrap()
-                .run("")
-                .unwrap()
-                .jobs
-                .done,
-            20,
-            "{name}"
-        );
+        let file = contents(dir.path()).into_keys().find(|file| {
+            let file_name = file.file_name().unwrap();
+            file_name.to_str().unwrap().starts_with(name)
+        });
+        damage(&file.unwrap()).unwrap();
+
+        let run = Snapshot::open(dir.path()).unwrap().run("").unwrap();
+        assert_eq!(run.jobs.done, 20, "{name}");
         finish(dir.path()).await;
     }
 }
 
 #[tokio::test]
 async fn damage_that_only_a_later_read_meets_ends_the_coordinator() {
-    let dir = begun().await;
+    let dir = partly_counted_dir().await;
     let ledger = contents(dir.path())
         .into_keys()
-        .find(|file| file.extension().is_some_and(|end| end == "csv"));
+        .find(|file| is_ledger(file));
     let ledger = ledger.expect("a ledger from the stop");
     let db = sled::open(dir.path().join("store")).unwrap();
     let (first_results, _) = db.scan_prefix("L").next().unwrap().unwrap();
@@ -252,7 +249,7 @@ async fn damage_that_only_a_later_read_meets_ends_the_coordinator() {
 
 #[tokio::test]
 async fn a_reader_keeps_no_coordinator_from_starting() {
-    let dir = begun().await;
+    let dir = partly_counted_dir().await;
     let reader = Snapshot::open(dir.path()).unwrap();
     let chunks = reader.export("").unwrap();
     finish(dir.path()).await;
@@ -266,11 +263,11 @@ async fn a_reader_keeps_no_coordinator_from_starting() {
 
 #[tokio::test]
 async fn a_count_resumes_in_memory_and_leaves_its_directory_alone() {
-    let dir = begun().await;
+    let dir = partly_counted_dir().await;
     let before = contents(dir.path());
     let coordinator = Coordinator::in_memory_from(dir.path(), Config::default()).unwrap();
     assert_eq!(coordinator.run("").await.unwrap().jobs.done, 20);
-    Puppet::honest(&in_process(&coordinator))
+    ScriptedWorker::honest(&in_process(&coordinator))
         .await
         .work_until(IdleReason::Done)
         .await;
@@ -282,18 +279,16 @@ async fn a_count_resumes_in_memory_and_leaves_its_directory_alone() {
 #[cfg(target_os = "linux")]
 #[tokio::test]
 async fn a_directory_that_is_removed_while_its_lock_is_awaited_is_made_anew() {
-    let (dir, away) = (begun().await, tempdir().unwrap());
+    let dir = partly_counted_dir().await;
+    let away = tempdir().unwrap();
     let format = dir.path().join("format").canonicalize().unwrap();
     let lock = fs::File::open(&format).unwrap();
     lock.lock().unwrap();
     let path = dir.path().to_owned();
     let waiter = tokio::task::spawn_blocking(move || open(&path));
-    let open_files = || {
-        fs::read_dir("/proc/self/fd")
-            .unwrap()
-            .flat_map(|fd| fs::read_link(fd?.path()))
-    };
-    while open_files().filter(|file| *file == format).count() < 2 && !waiter.is_finished() {
+
+    // Wait until the waiter has opened the file too, and so is trying to lock it.
+    while times_open(&format) < 2 && !waiter.is_finished() {
         std::thread::yield_now();
     }
     fs::rename(dir.path(), away.path()).unwrap();
@@ -305,12 +300,22 @@ async fn a_directory_that_is_removed_while_its_lock_is_awaited_is_made_anew() {
     assert!(!dir.path().exists());
 }
 
+/// How many of this process's file descriptors refer to `file`.
+#[cfg(target_os = "linux")]
+fn times_open(file: &Path) -> usize {
+    let descriptors = fs::read_dir("/proc/self/fd").unwrap();
+    descriptors
+        .flat_map(|fd| fs::read_link(fd?.path()))
+        .filter(|target| target == file)
+        .count()
+}
+
 fn is_ledger(file: &Path) -> bool {
     file.extension().is_some_and(|end| end == "csv")
 }
 
-/// Puts the store back as it was, and leaves the ledger files.
-fn put_back(dir: &Path, older: &BTreeMap<PathBuf, Vec<u8>>) {
+/// Restores the store from an older copy, and leaves the newer ledger files in place.
+fn restore_store(dir: &Path, older: &BTreeMap<PathBuf, Vec<u8>>) {
     fs::remove_dir_all(dir.join("store")).unwrap();
     fs::create_dir(dir.join("store")).unwrap();
     for (file, bytes) in older.iter().filter(|(file, _)| !is_ledger(file)) {
@@ -328,12 +333,12 @@ fn ledger_files(dir: &Path) -> Vec<Vec<u8>> {
 
 #[tokio::test]
 async fn a_store_from_an_older_copy_does_not_overwrite_a_ledger_file_with_more_counts() {
-    let dir = begun().await;
+    let dir = partly_counted_dir().await;
     let older = contents(dir.path());
-    // The second time, the older store overtakes the file before it writes.
+    // In the second round the restored store gains more counts than the file has. The file must still be kept.
     for jobs in [1, 3] {
         let coordinator = open(dir.path()).unwrap();
-        Puppet::honest(&in_process(&coordinator))
+        ScriptedWorker::honest(&in_process(&coordinator))
             .await
             .work(jobs, IdleReason::Unspecified)
             .await;
@@ -342,18 +347,18 @@ async fn a_store_from_an_older_copy_does_not_overwrite_a_ledger_file_with_more_c
             ledger_files(dir.path()).len(),
             if jobs == 1 { 1 } else { 2 }
         );
-        put_back(dir.path(), &older);
+        restore_store(dir.path(), &older);
     }
     let mut ledgers = nqueens_ledger::Merger::default();
-    ledger_files(dir.path())
-        .iter()
-        .for_each(|bytes| ledgers.add(&bytes[..]).unwrap());
+    for bytes in ledger_files(dir.path()) {
+        ledgers.add(&bytes[..]).unwrap();
+    }
     assert_eq!(import(ledgers, dir.path()).await.unwrap().run.jobs.done, 23);
 }
 
 #[tokio::test]
-async fn nor_one_with_another_doubt() {
-    let dir = begun().await;
+async fn a_store_from_an_older_copy_does_not_overwrite_a_ledger_file_with_another_doubt() {
+    let dir = partly_counted_dir().await;
     let older = contents(dir.path());
     for files in [1, 2] {
         let coordinator = open(dir.path()).unwrap();
@@ -363,14 +368,14 @@ async fn nor_one_with_another_doubt() {
             .unwrap();
         coordinator.close().await.unwrap();
         assert_eq!(ledger_files(dir.path()).len(), files);
-        put_back(dir.path(), &older);
+        restore_store(dir.path(), &older);
     }
 }
 
 #[tokio::test]
 async fn an_import_leaves_the_ledger_file_beside_the_store() {
     let mut ledgers = nqueens_ledger::Merger::default();
-    let original = ledger_files(begun().await.path());
+    let original = ledger_files(partly_counted_dir().await.path());
     ledgers.add(&original[0][..]).unwrap();
     let dir = tempdir().unwrap();
     import(ledgers, dir.path()).await.unwrap();

@@ -19,42 +19,57 @@ fn sizes(seed: u64, jobs: usize) -> Vec<f64> {
         .collect()
 }
 
-/// Counts the jobs on workers given as threads and speed. Returns the worst error of the time left
-/// between 10% and 90%.
+/// Simulates the jobs on a fleet, whose workers are each given as threads and speed. Returns the worst
+/// relative error of the forecast time left, while 10% to 90% of the jobs are done.
 fn worst_error(sizes: &[f64], fleet: &[(u32, f64)]) -> f64 {
-    let (mut forecast, mut paces) = (Forecast::default(), vec![Pace::default(); fleet.len()]);
-    let took = |job: usize, worker: usize| SECOND.mul_f64(sizes[job] / fleet[worker].1);
-    let threads = fleet
-        .iter()
-        .enumerate()
-        .flat_map(|(worker, &(threads, _))| vec![worker; threads as usize]);
-    let mut running: BinaryHeap<_> = threads
-        .enumerate()
-        .map(|(job, worker)| Reverse((took(job, worker), job, worker)))
-        .collect();
-    let (mut next, mut done, mut end, mut said) = (running.len(), 0, Duration::ZERO, Vec::new());
-    while let Some(Reverse((now, job, worker))) = running.pop() {
-        forecast.job_done(job as u64, 1, took(job, worker));
-        paces[worker].job_done(now, took(job, worker), fleet[worker].0);
-        (done, end) = (done + 1, now);
-        if (sizes.len() / 10..=sizes.len() * 9 / 10).contains(&done) && done % 16 == 0 {
-            let workers = paces.iter().zip(fleet.iter().map(|worker| worker.0));
-            said.push((
-                now,
-                forecast
-                    .outlook((sizes.len() - done) as f64, workers)
-                    .unwrap()
-                    .eta_seconds,
-            ));
-        }
-        if next < sizes.len() {
-            running.push(Reverse((now + took(next, worker), next, worker)));
-            next += 1;
+    // The running jobs as end time, job and worker, with the earliest end on top.
+    let mut running = BinaryHeap::new();
+    let mut next_job = 0;
+    for (worker, &(threads, speed)) in fleet.iter().enumerate() {
+        for _ in 0..threads {
+            running.push(Reverse((
+                job_time(sizes[next_job], speed),
+                next_job,
+                worker,
+            )));
+            next_job += 1;
         }
     }
-    said.iter()
+
+    let mut forecast = Forecast::default();
+    let mut paces = vec![Pace::default(); fleet.len()];
+    let mut done = 0;
+    let mut end = Duration::ZERO;
+    let mut estimates = Vec::new();
+    while let Some(Reverse((now, job, worker))) = running.pop() {
+        let (threads, speed) = fleet[worker];
+        let took = job_time(sizes[job], speed);
+        forecast.job_done(job as u64, 1, took);
+        paces[worker].job_done(now, took, threads);
+        done += 1;
+        end = now;
+
+        if (sizes.len() / 10..=sizes.len() * 9 / 10).contains(&done) && done % 16 == 0 {
+            let workers = paces.iter().zip(fleet.iter().map(|&(threads, _)| threads));
+            let outlook = forecast.outlook((sizes.len() - done) as f64, workers);
+            estimates.push((now, outlook.unwrap().eta_seconds));
+        }
+
+        if next_job < sizes.len() {
+            let ends_at = now + job_time(sizes[next_job], speed);
+            running.push(Reverse((ends_at, next_job, worker)));
+            next_job += 1;
+        }
+    }
+
+    estimates
+        .iter()
         .map(|&(now, eta)| (eta / (end - now).as_secs_f64() - 1.0).abs())
         .fold(0.0, f64::max)
+}
+
+fn job_time(size: f64, speed: f64) -> Duration {
+    SECOND.mul_f64(size / speed)
 }
 
 #[test]
@@ -73,7 +88,8 @@ fn the_time_left_is_within_15_percent_for_a_steady_fleet() {
 
 /// A forecast and a one-thread worker that have seen 100 jobs of 2 s.
 fn after_100_jobs() -> (Forecast, Pace) {
-    let (mut forecast, mut pace) = (Forecast::default(), Pace::default());
+    let mut forecast = Forecast::default();
+    let mut pace = Pace::default();
     for id in 0..100 {
         forecast.job_done(id, 6 + 2 * u128::from(id % 2), 2 * SECOND);
         pace.job_done(2 * SECOND * (id as u32 + 1), 2 * SECOND, 1);
@@ -132,34 +148,35 @@ fn quick_jobs_that_finish_first_are_not_in_the_sample() {
 }
 
 #[test]
-fn any_order_of_results_ends_in_one_stretch() {
+fn any_order_of_results_ends_in_one_range() {
     let mut ids: Vec<u64> = (0..1000).collect();
     ids.shuffle(&mut StdRng::seed_from_u64(1));
     let mut forecast = Forecast::default();
     for id in ids {
         forecast.job_done(id, 1, SECOND);
     }
-    assert_eq!(
-        (forecast.stretches.len(), forecast.sample().jobs()),
-        (1, 1000)
-    );
+    assert_eq!((forecast.ranges.len(), forecast.sample().jobs()), (1, 1000));
 }
 
 #[test]
 fn the_interval_holds_the_total_about_95_times_in_100() {
-    let held = (0..400).filter(|&seed| {
+    let mut held = 0;
+    for seed in 0..400 {
         let counts: Vec<u128> = sizes(seed, 1000)
             .iter()
             .map(|size| (size * 1e20) as u128)
             .collect();
         let mut forecast = Forecast::default();
-        (0..300).for_each(|id| forecast.job_done(id as u64, counts[id], SECOND));
+        for (id, &count) in (0..300).zip(&counts) {
+            forecast.job_done(id, count, SECOND);
+        }
         let projection = forecast
             .projection(1000, counts[..300].iter().sum())
             .unwrap();
-        (projection.low.0..=projection.high.0).contains(&counts.iter().sum())
-    });
-    let held = held.count();
+        if (projection.low.0..=projection.high.0).contains(&counts.iter().sum()) {
+            held += 1;
+        }
+    }
     assert!((365..=396).contains(&held), "{held} of 400");
 }
 

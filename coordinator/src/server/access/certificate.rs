@@ -1,4 +1,4 @@
-//! The server's certificate and key: reading them, taking up a renewal, and warning of their end.
+//! The server's certificate and key: loading them, reloading them after a renewal, and warning of expiry.
 
 use std::path::Path;
 use std::sync::{Arc, RwLock, Weak};
@@ -17,12 +17,12 @@ use x509_cert::der::Decode;
 use super::{Error, TlsFiles};
 use crate::engine::wall_clock;
 
-const READ_INTERVAL: Duration = Duration::from_secs(3);
+const RELOAD_INTERVAL: Duration = Duration::from_secs(3);
 const DAY: u64 = 24 * 60 * 60;
-/// Automatic renewals come about 30 days before the end, so one that works never gets this far.
+/// How many days before expiry to warn. Automatic renewals come at about 30, so a working setup never warns.
 const WARNING_DAYS: u64 = 21;
 
-/// The certificate that a port shows. It follows its files.
+/// The certificate that the port presents. It is reloaded when its files change.
 #[derive(Debug)]
 pub struct Certificate {
     files: TlsFiles,
@@ -30,13 +30,13 @@ pub struct Certificate {
 }
 
 impl Certificate {
-    /// Needs a tokio runtime.
+    /// Loads the certificate, and spawns the task that reloads it. Needs a tokio runtime.
     pub(super) fn load(files: &TlsFiles) -> Result<Arc<Self>, Error> {
         let certificate = Arc::new(Self {
             current: Arc::new(files.read()?).into(),
             files: files.clone(),
         });
-        tokio::spawn(follow_files(Arc::downgrade(&certificate)));
+        tokio::spawn(reload_periodically(Arc::downgrade(&certificate)));
         Ok(certificate)
     }
 
@@ -45,31 +45,23 @@ impl Certificate {
     }
 
     fn fields(&self) -> Option<TbsCertificate> {
-        Some(
-            x509_cert::Certificate::from_der(&self.current().cert[0])
-                .ok()?
-                .tbs_certificate,
-        )
+        let parsed = x509_cert::Certificate::from_der(&self.current().cert[0]).ok()?;
+        Some(parsed.tbs_certificate)
     }
 
-    /// The certificate's file, if that is what clients have to trust.
+    /// The certificate's file if it is self-signed, since clients must then be told to trust that file.
     pub(super) fn self_signed_file(&self) -> Option<&Path> {
-        self.fields()
-            .filter(|own| own.issuer == own.subject)
-            .map(|_| self.files.certificate.as_path())
+        let fields = self.fields()?;
+        (fields.issuer == fields.subject).then_some(self.files.certificate.as_path())
     }
 
-    /// When it expires, in seconds since the Unix epoch.
+    /// When the certificate expires, in seconds since the Unix epoch.
     pub fn expires_at(&self) -> Option<u64> {
-        Some(
-            self.fields()?
-                .validity
-                .not_after
-                .to_unix_duration()
-                .as_secs(),
-        )
+        let not_after = self.fields()?.validity.not_after;
+        Some(not_after.to_unix_duration().as_secs())
     }
 
+    /// A problem if the certificate has expired, or expires soon.
     pub(crate) fn problem(&self) -> Option<Problem> {
         let left = self.expires_at()?.checked_sub(wall_clock().as_secs());
         let what = match left.map(|seconds| seconds.div_ceil(DAY)) {
@@ -80,8 +72,7 @@ impl Certificate {
             }
             Some(_) => return None,
         };
-        let advice =
-            "Replace its files, which needs no restart. A worker that meets an expired one exits.";
+        let advice = "Replace its files, which needs no restart. Workers exit if the certificate has expired.";
         Some(Problem {
             serious: left.is_none(),
             what,
@@ -89,7 +80,7 @@ impl Certificate {
         })
     }
 
-    fn read_again(&self) -> Result<(), Error> {
+    fn reload(&self) -> Result<(), Error> {
         let read = self.files.read()?;
         if read.cert != self.current().cert {
             *self.current.write().expect("no holder panics") = Arc::new(read);
@@ -108,9 +99,11 @@ impl ResolvesServerCert for Certificate {
     }
 }
 
-/// Polls, since neither a shared disk nor a Kubernetes secret gives reliable notice of a change.
-async fn follow_files(certificate: Weak<Certificate>) {
-    let (mut next_warning, mut last_fault) = (Instant::now(), None);
+/// Reloads the certificate until it is dropped, and logs a daily warning near its expiry. It polls, since
+/// neither a shared disk nor a Kubernetes secret gives reliable notice of a change.
+async fn reload_periodically(certificate: Weak<Certificate>) {
+    let mut next_warning = Instant::now();
+    let mut last_error = None;
     while let Some(certificate) = certificate.upgrade() {
         if let Some(Problem { what, advice, .. }) = certificate.problem()
             && Instant::now() >= next_warning
@@ -118,34 +111,40 @@ async fn follow_files(certificate: Weak<Certificate>) {
             tracing::warn!("{what} {advice}");
             next_warning = Instant::now() + Duration::from_secs(DAY);
         }
-        tokio::time::sleep(READ_INTERVAL).await;
-        let Ok(read) = tokio::task::spawn_blocking(move || certificate.read_again()).await else {
+
+        tokio::time::sleep(RELOAD_INTERVAL).await;
+        let Ok(read) = tokio::task::spawn_blocking(move || certificate.reload()).await else {
             return;
         };
-        let fault = read.err().map(|error| error.to_string());
-        if let Some(new) = fault.as_ref().filter(|_| fault != last_fault) {
-            tracing::warn!("keeping the certificate in use: {new}");
+
+        let error = read.err().map(|error| error.to_string());
+        if let Some(message) = &error
+            && error != last_error
+        {
+            tracing::warn!("keeping the certificate in use: {message}");
         }
-        last_fault = fault;
+        last_error = error;
     }
 }
 
 impl TlsFiles {
-    /// Fails as a port that is given these files would.
+    /// Checks that the files hold a usable certificate and key, without opening a port.
     pub fn check(&self) -> Result<(), Error> {
         self.read().map(drop)
     }
 
     fn read(&self) -> Result<CertifiedKey, Error> {
-        let (certificate_name, key_name) = (self.certificate.display(), self.key.display());
+        let certificate_name = self.certificate.display();
+        let key_name = self.key.display();
+
         let chain = read_certificates(&self.certificate)?;
-        let key = PrivateKeyDer::from_pem_slice(read_text("key", &self.key)?.as_bytes()).map_err(
-            |_| {
-                Error::Key(format!(
-                    "{key_name} holds no readable private key; give a PEM file with no passphrase"
-                ))
-            },
-        )?;
+        let key_text = read_text("key", &self.key)?;
+        let Ok(key) = PrivateKeyDer::from_pem_slice(key_text.as_bytes()) else {
+            return Err(Error::Key(format!(
+                "{key_name} holds no readable private key; give a PEM file with no passphrase"
+            )));
+        };
+
         CertifiedKey::from_der(chain, key, &crypto_provider()).map_err(|cause| {
             Error::Key(match cause {
                 rustls::Error::InconsistentKeys(_) => format!(

@@ -25,10 +25,10 @@ use super::guard::{Caller, Guard, Security};
 use super::limiter::Slot;
 use super::tls::Tls;
 
-/// How long replies under way get to finish after a stop.
+/// How long requests in progress get to finish at shutdown.
 pub(super) const DRAIN_TIMEOUT: Duration = Duration::from_secs(1);
-/// For the first byte, the TLS handshake, and the head of each HTTP/1.1 request.
-const SILENCE_TIMEOUT: Duration = Duration::from_secs(20);
+/// The timeout for the first byte, the TLS handshake, and the head of each HTTP/1.1 request.
+const READ_TIMEOUT: Duration = Duration::from_secs(20);
 /// A quiet HTTP/2 connection is pinged this often, and closed if the answer takes as long again.
 const PING_INTERVAL: Duration = Duration::from_secs(30);
 const MAX_CALLS_PER_CONNECTION: u32 = 64;
@@ -38,25 +38,26 @@ const TLS_HANDSHAKE: u8 = 0x16;
 
 type Error = Box<dyn std::error::Error + Send + Sync>;
 
-/// What the routes keep for as long as a connection lasts. Each of its requests carries it.
-pub type ConnectionState = Arc<Mutex<Kept>>;
+/// State that lives as long as one connection. Each request carries it in its extensions.
+pub type ConnectionState = Arc<Mutex<ConnectionData>>;
 
 #[derive(Default)]
-pub struct Kept {
+pub struct ConnectionData {
+    /// How many worker calls the connection has carried.
     pub worker_calls: u64,
-    /// By the workers' ids. Dropping one tells the queue that this connection of its worker has closed.
+    /// A guard for each worker id. When a worker's last guard is dropped, the queue learns that it has gone.
     pub presences: HashMap<u64, Arc<dyn Send + Sync>>,
 }
 
 /// Serves a stream that this process has opened itself, and that needs no token, until it breaks.
 pub async fn serve_stream(routes: Router, stream: impl AsyncRead + AsyncWrite + Unpin + 'static) {
-    Server::new(routes, Guard::default(), None, CancellationToken::new())
-        .serve_own(stream)
+    ConnectionServer::new(routes, Guard::default(), None, CancellationToken::new())
+        .serve_local(stream)
         .await;
 }
 
-/// What all connections share.
-pub(super) struct Server {
+/// Serves accepted connections, and holds the routes, guard and TLS settings that they share.
+pub(super) struct ConnectionServer {
     routes: Router,
     guard: Guard,
     tls: Option<Tls>,
@@ -64,7 +65,7 @@ pub(super) struct Server {
     stop: CancellationToken,
 }
 
-impl Server {
+impl ConnectionServer {
     pub(super) fn new(
         routes: Router,
         guard: Guard,
@@ -74,7 +75,7 @@ impl Server {
         let mut http = auto::Builder::new(TokioExecutor::new());
         http.http1()
             .timer(TokioTimer::new())
-            .header_read_timeout(SILENCE_TIMEOUT)
+            .header_read_timeout(READ_TIMEOUT)
             .max_buf_size(MAX_HEAD_BYTES);
         http.http2()
             .timer(TokioTimer::new())
@@ -90,45 +91,43 @@ impl Server {
         }
     }
 
+    /// Serves a connection from the port, until it ends or the limiter evicts it.
     pub(super) async fn serve(self: Arc<Self>, stream: TcpStream, slot: Slot) {
         let peer = stream.peer_addr().ok();
-        if let Some(Err(error)) = slot
-            .dismissed
-            .run_until_cancelled(self.greet(stream, &slot))
-            .await
-        {
+        let serving = self.detect_tls_and_serve(stream, &slot);
+        if let Some(Err(error)) = slot.evicted.run_until_cancelled(serving).await {
             tracing::debug!(?peer, "connection ended: {error}");
         }
     }
 
     /// Serves a connection that did not come through the port, and so needs no slot.
-    pub(super) async fn serve_own(&self, stream: impl AsyncRead + AsyncWrite + Unpin + 'static) {
-        if let Err(error) = self.converse(stream, None, Security::Plain).await {
+    pub(super) async fn serve_local(&self, stream: impl AsyncRead + AsyncWrite + Unpin + 'static) {
+        if let Err(error) = self.serve_http(stream, None, Security::Plain).await {
             tracing::debug!("connection ended: {error}");
         }
     }
 
-    async fn greet(&self, stream: TcpStream, slot: &Slot) -> Result<(), Error> {
+    async fn detect_tls_and_serve(&self, stream: TcpStream, slot: &Slot) -> Result<(), Error> {
         stream.set_nodelay(true)?;
         let mut first = [0];
-        let peek = timeout(SILENCE_TIMEOUT, stream.peek(&mut first));
-        self.stop
-            .run_until_cancelled(peek)
-            .await
-            .transpose()?
-            .transpose()?;
-        // Boxed, so that a connection takes memory only for the kind that it turns out to be.
+        let peek = timeout(READ_TIMEOUT, stream.peek(&mut first));
+        if let Some(in_time) = self.stop.run_until_cancelled(peek).await {
+            let peeked = in_time?;
+            peeked?;
+        }
+
+        // Box the futures, so that a plain connection does not also reserve the memory of a TLS one.
         match &self.tls {
             Some(tls) if first == [TLS_HANDSHAKE] => {
                 let (stream, security) =
-                    Box::pin(timeout(SILENCE_TIMEOUT, tls.accept(stream))).await??;
-                Box::pin(self.converse(stream, Some(slot), security)).await
+                    Box::pin(timeout(READ_TIMEOUT, tls.accept(stream))).await??;
+                Box::pin(self.serve_http(stream, Some(slot), security)).await
             }
-            _ => Box::pin(self.converse(stream, Some(slot), Security::Plain)).await,
+            _ => Box::pin(self.serve_http(stream, Some(slot), Security::Plain)).await,
         }
     }
 
-    async fn converse<Stream>(
+    async fn serve_http<Stream>(
         &self,
         stream: Stream,
         slot: Option<&Slot>,
@@ -142,10 +141,13 @@ impl Server {
             request.extensions_mut().insert(Arc::clone(&state));
             self.answer(request, slot, security)
         });
+
         let mut connection = pin!(self.http.serve_connection(TokioIo::new(stream), service));
         if let Some(outcome) = self.stop.run_until_cancelled(connection.as_mut()).await {
             return outcome;
         }
+
+        // The server is shutting down: let the requests in progress finish.
         connection.as_mut().graceful_shutdown();
         connection.await
     }
@@ -157,15 +159,18 @@ impl Server {
         security: Security,
     ) -> impl Future<Output = Result<Response, Infallible>> + use<> {
         let (mut head, body) = request.into_parts();
-        let verdict = self.guard.check(&head, security);
-        if let (Ok(Caller::Authorized), Some(slot)) = (verdict, slot) {
-            slot.keep();
+        let decision = self.guard.check(&head, security);
+        if let Ok(Caller::Authorized) = decision
+            && let Some(slot) = slot
+        {
+            slot.mark_authorized();
         }
-        // What no route sees, no route can log.
+        // Remove the token, so that no route can log it.
         head.headers.remove(AUTHORIZATION);
+
         let routes = self.routes.clone();
         async move {
-            let mut response = match verdict {
+            let mut response = match decision {
                 Ok(_) => routes.oneshot(Request::from_parts(head, body)).await?,
                 Err(refusal) => {
                     tracing::debug!(?refusal, "request refused");

@@ -27,9 +27,9 @@ pub(super) enum Security {
     Token(Right),
 }
 
-/// Which token a request shows.
+/// The token that a request presents.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Shown {
+enum Credential {
     Nothing,
     Wrong,
     Token(Right),
@@ -38,8 +38,10 @@ enum Shown {
 /// Who made a request that may pass.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Caller {
-    /// Has a token that can work, or works or steers where none is needed.
+    /// Has the worker or admin token, or makes a worker or admin call on a port without tokens. The limiter
+    /// never evicts this caller's connection.
     Authorized,
+    /// Anyone else, including a holder of the read token.
     Anonymous,
 }
 
@@ -47,25 +49,28 @@ pub(super) enum Caller {
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Refusal {
     OtherProtocol,
+    /// The request is meant for another process, which had this port before.
     OtherHolder,
     NoToken,
     WrongToken,
     NotWorker,
     NotAdmin,
-    InTheClear,
+    TokenOverPlainHttp,
     NotTls,
     NotReadOnly,
 }
 
-/// By default it lets everyone in.
+/// Checks each request's token against the right that its path requires. The default guard has no tokens,
+/// and so admits everyone.
 #[derive(Default)]
 pub(super) struct Guard {
-    /// Of each token, since digests take the same time to compare whatever a token's length.
+    /// Each token's right and SHA-256. Digests compare in constant time, whatever the token's length.
     digests: Vec<(Right, [u8; 32])>,
+    /// Whether reading needs a token too.
     private: bool,
     /// Whether the port has a certificate, and so answers only a health probe without TLS.
     needs_tls: bool,
-    /// The id that this process has in its state directory.
+    /// This process's id, as written in the state directory's `holder` file.
     holder: Option<HeaderValue>,
 }
 
@@ -86,9 +91,10 @@ impl Guard {
         !self.digests.is_empty()
     }
 
+    /// Admits or refuses a request, given its head and how its connection is secured.
     pub(super) fn check(&self, request: &Parts, security: Security) -> Result<Caller, Refusal> {
-        let need = need(request).ok_or(Refusal::NotReadOnly)?;
-        // Before the token, since no token would help.
+        let required = required_right(request).ok_or(Refusal::NotReadOnly)?;
+        // Check the protocol before the token, since no token would help.
         if version::is_foreign_call(request.uri.path()) {
             return Err(Refusal::OtherProtocol);
         }
@@ -99,48 +105,51 @@ impl Guard {
         {
             return Err(Refusal::OtherHolder);
         }
+
         let is_plain = security == Security::Plain;
-        if self.needs_tls && is_plain && need != Right::Health {
+        if self.needs_tls && is_plain && required != Right::Health {
             return Err(Refusal::NotTls);
         }
-        let is_open = need == Right::Health || need == Right::Read && !self.private;
+
+        let is_public = required == Right::Health || (required == Right::Read && !self.private);
         if !self.has_tokens() {
-            return Ok(if is_open {
+            return Ok(if is_public {
                 Caller::Anonymous
             } else {
                 Caller::Authorized
             });
         }
+
         // Plain HTTP takes only the read token, so that no browser or Prometheus is set up to send another.
         // Plain gRPC with a token comes from a proxy that has ended TLS: our own clients never send that.
-        let takes_only_read_token = is_plain && !is_grpc(request) && !is_open;
-        match self.shown(request, security) {
-            Shown::Token(Right::Read) if need <= Right::Read => Ok(Caller::Anonymous),
-            Shown::Token(_) if takes_only_read_token => Err(Refusal::InTheClear),
-            Shown::Token(right) if need <= right => Ok(Caller::Authorized),
-            _ if is_open => Ok(Caller::Anonymous),
-            _ if need == Right::Steer => Err(Refusal::NotAdmin),
-            Shown::Token(_) => Err(Refusal::NotWorker),
-            Shown::Wrong => Err(Refusal::WrongToken),
-            Shown::Nothing => Err(Refusal::NoToken),
+        let takes_only_read_token = is_plain && !is_grpc(request) && !is_public;
+        match self.credential(request, security) {
+            Credential::Token(Right::Read) if required <= Right::Read => Ok(Caller::Anonymous),
+            Credential::Token(_) if takes_only_read_token => Err(Refusal::TokenOverPlainHttp),
+            Credential::Token(right) if required <= right => Ok(Caller::Authorized),
+            _ if is_public => Ok(Caller::Anonymous),
+            _ if required == Right::Admin => Err(Refusal::NotAdmin),
+            Credential::Token(_) => Err(Refusal::NotWorker),
+            Credential::Wrong => Err(Refusal::WrongToken),
+            Credential::Nothing => Err(Refusal::NoToken),
         }
     }
 
-    fn shown(&self, request: &Parts, security: Security) -> Shown {
+    fn credential(&self, request: &Parts, security: Security) -> Credential {
         if let Security::Token(right) = security {
-            return Shown::Token(right);
+            return Credential::Token(right);
         }
         let Some(header) = request.headers.get(AUTHORIZATION) else {
-            return Shown::Nothing;
+            return Credential::Nothing;
         };
         let Some(offered) = header.to_str().ok().and_then(token_digest) else {
-            return Shown::Wrong;
+            return Credential::Wrong;
         };
         let known = self
             .digests
             .iter()
             .find(|(_, digest)| offered.ct_eq(digest).into());
-        known.map_or(Shown::Wrong, |&(right, _)| Shown::Token(right))
+        known.map_or(Credential::Wrong, |&(right, _)| Credential::Token(right))
     }
 }
 
@@ -156,7 +165,7 @@ impl Refusal {
             Self::NotWorker => {
                 "this token only reads; give the worker token with --token-file or NQUEENS_TOKEN"
             }
-            Self::InTheClear => {
+            Self::TokenOverPlainHttp => {
                 "plain HTTP takes only the token in the coordinator's file read-token; \
                  if this one has crossed a network, replace it"
             }
@@ -181,7 +190,7 @@ impl Refusal {
         match self {
             Self::NotTls => (StatusCode::BAD_REQUEST, text).into_response(),
             Self::NotReadOnly => (StatusCode::METHOD_NOT_ALLOWED, [("allow", "GET, HEAD")], text).into_response(),
-            Self::InTheClear => challenge(text),
+            Self::TokenOverPlainHttp => challenge(text),
             _ => challenge(
                 "this coordinator is private; send the token in its file read-token, as a bearer token or as \
                  the password with any name\n"
@@ -198,7 +207,8 @@ fn challenge(text: String) -> Response {
     (StatusCode::UNAUTHORIZED, [(WWW_AUTHENTICATE, realm)], text).into_response()
 }
 
-/// A web page can make a browser post a form to loopback, but not with this content type.
+/// Whether the request is a real gRPC call. A web page can make a browser post a form to loopback, but not
+/// with this content type.
 fn is_grpc(request: &Parts) -> bool {
     let content_type = request
         .headers
@@ -207,34 +217,41 @@ fn is_grpc(request: &Parts) -> bool {
     request.version == Version::HTTP_2 && content_type.starts_with(b"application/grpc")
 }
 
-/// `None` for a request that nobody may make. A service that is not named here takes the admin token.
-fn need(request: &Parts) -> Option<Right> {
+/// The right that a request requires, or `None` if nobody may make it. An unknown gRPC service requires the
+/// admin token.
+fn required_right(request: &Parts) -> Option<Right> {
     let path = request.uri.path();
     let service = path.split('/').nth(1).unwrap_or_default();
     // tonic looks at neither the method nor the content type, so a GET can call a service too.
     if service.starts_with("nqueens.") || service.starts_with("grpc.") {
-        is_grpc(request).then_some(match service {
+        if !is_grpc(request) {
+            return None;
+        }
+        return Some(match service {
             "grpc.health.v1.Health" => Right::Health,
             status_service_server::SERVICE_NAME => Right::Read,
             worker_service_server::SERVICE_NAME => Right::Work,
             _ if service.starts_with("grpc.reflection.") => Right::Read,
-            _ => Right::Steer,
-        })
+            _ => Right::Admin,
+        });
+    }
+
+    if !matches!(request.method, Method::GET | Method::HEAD) {
+        None
+    } else if path == "/healthz" {
+        Some(Right::Health)
     } else {
-        matches!(request.method, Method::GET | Method::HEAD).then_some(if path == "/healthz" {
-            Right::Health
-        } else {
-            Right::Read
-        })
+        Some(Right::Read)
     }
 }
 
-/// Takes the token from `Bearer TOKEN`, or from the password of a browser's `Basic`.
+/// The digest of the token from `Bearer TOKEN`, or from the password of a browser's `Basic`.
 fn token_digest(header: &str) -> Option<[u8; 32]> {
     let (scheme, value) = header.split_once(' ')?;
     if scheme.eq_ignore_ascii_case("basic") {
         let pair = String::from_utf8(BASE64_STANDARD.decode(value).ok()?).ok()?;
-        Some(digest(pair.split_once(':')?.1))
+        let (_name, password) = pair.split_once(':')?;
+        Some(digest(password))
     } else {
         scheme.eq_ignore_ascii_case("bearer").then(|| digest(value))
     }

@@ -1,10 +1,13 @@
 //! The coordinator's one port, and who may do what on it.
 //!
-//! [`Listener::bind`] opens the port, finds or makes the `tokens` and publishes the address. The listener
-//! accepts connections through a `limiter`, so that those without a token cannot crowd out those with one,
-//! and serves each (`connection`), with `tls` for a client that has a token or wants the certificate. Every
-//! request passes the `guard` before it reaches a route. The `socket` in the state directory takes no token,
-//! since only its owner can connect.
+//! [`Listener::bind`] opens the port that `options` describes, loads or creates the `tokens`, and publishes
+//! the address. Then each client passes through:
+//!
+//! 1. `limiter`, so that connections without a token cannot crowd out those with one;
+//! 2. `connection`, which speaks HTTP, over `tls` if the client uses a token's keys or the `certificate`;
+//! 3. `guard`, which checks every request before it reaches a route.
+//!
+//! The `socket` in the state directory needs no token, since only its owner can connect.
 
 mod certificate;
 mod connection;
@@ -25,8 +28,8 @@ use tokio::net::{TcpListener, TcpSocket};
 use tokio_util::sync::CancellationToken;
 
 pub use certificate::Certificate;
+use connection::{ConnectionServer, DRAIN_TIMEOUT};
 pub(super) use connection::{ConnectionState, serve_stream};
-use connection::{DRAIN_TIMEOUT, Server};
 use guard::Guard;
 use limiter::Limiter;
 pub use options::{Error, Options, TlsFiles, WorkerToken};
@@ -38,10 +41,11 @@ use crate::state_dir::own_ports::OwnPort;
 use crate::state_dir::published::Published;
 use crate::state_dir::{ADDRESS_FILE, publish_holder};
 
-/// Holds a whole fleet that reconnects at once. The system lowers it to its own limit.
+/// The listen backlog, sized for a whole fleet that reconnects at once. The system caps it at its own limit.
 const BACKLOG: u32 = 16_384;
 
-/// A bound port. Its address stands in the state directory until it is dropped.
+/// A bound port. [`bind`](Self::bind) it, and pass it to [`Server::start`](super::Server::start). Its address
+/// is published in the state directory until it is dropped.
 pub struct Listener {
     socket: TcpListener,
     address: Address,
@@ -60,40 +64,29 @@ impl Listener {
     /// automatic worker token is kept in `token_dir`, where it can outlast `state`.
     pub async fn bind(options: Options, state: &Path, token_dir: &Path) -> Result<Self, Error> {
         let certificate = options.tls.as_ref().map(Certificate::load).transpose()?;
-        let mut schemes = [Some(&options.listen), options.advertise.as_ref()]
-            .into_iter()
-            .flatten();
-        if certificate.is_some() && schemes.any(|address| address.tls() == Some(false)) {
-            return Err(Error::Options(
-                "--tls-cert is given with an http:// address; use https://".into(),
-            ));
-        }
-        if certificate.is_none() && options.listen.tls() == Some(true) {
-            return Err(Error::Options(
-                "listening on https:// takes --tls-cert and --tls-key".into(),
-            ));
-        }
-        let unbound = |cause| Error::Bind {
-            address: options.listen.authority(),
-            cause,
-        };
-        let (socket, bound) = bind(&options.listen).await.map_err(unbound)?;
-        let tokens = Tokens::settle(&options, state, token_dir)?;
-        // Before the first connection, or a worker that is retrying would come without its token and exit.
+        check_schemes(&options)?;
+
+        let (socket, bound) = bind(&options.listen)
+            .await
+            .map_err(|cause| bind_error(&options, cause))?;
+        let tokens = Tokens::load(&options, state, token_dir)?;
+        // Add the link before listening. Otherwise a worker that is retrying could connect before it can find
+        // its token, be refused, and exit.
         let own_port = options
             .home
             .as_ref()
             .and_then(|home| add_own_port(home, bound, state));
-        let socket = socket.listen(BACKLOG).map_err(unbound)?;
+        let socket = socket
+            .listen(BACKLOG)
+            .map_err(|cause| bind_error(&options, cause))?;
+
         let address = public_address(&options, bound)?.or_tls(certificate.is_some());
-        let unwritable = |cause| Error::Write {
-            path: state.into(),
-            cause,
-        };
         let address_file = Published::new(state.join(ADDRESS_FILE), |mut file| {
             writeln!(file, "{address}")
         });
-        let (holder_file, holder) = publish_holder(state).map_err(unwritable)?;
+        let (holder_file, holder) =
+            publish_holder(state).map_err(|cause| write_error(state, cause))?;
+
         Ok(Self {
             socket,
             guard: Guard::new(tokens.as_ref(), &options, holder),
@@ -104,7 +97,7 @@ impl Listener {
                 .map(|(_, file)| file),
             own_port,
             holder_file,
-            address_file: address_file.map_err(unwritable)?,
+            address_file: address_file.map_err(|cause| write_error(state, cause))?,
             address,
             certificate,
         })
@@ -120,7 +113,7 @@ impl Listener {
         self.guard.has_tokens()
     }
 
-    /// The certificate that it shows, if it has one.
+    /// The port's TLS certificate, if it has one.
     pub(super) fn certificate(&self) -> Option<Arc<Certificate>> {
         self.certificate.clone()
     }
@@ -135,15 +128,16 @@ impl Listener {
         self.read_token_file.as_deref()
     }
 
-    /// Serves gRPC and HTTP until `stop`, then gives the replies under way a second to finish.
+    /// Serves gRPC and HTTP until `stop` is cancelled, and then gives the requests in progress a second to finish.
     pub(super) async fn serve(self, routes: axum::Router, stop: CancellationToken) {
         let limiter = Limiter::within_open_file_limit();
-        let server = Arc::new(Server::new(
+        let server = Arc::new(ConnectionServer::new(
             routes,
             self.guard,
             Some(self.tls),
             stop.clone(),
         ));
+
         let accept = async {
             loop {
                 match self.socket.accept().await {
@@ -157,10 +151,42 @@ impl Listener {
             }
         };
         stop.run_until_cancelled(accept).await;
-        // In this order: once the port is free, a restart may publish the same address.
+
+        // Remove the files before freeing the port, since a restart may then publish the same address.
         drop((self.holder_file, self.address_file, self.own_port));
         drop(self.socket);
         limiter.close(DRAIN_TIMEOUT).await;
+    }
+}
+
+/// Checks that the addresses' schemes agree with whether a certificate is given.
+fn check_schemes(options: &Options) -> Result<(), Error> {
+    let has_certificate = options.tls.is_some();
+    let mut addresses = std::iter::once(&options.listen).chain(&options.advertise);
+    if has_certificate && addresses.any(|address| address.tls() == Some(false)) {
+        return Err(Error::Options(
+            "--tls-cert is given with an http:// address; use https://".into(),
+        ));
+    }
+    if !has_certificate && options.listen.tls() == Some(true) {
+        return Err(Error::Options(
+            "listening on https:// takes --tls-cert and --tls-key".into(),
+        ));
+    }
+    Ok(())
+}
+
+fn bind_error(options: &Options, cause: io::Error) -> Error {
+    Error::Bind {
+        address: options.listen.authority(),
+        cause,
+    }
+}
+
+fn write_error(path: &Path, cause: io::Error) -> Error {
+    Error::Write {
+        path: path.into(),
+        cause,
     }
 }
 
@@ -188,7 +214,8 @@ async fn bind(address: &Address) -> io::Result<(TcpSocket, SocketAddr)> {
     Err(io::Error::other("it is not an address of this machine"))
 }
 
-/// A service often has no home, and its commands give `--state`. Only on loopback is the link relied on.
+/// Adds the link through which the user's commands find the admin token. A failure is logged only on
+/// loopback, where commands rely on the link: a service often has no home, and its commands give `--state`.
 fn add_own_port(home: &Path, bound: SocketAddr, state: &Path) -> Option<OwnPort> {
     let added = OwnPort::add(home, bound, state);
     if let Err(error) = &added
@@ -202,6 +229,7 @@ fn add_own_port(home: &Path, bound: SocketAddr, state: &Path) -> Option<OwnPort>
     added.ok()
 }
 
+/// The address that clients are told to use.
 fn public_address(options: &Options, bound: SocketAddr) -> Result<Address, Error> {
     match &options.advertise {
         Some(address) => Ok(address.clone().or_port(bound.port())),
@@ -209,7 +237,7 @@ fn public_address(options: &Options, bound: SocketAddr) -> Result<Address, Error
             let host = gethostname::gethostname();
             Address::new(&host.to_string_lossy(), bound.port()).map_err(|_| {
                 Error::Options(format!(
-                    "this machine's name {host:?} is no address; give one with --advertise"
+                    "this machine's name {host:?} is not a valid address; give one with --advertise"
                 ))
             })
         }
@@ -245,12 +273,8 @@ fn join_command(
 }
 
 fn quote_path(path: &Path) -> String {
-    quote(
-        &std::path::absolute(path)
-            .as_deref()
-            .unwrap_or(path)
-            .to_string_lossy(),
-    )
+    let absolute = std::path::absolute(path);
+    quote(&absolute.as_deref().unwrap_or(path).to_string_lossy())
 }
 
 fn quote(word: &str) -> String {

@@ -1,4 +1,4 @@
-//! How the port is to be opened, and why it may not be.
+//! The options for opening the port, and the errors that opening it can give.
 
 use std::io;
 use std::path::PathBuf;
@@ -10,7 +10,7 @@ use nqueens_proto::client::{Address, Invalid, Token};
 pub struct Options {
     /// The address to bind.
     pub listen: Address,
-    /// The address by which others reach it, where that is not the bound one or this host's name.
+    /// The address to give to clients, if it differs from the bound address or this host's name.
     pub advertise: Option<Address>,
     /// The token that workers must show.
     pub token: WorkerToken,
@@ -25,14 +25,14 @@ pub struct Options {
 /// Where the worker token comes from.
 #[derive(Clone, Debug, Default)]
 pub enum WorkerToken {
-    /// The one in the state directory, made if need be.
+    /// The token in the state directory, which is created if need be.
     #[default]
     Automatic,
-    /// This one.
+    /// This token.
     Given(Token),
-    /// The one in this file.
+    /// The token in this file.
     File(PathBuf),
-    /// None, on any address.
+    /// No token is needed, whatever address the port is bound to.
     Insecure,
 }
 

@@ -1,4 +1,4 @@
-//! The Unix socket through which the owner of a state directory watches and steers its runs.
+//! The Unix socket through which the owner of a state directory watches and controls its runs.
 
 use std::fs::{self, Permissions};
 use std::os::unix::fs::PermissionsExt;
@@ -12,12 +12,12 @@ use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
 use super::Error;
-use super::connection::{DRAIN_TIMEOUT, Server};
+use super::connection::{ConnectionServer, DRAIN_TIMEOUT};
 use super::guard::Guard;
 use crate::state_dir::SOCKET_FILE;
 
-/// A bound socket, which stands in the state directory until it is dropped. It takes no token, since it
-/// answers only this process's user and root.
+/// The bound Unix socket in the state directory. Its file is removed on drop. It needs no token, since it
+/// accepts only this process's user and root.
 pub struct Socket {
     listener: UnixListener,
     path: PathBuf,
@@ -27,7 +27,7 @@ impl Socket {
     /// Makes the socket. The caller holds the lock of `state`. Call it within a tokio runtime.
     pub fn bind(state: &Path) -> Result<Self, Error> {
         let path = state.join(SOCKET_FILE);
-        // One that a killed process left.
+        // A killed process may have left its socket behind.
         let _ = fs::remove_file(&path);
         let listener = with_socket_path(&path, |path| UnixListener::bind(path))
             .and_then(|listener| {
@@ -40,16 +40,22 @@ impl Socket {
         Ok(Self { listener, path })
     }
 
-    /// Serves until `stop`, then gives the replies under way a second to finish.
+    /// Serves until `stop` is cancelled, and then gives the requests in progress a second to finish.
     pub async fn serve(self, routes: axum::Router, stop: CancellationToken) {
-        let server = Arc::new(Server::new(routes, Guard::default(), None, stop.clone()));
+        let server = Arc::new(ConnectionServer::new(
+            routes,
+            Guard::default(),
+            None,
+            stop.clone(),
+        ));
         let mut connections = JoinSet::new();
         while let Some(accepted) = stop.run_until_cancelled(self.listener.accept()).await {
+            // Free the tasks of connections that have ended.
             while connections.try_join_next().is_some() {}
             match accepted {
                 Ok((stream, _)) if is_from_owner(&stream) => {
                     let server = Arc::clone(&server);
-                    connections.spawn(async move { server.serve_own(stream).await });
+                    connections.spawn(async move { server.serve_local(stream).await });
                 }
                 Ok(_) => {}
                 Err(error) => {
@@ -58,6 +64,7 @@ impl Socket {
                 }
             }
         }
+
         drop(self);
         let _ = tokio::time::timeout(DRAIN_TIMEOUT, connections.join_all()).await;
     }
@@ -69,9 +76,10 @@ impl Drop for Socket {
     }
 }
 
-/// The file's mode is not enough: it is set only after the socket is bound.
+/// Whether the peer is this user or root. The file's mode is not enough, since it is set only after the bind.
 fn is_from_owner(stream: &UnixStream) -> bool {
-    stream
-        .peer_cred()
-        .is_ok_and(|peer| [0, rustix::process::geteuid().as_raw()].contains(&peer.uid()))
+    let Ok(peer) = stream.peer_cred() else {
+        return false;
+    };
+    peer.uid() == 0 || peer.uid() == rustix::process::geteuid().as_raw()
 }

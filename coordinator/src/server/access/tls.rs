@@ -14,35 +14,31 @@ use super::Certificate;
 use super::guard::Security;
 use super::tokens::{Right, Tokens};
 
+/// The port's TLS configurations. The server name (SNI) that a client sends selects one.
 pub(super) struct Tls {
     /// For each token: the server name that its holders ask for, what they may do, and its keys.
     by_token: Vec<(String, Right, Arc<ServerConfig>)>,
     by_certificate: Option<Arc<ServerConfig>>,
-    /// Has no key at all, so it ends each handshake with the alert `access_denied`.
+    /// For any other client. It has no key, so it ends each handshake with the alert `access_denied`.
     refusing: Arc<ServerConfig>,
 }
 
 impl Tls {
     pub(super) fn new(tokens: Option<&Tokens>, certificate: Option<Arc<Certificate>>) -> Self {
-        let by_token = tokens
-            .into_iter()
-            .flat_map(Tokens::all)
-            .map(|(right, token)| {
-                let keys = TokenTls::new(token);
-                (
-                    keys.name().to_owned(),
-                    right,
-                    Arc::new(keys.server_config()),
-                )
-            });
+        let mut by_token = Vec::new();
+        for (right, token) in tokens.into_iter().flat_map(Tokens::all) {
+            let keys = TokenTls::new(token);
+            let config = Arc::new(keys.server_config());
+            by_token.push((keys.name().to_owned(), right, config));
+        }
         Self {
-            by_token: by_token.collect(),
-            by_certificate: certificate.map(|certificate| showing(certificate)),
-            refusing: showing(Arc::new(ResolvesServerCertUsingSni::new())),
+            by_token,
+            by_certificate: certificate.map(|certificate| config_with(certificate)),
+            refusing: config_with(Arc::new(ResolvesServerCertUsingSni::new())),
         }
     }
 
-    /// Shakes hands in the way that the client asks for, and says what that has proved.
+    /// Performs the handshake that the client's server name selects. Also returns what it proved about the client.
     pub(super) async fn accept(
         &self,
         stream: TcpStream,
@@ -50,22 +46,26 @@ impl Tls {
         let handshake = LazyConfigAcceptor::new(Acceptor::default(), stream).await?;
         let (config, security) =
             self.choose(handshake.client_hello().server_name().unwrap_or_default());
-        Ok((handshake.into_stream(Arc::clone(config)).await?, security))
+        let stream = handshake.into_stream(Arc::clone(config)).await?;
+        Ok((stream, security))
     }
 
-    fn choose(&self, asked_for: &str) -> (&Arc<ServerConfig>, Security) {
-        if let Some((_, right, config)) = self.by_token.iter().find(|(name, ..)| name == asked_for)
+    fn choose(&self, server_name: &str) -> (&Arc<ServerConfig>, Security) {
+        if let Some((_, right, config)) =
+            self.by_token.iter().find(|(name, ..)| name == server_name)
         {
             return (config, Security::Token(*right));
         }
         match &self.by_certificate {
-            Some(config) if !TokenTls::is_token_name(asked_for) => (config, Security::Certificate),
+            Some(config) if !TokenTls::is_token_name(server_name) => {
+                (config, Security::Certificate)
+            }
             _ => (&self.refusing, Security::Plain),
         }
     }
 }
 
-fn showing(certificate: Arc<dyn ResolvesServerCert>) -> Arc<ServerConfig> {
+fn config_with(certificate: Arc<dyn ResolvesServerCert>) -> Arc<ServerConfig> {
     let mut config = ServerConfig::builder_with_provider(crypto_provider())
         .with_safe_default_protocol_versions()
         .expect("ring has the default versions")

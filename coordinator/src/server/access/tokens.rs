@@ -1,4 +1,4 @@
-//! Decides whether a port needs tokens, and finds or makes them.
+//! Decides whether a port needs tokens, and reads or creates them.
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -15,12 +15,13 @@ pub(super) enum Right {
     Health,
     Read,
     Work,
-    Steer,
+    Admin,
 }
 
+/// A port's tokens, one for each role.
 pub(super) struct Tokens {
     worker: Token,
-    /// Where the worker token is, unless it was given as such.
+    /// The worker token's file, unless the token was given directly.
     pub(super) worker_file: Option<PathBuf>,
     admin: Token,
     /// For a private port: the token that browsers and Prometheus may send in the clear, and its file.
@@ -28,8 +29,8 @@ pub(super) struct Tokens {
 }
 
 impl Tokens {
-    /// `None` for a port that is open to all.
-    pub(super) fn settle(
+    /// Reads the tokens, and creates those that are missing. Returns `None` under `--insecure`.
+    pub(super) fn load(
         options: &Options,
         state: &Path,
         token_dir: &Path,
@@ -47,18 +48,20 @@ impl Tokens {
                 return Ok(None);
             }
             WorkerToken::Automatic => {
-                let (token, file) = automatic(WORKER_TOKEN_FILE, state, token_dir)?;
+                let (token, file) = automatic_token(WORKER_TOKEN_FILE, state, token_dir)?;
                 (token, Some(file))
             }
             WorkerToken::File(file) => (Token::read(file)?, Some(file.clone())),
             WorkerToken::Given(token) => (token.clone(), None),
         };
+
         let admin_file = state.join(ADMIN_TOKEN_FILE);
-        let admin = read_or_make(&admin_file)?;
+        let admin = read_or_create(&admin_file)?;
         refuse_same(&worker, &admin, &admin_file)?;
+
         let reader = options
             .private
-            .then(|| automatic(READ_TOKEN_FILE, state, token_dir))
+            .then(|| automatic_token(READ_TOKEN_FILE, state, token_dir))
             .transpose()?;
         if let Some((reader, file)) = &reader {
             refuse_same(&worker, reader, file)?;
@@ -75,7 +78,7 @@ impl Tokens {
     /// Each token, with the most that it allows.
     pub(super) fn all(&self) -> impl Iterator<Item = (Right, &Token)> {
         let reader = self.reader.as_ref().map(|(token, _)| (Right::Read, token));
-        [(Right::Work, &self.worker), (Right::Steer, &self.admin)]
+        [(Right::Work, &self.worker), (Right::Admin, &self.admin)]
             .into_iter()
             .chain(reader)
     }
@@ -85,24 +88,25 @@ fn refuse_same(token: &Token, other: &Token, other_file: &Path) -> Result<(), Er
     if token.reveal() == other.reveal() {
         let file = other_file.display();
         return Err(Error::Options(format!(
-            "the token in {file} also serves for another role; give each role a token of its own"
+            "the token in {file} is also used for another role; give each role a token of its own"
         )));
     }
     Ok(())
 }
 
-/// A token of the directory's own comes first, since clients may have it already.
-fn automatic(name: &str, state: &Path, token_dir: &Path) -> Result<(Token, PathBuf), Error> {
+/// Reads or creates the token file `name` in `token_dir`. A file of that name in `state` takes precedence,
+/// since clients may already have its token.
+fn automatic_token(name: &str, state: &Path, token_dir: &Path) -> Result<(Token, PathBuf), Error> {
     let own = state.join(name);
     let file = if own.is_file() {
         own
     } else {
         token_dir.join(name)
     };
-    Ok((read_or_make(&file)?, file))
+    Ok((read_or_create(&file)?, file))
 }
 
-fn read_or_make(file: &Path) -> Result<Token, Error> {
+fn read_or_create(file: &Path) -> Result<Token, Error> {
     if !file.exists() {
         // `rand::random` is a cryptographic generator that the system seeds.
         let [high, low]: [u128; 2] = rand::random();

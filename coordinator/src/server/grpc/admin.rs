@@ -1,4 +1,4 @@
-//! The calls that steer runs.
+//! The calls that start and control runs.
 
 use nqueens_ledger::Subject;
 use nqueens_proto::rpc::admin_service_server::AdminService;
@@ -10,14 +10,14 @@ use tonic::{Request, Response, Status, Streaming};
 use super::reply::{Reply, run_message};
 use super::upload;
 use crate::config::Submission;
-use crate::server::site::{Role, Site};
+use crate::server::context::{Context, Role};
 
 #[tonic::async_trait]
-impl AdminService for Site {
+impl AdminService for Context {
     async fn submit(&self, request: Request<rpc::SubmitRequest>) -> Reply<rpc::SubmitResponse> {
         if self.role == Role::Count {
             return Err(Status::failed_precondition(
-                "a count takes no other runs; submit to a `nqueens coordinator`",
+                "`nqueens count` takes no other runs; submit to a `nqueens coordinator`",
             ));
         }
         let wanted = submission(request.into_inner())
@@ -68,23 +68,22 @@ impl AdminService for Site {
             program_version,
             jobs,
         } = request.into_inner();
-        let about = match (
-            jobs.is_empty(),
-            [&host, &kernel, &program_version] == [&None; 3],
-        ) {
-            (true, _) => Subject::Source {
+        let names_source = host.is_some() || kernel.is_some() || program_version.is_some();
+        let subject = if jobs.is_empty() {
+            Subject::Source {
                 host,
                 kernel,
                 program_version,
-            },
-            (false, true) => Subject::Jobs(jobs.into_iter().collect()),
-            (false, false) => {
-                return Err(Status::invalid_argument(
-                    "name either jobs, by their ids, or a suspect",
-                ));
             }
+        } else if names_source {
+            return Err(Status::invalid_argument(
+                "give either job ids, or a host, kernel or program version, but not both",
+            ));
+        } else {
+            Subject::Jobs(jobs.into_iter().collect())
         };
-        let (id, jobs) = self.coordinator.recount(&run, about).await?;
+
+        let (id, jobs) = self.coordinator.recount(&run, subject).await?;
         let run = self.coordinator.run(&id).await?;
         Ok(Response::new(rpc::RecountResponse {
             run: run_message(&run)?,

@@ -1,4 +1,8 @@
 //! The gRPC services. They turn calls into events for the queue.
+//!
+//! `worker`, `admin` and `status` are the three services, and `reply` has their shared conversions. `worker`
+//! translates its messages in `worker_messages`, and tracks connections in `presence`. `admin` receives
+//! ledgers in `upload`.
 
 mod admin;
 mod presence;
@@ -13,32 +17,34 @@ use nqueens_proto::rpc::status_service_server::StatusServiceServer;
 use nqueens_proto::rpc::worker_service_server::WorkerServiceServer;
 use tonic::service::Routes;
 
-use self::presence::Connected;
+use self::presence::PresenceTracker;
 use self::worker::Workers;
-use super::site::Site;
+use super::context::Context;
 use crate::handle::Handle;
 
-/// Room for the largest heartbeat. Anything longer is refused before it is read.
+/// The size limit of a request, which fits the largest heartbeat. A longer request is rejected unread.
 const MAX_REQUEST_BYTES: usize = 1 << 20;
 
 /// The worker, admin and status services, without any check of who calls.
-pub fn routes(site: &Site) -> Routes {
-    worker_routes(Connected::over_network(Handle::clone(&site.coordinator)))
-        .add_service(
-            AdminServiceServer::new(site.clone()).max_decoding_message_size(MAX_REQUEST_BYTES),
-        )
-        .add_service(
-            StatusServiceServer::new(site.clone()).max_decoding_message_size(MAX_REQUEST_BYTES),
-        )
+pub fn routes(context: &Context) -> Routes {
+    worker_routes(PresenceTracker::over_network(Handle::clone(
+        &context.coordinator,
+    )))
+    .add_service(
+        AdminServiceServer::new(context.clone()).max_decoding_message_size(MAX_REQUEST_BYTES),
+    )
+    .add_service(
+        StatusServiceServer::new(context.clone()).max_decoding_message_size(MAX_REQUEST_BYTES),
+    )
 }
 
-/// The worker service alone, for a worker that ends with its connection.
+/// The worker service alone, for a worker that exits when its connection closes.
 pub fn tunnel_routes(handle: &Handle) -> Routes {
-    worker_routes(Connected::through_tunnel(handle.clone()))
+    worker_routes(PresenceTracker::through_tunnel(handle.clone()))
 }
 
-fn worker_routes(connected: Connected) -> Routes {
+fn worker_routes(tracker: PresenceTracker) -> Routes {
     Routes::new(
-        WorkerServiceServer::new(Workers(connected)).max_decoding_message_size(MAX_REQUEST_BYTES),
+        WorkerServiceServer::new(Workers { tracker }).max_decoding_message_size(MAX_REQUEST_BYTES),
     )
 }

@@ -1,4 +1,4 @@
-//! Tells the queue when a worker's last connection closes, which is long before its calls are missed.
+//! Tells the queue when a worker's last connection closes, so that the queue need not wait for a timeout.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
@@ -11,24 +11,24 @@ use crate::server::access::ConnectionState;
 
 /// The most workers that are tracked on one connection. Only a proxy carries more than one. The loss of any
 /// beyond these is noticed only when their calls stop.
-const MAX_CALLERS: usize = 1024;
+const MAX_WORKERS_PER_CONNECTION: usize = 1024;
 
-/// The workers that have a connection.
+/// Tracks which workers have an open connection. Pass each worker call to [`record_call`](Self::record_call).
 #[derive(Clone)]
-pub struct Connected {
+pub struct PresenceTracker {
     pub handle: Handle,
-    /// Whether a worker ends with its connection. Otherwise it may be counting still.
+    /// Whether workers exit when their connection closes. Over a network, a worker may still be counting.
     is_tunnel: bool,
     workers: Arc<Mutex<HashMap<u64, Weak<Presence>>>>,
 }
 
-/// Shared by a worker's connections, and dropped with the last.
+/// Shared by all of one worker's connections. When the last closes, dropping this tells the queue.
 struct Presence {
     worker: u64,
-    connected: Connected,
+    tracker: PresenceTracker,
 }
 
-impl Connected {
+impl PresenceTracker {
     pub fn over_network(handle: Handle) -> Self {
         Self {
             handle,
@@ -44,19 +44,21 @@ impl Connected {
         }
     }
 
-    /// Notes on which connection a worker's call came.
-    pub fn note<T>(&self, request: &Request<T>, worker: &Option<rpc::Worker>) {
-        let (Some(connection), Some(worker)) =
-            (request.extensions().get::<ConnectionState>(), worker)
-        else {
+    /// Ties the worker's presence to the connection on which this request arrived.
+    pub fn record_call<T>(&self, request: &Request<T>, worker: &Option<rpc::Worker>) {
+        let Some(connection) = request.extensions().get::<ConnectionState>() else {
             return;
         };
+        let Some(worker) = worker else {
+            return;
+        };
+
         let mut connection = lock(connection);
         connection.worker_calls += 1;
-        // A proxy may open a connection for each call, whose end says nothing. So the first does not count.
-        if connection.worker_calls == 1 && !self.is_tunnel
-            || connection.presences.len() >= MAX_CALLERS
-        {
+        // A proxy may open a new connection for each call, and closing it does not mean that the worker has
+        // gone. So a connection is tracked only from its second call.
+        let may_be_single_use = connection.worker_calls == 1 && !self.is_tunnel;
+        if may_be_single_use || connection.presences.len() >= MAX_WORKERS_PER_CONNECTION {
             return;
         }
         connection
@@ -71,7 +73,7 @@ impl Connected {
         let presence = known.unwrap_or_else(|| {
             Arc::new(Presence {
                 worker,
-                connected: self.clone(),
+                tracker: self.clone(),
             })
         });
         workers.insert(worker, Arc::downgrade(&presence));
@@ -81,14 +83,14 @@ impl Connected {
 
 impl Drop for Presence {
     fn drop(&mut self) {
-        let Connected {
+        let PresenceTracker {
             handle,
             is_tunnel,
             workers,
-        } = &self.connected;
+        } = &self.tracker;
         let worker = self.worker;
         let mut workers = lock(workers);
-        // It may have come back meanwhile.
+        // The worker may have reconnected meanwhile, and then has a new `Presence`.
         if workers
             .get(&worker)
             .is_some_and(|latest| latest.strong_count() == 0)

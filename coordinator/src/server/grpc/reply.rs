@@ -1,4 +1,4 @@
-//! What the services' replies share.
+//! Conversions of runs and errors into gRPC replies, for all services.
 
 use nqueens_proto::rpc;
 use nqueens_proto::status::Run;

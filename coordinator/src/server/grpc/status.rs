@@ -7,10 +7,10 @@ use tonic::codegen::BoxStream;
 use tonic::{Request, Response};
 
 use super::reply::{Reply, json, run_message};
-use crate::server::site::Site;
+use crate::server::context::Context;
 
 #[tonic::async_trait]
-impl StatusService for Site {
+impl StatusService for Context {
     async fn get_status(&self, _: Request<rpc::GetStatusRequest>) -> Reply<rpc::GetStatusResponse> {
         Ok(Response::new(rpc::GetStatusResponse {
             json: json(&self.status().await?)?,
@@ -38,8 +38,7 @@ impl StatusService for Site {
         request: Request<rpc::ExportLedgerRequest>,
     ) -> Reply<Self::ExportLedgerStream> {
         let chunks = self.coordinator.export(&request.get_ref().run).await?;
-        Ok(Response::new(Box::pin(chunks.map(|chunk| {
-            Ok(rpc::ExportLedgerResponse { csv: chunk?.into() })
-        }))))
+        let responses = chunks.map(|chunk| Ok(rpc::ExportLedgerResponse { csv: chunk?.into() }));
+        Ok(Response::new(Box::pin(responses)))
     }
 }

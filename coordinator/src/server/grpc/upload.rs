@@ -1,4 +1,4 @@
-//! Takes a ledger that `nqueens import` uploads.
+//! Receives a ledger that `nqueens import` uploads.
 
 use std::fs::File;
 use std::io::{self, Seek, Write};
@@ -12,35 +12,36 @@ use tonic::{Status, Streaming};
 
 use super::reply::run_message;
 use crate::error::Error;
-use crate::server::site::{Role, Site};
+use crate::server::context::{Context, Role};
 
-/// Runs as a task of its own, so that a caller who leaves does not stop an import halfway.
+/// Starts the import in its own task, so that a client that disconnects does not stop it halfway.
 pub fn start(
-    site: Site,
+    context: Context,
     upload: Streaming<ImportLedgerRequest>,
 ) -> BoxStream<ImportLedgerResponse> {
     let (sender, receiver) = mpsc::channel(1);
-    tokio::spawn(async move { sender.send(import(&site, upload).await).await });
+    tokio::spawn(async move { sender.send(import(&context, upload).await).await });
     Box::pin(ReceiverStream::new(receiver))
 }
 
 async fn import(
-    site: &Site,
+    context: &Context,
     upload: Streaming<ImportLedgerRequest>,
 ) -> Result<ImportLedgerResponse, Status> {
     let file = receive(upload).await?;
-    let read = move || -> Result<_, LedgerError> {
+    let (header, records) = tokio::task::spawn_blocking(move || -> Result<_, LedgerError> {
         let mut ledgers = Merger::default();
         ledgers.add(file)?;
         ledgers.into_records()
-    };
-    let (header, records) = tokio::task::spawn_blocking(read)
-        .await
-        .map_err(|_| Error::Closed)?
-        .map_err(Error::from)?;
-    let imported = site
+    })
+    .await
+    .map_err(|_| Error::Closed)?
+    .map_err(Error::from)?;
+
+    let may_add_run = context.role != Role::Count;
+    let imported = context
         .coordinator
-        .import(header, records, site.role != Role::Count)
+        .import(header, records, may_add_run)
         .await?;
     Ok(ImportLedgerResponse {
         run: run_message(&imported.run)?,
@@ -48,22 +49,23 @@ async fn import(
     })
 }
 
-/// The whole upload, in a temporary file.
+/// Saves the whole upload in a temporary file.
 async fn receive(mut upload: Streaming<ImportLedgerRequest>) -> Result<File, Status> {
-    let failed = |error: io::Error| {
-        Error::Refused(format!(
-            "the coordinator cannot keep the upload in TMPDIR: {error}"
-        ))
-    };
-    let mut file = tempfile::tempfile().map_err(failed)?;
+    let mut file = tempfile::tempfile().map_err(temp_file_error)?;
     while let Some(ImportLedgerRequest { data, is_last }) = upload.message().await? {
-        file.write_all(&data).map_err(failed)?;
+        file.write_all(&data).map_err(temp_file_error)?;
         if is_last {
-            file.rewind().map_err(failed)?;
+            file.rewind().map_err(temp_file_error)?;
             return Ok(file);
         }
     }
     Err(Status::invalid_argument(
         "the upload was cut short, so nothing is imported",
+    ))
+}
+
+fn temp_file_error(error: io::Error) -> Error {
+    Error::Refused(format!(
+        "the coordinator cannot keep the upload in TMPDIR: {error}"
     ))
 }

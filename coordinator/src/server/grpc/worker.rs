@@ -4,32 +4,42 @@ use nqueens_proto::rpc;
 use nqueens_proto::rpc::worker_service_server::WorkerService;
 use tonic::{Request, Response};
 
-use super::presence::Connected;
+use super::presence::PresenceTracker;
 use super::reply::Reply;
 use super::worker_messages as messages;
+use crate::handle::Handle;
 
-pub struct Workers(pub Connected);
+/// The worker service.
+pub struct Workers {
+    pub tracker: PresenceTracker,
+}
+
+impl Workers {
+    fn handle(&self) -> &Handle {
+        &self.tracker.handle
+    }
+}
 
 #[tonic::async_trait]
 impl WorkerService for Workers {
     async fn hello(&self, request: Request<rpc::HelloRequest>) -> Reply<rpc::HelloResponse> {
-        self.0.note(&request, &request.get_ref().worker);
-        Ok(Response::new(
-            self.0
-                .handle
-                .call(|queue| messages::hello(queue, request.into_inner()))
-                .await?,
-        ))
+        self.tracker
+            .record_call(&request, &request.get_ref().worker);
+        let response = self
+            .handle()
+            .call(|queue| messages::hello(queue, request.into_inner()))
+            .await?;
+        Ok(Response::new(response))
     }
 
     async fn lease_jobs(
         &self,
         request: Request<rpc::LeaseJobsRequest>,
     ) -> Reply<rpc::LeaseJobsResponse> {
-        self.0.note(&request, &request.get_ref().worker);
+        self.tracker
+            .record_call(&request, &request.get_ref().worker);
         let offered = self
-            .0
-            .handle
+            .handle()
             .ask(|answer| messages::lease_command(request.into_inner(), answer))
             .await?;
         Ok(Response::new(messages::lease_response(offered)))
@@ -39,31 +49,30 @@ impl WorkerService for Workers {
         &self,
         request: Request<rpc::HeartbeatRequest>,
     ) -> Reply<rpc::HeartbeatResponse> {
-        self.0.note(&request, &request.get_ref().worker);
-        Ok(Response::new(
-            self.0
-                .handle
-                .call(|queue| messages::heartbeat(queue, request.into_inner()))
-                .await?,
-        ))
+        self.tracker
+            .record_call(&request, &request.get_ref().worker);
+        let response = self
+            .handle()
+            .call(|queue| messages::heartbeat(queue, request.into_inner()))
+            .await?;
+        Ok(Response::new(response))
     }
 
     async fn report(&self, request: Request<rpc::ReportRequest>) -> Reply<rpc::ReportResponse> {
-        self.0.note(&request, &request.get_ref().worker);
-        Ok(Response::new(
-            self.0
-                .handle
-                .call(|queue| messages::report(queue, request.into_inner()))
-                .await?,
-        ))
+        self.tracker
+            .record_call(&request, &request.get_ref().worker);
+        let response = self
+            .handle()
+            .call(|queue| messages::report(queue, request.into_inner()))
+            .await?;
+        Ok(Response::new(response))
     }
 
     async fn leave(&self, request: Request<rpc::LeaveRequest>) -> Reply<rpc::LeaveResponse> {
-        Ok(Response::new(
-            self.0
-                .handle
-                .call(|queue| messages::leave(queue, request.into_inner()))
-                .await?,
-        ))
+        let response = self
+            .handle()
+            .call(|queue| messages::leave(queue, request.into_inner()))
+            .await?;
+        Ok(Response::new(response))
     }
 }

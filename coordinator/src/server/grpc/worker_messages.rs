@@ -11,6 +11,7 @@ use crate::error::Error;
 use crate::queue::Queue;
 use crate::queue::calls::{Caller, Idle, JobRequest, JobResult, LeaseName, Offer, Progress};
 
+/// Each of the queue's reasons for having no job, with its value in the protocol.
 const IDLE_REASONS: [(Idle, IdleReason); 7] = [
     (Idle::NoRuns, IdleReason::NoRuns),
     (Idle::NoFreeJob, IdleReason::NoFreeJob),
@@ -70,7 +71,7 @@ pub fn leave(queue: &mut Queue, request: rpc::LeaveRequest) -> Result<rpc::Leave
     Ok(rpc::LeaveResponse {})
 }
 
-/// A request for jobs is a command of its own, since the engine may hold it.
+/// Builds the engine's command for a request for jobs. It is no plain call, since its reply may be delayed.
 pub fn lease_command(
     request: rpc::LeaseJobsRequest,
     answer: oneshot::Sender<Result<Offered, Error>>,
@@ -120,15 +121,15 @@ pub fn lease_response((offer, term): Offered) -> rpc::LeaseJobsResponse {
                 .collect();
         }
         Offer::Idle(idle) => {
-            let message = IDLE_REASONS.iter().find(|(reason, _)| *reason == idle);
-            response
-                .set_idle_reason(message.map_or(IdleReason::Unspecified, |&(_, message)| message));
+            let pair = IDLE_REASONS.iter().find(|(reason, _)| *reason == idle);
+            let reason = pair.map_or(IdleReason::Unspecified, |&(_, message)| message);
+            response.set_idle_reason(reason);
         }
     }
     response
 }
 
-/// An absent worker has the id 0, which the queue refuses.
+/// Converts a request's `worker` field. A missing field gives the id 0, which the queue rejects.
 fn caller(worker: Option<rpc::Worker>) -> Caller {
     let rpc::Worker {
         id,

@@ -1,5 +1,5 @@
 //! Everything that the one port serves: the gRPC services with health and reflection, and the
-//! read-only HTTP routes.
+//! read-only HTTP routes. `page` has the status page's files.
 
 mod page;
 
@@ -18,23 +18,23 @@ use tonic::Code;
 use tonic::service::Routes;
 use tonic_health::ServingStatus;
 
+use super::context::Context;
 use super::grpc;
-use super::site::Site;
 use crate::error::Error;
 use crate::report::metrics;
 
-/// Within the 5 s that a probe commonly waits.
+/// How long `/healthz` waits for the engine. It is below the 5 s timeout that probes commonly have.
 const HEALTH_TIMEOUT: Duration = Duration::from_secs(4);
 
-/// Whoever serves these routes decides who may call which.
-pub async fn router(site: &Site) -> Router {
+/// All gRPC and HTTP routes. They do no access control: `access` checks each request first.
+pub async fn router(context: &Context) -> Router {
     let http = Router::new()
         .route("/status", get(status))
         .route("/metrics", get(metrics))
         .route("/runs/{run}/ledger.csv", get(ledger))
         .route("/healthz", get(health))
-        .with_state(site.clone());
-    let grpc = with_reflection(with_health(grpc::routes(site)).await);
+        .with_state(context.clone());
+    let grpc = with_reflection(with_health(grpc::routes(context)).await);
     grpc.into_axum_router()
         .merge(http)
         .merge(page::routes())
@@ -55,29 +55,26 @@ async fn with_health(routes: Routes) -> Routes {
     routes.add_service(health)
 }
 
-/// Both versions of reflection, since many clients know only the older.
+/// Adds both versions of gRPC reflection, since many clients know only the older.
 fn with_reflection(routes: Routes) -> Routes {
-    let reflection = || {
-        tonic_reflection::server::Builder::configure()
-            .register_encoded_file_descriptor_set(nqueens_proto::FILE_DESCRIPTOR_SET)
-            .register_encoded_file_descriptor_set(tonic_health::pb::FILE_DESCRIPTOR_SET)
-    };
-    routes
-        .add_service(
-            reflection()
-                .build_v1()
-                .expect("the build made the descriptors"),
-        )
-        .add_service(
-            reflection()
-                .build_v1alpha()
-                .expect("the build made the descriptors"),
-        )
+    let v1 = reflection_builder()
+        .build_v1()
+        .expect("the build made the descriptors");
+    let v1alpha = reflection_builder()
+        .build_v1alpha()
+        .expect("the build made the descriptors");
+    routes.add_service(v1).add_service(v1alpha)
 }
 
-/// Goes through the engine, which a hung disk stops while the port is still served.
-async fn health(State(site): State<Site>) -> (StatusCode, &'static str) {
-    match tokio::time::timeout(HEALTH_TIMEOUT, site.coordinator.call(|_| Ok(()))).await {
+fn reflection_builder() -> tonic_reflection::server::Builder<'static> {
+    tonic_reflection::server::Builder::configure()
+        .register_encoded_file_descriptor_set(nqueens_proto::FILE_DESCRIPTOR_SET)
+        .register_encoded_file_descriptor_set(tonic_health::pb::FILE_DESCRIPTOR_SET)
+}
+
+/// Answers `/healthz`. It calls the engine, because a hung disk blocks the engine while the port still works.
+async fn health(State(context): State<Context>) -> (StatusCode, &'static str) {
+    match tokio::time::timeout(HEALTH_TIMEOUT, context.coordinator.call(|_| Ok(()))).await {
         Ok(Ok(())) => (StatusCode::OK, "ok\n"),
         _ => (
             StatusCode::SERVICE_UNAVAILABLE,
@@ -88,39 +85,46 @@ async fn health(State(site): State<Site>) -> (StatusCode, &'static str) {
 
 #[derive(Deserialize)]
 struct StatusQuery {
-    /// In seconds.
+    /// How many seconds to wait before replying. A shutdown ends the wait early.
     wait: Option<f64>,
 }
 
 async fn status(
-    State(site): State<Site>,
+    State(context): State<Context>,
     Query(query): Query<StatusQuery>,
-) -> Result<Response, Failure> {
+) -> Result<Response, HttpError> {
     let status = match query.wait {
-        None => site.status().await?,
-        Some(seconds @ 0.0..=60.0) => site.status_after(Duration::from_secs_f64(seconds)).await?,
+        None => context.status().await?,
+        Some(seconds @ 0.0..=60.0) => {
+            context
+                .status_after(Duration::from_secs_f64(seconds))
+                .await?
+        }
         Some(_) => return Err(Error::Invalid("wait must be from 0 to 60 seconds".into()).into()),
     };
     Ok(([(CACHE_CONTROL, "no-store")], Json(status)).into_response())
 }
 
-async fn metrics(State(site): State<Site>) -> Result<Response, Failure> {
-    let expiry = site
+async fn metrics(State(context): State<Context>) -> Result<Response, HttpError> {
+    let expiry = context
         .certificate
         .as_ref()
         .and_then(|certificate| certificate.expires_at());
     let text = metrics::render(
-        &site.status().await?,
-        site.coordinator.failed_backups(),
+        &context.status().await?,
+        context.coordinator.failed_backups(),
         expiry,
     );
     Ok(([(CONTENT_TYPE, metrics::CONTENT_TYPE)], text).into_response())
 }
 
-/// The same bytes as `nqueens export`. An error midway breaks the connection, so a browser never
-/// keeps part of a ledger as the whole.
-async fn ledger(State(site): State<Site>, Path(run): Path<String>) -> Result<Response, Failure> {
-    let run = site.coordinator.header(&run).await?.id;
+/// Serves the same bytes as `nqueens export`. An error midway breaks the connection, so a browser never
+/// saves a truncated ledger as complete.
+async fn ledger(
+    State(context): State<Context>,
+    Path(run): Path<String>,
+) -> Result<Response, HttpError> {
+    let run = context.coordinator.header(&run).await?.id;
     let file_name = run.replace(|c: char| !c.is_ascii_alphanumeric(), "-");
     let headers = [
         (CONTENT_TYPE, "text/csv; charset=utf-8".into()),
@@ -129,11 +133,8 @@ async fn ledger(State(site): State<Site>, Path(run): Path<String>) -> Result<Res
             format!("attachment; filename=\"ledger-{file_name}.csv\""),
         ),
     ];
-    Ok((
-        headers,
-        Body::from_stream(site.coordinator.export(&run).await?),
-    )
-        .into_response())
+    let body = Body::from_stream(context.coordinator.export(&run).await?);
+    Ok((headers, body).into_response())
 }
 
 async fn not_found(headers: HeaderMap) -> Response {
@@ -150,16 +151,16 @@ async fn not_found(headers: HeaderMap) -> Response {
         .into_response()
 }
 
-/// What a gRPC call would have failed with, as plain text.
-struct Failure(tonic::Status);
+/// An error as an HTTP response in plain text, with the message that a gRPC call would get.
+struct HttpError(tonic::Status);
 
-impl From<Error> for Failure {
+impl From<Error> for HttpError {
     fn from(error: Error) -> Self {
         Self(error.into())
     }
 }
 
-impl IntoResponse for Failure {
+impl IntoResponse for HttpError {
     fn into_response(self) -> Response {
         let code = match self.0.code() {
             Code::NotFound => StatusCode::NOT_FOUND,
@@ -180,15 +181,15 @@ mod tests {
     #[tokio::test]
     async fn health_fails_while_the_engine_hangs() {
         let coordinator = Coordinator::in_memory(Config::default());
-        let site = Site::new(coordinator.clone(), Role::Coordinator);
+        let context = Context::new(coordinator.clone(), Role::Coordinator);
         let (release, hang) = std::sync::mpsc::channel::<()>();
         let hung = coordinator.call(move |_| Ok(hang.recv().ok()));
         tokio::select! {
             biased;
             _ = hung => panic!("it did not hang"),
-            (code, _) = health(State(site.clone())) => assert_eq!(code, StatusCode::SERVICE_UNAVAILABLE),
+            (code, _) = health(State(context.clone())) => assert_eq!(code, StatusCode::SERVICE_UNAVAILABLE),
         }
         drop(release);
-        assert_eq!(health(State(site)).await, (StatusCode::OK, "ok\n"));
+        assert_eq!(health(State(context)).await, (StatusCode::OK, "ok\n"));
     }
 }

@@ -68,20 +68,20 @@ const FILES: [(&str, &str, &str); 12] = [
     ),
 ];
 
-/// Has the browser refuse anything from elsewhere, any inline script, and any string used as markup.
+/// The content security policy. It forbids other origins, inline scripts, and strings used as markup.
 const POLICY: &str = "default-src 'self'; base-uri 'none'; require-trusted-types-for 'script'";
 
 pub(super) fn routes() -> Router {
-    FILES
-        .into_iter()
-        .fold(Router::new(), |router, (path, content_type, content)| {
-            let headers = [
-                (CONTENT_TYPE, content_type),
-                (CONTENT_SECURITY_POLICY, POLICY),
-                (X_CONTENT_TYPE_OPTIONS, "nosniff"),
-                // The next coordinator at this address may be of another version.
-                (CACHE_CONTROL, "no-cache"),
-            ];
-            router.route(path, get((headers, content)))
-        })
+    let mut router = Router::new();
+    for (path, content_type, content) in FILES {
+        let headers = [
+            (CONTENT_TYPE, content_type),
+            (CONTENT_SECURITY_POLICY, POLICY),
+            (X_CONTENT_TYPE_OPTIONS, "nosniff"),
+            // The next coordinator at this address may be of another version.
+            (CACHE_CONTROL, "no-cache"),
+        ];
+        router = router.route(path, get((headers, content)));
+    }
+    router
 }

@@ -12,30 +12,31 @@ use super::access::Certificate;
 use crate::coordinator::Coordinator;
 use crate::error::Error;
 
-/// A watcher that has just had its answer is taken to ask again within this time.
+/// How long after a reply a client that polls the status is expected to send its next request.
 const BETWEEN_POLLS: Duration = Duration::from_millis(500);
 
 /// Which command runs the coordinator.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Role {
-    /// It takes any number of runs.
+    /// `nqueens coordinator`, which accepts any number of runs.
     Coordinator,
-    /// It makes one count. Its checkpoint could not resume with another run in it.
+    /// `nqueens count`, which accepts no second run, since its checkpoint could not resume with one.
     Count,
 }
 
+/// The state that the gRPC and HTTP handlers share. Clones are cheap.
 #[derive(Clone)]
-pub struct Site {
+pub struct Context {
     pub coordinator: Coordinator,
     pub role: Role,
     pub needs_token: bool,
     pub certificate: Option<Arc<Certificate>>,
     stopping: CancellationToken,
-    /// Has a token for each client that polls the status.
+    /// Tracks the clients that poll the status, so that shutdown can wait for them to get the last one.
     watchers: TaskTracker,
 }
 
-impl Site {
+impl Context {
     pub fn new(coordinator: Coordinator, role: Role) -> Self {
         let watchers = TaskTracker::new();
         watchers.close();
@@ -50,15 +51,13 @@ impl Site {
         }
     }
 
-    /// All that `/status` says.
+    /// The coordinator's status, with the facts and problems of the port added.
     pub async fn status(&self) -> Result<Status, Error> {
         let mut status = self.coordinator.status().await?;
         status.needs_token = self.needs_token;
-        status.problems.extend(
-            self.certificate
-                .as_ref()
-                .and_then(|certificate| certificate.problem()),
-        );
+        if let Some(certificate) = &self.certificate {
+            status.problems.extend(certificate.problem());
+        }
         Ok(status)
     }
 
@@ -71,13 +70,14 @@ impl Site {
             ..self.status().await?
         };
         if !stopping {
+            // Keep tracking this client until its next request is due.
             self.watchers.spawn(sleep(BETWEEN_POLLS));
         }
         Ok(status)
     }
 
-    /// Cuts the watchers' waits short, and gives them a moment to take the last status.
-    pub async fn dismiss_watchers(&self) {
+    /// Answers the pending status polls at once, and waits briefly for clients that are between two polls.
+    pub async fn notify_watchers_of_shutdown(&self) {
         self.stopping.cancel();
         timeout(2 * BETWEEN_POLLS, self.watchers.wait()).await.ok();
     }
