@@ -11,6 +11,7 @@ fn main() {
         .filter(|commit| !commit.is_empty());
     let version = env!("CARGO_PKG_VERSION");
     let commit = given.or_else(packaged_commit).or_else(checked_out_commit);
+
     println!(
         "cargo::rustc-env=COMMIT={}",
         commit.as_deref().unwrap_or("unknown")
@@ -21,7 +22,7 @@ fn main() {
     }
 }
 
-/// `cargo package` records it as `"sha1": "…"`.
+/// The commit of a packaged crate, which `cargo package` records as `"sha1": "…"`.
 fn packaged_commit() -> Option<String> {
     let record = fs::read_to_string(".cargo_vcs_info.json").ok()?;
     record
@@ -36,15 +37,17 @@ fn checked_out_commit() -> Option<String> {
     if !Path::new("../.git").exists() {
         return None;
     }
+
     let branch = git(&["rev-parse", "--symbolic-full-name", "HEAD"])?;
-    // The log moves even where the branch has no file. Naming a missing file would rebuild every time.
+    // Watch the reflog too, since a packed branch has no file. Watching a missing file would rebuild every time.
     for name in ["HEAD", "logs/HEAD", &branch] {
-        if let Some(file) =
-            git(&["rev-parse", "--git-path", name]).filter(|file| Path::new(file).exists())
+        if let Some(file) = git(&["rev-parse", "--git-path", name])
+            && Path::new(&file).exists()
         {
             println!("cargo::rerun-if-changed={file}");
         }
     }
+
     git(&["rev-parse", "HEAD"])
 }
 

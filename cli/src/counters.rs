@@ -9,7 +9,8 @@ use nqueens_ledger::GPU_KERNEL;
 use nqueens_proto::machine;
 use nqueens_search::{Control, Job, Method, Plan, Pool, PoolError, Tally};
 
-/// What counts one method's jobs: threads, GPUs or both.
+/// The threads, GPUs or both that count one method's jobs. Call [`open`](Self::open) once, then
+/// [`count`](Self::count) for each set of jobs.
 pub struct Counters {
     method: Method,
     pool: Option<Pool>,
@@ -21,10 +22,11 @@ pub struct Counters {
 pub struct Counted {
     pub job: u64,
     pub tally: Tally,
-    /// By the wall clock.
+    /// Wall-clock time.
     pub time: Duration,
-    /// Processor time, as a worker reports it. This or `gpu_time` is 0.
+    /// Processor time, as a worker reports it. 0 if a GPU counted the job.
     pub core_time: Duration,
+    /// Device time. 0 if a thread counted the job.
     pub gpu_time: Duration,
 }
 
@@ -64,18 +66,18 @@ impl Counters {
             .try_for_each(|gpu| gpu.self_check(plan, &Control::default()))?)
     }
 
-    /// Starts the jobs in this order, and hands each to `finished` as it ends. A stop of `control` is no error.
+    /// Starts the jobs in order, and calls `finished` as each one ends. Returns `Ok` early if `control` is stopped.
     pub fn count(
         &mut self,
         plan: &Plan,
         jobs: impl Iterator<Item = u64> + Send,
         control: &Control,
-        finished: impl FnMut(Counted),
+        mut finished: impl FnMut(Counted),
     ) -> anyhow::Result<()> {
         let most_jobs = jobs.size_hint().1.unwrap_or(usize::MAX);
-        let jobs = Mutex::new(jobs);
-        let next_job = || jobs.lock().unwrap_or_else(PoisonError::into_inner).next();
-        let share = || std::iter::from_fn(&next_job).take(most_jobs);
+        let queue = Mutex::new(jobs);
+
+        let queue = &queue;
         thread::scope(|scope| {
             let (results, inbox) = mpsc::channel();
             let mut threads = Vec::new();
@@ -84,7 +86,7 @@ impl Counters {
                 let (prepared, ready) = mpsc::sync_channel(0);
                 let results = results.clone();
                 threads.push(spawn(scope, control, move || {
-                    prepare(plan, share(), &prepared)
+                    prepare(plan, take_jobs(queue, most_jobs), &prepared)
                 })?);
                 threads.push(spawn(scope, control, move || {
                     count_on_gpu(gpu, ready, control, &results)
@@ -94,20 +96,34 @@ impl Counters {
                 for _ in 0..pool.threads().min(most_jobs) {
                     let results = results.clone();
                     threads.push(spawn(scope, control, move || {
-                        count_on_cpu(pool, plan, share(), control, &results)
+                        count_on_cpu(pool, plan, take_jobs(queue, most_jobs), control, &results)
                     })?);
                 }
             }
+
             drop(results);
-            inbox.into_iter().for_each(finished);
-            threads
-                .into_iter()
-                .try_for_each(|thread| thread.join().map_err(|_| PoolError::Crashed)?)
+            for counted in inbox {
+                finished(counted);
+            }
+
+            for thread in threads {
+                thread.join().map_err(|_| PoolError::Crashed)??;
+            }
+            Ok(())
         })
     }
 }
 
-/// Starts a thread. Its failure stops the others.
+/// Takes up to `limit` job ids, one at a time, from a queue that several threads share.
+fn take_jobs(
+    queue: &Mutex<impl Iterator<Item = u64> + Send>,
+    limit: usize,
+) -> impl Iterator<Item = u64> + Send {
+    std::iter::from_fn(move || queue.lock().unwrap_or_else(PoisonError::into_inner).next())
+        .take(limit)
+}
+
+/// Starts a thread. If it fails or cannot start, `control` is stopped, which ends the other threads.
 fn spawn<'scope>(
     scope: &'scope Scope<'scope, '_>,
     control: &'scope Control,
@@ -130,12 +146,14 @@ fn count_on_cpu(
     let mut counter = pool.counter(plan.method())?;
     for id in jobs {
         let job = plan.job(id).ok_or(PoolError::NoJob(id))?;
+
         job.prepare();
         let start = Instant::now();
         let cpu_start = machine::thread_time();
         let Ok(tally) = counter.tally(&job, control) else {
             break;
         };
+
         let core_time = machine::thread_time() - cpu_start;
         let _ = results.send(Counted {
             job: id,

@@ -1,4 +1,4 @@
-//! What `count` and `coordinator` say and do about the runs that they find in a state directory.
+//! What `count` and `coordinator` share for resuming a stored run: notes, errors and the audit share.
 
 use std::path::Path;
 
@@ -11,8 +11,13 @@ use nqueens_proto::status::Run;
 use crate::args::options::percent;
 use crate::term::logging;
 
-/// The error for a directory that holds `other` instead of the count that is wanted.
-pub fn refusal(wanted: &Submission, dir: &Path, other: &RunHeader, way_out: &str) -> anyhow::Error {
+/// The error for a directory that holds `other` instead of the wanted count. `advice` says what to do.
+pub fn wrong_directory(
+    wanted: &Submission,
+    dir: &Path,
+    other: &RunHeader,
+    advice: &str,
+) -> anyhow::Error {
     let RunHeader {
         id, method, jobs, ..
     } = other;
@@ -28,12 +33,12 @@ pub fn refusal(wanted: &Submission, dir: &Path, other: &RunHeader, way_out: &str
         ""
     };
     anyhow!(
-        "{} belongs to another count (run {id}: n = {n}{board}, --method {method}, --jobs {jobs}{shard}): {way_out}",
+        "{} belongs to another count (run {id}: n = {n}{board}, --method {method}, --jobs {jobs}{shard}): {advice}",
         dir.display()
     )
 }
 
-/// The error of a command that cannot carry a run on, since its budget is spent.
+/// The error for a run that cannot continue because its budget is spent.
 pub fn out_of_budget(run: &str, spent: SpentBudget) -> anyhow::Error {
     anyhow!(
         "run {run} {spent}: the same command with a higher {} carries on",
@@ -41,7 +46,7 @@ pub fn out_of_budget(run: &str, spent: SpentBudget) -> anyhow::Error {
     )
 }
 
-/// Gives a run that was found the audit share that was asked for, and says so if that is a change.
+/// Sets a stored run's audit share, if one is given, and tells the user if it changed.
 pub async fn apply_audit(
     coordinator: &Coordinator,
     run: &RunHeader,
@@ -50,10 +55,11 @@ pub async fn apply_audit(
     let Some(share) = share.filter(|_| run.state != RunState::Cancelled) else {
         return Ok(());
     };
-    // The same share may still reach further: to the counts of a release before 0.3.0.
+    // Set even an unchanged share: that extends the audits to results from releases before 0.3.0.
     coordinator.set_audit(&run.id, share).await?;
     if share != run.policy.audit {
-        let (new, old) = (percent(share), percent(run.policy.audit));
+        let new = percent(share);
+        let old = percent(run.policy.audit);
         logging::note(format!(
             "run {} now audits {new}, not {old}, of its jobs, finished or not",
             run.id
@@ -62,7 +68,7 @@ pub async fn apply_audit(
     Ok(())
 }
 
-/// Says so if the run that was found for a shard has since taken in others.
+/// Tells the user if an import has added other shards to the stored run of the wanted shard.
 pub fn note_widened(wanted: &Submission, run: &RunHeader) {
     if run.shard != wanted.shard {
         let scope = run
@@ -70,15 +76,17 @@ pub fn note_widened(wanted: &Submission, run: &RunHeader) {
             .as_ref()
             .map_or("the whole plan".into(), |shard| format!("shard {shard}"));
         logging::note(format!(
-            "run {} has taken in other shards, and now counts {scope}",
+            "other shards were imported into run {}, which now counts {scope}",
             run.id
         ));
     }
 }
 
-/// Says what became of a run that was found in `dir`.
+/// Tells the user the state of a stored run that was found in `dir`.
 pub fn note_found(run: &Run, dir: &Path) {
-    let (id, dir, jobs) = (&run.id, dir.display(), run.jobs);
+    let id = &run.id;
+    let dir = dir.display();
+    let jobs = run.jobs;
     logging::note(match run.state {
         RunState::Running => {
             format!(

@@ -15,35 +15,41 @@ use crate::{run_ledger, runtime};
 
 #[derive(clap::Args, Clone)]
 pub struct LedgerFile {
-    /// A file that `nqueens export` wrote, gzipped or not, a state directory, or - for stdin.
+    /// The ledger: a file that `nqueens export` wrote (gzipped or not), a state directory, or - for stdin.
     ledger: PathBuf,
 }
 
-/// What `verify` takes.
+/// The two kinds of file that `verify` checks: our ledger, or the row sets of pnqueens.
 pub enum Evidence {
     Ledger(Box<Ledger<File>>),
     RowSets(Box<RowSets<File>>),
 }
 
+impl Evidence {
+    fn read(mut file: File) -> anyhow::Result<Self> {
+        if RowSets::is_in(&mut file) {
+            Ok(Self::RowSets(Box::new(RowSets::read(file)?)))
+        } else {
+            Ok(Self::Ledger(Box::new(Ledger::read(file)?)))
+        }
+    }
+}
+
 impl LedgerFile {
     pub fn read(&self) -> anyhow::Result<Ledger<File>> {
-        let read = || anyhow::Ok(Ledger::read(self.open()?)?);
-        read().with_context(|| format!("cannot read {self}"))
+        self.open()
+            .and_then(|file| Ok(Ledger::read(file)?))
+            .with_context(|| format!("cannot read {self}"))
     }
 
-    /// Also takes a file of pnqueens.
-    pub fn read_either(&self) -> anyhow::Result<Evidence> {
-        let read = || {
-            let mut file = self.open()?;
-            anyhow::Ok(match RowSets::is_in(&mut file) {
-                true => Evidence::RowSets(Box::new(RowSets::read(file)?)),
-                false => Evidence::Ledger(Box::new(Ledger::read(file)?)),
-            })
-        };
-        read().with_context(|| format!("cannot read {self}"))
+    /// Reads a ledger or a pnqueens file, whichever this is.
+    pub fn read_evidence(&self) -> anyhow::Result<Evidence> {
+        self.open()
+            .and_then(Evidence::read)
+            .with_context(|| format!("cannot read {self}"))
     }
 
-    /// A ledger is read twice, so a pipe is copied to a file first.
+    /// Opens a seekable file. A ledger is read twice, so a pipe is copied to a temporary file first.
     fn open(&self) -> anyhow::Result<File> {
         if self.is_stdin() {
             return spool(io::stdin().lock());
@@ -56,7 +62,7 @@ impl LedgerFile {
         }
     }
 
-    /// Its bytes, to be read once.
+    /// The ledger's bytes, for a caller that reads them only once.
     pub fn stream(&self) -> io::Result<Box<dyn io::Read>> {
         Ok(if self.is_stdin() {
             Box::new(io::stdin().lock())
@@ -83,33 +89,36 @@ impl From<PathBuf> for LedgerFile {
     }
 }
 
-/// The ledger of a state directory's only run, as it is now. Its ledger file may be an hour behind.
+/// Exports a state directory's only run to a temporary file. The directory's own ledger file may be an hour old.
 fn export(dir: &Path) -> anyhow::Result<File> {
     let mut file = tempfile::tempfile().with_context(cannot_copy)?;
     let control = ControlOptions::of_state(dir);
-    let write = |lines: &[u8]| file.write_all(lines).with_context(cannot_copy);
-    // The caller may be within a runtime already, and a thread can drive only one.
+    let export = run_ledger::export(&control, "", |lines| {
+        file.write_all(lines).with_context(cannot_copy)
+    });
+
+    // Use a new thread: the caller may be inside a runtime already, and runtimes cannot nest.
     thread::scope(|scope| {
-        let export = || runtime::block_on(run_ledger::export(&control, "", write));
         thread::Builder::new()
-            .spawn_scoped(scope, export)?
+            .spawn_scoped(scope, || runtime::block_on(export))?
             .join()
             .expect("exporting does not panic")
     })
     .context("`nqueens export --state` fails on this directory")?;
+
     file.rewind()?;
     Ok(file)
 }
 
 fn spool(mut pipe: impl io::Read) -> anyhow::Result<File> {
-    let copy =
-        tempfile::tempfile().and_then(|mut file| io::copy(&mut pipe, &mut file).map(|_| file));
-    copy.with_context(cannot_copy)
+    let mut file = tempfile::tempfile().with_context(cannot_copy)?;
+    io::copy(&mut pipe, &mut file).with_context(cannot_copy)?;
+    Ok(file)
 }
 
 fn cannot_copy() -> String {
     format!(
-        "cannot copy it to {} (TMPDIR names another place)",
+        "cannot copy it to {} (set TMPDIR to use another directory)",
         std::env::temp_dir().display()
     )
 }

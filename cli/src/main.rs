@@ -2,6 +2,15 @@
 //!
 //! Each module of [`commands`] has an `Args` and a `run`. Results go to stdout through [`term::output`];
 //! progress and logs go to stderr. An error ends as one line and a status in [`exit`].
+//!
+//! The commands share these modules:
+//!
+//! - [`args`] and [`board`] define common options, and read boards.
+//! - [`runtime`] runs async code and handles signals.
+//! - [`hosting`], [`ssh`] and [`outcome`] serve the commands that run a coordinator in this process.
+//! - [`counters`] and [`sampling`] count jobs with no coordinator, for `verify`, `estimate` and `bench`.
+//! - [`ledger_file`] opens a ledger argument, and [`run_ledger`] fetches a run's ledger.
+//! - [`user_counts`] finds this user's checkpoints.
 
 mod args;
 mod board;
@@ -59,13 +68,13 @@ enum Command {
     // Steering a run.
     Submit(commands::steer::Submit),
     Wait(commands::wait::Args),
-    /// Give out no more of a run's jobs until it is resumed.
+    /// Pause a run: hand out no more of its jobs until it is resumed.
     #[command(after_help = "Example:\n  nqueens pause 23")]
     Pause(commands::steer::OneRun),
     /// Continue a paused run, or change its budget.
     #[command(after_help = "Example:\n  nqueens resume 23")]
     Resume(commands::steer::Resume),
-    /// End a run for good. Its ledger is kept.
+    /// Cancel a run permanently. Its ledger is kept.
     #[command(after_help = "Example:\n  nqueens cancel q23-3fa9c0112b")]
     Cancel(commands::steer::OneRun),
     Recount(commands::steer::Recount),
@@ -120,13 +129,16 @@ fn main() -> ExitCode {
     nqueens_ledger::set_commit(env!("COMMIT"));
     #[cfg(all(target_env = "gnu", target_feature = "crt-static"))]
     static_glibc::use_built_in_lookups();
+
     let matches = variables::without_empty(help::grouped(Cli::command())).try_get_matches();
     let cli = match matches.and_then(|matches| Cli::from_arg_matches(&matches)) {
         Ok(cli) => cli,
         Err(error) => return exit::from_arguments(&error),
     };
+
     let is_service = matches!(cli.command, Command::Coordinator(_) | Command::Worker(_));
     logging::start(&cli.logging, if is_service { "info" } else { "warn" });
+
     let status = exit::from_outcome(cli.command.run());
     nqueens_gpu::exit_if_loaded(status);
     status.into()

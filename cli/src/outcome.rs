@@ -1,4 +1,4 @@
-//! What is said of a run that has ended: its checks on stderr, then its total on stdout.
+//! Prints the result of a run that has ended: its checks on stderr, then its total on stdout.
 
 use std::path::Path;
 
@@ -12,7 +12,8 @@ use serde::Serialize;
 use crate::term::logging;
 use crate::term::output::{self, Output};
 
-/// The JSON of `count`, `coordinator` and `wait`.
+/// The result of `count`, `coordinator` and `wait`, which is also their JSON. Make it with
+/// [`of`](Self::of), which rejects a run with no valid total, and then [`print`](Self::print) it.
 #[derive(Default, Serialize)]
 pub struct Outcome {
     /// None for n = 0, which needs no run.
@@ -32,7 +33,7 @@ pub struct Outcome {
     /// The solutions that a quarter turn leaves unchanged.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub quarter_turn: Option<Count>,
-    /// The time that this command took, where that is the time of the count.
+    /// Wall-clock time of this command. Only `count` sets it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub seconds: Option<f64>,
     core_seconds: f64,
@@ -42,15 +43,15 @@ pub struct Outcome {
 
 #[derive(Serialize)]
 struct CountedShard {
-    /// As `--shard` takes it.
+    /// In the `I/K` form of `--shard`.
     shard: String,
-    /// The file, if its directory is known.
+    /// The path of the shard's ledger file, if the state directory is known.
     ledger: Option<String>,
 }
 
 impl Outcome {
-    /// Fails unless the run has a total that passed its checks. Only such a total reaches stdout.
-    /// A shard that is done needs none. `state_dir` is where its ledger is.
+    /// Fails unless the run has a total that passed its checks, or is a finished shard, so that a wrong
+    /// sum never reaches stdout. `state_dir` is the directory that holds the run's ledger.
     pub fn of(run: Run, state_dir: Option<&Path>) -> anyhow::Result<Self> {
         let shard = run.shard.as_ref().map(|shard| CountedShard {
             shard: shard.name.clone(),
@@ -77,14 +78,15 @@ impl Outcome {
                  `nqueens recount {id} --job J` on the jobs that `nqueens verify --recount` finds wrong"
             );
         }
+
         if state != RunState::Done || total.is_some() == shard.is_some() {
             bail!("run {id} is {state}, so it has no total");
         }
-        let (run, method) = (Some(id), Some(method));
         Ok(Self {
-            run,
+            run: Some(id),
             n,
-            method,
+            method: Some(method),
+
             jobs: jobs.total,
             total,
             shard,
@@ -95,7 +97,7 @@ impl Outcome {
         })
     }
 
-    /// For n = 0. Its one solution places no queen, so every symmetry leaves it unchanged.
+    /// The outcome for n = 0. Its one solution places no queen, so every symmetry leaves it unchanged.
     pub fn of_no_squares() -> Self {
         let one = Some(Count(1));
         Self {
@@ -118,7 +120,7 @@ impl Outcome {
             };
             if self.jobs == 0 {
                 logging::note(
-                    "this shard has no job, since the plan has fewer jobs than shards: --jobs cuts it finer",
+                    "this shard has no job, since the plan has fewer jobs than shards: raise --jobs",
                 );
             }
             logging::note(format!("shard {shard} is counted, and {place}"));
@@ -126,6 +128,7 @@ impl Outcome {
                 "for the total, gather the ledgers of all shards and run: nqueens merge ledger-*.csv > all.csv && nqueens verify all.csv",
             );
         }
+
         match self.unique.or(self.total) {
             Some(count) => output.print(count, self),
             None if output.json => output::json(self),
@@ -134,10 +137,10 @@ impl Outcome {
     }
 }
 
-/// Gives each check that is not in order a line of its own. If all are, they share one short line.
+/// Warns of each check that needs attention. If none does, prints one short note for all of them.
 pub fn note_checks(checks: &[Check]) {
     let [second_host, tie_break] = ONE_WORD;
-    let mut is_in_order = true;
+    let mut all_are_fine = true;
     for Check {
         name,
         outcome,
@@ -153,14 +156,16 @@ pub fn note_checks(checks: &[Check]) {
             other => other.to_string(),
         };
         logging::warn(format!("{name} check {outcome}: {detail}. {proves}"));
-        is_in_order = false;
+        all_are_fine = false;
     }
+
     let passed = Vec::from_iter(
         checks
             .iter()
             .filter(|check| check.outcome == CheckOutcome::Passed),
     );
-    let verdict = (is_in_order && !passed.is_empty()).then_some("Checks passed.");
+
+    let verdict = (all_are_fine && !passed.is_empty()).then_some("Checks passed.");
     // Once a total equals the published one, it no longer matters who else has checked it.
     let published = passed
         .into_iter()
@@ -171,6 +176,7 @@ pub fn note_checks(checks: &[Check]) {
             .into_iter()
             .chain(remark.map(|check| check.summary.as_str())),
     );
+
     if !sentences.is_empty() {
         logging::note(sentences.join(" "));
     }

@@ -8,7 +8,7 @@ use nqueens_proto::rpc::status_service_client::StatusServiceClient;
 
 use crate::args::connect::{ControlOptions, Found};
 
-/// Hands the ledger to `write`, a few whole lines at a time. `run` is an id, an n, or empty for the only run.
+/// Passes a run's ledger to `write`, a few whole lines at a time. `run` is an id, an n, or empty for the only run.
 pub async fn export(
     control: &ControlOptions,
     run: &str,
@@ -38,15 +38,19 @@ async fn from_live(
     run: &str,
     mut write: impl FnMut(&[u8]) -> anyhow::Result<()>,
 ) -> anyhow::Result<()> {
-    let explain = |status| remote.explain(&status);
     let mut client = StatusServiceClient::new(remote.channel());
     let mut chunks = client
         .export_ledger(ExportLedgerRequest { run: run.into() })
         .await
-        .map_err(explain)?
+        .map_err(|status| remote.explain(&status))?
         .into_inner();
-    let cut_short = "the ledger is cut short, so export it again";
-    while let Some(chunk) = chunks.message().await.map_err(explain).context(cut_short)? {
+
+    while let Some(chunk) = chunks
+        .message()
+        .await
+        .map_err(|status| remote.explain(&status))
+        .context("the ledger is cut short, so export it again")?
+    {
         write(&chunk.csv)?;
     }
     Ok(())

@@ -7,15 +7,16 @@ use rustix::process::Signal;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
-/// Runs a command that needs the network. Counting never happens on the runtime's threads.
+/// Runs an async command on a new runtime. Counting never happens on the runtime's threads.
 pub fn block_on<T>(command: impl Future<Output = anyhow::Result<T>>) -> anyhow::Result<T> {
     let mut builder = tokio::runtime::Builder::new_multi_thread();
     builder
         .worker_threads(limits::runtime_threads()?)
         .enable_all();
     let runtime = builder.build().context("cannot start threads")?;
+
     let outcome = runtime.block_on(async {
-        // With a handler, a write past `ulimit -f` is an error to report, and not a silent death.
+        // With a SIGXFSZ handler, a write past `ulimit -f` returns an error instead of killing the process.
         let _file_too_large = signal(SignalKind::from_raw(Signal::XFSZ.as_raw()))?;
         command.await
     });
@@ -24,16 +25,17 @@ pub fn block_on<T>(command: impl Future<Output = anyhow::Result<T>>) -> anyhow::
     outcome
 }
 
-/// Runs a command that has nothing to save, so that a signal ends it at once.
+/// Runs a blocking command that has nothing to save. SIGINT or SIGTERM ends it at once.
 pub fn interruptible<T: Send + 'static>(
     command: impl FnOnce() -> anyhow::Result<T> + Send + 'static,
 ) -> anyhow::Result<T> {
     block_on(async {
         let stop = stop_signal()?;
-        let outcome = stop
+        let joined = stop
             .run_until_cancelled(tokio::task::spawn_blocking(command))
-            .await;
-        outcome.ok_or(crate::term::exit::Interrupted)??
+            .await
+            .ok_or(crate::term::exit::Interrupted)?;
+        joined?
     })
 }
 

@@ -1,4 +1,4 @@
-//! Counts a fair sample of a board's jobs for a set time.
+//! Counts an unbiased sample of a board's jobs for a set time, for `estimate` and `bench`.
 
 use std::collections::BTreeMap;
 use std::sync::mpsc::{self, RecvTimeoutError};
@@ -11,16 +11,16 @@ use crate::counters::{Counted, Counters};
 use crate::term::progress::{Progress, REFRESH};
 
 /// Jobs are cut so that each thread should finish this many, if the plan can be that fine.
-/// For odd n most of the jobs of join are empty, and an interval needs a few hundred.
+/// For odd n most jobs of `join` are empty, and a confidence interval needs a few hundred jobs.
 const JOBS_PER_THREAD: f64 = 1000.0;
 /// A GPU idles at both ends of a job, so it gets fewer and longer ones.
 const JOBS_PER_GPU: f64 = 100.0;
 /// Beside a GPU, a thread should still finish this many, since a sample ends at its first unfinished job.
 const JOBS_PER_THREAD_BESIDE_GPU: f64 = 30.0;
-/// The share of the time in which GPUs show how fast they are.
+/// The share of the sampling time that is spent on a trial of the GPUs' speed.
 const TRIAL_SHARE: f64 = 0.1;
 
-/// How a sample is taken.
+/// Samples a board: fill in the fields, then call [`sample`](Self::sample).
 pub struct Sampler {
     pub counters: Counters,
     pub time: Duration,
@@ -28,31 +28,31 @@ pub struct Sampler {
     pub seed: u64,
 }
 
-/// The jobs that were counted.
+/// Statistics of the jobs that a [`Sampler`] has counted.
 #[derive(Default)]
 pub struct Sampled {
-    /// The jobs of the whole plan.
+    /// The number of jobs in the whole plan.
     pub jobs: u64,
     /// The exact sum of the sample's counts.
     pub solutions: u128,
     pub counts: Sample,
     /// The time of each job by the wall clock, wherever it was counted.
     pub seconds: Sample,
-    /// Its processor time, with 0 for the jobs of GPUs.
+    /// The processor time of each job. 0 for a job that a GPU counted.
     pub core_seconds: Sample,
-    /// Its time on a GPU, with 0 for the jobs of threads.
+    /// The GPU time of each job. 0 for a job that a thread counted.
     pub gpu_seconds: Sample,
 }
 
 impl Sampled {
-    /// The time of the whole plan, by the mean of however few jobs.
+    /// The time of the whole plan, from the mean time of a job, however small the sample.
     pub fn rough_seconds(&self) -> Option<f64> {
         (self.seconds.sum > 0.0)
             .then(|| self.seconds.sum / self.seconds.len as f64 * self.jobs as f64)
     }
 
-    /// Whether it is large enough to say what the total and its cost are.
-    fn gives_figures(&self) -> bool {
+    /// Whether the sample is large enough to estimate the total and its cost.
+    fn is_large_enough(&self) -> bool {
         let times = [&self.seconds, &self.core_seconds, &self.gpu_seconds];
         let mut needed = times
             .into_iter()
@@ -61,21 +61,12 @@ impl Sampled {
         needed.all(|sample| sample.total(self.jobs).is_some())
     }
 
-    fn add(
-        &mut self,
-        Counted {
-            tally,
-            time,
-            core_time,
-            gpu_time,
-            ..
-        }: Counted,
-    ) {
-        self.solutions += tally.count;
-        self.counts.add(tally.count as f64);
-        self.seconds.add(time.as_secs_f64());
-        self.core_seconds.add(core_time.as_secs_f64());
-        self.gpu_seconds.add(gpu_time.as_secs_f64());
+    fn add(&mut self, counted: Counted) {
+        self.solutions += counted.tally.count;
+        self.counts.add(counted.tally.count as f64);
+        self.seconds.add(counted.time.as_secs_f64());
+        self.core_seconds.add(counted.core_time.as_secs_f64());
+        self.gpu_seconds.add(counted.gpu_time.as_secs_f64());
     }
 }
 
@@ -85,7 +76,7 @@ impl Sampler {
         self.sample_for_up_to(board, self.time)
     }
 
-    /// The same, but past its time it carries on for as long as the sample is too small, up to `longest`.
+    /// Like [`sample`](Self::sample), but continues for up to `longest` while the sample is too small.
     pub fn sample_for_up_to(&mut self, board: Board, longest: Duration) -> anyhow::Result<Sampled> {
         let method = self.counters.method();
         let wanted = self.wanted_jobs(board)?;
@@ -95,12 +86,13 @@ impl Sampler {
         self.sample_plan(&Plan::with_jobs(board, method, jobs)?, longest)
     }
 
+    /// How many jobs to cut the board into, so that enough of them finish in the sampling time.
     fn wanted_jobs(&mut self, board: Board) -> anyhow::Result<f64> {
         let method = self.counters.method();
         let seconds = self.time.as_secs_f64();
-        let thread_turns = method.rough_seconds(&board) / seconds;
+        let threads_to_finish = method.rough_seconds(&board) / seconds;
         if self.counters.gpus() == 0 {
-            return Ok(thread_turns * JOBS_PER_THREAD);
+            return Ok(threads_to_finish * JOBS_PER_THREAD);
         }
         // Devices differ a thousandfold, so only a trial shows how long their jobs should be.
         let finest = Plan::with_jobs(board, method, MAX_JOBS)?;
@@ -110,7 +102,7 @@ impl Sampler {
         if self.counters.threads() == 0 {
             return Ok(for_gpus);
         }
-        Ok(for_gpus.max(thread_turns * JOBS_PER_THREAD_BESIDE_GPU))
+        Ok(for_gpus.max(threads_to_finish * JOBS_PER_THREAD_BESIDE_GPU))
     }
 
     fn sample_plan(&mut self, plan: &Plan, longest: Duration) -> anyhow::Result<Sampled> {
@@ -122,32 +114,39 @@ impl Sampler {
             jobs: plan.len(),
             ..Sampled::default()
         };
-        let mut early = BTreeMap::new();
+
+        let mut out_of_order = BTreeMap::new();
         let control = Control::default();
         let may_end_at = Instant::now() + self.time;
-        let finished = |counted: Counted| {
-            early.insert(counted.job, counted);
-            // Quick jobs finish first, so only an unbroken range of ids is fair.
-            while let Some(counted) = early.remove(&((first_id + sampled.counts.len) % plan.len()))
-            {
-                // One more job might skew a sample that is large enough, and leave it with no figure.
-                if Instant::now() >= may_end_at && sampled.gives_figures() {
-                    return control.stop();
+        with_time_limit(longest, &control, || {
+            self.counters.count(plan, ids, &control, |counted| {
+                out_of_order.insert(counted.job, counted);
+
+                // Quick jobs finish first, so only an unbroken range of ids is unbiased.
+                loop {
+                    let next_id = (first_id + sampled.counts.len) % plan.len();
+                    let Some(counted) = out_of_order.remove(&next_id) else {
+                        return;
+                    };
+                    // Stop before adding the job: an outlier could make the sample too small again.
+                    if Instant::now() >= may_end_at && sampled.is_large_enough() {
+                        control.stop();
+                        return;
+                    }
+                    sampled.add(counted);
                 }
-                sampled.add(counted);
-            }
-        };
-        in_time(longest, &control, || {
-            self.counters.count(plan, ids, &control, finished)
+            })
         })?;
+
         Ok(sampled)
     }
 }
 
-/// Shows the time passing while `count` runs, and stops it when the time is up.
-fn in_time<T>(time: Duration, control: &Control, count: impl FnOnce() -> T) -> T {
+/// Runs `count` with a progress bar, and stops `control` when `time` is up.
+fn with_time_limit<T>(time: Duration, control: &Control, count: impl FnOnce() -> T) -> T {
     let started = Instant::now();
     thread::scope(|scope| {
+        // Dropping `_counting`, when `count` returns, wakes the timer thread.
         let (_counting, ended) = mpsc::channel::<()>();
         scope.spawn(move || {
             let mut progress = Progress::new();
@@ -175,7 +174,7 @@ pub fn parse_seconds(text: &str) -> Result<Duration, &'static str> {
         .ok_or("give a number of seconds from 0.01 to 1000000")
 }
 
-/// A figure to three digits, such as `0.0123`, `45600` or `7.89e15`.
+/// Formats a number to three significant digits, such as `0.0123`, `45600` or `7.89e15`.
 pub fn figure(value: f64) -> String {
     let rounded: f64 = format!("{value:.2e}").parse().unwrap_or(value);
     if rounded == 0.0 || (1e-4..1e6).contains(&rounded) {

@@ -1,13 +1,13 @@
-//! Words for a shell to read.
+//! Shell quoting, for commands that are printed or sent over ssh.
 
-/// The word as a POSIX shell must be given it to take it as text.
+/// Quotes a word for a POSIX shell.
 pub fn quote(word: &str) -> String {
     shlex::try_quote(word)
         .expect("an argument or a path has no NUL")
         .into_owned()
 }
 
-/// The command that has these words.
+/// Quotes the words and joins them into one command line.
 pub fn join<'a>(words: impl IntoIterator<Item = &'a str>) -> String {
     words.into_iter().map(quote).collect::<Vec<_>>().join(" ")
 }

@@ -10,7 +10,7 @@ unsafe extern "C" {
     fn __nss_configure_lookup(database: *const c_char, services: *const c_char) -> c_int;
 }
 
-/// From glibc 2.34 on, `files` and `dns` are in the program itself. Call it before any thread starts.
+/// Restricts lookups to `files` and `dns`, which are built in from glibc 2.34 on. Call this before any thread starts.
 pub fn use_built_in_lookups() {
     for (database, services) in [(c"hosts", c"files dns"), (c"passwd", c"files")] {
         // SAFETY: both are C strings that last for ever, and no other thread is looking a name up.

@@ -24,21 +24,23 @@ pub struct UserCount {
     pub dir: PathBuf,
 }
 
-/// The XDG specification says to ignore a relative path.
+/// The directory of the user's counts: `$XDG_STATE_HOME/nqueens`, or else `~/.local/state/nqueens`.
+/// A relative path is ignored, as the XDG specification requires.
 pub fn home() -> Option<PathBuf> {
     let given = env::var_os("XDG_STATE_HOME")
         .map(PathBuf::from)
         .filter(|dir| dir.is_absolute());
-    let default = || {
-        env::home_dir()
-            .filter(|home| home.is_absolute())
-            .map(|home| home.join(".local/state"))
+    let state_home = match given {
+        Some(dir) => dir,
+        None => env::home_dir()
+            .filter(|home| home.is_absolute())?
+            .join(".local/state"),
     };
-    Some(given.or_else(default)?.join("nqueens"))
+    Some(state_home.join("nqueens"))
 }
 
-/// Makes it and its parents for the user alone, as the XDG specification asks. Whatever is then
-/// written there reports a failure.
+/// Creates [`home`] and its parents with mode 0700, as the XDG specification asks. An error is
+/// ignored here, because the next write to the directory reports it.
 pub fn make_home() {
     if let Some(home) = home() {
         let _ = fs::DirBuilder::new()
@@ -48,25 +50,23 @@ pub fn make_home() {
     }
 }
 
-/// By size, and each once.
+/// The counts in `home`, sorted by n, with no duplicates.
 pub fn list(home: &Path) -> io::Result<BTreeSet<UserCount>> {
     let entries = match fs::read_dir(home) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(BTreeSet::new()),
         entries => entries?,
     };
-    let count_at = |entry: fs::DirEntry| {
-        let n = n_of(entry.file_name().to_str()?)?;
-        entry
-            .path()
-            .canonicalize()
-            .ok()
-            .filter(|dir| holds_state(dir))
-            .map(|dir| UserCount { n, dir })
-    };
     Ok(entries.flatten().filter_map(count_at).collect())
 }
 
-/// The running counts that `run` may name: a run's id, its n, or nothing for any.
+/// The count that a directory entry holds or links to, if any.
+fn count_at(entry: fs::DirEntry) -> Option<UserCount> {
+    let n = n_of(entry.file_name().to_str()?)?;
+    let dir = entry.path().canonicalize().ok()?;
+    holds_state(&dir).then_some(UserCount { n, dir })
+}
+
+/// The running counts that match `run`, which is a run's id, its n, or empty for all.
 pub fn running(run: &str) -> Vec<UserCount> {
     let all = home().and_then(|home| list(&home).ok()).unwrap_or_default();
     let is_named = |count: &UserCount| run.is_empty() || n_of(run) == Some(count.n);
@@ -75,7 +75,7 @@ pub fn running(run: &str) -> Vec<UserCount> {
         .collect()
 }
 
-/// Fails if there are several, since steering the wrong one cannot be undone.
+/// The directory of the only count, if any. Fails if there are several, since steering the wrong count cannot be undone.
 pub fn only(counts: Vec<UserCount>) -> anyhow::Result<Option<PathBuf>> {
     if counts.len() > 1 {
         let options: Vec<_> = counts.iter().map(UserCount::option).collect();
@@ -89,12 +89,12 @@ pub fn only(counts: Vec<UserCount>) -> anyhow::Result<Option<PathBuf>> {
 }
 
 impl UserCount {
-    /// The option that names it.
+    /// The `--state DIR` option that selects this count.
     pub fn option(&self) -> String {
         format!("--state {}", shell::quote(&self.dir.to_string_lossy()))
     }
 
-    /// Adds a count that is kept elsewhere.
+    /// Adds a symlink to this count's directory in [`home`], so that [`list`] finds it.
     pub fn link(&self) -> io::Result<()> {
         let link = self.link_path()?;
         make_home();
@@ -111,13 +111,12 @@ impl UserCount {
 
     fn link_path(&self) -> io::Result<PathBuf> {
         let hash = Sha256::digest(self.dir.canonicalize()?.as_os_str().as_bytes());
-        Ok(home()
-            .ok_or_else(|| io::Error::other(NO_HOME))?
-            .join(format!("q{}-at-{hash:.16x}", self.n)))
+        let home = home().ok_or_else(|| io::Error::other(NO_HOME))?;
+        Ok(home.join(format!("q{}-at-{hash:.16x}", self.n)))
     }
 }
 
-/// From `22`, `q22` or `q22-…`.
+/// Parses the n in `22`, `q22` or `q22-…`.
 fn n_of(name: &str) -> Option<usize> {
     name.trim()
         .trim_start_matches('q')

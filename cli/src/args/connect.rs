@@ -13,14 +13,15 @@ use nqueens_proto::client::{Address, Failure, Location, Remote, Token};
 use crate::term::exit;
 use crate::user_counts::{self, UserCount};
 
-/// For a worker.
+/// How a worker finds and authenticates to its coordinator.
 #[derive(clap::Args, Clone, Default)]
 #[group(id = "connect")]
 pub struct Options {
-    /// The coordinator: a URL, HOST or HOST:PORT [env: NQUEENS_COORDINATOR] [default: 127.0.0.1:7092].
+    /// The coordinator's address: HOST, HOST:PORT, `[IPV6]:PORT`, or an http:// or https:// URL
+    /// [env: NQUEENS_COORDINATOR] [default: 127.0.0.1:7092].
     #[arg(long, value_name = "URL", help_heading = "Connection")]
     coordinator: Option<Address>,
-    /// Read its address from this file at each reconnect, such as DIR/address on a shared disk
+    /// Read the coordinator's address from this file at each reconnect, such as DIR/address on a shared disk
     /// [env: NQUEENS_COORDINATOR_FILE].
     #[arg(
         long,
@@ -29,16 +30,17 @@ pub struct Options {
         help_heading = "Connection"
     )]
     coordinator_file: Option<PathBuf>,
-    /// The file that holds the token [env: NQUEENS_TOKEN_FILE, or the token itself in NQUEENS_TOKEN]
-    /// [default: that of your own coordinator on this machine].
+    /// Read the access token from this file [env: NQUEENS_TOKEN_FILE, or the token itself in NQUEENS_TOKEN]
+    /// [default: the token of your own coordinator on this machine].
     #[arg(long, value_name = "FILE", help_heading = "Connection")]
     token_file: Option<PathBuf>,
-    /// Speak https://, and trust the authority in this PEM file instead of the system's [env: NQUEENS_TLS_CA].
+    /// Connect with https://, and trust the certificate authority in this PEM file instead of the system's [env: NQUEENS_TLS_CA].
     #[arg(long, value_name = "FILE", help_heading = "Connection")]
     tls_ca: Option<PathBuf>,
 }
 
-/// For a command that watches or steers.
+/// How a command that watches or steers a run finds its coordinator. Call [`or_own_count`](Self::or_own_count)
+/// to fall back on the user's running count, then [`find`](Self::find) or [`live`](Self::live).
 #[derive(clap::Args, Clone)]
 #[group(id = "control")]
 pub struct ControlOptions {
@@ -50,10 +52,10 @@ pub struct ControlOptions {
     options: Options,
 }
 
-/// What the options of a command lead to.
+/// The coordinator that [`ControlOptions::find`] found.
 pub enum Found {
     Live(Remote),
-    /// A state directory that no process has.
+    /// A state directory that no process has open.
     Stopped(PathBuf),
 }
 
@@ -63,7 +65,7 @@ impl Options {
         self.remote_through(None)
     }
 
-    /// What `state` holds comes after the flags and before the variables.
+    /// Takes the address and the token from the flags first, then from the `state` directory, then from the variables.
     fn remote_through(&self, state: Option<&Path>) -> anyhow::Result<Remote> {
         let admin_file = state
             .map(|dir| dir.join(ADMIN_TOKEN_FILE))
@@ -73,10 +75,12 @@ impl Options {
             Some(TokenSource::Variable(token)) => Some(token),
             None => None,
         };
+
         let tls_ca = self
             .tls_ca
             .clone()
             .or_else(|| path_variable("NQUEENS_TLS_CA"));
+
         let location = match (self.flagged_location(), state) {
             (Some(location), _) => location,
             (None, Some(dir)) => Location::File(dir.join(ADDRESS_FILE)),
@@ -84,6 +88,7 @@ impl Options {
                 location_from_variables()?.unwrap_or(Location::Address(Address::default()))
             }
         };
+
         if token.is_some() {
             return Ok(Remote::new(location, token.as_ref(), tls_ca.as_deref())?);
         }
@@ -111,12 +116,13 @@ impl ControlOptions {
         }
     }
 
-    /// Where nothing names a coordinator, names the user's running count of `run`: an id, an n, or nothing
-    /// for any. Fails if a coordinator at the default address could be meant too.
+    /// If no option or variable names a coordinator, selects the user's running count of `run` (an id, an n, or
+    /// empty for any). Fails if another coordinator listens at the default address, since that is ambiguous.
     pub fn or_own_count(self, run: &str) -> anyhow::Result<Self> {
-        if self.is_located()? || self.state().is_some() {
+        if self.has_address()? || self.state().is_some() {
             return Ok(self);
         }
+
         let counts = user_counts::running(run);
         let default = SocketAddr::from((Ipv4Addr::LOCALHOST, Address::default().port()));
         if !counts.is_empty() && is_taken_by_another(default, &counts) {
@@ -127,6 +133,7 @@ impl ControlOptions {
                 options.join(" or ")
             );
         }
+
         Ok(Self {
             state: user_counts::only(counts)?,
             ..self
@@ -135,32 +142,34 @@ impl ControlOptions {
 
     /// Fails unless a flag or a variable names a directory or a coordinator.
     pub fn require_place(&self) -> anyhow::Result<()> {
-        match self.is_located()? || self.state().is_some() {
-            true => Ok(()),
-            false => Err(exit::usage("give --state DIR, or --coordinator URL")),
+        if self.has_address()? || self.state().is_some() {
+            Ok(())
+        } else {
+            Err(exit::usage("give --state DIR, or --coordinator URL"))
         }
     }
 
-    fn is_located(&self) -> anyhow::Result<bool> {
+    /// Whether a flag or a variable gives the coordinator's address.
+    fn has_address(&self) -> anyhow::Result<bool> {
         Ok(self.options.flagged_location().is_some() || location_from_variables()?.is_some())
     }
 
-    /// The state directory, if that is all that names the coordinator. It may then be stopped.
+    /// The state directory, unless an address takes precedence. Its coordinator may be stopped.
     pub fn state(&self) -> Option<PathBuf> {
         if self.options.flagged_location().is_some() {
             return None;
         }
-        let is_located = !matches!(location_from_variables(), Ok(None));
+        let has_address = !matches!(location_from_variables(), Ok(None));
         self.state
             .clone()
-            .or_else(|| path_variable("NQUEENS_STATE").filter(|_| !is_located))
+            .or_else(|| path_variable("NQUEENS_STATE").filter(|_| !has_address))
     }
 
     /// The coordinator that the options name, with the admin token where it can be found.
     pub async fn find(&self) -> anyhow::Result<Found> {
-        let remote = self
-            .options
-            .remote_through(self.state.clone().or_else(|| self.state()).as_deref())?;
+        let token_dir = self.state.clone().or_else(|| self.state());
+        let remote = self.options.remote_through(token_dir.as_deref())?;
+
         let Some(dir) = self.state() else {
             return Ok(Found::Live(remote));
         };
@@ -170,7 +179,7 @@ impl ControlOptions {
         })
     }
 
-    /// The same, for a command that cannot use a stopped directory.
+    /// Like [`find`](Self::find), but fails if the coordinator is not running.
     pub async fn live(&self) -> anyhow::Result<Remote> {
         match self.find().await? {
             Found::Live(remote) => Ok(remote),
@@ -189,7 +198,7 @@ fn is_taken_by_another(address: SocketAddr, counts: &[UserCount]) -> bool {
     !is_a_count && TcpStream::connect(address).is_ok()
 }
 
-/// The tokens that a port of this machine takes if the coordinator there is the user's own.
+/// The tokens to try on a local port, in case the coordinator there is the user's own.
 fn own_tokens(location: &Location, port: u16) -> Vec<Token> {
     let mut tokens = user_counts::home()
         .map(|home| own_ports::tokens(&home, port))
@@ -200,7 +209,7 @@ fn own_tokens(location: &Location, port: u16) -> Vec<Token> {
     tokens
 }
 
-/// The failure of a call to a stopped directory.
+/// The error for a state directory whose coordinator is not running.
 pub fn not_running(dir: &Path) -> Failure {
     Failure::Unreachable(format!("no coordinator is running on {}", dir.display()))
 }
@@ -212,7 +221,7 @@ pub enum TokenSource {
 }
 
 impl TokenSource {
-    /// `file`, or else what the variables give.
+    /// `file` if given, or else `NQUEENS_TOKEN_FILE`, or else `NQUEENS_TOKEN`.
     pub fn find(file: Option<PathBuf>) -> anyhow::Result<Option<Self>> {
         if let Some(file) = file.or_else(|| path_variable("NQUEENS_TOKEN_FILE")) {
             return Ok(Some(Self::File(file)));
@@ -230,7 +239,7 @@ fn location_from_variables() -> anyhow::Result<Option<Location>> {
     }
 }
 
-/// A colleague who may read the directory but not its token can still watch the run.
+/// An unreadable admin token is skipped, so that a colleague who can read only the directory can still watch the run.
 fn is_readable(file: &Path) -> bool {
     std::fs::File::open(file).is_ok()
 }

@@ -14,12 +14,12 @@ use crate::term::exit;
 pub enum Gpus {
     /// Every GPU, and no software device.
     All,
-    /// By their indexes. There is at least one.
+    /// The devices with these indexes. Never empty.
     Listed(BTreeSet<usize>),
 }
 
 impl Gpus {
-    /// Lets the option stand alone. Its value needs `=`, so that `--gpu 18` leaves 18 to be N.
+    /// Makes the value of `--gpu` optional. The value needs `=`, so that in `--gpu 18` the 18 is N.
     pub fn option(arg: clap::Arg) -> clap::Arg {
         arg.value_name("LIST")
             .num_args(0..=1)
@@ -27,7 +27,7 @@ impl Gpus {
             .default_missing_value("all")
     }
 
-    /// The devices on this machine, which are at least one.
+    /// Finds the devices on this machine. Fails if there are none.
     pub fn find(&self) -> anyhow::Result<Vec<DeviceInfo>> {
         let found = match self {
             Self::All => nqueens_gpu::gpus(),
@@ -76,14 +76,16 @@ impl fmt::Display for Gpus {
     }
 }
 
-/// The method for a count with GPUs, unless the board or the method that was `asked` for rules them out.
+/// The method for a count with GPUs, which is always `stars`. Fails if the board or the `asked` method rules that out.
 pub fn method(asked: Option<Method>, board: &Board) -> anyhow::Result<Method> {
     if Method::Stars.check(board).is_err() {
         return Err(exit::usage(
             "a GPU counts only by stars, which needs the full board: drop --gpu",
         ));
     }
-    asked.map_or(Ok(()), check_method)?;
+    if let Some(asked) = asked {
+        check_method(asked)?;
+    }
     Ok(Method::Stars)
 }
 

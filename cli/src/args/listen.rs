@@ -13,11 +13,12 @@ use crate::user_counts;
 #[derive(clap::Args, Clone)]
 #[group(id = "access")]
 pub struct Options {
-    /// Take workers at HOST:PORT; 0.0.0.0 or [::] is every interface. A coordinator's default is
-    /// 127.0.0.1:7092.
+    /// Accept workers and commands, and serve the status page, at HOST:PORT. PORT alone is loopback; :PORT,
+    /// 0.0.0.0 or [::] is every interface; port 0 picks a free port [default: 127.0.0.1:7092 for coordinator, no
+    /// port for count].
     #[arg(long, env = "NQUEENS_LISTEN", value_name = "ADDR", value_parser = parse_listen, help_heading = "Access")]
     listen: Option<Address>,
-    /// The address by which others reach this port [default: --listen's, or this machine's name].
+    /// The address at which others reach this port, behind NAT or a proxy [default: that of --listen, or this machine's name].
     #[arg(
         long,
         env = "NQUEENS_ADVERTISE",
@@ -25,17 +26,18 @@ pub struct Options {
         help_heading = "Access"
     )]
     advertise: Option<Address>,
-    /// The file that holds the worker token [env: NQUEENS_TOKEN_FILE, or the token itself in NQUEENS_TOKEN]
-    /// [default: one that is made and kept].
+    /// Read the token that workers must give from this file [env: NQUEENS_TOKEN_FILE, or the token itself in
+    /// NQUEENS_TOKEN] [default: a token that is generated at the first start, and kept].
     #[arg(long, value_name = "FILE", help_heading = "Access")]
     token_file: Option<PathBuf>,
-    /// Need no token, and so encrypt nothing without --tls-cert: whoever reaches the port can report counts and cancel runs.
+    /// Require no token, and encrypt nothing unless --tls-cert is given. Anyone who reaches the port can report
+    /// counts and cancel runs. It cannot be combined with a token or --private.
     #[arg(long, env = "NQUEENS_INSECURE", value_parser = BoolishValueParser::new(), help_heading = "Access")]
     insecure: bool,
-    /// Need a token for the page, /status, /metrics and ledgers too. Browsers and Prometheus give DIR/read-token.
+    /// Require a token for the page, /status, /metrics and ledgers too. Browsers and Prometheus use the one in DIR/read-token.
     #[arg(long, env = "NQUEENS_PRIVATE", value_parser = BoolishValueParser::new(), help_heading = "Access")]
     private: bool,
-    /// Serve https://, the page too, with the certificate chain in this PEM file. Workers are encrypted without one.
+    /// Serve https://, the page too, with the certificate chain in this PEM file. Workers' connections are encrypted even without it.
     #[arg(
         long,
         env = "NQUEENS_TLS_CERT",
@@ -61,7 +63,7 @@ impl Options {
         self.listen.is_some()
     }
 
-    /// Opens the port and says how to join. The caller holds the lock of `state`. An automatic worker token
+    /// Opens the port and prints the command that adds a worker. The caller holds the lock of `state`. An automatic worker token
     /// is kept in `token_dir`.
     pub async fn bind(&self, state: &Path, token_dir: &Path) -> anyhow::Result<Listener> {
         let tls = self.tls_cert.clone().zip(self.tls_key.clone());
@@ -73,14 +75,14 @@ impl Options {
             tls: tls.map(|(certificate, key)| TlsFiles { certificate, key }),
             home: user_counts::home(),
         };
+
         user_counts::make_home();
-        let listener =
-            Listener::bind(options, state, token_dir)
-                .await
-                .map_err(|error| match error {
-                    access::Error::Options(_) => exit::usage(error),
-                    _ => error.into(),
-                })?;
+        let listener = match Listener::bind(options, state, token_dir).await {
+            Ok(listener) => listener,
+            Err(error @ access::Error::Options(_)) => return Err(exit::usage(error)),
+            Err(error) => return Err(error.into()),
+        };
+
         logging::note(format!("listening on {}", listener.address()));
         logging::note(format!("add a worker with: {}", listener.join_command()));
         if let Some(file) = listener.read_token_file() {
@@ -107,7 +109,7 @@ impl Options {
     }
 }
 
-/// Takes the short forms of other servers too: `PORT` for loopback and `:PORT` for every interface.
+/// Parses `--listen`, including the short forms `PORT` for loopback and `:PORT` for every interface.
 fn parse_listen(text: &str) -> Result<Address, Invalid> {
     if let Ok(port) = text.parse() {
         Ok(Address::default().or_port(port))

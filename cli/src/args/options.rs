@@ -43,13 +43,14 @@ impl Auto<Method> {
     }
 }
 
-/// How a board is cut into jobs, and how much of them is counted.
+/// How a board is cut into jobs, and which of the jobs are counted.
 #[derive(clap::Args, Clone)]
 pub struct PlanOptions {
-    /// auto, stars, join or dfs. auto takes the likely quickest for the board, or the one that its run began with.
+    /// The search method: auto, stars, join or dfs. stars needs the full board. auto picks the likely fastest
+    /// for the board, or the method that a resumed run began with.
     #[arg(long, env = "NQUEENS_METHOD", default_value = "auto")]
     pub method: Auto<Method>,
-    /// Cut the search into this many jobs [default: to suit the board].
+    /// Cut the search into this many jobs, from 1 to 2^32. A small board may get fewer [default: to suit the board].
     #[arg(
         long,
         env = "NQUEENS_JOBS",
@@ -58,7 +59,8 @@ pub struct PlanOptions {
     )]
     #[arg(value_parser = clap::value_parser!(u64).range(1..=MAX_JOBS))]
     pub jobs: Option<u64>,
-    /// Count only part I of K equal parts, from 1, or several, as in 1-3/8. It has no total: `nqueens merge` joins the parts' ledgers.
+    /// Count only part I of K equal parts, numbered from 1, or several parts, as in 1-3/8. A shard prints no
+    /// total: `nqueens merge` joins the parts' ledgers [default: the whole plan].
     #[arg(long, value_name = "I/K")]
     pub shard: Option<Shard>,
     #[command(flatten)]
@@ -78,13 +80,14 @@ impl PlanOptions {
     }
 }
 
-/// The time at which a run is paused.
+/// The compute time after which a run is paused.
 #[derive(clap::Args, Clone, Copy)]
 pub struct BudgetOptions {
-    /// Pause the run once all its counts have taken this many core-hours. A higher number carries on.
+    /// Pause the run once it has used this many core-hours in all, such as 50000 or 0.5. Give a higher number
+    /// to continue [default: no limit for a new run].
     #[arg(long, value_name = "HOURS", value_parser = parse_hours, allow_negative_numbers = true)]
     pub max_core_hours: Option<f64>,
-    /// The same for the time of GPUs.
+    /// Pause the run once it has used this many GPU-hours in all [default: no limit for a new run].
     #[arg(long, value_name = "HOURS", value_parser = parse_hours, allow_negative_numbers = true)]
     pub max_gpu_hours: Option<f64>,
 }
@@ -111,11 +114,11 @@ fn parse_hours(text: &str) -> Result<f64, &'static str> {
     hours.ok_or("give a plain number of hours above 0, such as 50000 or 0.5")
 }
 
-/// How much of this machine counts.
+/// The threads, GPUs and memory that this machine counts with.
 #[derive(clap::Args, Clone)]
 #[command(mut_arg("gpu", Gpus::option))]
 pub struct MachineOptions {
-    /// Counting threads; 0 leaves the counting to --gpu [default: every core that the cgroup and affinity allow].
+    /// The number of counting threads, up to 4096; 0 leaves the counting to --gpu [default: every core that the cgroup and affinity allow].
     #[arg(
         long,
         env = "NQUEENS_THREADS",
@@ -124,13 +127,14 @@ pub struct MachineOptions {
     )]
     #[arg(value_parser = clap::value_parser!(u16).range(0..=MAX_THREADS))]
     threads: Option<u16>,
-    /// Count on every GPU too, or on these of the devices that `nqueens bench` lists, as in --gpu=0,2.
+    /// Also count on every GPU, or on the given devices from the list of `nqueens bench`, as in --gpu=0,2. GPUs count only by stars.
     #[arg(long)]
     gpu: Option<Gpus>,
-    /// auto, avx512, avx2, neon or portable. auto takes each method's fastest on this processor.
+    /// The instruction set to count with: auto, avx512, avx2, neon or portable. auto picks each method's fastest on this processor.
     #[arg(long, env = "NQUEENS_KERNEL", default_value = "auto")]
     kernel: Auto<Kernel>,
-    /// Keep all threads together within this much memory, such as 2GiB. The cgroup's limit applies too.
+    /// The most memory for all threads together, from 32MiB, such as 2GiB. They also stay within three quarters
+    /// of the cgroup's limit [default: no limit].
     #[arg(long, env = "NQUEENS_MEMORY", value_name = "SIZE", value_parser = parse_memory)]
     memory: Option<u64>,
 }
@@ -138,8 +142,11 @@ pub struct MachineOptions {
 impl MachineOptions {
     /// The threads that were asked for, or else one for each usable core.
     pub fn threads(&self) -> usize {
-        let cores = || std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
-        crate::runtime::limits::counting_threads(self.threads.map_or_else(cores, usize::from))
+        let wanted = match self.threads {
+            Some(threads) => usize::from(threads),
+            None => std::thread::available_parallelism().map_or(1, NonZeroUsize::get),
+        };
+        crate::runtime::limits::counting_threads(wanted)
     }
 
     pub fn has_no_threads(&self) -> bool {
@@ -171,42 +178,53 @@ impl MachineOptions {
         if self.has_gpus() {
             gpus::check_method(method)?;
         }
-        let pool = (!self.has_no_threads())
-            .then(|| self.pool(method))
-            .transpose()?;
+
+        let pool = if self.has_no_threads() {
+            None
+        } else {
+            Some(self.pool(method)?)
+        };
         Counters::open(method, pool, &self.gpus()?)
     }
 
-    /// The pool for one method's jobs, if this processor runs the kernel that was asked for. It has
-    /// at least one thread.
+    /// A pool of at least one thread for one method's jobs. Fails if this processor cannot run `--kernel`.
     pub fn pool(&self, method: Method) -> anyhow::Result<Pool> {
         let kernel = self.kernel.0.unwrap_or_else(|| Kernel::best_for(method));
         kernel.check_for(method).map_err(exit::usage)?;
         Ok(Pool::new(self.threads().max(1), self.memory)?.with_kernel(kernel))
     }
 
-    /// A pool for each method on the kernel that was asked for, or else on each that runs it here.
+    /// A pool for each pair of method and kernel that runs here, or only for `--kernel` if it is given.
     pub fn pools(&self) -> anyhow::Result<Vec<(Method, Pool)>> {
         if self.has_no_threads() {
             return Ok(Vec::new());
         }
-        let (pool, asked) = (Pool::new(self.threads(), self.memory)?, self.kernel.0);
-        let pools = Method::ALL.iter().flat_map(|&method| {
-            let kernels = Kernel::available_for(method)
-                .filter(move |&kernel| asked.is_none_or(|asked| asked == kernel));
-            kernels.map(move |kernel| (method, pool.with_kernel(kernel)))
-        });
-        let pools: Vec<_> = pools.collect();
-        if let (Some(kernel), true) = (asked, pools.is_empty()) {
+        let pool = Pool::new(self.threads(), self.memory)?;
+        let asked = self.kernel.0;
+
+        let mut pools = Vec::new();
+        for &method in Method::ALL.iter() {
+            for kernel in Kernel::available_for(method) {
+                if asked.is_none_or(|asked| asked == kernel) {
+                    pools.push((method, pool.with_kernel(kernel)));
+                }
+            }
+        }
+
+        if let Some(kernel) = asked
+            && pools.is_empty()
+        {
             kernel.check().map_err(exit::usage)?;
         }
         Ok(pools)
     }
 
-    /// For a worker, which may be given a job of any method.
+    /// The configuration of a worker, which may be given jobs of any method.
     pub fn config(&self) -> anyhow::Result<nqueens_worker::Config> {
         let kernel = self.kernel.0;
-        kernel.map(Kernel::check).transpose().map_err(exit::usage)?;
+        if let Some(kernel) = kernel {
+            kernel.check().map_err(exit::usage)?;
+        }
         Ok(nqueens_worker::Config {
             threads: self.threads(),
             gpus: self.gpus()?.iter().map(|device| device.index).collect(),
@@ -220,18 +238,19 @@ impl MachineOptions {
 /// The worker name and host that are recorded with each result.
 #[derive(clap::Args)]
 pub struct IdentityOptions {
-    /// The name in the status and the ledger [default: the host's].
+    /// The worker's name in the status and the ledger, up to 255 bytes [default: the host's name].
     #[arg(long, env = "NQUEENS_NAME", value_parser = parse_name)]
     name: Option<String>,
-    /// The machine that it runs on, since only another one can confirm its counts. Give it in a container
-    /// [default: the system's host name].
+    /// The machine's name in the ledger. Only another machine can confirm its counts, so give the real name in
+    /// a container [default: the system's host name].
     #[arg(long, env = "NQUEENS_HOST", value_name = "NAME", value_parser = parse_name)]
     host: Option<String>,
 }
 
 impl IdentityOptions {
     pub fn apply(&self, mut config: nqueens_worker::Config) -> nqueens_worker::Config {
-        (config.name, config.host) = (self.name.clone(), self.host.clone());
+        config.name = self.name.clone();
+        config.host = self.host.clone();
         config
     }
 }
@@ -249,7 +268,7 @@ pub fn parse_name(text: &str) -> Result<String, String> {
 /// Describes `--threads` for a command that can leave the counting to others.
 pub fn or_no_threads(threads: clap::Arg) -> clap::Arg {
     threads.help(
-        "Counting threads; 0 leaves the counting to --gpu or other machines \
+        "The number of counting threads, up to 4096; 0 leaves the counting to --gpu or other machines \
          [default: every core that the cgroup and affinity allow]",
     )
 }
@@ -267,17 +286,17 @@ fn parse_memory(text: &str) -> Result<u64, String> {
 
 /// Reads a share such as `1%` or `0.01`.
 pub fn parse_share(text: &str) -> Result<f64, &'static str> {
-    let (number, whole) = text
-        .trim()
-        .strip_suffix('%')
-        .map_or((text, 1.0), |number| (number, 100.0));
+    let (number, whole) = match text.trim().strip_suffix('%') {
+        Some(number) => (number, 100.0),
+        None => (text, 1.0),
+    };
     let share = number.trim().parse().ok().map(|number: f64| number / whole);
     share
         .filter(|share| (0.0..=1.0).contains(share))
         .ok_or("give a share from 0% to 100%, such as 1% or 0.01")
 }
 
-/// A share as [`parse_share`] reads it.
+/// Formats a share as a percentage that [`parse_share`] reads back.
 pub fn percent(share: f64) -> String {
     format!("{}%", (share * 100.0) as f32)
 }

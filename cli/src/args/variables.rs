@@ -6,12 +6,16 @@ use clap::{Arg, Command};
 
 /// Treats an empty variable as unset, since environment files and compose files pass those.
 pub fn without_empty(command: Command) -> Command {
-    let is_empty = |arg: &Arg| {
-        arg.get_env()
-            .and_then(env::var_os)
-            .is_some_and(|value| value.is_empty())
-    };
     command
-        .mut_args(|arg| if is_empty(&arg) { arg.env(None) } else { arg })
+        .mut_args(ignore_empty_variable)
         .mut_subcommands(without_empty)
+}
+
+fn ignore_empty_variable(arg: Arg) -> Arg {
+    let value = arg.get_env().and_then(env::var_os);
+    if value.is_some_and(|value| value.is_empty()) {
+        arg.env(None)
+    } else {
+        arg
+    }
 }

@@ -15,20 +15,20 @@ pub const MAX_DRAWN: usize = 100;
 /// How a solution is written.
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub enum Format {
-    /// Rows of . and Q
+    /// Rows of . and Q, with a blank line between boards
     Grid,
     /// One line: the column of each row's queen, from 0
     Columns,
     /// One JSON object on one line
     Json,
-    /// A picture
+    /// One SVG picture, of up to 1000 solutions
     Svg,
 }
 
 /// `--format` and `--json`.
 #[derive(clap::Args, Clone, Copy)]
 pub struct FormatOptions {
-    /// How solutions are written [default: grid for solve, columns for list].
+    /// The output format [default: grid for solve, columns for list].
     #[arg(long, conflicts_with = "json", ignore_case = true)]
     format: Option<Format>,
     #[command(flatten)]
@@ -62,8 +62,8 @@ impl Marks {
     }
 }
 
-/// Rows of `.` and `Q`, which is all that a program gets. Where colours are on, given queens are blue, the
-/// others red, and blocked squares are `x`.
+/// Writes rows of `.` and `Q`. Only where colours are on, given queens are blue, the others red, and blocked
+/// squares are `x`, so that a pipe always gets the plain form.
 pub fn grid(out: &mut dyn Write, solution: &[usize], marks: &Marks) -> io::Result<()> {
     let mut squares = String::new();
     for (row, &column) in solution.iter().enumerate() {
@@ -74,6 +74,7 @@ pub fn grid(out: &mut dyn Write, solution: &[usize], marks: &Marks) -> io::Resul
                 squares.replace_range(blocked.column..=blocked.column, "x");
             }
         }
+
         let is_given = marks.queens.contains(&Square { row, column });
         let queen = if is_given {
             style('Q').blue().underlined()
@@ -109,18 +110,20 @@ pub fn json(
     writeln!(out, "]}}")
 }
 
-/// One picture of the solutions side by side. Each carries its columns, so that it reads back.
+/// Writes one picture of the solutions side by side. Each has its columns in an attribute, so that `--board` can read it back.
 pub fn svg(
     out: &mut dyn Write,
     n: usize,
     solutions: &[Vec<usize>],
     marks: &Marks,
 ) -> io::Result<()> {
-    // A square is one unit, and there is one between boards.
+    // A square is one unit wide, and so is the gap between boards.
     let across = (solutions.len() as f64).sqrt().ceil().max(1.0) as usize;
     let down = solutions.len().div_ceil(across).max(1);
-    let [width, height] = [across, down].map(|boards| boards * (n + 1) - 1);
+    let width = across * (n + 1) - 1;
+    let height = down * (n + 1) - 1;
     let pixels = (1000 / width).clamp(8, 48);
+
     writeln!(
         out,
         r##"<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {width} {height}" width="{}" height="{}">
@@ -133,13 +136,16 @@ pub fn svg(
         width * pixels,
         height * pixels,
     )?;
+
     let has_marks = !(marks.queens.is_empty() && marks.blocked.is_empty());
     if has_marks {
         define_marks(out, marks)?;
     }
     writeln!(out, "</defs>")?;
+
     for (index, solution) in solutions.iter().enumerate() {
-        let [x, y] = [index % across, index / across].map(|place| place * (n + 1));
+        let x = index % across * (n + 1);
+        let y = index / across * (n + 1);
         write!(out, r#"<g transform="translate({x} {y})" data-columns=""#)?;
         joined(out, solution.iter().copied(), " ")?;
         writeln!(
@@ -180,9 +186,9 @@ fn joined(
     numbers: impl IntoIterator<Item = usize>,
     separator: &str,
 ) -> io::Result<()> {
-    let mut numbers = numbers.into_iter();
-    numbers
-        .next()
-        .map_or(Ok(()), |first| write!(out, "{first}"))?;
-    numbers.try_for_each(|number| write!(out, "{separator}{number}"))
+    for (index, number) in numbers.into_iter().enumerate() {
+        let separator = if index == 0 { "" } else { separator };
+        write!(out, "{separator}{number}")?;
+    }
+    Ok(())
 }

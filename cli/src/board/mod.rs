@@ -1,4 +1,6 @@
 //! The options that describe a board: N, a file, queens, blocked squares and white rows.
+//!
+//! `reader` parses a board file, and [`format`](mod@format) writes solutions.
 
 pub mod format;
 mod reader;
@@ -14,36 +16,37 @@ use self::format::Marks;
 use self::reader::{Legend, Position};
 use crate::term::{exit, logging};
 
-/// The largest board file. One of the widest board takes a few kilobytes.
+/// The size limit of a board file. Even the widest board takes only a few kilobytes.
 const MAX_FILE_BYTES: u64 = 1 << 20;
 
 /// N and the board's options.
 #[derive(clap::Args, Clone)]
 pub struct BoardArgs {
-    /// The board's size, from 1 to 32. A board file makes it optional.
+    /// The board's size, from 1 to 32. Optional with --board.
     #[arg(value_parser = parse_n, allow_negative_numbers = true)]
     n: Option<usize>,
     #[command(flatten)]
     options: BoardOptions,
 }
 
-/// What narrows the full board. Rows and columns count from 0.
+/// The options that restrict the full board. Rows and columns count from 0.
 #[derive(clap::Args, Clone)]
 pub struct BoardOptions {
-    /// Read the board from a file (- is stdin): a row a line, Q a queen, x blocked, . empty.
+    /// Read queens and blocked squares from a file, or - for stdin: a row a line, with Q a queen, x blocked and . empty.
+    /// Spreadsheets, JSON, lists of columns and CSPLib files work too.
     #[arg(long, value_name = "FILE", help_heading = "Board")]
     board: Option<PathBuf>,
     #[command(flatten)]
     legend: Legend,
-    /// Fix a queen on this square, counted from 0. May be repeated.
+    /// Fix a queen on this square. Rows and columns count from 0. May be repeated.
     #[arg(long, value_name = "ROW,COL", value_parser = parse_square, help_heading = "Board")]
     #[arg(allow_hyphen_values = true)]
     queen: Vec<Square>,
-    /// Allow no queen on this square. May be repeated.
+    /// Allow no queen on this square, counted from 0. Queens still attack across it. May be repeated.
     #[arg(long, value_name = "ROW,COL", value_parser = parse_square, help_heading = "Board")]
     #[arg(allow_hyphen_values = true)]
     block: Vec<Square>,
-    /// The rows whose queens stand on white squares (row + column even): in hex, bit r is row r.
+    /// Put the queens of exactly these rows on white squares (row + column even). The mask is in hex, with or without 0x; bit r is row r.
     #[arg(long, value_name = "MASK", value_parser = parse_mask, help_heading = "Board")]
     white_rows: Option<u64>,
 }
@@ -60,12 +63,12 @@ impl BoardArgs {
         self.optional()?.ok_or_else(missing_n)
     }
 
-    /// The same, with its marks.
+    /// Like [`board`](Self::board), with the marked squares.
     pub fn marked(&self) -> anyhow::Result<MarkedBoard> {
         self.options.marked(self.n)?.ok_or_else(missing_n)
     }
 
-    /// The board, or `None` if no argument speaks of a board.
+    /// The board, or `None` if neither N nor a board option is given.
     pub fn optional(&self) -> anyhow::Result<Option<Board>> {
         self.options.board(self.n)
     }
@@ -96,7 +99,7 @@ impl BoardOptions {
         Ok(self.marked(n)?.map(|marked| marked.board))
     }
 
-    /// The same, with its marks.
+    /// Like [`board`](Self::board), with the marked squares.
     pub fn marked(&self, n: Option<usize>) -> anyhow::Result<Option<MarkedBoard>> {
         let mut position = match (&self.board, n) {
             (Some(path), _) => read_file(path, self.legend)?,
@@ -107,6 +110,7 @@ impl BoardOptions {
             (None, None) if self.is_given() => return Err(missing_n()),
             (None, None) => return Ok(None),
         };
+
         if let Some(n) = n.filter(|&n| n != position.n) {
             let rows = position.n;
             return Err(exit::usage(format!(
@@ -114,7 +118,7 @@ impl BoardOptions {
             )));
         }
         if position.has_blank_cells && n.is_none() {
-            // Spreadsheets leave out blank rows and columns at the edge, which nothing in the file shows.
+            // Spreadsheets silently drop blank rows and columns at the edge, so say which size was read.
             logging::note(format!(
                 "with its blank cells, the board is {0} by {0}",
                 position.n
@@ -123,6 +127,7 @@ impl BoardOptions {
         if let Some(note) = position.note {
             logging::warn(note);
         }
+
         position.queens.extend(&self.queen);
         position.blocked.extend(&self.block);
         let board = self.narrow(&position).map_err(exit::usage)?;
@@ -177,7 +182,7 @@ pub fn missing_n() -> anyhow::Error {
     ))
 }
 
-/// Says why a board that contradicts itself has no solution.
+/// Tells the user if the given queens attack each other or stand on a blocked square.
 fn note_clash(position: &Position) {
     if let Some((first, second)) = Square::attacking_pair(&position.queens) {
         logging::note(format!(
@@ -198,25 +203,33 @@ fn read_file(path: &Path, legend: Legend) -> anyhow::Result<Position> {
             "two options name the mark {mark:?}: it can mean only one thing"
         )));
     }
+
     let from_stdin = path == Path::new("-");
     let name = if from_stdin {
         "stdin".into()
     } else {
         path.to_string_lossy()
     };
-    let mut bytes = Vec::new();
-    let mut read = |source: &mut dyn Read| source.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes);
-    let length = if from_stdin {
-        read(&mut io::stdin())
+    let bytes = if from_stdin {
+        read_limited(io::stdin())
     } else {
-        File::open(path).and_then(|mut f| read(&mut f))
+        File::open(path).and_then(read_limited)
     };
-    if length.with_context(|| format!("cannot read the board file {name}"))? as u64 > MAX_FILE_BYTES
-    {
+    let bytes = bytes.with_context(|| format!("cannot read the board file {name}"))?;
+    if bytes.len() as u64 > MAX_FILE_BYTES {
         return Err(exit::usage(format!(
             "{name} is over 1 MiB: a board file holds one board"
         )));
     }
+
+    // A byte-order mark makes this decode UTF-16 too.
     let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
     reader::read(&text, legend).map_err(|error| exit::usage(format!("{name}: {error}")))
+}
+
+/// Reads up to one byte more than `MAX_FILE_BYTES`, so that the caller can tell if there are too many.
+fn read_limited(source: impl Read) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    source.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)?;
+    Ok(bytes)
 }

@@ -14,7 +14,7 @@ use crate::sampling::{Sampler, figure, parse_seconds};
 use crate::term::output::{self, Output};
 use crate::term::text::printable;
 
-/// Large enough to show the real pace of `join` and `dfs`, and small enough to sample well in seconds.
+/// The board for `join` and `dfs`: large enough to show their real speed, and small enough to sample well in seconds.
 const N: usize = 20;
 /// `stars` gains on `join` as n grows, so it is measured on a board for which `--method auto` takes it.
 const N_FOR_STARS: usize = 23;
@@ -22,16 +22,16 @@ const N_FOR_STARS: usize = 23;
 const N_FOR_GPU: usize = 28;
 /// A software device is many times slower than one core.
 const N_FOR_SOFTWARE: usize = 16;
-/// One thread finishes too few jobs of a large board for an interval, so the mean of this many must do.
+/// The fewest jobs whose mean time is used when threads are compared with a GPU. One thread finishes too few for an interval.
 const FEWEST_JOBS_ON_CPU: u64 = 10;
 
 /// Measure this machine's speed with each method and each kernel that it runs, and list its GPUs.
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  nqueens bench --threads 1")]
-#[command(mut_arg("kernel", |arg| arg.help("Measure this kernel alone. auto measures all that run here")))]
-#[command(mut_arg("gpu", |arg| arg.help("Measure every GPU too, or these devices of the list, as in --gpu=0,2")))]
+#[command(mut_arg("kernel", |arg| arg.help("Measure only this kernel: avx512, avx2, neon or portable. auto measures all that run here")))]
+#[command(mut_arg("gpu", |arg| arg.help("Also measure every GPU, or the given devices from the list, as in --gpu=0,2")))]
 pub struct Args {
-    /// The most time for each measurement.
+    /// The longest time for each measurement, in seconds, from 0.01 to 1000000.
     #[arg(long, value_name = "S", default_value = "4", value_parser = parse_seconds)]
     #[arg(allow_negative_numbers = true)]
     seconds: Duration,
@@ -47,9 +47,9 @@ struct Speed {
     method: &'static str,
     kernel: String,
     threads: usize,
-    /// This and `seconds` are `None` if too few jobs were finished.
+    /// `None` if too few jobs were finished.
     solutions_per_second: Option<f64>,
-    /// For the whole board, on these threads or this device.
+    /// The time to count the whole board on these threads or this device. `None` if too few jobs were finished.
     seconds: Option<f64>,
     #[serde(flatten)]
     device: Option<DeviceSpeed>,
@@ -59,7 +59,7 @@ struct Speed {
 struct DeviceSpeed {
     device: usize,
     name: String,
-    /// How many of this machine's cores count as fast.
+    /// How many of this machine's cores would match the device's speed.
     cores: Option<f64>,
 }
 
@@ -67,6 +67,7 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     args.machine.check()?;
     let pools = args.machine.pools()?;
     let gpus = args.machine.gpus()?;
+
     let mut speeds = Vec::new();
     if !pools.is_empty() {
         args.print_kernel([
@@ -85,7 +86,8 @@ pub fn run(args: Args) -> anyhow::Result<()> {
             N
         };
         let speed = args.measure(Counters::open(method, Some(pool), &[])?, n)?;
-        let [pace, seconds] = [speed.solutions_per_second, speed.seconds].map(cell);
+        let pace = cell(speed.solutions_per_second);
+        let seconds = cell(speed.seconds);
         let threads = speed.threads.to_string();
         args.print_kernel([
             speed.method,
@@ -107,10 +109,11 @@ pub fn run(args: Args) -> anyhow::Result<()> {
         args.print_device(["device", "kind", "n", "cores", "name"])?;
     }
     for device in &devices {
-        let speed = gpus
-            .contains(device)
-            .then(|| args.measure_device(device))
-            .transpose()?;
+        let speed = if gpus.contains(device) {
+            Some(args.measure_device(device)?)
+        } else {
+            None
+        };
         let n = speed
             .as_ref()
             .map_or("-".into(), |speed| speed.n.to_string());
@@ -129,6 +132,7 @@ pub fn run(args: Args) -> anyhow::Result<()> {
         ])?;
         speeds.extend(speed);
     }
+
     if args.output.json {
         output::json(&speeds)
     } else {
@@ -144,6 +148,7 @@ impl Args {
             seed: 0,
         };
         let sampled = sampler.sample(Board::full(n)?)?;
+
         let counters = sampler.counters;
         let at_once = (counters.threads() + counters.gpus()) as f64;
         let seconds = sampled
@@ -173,6 +178,7 @@ impl Args {
             Counters::open(Method::Stars, None, slice::from_ref(device))?,
             n,
         )?;
+
         let counters = Counters::open(Method::Stars, Some(self.machine.pool(Method::Stars)?), &[])?;
         let sampled = Sampler {
             counters,
@@ -180,12 +186,14 @@ impl Args {
             seed: 0,
         }
         .sample(Board::full(n)?)?;
+
         let on_cpu = sampled
             .rough_seconds()
             .filter(|_| sampled.seconds.len >= FEWEST_JOBS_ON_CPU);
         let cores = on_cpu
             .zip(speed.seconds)
             .map(|(core_seconds, seconds)| core_seconds / seconds);
+
         let device = DeviceSpeed {
             device: device.index,
             name: device.name.clone(),

@@ -23,8 +23,8 @@ use crate::{runtime, shell};
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  nqueens checkpoints\n  nqueens checkpoints --remove 24")]
 pub struct Args {
-    /// Delete the stopped count of this n or in this directory, with its results. One that you gave a --state
-    /// only leaves the list.
+    /// Delete the stopped count of this n, or in this directory, with its results. A count that was started
+    /// with --state is only taken off the list.
     #[arg(long, value_name = "N|DIR")]
     remove: Option<PathBuf>,
     #[command(flatten)]
@@ -35,10 +35,10 @@ pub struct Args {
 struct Listed {
     n: usize,
     dir: String,
-    /// Whether a process has the directory.
+    /// Whether a process has the directory open.
     running: bool,
     run: Option<Run>,
-    /// What watches a running count, resumes a stopped one, or prints a finished one's answer.
+    /// The command that watches a running count, resumes a stopped one, or prints a finished one's answer.
     command: Option<String>,
     /// Why there is no run to show.
     error: Option<String>,
@@ -51,6 +51,7 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     if let Some(name) = &args.remove {
         return remove(&choose(counts, name)?, &home, args.output);
     }
+
     runtime::block_on(async {
         let mut all = Vec::new();
         for count in counts {
@@ -59,13 +60,12 @@ pub fn run(args: Args) -> anyhow::Result<()> {
                 dir: count.dir.display().to_string(),
                 ..Listed::default()
             };
-            listed.error = listed
-                .read(&count)
-                .await
-                .err()
-                .map(|error| format!("{error:#}"));
+            if let Err(error) = listed.read(&count).await {
+                listed.error = Some(format!("{error:#}"));
+            }
             all.push(listed);
         }
+
         let paragraphs: Vec<_> = all.iter().map(Listed::paragraph).collect();
         let text = if all.is_empty() {
             "No counts are running or kept.".into()
@@ -82,16 +82,20 @@ fn choose(counts: BTreeSet<UserCount>, name: &Path) -> anyhow::Result<UserCount>
     let dir = name.canonicalize().ok();
     let is_named = |count: &UserCount| Some(count.n) == n || Some(&count.dir) == dir.as_ref();
     let mut named = Vec::from_iter(counts.into_iter().filter(is_named));
+
     if named.len() > 1 {
-        let option =
-            |count: &UserCount| format!("--remove {}", shell::quote(&count.dir.to_string_lossy()));
-        let options = Vec::from_iter(named.iter().map(option));
+        let options = Vec::from_iter(
+            named
+                .iter()
+                .map(|count| format!("--remove {}", shell::quote(&count.dir.to_string_lossy()))),
+        );
         bail!(
-            "{} of your counts fit; choose one with {}",
+            "{} of your counts match; choose one with {}",
             named.len(),
             options.join(" or ")
         );
     }
+
     named.pop().with_context(|| {
         format!(
             "{} is none of the counts that `nqueens checkpoints` lists",
@@ -105,6 +109,7 @@ fn remove(count: &UserCount, home: &Path, output: Output) -> anyhow::Result<()> 
     if is_locked(&count.dir) {
         bail!("the count in {dir} is running: stop it first");
     }
+
     // A directory that the user chose may hold other files of theirs.
     let is_automatic = count.dir.parent() == Some(&home.canonicalize()?);
     let text = if is_automatic {
@@ -116,6 +121,7 @@ fn remove(count: &UserCount, home: &Path, output: Output) -> anyhow::Result<()> 
             .with_context(|| format!("cannot take {dir} off the list"))?;
         format!("{dir} is off the list. You chose that directory, so it is yours to delete.")
     };
+
     output.print(
         printable(&text),
         &serde_json::json!({ "n": count.n, "dir": dir, "deleted": is_automatic }),
@@ -136,7 +142,8 @@ impl Listed {
             }
             Found::Stopped(dir) => read_stopped(&dir)?,
         };
-        (self.run, self.command) = (Some(run), Some(command));
+        self.run = Some(run);
+        self.command = Some(command);
         Ok(())
     }
 
@@ -183,8 +190,9 @@ fn read_stopped(dir: &Path) -> anyhow::Result<(Run, String)> {
     Ok((run, resume::command(dir, &header)))
 }
 
-/// `--fresh` leaves cancelled runs beside the one that counts.
+/// The newest run, preferring one that is not cancelled, since `--fresh` leaves cancelled runs behind.
 fn latest(runs: Vec<Run>) -> anyhow::Result<Run> {
-    let rank = |run: &Run| (run.state != RunState::Cancelled, run.submitted_at);
-    runs.into_iter().max_by_key(rank).context("it holds no run")
+    runs.into_iter()
+        .max_by_key(|run| (run.state != RunState::Cancelled, run.submitted_at))
+        .context("it holds no run")
 }

@@ -14,7 +14,7 @@ use crate::args::listen;
 use crate::args::options::{PlanOptions, parse_name, parse_share, percent};
 use crate::board::BoardArgs;
 use crate::commands::count::resume;
-use crate::hosting::{apply_audit, note_found, note_widened, out_of_budget, refusal};
+use crate::hosting::{apply_audit, note_found, note_widened, out_of_budget, wrong_directory};
 use crate::outcome::Outcome;
 use crate::term::exit::Interrupted;
 use crate::term::logging;
@@ -24,7 +24,7 @@ use crate::{runtime, ssh};
 use nqueens_coordinator::Submission;
 use nqueens_coordinator::server::{Role, Server};
 
-/// Hand out jobs to workers and keep their counts. Started again on its state, it resumes.
+/// Hand out jobs to workers and keep their counts. It resumes when restarted with the same --state.
 #[derive(clap::Args)]
 #[command(
     after_help = "Example:\n  nqueens coordinator 22 --state q22 --listen 0.0.0.0:7092 --exit-when-done"
@@ -32,26 +32,26 @@ use nqueens_coordinator::server::{Role, Server};
 pub struct Args {
     #[command(flatten)]
     board: BoardArgs,
-    /// The directory that keeps the runs.
+    /// The directory that stores the runs. N starts a count in an empty one, or selects a count in a used one.
     #[arg(long, env = "NQUEENS_STATE", value_name = "DIR")]
     state: PathBuf,
     #[command(flatten)]
     plan: PlanOptions,
-    /// How long a silent or hung worker keeps its jobs.
+    /// How long a silent or hung worker keeps its jobs before they are reassigned, from 100ms to 24h.
     #[arg(long, env = "NQUEENS_LEASE", default_value = "60s", value_name = "TIME", value_parser = parse_lease)]
     lease: Duration,
-    /// The share of jobs that is counted twice. It sets that of the run of N, and raises that of other
-    /// unfinished runs [default: 1% for a new run].
+    /// The share of jobs to count twice, from 0% to 100%; without % it is a fraction, so 1 is all. It also sets
+    /// the share of the stored run of N, and raises that of other unfinished runs [default: 1% for a new run].
     #[arg(long, env = "NQUEENS_AUDIT", value_name = "P", value_parser = parse_share)]
     audit: Option<f64>,
-    /// The machine that it runs on, under which its tie-breaks are recorded. Give it in a container
+    /// The machine's name in the ledger, for the coordinator's own tie-break counts. Give it in a container
     /// [default: the system's host name].
     #[arg(long, env = "NQUEENS_HOST", value_name = "NAME", value_parser = parse_name)]
     host: Option<String>,
-    /// Print the total and exit once every run has ended. A spent budget ends it too, with status 1.
+    /// Once every run has ended, print the total, tell the workers and exit. A spent budget also ends it, with status 1.
     #[arg(long, env = "NQUEENS_EXIT_WHEN_DONE", value_parser = clap::builder::BoolishValueParser::new())]
     exit_when_done: bool,
-    /// If another process has the state directory, wait for it to let go instead of failing.
+    /// If another process has locked the state directory, wait for the lock instead of failing.
     #[arg(long, env = "NQUEENS_WAIT_FOR_LOCK", value_parser = clap::builder::BoolishValueParser::new())]
     wait_for_lock: bool,
     #[command(flatten)]
@@ -67,14 +67,15 @@ pub fn run(args: Args) -> anyhow::Result<()> {
         .board
         .optional()?
         .map(|board| args.plan.submission(board));
-    wanted
-        .as_ref()
-        .map(|wanted| args.plan.method.check(&wanted.board))
-        .transpose()?;
+    if let Some(wanted) = &wanted {
+        args.plan.method.check(&wanted.board)?;
+    }
+
     let mut fleet = args.ssh.fleet()?;
     if wanted.is_none() && args.plan.shard.is_some() {
         return Err(crate::board::missing_n());
     }
+
     runtime::block_on(async {
         let stop = runtime::stop_signal()?;
         let audit = args.audit.unwrap_or(Config::default().audit);
@@ -85,10 +86,12 @@ pub fn run(args: Args) -> anyhow::Result<()> {
             host,
             ..Config::default()
         };
+
         let Some(opened) = stop.run_until_cancelled(open(&args, config)).await else {
-            return stopped(&args);
+            return after_signal(&args);
         };
         let coordinator = opened?;
+
         let (server, own_run) = match start(&args, wanted, &coordinator).await {
             Ok(started) => started,
             Err(error) => {
@@ -96,38 +99,43 @@ pub fn run(args: Args) -> anyhow::Result<()> {
                 return Err(error);
             }
         };
+
         fleet.start(&coordinator);
         let outcome = tokio::select! {
             biased;
             error = coordinator.failure() => Err(error.into()),
             outcome = coordinate(&args, own_run, &coordinator) => outcome,
             error = no_worker_left(&fleet, &coordinator), if args.exit_when_done && !args.listen.is_given() => Err(error),
-            () = stop.cancelled() => stopped(&args),
+            () = stop.cancelled() => after_signal(&args),
         };
+
         fleet.stop().await;
-        // Workers are told of a failed or cancelled run too, or they would wait for ever.
+        // Dismiss the workers after a failed or cancelled run too, or they would wait for ever.
         if args.exit_when_done && !stop.is_cancelled() {
             stop.run_until_cancelled(coordinator.dismiss_workers())
                 .await;
         }
+
         outcome.and(server.close().await.map_err(Into::into))
     })
 }
 
-/// Returns once every ssh host has failed for good, and no worker has come through the port either.
+/// Returns once every ssh host has failed permanently, and no other worker has joined through the port.
 async fn no_worker_left(fleet: &ssh::Fleet, coordinator: &Coordinator) -> anyhow::Error {
     let failure = fleet.failure().await;
-    let is_waiting = |status: Status| {
-        status.workers.is_empty() && status.runs.iter().any(|run| run.state == RunState::Running)
-    };
-    while !coordinator.status().await.is_ok_and(is_waiting) {
+    while !coordinator.status().await.is_ok_and(lacks_workers) {
         sleep(Duration::from_secs(1)).await;
     }
     failure
 }
 
-/// The outcome after a signal.
-fn stopped(args: &Args) -> anyhow::Result<()> {
+/// Whether a run is waiting and there is no worker.
+fn lacks_workers(status: Status) -> bool {
+    status.workers.is_empty() && status.runs.iter().any(|run| run.state == RunState::Running)
+}
+
+/// The result after SIGINT or SIGTERM: an interruption only if the user was waiting for a total.
+fn after_signal(args: &Args) -> anyhow::Result<()> {
     if args.exit_when_done {
         Err(Interrupted.into())
     } else {
@@ -150,7 +158,7 @@ async fn open(args: &Args, config: Config) -> Result<Coordinator, Error> {
     }
 }
 
-/// Opens the port, and finds or starts the run that the arguments ask for.
+/// Opens the port, and finds or starts the run that the arguments ask for. Returns that run's id, if N was given.
 async fn start(
     args: &Args,
     wanted: Option<Submission>,
@@ -160,48 +168,31 @@ async fn start(
     let found = wanted
         .as_ref()
         .and_then(|wanted| runs.iter().rfind(|run| wanted.matches(run)));
-    wanted
-        .as_ref()
-        .zip(found)
-        .inspect(|(wanted, run)| note_widened(wanted, run));
+    if let (Some(wanted), Some(run)) = (&wanted, found) {
+        note_widened(wanted, run);
+    }
     let mut own_run = found.map(|run| run.id.clone());
     if let (Some(wanted), None, Some(other)) = (&wanted, &own_run, runs.last()) {
-        let way_out =
+        let advice =
             "give another --state, or leave N out and add this count with `nqueens submit`";
-        return Err(refusal(wanted, &args.state, other, way_out));
+        return Err(wrong_directory(wanted, &args.state, other, advice));
     }
+
     let listener = args.listen.bind(&args.state, &args.state).await?;
-    for run in runs
-        .iter()
-        .filter(|run| run.state.is_open() || Some(&run.id) == own_run.as_ref())
-    {
-        // A share that was submitted for one run outlasts the restarts of a service with a lower default.
-        if Some(&run.id) != own_run.as_ref()
-            && args.audit.is_some_and(|share| share < run.policy.audit)
-        {
-            logging::note(format!(
-                "run {} keeps its audit share of {}",
-                run.id,
-                percent(run.policy.audit)
-            ));
-        } else {
-            // A `count` on one machine audits nothing, but now others can join.
-            let is_unguarded =
-                run.policy.audit == 0.0 && run.state.is_open() && resume::is_noted(&args.state);
-            apply_audit(
-                coordinator,
-                run,
-                args.audit.or(is_unguarded.then(|| Config::default().audit)),
-            )
-            .await?;
+    for run in &runs {
+        let is_own = Some(&run.id) == own_run.as_ref();
+        if !is_own && !run.state.is_open() {
+            continue;
         }
-        if wanted.is_none() || Some(&run.id) == own_run.as_ref() {
+        update_audit(args, coordinator, run, is_own).await?;
+        if is_own || wanted.is_none() {
             coordinator
                 .set_budget(&run.id, args.plan.budget.budget())
                 .await?;
         }
         note_found(&coordinator.run(&run.id).await?, &args.state);
     }
+
     match wanted {
         Some(wanted) if own_run.is_none() => own_run = Some(coordinator.submit(wanted).await?.0.id),
         None if runs.is_empty() => {
@@ -209,10 +200,33 @@ async fn start(
         }
         _ => {}
     }
-    Ok((
-        Server::start(coordinator, Role::Coordinator, &args.state, Some(listener)).await,
-        own_run,
-    ))
+
+    let server = Server::start(coordinator, Role::Coordinator, &args.state, Some(listener)).await;
+    Ok((server, own_run))
+}
+
+/// Applies `--audit` to a stored run. `is_own` says whether it is the run that N selects.
+async fn update_audit(
+    args: &Args,
+    coordinator: &Coordinator,
+    run: &RunHeader,
+    is_own: bool,
+) -> anyhow::Result<()> {
+    // Never lower another run's share: a service that restarts with a lower --audit must not undo `submit --audit`.
+    if !is_own && args.audit.is_some_and(|share| share < run.policy.audit) {
+        logging::note(format!(
+            "run {} keeps its audit share of {}",
+            run.id,
+            percent(run.policy.audit)
+        ));
+        return Ok(());
+    }
+
+    // A run that `count` began on one machine has no audits. It needs them now that other machines can join.
+    let needs_audits =
+        run.policy.audit == 0.0 && run.state.is_open() && resume::is_saved(&args.state);
+    let share = args.audit.or(needs_audits.then(|| Config::default().audit));
+    apply_audit(coordinator, run, share).await
 }
 
 /// Returns only with `--exit-when-done`, having printed the totals.
@@ -222,20 +236,24 @@ async fn coordinate(
     coordinator: &Coordinator,
 ) -> anyhow::Result<()> {
     let runs = follow(coordinator, args.exit_when_done).await?;
-    // A total is given only with its evidence.
+    // Write the ledgers first, so that a printed total always has its evidence on disk.
     coordinator.write_ledgers().await?;
+
     let all_cancelled = runs.iter().all(|run| run.state == RunState::Cancelled);
-    let is_shown = |run: &Run| match &own_run {
-        Some(id) => run.id == *id,
-        None => all_cancelled || run.state != RunState::Cancelled,
-    };
-    let printed = runs
-        .into_iter()
-        .filter(is_shown)
-        .map(|run| print(args, run));
-    // A closed pipe is no failure, so it must not hide one of a later run.
-    let errors = printed.filter_map(Result::err);
+    let mut errors = Vec::new();
+    for run in runs {
+        let is_shown = match &own_run {
+            Some(id) => run.id == *id,
+            None => all_cancelled || run.state != RunState::Cancelled,
+        };
+        if is_shown && let Err(error) = print(args, run) {
+            errors.push(error);
+        }
+    }
+
+    // Prefer a real failure: a closed pipe gives status 0, and must not hide the failure of a later run.
     errors
+        .into_iter()
         .min_by_key(|error| error.is::<ClosedPipe>())
         .map_or(Ok(()), Err)
 }
@@ -247,7 +265,7 @@ fn print(args: &Args, run: Run) -> anyhow::Result<()> {
     }
 }
 
-/// Shows the progress of the run whose turn it is. With `until_done`, gives the runs once all have stopped.
+/// Shows the progress of the running run with the highest priority. With `until_done`, returns the runs once all have stopped.
 async fn follow(coordinator: &Coordinator, until_done: bool) -> anyhow::Result<Vec<Run>> {
     let mut changes = coordinator.changes();
     let mut progress = None;

@@ -16,7 +16,7 @@ use crate::term::output::Output;
 use crate::term::text;
 
 const SECONDS_A_YEAR: f64 = 365.25 * 86_400.0;
-/// How long a sample takes without `--seconds`: at least, and at most.
+/// The shortest and the longest sampling time when `--seconds` is not given.
 const USUAL_TIME: Duration = Duration::from_secs(10);
 const LONGEST_TIME: Duration = Duration::from_secs(120);
 
@@ -24,11 +24,11 @@ const LONGEST_TIME: Duration = Duration::from_secs(120);
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  nqueens estimate 28 --cores 1000")]
 pub struct Args {
-    /// Count for about this long [default: 10, and then until there is a figure, up to 120].
+    /// Sample for about this many seconds, from 0.01 to 1000000 [default: 10, extended up to 120 while the sample is too small].
     #[arg(long, value_name = "S", value_parser = parse_seconds)]
     #[arg(allow_negative_numbers = true)]
     seconds: Option<Duration>,
-    /// Also give the time on this many cores like this machine's.
+    /// Also estimate the time on this many cores, from 1, as fast as this machine's.
     #[arg(
         long,
         value_name = "C",
@@ -37,10 +37,10 @@ pub struct Args {
     )]
     #[arg(value_parser = clap::value_parser!(u32).range(1..))]
     cores: Option<u32>,
-    /// auto, stars, join or dfs.
+    /// The search method: auto, stars, join or dfs. stars needs the full board. auto picks the likely fastest.
     #[arg(long, env = "NQUEENS_METHOD", default_value = "auto")]
     method: Auto<Method>,
-    /// Chooses the sample [default: a new one each time].
+    /// A whole number that chooses the sample [default: random].
     #[arg(long)]
     seed: Option<u64>,
     #[command(flatten)]
@@ -66,10 +66,10 @@ struct Estimate {
     /// Whether the sample is the whole plan.
     exact: bool,
     total: Option<Bounds<String>>,
-    /// This and `gpu_hours` add up to the whole count, shared as it was in the sample.
+    /// The threads' part of the whole count, which is split between threads and GPUs as the sample was.
     core_hours: Option<Bounds<f64>>,
     gpu_hours: Option<Bounds<f64>>,
-    /// For the whole count, on these threads and GPUs.
+    /// The time of the whole count on these threads and GPUs.
     seconds: Option<Bounds<f64>>,
     /// `--cores`, and the time for the whole count on them.
     cores: Option<u32>,
@@ -88,15 +88,18 @@ struct Bounds<T> {
 pub fn run(args: Args) -> anyhow::Result<()> {
     let board = args.board.board()?;
     args.method.check(&board)?;
-    let method = match args.machine.has_gpus() {
-        true => gpus::method(args.method.0, &board)?,
-        false => args.method.0.unwrap_or_else(|| Method::best_for(&board)),
+    let method = if args.machine.has_gpus() {
+        gpus::method(args.method.0, &board)?
+    } else {
+        args.method.0.unwrap_or_else(|| Method::best_for(&board))
     };
+
     let mut sampler = Sampler {
         counters: args.machine.counters(method)?,
         time: args.seconds.unwrap_or(USUAL_TIME),
         seed: args.seed.unwrap_or_else(|| RandomState::new().hash_one(())),
     };
+
     let sampled = sampler.sample_for_up_to(board, args.seconds.unwrap_or(LONGEST_TIME))?;
     let estimate = Estimate::new(board.n(), &sampler.counters, &sampled, args.cores);
     args.output.print(&estimate, &estimate)
@@ -105,21 +108,19 @@ pub fn run(args: Args) -> anyhow::Result<()> {
 impl Estimate {
     fn new(n: usize, counters: &Counters, sampled: &Sampled, cores: Option<u32>) -> Self {
         let exact = sampled.counts.len == sampled.jobs;
-        let digits = |total: f64| {
+        let projected = sampled.counts.total(sampled.jobs);
+        let total = projected.map(|interval| {
             if exact {
-                sampled.solutions
+                Bounds::new(interval, |_| sampled.solutions.to_string())
             } else {
-                total as u128
+                Bounds::new(interval, |total| (total as u128).to_string())
             }
-            .to_string()
-        };
-        let (projected, cost) = (
-            sampled.counts.total(sampled.jobs),
-            sampled.seconds.total(sampled.jobs),
-        );
+        });
+        let cost = sampled.seconds.total(sampled.jobs);
         let busy_counters = sampled
             .jobs
             .min((counters.threads() + counters.gpus()) as u64) as f64;
+
         Self {
             n,
             method: counters.method().name(),
@@ -132,7 +133,7 @@ impl Estimate {
             sampled_core_seconds: sampled.core_seconds.sum,
             sampled_gpu_seconds: sampled.gpu_seconds.sum,
             exact,
-            total: projected.map(|total| Bounds::new(total, digits)),
+            total,
             core_hours: hours(&sampled.core_seconds, sampled.jobs, counters.threads()),
             gpu_hours: hours(&sampled.gpu_seconds, sampled.jobs, counters.gpus()),
             seconds: cost.map(|cost| Bounds::new(cost, |seconds| seconds / busy_counters)),
@@ -172,15 +173,13 @@ impl Display for Estimate {
             sampled_jobs,
             ..
         } = self;
-        let total = match self.exact {
-            true => format!("{}  (exact: every job was counted)", self.sampled_solutions),
-            false => self.line(
-                self.projected
-                    .map(|total| Bounds::new(total, |t| t))
-                    .as_ref(),
-                figure,
-            ),
+        let total = if self.exact {
+            format!("{}  (exact: every job was counted)", self.sampled_solutions)
+        } else {
+            let bounds = self.projected.map(|total| Bounds::new(total, |t| t));
+            self.line(bounds.as_ref(), figure)
         };
+
         writeln!(f, "total         {total}")?;
         if self.threads > 0 {
             writeln!(
@@ -221,23 +220,16 @@ impl Display for Estimate {
 }
 
 impl<T> Bounds<T> {
-    fn new(
-        Interval {
-            estimate,
-            low,
-            high,
-        }: Interval,
-        convert: impl Fn(f64) -> T,
-    ) -> Self {
+    fn new(interval: Interval, convert: impl Fn(f64) -> T) -> Self {
         Self {
-            estimate: convert(estimate),
-            low: convert(low),
-            high: convert(high),
+            estimate: convert(interval.estimate),
+            low: convert(interval.low),
+            high: convert(interval.high),
         }
     }
 }
 
-/// The hours that so many threads or GPUs would spend on all `jobs`.
+/// The hours that all `jobs` would take, from a sample of their `seconds`. 0 if there are no `counters` (threads or GPUs).
 fn hours(seconds: &Sample, jobs: u64, counters: usize) -> Option<Bounds<f64>> {
     if counters == 0 {
         return Some(Bounds {
@@ -251,7 +243,7 @@ fn hours(seconds: &Sample, jobs: u64, counters: usize) -> Option<Bounds<f64>> {
         .map(|cost| Bounds::new(cost, |seconds| seconds / 3600.0))
 }
 
-/// The time of the whole count on so many cores. A job has one core at a time.
+/// The time of the whole count on this many cores. A job runs on one core, so extra cores beyond the jobs are idle.
 fn seconds_on(cores: u32, sampled: &Sampled) -> Option<Bounds<f64>> {
     let busy_cores = sampled.jobs.min(cores.into()) as f64;
     sampled

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, bail};
 use nqueens_ledger::{Count, Ledger, LedgerError, Standing};
-use nqueens_search::{Block, Board, Job, MAX_JOBS, Method, Plan, Tally};
+use nqueens_search::{Board, Job, MAX_JOBS, Method, Plan, Tally};
 use serde::{Serialize, Serializer};
 
 use crate::board::parse_n;
@@ -21,13 +21,13 @@ use crate::term::text::printable;
     after_help = "Examples:\n  nqueens explain q24.csv --job 7\n  nqueens explain 24 --job all | ./check-cover"
 )]
 pub struct Args {
-    /// A file that `nqueens export` wrote, or - for stdin. Or the board's size, for a run that has not begun.
+    /// A file that `nqueens export` wrote, or - for stdin. Or the board's size, from 1 to 32, for a run that has not begun.
     #[arg(value_name = "LEDGER|N")]
     source: PathBuf,
-    /// The job's id, from 0, or all. The ledger need not have its count yet.
+    /// The job to list: its id, from 0, or all. The ledger need not have its count yet.
     #[arg(long, value_name = "J", value_parser = parse_job, allow_negative_numbers = true)]
     job: Wanted,
-    /// With N: the number of jobs that the run is given [default: to suit the board].
+    /// With N: the number of jobs in the plan, from 1 to 2^32 [default: to suit the board].
     #[arg(long, value_name = "COUNT", allow_negative_numbers = true)]
     #[arg(value_parser = clap::value_parser!(u64).range(1..=MAX_JOBS))]
     jobs: Option<u64>,
@@ -51,14 +51,14 @@ struct Listing {
     blocks: Job,
 }
 
-/// A job's two numbers, as a ledger writes them.
+/// What a ledger records for a job, written as the ledger writes it.
 #[derive(Serialize)]
 struct Figures {
     count: Count,
     balance: String,
-    /// As in the ledger's column.
+    /// The ledger's `status` column.
     status: &'static str,
-    /// The job's counts that differ from it.
+    /// The job's other counts that differ from `count`.
     rivals: Vec<Rival>,
     #[serde(skip)]
     standing: Standing,
@@ -79,14 +79,13 @@ struct HexBlock {
     black: Vec<String>,
 }
 
-pub fn run(
-    Args {
+pub fn run(args: Args) -> anyhow::Result<()> {
+    let Args {
         source,
         job,
         jobs,
         output,
-    }: Args,
-) -> anyhow::Result<()> {
+    } = args;
     let text = source.to_string_lossy();
     if text.parse::<u64>().is_ok() && !source.is_file() {
         let board = Board::full(parse_n(&text).map_err(exit::usage)?)?;
@@ -99,20 +98,24 @@ pub fn run(
             Wanted::All => print_all(&plan, output),
         };
     }
+
     if jobs.is_some() {
         return Err(exit::usage(
             "a ledger has its own number of jobs: leave --jobs out",
         ));
     }
+
     let file = LedgerFile::from(source);
     let mut ledger = file.read()?;
     let method = ledger.plan().method();
     if method != Method::Stars {
         bail!("{file} is a ledger of {method}, and only jobs of stars can be listed");
     }
+
     let Wanted::One(id) = job else {
         return print_all(ledger.plan(), output);
     };
+
     let mut listing = Listing::new(ledger.plan(), id, &file.to_string())?;
     listing.run = Some(ledger.header().id.clone());
     listing.ledger =
@@ -176,20 +179,12 @@ impl Listing {
             }
         }
         writeln!(out, "n {}", self.n)?;
-        hex_blocks(&self.blocks).try_for_each(
-            |HexBlock {
-                 pivot,
-                 white,
-                 black,
-             }| {
-                writeln!(
-                    out,
-                    "pivot {pivot} white {} black {}",
-                    white.join(" "),
-                    black.join(" ")
-                )
-            },
-        )
+        for block in hex_blocks(&self.blocks) {
+            let white = block.white.join(" ");
+            let black = block.black.join(" ");
+            writeln!(out, "pivot {} white {white} black {black}", block.pivot)?;
+        }
+        Ok(())
     }
 
     fn write_json(&self, out: &mut dyn Write) -> io::Result<()> {
@@ -240,19 +235,15 @@ impl Figures {
             Standing::Doubted => writeln!(out, "# that count is doubted, and is not believed")?,
             _ => {}
         }
-        self.rivals.iter().try_for_each(
-            |Rival {
-                 count,
-                 balance,
-                 host,
-             }| {
-                writeln!(
-                    out,
-                    "# host {} had count {count} balance {balance}",
-                    printable(host)
-                )
-            },
-        )
+        for rival in &self.rivals {
+            let host = printable(&rival.host);
+            writeln!(
+                out,
+                "# host {host} had count {} balance {}",
+                rival.count, rival.balance
+            )?;
+        }
+        Ok(())
     }
 }
 
@@ -261,22 +252,19 @@ fn balance(tally: Tally) -> String {
 }
 
 fn hex_blocks(job: &Job) -> impl Iterator<Item = HexBlock> {
-    let hex = |set: &u32| format!("{set:x}");
-    job.blocks().expect("a job of stars has blocks").map(
-        move |Block {
-                  pivot,
-                  white,
-                  black,
-                  ..
-              }| HexBlock {
-            pivot: hex(&pivot),
-            white: white.iter().map(hex).collect(),
-            black: black.iter().map(hex).collect(),
-        },
-    )
+    let blocks = job.blocks().expect("a job of stars has blocks");
+    blocks.map(|block| HexBlock {
+        pivot: hex(&block.pivot),
+        white: block.white.iter().map(hex).collect(),
+        black: block.black.iter().map(hex).collect(),
+    })
 }
 
-/// One block at a time, since a plan of few jobs has millions in each.
+fn hex(set: &u32) -> String {
+    format!("{set:x}")
+}
+
+/// Serializes the blocks one at a time, since a job may have millions of them.
 fn each_block<S: Serializer>(job: &Job, serializer: S) -> Result<S::Ok, S::Error> {
     serializer.collect_seq(hex_blocks(job))
 }

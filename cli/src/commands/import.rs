@@ -1,7 +1,7 @@
 //! `nqueens import`: merges a ledger into a state directory.
 
 use std::io::Read;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::Context;
 use nqueens_coordinator::Imported;
@@ -40,20 +40,12 @@ pub struct Args {
 
 pub fn run(args: Args) -> anyhow::Result<()> {
     args.control.require_place()?;
-    let import = async {
-        anyhow::Ok(match args.control.find().await? {
-            Found::Live(remote) => (upload(&args.file, &remote).await?, None),
-            Found::Stopped(dir) => {
-                let mut ledgers = Merger::default();
-                ledgers.add(args.file.stream()?)?;
-                (nqueens_coordinator::import(ledgers, &dir).await?, Some(dir))
-            }
-        })
-    };
     let (Imported { run, created }, stopped_dir) =
-        runtime::block_on(import).with_context(|| format!("cannot import {}", args.file))?;
+        runtime::block_on(import(&args)).with_context(|| format!("cannot import {}", args.file))?;
 
-    let (jobs, confirmed, conflicts) = (run.jobs, run.audits.confirmed, run.conflicts.open);
+    let jobs = run.jobs;
+    let confirmed = run.audits.confirmed;
+    let conflicts = run.conflicts.open;
     let how = if created {
         "imported".into()
     } else {
@@ -71,12 +63,28 @@ pub fn run(args: Args) -> anyhow::Result<()> {
         });
         logging::note(format_args!("that run counts {}", printable(&scope)));
     }
-    stopped_dir.inspect(|dir| note_how_to_go_on(&run, dir));
+    if let Some(dir) = &stopped_dir {
+        note_how_to_go_on(&run, dir);
+    }
+
     let jobs = json!({ "total": jobs.total, "done": jobs.done, "pending": jobs.pending });
     let facts = json!({
         "id": run.id, "n": run.n, "jobs": jobs, "confirmed": confirmed, "conflicts": conflicts, "created": created,
     });
     args.output.print(printable(&run.id), &facts)
+}
+
+/// Imports the ledger. Also returns the state directory, if no coordinator is running on it.
+async fn import(args: &Args) -> anyhow::Result<(Imported, Option<PathBuf>)> {
+    match args.control.find().await? {
+        Found::Live(remote) => Ok((upload(&args.file, &remote).await?, None)),
+        Found::Stopped(dir) => {
+            let mut ledgers = Merger::default();
+            ledgers.add(args.file.stream()?)?;
+            let imported = nqueens_coordinator::import(ledgers, &dir).await?;
+            Ok((imported, Some(dir)))
+        }
+    }
 }
 
 fn note_how_to_go_on(run: &Run, dir: &Path) {
@@ -100,6 +108,7 @@ async fn upload(file: &LedgerFile, remote: &Remote) -> anyhow::Result<Imported> 
     let (sender, pieces) = mpsc::channel(2);
     let file = file.clone();
     let reading = std::thread::spawn(move || send_pieces(&file, &sender));
+
     let call = async {
         let mut client = AdminServiceClient::new(remote.channel());
         client
@@ -110,14 +119,15 @@ async fn upload(file: &LedgerFile, remote: &Remote) -> anyhow::Result<Imported> 
             .await
     };
     let reply = call.await;
-    // A file that cannot be read is the cause of an upload that was cut short.
-    if reading.is_finished()
-        || reply
-            .as_ref()
-            .is_err_and(|status| status.code() == tonic::Code::InvalidArgument)
-    {
+
+    // If reading the file failed, report that error: it is why the upload was cut short.
+    let is_rejected = reply
+        .as_ref()
+        .is_err_and(|status| status.code() == tonic::Code::InvalidArgument);
+    if reading.is_finished() || is_rejected {
         reading.join().expect("reading does not panic")?;
     }
+
     let reply = reply
         .map_err(|status| remote.explain(&status))?
         .unwrap_or_default();
@@ -134,16 +144,14 @@ fn send_pieces(
     let mut input = file.stream()?;
     loop {
         let mut data = Vec::new();
-        let is_last = input
+        let length = input
             .by_ref()
             .take(MAX_UPLOAD_BYTES as u64)
-            .read_to_end(&mut data)?
-            < MAX_UPLOAD_BYTES;
-        if sender
-            .blocking_send(ImportLedgerRequest { data, is_last })
-            .is_err()
-            || is_last
-        {
+            .read_to_end(&mut data)?;
+        let is_last = length < MAX_UPLOAD_BYTES;
+
+        let sent = sender.blocking_send(ImportLedgerRequest { data, is_last });
+        if sent.is_err() || is_last {
             return Ok(());
         }
     }

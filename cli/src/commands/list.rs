@@ -8,14 +8,14 @@ use crate::term::{exit, output};
 
 /// The most solutions in one picture, whose size must be known before it is written.
 const MAX_PICTURED: usize = 1000;
-/// Up to this n, solutions come faster than they can be written one by one.
+/// Up to this n, solutions come so fast that output is buffered. Above it, each one is flushed.
 const MAX_BUFFERED_N: usize = 17;
 
 /// Print every solution: rows from the top, columns from the left.
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  nqueens list 8 --unique --format grid")]
 pub struct Args {
-    /// Stop after this many solutions.
+    /// Stop after this many solutions [default: no limit].
     #[arg(long, value_name = "K", allow_negative_numbers = true)]
     limit: Option<usize>,
     /// Print only the first of the solutions that are rotations or reflections of each other.
@@ -29,7 +29,8 @@ pub struct Args {
 
 pub fn run(args: Args) -> anyhow::Result<()> {
     let MarkedBoard { board, marks } = args.board.marked()?;
-    let (all, limit) = (solutions(&board), args.limit.unwrap_or(usize::MAX));
+    let all = solutions(&board);
+    let limit = args.limit.unwrap_or(usize::MAX);
     let format = args.format.or(Format::Columns);
     if args.unique {
         print(format, board.n(), all.unique().take(limit), &marks)

@@ -11,7 +11,7 @@ use anyhow::Context;
     after_help = "Example:\n  nqueens man-pages ~/.local/share/man/man1"
 )]
 pub struct Args {
-    /// The directory, which is made if need be.
+    /// The directory to write to, which is created if needed.
     dir: PathBuf,
 }
 

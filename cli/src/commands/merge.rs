@@ -12,10 +12,11 @@ use crate::outcome::note_checks;
 use crate::term::text::{self, printable};
 use crate::term::{exit, logging};
 
-const CARRY_ON: &str = "`nqueens import MERGED --state DIR`, and then a command that it names";
+const CARRY_ON: &str = "`nqueens import MERGED --state DIR`, and then the command that it prints";
+const CANNOT_WRITE: &str = "cannot write the merged ledger";
 
-/// What an unfinished run has, so that it is no failure of the merge.
-const WANTS_A_COUNT: [FaultKind; 5] = [
+/// Faults that only mean that a job needs another count. Any unfinished run has them, so they do not fail the merge.
+const NEEDS_ANOTHER_COUNT: [FaultKind; 5] = [
     FaultKind::Missing,
     FaultKind::AuditDue,
     FaultKind::Doubted,
@@ -39,21 +40,24 @@ pub fn run(args: Args) -> anyhow::Result<()> {
             "stdin can be read only once: give - at most once",
         ));
     }
+
     let mut merger = Merger::default();
     for file in &files {
-        let added = file
-            .stream()
+        file.stream()
             .map_err(Into::into)
-            .and_then(|input| merger.add(input));
-        added.with_context(|| format!("cannot merge {file}"))?;
+            .and_then(|input| merger.add(input))
+            .with_context(|| format!("cannot merge {file}"))?;
     }
+
     let mut out = Stdout(Some(BufWriter::new(io::stdout().lock())));
-    let merged = merger.write(|lines| out.with(|out| out.write_all(lines.as_bytes())));
-    let merged = merged.and_then(|merged| Ok(out.with(Write::flush).map(|()| merged)?));
-    report(&merged.context("cannot write the merged ledger")?)
+    let merged = merger
+        .write(|lines| out.with(|out| out.write_all(lines.as_bytes())))
+        .context(CANNOT_WRITE)?;
+    out.with(Write::flush).context(CANNOT_WRITE)?;
+    report(&merged)
 }
 
-/// Drops what follows a closed pipe, which must not turn a conflict further on into status 0.
+/// Stdout that discards writes once the pipe closes, so that the merge still finds a later conflict and fails.
 struct Stdout<W>(Option<W>);
 
 impl<W> Stdout<W> {
@@ -66,31 +70,29 @@ impl<W> Stdout<W> {
     }
 }
 
-fn report(
-    Merged {
+/// Describes the merged ledger on stderr. Fails if it has a conflict or a wrong count.
+fn report(merged: &Merged) -> anyhow::Result<()> {
+    let Merged {
         header,
         survey,
         checks,
         unfinished_shards,
         ..
-    }: &Merged,
-) -> anyhow::Result<()> {
+    } = merged;
+
     logging::note(format_args!(
         "merged as run {}: {} of {} jobs, {} confirmed by a second count",
         header.id, survey.counted, header.jobs, survey.confirmed
     ));
     logging::note(progress(survey, header.jobs));
-    survey
-        .incidents
-        .iter()
-        .for_each(|incident| logging::note(printable(incident)));
-    survey
-        .faults
-        .lines()
-        .for_each(|fault| logging::warn(printable(&fault)));
+    for incident in &survey.incidents {
+        logging::note(printable(incident));
+    }
+    for fault in survey.faults.lines() {
+        logging::warn(printable(&fault));
+    }
     if let Some(shards) = unfinished_shards
-        .as_ref()
-        .filter(|shards| !shards.indices.is_empty())
+        && !shards.indices.is_empty()
     {
         logging::note(format_args!(
             "shards of {} that are absent or unfinished: {}",
@@ -110,7 +112,7 @@ fn report(
         .faults
         .named
         .iter()
-        .find(|fault| !WANTS_A_COUNT.contains(&fault.kind))
+        .find(|fault| !NEEDS_ANOTHER_COUNT.contains(&fault.kind))
     {
         bail!("{fault}. To count those jobs again, run {CARRY_ON}");
     }
@@ -135,7 +137,7 @@ fn report(
     Ok(())
 }
 
-/// How far the whole count is, and what the rest will cost if it goes as the part did.
+/// How far the whole count is, and what the rest will cost at the same rate.
 fn progress(survey: &Survey, plan_jobs: u64) -> String {
     let share = text::percent(&Jobs {
         total: plan_jobs,
@@ -153,16 +155,15 @@ fn progress(survey: &Survey, plan_jobs: u64) -> String {
 /// The time that the counts took, times `factor`.
 fn cost(survey: &Survey, factor: f64) -> String {
     let on_cores = format!("{} core-hours", text::hours(survey.core_seconds * factor));
-    match survey.gpu_seconds > 0.0 {
-        true => format!(
-            "{on_cores} and {} GPU-hours",
-            text::hours(survey.gpu_seconds * factor)
-        ),
-        false => on_cores,
+    if survey.gpu_seconds > 0.0 {
+        let gpu_hours = text::hours(survey.gpu_seconds * factor);
+        format!("{on_cores} and {gpu_hours} GPU-hours")
+    } else {
+        on_cores
     }
 }
 
-/// As in `2,5-9`, which `sbatch --array` takes.
+/// Formats shard numbers as in `2,5-9`, which `sbatch --array` takes.
 fn list(shards: &UnfinishedShards) -> String {
     let ranges = shards
         .indices

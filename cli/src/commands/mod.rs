@@ -1,4 +1,5 @@
-//! One module for each command, or for each family of them.
+//! One module for each command, with its clap `Args` and a `run` function. [`steer`] holds the six small
+//! commands that change a run.
 
 pub mod bench;
 pub mod checkpoints;

@@ -14,7 +14,7 @@ const MAX_CONSTRUCTED: usize = 10_000_000;
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  nqueens solve 8 --queen 0,3")]
 pub struct Args {
-    /// The board's size, up to 10 million. Beyond 32 the solution is not the first [default: 8].
+    /// The board's size, from 1 to 10 million. Above 32 a solution is constructed, and is not the first [default: 8].
     #[arg(value_parser = parse_size, allow_negative_numbers = true)]
     n: Option<usize>,
     #[command(flatten)]
@@ -38,6 +38,7 @@ pub fn run(args: Args) -> anyhow::Result<()> {
         };
         return print(format, board.n(), first, &marks);
     }
+
     if args.board.is_given() {
         return Err(exit::usage(format!(
             "only an empty board can be solved beyond n = {MAX_N}"
@@ -48,6 +49,7 @@ pub fn run(args: Args) -> anyhow::Result<()> {
             "a board wider than {MAX_DRAWN} is not drawn: use --format columns"
         )));
     }
+
     logging::note(format!(
         "this solution is constructed directly: beyond n = {MAX_N} it is not the first"
     ));
@@ -59,10 +61,10 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     )
 }
 
-/// A script gets an answer on stdout too, by which it tells this from a failure.
+/// The error for a board with no solution. With JSON it also prints `null` columns, so that a script can tell this from a failure.
 fn no_solution(format: Format, n: usize) -> anyhow::Error {
     if format == Format::Json {
-        // The status is 1 whether or not anyone reads it.
+        // Ignore a closed pipe, so that the exit status is still 1.
         let _ = output::line(format_args!(r#"{{"n":{n},"columns":null}}"#));
     }
     anyhow!("this board has no solution")

@@ -28,10 +28,12 @@ pub struct Submit {
     board: BoardArgs,
     #[command(flatten)]
     plan: PlanOptions,
-    /// The share of jobs that is counted twice, finished ones included [default: the coordinator's, for a new run].
+    /// The share of jobs to count twice, finished ones included, from 0% to 100%; without % it is a fraction
+    /// [default: the coordinator's, for a new run].
     #[arg(long, value_name = "P", value_parser = parse_share)]
     audit: Option<f64>,
-    /// Runs of higher priority go first, and equal ones in order of submission [default: 0 for a new run].
+    /// A whole number, which may be negative. Runs of higher priority go first, and equal ones in order of
+    /// submission [default: 0 for a new run].
     #[arg(long, allow_negative_numbers = true)]
     priority: Option<i32>,
     #[command(flatten)]
@@ -56,21 +58,21 @@ pub struct Resume {
     target: OneRun,
 }
 
-/// Have others count again what rests on a host, kernel or program version found bad, or single jobs.
+/// Have jobs counted again: those whose counts match all of --host, --kernel and --program-version, or single jobs.
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  nqueens recount 23 --host node17")]
 #[command(group = clap::ArgGroup::new("suspect").required(true).multiple(true))]
 pub struct Recount {
-    /// The results that this host counted. It then gets no job of the run until it is readmitted.
+    /// Doubt the counts of this host, which the run must have seen. It then gets no job of the run until it is readmitted.
     #[arg(long, group = "suspect")]
     host: Option<String>,
-    /// The results that this kernel counted. That of every GPU is opencl.
+    /// Doubt the counts of this kernel: avx512, avx2, neon, portable, or opencl for every GPU.
     #[arg(long, group = "suspect", value_parser = parse_kernel)]
     kernel: Option<String>,
-    /// The results that this version of the program counted.
+    /// Doubt the counts of this version of the program.
     #[arg(long, group = "suspect", value_name = "VERSION")]
     program_version: Option<String>,
-    /// This job, whoever counted it. Repeat it, or give a list such as 3,17.
+    /// Doubt this job's counts, whoever made them. Repeat it, or give a list such as 3,17, of up to 1024 jobs.
     #[arg(
         long,
         group = "suspect",
@@ -84,16 +86,17 @@ pub struct Recount {
     target: OneRun,
 }
 
-/// End the doubts about a host, after a wrong count or a recount, and let it take jobs again.
+/// Trust a host again in every run, after a wrong count or a recount, and let it take jobs.
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  nqueens readmit node17")]
 pub struct Readmit {
-    /// The host, as the status shows it. It may also be the kernel or the version of a recount.
+    /// The host or one of its workers, as the status shows it. It may also be the kernel or the version of a recount.
     name: String,
     #[command(flatten)]
     admin: Admin,
 }
 
+/// The options of every command that makes an admin call.
 #[derive(clap::Args)]
 struct Admin {
     #[command(flatten)]
@@ -115,18 +118,20 @@ pub fn submit(args: Submit) -> anyhow::Result<()> {
         max_core_hours: args.plan.budget.max_core_hours,
         max_gpu_hours: args.plan.budget.max_gpu_hours,
     };
+
     let reply = args
         .admin
         .call(async |client| client.submit(request).await)?;
     let run = read_run(reply.run)?;
+
     if !reply.created {
-        let verb = |is_given: bool| if is_given { "is now" } else { "stays" };
-        let (audit, priority) = (run.audits.share, run.priority);
+        let audit = run.audits.share;
+        let priority = run.priority;
         let settings = format!(
             "its audit share {} {}, and its priority {} {priority}",
-            verb(args.audit == Some(audit)),
+            setting_verb(args.audit == Some(audit)),
             percent(audit),
-            verb(args.priority == Some(priority))
+            setting_verb(args.priority == Some(priority))
         );
         logging::note(format!(
             "this count is already {}, as run {}: {settings}",
@@ -136,41 +141,32 @@ pub fn submit(args: Submit) -> anyhow::Result<()> {
     args.admin.output.print(printable(&run.id), &run)
 }
 
-pub fn pause(OneRun { run, admin }: OneRun) -> anyhow::Result<()> {
-    let admin = admin.or_own_count(&run)?;
-    admin.print_state(
-        admin
-            .call(async |client| client.pause(rpc::PauseRequest { run }).await)?
-            .run,
-    )
+fn setting_verb(is_given: bool) -> &'static str {
+    if is_given { "is now" } else { "stays" }
 }
 
-pub fn resume(
-    Resume {
-        budget,
-        target: OneRun { run, admin },
-    }: Resume,
-) -> anyhow::Result<()> {
+pub fn pause(OneRun { run, admin }: OneRun) -> anyhow::Result<()> {
     let admin = admin.or_own_count(&run)?;
-    let BudgetOptions {
-        max_core_hours,
-        max_gpu_hours,
-    } = budget;
+    let reply = admin.call(async |client| client.pause(rpc::PauseRequest { run }).await)?;
+    admin.print_state(reply.run)
+}
+
+pub fn resume(args: Resume) -> anyhow::Result<()> {
+    let OneRun { run, admin } = args.target;
+    let admin = admin.or_own_count(&run)?;
     let request = rpc::ResumeRequest {
         run,
-        max_core_hours,
-        max_gpu_hours,
+        max_core_hours: args.budget.max_core_hours,
+        max_gpu_hours: args.budget.max_gpu_hours,
     };
-    admin.print_state(admin.call(async |client| client.resume(request).await)?.run)
+    let reply = admin.call(async |client| client.resume(request).await)?;
+    admin.print_state(reply.run)
 }
 
 pub fn cancel(OneRun { run, admin }: OneRun) -> anyhow::Result<()> {
     let admin = admin.or_own_count(&run)?;
-    admin.print_state(
-        admin
-            .call(async |client| client.cancel(rpc::CancelRequest { run }).await)?
-            .run,
-    )
+    let reply = admin.call(async |client| client.cancel(rpc::CancelRequest { run }).await)?;
+    admin.print_state(reply.run)
 }
 
 pub fn recount(args: Recount) -> anyhow::Result<()> {
@@ -182,11 +178,13 @@ pub fn recount(args: Recount) -> anyhow::Result<()> {
         target: OneRun { run, admin },
     } = args;
     let admin = admin.or_own_count(&run)?;
+
     if job.len() > MAX_BATCH {
         return Err(exit::usage(format!(
             "--job takes at most {MAX_BATCH} jobs at a time"
         )));
     }
+
     let request = rpc::RecountRequest {
         run,
         host,
@@ -195,7 +193,9 @@ pub fn recount(args: Recount) -> anyhow::Result<()> {
         jobs: job,
     };
     let reply = admin.call_even_if_stopped(async |client| client.recount(request).await)?;
-    let (id, jobs) = (read_run(reply.run)?.id, reply.jobs);
+
+    let id = read_run(reply.run)?.id;
+    let jobs = reply.jobs;
     let text = format!("jobs of run {id} that will be counted again: {jobs}");
     admin
         .output
@@ -208,12 +208,14 @@ pub fn readmit(Readmit { name, admin }: Readmit) -> anyhow::Result<()> {
     let unchecked = admin
         .call_even_if_stopped(async |client| client.readmit(request).await)?
         .unchecked;
+
     if unchecked > 0 {
         logging::note(format!(
-            "{unchecked} of its results were not checked yet, and now count as they are. If they may be wrong, \
+            "{unchecked} of its results were not checked yet, and are now accepted. If they may be wrong, \
              `nqueens recount RUN --host HOST` has them checked"
         ));
     }
+
     let facts = json!({ "readmitted": name, "unchecked": unchecked });
     admin
         .output
@@ -227,7 +229,7 @@ fn parse_kernel(name: &str) -> Result<String, &'static str> {
         .ok_or("unknown kernel: use avx512, avx2, neon, portable or opencl")
 }
 
-/// The run in a reply, as the status describes it.
+/// Parses the run in a coordinator's reply.
 pub fn read_run(run: Option<rpc::Run>) -> anyhow::Result<status::Run> {
     serde_json::from_str(&run.unwrap_or_default().json)
         .context("cannot read the coordinator's reply")
@@ -254,7 +256,8 @@ impl Admin {
         })
     }
 
-    /// A `count` that cannot go on has ended, so there may be nobody to call.
+    /// Like [`call`](Self::call), but opens a stopped state directory in this process. A `count` exits when it is
+    /// blocked, so there may be no coordinator to call.
     fn call_even_if_stopped<T>(
         &self,
         call: impl AsyncFnOnce(&mut AdminServiceClient<Transport>) -> Result<Response<T>, Status>,

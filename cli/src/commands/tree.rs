@@ -17,11 +17,11 @@ use crate::term::output::Output;
 use crate::term::progress::Progress;
 use crate::term::{logging, text};
 
-/// Threads share out the subtrees at this depth, of which a large board has thousands.
+/// The threads divide the subtrees at this depth among them. A large board has thousands.
 const SPLIT_DEPTH: usize = 3;
 /// The tree of this board takes some hundredths of a second, which is long enough to time.
 const TRIAL_N: usize = 14;
-/// The tree of n has about this times n as many nodes as that of n - 1.
+/// The tree of n has about `GROWTH * n` times as many nodes as the tree of n - 1.
 const GROWTH: f64 = 0.41;
 const LONG_SECONDS: f64 = 60.0;
 
@@ -29,10 +29,10 @@ const LONG_SECONDS: f64 = 60.0;
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  nqueens tree 8")]
 pub struct Args {
-    /// The board's size. Each step up takes about seven times as long.
+    /// The board's size, from 1 to 32. Each step up takes about seven times as long.
     #[arg(value_parser = parse_n, allow_negative_numbers = true)]
     n: usize,
-    /// Counting threads [default: every core that the cgroup and affinity allow].
+    /// The number of counting threads, from 1 to 4096 [default: every core that the cgroup and affinity allow].
     #[arg(
         long,
         env = "NQUEENS_THREADS",
@@ -55,27 +55,26 @@ pub fn run(Args { n, threads, output }: Args) -> anyhow::Result<()> {
 
     let width = nodes.max(factorial).to_string().len().max("nodes".len());
     let mut table = format!("depth  {:>width$}\n", "nodes");
-    table.extend(
-        levels
-            .iter()
-            .enumerate()
-            .map(|(depth, nodes)| format!("{depth:>5}  {nodes:>width$}\n")),
-    );
+    for (depth, nodes) in levels.iter().enumerate() {
+        table += &format!("{depth:>5}  {nodes:>width$}\n");
+    }
     table += &format!("  sum  {nodes:>width$}\n{n:>4}!  {factorial:>width$}");
 
     let levels: Vec<String> = levels.iter().map(u128::to_string).collect();
-    let (nodes, factorial) = (nodes.to_string(), factorial.to_string());
+    let nodes = nodes.to_string();
+    let factorial = factorial.to_string();
     output.print(
         table,
         &json!({ "n": n, "levels": levels, "nodes": nodes, "factorial": factorial }),
     )
 }
 
-/// Scales up the time of a small tree.
+/// Warns if the tree will take long, judging by the time of a small tree.
 fn warn_if_long(n: usize, cores: usize) -> anyhow::Result<()> {
     if n <= TRIAL_N + 2 {
         return Ok(());
     }
+
     let started = Instant::now();
     tree_levels(&Board::full(TRIAL_N)?, &Control::default())?;
     let growth: f64 = (TRIAL_N + 1..=n).map(|size| GROWTH * size as f64).product();
@@ -109,14 +108,16 @@ fn count_levels(n: usize, threads: usize) -> anyhow::Result<Vec<u128>> {
     let (sender, subtrees) = mpsc::channel();
     thread::scope(|scope| {
         for sender in std::iter::repeat_n(sender, threads.min(roots.len())) {
-            let untaken = std::iter::from_fn(|| roots.get(next.fetch_add(1, Ordering::Relaxed)));
-            let work = move || {
-                untaken
-                    .map(|queens| subtree(n, queens))
-                    .all(|it| sender.send(it).is_ok())
-            };
+            let next = &next;
+            let roots = &roots;
             thread::Builder::new()
-                .spawn_scoped(scope, work)
+                .spawn_scoped(scope, move || {
+                    while let Some(queens) = roots.get(next.fetch_add(1, Ordering::Relaxed)) {
+                        if sender.send(subtree(n, queens)).is_err() {
+                            break;
+                        }
+                    }
+                })
                 .context("cannot start a thread")?;
         }
         let mut progress = Progress::new();
@@ -153,6 +154,7 @@ fn subtree(n: usize, queens: &[Square]) -> anyhow::Result<Vec<u128>> {
         .collect())
 }
 
+/// How many subtrees this one stands for: 2 with its mirror image, or 1 if the first queen is in the middle column.
 fn weight(n: usize, queens: &[Square]) -> u128 {
     let is_in_middle = 2 * queens[0].column + 1 == n;
     if is_in_middle { 1 } else { 2 }

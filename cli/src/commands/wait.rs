@@ -30,7 +30,7 @@ const POLL: Duration = Duration::from_secs(1);
 pub struct Args {
     /// The run's id, or its n where that is unambiguous [default: the only run].
     run: Option<String>,
-    /// Fail, with the cause, once it has waited this long for a result, such as 1h [default: never].
+    /// Fail, with the cause, if the run gets no result for this long: at least 2s, such as 1h [default: never].
     #[arg(long, value_name = "TIME", value_parser = parse_stall)]
     stalled_after: Option<Duration>,
     #[command(flatten)]
@@ -48,6 +48,7 @@ pub fn run(args: Args) -> anyhow::Result<()> {
             .await
             .ok_or(Interrupted)?
     })?;
+
     Outcome::of(run, control.state().as_deref())?.print(args.output)
 }
 
@@ -56,7 +57,7 @@ async fn wait(
     name: &str,
     stalled_after: Option<Duration>,
 ) -> anyhow::Result<Run> {
-    // A wrong address or name fails here.
+    // A wrong address or run name fails here. Later outages are waited out.
     let run = match control.find().await? {
         Found::Live(remote) => get(&remote, name).await?,
         Found::Stopped(dir) => Snapshot::open(&dir)?.run(name)?,
@@ -64,7 +65,8 @@ async fn wait(
     if run.is_final() {
         return Ok(run);
     }
-    // From now on the id stands, whatever else is submitted.
+
+    // Use the id from here on, since a later submission could make `name` ambiguous.
     tracing::debug!("waiting for run {}", run.id);
     tokio::select! {
         run = ended(control, &run.id) => run,
@@ -76,14 +78,11 @@ async fn get(remote: &Remote, run: &str) -> anyhow::Result<Run> {
     let reply = StatusServiceClient::new(remote.channel())
         .get_run(rpc::GetRunRequest { run: run.into() })
         .await;
-    read_run(
-        reply
-            .map_err(|status| remote.explain(&status))?
-            .into_inner()
-            .run,
-    )
+    let reply = reply.map_err(|status| remote.explain(&status))?;
+    read_run(reply.into_inner().run)
 }
 
+/// Returns the run once it has ended. Retries while the coordinator is unreachable or stopped.
 async fn ended(control: &ControlOptions, id: &str) -> anyhow::Result<Run> {
     // Reading a stopped directory copies its store, so that is done once for each stop.
     let mut was_stopped = false;
@@ -94,7 +93,7 @@ async fn ended(control: &ControlOptions, id: &str) -> anyhow::Result<Run> {
         let answer = match found {
             Ok(Found::Live(remote)) => ended_within_a_poll(&remote, id).await,
             Ok(Found::Stopped(_)) if was_stopped => Ok(None),
-            // A process that ends with its run may be gone between two calls.
+            // The coordinator may have finished the run and exited between two calls.
             Ok(Found::Stopped(dir)) => {
                 match Snapshot::open(&dir).and_then(|snapshot| snapshot.run(id)) {
                     Err(Error::NoState(_)) => {
@@ -116,24 +115,15 @@ async fn ended(control: &ControlOptions, id: &str) -> anyhow::Result<Run> {
     }
 }
 
-/// Waits only so long, since a proxy takes a long silence for a fault of the coordinator.
+/// One long poll for the run's end. It is limited to `MAX_POLL`, since a proxy drops a call that stays silent.
 async fn ended_within_a_poll(remote: &Remote, id: &str) -> anyhow::Result<Option<Run>> {
     let mut client = StatusServiceClient::new(remote.channel());
-    match timeout(
-        MAX_POLL,
-        client.wait_run(rpc::WaitRunRequest { run: id.into() }),
-    )
-    .await
-    {
-        Ok(reply) => read_run(
-            reply
-                .map_err(|status| remote.explain(&status))?
-                .into_inner()
-                .run,
-        )
-        .map(Some),
-        Err(_) => Ok(None),
-    }
+    let call = client.wait_run(rpc::WaitRunRequest { run: id.into() });
+    let Ok(reply) = timeout(MAX_POLL, call).await else {
+        return Ok(None);
+    };
+    let reply = reply.map_err(|status| remote.explain(&status))?;
+    read_run(reply.into_inner().run).map(Some)
 }
 
 /// Shows the run's progress. Returns only if no result comes for `stalled_after`.
@@ -147,6 +137,7 @@ async fn follow(
     let mut was_reached = true;
     let mut seen = results_of(first);
     let mut seen_at = Instant::now();
+
     loop {
         sleep(POLL).await;
         let run = async { get(&control.live().await?, id).await }.await;
@@ -156,14 +147,15 @@ async fn follow(
             Err(_) => {}
         }
         was_reached = run.is_ok();
-        // A run that has ended gets no results while its last checks are made.
-        if let Some(run) = run
-            .ok()
-            .filter(|run| results_of(run) != seen || run.ended_at.is_some())
+
+        // A run that has ended is not stalled, though it gets no results during its last checks.
+        if let Ok(run) = run
+            && (results_of(&run) != seen || run.ended_at.is_some())
         {
             seen = results_of(&run);
             seen_at = Instant::now();
         }
+
         if let Some(limit) = stalled_after.filter(|&limit| seen_at.elapsed() >= limit) {
             let cause = cause_of_stall(control, id)
                 .await
@@ -177,7 +169,7 @@ async fn follow(
     }
 }
 
-/// Changes as results come, from workers or from an import.
+/// A value that changes whenever the run gets a result, from a worker or from an import.
 fn results_of(run: &Run) -> (Option<u64>, u64) {
     (run.last_result_at, run.jobs.done)
 }
@@ -193,6 +185,7 @@ async fn cause_of_stall(control: &ControlOptions, id: &str) -> anyhow::Result<St
             return Ok(format!("{reason}{}", not_running(&dir)));
         }
     };
+
     let problems = status::get(&remote).await?.problems;
     let run = get(&remote, id).await?;
     let own_state = if run.queued {
@@ -207,7 +200,7 @@ async fn cause_of_stall(control: &ControlOptions, id: &str) -> anyhow::Result<St
 }
 
 fn parse_stall(text: &str) -> Result<Duration, &'static str> {
-    // Results are dated to the second, and looked for once in each.
+    // Results have timestamps in whole seconds and are polled once a second, so a shorter limit would misfire.
     let time = humantime::parse_duration(text)
         .ok()
         .filter(|&time| time >= 2 * POLL);

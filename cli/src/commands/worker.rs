@@ -19,7 +19,7 @@ pub struct Args {
     /// Exit once every run has ended or spent its budget, instead of waiting for the next.
     #[arg(long, env = "NQUEENS_EXIT_WHEN_DONE", value_parser = clap::builder::BoolishValueParser::new())]
     exit_when_done: bool,
-    /// Fail once the coordinator has been out of reach for this long, such as 30m [default: never].
+    /// Exit with status 1 once the coordinator has been unreachable for this long, such as 30m [default: never].
     #[arg(long, env = "NQUEENS_GIVE_UP_AFTER", value_name = "TIME", value_parser = humantime::parse_duration)]
     give_up_after: Option<Duration>,
     /// Talk over stdin and stdout, and end when they do. This is how --ssh runs a worker.
@@ -32,9 +32,10 @@ pub struct Args {
 pub fn run(args: Args) -> anyhow::Result<()> {
     args.work.check()?;
     let mut config = args.identity.apply(args.work.config()?);
-    // A host's own variable must not end a worker that --ssh would start again.
+    // Ignore NQUEENS_EXIT_WHEN_DONE on an ssh host: --ssh would only restart the worker.
     config.exit_when_done = args.exit_when_done && !args.stdio;
     config.give_up_after = args.give_up_after;
+
     runtime::block_on(async {
         let stop = runtime::stop_signal()?;
         let route = if args.stdio {

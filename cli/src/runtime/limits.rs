@@ -1,7 +1,7 @@
 //! Fits the process into its limits on threads and address space, as login nodes set them.
 //!
-//! The libraries cannot report either running out. They panic or abort, and the store waits for ever for a
-//! thread that did not start. So the room is measured first, and counting takes only what is left.
+//! When either runs out, the libraries panic or abort, or the store waits for ever for a thread that did not
+//! start. So this module measures what is available first, and counting uses only what is left.
 
 use std::os::unix::process::CommandExt;
 use std::process::{self, Command};
@@ -14,7 +14,7 @@ use rustix::process::{Resource, getrlimit};
 
 use crate::term::logging;
 
-/// The threads beside the runtime's and those that count: the store's seven, the engine, and a few that block.
+/// Threads needed besides the runtime's and the counting ones: seven for the store, the engine, and a few blocking tasks.
 const OTHER_THREADS: usize = 13;
 const MAX_RUNTIME_THREADS: usize = 8;
 const TRIAL_STACK_BYTES: usize = 64 << 10;
@@ -22,10 +22,11 @@ const TOO_FEW_THREADS: &str = "the system allows too few threads: end other proc
 /// What the standard library and tokio panic with when the system refuses them a thread.
 const SPAWN_PANICS: [&str; 2] = ["failed to spawn thread", "OS can't spawn worker thread"];
 
-/// Call it first in `main`, since it may start the program afresh.
+/// Adapts the process to its limits. Call this first in `main`, since it may re-execute the program.
 pub fn prepare() {
     share_one_heap();
-    // The user's other processes can use up the limit at any time. Stored runs survive a sudden end.
+    // The user's other processes can use up the thread limit at any time. Exit with a clear error then:
+    // stored runs survive a sudden exit.
     let usual_hook = panic::take_hook();
     panic::set_hook(Box::new(move |panic| {
         let message = panic.payload_as_str().unwrap_or_default();
@@ -37,17 +38,18 @@ pub fn prepare() {
     }));
 }
 
-/// glibc reserves 64 MiB of address space for each thread's heap, until none is left for the count. It
-/// reads the variable that prevents this only when a program starts.
+/// Under `ulimit -v`, re-executes the program with one malloc arena. Otherwise glibc reserves 64 MiB of address
+/// space for each thread, until none is left for the count. It reads the variable only when a program starts.
 fn share_one_heap() {
     const VARIABLE: &str = "MALLOC_ARENA_MAX";
     let is_limited = getrlimit(Resource::As).current.is_some();
     if !is_limited || env::var_os(VARIABLE).is_some_and(|heaps| heaps == "1") {
         return;
     }
+
     let mut arguments = env::args_os();
     if let (Ok(program), Some(name)) = (env::current_exe(), arguments.next()) {
-        // This returns only if it fails, and a generous limit does no harm.
+        // `exec` returns only if it fails. Continue then, since the limit may be high enough anyway.
         let _ = Command::new(program)
             .arg0(name)
             .args(arguments)
@@ -56,41 +58,44 @@ fn share_one_heap() {
     }
 }
 
-/// The threads for the async runtime, if a command has room to run at all.
+/// The number of threads for the async runtime. Fails if the limits are too low to run at all.
 pub fn runtime_threads() -> anyhow::Result<usize> {
     ensure!(
         Pool::new(1, None).is_ok(),
         "the system allows too little memory: raise `ulimit -v` and `ulimit -d`"
     );
+
     let wanted = thread::available_parallelism()
         .map_or(1, usize::from)
         .min(MAX_RUNTIME_THREADS);
-    // One for the runtime comes with one that counts.
+    // Reserve one counting thread for each runtime thread.
     let threads = spare_threads(2 * wanted) / 2;
     ensure!(threads > 0, TOO_FEW_THREADS);
     Ok(threads)
 }
 
-/// As many of `wanted` counting threads as leave room for the others, but at least one.
+/// Reduces `wanted` counting threads to what the process limit allows, but to no fewer than one.
 pub fn counting_threads(wanted: usize) -> usize {
-    // Without room for the trial's stacks, the pool's limit on memory is the tighter one.
+    // Try only as many threads as fit in memory. If that is fewer than `wanted`, the pool reduces them anyway.
     let tried = Pool::new(wanted, None)
         .map_or(0, |pool| pool.threads())
         .min(wanted);
     if tried == 0 {
         return wanted;
     }
+
     let threads = spare_threads(tried).max(1);
     if threads == tried {
         return wanted;
     }
-    tracing::warn!("the limit on processes holds only {threads} of {wanted} threads");
+    tracing::warn!("the limit on processes allows only {threads} of {wanted} threads");
     threads
 }
 
 /// How many of `wanted` threads can start beside [`OTHER_THREADS`]. Only a trial shows it, since the limits
 /// are shared with other processes.
 fn spare_threads(wanted: usize) -> usize {
+    // The trial threads block on the gate, so that all of them exist at the same time.
     let gate = RwLock::new(());
     let started = thread::scope(|scope| {
         let closed = gate.write();
@@ -102,12 +107,14 @@ fn spare_threads(wanted: usize) -> usize {
             };
             threads.push(thread);
         }
+
         drop(closed);
-        // A scope alone does not wait until the system's thread has ended.
+        // Join explicitly: a scope alone does not wait until the OS thread has exited.
         threads
             .into_iter()
             .filter_map(|thread| thread.join().ok())
             .count()
     });
+
     started.saturating_sub(OTHER_THREADS)
 }

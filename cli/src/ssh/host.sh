@@ -1,6 +1,6 @@
 #!/bin/sh
 # The host's end of --ssh. Its arguments are the program's SHA-256, then its size, then the worker's options.
-# It says "hello", then "send" whenever it wants the program on stdin, and at last "ready" or why it cannot
+# It prints "hello", then "send" whenever it wants the program on stdin, and finally "ready" or why it cannot
 # start a worker. It must not read ahead on stdin, which becomes the worker's connection.
 umask 077
 digest=$1
@@ -26,8 +26,8 @@ is_usable() {
     [ "$1" != "$spare" ] || [ -n "$(find "$1" -prune -type d -user "$(id -u)" -perm 700)" ]
 }
 
-# Hosts that share a home take turns, so that the program is sent and stored once. The lock only saves
-# work, so one that a dead host has left is ignored after a minute.
+# Hosts that share a home directory take a lock, so that the program is sent and stored once. The lock only
+# saves work, so a stale one from a dead host is ignored after a minute.
 wait_for_turn() {
     waited=0
     until mkdir "$1.lock" 2>/dev/null || [ "$waited" -ge 60 ]; do
@@ -37,7 +37,7 @@ wait_for_turn() {
     done
 }
 
-# receive DIRECTORY: fails if that is read-only, full or mounted noexec.
+# receive DIRECTORY: stores the program there. Fails if the directory is read-only, full or mounted noexec.
 receive() (
     mkdir -p "$1" && is_usable "$1" || exit
     find "$1" -type f -name 'nqueens-*' -mtime +30 -exec rm -f {} + 2>/dev/null

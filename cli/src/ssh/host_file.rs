@@ -8,19 +8,20 @@ use std::path::Path;
 use anyhow::{Context, bail, ensure};
 use nqueens_proto::client::read_text;
 
-use super::hosts::Host;
+use super::host::Host;
 use crate::term::exit;
 
-/// Each is an `ssh` process on this machine.
+/// The limit on hosts, each of which takes an `ssh` process on this machine.
 const MAX_HOSTS: usize = 4096;
 
-/// Those that are named and those in the file, each once. The cores of a repeated host add up, as in MPI.
+/// The `named` hosts and those in `file`, without duplicates. The cores of a repeated host add up, as in MPI.
 pub fn gather(named: &[Host], file: Option<&Path>) -> anyhow::Result<Vec<Host>> {
     let mut listed = named.to_vec();
     if let Some(file) = file {
         let text = read_text("hosts", file)?;
         listed.extend(parse(&text).with_context(|| file.display().to_string())?);
     }
+
     let mut hosts = BTreeMap::new();
     for host in listed {
         let more_cores = host.cores.map_or(0, NonZeroU16::get);
@@ -29,6 +30,7 @@ pub fn gather(named: &[Host], file: Option<&Path>) -> anyhow::Result<Vec<Host>> 
             .and_modify(|known: &mut Host| known.add_cores(more_cores))
             .or_insert(host);
     }
+
     if hosts.len() > MAX_HOSTS {
         return Err(exit::usage(format!(
             "ssh takes up to {MAX_HOSTS} hosts; let more join with --listen"
@@ -64,10 +66,12 @@ fn parse_line(line: &str) -> anyhow::Result<Option<Host>> {
     if line.trim_start().starts_with(';') || is_this_machine || is_group_heading(entry) {
         return Ok(None);
     }
+
     let mut words = entry.split_whitespace();
     let Some(first) = words.next() else {
         return Ok(None);
     };
+
     let mut host = parse_first_word(first)?;
     for word in words {
         match word.split_once('=') {
@@ -88,7 +92,8 @@ fn is_padding(character: char) -> bool {
     character.is_whitespace() || "\",;".contains(character)
 }
 
-/// Ansible's `[workers]`. The lines under `[workers:children]` are no hosts, so that is left to fail.
+/// Whether the entry is an Ansible heading such as `[workers]`. `[workers:children]` is not accepted, because
+/// the lines under it are not hosts.
 fn is_group_heading(entry: &str) -> bool {
     let name = entry
         .strip_prefix('[')
@@ -114,8 +119,8 @@ fn parse_first_word(word: &str) -> anyhow::Result<Host> {
     Ok(host)
 }
 
-/// MPICH writes cores where we write a port, but never a user or brackets. Of the ports below 1024, people
-/// move sshd only to 443 or to one like 222.
+/// Whether `name:number` is MPICH's `HOST:CORES` and not `HOST:PORT`. MPICH never has a user or brackets. Below
+/// 1024, the only likely ports for sshd are 443 and those that end in 22.
 fn is_core_count(name: &str, number: &str) -> bool {
     let is_small = number
         .parse()

@@ -11,16 +11,16 @@ use sha2::{Digest, Sha256};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::UnixStream;
 
-use super::hosts::Host;
+use super::host::Host;
 use crate::args::options::MachineOptions;
 use crate::shell;
 use crate::term::exit;
 
 const HOST_SCRIPT: &str = include_str!("host.sh");
-/// Sets the script's lines apart from whatever a login prints.
+/// The prefix of the script's lines, which distinguishes them from whatever a login prints.
 pub const MARK: &str = "nqueens-host: ";
 const MAX_LINE_BYTES: u64 = 4096;
-/// ssh takes the first value that it is given, so those in `NQUEENS_SSH` win.
+/// ssh uses the first value of an option, so options in `NQUEENS_SSH`, which come first, override these.
 const SSH_OPTIONS: [&str; 9] = [
     // The log shows how far a login came.
     "-v",
@@ -30,7 +30,7 @@ const SSH_OPTIONS: [&str; 9] = [
     "-x",
     "-oBatchMode=yes",
     "-oClearAllForwardings=yes",
-    // A connection that is silent for 20 s ends.
+    // With ssh's default of 3 missed replies, a silent connection times out after 20 s.
     "-oServerAliveInterval=5",
     // The user's later logins must not go through this ssh, which is killed at the end.
     "-oControlMaster=no",
@@ -45,7 +45,7 @@ pub enum Sharing {
     Off,
 }
 
-/// The words of `--ssh-worker`, which a worker is known to take.
+/// The words of `--ssh-worker`, already checked against the worker's options.
 #[derive(Clone, Default)]
 pub struct WorkerOptions {
     words: Vec<String>,
@@ -86,11 +86,11 @@ impl FromStr for WorkerOptions {
     }
 }
 
-/// Why no worker began to speak.
+/// Why a worker did not start.
 pub enum NoWorker {
     /// The stream ended, and ssh's stderr says why.
     Closed,
-    /// What the host's script gave as the cause and the way out.
+    /// The host's script gave up, with this cause and advice.
     Unfit(String),
 }
 
@@ -100,9 +100,10 @@ impl From<io::Error> for NoWorker {
     }
 }
 
-/// What is the same for every host.
+/// Starts a worker on any host. Run [`command`](Self::command), then call [`greet`](Self::greet) and
+/// [`start_worker`](Self::start_worker) on its stdin and stdout.
 pub struct Launch {
-    /// A command for the shell.
+    /// The ssh command, as shell text.
     ssh: String,
     program: Vec<u8>,
     /// The SHA-256 by which a host names and checks its copy.
@@ -120,9 +121,10 @@ impl Launch {
         };
         if shlex::split(ssh).is_none_or(|words| words.is_empty()) {
             return Err(exit::usage(
-                "NQUEENS_SSH is no command, such as \"ssh -F cluster.conf\"",
+                "NQUEENS_SSH must be a command, such as \"ssh -F cluster.conf\"",
             ));
         }
+
         let path = program.map_or_else(env::current_exe, |path| Ok(path.into()))?;
         let program = read_program(&path)
             .with_context(|| format!("cannot read the program {}", path.display()))?;
@@ -143,9 +145,10 @@ impl Launch {
         if sharing == Sharing::Off {
             command.arg("-oControlPath=none");
         }
+
         command.args(host.arguments());
-        // Any login shell, csh too, hands this to sh unchanged. A shell that read the script itself would
-        // read past its end.
+        // Any login shell, even csh, passes this to sh unchanged. `dd` reads exactly the script, where a shell
+        // would read ahead into the worker's connection.
         command.arg(format!(
             r#"exec sh -c 'eval "$(dd bs=1 count={} 2>/dev/null)"'"#,
             self.script(host).len()
@@ -153,13 +156,13 @@ impl Launch {
         command
     }
 
-    /// Sends the script, and returns once it runs. The error is the last line that came instead.
+    /// Sends the script, and returns once it runs. If it never does, the error is the last line of output.
     pub async fn greet(
         &self,
         host: &Host,
         stream: &mut BufReader<UnixStream>,
     ) -> Result<(), Option<String>> {
-        // A login that reads nothing may still say why.
+        // Ignore a failed write: a login that reads nothing may still print why.
         let _ = stream.write_all(self.script(host).as_bytes()).await;
         let mut last_line = None;
         while let Ok(line) = read_line(stream).await {
@@ -173,7 +176,7 @@ impl Launch {
         Err(last_line)
     }
 
-    /// Answers the script, and returns once the worker has begun to speak.
+    /// Sends the program if the script asks for it, and returns once the worker has written its first bytes.
     pub async fn start_worker(&self, stream: &mut BufReader<UnixStream>) -> Result<(), NoWorker> {
         loop {
             let line = read_line(stream).await?;
@@ -209,17 +212,17 @@ impl Launch {
     }
 }
 
-/// The next line, without the space around it. A very long one comes in parts.
+/// Reads the next line, trimmed. A line longer than `MAX_LINE_BYTES` is returned in parts.
 pub async fn read_line(stream: &mut BufReader<UnixStream>) -> io::Result<String> {
     let mut line = Vec::new();
-    match stream
+    let length = stream
         .take(MAX_LINE_BYTES)
         .read_until(b'\n', &mut line)
-        .await?
-    {
-        0 => Err(io::ErrorKind::UnexpectedEof.into()),
-        _ => Ok(String::from_utf8_lossy(&line).trim().into()),
+        .await?;
+    if length == 0 {
+        return Err(io::ErrorKind::UnexpectedEof.into());
     }
+    Ok(String::from_utf8_lossy(&line).trim().into())
 }
 
 fn read_program(path: &Path) -> io::Result<Vec<u8>> {

@@ -1,12 +1,12 @@
-//! `--ssh`: a worker on each of the user's `hosts`, for as long as this command runs.
+//! `--ssh`: a worker on each of the user's hosts, for as long as this command runs.
 //!
 //! Each host gets one `ssh` (a `session`). Over its stdin go `host.sh`, then the program if the host lacks
 //! it (`launch`), and from then on stdin and stdout are the worker's one connection (`stdio`). So nothing
 //! listens at either end and there is no secret. However this process ends, the worker's stdin ends too.
 //! The `transcript` of an ssh that has ended decides whether and when its host is tried again.
 
+mod host;
 mod host_file;
-mod hosts;
 mod launch;
 mod session;
 pub mod stdio;
@@ -24,7 +24,7 @@ use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-use self::hosts::Host;
+use self::host::Host;
 use self::launch::{Launch, Sharing, WorkerOptions};
 use self::session::Event;
 use self::transcript::Failure;
@@ -34,15 +34,15 @@ const FIRST_PAUSE: Duration = Duration::from_secs(1);
 const LONGEST_PAUSE: Duration = Duration::from_secs(30);
 /// Hosts ban an address that fails to log in often: fail2ban after five times in ten minutes.
 const PAUSE_AFTER_REFUSAL: Duration = Duration::from_mins(10);
-/// The error for a fleet names this many hosts. Each has had a line of its own.
+/// The most hosts that the final error names. Each host has had its own warning already.
 const REASONS_SHOWN: usize = 3;
 
 #[derive(clap::Args, Clone)]
 #[group(id = "fleet")]
 #[command(group = clap::ArgGroup::new("hosts").multiple(true))]
 pub struct Options {
-    /// Run a worker on each of these hosts, such as lab1,me@lab2:2222. ssh must reach them without a prompt;
-    /// NQUEENS_SSH replaces the ssh command.
+    /// Run a worker on each of these hosts: `[USER@]HOST[:PORT]`, separated by commas, such as lab1,me@lab2:2222.
+    /// Aliases of ~/.ssh/config work too. ssh must reach them without a prompt. NQUEENS_SSH replaces the ssh command.
     #[arg(
         long,
         value_name = "HOSTS",
@@ -51,10 +51,11 @@ pub struct Options {
         help_heading = "Hosts"
     )]
     ssh: Vec<Host>,
-    /// The same for the hosts in this file, one a line. Those of MPI and GNU parallel work too.
+    /// Run a worker on each host in this file, one a line, up to 4096 in all. The hosts files of MPI and GNU parallel work too.
     #[arg(long, value_name = "FILE", group = "hosts", help_heading = "Hosts")]
     ssh_hosts: Option<PathBuf>,
-    /// Options for their workers, such as '--threads 8 --memory 4GiB' [default: all of each host].
+    /// --threads, --gpu, --kernel and --memory for every host's worker, as one argument, such as '--threads 8
+    /// --memory 4GiB' [default: the hosts file's cores, or else the host's NQUEENS_THREADS, or else all its cores].
     #[arg(
         long,
         value_name = "OPTIONS",
@@ -63,7 +64,7 @@ pub struct Options {
         help_heading = "Hosts"
     )]
     ssh_worker: Option<WorkerOptions>,
-    /// The nqueens to copy to them, such as a static build for their processor [default: this one].
+    /// The nqueens program to copy to the hosts, such as a static build for an older C library or another processor [default: this one].
     #[arg(long, value_name = "FILE", requires = "hosts", help_heading = "Hosts")]
     ssh_program: Option<PathBuf>,
 }
@@ -73,14 +74,14 @@ impl Options {
         !self.ssh.is_empty() || self.ssh_hosts.is_some()
     }
 
-    /// Whether their workers are given `--gpu`.
+    /// Whether `--ssh-worker` has `--gpu`.
     pub fn has_gpus(&self) -> bool {
         self.ssh_worker
             .as_ref()
             .is_some_and(|worker| worker.has_gpus)
     }
 
-    /// Reads the hosts and the program, so that a mistake shows before anything has begun.
+    /// Reads the hosts file and the program now, so that a mistake shows before the count begins.
     pub fn fleet(&self) -> anyhow::Result<Fleet> {
         let mut fleet = Fleet::default();
         if self.is_given() {
@@ -96,12 +97,14 @@ impl Options {
     }
 }
 
-/// For each host that cannot count until a person acts, the cause and the way out.
+/// The error of each host that cannot count until someone fixes it, by host name.
 type Reasons = BTreeMap<String, String>;
 
-/// The hosts of one command, which may be none.
+/// The ssh hosts of one command, which may be none. Make it with [`Options::fleet`], [`start`](Self::start) it,
+/// wait on [`failure`](Self::failure) while counting, and [`stop`](Self::stop) it.
 #[derive(Default)]
 pub struct Fleet {
+    /// The hosts, until they are started.
     waiting: Option<(Vec<Host>, Arc<Launch>)>,
     size: usize,
     failed: watch::Sender<Reasons>,
@@ -115,27 +118,27 @@ impl Fleet {
         self.size
     }
 
-    /// Calls every host at once, so that none can hold up another.
+    /// Connects to all hosts concurrently, so that a slow one does not delay the others.
     pub fn start(&mut self, coordinator: &Coordinator) {
         let Some((hosts, launch)) = self.waiting.take() else {
             return;
         };
-        // Each takes two open files, and the usual limit is 1,024. A host past it says so.
+        // Each host takes two file descriptors, and the usual limit is 1,024. A host beyond the limit reports its own error.
         let _ = rlimit::increase_nofile_limit(u64::MAX);
         for host in hosts {
-            let keeper = Keeper {
+            let supervisor = Supervisor {
                 host,
                 launch: Arc::clone(&launch),
                 coordinator: coordinator.clone(),
                 failed: self.failed.clone(),
                 stop: self.stop.clone(),
             };
-            self.tasks.spawn(keeper.keep_working());
+            self.tasks.spawn(supervisor.keep_working());
         }
     }
 
-    /// Gives the reasons once every host has failed for good: it is left out, or it refuses the login and
-    /// has never joined. Without hosts it never returns.
+    /// Resolves once every host has failed permanently: it cannot run a worker, or it refuses the login and has
+    /// never joined. Without hosts it never resolves.
     pub fn failure(&self) -> impl Future<Output = anyhow::Error> + use<> {
         let size = self.size;
         // The future holds a sender, so that the channel cannot close.
@@ -167,7 +170,7 @@ impl Fleet {
 }
 
 /// Keeps a worker running on one host.
-struct Keeper {
+struct Supervisor {
     host: Host,
     launch: Arc<Launch>,
     coordinator: Coordinator,
@@ -175,8 +178,8 @@ struct Keeper {
     stop: CancellationToken,
 }
 
-impl Keeper {
-    /// Starts a worker again and again, and says one line for each outage.
+impl Supervisor {
+    /// Restarts the worker whenever it ends, with exponential backoff, and warns once for each outage.
     async fn keep_working(self) {
         let Self {
             host,
@@ -211,11 +214,15 @@ impl Keeper {
                     },
                 )
                 .await;
+
             if stop.is_cancelled() {
                 return;
             }
             has_ever_joined |= joined_at.is_some();
-            if reported.replace(discriminant(&failure)) != Some(discriminant(&failure)) {
+
+            let kind = discriminant(&failure);
+            if reported != Some(kind) {
+                reported = Some(kind);
                 let is_refused = matches!(failure, Failure::Refused(_));
                 let next_try = if is_refused {
                     "; trying again every 10 minutes"
@@ -224,28 +231,27 @@ impl Keeper {
                 };
                 logging::warn(format!("{host}: {failure}{next_try}"));
             }
+
             match failure {
                 Failure::Unfit(_) => return note_failure(&failed, &host, &failure),
                 Failure::Refused(_) => {
                     pause = PAUSE_AFTER_REFUSAL;
-                    // With a second factor, the user's open connection may be the only way in.
+                    // With two-factor logins, the user's open connection may be the only way in.
                     sharing = Sharing::AsConfigured;
-                    // A host that has worked may only be starting up, or waiting for a ticket's renewal.
+                    // A host that has worked before may only be rebooting, or waiting for a Kerberos ticket to be renewed.
                     if !has_ever_joined {
                         note_failure(&failed, &host, &failure);
                     }
                 }
-                Failure::Silent(_) => {
+                Failure::TimedOut(_) => {
                     pause = next_pause(pause, joined_at);
                     sharing = Sharing::Off;
                 }
-                Failure::Passing(_) => pause = next_pause(pause, joined_at),
+                Failure::Transient(_) => pause = next_pause(pause, joined_at),
             }
-            if stop
-                .run_until_cancelled(tokio::time::sleep(pause))
-                .await
-                .is_none()
-            {
+
+            let slept = stop.run_until_cancelled(tokio::time::sleep(pause)).await;
+            if slept.is_none() {
                 return;
             }
             failed.send_if_modified(|reasons| reasons.remove(&host.to_string()).is_some());
@@ -255,10 +261,12 @@ impl Keeper {
 }
 
 fn note_failure(failed: &watch::Sender<Reasons>, host: &Host, failure: &Failure) {
-    failed.send_modify(|reasons| drop(reasons.insert(host.to_string(), failure.to_string())));
+    failed.send_modify(|reasons| {
+        reasons.insert(host.to_string(), failure.to_string());
+    });
 }
 
-/// The pause after an outage. It starts over if the worker had run for a while.
+/// The delay before the next retry. The backoff starts over if the worker had run for a while.
 fn next_pause(pause: Duration, joined_at: Option<Instant>) -> Duration {
     let has_worked = joined_at.is_some_and(|at| at.elapsed() > LONGEST_PAUSE);
     if has_worked {

@@ -17,26 +17,26 @@ use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
-use super::hosts::Host;
+use super::host::Host;
 use super::launch::{Launch, NoWorker, Sharing, read_line};
 use super::transcript::{Failure, Transcript};
 
 /// How long a login may take before the user is told of it.
 const SLOW_LOGIN: Duration = Duration::from_secs(20);
-/// Longer than Linux tries to connect, so that it ends only a login that hangs.
+/// Longer than Linux's TCP connect timeout, so that it ends only a login that hangs.
 const LOGIN_TIMEOUT: Duration = Duration::from_mins(3);
 const COPY_TIMEOUT: Duration = Duration::from_mins(10);
 /// How long ssh gets to end by itself, which shows that the worker has ended.
 const END_TIMEOUT: Duration = Duration::from_secs(2);
 const POLL_INTERVAL: Duration = Duration::from_millis(100);
 
-/// What the user should hear of while a session lasts.
+/// Progress of a session that is worth telling the user.
 pub enum Event {
     SlowLogin,
     Joined,
 }
 
-/// Runs a worker on the host until something ends it. After `stop`, the failure means nothing.
+/// Runs a worker on the host, and returns why it ended. Ignore the result if `stop` was cancelled.
 pub async fn run(
     host: &Host,
     launch: &Launch,
@@ -47,26 +47,28 @@ pub async fn run(
 ) -> Failure {
     let (ssh, mut stream) = match Ssh::start(host, launch.command(host, sharing)) {
         Ok(started) => started,
-        Err(error) => return Failure::Passing(format!("ssh does not start: {error}")),
+        Err(error) => return Failure::Transient(format!("ssh does not start: {error}")),
     };
+
     let start = async {
         ssh.log_in(host, launch, &mut stream, &mut on_event).await?;
         match timeout(COPY_TIMEOUT, launch.start_worker(&mut stream)).await {
             Ok(Ok(())) => Ok(()),
             Ok(Err(NoWorker::Unfit(reason))) => Err(Failure::Unfit(reason)),
-            Ok(Err(NoWorker::Closed)) => Err(ssh.failure_at_work().await),
-            Err(_) => Err(Failure::Silent(
+            Ok(Err(NoWorker::Closed)) => Err(ssh.failure_after_login().await),
+            Err(_) => Err(Failure::TimedOut(
                 "no worker has started in 10 minutes".into(),
             )),
         }
     };
+
     match stop.run_until_cancelled(start).await {
         Some(Ok(())) => on_event(Event::Joined),
         Some(Err(failure)) => return failure,
-        None => return Failure::Passing("stopped".into()),
+        None => return Failure::Transient("stopped".into()),
     }
     serve_tunnel(coordinator, stream, stop).await;
-    ssh.failure_at_work().await
+    ssh.failure_after_login().await
 }
 
 /// A running `ssh`, killed when dropped.
@@ -77,17 +79,18 @@ struct Ssh {
 }
 
 impl Ssh {
-    /// Also gives the other end of its stdin and stdout.
+    /// Spawns ssh. Also returns the stream that is connected to its stdin and stdout.
     fn start(host: &Host, mut command: Command) -> io::Result<(Self, BufReader<UnixStream>)> {
         let (stream, stdio) = socket_pair()?;
         let (mut errors, stderr) = socket_pair()?;
-        // In a group of its own it does not hear Ctrl-C, which would look like the loss of the host.
+        // Its own process group keeps Ctrl-C from reaching ssh, which would look like the loss of the host.
         let process = command
             .stdin(stdio.try_clone()?)
             .stdout(stdio)
             .stderr(stderr)
             .process_group(0)
             .spawn()?;
+
         let (writer, transcript) = watch::channel(Transcript::default());
         let host = host.to_string();
         tokio::spawn(async move {
@@ -113,7 +116,7 @@ impl Ssh {
         stream: &mut BufReader<UnixStream>,
         on_event: &mut impl FnMut(Event),
     ) -> Result<(), Failure> {
-        let patience = async {
+        let timed_out = async {
             sleep(SLOW_LOGIN).await;
             on_event(Event::SlowLogin);
             sleep(LOGIN_TIMEOUT - SLOW_LOGIN).await;
@@ -124,8 +127,9 @@ impl Ssh {
                 Err(last_output) => last_output,
             },
             () = self.prompts() => return Err(Failure::Refused("a jump host or proxy asks a question".into())),
-            () = patience => return Err(Failure::Silent("no answer in 3 minutes".into())),
+            () = timed_out => return Err(Failure::TimedOut("no answer in 3 minutes".into())),
         };
+
         let status = self.end().await.and_then(|status| status.exit_status());
         Err(self
             .transcript
@@ -133,25 +137,25 @@ impl Ssh {
             .failure_to_log_in(status, last_output))
     }
 
-    /// Returns if ssh turns to the terminal, for which the kernel stops a background group. `BatchMode` does
-    /// not reach a jump host. Without a terminal it would try empty passwords, which count towards a ban.
+    /// Returns if ssh tries to prompt on the terminal, which makes the kernel stop its background process group.
+    /// `BatchMode` does not reach a jump host. With no terminal, ssh would try empty passwords, which risks a ban.
     async fn prompts(&self) {
         while self.status(WaitIdOptions::STOPPED).is_none() {
             sleep(POLL_INTERVAL * 5).await;
         }
     }
 
-    async fn failure_at_work(&self) -> Failure {
+    async fn failure_after_login(&self) -> Failure {
         let has_ended = self.end().await.is_some();
-        match self.transcript.borrow().failure_at_work() {
-            Failure::Passing(_) if !has_ended => {
-                Failure::Silent("its worker has stopped answering".into())
+        match self.transcript.borrow().failure_after_login() {
+            Failure::Transient(_) if !has_ended => {
+                Failure::TimedOut("its worker has stopped answering".into())
             }
             failure => failure,
         }
     }
 
-    /// Waits briefly for ssh's last words and its end. `None` if it still runs.
+    /// Waits briefly for ssh to close its stderr and exit. `None` if it still runs.
     async fn end(&self) -> Option<WaitIdStatus> {
         let deadline = Instant::now() + END_TIMEOUT;
         let _ = timeout(END_TIMEOUT, self.transcript.clone().wait_for(|_| false)).await;
@@ -164,7 +168,7 @@ impl Ssh {
         }
     }
 
-    /// The process is left unreaped, so that its id is still its own when `drop` kills the group.
+    /// Polls the process without reaping it, so that its pid cannot be reused before `drop` kills the group.
     fn status(&self, wanted: WaitIdOptions) -> Option<WaitIdStatus> {
         let options = wanted | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
         waitid(WaitId::Pid(Pid::from_child(&self.process)), options)
@@ -181,7 +185,7 @@ impl Drop for Ssh {
     }
 }
 
-/// This process's end, and a child's.
+/// A connected pair of sockets: one for this process, and one for a child.
 fn socket_pair() -> io::Result<(BufReader<UnixStream>, OwnedFd)> {
     let (ours, theirs) = std::os::unix::net::UnixStream::pair()?;
     ours.set_nonblocking(true)?;

@@ -8,22 +8,22 @@ use super::launch::MARK;
 /// The lines of `-v` that come before and after a login.
 const LOGIN_BEGINS: &str = "debug1: Server host key: ";
 const LOGIN_SUCCEEDS: &str = "Authenticated to ";
-/// How the other lines of `-v` start.
-const CHATTER: [&str; 5] = [
+/// The prefixes of the other lines of `-v`, which are ignored.
+const NOISE: [&str; 5] = [
     "debug",
     "OpenSSH_",
     "Transferred: ",
     "Bytes per second: ",
     "Warning: Permanently",
 ];
-/// An ssh in a `ProxyCommand` has no `-v`, so only its words show a refusal.
+/// Messages that show a refusal. They are needed for an ssh in a `ProxyCommand`, which has no `-v`.
 const REFUSALS: [&str; 3] = [
     "Permission denied (",
     "Host key verification failed",
     "Too many authentication failures",
 ];
 /// What ssh, or the shell that starts it or its proxy, says about settings that can never work.
-const MISTAKES: [&str; 10] = [
+const CONFIG_ERRORS: [&str; 10] = [
     "Bad configuration option",
     "bad configuration options",
     "Bad owner or permissions",
@@ -35,8 +35,8 @@ const MISTAKES: [&str; 10] = [
     ": not found",
     ": exec: ",
 ];
-/// How a lost proxy looks from outside. The proxy's own line says more.
-const ECHOES: [&str; 3] = [
+/// Generic messages that follow the loss of a proxy. The proxy's own, earlier line is more useful.
+const PROXY_SYMPTOMS: [&str; 3] = [
     "UNKNOWN port 65535",
     "kex_exchange_identification: ",
     "stdio forwarding failed",
@@ -45,14 +45,16 @@ const ECHOES: [&str; 3] = [
 /// Why a host has no worker.
 #[derive(Debug, thiserror::Error)]
 pub enum Failure {
+    /// An outage that may end by itself.
     #[error("{0}; still trying")]
-    Passing(String),
-    /// ssh itself noticed nothing, as when it goes through a shared connection that is dead.
+    Transient(String),
+    /// A timeout that ssh itself did not notice, as when it goes through a dead shared connection.
     #[error("{0}; still trying")]
-    Silent(String),
-    /// No second try will do better until a person has acted.
+    TimedOut(String),
+    /// The login was refused, so a retry will fail too until someone fixes that.
     #[error("{0}; `ssh HOST true` must work without a prompt")]
     Refused(String),
+    /// The host cannot run a worker, and is not tried again.
     #[error("left out, since {0}")]
     Unfit(String),
 }
@@ -67,11 +69,12 @@ enum Stage {
     Working,
 }
 
-/// The lines of one ssh that tell how it failed.
+/// The lines of one ssh's stderr that explain its failure. [`add`](Self::add) each line, and once ssh has ended
+/// call [`failure_to_log_in`](Self::failure_to_log_in) or [`failure_after_login`](Self::failure_after_login).
 #[derive(Default)]
 pub struct Transcript {
     stage: Stage,
-    /// The latest line of this stage that a person can use.
+    /// The latest line of this stage that is useful to show.
     last_line: Option<String>,
     refusal: Option<String>,
     mistake: Option<String>,
@@ -97,7 +100,7 @@ impl Transcript {
         }
     }
 
-    /// Whatever was said in an earlier stage did not stop ssh.
+    /// Moves to a new stage, and forgets the earlier lines, since they did not stop ssh.
     fn enter(&mut self, stage: Stage) {
         *self = Self {
             stage,
@@ -106,16 +109,16 @@ impl Transcript {
     }
 
     fn remember(&mut self, line: &str) {
-        if line.is_empty() || CHATTER.iter().any(|start| line.starts_with(start)) {
+        if line.is_empty() || NOISE.iter().any(|start| line.starts_with(start)) {
             return;
         }
         if has_any(line, &REFUSALS) {
             self.refusal.get_or_insert(line.into());
         }
-        if has_any(line, &MISTAKES) {
+        if has_any(line, &CONFIG_ERRORS) {
             self.mistake.get_or_insert(line.into());
         }
-        if self.last_line.is_none() || !has_any(line, &ECHOES) {
+        if self.last_line.is_none() || !has_any(line, &PROXY_SYMPTOMS) {
             self.last_line = Some(line.into());
         }
     }
@@ -128,6 +131,7 @@ impl Transcript {
         let has_timed_out = words
             .as_ref()
             .is_some_and(|words| words.ends_with("timed out"));
+
         if let Some(refusal) = &self.refusal {
             Failure::Refused(refusal.clone())
         } else if self.stage == Stage::LoggingIn && !has_timed_out {
@@ -140,19 +144,19 @@ impl Transcript {
                 "ssh cannot work ({mistake}); check its settings and NQUEENS_SSH"
             ))
         } else if is_from_shell {
-            let words = output.or(words).unwrap_or("it said nothing".into());
+            let words = output.or(words).unwrap_or("no output".into());
             Failure::Refused(format!("the login runs no command ({words})"))
         } else {
-            Failure::Passing(words.unwrap_or("ssh ended without a word".into()))
+            Failure::Transient(words.unwrap_or("ssh ended with no message".into()))
         }
     }
 
     /// Why ssh ended after the host's script had begun.
-    pub fn failure_at_work(&self) -> Failure {
+    pub fn failure_after_login(&self) -> Failure {
         if let Some(error) = &self.worker_error {
             return Failure::Unfit(format!("its worker failed: {error}"));
         }
-        Failure::Passing(
+        Failure::Transient(
             self.last_line
                 .clone()
                 .unwrap_or("the connection to its worker ended".into()),
@@ -175,7 +179,9 @@ mod tests {
 
     fn transcript(lines: &[&str]) -> Transcript {
         let mut transcript = Transcript::default();
-        lines.iter().for_each(|line| transcript.add(line));
+        for line in lines {
+            transcript.add(line);
+        }
         transcript
     }
 
@@ -185,7 +191,7 @@ mod tests {
 
     #[test]
     fn the_same_words_are_an_outage_before_a_login_and_a_refusal_during_one() {
-        assert!(matches!(failure(&[CLOSED]), Failure::Passing(_)));
+        assert!(matches!(failure(&[CLOSED]), Failure::Transient(_)));
         assert!(matches!(failure(&[BEGIN, CLOSED]), Failure::Refused(_)));
         assert!(matches!(
             failure(&[BEGIN, SUCCEED, BEGIN, LOST_PROXY]),
@@ -207,7 +213,7 @@ mod tests {
             "stdio forwarding failed",
             LOST_PROXY,
         ];
-        assert!(matches!(failure(&lines), Failure::Passing(cause) if cause == outage));
+        assert!(matches!(failure(&lines), Failure::Transient(cause) if cause == outage));
     }
 
     #[test]
@@ -218,9 +224,12 @@ mod tests {
             &ready,
             "Timeout, server not responding.",
         ]);
-        assert!(matches!(noisy_login.failure_at_work(), Failure::Passing(_)));
         assert!(matches!(
-            transcript(&[&ready, "error: no kernel"]).failure_at_work(),
+            noisy_login.failure_after_login(),
+            Failure::Transient(_)
+        ));
+        assert!(matches!(
+            transcript(&[&ready, "error: no kernel"]).failure_after_login(),
             Failure::Unfit(_)
         ));
     }

@@ -10,7 +10,7 @@ use clap::error::{ContextKind, ContextValue, ErrorKind};
 use crate::term::logging;
 use crate::term::output::ClosedPipe;
 
-/// The arguments ask for something that cannot be.
+/// The arguments are invalid or contradict each other.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
 struct Usage(String);
@@ -38,7 +38,7 @@ pub fn from_outcome(outcome: anyhow::Result<()>) -> u8 {
     }
 }
 
-/// Prints help as it is, and a mistake in the arguments as one line.
+/// Handles an error of clap: prints help unchanged, and a usage error as one line.
 pub fn from_arguments(error: &clap::Error) -> ExitCode {
     if !error.use_stderr() || error.kind() == ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand {
         error.exit();
@@ -47,7 +47,7 @@ pub fn from_arguments(error: &clap::Error) -> ExitCode {
     ExitCode::from(2)
 }
 
-/// A mistake in the arguments, as one line.
+/// Formats a usage error of clap as one line.
 pub fn mistake(error: &clap::Error) -> String {
     let text = error.render().to_string();
     let paragraphs: Vec<String> = text
@@ -56,36 +56,38 @@ pub fn mistake(error: &clap::Error) -> String {
         .filter(|paragraph| !paragraph.starts_with("Usage:") && !paragraph.starts_with("For more"))
         .map(|paragraph| paragraph.split_whitespace().collect::<Vec<_>>().join(" "))
         .collect();
+
     let hint =
         variable_behind(error).map_or("see --help".into(), |name| format!("it comes from {name}"));
     format!("{} ({hint})", paragraphs.join("; "))
 }
 
-/// The variable that holds the value which was refused. clap's message names only the flag.
+/// The environment variable that the rejected value came from, if any. clap's message names only the flag.
 fn variable_behind(error: &clap::Error) -> Option<String> {
-    let text = |kind| match error.get(kind) {
+    let argument = context_text(error, ContextKind::InvalidArg)?;
+    let flag = argument.strip_prefix("--")?.split(' ').next()?;
+    let name = format!("NQUEENS_{}", flag.to_uppercase().replace('-', "_"));
+
+    let rejected = context_text(error, ContextKind::InvalidValue)?;
+    let value = std::env::var(&name).ok()?;
+    (value == rejected).then_some(name)
+}
+
+fn context_text(error: &clap::Error, kind: ContextKind) -> Option<&str> {
+    match error.get(kind) {
         Some(ContextValue::String(text)) => Some(text),
         _ => None,
-    };
-    let flag = text(ContextKind::InvalidArg)?
-        .strip_prefix("--")?
-        .split(' ')
-        .next()?;
-    let name = format!("NQUEENS_{}", flag.to_uppercase().replace('-', "_"));
-    (std::env::var(&name).ok().as_ref() == Some(text(ContextKind::InvalidValue)?)).then_some(name)
+    }
 }
 
 /// The error and its causes, leaving out a cause that the message already quotes.
 fn one_line(error: &anyhow::Error) -> String {
-    error
-        .chain()
-        .skip(1)
-        .map(ToString::to_string)
-        .fold(error.to_string(), |line, cause| {
-            if line.contains(&cause) {
-                line
-            } else {
-                format!("{line}: {cause}")
-            }
-        })
+    let mut line = error.to_string();
+    for cause in error.chain().skip(1) {
+        let cause = cause.to_string();
+        if !line.contains(&cause) {
+            line = format!("{line}: {cause}");
+        }
+    }
+    line
 }

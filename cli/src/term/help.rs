@@ -20,28 +20,33 @@ const GROUPS: [(&str, &[&str]); 7] = [
 
 /// Replaces the command's list of subcommands with the groups.
 pub fn grouped(command: Command) -> Command {
-    let list_of = |(heading, names): (&str, &[&str])| {
-        // clap lays out and wraps each group, as the only subcommands of a command.
-        let members = names
-            .iter()
-            .filter_map(|name| command.find_subcommand(name))
-            .enumerate();
-        let mut group = Command::new("group")
-            .disable_help_subcommand(true)
-            .subcommands(members.map(|(order, member)| member.clone().display_order(order)))
-            .help_template("{subcommands}");
-        let style = command.get_styles().get_header();
-        format!(
-            "{style}{heading}:{style:#}\n{}\n",
-            group.render_help().ansi()
-        )
-    };
     let style = command.get_styles().get_header();
-    let groups = GROUPS.map(list_of).concat();
+    let groups = GROUPS
+        .map(|(heading, names)| render_group(&command, heading, names))
+        .concat();
+
     let template = format!(
         "{{about-with-newline}}\n{{usage-heading}} {{usage}}\n\n{groups}{style}Options:{style:#}\n{{options}}{{after-help}}"
     );
     command.help_template(template)
+}
+
+/// Renders one group as the only subcommands of a dummy command, so that clap lays it out and wraps it.
+fn render_group(command: &Command, heading: &str, names: &[&str]) -> String {
+    let members = names
+        .iter()
+        .filter_map(|name| command.find_subcommand(name))
+        .enumerate();
+    let mut group = Command::new("group")
+        .disable_help_subcommand(true)
+        .subcommands(members.map(|(order, member)| member.clone().display_order(order)))
+        .help_template("{subcommands}");
+
+    let style = command.get_styles().get_header();
+    format!(
+        "{style}{heading}:{style:#}\n{}\n",
+        group.render_help().ansi()
+    )
 }
 
 #[cfg(test)]

@@ -16,7 +16,7 @@ static IS_QUIET: OnceLock<bool> = OnceLock::new();
 #[derive(clap::Args)]
 #[group(skip)]
 pub struct Options {
-    /// How logs are written to stderr. RUST_LOG chooses which.
+    /// The format of logs on stderr. The variable RUST_LOG sets their level.
     #[arg(
         long,
         global = true,
@@ -39,16 +39,15 @@ enum Format {
 
 /// Sends logs to stderr: those that `RUST_LOG` asks for, or else those from `default_level` up.
 pub fn start(options: &Options, default_level: &str) {
-    let default_level = if *IS_QUIET.get_or_init(|| options.quiet) {
-        "warn"
-    } else {
-        default_level
-    };
+    let is_quiet = *IS_QUIET.get_or_init(|| options.quiet);
+    let default_level = if is_quiet { "warn" } else { default_level };
+
     let wanted = std::env::var(EnvFilter::DEFAULT_ENV)
         .ok()
         .filter(|wanted| !wanted.is_empty());
     let filter =
         EnvFilter::new(wanted.unwrap_or_else(|| format!("error,sled=off,nqueens={default_level}")));
+
     let logs = tracing_subscriber::fmt()
         .with_env_filter(filter)
         .with_writer(|| AboveBar);
@@ -85,7 +84,7 @@ pub fn warn(message: impl Display) {
     say("WARN", "", &message.to_string());
 }
 
-/// Says why the program ends.
+/// Prints the error that ends the program.
 pub fn fatal(message: &str) {
     say("ERROR", "error: ", message);
 }
@@ -100,6 +99,6 @@ fn say(level: &str, prefix: &str, message: &str) {
     } else {
         format!("{prefix}{}\n", printable(message))
     };
-    // With stderr gone there is nowhere left to complain.
+    // Ignore the error: if stderr fails, there is nowhere to report it.
     let _ = AboveBar.write_all(line.as_bytes());
 }

@@ -1,4 +1,7 @@
-//! What the user sees: results on stdout, progress and logs on stderr, help, and the exit status.
+//! What the user sees.
+//!
+//! [`output`] writes results to stdout. [`logging`] and [`progress`] share stderr through `stderr`.
+//! [`text`] and [`table`] format values, [`help`] groups the commands, and [`exit`] turns errors into exit statuses.
 
 pub mod exit;
 pub mod help;

@@ -6,7 +6,7 @@ use std::io::{self, BufWriter, Write};
 use anyhow::Context;
 use serde::Serialize;
 
-/// Whoever read stdout has gone, as `head` does. That is no failure.
+/// The reader of stdout has exited, as `head` does. The program then ends with status 0.
 #[derive(Debug, thiserror::Error)]
 #[error("stdout is closed")]
 pub struct ClosedPipe;

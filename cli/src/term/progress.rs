@@ -18,22 +18,24 @@ const LONGEST_GAP: Duration = Duration::from_secs(600);
 /// Shows how one run or task is going. Dropping it clears the bar.
 pub struct Progress {
     on_terminal: bool,
+    /// Nothing is shown before this time.
     due: Instant,
+    /// The current interval between plain lines.
     gap: Duration,
 }
 
 impl Progress {
     pub fn new() -> Self {
         let on_terminal = !logging::is_json() && !ProgressDrawTarget::stderr().is_hidden();
-        let due = Instant::now() + if on_terminal { FIRST_BAR } else { FIRST_GAP };
+        let delay = if on_terminal { FIRST_BAR } else { FIRST_GAP };
         Self {
             on_terminal,
-            due,
+            due: Instant::now() + delay,
             gap: FIRST_GAP,
         }
     }
 
-    /// Shows the run, if it is time to.
+    /// Shows a run's progress, if an update is due.
     pub fn update(&mut self, run: &Run) {
         // The padding keeps the bar from changing its width as the figures change.
         let message = format!("{:>6}  {:<29}", text::percent(&run.jobs), outlook(run));
@@ -47,7 +49,7 @@ impl Progress {
         });
     }
 
-    /// Shows work that is no run, such as "sampling: 5 of 60 seconds", if it is time to.
+    /// Shows the progress of other work, such as "sampling: 5 of 60 seconds", if an update is due.
     pub fn update_task(&mut self, task: &str, done: u64, total: u64, unit: &str) {
         let message = format!("{done} of {total} {unit}");
         self.show(format!("{task}: {message}"), || {
@@ -80,6 +82,7 @@ fn draw(prefix: String, done: u64, total: u64, message: String) {
         let style = ProgressStyle::with_template("{prefix:.bold} {wide_bar:.cyan/dim} {msg}");
         ProgressBar::no_length().with_style(style.expect("a valid template").progress_chars("█▌░"))
     });
+
     bar.set_prefix(prefix);
     bar.set_message(message);
     bar.update(|state| {
@@ -101,15 +104,17 @@ pub fn line(run: &Run) -> String {
     )
 }
 
-/// The pace and the time left, or why there are none.
+/// The speed and the time left, or else what the run is doing.
 pub fn outlook(run: &Run) -> String {
     let activity = run
         .activity
         .as_deref()
         .map_or_else(|| run.state.to_string(), text::printable);
+
     let Some((pace, eta)) = run.jobs_per_second.zip(run.eta_seconds) else {
         return activity;
     };
+
     let lead = if run.jobs.done == run.jobs.total {
         activity
     } else {

@@ -21,16 +21,16 @@ pub fn clear_bar() {
     }
 }
 
-/// Each write goes above the bar instead of through it.
+/// A writer to stderr that prints above the progress bar, so that the two do not overwrite each other.
 pub struct AboveBar;
 
 impl Write for AboveBar {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        let write = || io::stderr().write_all(bytes).map(|()| bytes.len());
         match &*shown_bar() {
-            Some(bar) => bar.suspend(write),
-            None => write(),
+            Some(bar) => bar.suspend(|| io::stderr().write_all(bytes))?,
+            None => io::stderr().write_all(bytes)?,
         }
+        Ok(bytes.len())
     }
 
     fn flush(&mut self) -> io::Result<()> {

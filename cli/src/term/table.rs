@@ -2,7 +2,7 @@
 
 use console::{Alignment, measure_text_width, pad_str};
 
-/// The first `text_columns` are set to the left, and the others to the right.
+/// Lays out a table. The first `text_columns` columns are left-aligned, and the others right-aligned.
 pub fn table<const N: usize>(rows: &[[String; N]], text_columns: usize) -> String {
     let widths: [usize; N] = std::array::from_fn(|column| {
         rows.iter()
@@ -10,16 +10,19 @@ pub fn table<const N: usize>(rows: &[[String; N]], text_columns: usize) -> Strin
             .max()
             .unwrap_or(0)
     });
-    let line = |row: &[String; N]| {
-        let side = |column| {
-            if column < text_columns {
+
+    let mut lines = Vec::new();
+    for row in rows {
+        let mut cells = Vec::new();
+        for (column, cell) in row.iter().enumerate() {
+            let alignment = if column < text_columns {
                 Alignment::Left
             } else {
                 Alignment::Right
-            }
-        };
-        let cells = (0..N).map(|column| pad_str(&row[column], widths[column], side(column), None));
-        Vec::from_iter(cells).join("  ").trim_end().to_owned()
-    };
-    rows.iter().map(line).collect::<Vec<_>>().join("\n")
+            };
+            cells.push(pad_str(cell, widths[column], alignment, None));
+        }
+        lines.push(cells.join("  ").trim_end().to_owned());
+    }
+    lines.join("\n")
 }

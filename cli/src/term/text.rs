@@ -5,26 +5,26 @@ use std::time::{Duration, UNIX_EPOCH};
 use nqueens_proto::status::Jobs;
 use nqueens_proto::status::Run;
 
-/// What a run counts, in as many words as tell it from the others.
+/// A run's n, with its shard and its board if they are not the whole.
 pub fn run_name(run: &Run) -> String {
-    let shard = run
-        .shard
-        .as_ref()
-        .map(|shard| format!("shard {}", shard.name));
-    let board =
-        (!run.full_board).then(|| run.board.as_deref().unwrap_or("restricted board").into());
-    Vec::from_iter(
-        [Some(format!("n = {}", run.n)), shard, board]
-            .into_iter()
-            .flatten(),
-    )
-    .join(", ")
+    let mut name = format!("n = {}", run.n);
+    if let Some(shard) = &run.shard {
+        name += &format!(", shard {}", shard.name);
+    }
+    if !run.full_board {
+        name += &format!(", {}", run.board.as_deref().unwrap_or("restricted board"));
+    }
+    name
 }
 
 /// A length of time in its two largest units, such as `3h 05m`.
 pub fn duration(seconds: f64) -> String {
     let all = seconds.round() as u64;
-    let (days, hours, minutes, seconds) = (all / 86_400, all / 3600 % 24, all / 60 % 60, all % 60);
+    let days = all / 86_400;
+    let hours = all / 3600 % 24;
+    let minutes = all / 60 % 60;
+    let seconds = all % 60;
+
     match all {
         0..60 => format!("{seconds}s"),
         60..3600 => format!("{minutes}m {seconds:02}s"),
@@ -66,17 +66,21 @@ pub fn percent(jobs: &Jobs) -> String {
     format!("{}.{}%", tenths / 10, tenths % 10)
 }
 
-/// The text with its control characters spelled out, so that it can neither steer a terminal nor turn a line around.
+/// Escapes control and text-direction characters, so that untrusted text cannot control a terminal or reverse a line.
 pub fn printable(text: &str) -> String {
-    let sets_direction = |c| matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-    let shown = |c: char| {
+    let mut escaped = String::new();
+    for c in text.chars() {
         if c.is_control() || sets_direction(c) {
-            c.escape_default().collect()
+            escaped.extend(c.escape_default());
         } else {
-            String::from(c)
+            escaped.push(c);
         }
-    };
-    text.chars().map(shown).collect()
+    }
+    escaped
+}
+
+fn sets_direction(c: char) -> bool {
+    matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
 #[cfg(test)]

@@ -6,11 +6,11 @@ use super::Position;
 use super::legend::{Legend, Numbering};
 use super::piece::{Piece, ReadError};
 
-/// What to do about numbers that stand for squares.
+/// The error for a list of row and column pairs.
 pub const PAIRS: &str = "a list of squares is ambiguous, since they may be blocked or hold queens: \
                          give each as --block ROW,COL or --queen ROW,COL";
 
-/// A picture that `solve` drew, which carries its columns.
+/// Reads the columns in an SVG picture that `solve` drew. `None` if the file is not one.
 pub fn read_svg(file: Piece) -> Option<Result<Position, ReadError>> {
     let mut pictures = file
         .text
@@ -26,22 +26,20 @@ pub fn read_svg(file: Piece) -> Option<Result<Position, ReadError>> {
     })
 }
 
-/// A line of numbers, with nothing like a board around it.
+/// Reads a line of numbers. `None` if there is none, or if the text also looks like a drawn board.
 pub fn read_line(lines: &[Piece], legend: Legend) -> Option<Result<Position, ReadError>> {
-    let is_numbers = |line: &Piece| {
-        line.words()
-            .iter()
-            .all(|word| word.text.parse::<i64>().is_ok())
-    };
     let at = lines.iter().position(is_numbers)?;
-    let (numbers, below) = (lines[at].words(), &lines[at + 1..]);
+    let numbers = lines[at].words();
+    let below = &lines[at + 1..];
+
     // The numbers may be the heading of a board whose marks we do not know.
-    let is_headed = |line: &Piece| {
+    let heads_a_board = below.iter().any(|line| {
         legend.resembles_row(line) || (line.width() == numbers.len() && !is_numbers(line))
-    };
-    if lines.iter().any(|line| legend.is_row(line)) || below.iter().any(is_headed) {
+    });
+    if heads_a_board || lines.iter().any(|line| legend.is_row(line)) {
         return None;
     }
+
     Some(match below.iter().find(|line| is_numbers(line)) {
         Some(second) if second.words().len() == 2 => Err(second.error(PAIRS)),
         Some(second) => {
@@ -54,22 +52,30 @@ pub fn read_line(lines: &[Piece], legend: Legend) -> Option<Result<Position, Rea
     })
 }
 
+fn is_numbers(line: &Piece) -> bool {
+    line.words()
+        .iter()
+        .all(|word| word.text.parse::<i64>().is_ok())
+}
+
 /// Whether the columns are run together, as in `2413`. A number with a repeated digit is likelier a total.
 fn is_digit_string(words: &[Piece]) -> bool {
     let text = words[0].text;
     words.len() == 1 && text.len() > 3 && text.chars().all(|digit| text.matches(digit).count() == 1)
 }
 
+/// Reads one column for each row. `numbering` is overridden where the numbers rule it out.
 pub fn read(mut numbers: &[Piece], mut numbering: Numbering) -> Result<Position, ReadError> {
     let mut columns: Vec<i64> = numbers
         .iter()
         .map(|number| number.number("a column"))
         .collect::<Result<_, _>>()?;
     let length = columns.len() as i64;
-    // Here 0 is surely a column. Taking it for a free row could make a wrong solution pass.
-    if length <= MAX_N as i64 && (0..length).all(|column| columns.contains(&column))
-        || columns.contains(&-1)
-    {
+
+    // In both cases 0 is a column. Reading it as a row without a queen could make a wrong solution pass.
+    let is_permutation =
+        length <= MAX_N as i64 && (0..length).all(|column| columns.contains(&column));
+    if is_permutation || columns.contains(&-1) {
         numbering = Numbering::Usual;
     }
     if numbering == Numbering::SizeFirst && length > 1 && columns[0] == length - 1 {
@@ -77,12 +83,14 @@ pub fn read(mut numbers: &[Piece], mut numbering: Numbering) -> Result<Position,
         numbers = &numbers[1..];
         numbering = Numbering::FromOne;
     }
+
     let n = numbers.len();
     if let Some(extra) = numbers.get(MAX_N) {
         return Err(extra.error(format!(
             "{n} queens are too many: a board has at most {MAX_N} rows"
         )));
     }
+
     let from_one =
         numbering == Numbering::FromOne || columns.contains(&(n as i64)) && !columns.contains(&0);
     let first = i64::from(from_one);
@@ -93,6 +101,7 @@ pub fn read(mut numbers: &[Piece], mut numbering: Numbering) -> Result<Position,
     let last = n as i64 - 1 + first;
     // A lone -1 is how programs say that there is no solution.
     let least = if n > 1 { -1 } else { 0 };
+
     for (row, &column) in columns.iter().enumerate() {
         if !(least..=last).contains(&column) {
             return Err(numbers[row].error(format!(

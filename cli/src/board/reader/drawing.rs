@@ -7,7 +7,7 @@ use super::legend::Legend;
 use super::piece::{Piece, ReadError};
 use super::squares::{self, Row};
 
-/// `None` if nothing in the text has the look of a board.
+/// Reads a drawn board. `None` if nothing in the text looks like one.
 pub fn read(lines: &[Piece], legend: Legend) -> Option<Result<Position, ReadError>> {
     let rows: Vec<Row> = find_board(lines, legend)?
         .iter()
@@ -32,51 +32,38 @@ pub fn is_in_digits(lines: &[Piece], legend: Legend) -> bool {
     rows.nth(2).is_some()
 }
 
-/// The lines of the board. A rule such as `----` may be a row or not, so the search starts from the other rows.
+/// Finds the lines of the board. A line such as `----` may be a row or an underline, so the search starts from
+/// the unambiguous rows and grows outwards.
 fn find_board<'a>(lines: &'a [Piece<'a>], legend: Legend) -> Option<&'a [Piece<'a>]> {
-    let is_sure = |line: &Piece| legend.is_row(line) && rule_symbol(line).is_none();
-    let last = (lines.iter().rposition(is_sure))
+    let last = (lines.iter().rposition(|line| is_surely_row(line, legend)))
         .or_else(|| lines.iter().rposition(|line| legend.is_row(line)))
         .or_else(|| lines.iter().position(|line| legend.resembles_row(line)))
         .or_else(|| start_of_square(lines))?;
-    let first = lines.iter().position(is_sure).unwrap_or(last);
+    let first = lines
+        .iter()
+        .position(|line| is_surely_row(line, legend))
+        .unwrap_or(last);
     let n = lines[last].width();
 
-    let used = ["-", "#", "_"].map(|rule| {
-        lines[first..=last]
-            .iter()
-            .any(|row| row.text.contains(rule))
-            .then_some(rule)
-    });
-    let like_a_row = |line: &Piece| {
-        line.width() == n && rule_symbol(line).is_some_and(|s| used.contains(&Some(s)))
-    };
-    let mut start = first
-        - lines[..first]
-            .iter()
-            .rev()
-            .take_while(|line| like_a_row(line))
-            .count();
-    let mut end = last
-        + 1
-        + lines[last + 1..]
-            .iter()
-            .take_while(|line| like_a_row(line))
-            .count();
-    // If rows are still missing, the neighbours are other rules, or rows with a mistake that is worth naming.
-    let missing = |start: usize, end: usize| n.saturating_sub(end - start);
-    let resembles_row = |line: &&Piece| legend.resembles_row(line);
-    end += lines[end..]
-        .iter()
-        .take(missing(start, end))
-        .take_while(resembles_row)
-        .count();
-    start -= lines[..start]
-        .iter()
-        .rev()
-        .take(missing(start, end))
-        .take_while(resembles_row)
-        .count();
+    // A neighbouring line of one repeated symbol is a row, if the board uses that symbol.
+    let sure_rows = &lines[first..=last];
+    let mut start = first;
+    while start > 0 && is_uniform_row(&lines[start - 1], n, sure_rows) {
+        start -= 1;
+    }
+    let mut end = last + 1;
+    while end < lines.len() && is_uniform_row(&lines[end], n, sure_rows) {
+        end += 1;
+    }
+
+    // If rows are still missing, take neighbours that resemble rows, so that a typo in them gets a precise error.
+    while end - start < n && end < lines.len() && legend.resembles_row(&lines[end]) {
+        end += 1;
+    }
+    while end - start < n && start > 0 && legend.resembles_row(&lines[start - 1]) {
+        start -= 1;
+    }
+
     if end - start == 1 && lines.len() > 1 && rule_symbol(&lines[start]).is_some() {
         return None;
     }
@@ -88,7 +75,18 @@ fn find_board<'a>(lines: &'a [Piece<'a>], legend: Legend) -> Option<&'a [Piece<'
     })
 }
 
-/// The first of as many lines as each is wide: a board in marks that we do not know.
+fn is_surely_row(line: &Piece, legend: Legend) -> bool {
+    legend.is_row(line) && rule_symbol(line).is_none()
+}
+
+/// Whether the line is `n` times a symbol such as `-` that `sure_rows` use too.
+fn is_uniform_row(line: &Piece, n: usize, sure_rows: &[Piece]) -> bool {
+    line.width() == n
+        && rule_symbol(line)
+            .is_some_and(|symbol| sure_rows.iter().any(|row| row.text.contains(symbol)))
+}
+
+/// The first of n consecutive lines that are each n wide, which may be a board drawn in unknown marks.
 fn start_of_square(lines: &[Piece]) -> Option<usize> {
     let widths = Vec::from_iter(lines.iter().map(Piece::width));
     (2..=MAX_N).rev().find_map(|n| {
@@ -98,7 +96,7 @@ fn start_of_square(lines: &[Piece]) -> Option<usize> {
     })
 }
 
-/// The character that the line repeats, if people also underline with it.
+/// The character that the line repeats, if it is `-`, `#` or `_`, which people also underline with.
 pub fn rule_symbol<'a>(line: &Piece<'a>) -> Option<&'a str> {
     let first = line.symbols().next()?.text;
     ("-#_".contains(first) && line.symbols().all(|symbol| symbol.text == first)).then_some(first)

@@ -16,7 +16,7 @@ use super::Position;
 use super::piece::{Piece, ReadError};
 
 const LISTS: [&str; 5] = ["init", "blocks", "diags", "sumdiags", "diffdiags"];
-/// The names of lengths, each with its list.
+/// Each parameter that gives a length, with the list that it measures.
 const LENGTHS: [(&str, &str); 3] = [
     ("numdiags", "diags"),
     ("numsum", "sumdiags"),
@@ -30,14 +30,17 @@ struct Statement<'a> {
     value: Piece<'a>,
 }
 
+/// Reads an Essence parameter file. `None` if the text is not one.
 pub fn read(text: &str) -> Option<Result<Position, ReadError>> {
-    // Comments and fences go, and their lines stay, so that errors keep their places.
+    // Strip comments and Markdown fences but keep their lines, so that errors have the right line numbers.
     let code = text
         .lines()
         .map(|line| line.split(['$', '`']).next().unwrap_or(line));
     let text = without_trailing_commas(&code.collect::<Vec<_>>().join("\n"));
     let file = Piece::whole(&text);
-    let (mut statements, mut is_essence) = (Vec::<Statement>::new(), false);
+
+    let mut statements = Vec::<Statement>::new();
+    let mut is_essence = false;
     for line in text
         .lines()
         .map(|line| file.part(line))
@@ -45,7 +48,7 @@ pub fn read(text: &str) -> Option<Result<Position, ReadError>> {
     {
         match (statement(line), statements.last_mut()) {
             (Some(new), _) => {
-                // `n = 8` alone may be the title of another shape.
+                // `n = 8` alone proves nothing: it may be the title of a drawn board.
                 is_essence |= line.text.starts_with("letting ") || LISTS.contains(&new.name.text);
                 statements.push(new);
             }
@@ -58,10 +61,12 @@ pub fn read(text: &str) -> Option<Result<Position, ReadError>> {
 
 /// Essence allows a comma before `]`, and JSON does not.
 fn without_trailing_commas(text: &str) -> String {
-    let is_trailing = |at: usize| text[at + 1..].trim_start().starts_with(']');
-    text.char_indices()
-        .map(|(at, c)| if c == ',' && is_trailing(at) { ' ' } else { c })
-        .collect()
+    let mut cleaned = String::new();
+    for (at, c) in text.char_indices() {
+        let is_trailing_comma = c == ',' && text[at + 1..].trim_start().starts_with(']');
+        cleaned.push(if is_trailing_comma { ' ' } else { c });
+    }
+    cleaned
 }
 
 fn statement(line: Piece) -> Option<Statement> {
@@ -77,18 +82,19 @@ fn statement(line: Piece) -> Option<Statement> {
     })
 }
 
+fn value_of<'a>(statements: &[Statement<'a>], name: &str) -> Option<Piece<'a>> {
+    let statement = statements.iter().find(|found| found.name.text == name)?;
+    Some(statement.value)
+}
+
 fn position(statements: &[Statement], file: Piece) -> Result<Position, ReadError> {
-    let value = |name| {
-        statements
-            .iter()
-            .find(|found| found.name.text == name)
-            .map(|found| found.value)
-    };
-    let size = value("n").ok_or_else(|| file.error("the size is missing: add `letting n = 8`"))?;
+    let size = value_of(statements, "n")
+        .ok_or_else(|| file.error("the size is missing: add `letting n = 8`"))?;
     let n = size.number("n")?;
     if !(1..=MAX_N).contains(&n) {
         return Err(size.error(format!("n must be from 1 to {MAX_N}")));
     }
+
     let mut position = Position {
         n,
         ..Position::default()
@@ -108,7 +114,7 @@ fn position(statements: &[Statement], file: Piece) -> Result<Position, ReadError
             "init" => position.queens = squares(*given, n, 0)?,
             "blocks" => position.blocked.extend(squares(*given, n, 1)?),
             "diags" | "sumdiags" | "diffdiags" => {
-                let wanted = value("numdiags").filter(|_| name.text == "diags");
+                let wanted = value_of(statements, "numdiags").filter(|_| name.text == "diags");
                 let wanted = wanted.map_or(Ok(usize::MAX), |wanted| wanted.number("numdiags"))?;
                 for item in items(*given)?.into_iter().take(wanted) {
                     position.blocked.extend(diagonal(name.text, item, n)?);
@@ -120,9 +126,11 @@ fn position(statements: &[Statement], file: Piece) -> Result<Position, ReadError
                         name.error(format!("unknown name {other}: use n, {}", LISTS.join(", ")))
                     );
                 };
-                let listed = value(list).map_or(Ok(Vec::new()), items)?.len();
+                let listed = value_of(statements, list)
+                    .map_or(Ok(Vec::new()), items)?
+                    .len();
                 let length: usize = given.number(other)?;
-                // A file of `diags` stands for one instance for each length, made of its first diagonals.
+                // `numdiags` may be less than the list's length: CSPLib then uses only the first diagonals.
                 if length > listed || length < listed && list != "diags" {
                     return Err(given.error(format!(
                         "{other} must be the length of {list}, which is {listed}"
@@ -131,29 +139,29 @@ fn position(statements: &[Statement], file: Piece) -> Result<Position, ReadError
             }
         }
     }
+
     position.blocked.sort_unstable();
     position.blocked.dedup();
     Ok(position)
 }
 
+/// Reads a list of squares whose rows and columns count from `first`.
 fn squares(list: Piece, n: usize, first: usize) -> Result<Vec<Square>, ReadError> {
-    let square = |pair: Piece| {
+    let last = first + n - 1;
+    let mut squares = Vec::new();
+    for pair in items(list)? {
         let [row, column]: [usize; 2] = pair.json(PAIRS)?;
-        if [row, column]
-            .iter()
-            .all(|place| (first..first + n).contains(place))
-        {
-            return Ok(Square {
-                row: row - first,
-                column: column - first,
-            });
+        if !(first..=last).contains(&row) || !(first..=last).contains(&column) {
+            return Err(pair.error(format!(
+                "this square is off the board: rows and columns run from {first} to {last}"
+            )));
         }
-        let last = first + n - 1;
-        Err(pair.error(format!(
-            "this square is off the board: rows and columns run from {first} to {last}"
-        )))
-    };
-    items(list)?.into_iter().map(square).collect()
+        squares.push(Square {
+            row: row - first,
+            column: column - first,
+        });
+    }
+    Ok(squares)
 }
 
 /// The squares of one item of a list of diagonals.
@@ -163,6 +171,7 @@ fn diagonal(list: &str, item: Piece, n: usize) -> Result<impl Iterator<Item = Sq
         "diags" => item.json(PAIRS)?,
         _ => [item.number("a diagonal")?, i64::from(list == "sumdiags")],
     };
+
     let least = if list == "diffdiags" { -last } else { 0 };
     let most = least + 2 * last;
     if !(least..=most).contains(&number) || !(0..=1).contains(&kind) {
@@ -171,6 +180,7 @@ fn diagonal(list: &str, item: Piece, n: usize) -> Result<impl Iterator<Item = Sq
             "a diagonal is a number from {least} to {most}{then}"
         )));
     }
+
     Ok((0..n).filter_map(move |row| {
         let column = if kind == 1 {
             number - row as i64
@@ -184,7 +194,7 @@ fn diagonal(list: &str, item: Piece, n: usize) -> Result<impl Iterator<Item = Sq
     }))
 }
 
-/// Essence writes a matrix as JSON does.
+/// The items of a list, which Essence writes as JSON does.
 fn items(list: Piece) -> Result<Vec<Piece>, ReadError> {
     let items: Vec<&RawValue> = list.json("write a list in square brackets")?;
     Ok(items.iter().map(|item| list.part(item.get())).collect())

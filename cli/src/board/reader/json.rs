@@ -16,6 +16,7 @@ struct Solution<'a> {
     columns: Vec<&'a RawValue>,
 }
 
+/// Reads a board in JSON. `None` if the text is not bracketed like JSON.
 pub fn read(lines: &[Piece], legend: Legend) -> Option<Result<Position, ReadError>> {
     let last = lines
         .last()
@@ -27,6 +28,10 @@ pub fn read(lines: &[Piece], legend: Legend) -> Option<Result<Position, ReadErro
 }
 
 fn read_value(json: Piece, legend: Legend) -> Result<Position, ReadError> {
+    let with_digits = Legend {
+        has_digits: true,
+        ..legend
+    };
     let mut items = items_of(json)?;
     if items[0].text.starts_with('[') {
         let inner = items_of(items[0])?;
@@ -40,37 +45,31 @@ fn read_value(json: Piece, legend: Legend) -> Result<Position, ReadError> {
             let rows = items
                 .iter()
                 .map(|row| Row::of_symbols(&row.part(row.text.trim_matches(['[', ']']))));
-            return squares::read(
-                &Vec::from_iter(rows),
-                Legend {
-                    has_digits: true,
-                    ..legend
-                },
-            );
+            return squares::read(&Vec::from_iter(rows), with_digits);
         }
+
         if let Some(second) = items.get(1) {
             return Err(second.error("a second board: a file must hold one"));
         }
         items = inner;
     }
+
     if items[0].text.starts_with('"') {
         squares::read(
             &Vec::from_iter(items.iter().map(Row::of_symbols)),
-            Legend {
-                has_digits: true,
-                ..legend
-            },
+            with_digits,
         )
     } else {
         columns::read(&items, legend.numbering)
     }
 }
 
-/// There is at least one.
+/// The items of an array, or of an object's `columns`. Fails if there are none.
 fn items_of(json: Piece) -> Result<Vec<Piece>, ReadError> {
-    let items = match json.text.trim_start().starts_with('{') {
-        true => json.json::<Solution>(WANTED)?.columns,
-        false => json.json(WANTED)?,
+    let items = if json.text.trim_start().starts_with('{') {
+        json.json::<Solution>(WANTED)?.columns
+    } else {
+        json.json(WANTED)?
     };
     if items.is_empty() {
         return Err(json.error("the array is empty"));

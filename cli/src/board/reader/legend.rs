@@ -2,15 +2,16 @@
 
 use super::piece::{Piece, is_separator};
 
+/// The user's `--*-mark` options, and what the reader has inferred about the file.
 #[derive(clap::Args, Clone, Copy, Default)]
 pub struct Legend {
-    /// The character that marks a queen in the board file, such as '*' or x.
+    /// A character that marks a queen in the board file, besides Q, such as '*' or x.
     #[arg(long, value_name = "CHAR", value_parser = parse_mark, requires = "board", help_heading = "Board")]
     pub queen_mark: Option<char>,
-    /// The character that marks a blocked square in it, such as '#' or '*'.
+    /// A character that marks a blocked square in the board file, besides x, such as '#' or '*'.
     #[arg(long, value_name = "CHAR", value_parser = parse_mark, requires = "board", help_heading = "Board")]
     pub blocked_mark: Option<char>,
-    /// The character that marks an empty square in it, such as o or x.
+    /// A character that marks an empty square in the board file, besides the dot, such as o or x.
     #[arg(long, value_name = "CHAR", value_parser = parse_mark, requires = "board", help_heading = "Board")]
     pub empty_mark: Option<char>,
     /// Whether the board is drawn in 0 and 1.
@@ -35,18 +36,18 @@ pub enum Numbering {
     Usual,
     /// From 1, with 0 for a row without a queen.
     FromOne,
-    /// The same after the board's size, as contests write it.
+    /// The board's size, and then columns from 1, as programming contests write it.
     SizeFirst,
 }
 
 impl Legend {
-    /// A character that two of the options name.
+    /// A character that is given to two of the options, if any.
     pub fn repeated_mark(self) -> Option<char> {
         let marks = [self.queen_mark, self.blocked_mark, self.empty_mark];
         (0..3).find_map(|at| marks[at].filter(|_| marks[..at].contains(&marks[at])))
     }
 
-    /// This legend with one more option, unless that option was given.
+    /// This legend with `symbol` as the character for `mark`, unless the user gave one for that mark.
     pub fn with(mut self, symbol: char, mark: Mark) -> Self {
         match mark {
             Mark::Queen => self.queen_mark.get_or_insert(symbol),
@@ -56,7 +57,7 @@ impl Legend {
         self
     }
 
-    /// What the options make of a character. A letter's case matters only where they name both.
+    /// The mark that the user's options give a character. Case is ignored unless the options name both cases.
     pub fn named(self, symbol: char) -> Option<Mark> {
         let marks = [
             (self.queen_mark, Mark::Queen),
@@ -74,6 +75,7 @@ impl Legend {
         found.map(|named| named.1)
     }
 
+    /// What a square's text means: by the user's options, or else by the usual marks.
     pub fn mark(self, square: &Piece) -> Option<Mark> {
         let usual = match square.text {
             "Q" | "q" => Some(Mark::Queen),
@@ -100,11 +102,11 @@ impl Legend {
 
     /// Whether the line is a row, but for a few typing mistakes.
     pub fn resembles_row(self, line: &Piece) -> bool {
-        2 * line
+        let known = line
             .symbols()
             .filter_map(|symbol| self.mark(&symbol))
-            .count()
-            >= line.width()
+            .count();
+        2 * known >= line.width()
     }
 }
 

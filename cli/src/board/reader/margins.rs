@@ -3,6 +3,7 @@
 use super::legend::Legend;
 use super::piece::{Piece, is_separator};
 
+/// Removes the lines that only draw a frame, or a rule between rows.
 pub fn remove_frames(lines: &mut Vec<Piece>, legend: Legend) {
     // `|----|` is a row of empty squares if the lines between bars make a square with it.
     let barred = Vec::from_iter(
@@ -31,7 +32,7 @@ struct Numbered<'a> {
     squares: Piece<'a>,
 }
 
-/// A number counts as a row's only next to the number before or after it, since `4 x 4` is a title.
+/// Strips the numbers in front of rows. Only consecutive numbers count, since a line such as `4 x 4` is a title.
 pub fn remove_row_numbers(lines: &mut [Piece], legend: Legend) {
     let numbered = lines
         .iter()
@@ -42,13 +43,13 @@ pub fn remove_row_numbers(lines: &mut [Piece], legend: Legend) {
         let neighbours = rows
             .windows(2)
             .filter(|pair| pair[0].number.abs_diff(pair[1].number) == 1);
-        neighbours
-            .flatten()
-            .for_each(|row| lines[row.at] = row.squares);
+        for row in neighbours.flatten() {
+            lines[row.at] = row.squares;
+        }
     }
 }
 
-/// Chess diagrams repeat the number at the end of the row.
+/// Splits a leading number from a line. Chess diagrams repeat it at the end of the row, where it is removed too.
 fn split_number<'a>(at: usize, line: &Piece<'a>) -> Option<Numbered<'a>> {
     let text = line.text.trim_start_matches(is_separator);
     let rest = text.trim_start_matches(|c: char| c.is_ascii_digit());

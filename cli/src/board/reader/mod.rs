@@ -1,8 +1,12 @@
-//! Reads a board from text. [`parse`] tells the shapes apart, and each shape has a module of its own.
-//! [`sense`] then sets the reading against the others that the text allows.
+//! Reads a board from text in any of several formats.
+//!
+//! [`parse`] strips the `margins`, and then tries `columns`, `essence`, `json`, `sheet` and `drawing`. Each returns
+//! `None` if the text is not in its format. Those that find rows pass them to `squares`, which reads the marks by
+//! a [`Legend`]. [`ambiguity`] then checks whether the result is plausible, or another legend fits better.
 //!
 //! Text is passed around as [`Piece`]s, which know their place in the file for the sake of errors.
 
+mod ambiguity;
 mod columns;
 mod drawing;
 mod essence;
@@ -11,7 +15,6 @@ mod legend;
 mod margins;
 mod piece;
 mod position;
-mod sense;
 mod sheet;
 mod squares;
 
@@ -25,7 +28,7 @@ const NO_BOARD: &str = "this is no board. A board is rows such as .Q.x or 0100, 
 
 pub fn read(text: &str, legend: Legend) -> Result<Position, String> {
     let text = text.replace("\r\n", "\n").replace('\r', "\n");
-    sense::choose(legend, |legend| parse(&text, legend))
+    ambiguity::choose(legend, |legend| parse(&text, legend))
 }
 
 fn parse(text: &str, mut legend: Legend) -> Result<Position, String> {
@@ -33,6 +36,7 @@ fn parse(text: &str, mut legend: Legend) -> Result<Position, String> {
     let mut lines: Vec<Piece> = text.lines().map(|line| file.part(line)).collect();
     lines.retain(|line| !line.text.starts_with("```"));
     margins::remove_frames(&mut lines, legend);
+
     legend.has_digits = drawing::is_in_digits(&lines, legend);
     if legend.has_digits {
         // A size such as 10 would pass for a row.
@@ -40,12 +44,14 @@ fn parse(text: &str, mut legend: Legend) -> Result<Position, String> {
     } else {
         margins::remove_row_numbers(&mut lines, legend);
     }
+
     // Only a sheet has a use for lines that hold nothing but separators.
     let written: Vec<Piece> = lines
         .iter()
         .copied()
         .filter(|line| line.width() > 0)
         .collect();
+
     columns::read_svg(file)
         .or_else(|| essence::read(text))
         .or_else(|| json::read(&written, legend))

@@ -16,7 +16,7 @@ pub struct ReadError {
     cause: String,
 }
 
-/// Some text of the file.
+/// A slice of the file's text, which can report an error with its line and column.
 #[derive(Clone, Copy)]
 pub struct Piece<'a> {
     file: &'a str,
@@ -42,12 +42,12 @@ impl<'a> Piece<'a> {
         self.part(&self.file[self.offset()..last.offset() + last.text.len()])
     }
 
-    /// The place just after the last character that shows.
+    /// The empty piece just after the last non-blank character.
     pub fn end(&self) -> Self {
         self.part(&self.text[self.text.trim_end().len()..])
     }
 
-    /// Each character that is no separator.
+    /// Each character that is not a separator.
     pub fn symbols(&self) -> impl Iterator<Item = Self> + use<'a> {
         let whole = *self;
         self.text
@@ -55,6 +55,7 @@ impl<'a> Piece<'a> {
             .map(move |symbol| whole.part(symbol))
     }
 
+    /// The number of characters that are not separators.
     pub fn width(&self) -> usize {
         self.symbols().count()
     }
@@ -67,14 +68,14 @@ impl<'a> Piece<'a> {
             .collect()
     }
 
-    /// Reads digits. `what` is the subject of the error.
+    /// Parses a whole number. `what` names the value in the error.
     pub fn number<T: FromStr>(&self, what: &str) -> Result<T, ReadError> {
         self.text
             .parse()
             .map_err(|_| self.error(format!("{what} must be a whole number in plain digits")))
     }
 
-    /// Reads JSON. `wanted` ends the error.
+    /// Parses JSON. `wanted` is the advice at the end of the error.
     pub fn json<T: Deserialize<'a>>(&self, wanted: &str) -> Result<T, ReadError> {
         serde_json::from_str(self.text).map_err(|error| {
             let message = error.to_string();

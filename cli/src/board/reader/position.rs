@@ -1,4 +1,4 @@
-//! What every reader gives.
+//! The result of reading a board file, in any format.
 
 use nqueens_search::Square;
 
@@ -8,7 +8,7 @@ pub struct Position {
     pub n: usize,
     pub queens: Vec<Square>,
     pub blocked: Vec<Square>,
-    /// Whether the size rests on cells with nothing in them.
+    /// Whether blank spreadsheet cells were counted as squares, which makes the size less certain.
     pub has_blank_cells: bool,
     /// What the reader took the file's numbers to mean, if the user should be told.
     pub note: Option<&'static str>,

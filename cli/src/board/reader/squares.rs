@@ -22,15 +22,16 @@ impl<'a> Row<'a> {
     }
 }
 
-/// There must be at least one row.
+/// Reads the marks of the rows, and checks that they make a square board. `rows` must not be empty.
 pub fn read(rows: &[Row], legend: Legend) -> Result<Position, ReadError> {
     let height = rows.len();
-    // The row to blame is the one that differs from the board's height, if any row fits that.
+    // If any row is as wide as the board is high, take that as n, so that the error names the odd row.
     let n = if rows.iter().any(|row| row.squares.len() == height) {
         height
     } else {
         rows[0].squares.len()
     };
+
     let mut position = Position {
         n,
         ..Position::default()
@@ -54,27 +55,29 @@ pub fn read(rows: &[Row], legend: Legend) -> Result<Position, ReadError> {
             )));
         }
         if squares.len() != n {
-            let (place, width) = (squares.get(n).copied().unwrap_or(line.end()), squares.len());
+            let place = squares.get(n).copied().unwrap_or(line.end());
+            let width = squares.len();
             return Err(place.error(format!(
                 "this row has {width} squares, but the board is {n} wide"
             )));
         }
         if row == n || (row + 1 == height && height < n) {
-            let hint = match position.has_blank_cells {
-                true => {
-                    "; a spreadsheet keeps blank rows and columns at its edge only with . in the corners"
-                }
-                false => "",
+            let hint = if position.has_blank_cells {
+                "; a spreadsheet keeps blank rows and columns at its edge only with . in the corners"
+            } else {
+                ""
             };
             return Err(line.error(format!(
                 "the board is {n} wide, so it needs {n} rows, not {height}{hint}"
             )));
         }
     }
+
     // A board that has a mark for blocked squares does not use # for them.
     if legend.blocked_mark.is_none() && legend.named('#').is_none() && position.blocked.is_empty() {
         check_hashes_are_empty(rows, legend)?;
     }
+
     let has_ones = rows
         .iter()
         .flat_map(|row| &row.squares)
@@ -102,7 +105,8 @@ fn unknown(square: &Piece) -> ReadError {
     ))
 }
 
-/// `#` is empty where nothing else is, and where it shades one colour of a chessboard. Contests block with it.
+/// Fails unless `#` clearly means an empty square: it is the only such mark, or it shades one colour of a
+/// chessboard. Otherwise it may mean a blocked square, as in programming contests.
 fn check_hashes_are_empty(rows: &[Row], legend: Legend) -> Result<(), ReadError> {
     let mut empty = Vec::new();
     for (row, Row { squares, .. }) in rows.iter().enumerate() {
@@ -112,6 +116,7 @@ fn check_hashes_are_empty(rows: &[Row], legend: Legend) -> Result<(), ReadError>
             .map(|(column, square)| (square, (row + column) % 2));
         empty.extend(coloured.filter(|(square, _)| legend.mark(square) == Some(Mark::Empty)));
     }
+
     let Some(&(hash, dark)) = empty.iter().find(|(square, _)| square.text == "#") else {
         return Ok(());
     };

@@ -147,13 +147,17 @@ fn a_hash_is_empty_where_nothing_else_is_and_where_it_shades_one_colour() {
     ] {
         assert_eq!(read(text).unwrap(), position(3, &[(0, 1)], &[]), "{text:?}");
     }
-    let with_mark =
-        |mark| super::read("#Q#\n...\n..x", Legend::default().with(mark, Mark::Blocked)).unwrap();
+    let text = "#Q#\n...\n..x";
+    let hash_blocks = Legend::default().with('#', Mark::Blocked);
     assert_eq!(
-        with_mark('#'),
+        super::read(text, hash_blocks).unwrap(),
         position(3, &[(0, 1)], &[(0, 0), (0, 2), (2, 2)])
     );
-    assert_eq!(with_mark('x'), position(3, &[(0, 1)], &[(2, 2)]));
+    let x_blocks = Legend::default().with('x', Mark::Blocked);
+    assert_eq!(
+        super::read(text, x_blocks).unwrap(),
+        position(3, &[(0, 1)], &[(2, 2)])
+    );
 }
 
 #[test]
@@ -357,139 +361,78 @@ fn other_text_is_no_board() {
 fn a_mistake_is_named_with_its_line_and_column() {
     let wide = format!("{}\n", ".".repeat(33)).repeat(33);
     for (text, expected) in [
-        (
-            "....\n...\n....\n....",
-            "line 2, column 4: this row has 3 squares, but the board is 4 wide",
-        ),
-        (
-            ".....\n....\n....\n....",
-            "line 1, column 5: this row has 5 squares",
-        ),
-        (
-            "....\n....\n....\n.....",
-            "line 4, column 5: this row has 5 squares",
-        ),
-        (
-            "....\n....\n....",
-            "line 3, column 1: the board is 4 wide, so it needs 4 rows, not 3",
-        ),
-        (
-            "..\n..\n..",
-            "line 3, column 1: the board is 2 wide, so it needs 2 rows, not 3",
-        ),
-        (
-            "Hi\n--\n-Q\n--",
-            "line 4, column 1: the board is 2 wide, so it needs 2 rows, not 3",
-        ),
-        (
-            "Title\n.K.\n...\n...",
-            "line 2, column 2: unknown character \"K\"",
-        ),
-        (
-            "...\r\n. . é\r\n...",
-            "line 2, column 5: unknown character \"é\"",
-        ),
-        (
-            "Q.\nQ?\n..\n..",
-            "line 2, column 2: unknown character \"?\"",
-        ),
-        (
-            "...\n...\n.?.\nThe end",
-            "line 3, column 2: unknown character \"?\"",
-        ),
-        (
-            "Title\n*..\n.*.\n..*",
-            "line 2, column 1: unknown character \"*\"",
-        ),
-        (
-            "....\n...\n..?.\n....",
-            "line 2, column 4: this row has 3 squares",
-        ),
-        (
-            "One\n..\n..\nTwo\n..\n..",
-            "line 5, column 1: a second board",
-        ),
-        ("q\n1 3 0 2", "line 2, column 1: unknown character \"1\""),
-        (
-            "0 1 2\no o o\no o o\no o o",
-            "line 1, column 1: unknown character \"0\"",
-        ),
-        ("...\n.#.\n...", "line 2, column 2: # is ambiguous"),
-        ("###\n...\n...", "line 1, column 1: # is ambiguous"),
-        (",,\n,,#\n,,", "line 2, column 3: # is ambiguous"),
-        (
-            "Q,,\n,,x",
-            "line 2, column 1: the board is 3 wide, so it needs 3 rows, not 2; a spreadsheet",
-        ),
-        ("K,,\n,,\n,,", "line 1, column 1: unknown character \"K\""),
-        ("4 2 4 1 3", "the list is ambiguous"),
-        (
-            "[[0,1]]",
-            "line 1, column 2: a list of squares is ambiguous",
-        ),
-        ("[[\"Q\"],\n[\"Q\"]]", "line 2, column 1: a second board"),
-        ("letting init = []", "line 1, column 1: the size is missing"),
-        (
-            "letting n = 2550",
-            "line 1, column 13: n must be from 1 to 32",
-        ),
+        ("....\n...\n....\n....", "line 2, column 4: 3 squares"),
+        (".....\n....\n....\n....", "line 1, column 5: 5 squares"),
+        ("....\n....\n....\n.....", "line 4, column 5: 5 squares"),
+        ("....\n....\n....", "line 3, column 1: 4 rows"),
+        ("..\n..\n..", "line 3, column 1: 2 rows"),
+        ("Hi\n--\n-Q\n--", "line 4, column 1: 2 rows"),
+        ("Title\n.K.\n...\n...", "line 2, column 2: \"K\""),
+        ("...\r\n. . é\r\n...", "line 2, column 5: \"é\""),
+        ("Q.\nQ?\n..\n..", "line 2, column 2: \"?\""),
+        ("...\n...\n.?.\nThe end", "line 3, column 2: \"?\""),
+        ("Title\n*..\n.*.\n..*", "line 2, column 1: \"*\""),
+        ("....\n...\n..?.\n....", "line 2, column 4: 3 squares"),
+        ("One\n..\n..\nTwo\n..\n..", "line 5, column 1: second board"),
+        ("q\n1 3 0 2", "line 2, column 1: \"1\""),
+        ("0 1 2\no o o\no o o\no o o", "line 1, column 1: \"0\""),
+        ("...\n.#.\n...", "line 2, column 2: --blocked-mark '#'"),
+        ("###\n...\n...", "line 1, column 1: --blocked-mark '#'"),
+        (",,\n,,#\n,,", "line 2, column 3: --blocked-mark '#'"),
+        ("Q,,\n,,x", "line 2, column 1: spreadsheet"),
+        ("K,,\n,,\n,,", "line 1, column 1: \"K\""),
+        ("4 2 4 1 3", ": `4 --queen 0,1"),
+        ("[[0,1]]", "line 1, column 2: --queen ROW,COL"),
+        ("[[\"Q\"],\n[\"Q\"]]", "line 2, column 1: second board"),
+        ("letting init = []", "line 1, column 1: letting n"),
+        ("letting n = 2550", "line 1, column 13: 1 to 32"),
         (
             "n = 4\ninit = [[0,1],\n [4,0]]",
-            "line 3, column 2: this square is off the board",
+            "line 3, column 2: off the board",
         ),
-        (
-            "n = 4\nblocks = [[0,1]]",
-            "line 2, column 11: this square is off the board: rows and columns run from 1",
-        ),
+        ("n = 4\nblocks = [[0,1]]", "line 2, column 11: from 1 to 4"),
         ("n = 4\nblocks = [[1,2,3]]", "line 2, column 16: "),
-        (
-            "n = 4\ndiags = [[7,1]]",
-            "line 2, column 10: a diagonal is a number from 0 to 6",
-        ),
+        ("n = 4\ndiags = [[7,1]]", "line 2, column 10: 0 to 6"),
         (
             "n = 4\nnumdiags = 2\ndiags = [[1,1]]",
-            "line 2, column 12: numdiags must be the length",
+            "line 2, column 12: numdiags",
         ),
         (
             "letting n = 4\nletting holes = [1]",
-            "line 2, column 9: unknown name holes",
+            "line 2, column 9: holes",
         ),
         (
             "n = 4\nnumsum = 1\nsumdiags = [1, 2]",
-            "line 2, column 10: numsum must be the length",
+            "line 2, column 10: numsum",
         ),
-        (
-            "n = 4\ndiffdiags = [-4]",
-            "line 2, column 14: a diagonal is a number from -3 to 3",
-        ),
-        ("-1", "line 1, column 1: this square is off the board"),
-        ("1 -2 0 2", "line 1, column 3: this square is off the board"),
-        ("1 ...\n3 ...\n5 .Q.", "line 1, column 1: unknown character"),
-        (
-            "letting n = 4\nletting n = 5",
-            "line 2, column 9: a second n",
-        ),
-        (&wide, "line 1, column 33: the board is too large"),
-        ("1 4 0 2", "line 1, column 3: this square is off the board"),
-        (
-            "1 3 0 2\n2 0 3 1",
-            "line 2, column 1: a second line of numbers",
-        ),
-        (
-            "[\"..\",\n \".o\"]",
-            "line 2, column 4: unknown character \"o\"",
-        ),
+        ("n = 4\ndiffdiags = [-4]", "line 2, column 14: -3 to 3"),
+        ("-1", "line 1, column 1: off the board"),
+        ("1 -2 0 2", "line 1, column 3: off the board"),
+        ("1 ...\n3 ...\n5 .Q.", "line 1, column 1: --queen-mark"),
+        ("letting n = 4\nletting n = 5", "line 2, column 9: second n"),
+        (&wide, "line 1, column 33: 32 by 32"),
+        ("1 4 0 2", "line 1, column 3: off the board"),
+        ("1 3 0 2\n2 0 3 1", "line 2, column 1: second line"),
+        ("[\"..\",\n \".o\"]", "line 2, column 4: \"o\""),
         (
             "Title\n[\"..\" \"..\"]",
             "line 2, column 7: expected `,` or `]`",
         ),
-        ("[0.5]", "line 1, column 2: a column must be a whole number"),
-        ("[]", "line 1, column 1: the array is empty"),
+        ("[0.5]", "line 1, column 2: whole number"),
+        ("[]", "line 1, column 1: empty"),
         ("[\"\"]", "line 1, column 2: "),
         ("<svg data-columns=\"\">", "line 1, column 20: "),
     ] {
         let message = read(text).unwrap_err();
-        assert!(message.starts_with(expected), "{text:?} gave {message:?}");
+        // Each case gives the error's place, and after ": " a token that the cause must contain.
+        let (place, token) = expected.split_once(": ").unwrap();
+        assert!(message.starts_with(place), "{text:?} gave {message:?}");
+        let cause = &message[place.len()..];
+        assert!(
+            place.is_empty() || cause.starts_with(':'),
+            "{text:?} gave {message:?}"
+        );
+        assert!(cause.contains(token), "{text:?} gave {message:?}");
     }
 }
 

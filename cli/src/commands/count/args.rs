@@ -26,18 +26,18 @@ use crate::term::output::Output;
 #[command(mut_arg("threads", or_no_threads))]
 #[command(mut_arg("shard", |shard| shard.conflicts_with_all(["unique", "symmetry"])))]
 pub struct Args {
-    /// The board's size, from 1 to 32, or a range such as 0..16 for a table. A board file makes it optional.
+    /// The board's size, from 1 to 32, or a range such as 0..16 for a table. Optional with --board.
     #[arg(value_name = "N", value_parser = parse_sizes, allow_negative_numbers = true)]
     pub sizes: Option<Sizes>,
-    /// Print the solutions that are distinct under rotation and reflection.
+    /// Print the number of solutions that are distinct under rotation and reflection. Needs the full board.
     #[arg(long)]
     pub unique: bool,
-    /// Count only the solutions that this turn of the board leaves unchanged. It keeps no checkpoint.
+    /// Count only the solutions that this turn leaves unchanged. Needs the full board, and keeps no checkpoint.
     #[arg(long, value_name = "TURN", ignore_case = true)]
     #[arg(conflicts_with_all = ["unique", "state", "fresh", "audit", "listen", "hosts", "gpu"])]
     #[arg(conflicts_with_all = ["max_core_hours", "max_gpu_hours"])]
     pub symmetry: Option<Symmetry>,
-    /// Print a range as OEIS's two plain columns: n and the count.
+    /// Print a range of N as an OEIS b-file: two plain columns, n and the count. Works with --unique and --symmetry too.
     #[arg(long, conflicts_with = "json")]
     pub b_file: bool,
     #[command(flatten)]
@@ -46,16 +46,18 @@ pub struct Args {
     pub work: MachineOptions,
     #[command(flatten)]
     pub identity: IdentityOptions,
-    /// Keep the checkpoint here, and for good [default: under XDG_STATE_HOME, while it is worth keeping].
+    /// Keep the checkpoint in this directory, from the start and after the end [default: under
+    /// $XDG_STATE_HOME/nqueens or ~/.local/state/nqueens, and removed at the end if the count took under a minute].
     #[arg(long, value_name = "DIR")]
     pub state: Option<PathBuf>,
-    /// Begin the automatic checkpoint once the count has lasted this long.
+    /// Without --state, start the checkpoint once the count has run for this long, such as 30s.
     #[arg(long, default_value = "2s", value_name = "TIME", value_parser = humantime::parse_duration)]
     pub checkpoint_after: Duration,
-    /// Start over, whatever the checkpoint holds of this count.
+    /// Start over. An automatic checkpoint is removed; with --state, an unfinished run is cancelled and its ledger is kept.
     #[arg(long)]
     pub fresh: bool,
-    /// The share of jobs that is counted twice, finished ones included [default: for a new count 0%, or 1% with --gpu, --ssh or --listen].
+    /// The share of jobs to count twice, finished ones included, from 0% to 100%; without % it is a fraction
+    /// [default: for a new count 0%, or 1% with --gpu, --ssh or --listen].
     #[arg(long, value_name = "P", value_parser = parse_share)]
     pub audit: Option<f64>,
     #[command(flatten)]
@@ -102,17 +104,21 @@ fn parse_sizes(text: &str) -> Result<Sizes, String> {
     let Some((first, last)) = text.split_once("..") else {
         return parse_n(text).map(Sizes::One);
     };
-    let parse_end = |text: &str| {
-        if text.trim() == "0" {
-            Ok(0)
-        } else {
-            parse_n(text)
-        }
-    };
-    let sizes = parse_end(first)?..=parse_end(last.strip_prefix('=').unwrap_or(last))?;
+    let first = parse_range_end(first)?;
+    let last = parse_range_end(last.strip_prefix('=').unwrap_or(last))?;
+    let sizes = first..=last;
     if sizes.is_empty() {
         Err("put the smaller n first, as in 1..16".into())
     } else {
         Ok(Sizes::Range(sizes))
+    }
+}
+
+/// Unlike a single N, an end of a range may be 0.
+fn parse_range_end(text: &str) -> Result<usize, String> {
+    if text.trim() == "0" {
+        Ok(0)
+    } else {
+        parse_n(text)
     }
 }

@@ -19,43 +19,47 @@ use crate::term::logging;
 use crate::user_counts::{self, NO_HOME, UserCount};
 use nqueens_coordinator::{Snapshot, Submission};
 
-/// A finished count that this machine would redo sooner than this is not kept.
+/// An automatic checkpoint is removed if this machine could redo its count in fewer seconds than this.
 const WORTH_KEEPING_SECONDS: f64 = 60.0;
 
-/// The place of a count's checkpoint.
+/// Where a count is stored. [`open`](Self::open) chooses the place, [`begin`](Self::begin) moves a long count
+/// from memory to disk, [`announce`](Self::announce) lets other commands find it, and [`end`](Self::end) cleans up.
 pub enum Checkpoint {
     /// `--state DIR`.
     Chosen(PathBuf),
-    /// Under the user's state directory, and in use.
+    /// A directory under the user's state directory, already in use.
     Automatic(PathBuf),
-    /// The count is in memory, and moves here if it lasts.
+    /// The count is in memory, and moves to this directory if it runs long enough. `None` if the user has no home.
     Later(Option<PathBuf>),
-    /// The count stays in memory, and the user has been told. It may have been read from here.
+    /// The count stays in memory, and the user has been warned. The directory, if any, is an unwritable checkpoint.
     Never(Option<PathBuf>),
 }
 
 impl Checkpoint {
-    /// Opens the count's coordinator: on disk if there is something to resume, others may join, or its result is its ledger.
+    /// Opens the count's coordinator. It is on disk with `--state`, `--listen` or `--shard`, or if there is a
+    /// checkpoint to resume. Otherwise it starts in memory.
     pub async fn open(
         args: &Args,
         wanted: &Submission,
         host: &str,
     ) -> anyhow::Result<(Self, Coordinator)> {
-        let config = || Config {
+        let config = Config {
             audit: args.audit.unwrap_or(0.0),
             keep_leases: false,
             host: host.into(),
             ..Config::default()
         };
+
         if let Some(dir) = &args.state {
-            return Ok((Self::Chosen(dir.clone()), Coordinator::open(dir, config())?));
+            return Ok((Self::Chosen(dir.clone()), Coordinator::open(dir, config)?));
         }
+
         let needs_dir = args.listen.is_given() || wanted.shard.is_some();
         let home = user_counts::home();
         if let Some(home) = &home
             && let Some(dir) = find(home, wanted)
         {
-            match Coordinator::open(&dir, config()) {
+            match Coordinator::open(&dir, config.clone()) {
                 Ok(coordinator) if !args.fresh => return Ok((Self::Automatic(dir), coordinator)),
                 Ok(coordinator) => coordinator.close().await?,
                 Err(Error::Damaged { .. }) if args.fresh => {}
@@ -66,25 +70,27 @@ impl Checkpoint {
                 Err(error) => {
                     // A checkpoint that cannot be written may still be read.
                     let resumed =
-                        (!args.fresh).then(|| Coordinator::in_memory_from(&dir, config()));
+                        (!args.fresh).then(|| Coordinator::in_memory_from(&dir, config.clone()));
                     let coordinator = resumed
                         .and_then(Result::ok)
-                        .unwrap_or_else(|| Coordinator::in_memory(config()));
+                        .unwrap_or_else(|| Coordinator::in_memory(config));
                     return Ok((Self::never(error, Some(dir)), coordinator));
                 }
             }
             remove_state(&dir)?;
         }
+
         let dir = home.map(|home| home.join(name(wanted)));
         if !needs_dir {
-            return Ok((Self::Later(dir), Coordinator::in_memory(config())));
+            return Ok((Self::Later(dir), Coordinator::in_memory(config)));
         }
         let dir = dir.with_context(no_home)?;
         user_counts::make_home();
-        let coordinator = Coordinator::open(&dir, config())?;
+        let coordinator = Coordinator::open(&dir, config)?;
         Ok((Self::Automatic(dir), coordinator))
     }
 
+    /// The directory that the count is being written to, if any.
     pub fn dir(&self) -> Option<&Path> {
         match self {
             Self::Chosen(dir) | Self::Automatic(dir) => Some(dir),
@@ -101,7 +107,7 @@ impl Checkpoint {
         }
     }
 
-    /// Moves a count that is in memory to the disk. If that fails, the count goes on without.
+    /// Moves a count from memory to disk. If that fails, the count continues without a checkpoint.
     pub async fn begin(&mut self, coordinator: &Coordinator) {
         if let Self::Later(_) = self {
             user_counts::make_home();
@@ -119,7 +125,7 @@ impl Checkpoint {
         };
     }
 
-    /// Where `--listen` keeps its token. Automatic checkpoints share one, so that workers can stay for the next.
+    /// Where `--listen` keeps its token. Automatic checkpoints share one token, so that workers can stay for the next count.
     pub fn token_dir(&self) -> Option<&Path> {
         if let Self::Automatic(dir) = self {
             dir.parent()
@@ -128,7 +134,7 @@ impl Checkpoint {
         }
     }
 
-    /// Shows the count to `nqueens checkpoints` and to commands that are given no directory.
+    /// Makes the count visible to `nqueens checkpoints`, and to commands that are given no `--state`.
     pub fn announce(&self, args: &Args, n: usize) {
         let Some(dir) = self.dir() else { return };
         let linked = if let Self::Chosen(dir) = self {
@@ -140,28 +146,28 @@ impl Checkpoint {
         } else {
             Ok(())
         };
-        if let Err(error) = resume::note(args, dir).and(linked) {
+        if let Err(error) = resume::save(args, dir).and(linked) {
             info!("`nqueens checkpoints` may not show this count: {error}");
         }
     }
 
-    /// Removes an automatic checkpoint that is not worth keeping, or says where it is.
+    /// After the count: removes an automatic checkpoint that is cheap to redo, or else says where it is.
     pub fn end(&self, run: &Run, threads: usize) {
-        let is_slight = run.state == RunState::Done
-            && run.total.is_some()
-            && run.core_seconds / (threads.max(1) as f64) + run.gpu_seconds < WORTH_KEEPING_SECONDS;
+        let seconds = run.core_seconds / (threads.max(1) as f64) + run.gpu_seconds;
+        let is_cheap =
+            run.state == RunState::Done && run.total.is_some() && seconds < WORTH_KEEPING_SECONDS;
         match self {
-            Self::Automatic(dir) if is_slight && remove_state(dir).is_ok() => {}
+            Self::Automatic(dir) if is_cheap && remove_state(dir).is_ok() => {}
             Self::Automatic(dir) => {
                 logging::note(format!("the count is kept in {}", dir.display()))
             }
-            Self::Chosen(dir) => drop(
-                UserCount {
+            Self::Chosen(dir) => {
+                let count = UserCount {
                     n: run.n as usize,
                     dir: dir.clone(),
-                }
-                .unlink(),
-            ),
+                };
+                let _ = count.unlink();
+            }
             _ => {}
         }
     }
@@ -176,23 +182,22 @@ fn no_home() -> String {
     format!("{NO_HOME}; give --state DIR")
 }
 
-/// The checkpoint under this command's own name, or else that of the same plan asked for in other words.
+/// Finds the checkpoint to resume: the one named after these options, or else one with the same plan under another name.
 fn find(home: &Path, wanted: &Submission) -> Option<PathBuf> {
     let own = home.join(name(wanted));
     if holds_state(&own) {
         return Some(own);
     }
-    let board = goal_name(wanted);
-    let is_of_board = |name: &str| {
-        let is_option = |part: &str| part.parse::<Method>().is_ok() || part.starts_with('j');
-        let options = name
-            .strip_prefix(&board)
-            .and_then(|rest| rest.strip_prefix('-'));
-        name == board || options.is_some_and(|options| options.split('-').all(is_option))
-    };
+
+    let goal = goal_name(wanted);
     let entries = fs::read_dir(home).ok()?.flatten();
     let others: BTreeSet<_> = entries
-        .filter(|entry| entry.file_name().to_str().is_some_and(is_of_board))
+        .filter(|entry| {
+            entry
+                .file_name()
+                .to_str()
+                .is_some_and(|name| is_named_after(name, &goal))
+        })
         .map(|entry| entry.path())
         .collect();
     others
@@ -200,16 +205,25 @@ fn find(home: &Path, wanted: &Submission) -> Option<PathBuf> {
         .find(|dir| Snapshot::open(dir).is_ok_and(|stored| holds_plan(&stored.runs(), wanted)))
 }
 
-/// Whether these runs are all of a plan that this command stands for, and one is not cancelled.
+/// Whether a directory's name is `goal`, with or without the method and the job count that [`name`] appends.
+fn is_named_after(name: &str, goal: &str) -> bool {
+    let options = name
+        .strip_prefix(goal)
+        .and_then(|rest| rest.strip_prefix('-'));
+    let is_option = |part: &str| part.parse::<Method>().is_ok() || part.starts_with('j');
+    name == goal || options.is_some_and(|options| options.split('-').all(is_option))
+}
+
+/// Whether all these runs have the wanted plan, and at least one is not cancelled.
 fn holds_plan(runs: &[RunHeader], wanted: &Submission) -> bool {
     let is_wanted = |run: &RunHeader| with_defaults(wanted, run.method).matches(run);
     runs.iter().all(is_wanted) && runs.iter().any(|run| run.state != RunState::Cancelled)
 }
 
-/// Fills in what the command leaves open, so that it does not take up the checkpoint of other options.
+/// Fills in the default method and job count, so that a command does not resume a checkpoint made with other options.
 fn with_defaults(wanted: &Submission, stored: Method) -> Submission {
     let board = wanted.board;
-    // On a full board `auto` has meant join, and such a count is worth finishing.
+    // Earlier releases chose `join` for a full board, and such a count is worth finishing.
     let auto = if stored == Method::Join && board.is_full() {
         stored
     } else {
@@ -226,17 +240,19 @@ fn with_defaults(wanted: &Submission, stored: Method) -> Submission {
     }
 }
 
-/// Holds only what the arguments fix, so that the same command finds it whatever the defaults become.
+/// The checkpoint's directory name. It has only what the arguments give, so that it survives a change of defaults.
 fn name(wanted: &Submission) -> String {
-    let method = wanted.method.map(|method| method.to_string());
-    let parts = [
-        Some(goal_name(wanted)),
-        method,
-        wanted.jobs.map(|jobs| format!("j{jobs}")),
-    ];
-    parts.into_iter().flatten().collect::<Vec<_>>().join("-")
+    let mut name = goal_name(wanted);
+    if let Some(method) = wanted.method {
+        name += &format!("-{method}");
+    }
+    if let Some(jobs) = wanted.jobs {
+        name += &format!("-j{jobs}");
+    }
+    name
 }
 
+/// The part of a checkpoint's name that says what is counted: the board and the shard.
 fn goal_name(wanted: &Submission) -> String {
     let shard = wanted
         .shard
@@ -249,13 +265,12 @@ fn board_name(board: &Board) -> String {
     if board.is_full() {
         return format!("q{}", board.n());
     }
-    let hash = Sha256::digest(
-        board
-            .rows()
-            .iter()
-            .flat_map(|row| row.to_le_bytes())
-            .collect::<Vec<_>>(),
-    );
+    let rows: Vec<_> = board
+        .rows()
+        .iter()
+        .flat_map(|row| row.to_le_bytes())
+        .collect();
+    let hash = Sha256::digest(rows);
     format!("q{}-{hash:.16x}", board.n())
 }
 
@@ -264,7 +279,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn only_a_slight_automatic_checkpoint_of_a_good_total_is_removed() {
+    fn only_a_cheap_automatic_checkpoint_of_a_good_total_is_removed() {
         let home = tempfile::tempdir().unwrap();
         let dir = home.path().join("q20");
         for (checkpoint, state, core_seconds, is_kept) in [

@@ -1,4 +1,4 @@
-//! One count, from the opening of its checkpoint to its outcome.
+//! Runs one count in this process, from opening its checkpoint to its outcome.
 
 use std::time::{Duration, Instant};
 
@@ -15,7 +15,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::Args;
 use super::checkpoint::Checkpoint;
-use crate::hosting::{apply_audit, note_found, note_widened, out_of_budget, refusal};
+use crate::hosting::{apply_audit, note_found, note_widened, out_of_budget, wrong_directory};
 use crate::outcome::Outcome;
 use crate::shell;
 use crate::ssh::Fleet;
@@ -23,9 +23,11 @@ use crate::term::exit::Interrupted;
 use crate::term::logging;
 use crate::term::progress::{self, Progress};
 
-/// How long a count that cannot go on waits for the other machines that it is open to.
+/// How long a blocked count waits for another machine to join through `--listen` or `--ssh`.
 const TIME_TO_JOIN: Duration = Duration::from_secs(60);
 
+/// One count's coordinator, worker and ssh hosts. Call [`count`](Self::count), and then
+/// [`close`](Self::close) whether or not the count succeeded.
 struct Local<'a> {
     args: &'a Args,
     worker: nqueens_worker::Config,
@@ -34,9 +36,9 @@ struct Local<'a> {
     server: Option<Server>,
     fleet: Fleet,
     /// Whether the run had ended before this command began.
-    is_stored: bool,
-    /// Whether it has said that it waits for another machine.
-    has_said_why: bool,
+    was_finished: bool,
+    /// Whether the user has been told that the count waits for another machine.
+    has_noted_wait: bool,
 }
 
 pub async fn count(
@@ -46,7 +48,8 @@ pub async fn count(
     stop: &CancellationToken,
 ) -> anyhow::Result<Outcome> {
     let started = Instant::now();
-    let (worker, fleet) = (args.identity.apply(args.work.config()?), args.ssh.fleet()?);
+    let worker = args.identity.apply(args.work.config()?);
+    let fleet = args.ssh.fleet()?;
     let (checkpoint, coordinator) = Checkpoint::open(args, &wanted, &worker.host()).await?;
     let mut local = Local {
         args,
@@ -55,16 +58,18 @@ pub async fn count(
         checkpoint,
         server: None,
         fleet,
-        is_stored: false,
-        has_said_why: false,
+        was_finished: false,
+        has_noted_wait: false,
     };
+
     let counted = local.count(wanted, stop).await;
     let closed = local.close(stop).await;
     let (run, symmetric) = counted?;
     closed?;
-    if !local.is_stored {
+    if !local.was_finished {
         local.checkpoint.end(&run, local.worker.threads);
     }
+
     let mut outcome = Outcome::of(run, local.checkpoint.source())?;
     outcome.seconds = Some(started.elapsed().as_secs_f64());
     outcome.half_turn = symmetric.map(|counts| Count(counts.half_turn));
@@ -81,15 +86,15 @@ pub async fn count(
 }
 
 impl Local<'_> {
-    /// The run once it has ended, and its symmetric solutions if its board is full.
+    /// Returns the run once it has ended, with its symmetric solutions if the board is full.
     async fn count(
         &mut self,
         wanted: Submission,
         stop: &CancellationToken,
     ) -> anyhow::Result<(Run, Option<Symmetric>)> {
         let id = self.start(wanted).await?;
-        let run = if self.is_stored {
-            // Its checks may still be under way.
+        let run = if self.was_finished {
+            // The run's final checks may still be under way.
             stop.run_until_cancelled(self.coordinator.wait(&id))
                 .await
                 .ok_or(Interrupted)??
@@ -99,42 +104,47 @@ impl Local<'_> {
         Ok((run, self.coordinator.header(&id).await?.symmetric))
     }
 
-    /// Opens the port if asked to, and gives the id of the run, be it new or found.
+    /// Opens the port if asked to, and resumes the stored run or submits a new one. Returns the run's id.
     async fn start(&mut self, wanted: Submission) -> anyhow::Result<String> {
         let coordinator = &self.coordinator;
         let wanted = Submission {
             audit: self.audit_share(None),
             ..wanted
         };
+
         let Some(dir) = self.checkpoint.source() else {
             return Ok(coordinator.submit(wanted).await?.0.id);
         };
+
         let mut runs = coordinator.runs().await?;
         if let Some(other) = runs.iter().find(|run| !wanted.has_same_goal(run)) {
-            return Err(refusal(&wanted, dir, other, "give another --state"));
+            return Err(wrong_directory(&wanted, dir, other, "give another --state"));
         }
+
         runs.retain(|run| run.state != RunState::Cancelled);
         let found = runs
             .iter()
             .rfind(|run| wanted.matches(run))
             .filter(|_| !self.args.fresh)
             .map(|run| run.id.clone());
-        if let (None, Some(other), false) = (&found, runs.last(), self.args.fresh) {
-            return Err(refusal(
+        if found.is_none()
+            && !self.args.fresh
+            && let Some(other) = runs.last()
+        {
+            return Err(wrong_directory(
                 &wanted,
                 dir,
                 other,
                 "ask for that, give another --state, or start over with --fresh",
             ));
         }
+
         if self.args.listen.is_given() {
-            let listener = self
-                .args
-                .listen
-                .bind(dir, self.checkpoint.token_dir().unwrap_or(dir));
-            self.server =
-                Some(Server::start(coordinator, Role::Count, dir, Some(listener.await?)).await);
+            let token_dir = self.checkpoint.token_dir().unwrap_or(dir);
+            let listener = self.args.listen.bind(dir, token_dir).await?;
+            self.server = Some(Server::start(coordinator, Role::Count, dir, Some(listener)).await);
         }
+
         if let Some(id) = &found {
             coordinator.set_budget(id, wanted.budget).await?;
         }
@@ -146,19 +156,22 @@ impl Local<'_> {
                 coordinator.resume(&run.id).await?;
             }
         }
+
         let Some(id) = found else {
             return Ok(coordinator.submit(wanted).await?.0.id);
         };
+
         let header = coordinator.header(&id).await?;
         note_widened(&wanted, &header);
         apply_audit(coordinator, &header, self.audit_share(Some(&header))).await?;
         let run = coordinator.run(&id).await?;
         note_found(&run, dir);
-        self.is_stored = !run.state.is_open() && !may_be_reopened(&run);
+        self.was_finished = !run.state.is_open() && !may_be_reopened(&run);
         Ok(id)
     }
 
-    /// The share to give a new run, or one that was `found`. Work that a GPU or another machine may do is audited.
+    /// The audit share to set on a new run, or on the `found` one. Without `--audit`, audits are turned on when a
+    /// GPU or another machine may count.
     fn audit_share(&self, found: Option<&RunHeader>) -> Option<f64> {
         let needs_audits = found.is_none_or(|run| run.policy.audit == 0.0 && run.state.is_open());
         let has_other_hosts = self.args.is_open_to_others() || self.args.work.has_gpus();
@@ -169,17 +182,24 @@ impl Local<'_> {
 
     /// Runs the worker until the run ends or a signal comes.
     async fn work(&mut self, id: &str, stop: &CancellationToken) -> anyhow::Result<Run> {
-        let (dismissal, config) = (stop.child_token(), self.worker.clone());
+        let stop_worker = stop.child_token();
+        let config = self.worker.clone();
         let coordinator = self.coordinator.clone();
         self.fleet.start(&coordinator);
         let has_only_hosts = config.workers() == 0 && !self.args.listen.is_given();
         let no_host_left = self.fleet.failure();
+
         let worker = async {
             if config.workers() == 0 {
-                dismissal.cancelled().await;
+                stop_worker.cancelled().await;
                 return Ok(());
             }
-            nqueens_worker::work(&config, Route::Direct(in_process(&coordinator)), &dismissal).await
+            nqueens_worker::work(
+                &config,
+                Route::Direct(in_process(&coordinator)),
+                &stop_worker,
+            )
+            .await
         };
         tokio::pin!(worker);
         let ended = tokio::select! {
@@ -189,6 +209,7 @@ impl Local<'_> {
             run = self.follow(id) => Some(run?),
             stopped = &mut worker => stopped.map(|()| None)?,
         };
+
         let Some(run) = ended else {
             if let Some(dir) = self.checkpoint.dir() {
                 logging::note(format!(
@@ -198,9 +219,10 @@ impl Local<'_> {
             }
             return Err(Interrupted.into());
         };
+
         if self.args.listen.is_given() {
             // The coordinator would otherwise wait for this worker too when it dismisses the others.
-            dismissal.cancel();
+            stop_worker.cancel();
             worker.await?;
         }
         Ok(run)
@@ -208,9 +230,12 @@ impl Local<'_> {
 
     /// Shows the run's progress until it ends, and begins the checkpoint when that is due.
     async fn follow(&mut self, id: &str) -> anyhow::Result<Run> {
-        let (started, mut progress, mut is_open) = (Instant::now(), Progress::new(), false);
+        let started = Instant::now();
+        let mut progress = Progress::new();
+        let mut is_announced = false;
         let coordinator = self.coordinator.clone();
-        // A run that has ended is reopened when a host comes that has not counted it.
+
+        // A finished run is reopened if a new host joins to check it, so give the expected hosts time to join.
         while may_be_reopened(&coordinator.run(id).await?)
             && self
                 .awaits_workers(started, "only one host has checked the run")
@@ -218,18 +243,21 @@ impl Local<'_> {
         {
             tokio::time::sleep(progress::REFRESH).await;
         }
+
         let mut ended = std::pin::pin!(coordinator.wait(id));
         loop {
             if started.elapsed() >= self.args.checkpoint_after {
                 self.checkpoint.begin(&coordinator).await;
             }
-            if !is_open && self.checkpoint.dir().is_some() {
-                is_open = true;
+            if !is_announced && self.checkpoint.dir().is_some() {
+                is_announced = true;
                 self.open_to_watchers(id).await?;
             }
+
             if let Ok(run) = timeout(progress::REFRESH, &mut ended).await {
                 return Ok(run?);
             }
+
             let run = coordinator.run(id).await?;
             progress.update(&run);
             if let Some(spent) = run.spent_budget().filter(|_| run.stopped_by_budget) {
@@ -248,16 +276,15 @@ impl Local<'_> {
         }
     }
 
-    /// Whether a worker that this command has asked for may still join. If so, it says once `why` it needs one.
+    /// Whether an expected worker may still join. The first time, it tells the user `why` one is needed.
     async fn awaits_workers(&mut self, started: Instant, why: &str) -> anyhow::Result<bool> {
         let expected = self.worker.workers() + self.fleet.size();
-        let is_short = self.args.listen.is_given()
+        let expects_more = self.args.listen.is_given()
             || self.coordinator.status().await?.workers.len() < expected;
-        let awaits = is_short && started.elapsed() < TIME_TO_JOIN;
-        if awaits
-            && self.args.is_open_to_others()
-            && !std::mem::replace(&mut self.has_said_why, true)
-        {
+        let awaits = expects_more && started.elapsed() < TIME_TO_JOIN;
+
+        if awaits && self.args.is_open_to_others() && !self.has_noted_wait {
+            self.has_noted_wait = true;
             logging::note(format!(
                 "waiting a minute for another machine to join: {why}"
             ));
@@ -265,7 +292,7 @@ impl Local<'_> {
         Ok(awaits)
     }
 
-    /// Makes the command with which `advice` ends one that can be pasted.
+    /// If `advice` ends with a command in backticks, adds `--state DIR` to it, so that it can be pasted.
     fn with_state_option(&self, advice: &str) -> String {
         match advice.strip_suffix('`').zip(self.checkpoint.dir()) {
             Some((start, dir)) => {
@@ -300,7 +327,7 @@ impl Local<'_> {
     }
 }
 
-/// Whether it has ended with counts on one host's word, which another host would check.
+/// Whether the run has ended with results that only one host vouches for, which another host would check.
 fn may_be_reopened(run: &Run) -> bool {
     matches!(run.state, RunState::Done | RunState::Failed)
         && run

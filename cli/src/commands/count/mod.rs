@@ -1,4 +1,7 @@
-//! `nqueens count`: a coordinator and a worker in one process (`local`), which keep a `checkpoint`.
+//! `nqueens count`: a coordinator and a worker in one process.
+//!
+//! `local` runs one count, which `checkpoint` stores and [`resume`] describes for later. `table` runs `local` for a
+//! range of N. `symmetry` counts symmetric solutions directly, with no coordinator.
 
 mod args;
 mod checkpoint;
@@ -24,11 +27,13 @@ pub fn run(args: Args) -> anyhow::Result<()> {
             "with --threads 0 nobody would count: add --gpu, --ssh or --listen",
         ));
     }
+
     let n = match args.sizes.clone() {
         Some(Sizes::Range(sizes)) => return count_range(args, sizes),
         Some(Sizes::One(n)) => Some(n),
         None => None,
     };
+
     if args.b_file {
         return Err(exit::usage("--b-file needs a range of N, such as 0..16"));
     }
@@ -44,9 +49,11 @@ pub fn run(args: Args) -> anyhow::Result<()> {
             "{option} needs the full board, as no other has all eight symmetries"
         )));
     }
+
     if let Some(symmetry) = args.symmetry {
         return runtime::interruptible(move || symmetry.print(&args, board.n()));
     }
+
     let wanted = args.submission(board)?;
     with_stop(async |stop| {
         local::count(&args, wanted, args.unique, stop)
@@ -70,7 +77,7 @@ fn count_range(args: Args, sizes: RangeInclusive<usize>) -> anyhow::Result<()> {
             "a budget is for one count, and not for a range: give one N",
         ));
     }
-    // A mistake shows before the table begins.
+    // Check the options now, so that an error comes before the table's heading.
     args.submission(Board::full(1)?)?;
     args.work.config()?;
     match args.symmetry {

@@ -27,12 +27,15 @@ impl Symmetry {
         let mut rows = Vec::new();
         for n in sizes {
             let (count, seconds) = self.count(args, n)?;
-            match (args.output.json, args.b_file) {
-                (true, _) => rows.push(self.json(n, count, seconds)),
-                (_, true) => output::line(format_args!("{n} {count}"))?,
-                _ => output::line(format_args!("{n:>2}  {:>12}  {seconds:>9.3}", count.0))?,
+            if args.output.json {
+                rows.push(self.json(n, count, seconds));
+            } else if args.b_file {
+                output::line(format_args!("{n} {count}"))?;
+            } else {
+                output::line(format_args!("{n:>2}  {:>12}  {seconds:>9.3}", count.0))?;
             }
         }
+
         if args.output.json {
             output::json(&rows)
         } else {
@@ -49,20 +52,21 @@ impl Symmetry {
             Self::HalfTurn => Turn::Half,
             Self::QuarterTurn => Turn::Quarter,
         };
-        let (started, progress) = (Instant::now(), Mutex::new(Progress::new()));
-        let show = |done: usize, total: usize| {
-            let run = as_run(
-                n,
-                done as u64,
-                total as u64,
-                started.elapsed().as_secs_f64(),
-            );
-            progress
-                .lock()
-                .unwrap_or_else(PoisonError::into_inner)
-                .update(&run);
-        };
-        let count = turn.count(n, args.work.config()?.threads, &Control::default(), show)?;
+
+        let started = Instant::now();
+        let progress = Mutex::new(Progress::new());
+        let threads = args.work.config()?.threads;
+        let count = turn.count(
+            n,
+            threads,
+            &Control::default(),
+            |done: usize, total: usize| {
+                let seconds = started.elapsed().as_secs_f64();
+                let run = as_run(n, done as u64, total as u64, seconds);
+                let mut progress = progress.lock().unwrap_or_else(PoisonError::into_inner);
+                progress.update(&run);
+            },
+        )?;
         Ok((Count(count), started.elapsed().as_secs_f64()))
     }
 
@@ -78,7 +82,7 @@ impl Symmetry {
     }
 }
 
-/// The search's progress, with its parts as the jobs.
+/// Presents the search's progress as a run, with its parts as the jobs, so that it gets the usual progress bar.
 fn as_run(n: usize, done: u64, total: u64, seconds: f64) -> Run {
     let pace = done as f64 / seconds;
     Run {

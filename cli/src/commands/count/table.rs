@@ -25,19 +25,10 @@ pub async fn count(
 ) -> anyhow::Result<()> {
     // From n = 14, no total has more than n - 8 digits.
     let width = sizes.end().max(&14) - 8;
-    let print = |[n, total, unique, seconds, c]: [&str; 5]| match (args.output.json, args.b_file) {
-        (true, _) => Ok(()),
-        (_, true) => output::line(format_args!(
-            "{n} {}",
-            if args.unique { unique } else { total }
-        )),
-        _ => output::line(format_args!(
-            "{n:>2}  {total:>width$}  {unique:>width$}  {seconds:>9}  {c:>6}"
-        )),
-    };
     if !args.b_file {
-        print(["n", "total", "unique", "seconds", "c"])?;
+        print_row(args, width, ["n", "total", "unique", "seconds", "c"])?;
     }
+
     let mut rows = Vec::new();
     for n in sizes {
         let outcome = match n {
@@ -48,13 +39,29 @@ pub async fn count(
             c: outcome.total.and_then(|total| constant(n, total.0)),
             outcome,
         };
-        print(row.cells().each_ref().map(String::as_str))?;
+        print_row(args, width, row.cells().each_ref().map(String::as_str))?;
         rows.push(row);
     }
+
     if args.output.json {
         output::json(&rows)
     } else {
         Ok(())
+    }
+}
+
+/// Prints one row, unless the output is JSON. `width` is that of the two columns of counts.
+fn print_row(args: &Args, width: usize, cells: [&str; 5]) -> anyhow::Result<()> {
+    let [n, total, unique, seconds, c] = cells;
+    if args.output.json {
+        Ok(())
+    } else if args.b_file {
+        let count = if args.unique { unique } else { total };
+        output::line(format_args!("{n} {count}"))
+    } else {
+        output::line(format_args!(
+            "{n:>2}  {total:>width$}  {unique:>width$}  {seconds:>9}  {c:>6}"
+        ))
     }
 }
 

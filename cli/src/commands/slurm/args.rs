@@ -18,40 +18,42 @@ use crate::args::gpus::Gpus;
 pub struct Args {
     /// A directory that all nodes share. The result goes to DIR/total.
     pub dir: PathBuf,
-    /// The board's size.
+    /// The board's size, from 1 to 32.
     #[arg(allow_hyphen_values = true)]
     pub n: OsString,
-    /// Last, any options of `nqueens coordinator`, such as --shard 1-7/8, --max-core-hours 50000 or --audit 2%.
+    /// Any options of `nqueens coordinator`, such as --shard 1-7/8, --board FILE or --max-core-hours 50000. They
+    /// must come last. NQUEENS_LISTEN sets the coordinator's address.
     #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
     pub coordinator_options: Vec<OsString>,
-    /// The workers in the array.
+    /// The number of workers in the job array, from 1.
     #[arg(long, value_name = "W", default_value_t = 4, value_parser = value_parser!(u32).range(1..))]
     pub workers: u32,
-    /// The CPUs of each worker. Where Slurm counts hardware threads as CPUs, two make a core.
+    /// The CPUs of each worker, from 1 to 4096. Where Slurm counts hardware threads as CPUs, two make a core.
     #[arg(long, value_name = "C", default_value_t = 8, value_parser = value_parser!(u16).range(1..=4096))]
     pub cpus: u16,
-    /// Count on each worker's GPUs too. It asks for one, unless a list such as --gpu=0,1 or an option for sbatch says more.
+    /// Also count on GPUs. Each worker asks for one, unless a list such as --gpu=0,1 or an option for sbatch asks for more.
     #[arg(long)]
     pub gpu: Option<Gpus>,
-    /// The memory of each worker, such as 16GiB [default: 1GiB a CPU].
+    /// The memory that each worker asks for, from 128MiB, such as 16GiB. Its threads share three quarters of it.
+    /// The coordinator asks for 2GiB [default: 1GiB a CPU].
     #[arg(long, value_name = "SIZE", value_parser = parse_memory)]
     pub memory: Option<u64>,
-    /// The time limit of each job, as sbatch takes it. A job requeues itself before that.
+    /// The time limit of each Slurm job, in sbatch's format, from 4 minutes. A job requeues itself before the limit.
     #[arg(long, value_name = "T", default_value = "4:00:00", value_parser = time_limit)]
     pub time: String,
-    /// How long a worker waits for the coordinator before it frees its node: seconds, or such as 30m.
+    /// How long a worker waits for the coordinator before it frees its node: seconds, or a time such as 30m.
     #[arg(long, value_name = "TIME", default_value = "600", value_parser = parse_seconds)]
     pub give_up_after: u64,
-    /// An option for sbatch, such as --sbatch --partition=long. May be repeated, as may the next three.
+    /// Pass one word to every sbatch, such as --sbatch --partition=long. May be repeated.
     #[arg(long, value_name = "OPTION", allow_hyphen_values = true)]
     pub sbatch: Vec<OsString>,
-    /// An option for the coordinator's sbatch only.
+    /// Pass one word to the coordinator's sbatch only, such as --time=7-0. It overrides --sbatch. May be repeated.
     #[arg(long, value_name = "OPTION", allow_hyphen_values = true)]
     pub coordinator_sbatch: Vec<OsString>,
-    /// An option for the workers' sbatch only.
+    /// Pass one word to the workers' sbatch only. It overrides --sbatch. May be repeated.
     #[arg(long, value_name = "OPTION", allow_hyphen_values = true)]
     pub worker_sbatch: Vec<OsString>,
-    /// An option of `nqueens worker`, such as --worker-option --kernel=avx2.
+    /// Pass one word to `nqueens worker`, such as --worker-option --kernel=avx2. May be repeated.
     #[arg(long, value_name = "OPTION", allow_hyphen_values = true)]
     pub worker_option: Vec<OsString>,
     /// The program that the jobs run, at a path that every node sees [default: a copy of this one].
@@ -76,12 +78,13 @@ fn parse_seconds(text: &str) -> Result<u64, &'static str> {
         .ok_or("give seconds above 0, or a time such as 30m")
 }
 
-/// Takes the forms of sbatch's `--time`.
+/// Checks a value for sbatch's `--time`. A limit of 0 means none.
 fn time_limit(text: &str) -> Result<String, &'static str> {
     let is_endless = ["unlimited", "infinite", "-1"]
         .iter()
         .any(|word| text.eq_ignore_ascii_case(word));
-    match if is_endless { Some(0) } else { seconds(text) } {
+    let limit = if is_endless { Some(0) } else { seconds(text) };
+    match limit {
         None => Err("give MINUTES, HOURS:MINUTES:SECONDS or DAYS-HOURS, such as 4:00:00"),
         Some(1..240) => {
             Err("a job requeues itself up to 3 minutes before its limit, so give at least 4")
@@ -90,6 +93,7 @@ fn time_limit(text: &str) -> Result<String, &'static str> {
     }
 }
 
+/// Parses sbatch's time formats into seconds.
 fn seconds(time: &str) -> Option<u64> {
     let fields = time
         .split(['-', ':'])

@@ -1,4 +1,4 @@
-//! Finds now the mistakes that a job would find only after its wait in the queue.
+//! Checks the options at submission, so that a mistake does not show only after hours in the queue.
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -17,10 +17,10 @@ use super::inputs::{Inputs, remove_option};
 use crate::args::options::{MachineOptions, PlanOptions};
 use crate::args::{gpus, variables};
 use crate::board::BoardArgs;
-use crate::hosting::{out_of_budget, refusal};
+use crate::hosting::{out_of_budget, wrong_directory};
 use crate::term::exit;
 
-/// The options that `job.sh` gives each role.
+/// The options that `job.sh` sets for each role, with placeholder values. The user may not give them.
 const SET_FOR_COORDINATOR: [&str; 5] = [
     "--state=.",
     "--listen=0",
@@ -35,7 +35,7 @@ const SET_FOR_WORKER: [&str; 4] = [
     "--exit-when-done",
 ];
 
-/// What the options of both roles ask for.
+/// The checked options of the coordinator and the workers.
 pub struct Checked {
     pub wanted: Submission,
     pub coordinator: Inputs,
@@ -54,9 +54,8 @@ pub fn options(
         for_coordinator,
         &SET_FOR_COORDINATOR,
     )?;
-    // No more than parsed: the kernels of a login node say nothing of the others'.
+    // Only parse the worker's options: the login node may support other kernels than the compute nodes.
     let worker = parse(program, "worker", for_worker, &SET_FOR_WORKER)?;
-    let path = |matches: &ArgMatches, id| matches.get_one::<PathBuf>(id).cloned();
 
     if path(&coordinator, "board")
         .is_some_and(|file| file == Path::new("-") || file.starts_with("/dev"))
@@ -68,6 +67,7 @@ pub fn options(
     if coordinator.get_flag("insecure") {
         return Err(exit::usage("the jobs always have a token; drop --insecure"));
     }
+
     if let Some(authority) = path(&worker, "tls_ca") {
         read_certificates(&authority)?;
     }
@@ -76,6 +76,7 @@ pub fn options(
     {
         TlsFiles { certificate, key }.check()?;
     }
+
     let board = BoardArgs::from_arg_matches(&coordinator)?.board()?;
     let mut wanted = PlanOptions::from_arg_matches(&coordinator)?.submission(board);
     let mut for_coordinator = for_coordinator.to_vec();
@@ -87,13 +88,15 @@ pub fn options(
             for_coordinator.push(format!("--method={method}").into());
         }
     }
-    // The job sets its own variable for the threads.
+    // Check --threads only if it is on the command line, since the job overrides NQUEENS_THREADS.
     if worker.value_source("threads") == Some(ValueSource::CommandLine) {
         machine.check()?;
     }
+
     if let Some(method) = wanted.method {
         Plan::with_jobs(board, method, wanted.jobs.unwrap_or(1)).map_err(exit::usage)?;
     }
+
     Ok(Checked {
         wanted,
         coordinator: Inputs::new(&for_coordinator, &coordinator),
@@ -101,29 +104,30 @@ pub fn options(
     })
 }
 
+fn path(matches: &ArgMatches, id: &str) -> Option<PathBuf> {
+    matches.get_one::<PathBuf>(id).cloned()
+}
+
+/// Parses the user's options for the command `role`, together with those that the job sets.
 fn parse(
     program: &clap::Command,
     role: &str,
     given: &[OsString],
     set_by_job: &[&str],
 ) -> anyhow::Result<ArgMatches> {
-    let ours = super::Args::command();
     for flag in given.iter().filter_map(|word| word.to_str()).map(flag_of) {
         if set_by_job.iter().any(|set| flag_of(set) == flag) {
             return Err(exit::usage(format!(
                 "the job sets the {role}'s {flag} itself; leave it out"
             )));
         }
-        let is_ours = |long| {
-            ours.get_arguments()
-                .any(|argument| argument.get_long() == Some(long))
-        };
-        if role == "coordinator" && flag.strip_prefix("--").is_some_and(is_ours) {
+        if role == "coordinator" && is_slurm_option(flag) {
             return Err(exit::usage(format!(
                 "put {flag} before the coordinator's options"
             )));
         }
     }
+
     let command = variables::without_empty(program.clone());
     let words = ["nqueens", role]
         .into_iter()
@@ -139,6 +143,16 @@ fn parse(
     }
 }
 
+/// Whether the flag belongs to `nqueens slurm` itself.
+fn is_slurm_option(flag: &str) -> bool {
+    let Some(long) = flag.strip_prefix("--") else {
+        return false;
+    };
+    super::Args::command()
+        .get_arguments()
+        .any(|argument| argument.get_long() == Some(long))
+}
+
 fn flag_of(word: &str) -> &str {
     word.split_once('=').map_or(word, |(flag, _)| flag)
 }
@@ -150,12 +164,20 @@ pub fn state(dir: &Path, wanted: &Submission) -> anyhow::Result<bool> {
         Err(Error::NoState(_) | Error::Locked(_)) => return Ok(false),
         snapshot => snapshot?,
     };
+
     let runs = snapshot.runs();
     let Some(found) = runs.iter().rfind(|run| wanted.matches(run)) else {
-        return runs.last().map_or(Ok(false), |other| {
-            Err(refusal(wanted, dir, other, "give another directory"))
-        });
+        return match runs.last() {
+            Some(other) => Err(wrong_directory(
+                wanted,
+                dir,
+                other,
+                "give another directory",
+            )),
+            None => Ok(false),
+        };
     };
+
     let stored = snapshot.run(&found.id)?;
     let run = Run {
         budget: wanted.budget.or(stored.budget),

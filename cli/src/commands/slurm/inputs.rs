@@ -24,7 +24,7 @@ const FILE_OPTIONS: [&str; 6] = [
 /// One role's arguments, and the files that they or their variables name.
 pub struct Inputs {
     arguments: Vec<OsString>,
-    /// Each with its option, which also names the copy.
+    /// Each file with the option that gave it. The copy is named after the option.
     files: Vec<(&'static str, PathBuf)>,
 }
 
@@ -64,7 +64,7 @@ impl Inputs {
     }
 }
 
-/// Replaces `copy` at once, since a job may be reading it. A key stays as private as its original.
+/// Replaces `copy` atomically, since a job may be reading it. Permissions are kept, so that a key stays private.
 pub fn copy_file(original: &Path, copy: &Path) -> anyhow::Result<()> {
     replace(original, copy)
         .with_context(|| format!("cannot copy {} to {}", original.display(), copy.display()))

@@ -5,7 +5,7 @@
 #   job.sh worker NQUEENS DIR SECONDS [OPTIONS]
 #   job.sh trial NQUEENS DIR, which does nothing
 #
-# The lines that it puts first export the user's settings, and set `name`, `users_path` and `sbatch_options`.
+# `nqueens slurm` prepends lines that export the user's settings, and set `name`, `users_path` and `sbatch_options`.
 # shellcheck disable=SC2154
 set -uo pipefail
 
@@ -15,7 +15,7 @@ shift 3
 # Slurm's commands may be only on the user's PATH, which not every site exports.
 [[ $PATH == *"$users_path"* ]] || export PATH=$PATH:$users_path
 user=$(id -un)
-# One task of an array has the whole array's id as its own. Only a worker is such a task.
+# A worker is a task of an array. One task's SLURM_JOB_ID is the whole array's id, so name it as ARRAY_TASK.
 self=$SLURM_JOB_ID
 if [[ $role == worker ]]; then
     self=${SLURM_ARRAY_JOB_ID}_$SLURM_ARRAY_TASK_ID
@@ -39,7 +39,7 @@ queue_again() {
     fi
 }
 
-# Slurm ends a job at its time limit for good, and warns only once.
+# Slurm does not requeue a job at its time limit, and warns only once, so retry until the requeue succeeds.
 on_warning() {
     echo "time is nearly up: requeueing" >&2
     until queue_again; do
@@ -53,7 +53,7 @@ stop_children() {
     [[ -z $child ]] || kill "$child" 2>/dev/null
 }
 
-# If Slurm was out of reach from the warning until the limit, there is still time before its SIGKILL.
+# If Slurm was unreachable from the warning until the limit, try once more between SIGTERM and SIGKILL.
 on_termination() {
     stop_children
     if [[ $(scontrol show job "$self") == *Reason=TimeLimit* ]]; then
@@ -93,10 +93,10 @@ coordinator() {
     if ((status == 0)); then
         # A shard has no total.
         [[ ! -s $dir/total.new ]] || mv "$dir/total.new" "$dir/total"
-        # Those that run have heard that the count is done.
+        # Cancel only pending workers. Running ones have been told that the count is done.
         scancel --user="$user" --name="$name-worker" --state=PENDING
     elif ((status == 1 || status == 2)); then
-        # It has failed, or spent its budget.
+        # The coordinator has failed, or the run has spent its budget.
         scancel --user="$user" --name="$name-worker"
     fi
     return "$status"
@@ -120,14 +120,14 @@ worker() {
     done
 }
 
-# False once it has left the queue, or has served for so long that this worker should have reached it.
+# Fails if the coordinator has left the queue, or has been up for so long that this worker should have reached it.
 coordinator_may_return() {
     local state since
     state=$(squeue --all --noheader --user="$user" --name="$name-coordinator" --format=%T) || return 0
     case $state in
         '') false ;;
         RUNNING)
-            # An address from before its start is a dead node's, whose lock it may be waiting for.
+            # An address older than this start is a dead coordinator's. The new one may be waiting for its lock.
             [[ $dir/started -nt $dir/state/address ]] ||
                 ! since=$(stat --format=%Y "$dir/state/address" 2>/dev/null) || (($(date +%s) - since < $1))
             ;;

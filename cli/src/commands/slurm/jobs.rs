@@ -19,29 +19,30 @@ use super::{Args, inputs, script};
 use crate::shell;
 use crate::term::{logging, output};
 
-/// A job that names no memory is given a whole node's on many clusters.
+/// Always requested, because many clusters give a whole node's memory to a job that does not ask.
 const COORDINATOR_MEMORY: u64 = 2 * GIB;
 const MEMORY_PER_CPU: u64 = GIB;
 /// The copy of this program in `DIR/inputs`.
 const PROGRAM: &str = "nqueens";
 
-/// What the jobs of one count share.
+/// Submits the Slurm jobs of one count. Call [`prepare`](Self::prepare), then [`start`](Self::start), or
+/// [`add_workers`](Self::add_workers) if a coordinator is queued already, and last [`describe`](Self::describe).
 pub struct Jobs<'a> {
     args: &'a Args,
     checked: &'a Checked,
-    /// `--program`, which stays where it is.
+    /// `--program`, which is not copied.
     given_program: Option<PathBuf>,
     pub dir: PathBuf,
-    /// The stem of the names by which they find one another.
+    /// The prefix of the Slurm job names, by which the jobs find one another.
     name: String,
 }
 
-/// What sets a role's job apart.
+/// The settings in which the coordinator's job and the workers' job differ.
 struct Role<'a> {
     name: &'a str,
     log: &'a str,
     cpus: u16,
-    /// What we ask of sbatch, and then what the user does.
+    /// Our own options for sbatch. `user_options` follow and override them.
     options: Vec<String>,
     user_options: &'a [OsString],
     /// `--memory`.
@@ -57,14 +58,17 @@ impl<'a> Jobs<'a> {
         let dir = make_dir(&args.dir)
             .with_context(|| format!("cannot make the directory {}", args.dir.display()))?;
         let shown = dir.display();
-        // Slurm would drop it from the logs' paths.
+
+        // Slurm drops backslashes from the paths of logs.
         ensure!(
             !dir.as_os_str().as_bytes().contains(&b'\\'),
             "Slurm cannot log in {shown}; give a path with no backslash"
         );
+
         make_token(&dir.join("token")).with_context(|| format!("cannot write {shown}/token"))?;
-        // The user may have put one there, which every job would refuse.
+        // Check the token now: the user may have supplied an invalid one, which would fail every job.
         Token::read(&dir.join("token"))?;
+
         let name = format!(
             "nqueens-{:.10x}",
             Sha256::digest(dir.as_os_str().as_bytes())
@@ -86,7 +90,7 @@ impl<'a> Jobs<'a> {
         Job::find(&format!("{}-coordinator", self.name), cluster)
     }
 
-    /// For a count that `recount` or `import` has reopened. Its total is in doubt, and would end the workers.
+    /// Removes `DIR/total` after `recount` or `import` has reopened the count. Workers exit while that file exists.
     pub fn remove_total(&self) -> anyhow::Result<()> {
         let total = self.dir.join("total");
         if total.exists() {
@@ -105,8 +109,8 @@ impl<'a> Jobs<'a> {
         Ok(())
     }
 
-    /// Submits both roles, or neither. The first is not held meanwhile, because Slurm takes a held job
-    /// even if no node can run it.
+    /// Submits the coordinator and the workers, or neither. The coordinator is not submitted on hold, because
+    /// Slurm accepts a held job even if no node can run it. `count` is N and the coordinator's options.
     pub fn start(&self, count: &[OsString]) -> anyhow::Result<(Job, Job)> {
         self.refuse_finished()?;
         if self.given_program.is_none() {
@@ -114,8 +118,10 @@ impl<'a> Jobs<'a> {
                 env::current_exe().context("cannot find this program; give --program")?;
             inputs::copy_file(&original, &self.input(PROGRAM))?;
         }
-        // First, because an sbatch that times out may still have queued the job.
+
+        // Write this before submitting, because an sbatch that times out may still have queued the job.
         self.write("count", &lines(count))?;
+
         let coordinator = self.submit(&Role {
             name: "coordinator",
             log: "coordinator.log",
@@ -127,15 +133,10 @@ impl<'a> Jobs<'a> {
             arguments: &self.checked.coordinator.copy_to(&self.dir.join("inputs"))?,
         });
         let coordinator = coordinator.context("sbatch refused the coordinator")?;
+
+        let cluster = coordinator.cluster.as_deref().unwrap_or_default();
         let workers = self
-            .write(
-                "cluster",
-                coordinator
-                    .cluster
-                    .as_deref()
-                    .unwrap_or_default()
-                    .as_bytes(),
-            )
+            .write("cluster", cluster.as_bytes())
             .and_then(|()| self.submit_workers(&coordinator))
             .inspect_err(|_| withdraw(&coordinator))?;
         Ok((coordinator, workers))
@@ -154,6 +155,7 @@ impl<'a> Jobs<'a> {
                 self.dir.display()
             );
         }
+
         if let Some(board) = self.checked.coordinator.file("board") {
             let submitted = self.input("board");
             ensure!(
@@ -164,6 +166,7 @@ impl<'a> Jobs<'a> {
                 submitted.display()
             );
         }
+
         let workers = self.submit_workers(&coordinator)?;
         Ok((coordinator, workers))
     }
@@ -196,7 +199,7 @@ impl<'a> Jobs<'a> {
         if reason == "Dependency" {
             reason = self.reason_without_dependency(role, &job).unwrap_or(reason);
         }
-        if scheduler::is_lasting(&reason) {
+        if scheduler::is_permanent(&reason) {
             withdraw(&job);
             bail!(
                 "Slurm would never start it ({reason}), as it asks for more than its partition or account \
@@ -207,7 +210,8 @@ impl<'a> Jobs<'a> {
         Ok(job)
     }
 
-    /// A dependency hides every other reason, so this queues a job that asks for the same and does nothing.
+    /// Finds why a job would wait. Slurm reports a dependency before any other reason, so this queues a no-op job
+    /// with the same resources and no dependency.
     fn reason_without_dependency(&self, role: &Role, job: &Job) -> Option<String> {
         let options = job.cluster_option().into_iter().collect();
         let trial = Role {
@@ -218,12 +222,12 @@ impl<'a> Jobs<'a> {
         };
         let trial = self.submit_with_any_memory_option(&trial).ok()?;
         let reason = trial.reason();
-        // It may have run already.
+        // Ignore the error: the trial job may have run already.
         let _ = trial.cancel();
         Some(reason)
     }
 
-    /// Some clusters take only `--mem-per-cpu`, and one that keeps no account of memory takes neither.
+    /// Tries `--mem`, then `--mem-per-cpu`, then neither, since clusters differ in which they accept.
     fn submit_with_any_memory_option(&self, role: &Role) -> anyhow::Result<Job> {
         let has_variable =
             env::vars_os().any(|(name, _)| name.as_bytes().starts_with(b"SBATCH_MEM_PER_"));
@@ -232,9 +236,11 @@ impl<'a> Jobs<'a> {
         if is_named && role.memory.is_none() {
             return self.run_sbatch(role, None);
         }
+
         let mebibytes = role.memory.unwrap_or(role.default_memory).div_ceil(MIB);
         let for_all = format!("--mem={mebibytes}M");
         let for_each_cpu = format!("--mem-per-cpu={}M", mebibytes.div_ceil(role.cpus.into()));
+
         let mut submitted = self.run_sbatch(role, Some(&for_all));
         if is_memory_refused(&submitted) {
             submitted = self.run_sbatch(role, Some(&for_each_cpu));
@@ -242,7 +248,7 @@ impl<'a> Jobs<'a> {
         if is_memory_refused(&submitted) && role.memory.is_none() {
             let job = self.run_sbatch(role, None)?;
             logging::note(format!(
-                "the cluster refused {for_all}, so the {} job has its default",
+                "the cluster refused {for_all}, so the {} job gets the cluster's default memory",
                 role.name
             ));
             return Ok(job);
@@ -263,7 +269,7 @@ impl<'a> Jobs<'a> {
         Job::submit(&arguments)
     }
 
-    /// Of two options that disagree, sbatch takes the later.
+    /// The options for sbatch, in order of rising precedence: sbatch takes the later of two that disagree.
     fn sbatch_options(&self, role: &Role, memory: Option<&str>) -> Vec<OsString> {
         let time = format!("--time={}", self.args.time);
         let common = [
@@ -279,25 +285,29 @@ impl<'a> Jobs<'a> {
         ];
         let cpus = format!("--cpus-per-task={}", role.cpus);
         let name = format!("--job-name={}-{}", self.name, role.name);
-        let dir = self
+
+        // In the path of a log, sbatch reads `%` as the start of a placeholder.
+        let dir_parts: Vec<_> = self
             .dir
             .as_os_str()
             .as_bytes()
             .split(|&byte| byte == b'%')
-            .collect::<Vec<_>>()
-            .join(&b"%%"[..]);
+            .collect();
+        let dir = dir_parts.join(&b"%%"[..]);
         let log = [b"--output=", &dir[..], b"/logs/", role.log.as_bytes()].concat();
-        (common.into_iter().chain(memory).map(OsStr::new))
-            .chain(self.args.sbatch.iter().map(AsRef::as_ref))
-            .chain([cpus.as_ref()])
-            .chain(role.options.iter().map(AsRef::as_ref))
-            .chain(role.user_options.iter().map(AsRef::as_ref))
-            .chain([name.as_ref(), OsStr::from_bytes(&log)])
-            .map(OsStr::to_owned)
-            .collect()
+
+        let mut options = Vec::from(common.map(OsString::from));
+        options.extend(memory.map(OsString::from));
+        options.extend_from_slice(&self.args.sbatch);
+        options.push(cpus.into());
+        options.extend(role.options.iter().map(OsString::from));
+        options.extend_from_slice(role.user_options);
+        options.push(name.into());
+        options.push(OsStr::from_bytes(&log).into());
+        options
     }
 
-    /// What the jobs run. Workers that are added later get the copy that their coordinator runs.
+    /// The program that the jobs run. Workers that are added later run the same copy as their coordinator.
     fn program(&self) -> anyhow::Result<PathBuf> {
         let copy = self.input(PROGRAM);
         match &self.given_program {
@@ -318,25 +328,30 @@ impl<'a> Jobs<'a> {
     }
 
     pub fn describe(&self, coordinator: &Job, workers: &Job) -> anyhow::Result<()> {
-        let [state, address, token, total, logs] =
-            ["state", "state/address", "token", "total", "logs"]
-                .map(|name| quote(&self.dir.join(name)));
+        let state = quote(&self.dir.join("state"));
+        let address = quote(&self.dir.join("state/address"));
+        let token = quote(&self.dir.join("token"));
+        let total = quote(&self.dir.join("total"));
+        let logs = quote(&self.dir.join("logs"));
         let result = match self.checked.wanted.shard {
             Some(_) => format!("{state}, for `nqueens merge`"),
             None => total,
         };
+
         let program = quote(&self.program()?);
         let mut watch =
             format!("{program} status --watch --coordinator-file {address} --token-file {token}");
         if self.checked.worker.file("tls-ca").is_some() {
             watch += &format!(" --tls-ca {}", quote(&self.input("tls-ca")));
         }
+
         let scancel = coordinator
             .cluster_option()
             .map_or("scancel".into(), |option| format!("scancel {option}"));
         // By name, since added workers have other ids, as do jobs that could not be requeued.
         let stop =
             ["coordinator", "worker"].map(|role| format!("{scancel} --name={}-{role}", self.name));
+
         let lines = [
             format!("coordinator: job {}", coordinator.id),
             format!("workers:     job array {}", workers.id),
@@ -359,7 +374,7 @@ fn quote(path: &Path) -> String {
     shell::quote(&path.to_string_lossy())
 }
 
-/// A site words its own refusals, so the word is all there is to go by.
+/// Whether sbatch's error mentions memory. Each site words its own errors, so there is no better test.
 fn is_memory_refused(submitted: &anyhow::Result<Job>) -> bool {
     submitted
         .as_ref()
@@ -372,7 +387,7 @@ fn withdraw(job: &Job) {
     }
 }
 
-/// Links in a given path stay as they are, since they may lead elsewhere on other nodes.
+/// Makes `--program` absolute. Symlinks are not resolved, since they may point elsewhere on other nodes.
 fn find_program(given: &Path) -> anyhow::Result<PathBuf> {
     ensure!(
         is_program(given),
@@ -390,7 +405,7 @@ fn is_empty(file: &Path) -> bool {
     !fs::metadata(file).is_ok_and(|file| file.len() > 0)
 }
 
-/// Made here, because a worker may start before the coordinator could make it.
+/// Creates the token if there is none. The coordinator cannot do that, because a worker may start first.
 fn make_token(path: &Path) -> anyhow::Result<()> {
     if is_empty(path) {
         // `rand::random` is a cryptographic generator that the system seeds.
@@ -414,7 +429,7 @@ fn lines(words: &[OsString]) -> Vec<u8> {
         .collect()
 }
 
-/// sbatch takes only one of `--mem`, `--mem-per-cpu` and `--mem-per-gpu`.
+/// Whether the options already ask for memory. sbatch takes only one of `--mem`, `--mem-per-cpu` and `--mem-per-gpu`.
 pub fn names_memory<'a>(options: impl Iterator<Item = &'a OsString>) -> bool {
     options
         .map(|option| option.as_bytes())

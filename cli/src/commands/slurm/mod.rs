@@ -1,4 +1,7 @@
 //! `nqueens slurm`: submits a coordinator and an array of workers, which both run `job.sh`.
+//!
+//! `check` validates the options, and `inputs` copies the files that they name. `jobs` decides what to submit,
+//! `script` writes the batch script, and `scheduler` runs Slurm's commands.
 
 mod args;
 mod check;
@@ -23,6 +26,7 @@ pub fn run(mut args: Args, program: &clap::Command) -> anyhow::Result<()> {
                 .push(format!("--gres=gpu:{}", gpus.fewest()).into());
         }
     }
+
     let count: Vec<_> = iter::once(&args.n)
         .chain(&args.coordinator_options)
         .cloned()
@@ -33,6 +37,7 @@ pub fn run(mut args: Args, program: &clap::Command) -> anyhow::Result<()> {
             "--memory and an option for sbatch both ask for memory; drop one",
         ));
     }
+
     let jobs = Jobs::prepare(&args, &checked)?;
     let (coordinator, workers) = match jobs.find_coordinator()? {
         Some(coordinator) => jobs.add_workers(coordinator, &count)?,

@@ -9,9 +9,8 @@ use anyhow::{Context, anyhow, bail, ensure};
 
 /// How long a job that is ending gets to leave the queue, or to return to it.
 const ENDING_TIMEOUT: Duration = Duration::from_secs(60);
-/// Variables that Slurm's commands must not see. sbatch passes on those of a job that it runs in, and the
-/// new job would take any that Slurm does not set again for its own. The others hide or change jobs, or
-/// are meant for this machine's limits.
+/// Prefixes of the variables that are hidden from Slurm's commands. Inside a job, sbatch would pass that job's
+/// `SLURM_` values on to the new one. The others hide or change jobs, or are meant for this machine's limits.
 const WITHHELD: [&str; 7] = [
     "SLURM_ARRAY_",
     "SLURM_MEM_",
@@ -21,8 +20,8 @@ const WITHHELD: [&str; 7] = [
     "SBATCH_WAIT",
     "MALLOC_ARENA_MAX",
 ];
-/// Parts of the reasons for which a job waits until a person changes it or the cluster's limits.
-const LASTING_REASONS: [&str; 14] = [
+/// Substrings of the squeue reasons that keep a job pending until someone changes it or the cluster's limits.
+const PERMANENT_REASONS: [&str; 14] = [
     "PartitionConfig",
     "PartitionTimeLimit",
     "PartitionNodeLimit",
@@ -49,16 +48,12 @@ pub struct Job {
 impl Job {
     /// Runs sbatch.
     pub fn submit(arguments: &[OsString]) -> anyhow::Result<Self> {
-        let said = output_of(command("sbatch", None).arg("--parsable").args(arguments))?;
+        let stdout = output_of(command("sbatch", None).arg("--parsable").args(arguments))?;
         // A site's wrapper may print a greeting first.
-        let mut fields = said
-            .trim_end()
-            .lines()
-            .last()
-            .unwrap_or_default()
-            .split(';');
+        let last_line = stdout.trim_end().lines().last().unwrap_or_default();
+        let mut fields = last_line.split(';');
         let id = fields.next().and_then(|id| id.parse().ok());
-        let id = id.with_context(|| format!("sbatch gave no job id, but {said:?}"))?;
+        let id = id.with_context(|| format!("sbatch gave no job id, but {stdout:?}"))?;
         Ok(Self {
             id,
             cluster: fields.next().map(str::to_owned),
@@ -76,13 +71,14 @@ impl Job {
             &format!("--name={name}"),
         ]);
         squeue.arg(format!("--user={}", rustix::process::getuid().as_raw()));
+
         let deadline = Instant::now() + ENDING_TIMEOUT;
         loop {
-            let said =
+            let stdout =
                 output_of(&mut squeue).context("cannot tell whether this count is in the queue")?;
-            let mut rows = said.lines().filter_map(|line| line.split_once(' '));
+            let mut rows = stdout.lines().filter_map(|line| line.split_once(' '));
             match rows.find_map(|(id, state)| Some((id.parse().ok()?, state))) {
-                // Cancelled and requeued jobs look alike until then.
+                // While a job is completing, a cancelled one and a requeued one look alike, so wait.
                 Some((id, "COMPLETING")) => {
                     ensure!(
                         Instant::now() < deadline,
@@ -95,7 +91,7 @@ impl Job {
         }
     }
 
-    /// Why the job waits. Slurm gives a reason from the submission on. Empty if squeue fails.
+    /// The reason that squeue gives for a pending job, which is known right after submission. Empty if squeue fails.
     pub fn reason(&self) -> String {
         let mut squeue = command("squeue", self.cluster.as_deref());
         squeue.args([
@@ -104,8 +100,8 @@ impl Job {
             "--format=%r",
             &format!("--jobs={}", self.id),
         ]);
-        let said = output_of(&mut squeue).unwrap_or_default();
-        said.lines().last().unwrap_or_default().to_owned()
+        let stdout = output_of(&mut squeue).unwrap_or_default();
+        stdout.lines().last().unwrap_or_default().to_owned()
     }
 
     pub fn cancel(&self) -> anyhow::Result<()> {
@@ -119,8 +115,8 @@ impl Job {
 }
 
 /// Whether a job that waits for this reason can never start.
-pub fn is_lasting(reason: &str) -> bool {
-    LASTING_REASONS.iter().any(|part| reason.contains(part))
+pub fn is_permanent(reason: &str) -> bool {
+    PERMANENT_REASONS.iter().any(|part| reason.contains(part))
 }
 
 fn cluster_option(cluster: &str) -> String {
@@ -142,7 +138,7 @@ pub fn is_withheld(variable: &str) -> bool {
     WITHHELD.iter().any(|start| variable.starts_with(start))
 }
 
-/// What a program prints. If it fails, its words are the error; else they are passed on.
+/// Runs a command and returns its stdout. Its stderr becomes the error if it fails, and is shown as notes otherwise.
 fn output_of(command: &mut Command) -> anyhow::Result<String> {
     let program = command.get_program().display().to_string();
     let output = command.output().map_err(|error| match error.kind() {
@@ -151,14 +147,17 @@ fn output_of(command: &mut Command) -> anyhow::Result<String> {
         }
         _ => anyhow!("cannot run {program}: {error}"),
     })?;
-    let words = String::from_utf8_lossy(&output.stderr);
+
+    let stderr = String::from_utf8_lossy(&output.stderr);
     if !output.status.success() {
         bail!(
             "{} ({program}: {})",
-            words.trim().replace('\n', "; "),
+            stderr.trim().replace('\n', "; "),
             output.status
         );
     }
-    words.lines().for_each(crate::term::logging::note);
+    for line in stderr.lines() {
+        crate::term::logging::note(line);
+    }
     Ok(String::from_utf8_lossy(&output.stdout).into_owned())
 }

@@ -22,6 +22,7 @@ pub fn write(name: &str, sbatch_options: &[OsString]) -> anyhow::Result<NamedTem
         "users_path=",
         &env::var_os("PATH").unwrap_or_default(),
     )?)?;
+
     for (variable, value) in env::vars_os() {
         if variable.to_str().is_some_and(is_setting) {
             file.write_all(&line(&format!("export {}=", variable.display()), &value)?)?;
@@ -30,6 +31,7 @@ pub fn write(name: &str, sbatch_options: &[OsString]) -> anyhow::Result<NamedTem
     if logging::is_json() {
         file.write_all(b"export NQUEENS_LOG_FORMAT=json\n")?;
     }
+
     writeln!(file, "name={name}\nsbatch_options=(")?;
     for option in sbatch_options {
         file.write_all(&line("    ", option)?)?;
@@ -38,7 +40,7 @@ pub fn write(name: &str, sbatch_options: &[OsString]) -> anyhow::Result<NamedTem
     Ok(file)
 }
 
-/// Whether a job needs the variable. It has its own token, and Slurm stores the script.
+/// Whether to write the variable into the script. The token is left out: Slurm stores the script, and the job has its own.
 fn is_setting(variable: &str) -> bool {
     let is_plain = variable
         .bytes()

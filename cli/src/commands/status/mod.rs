@@ -1,4 +1,4 @@
-//! `nqueens status`: the facts of the page, in a terminal.
+//! `nqueens status`: what the status page shows, in a terminal. This module fetches the status, and `report` formats it.
 
 mod report;
 
@@ -28,7 +28,7 @@ const NEXT_LINE: Duration = Duration::from_secs(10);
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  nqueens status --coordinator big-server --watch")]
 pub struct Args {
-    /// Keep redrawing until interrupted. Off a terminal, add a line every 10 seconds.
+    /// Keep redrawing until interrupted. If stdout is not a terminal, print a line every 10 seconds.
     #[arg(long)]
     watch: bool,
     #[command(flatten)]
@@ -48,10 +48,12 @@ pub fn run(args: Args) -> anyhow::Result<()> {
                 return args.output.print(report::stopped(&status), &status);
             }
         };
+
         if !args.watch {
             let status = get(&remote).await?;
             return args.output.print(report::live(&status), &status);
         }
+
         let stop = runtime::stop_signal()?;
         stop.run_until_cancelled(watch(&control, args.output))
             .await
@@ -70,7 +72,7 @@ pub async fn get(remote: &Remote) -> anyhow::Result<Status> {
     serde_json::from_str(&reply.into_inner().json).context("cannot read the coordinator's status")
 }
 
-/// Shows the status again and again, also through the coordinator's outages.
+/// Shows the status repeatedly, and keeps trying while the coordinator is unreachable.
 async fn watch(control: &ControlOptions, output: Output) -> anyhow::Result<()> {
     let redraws = Term::stdout().is_term() && !console::is_dumb() && !output.json;
     let mut latest = String::new();

@@ -14,8 +14,10 @@ use crate::term::{progress, text};
 
 /// The width of the bar and of the chart.
 const WIDTH: usize = 40;
+/// The chart's bars, from no jobs to the peak.
+const BARS: [char; 9] = [' ', '▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
 
-/// Problems, runs and workers.
+/// The report for a running coordinator: problems, runs and workers.
 pub fn live(status: &Status) -> String {
     format!(
         "{}{}\n\n{}",
@@ -25,12 +27,12 @@ pub fn live(status: &Status) -> String {
     )
 }
 
-/// Leaves out the workers, and that work is late.
+/// The report for a stopped directory: only the serious problems, and the runs.
 pub fn stopped(status: &Status) -> String {
     problems(status.problems.iter().filter(|problem| problem.serious)) + &runs(status)
 }
 
-/// Open runs come first, so that a screen that holds only some shows those. Several get a line each above.
+/// Open runs come first, so that a small screen shows them. If there are several runs, a summary table precedes them.
 fn runs(status: &Status) -> String {
     let mut runs: Vec<&Run> = status.runs.iter().collect();
     runs.sort_by_key(|run| {
@@ -40,12 +42,13 @@ fn runs(status: &Status) -> String {
             Reverse(run.priority),
         )
     });
-    let lines =
-        (runs.len() > 1).then(|| table(&Vec::from_iter(runs.iter().map(|run| line(run))), 4));
-    let parts: Vec<String> = lines
-        .into_iter()
-        .chain(runs.iter().map(|run| self::run(run, status.taken_at)))
-        .collect();
+
+    let mut parts = Vec::new();
+    if runs.len() > 1 {
+        let rows = Vec::from_iter(runs.iter().map(|run| summary_row(run)));
+        parts.push(table(&rows, 4));
+    }
+    parts.extend(runs.iter().map(|run| self::run(run, status.taken_at)));
     if parts.is_empty() {
         "No runs. Add one with `nqueens submit N`.".into()
     } else {
@@ -53,7 +56,7 @@ fn runs(status: &Status) -> String {
     }
 }
 
-fn line(run: &Run) -> [String; 4] {
+fn summary_row(run: &Run) -> [String; 4] {
     let figure = match run.total {
         Some(total) if run.state == RunState::Done => total.to_string(),
         _ if run.state == RunState::Running => {
@@ -63,13 +66,13 @@ fn line(run: &Run) -> [String; 4] {
     };
     [
         printable(&text::run_name(run)),
-        tone(run).apply_to(run.state_name()).to_string(),
+        colour(run).apply_to(run.state_name()).to_string(),
         printable(&run.id),
         figure,
     ]
 }
 
-fn tone(run: &Run) -> Style {
+fn colour(run: &Run) -> Style {
     match run.state {
         RunState::Running => Style::new().cyan(),
         RunState::Done => Style::new().green(),
@@ -79,49 +82,53 @@ fn tone(run: &Run) -> Style {
 }
 
 fn problems<'a>(problems: impl Iterator<Item = &'a Problem>) -> String {
-    let paragraph = |problem: &Problem| {
-        let tone = if problem.serious {
-            Style::new().red()
-        } else {
-            Style::new().yellow()
-        };
-        let what = tone
-            .bold()
-            .apply_to(format!("! {}", printable(&problem.what)));
-        format!("{what}\n  {}\n\n", printable(&problem.advice))
+    problems.map(problem).collect()
+}
+
+fn problem(problem: &Problem) -> String {
+    let colour = if problem.serious {
+        Style::new().red()
+    } else {
+        Style::new().yellow()
     };
-    problems.map(paragraph).collect()
+    let what = colour
+        .bold()
+        .apply_to(format!("! {}", printable(&problem.what)));
+    format!("{what}\n  {}\n\n", printable(&problem.advice))
 }
 
 fn run(run: &Run, now: u64) -> String {
-    let (name, tone) = (style(printable(&text::run_name(run))).bold(), tone(run));
+    let name = style(printable(&text::run_name(run))).bold();
+    let colour = colour(run);
     let priority = if run.priority == 0 {
         String::new()
     } else {
         format!(", priority {}", run.priority)
     };
     let about = printable(&format!("run {}, {}{priority}", run.id, run.method));
-    let head = format!("{name}  {}  {about}", tone.apply_to(run.state_name()));
+    let mut text = format!("{name}  {}  {about}", colour.apply_to(run.state_name()));
+
     let is_counted = matches!(run.state, RunState::Done | RunState::Failed);
     let facts = if is_counted {
         result(run)
     } else {
-        under_way(run, now, &tone)
+        under_way(run, now, &colour)
     };
-    let facts = facts.into_iter().chain(checks(run)).chain(costs(run, now));
-    facts.fold(head, |text, (label, value)| {
-        format!("{text}\n  {} {value}", style(format!("{label:<11}")).dim())
-    })
+    for (label, value) in facts.into_iter().chain(checks(run)).chain(costs(run, now)) {
+        text += &format!("\n  {} {value}", style(format!("{label:<11}")).dim());
+    }
+    text
 }
 
+/// The lines of a run's report, each a label and a value.
 type Facts = Vec<(&'static str, String)>;
 
-fn under_way(run: &Run, now: u64, tone: &Style) -> Facts {
+fn under_way(run: &Run, now: u64, colour: &Style) -> Facts {
     let jobs = run.jobs;
     let filled = (WIDTH as f64 * jobs.done.min(jobs.total) as f64 / jobs.total as f64) as usize;
     let bar = format!(
         "{}{}",
-        tone.apply_to("█".repeat(filled)),
+        colour.apply_to("█".repeat(filled)),
         style("░".repeat(WIDTH - filled)).dim()
     );
     let pending = if run.state == RunState::Cancelled {
@@ -137,6 +144,7 @@ fn under_way(run: &Run, now: u64, tone: &Style) -> Facts {
         ("progress", format!("{bar} {}", text::percent(&jobs))),
         ("jobs", format!("{}: {places}", jobs.total)),
     ];
+
     if run.state == RunState::Running {
         facts.push(("now", progress::outlook(run)));
     }
@@ -147,6 +155,7 @@ fn under_way(run: &Run, now: u64, tone: &Style) -> Facts {
             .iter()
             .map(|count| ("waits for", printable(count))),
     );
+
     facts.push(("sum so far", run.solutions.to_string()));
     if let Some(projected) = run.projected {
         let scope = if run.shard.is_some() {
@@ -182,7 +191,7 @@ fn result(run: &Run) -> Facts {
 
 fn checks(run: &Run) -> impl Iterator<Item = (&'static str, String)> {
     run.checks.iter().map(|check| {
-        let (label, tone) = match check.outcome {
+        let (label, colour) = match check.outcome {
             CheckOutcome::Passed => ("checked", Style::new()),
             CheckOutcome::Failed => ("FAILED", Style::new().red()),
             CheckOutcome::Differs => ("differs", Style::new().yellow()),
@@ -196,36 +205,43 @@ fn checks(run: &Run) -> impl Iterator<Item = (&'static str, String)> {
         };
         (
             label,
-            tone.apply_to(printable(&format!("{}{figures}", check.summary)))
+            colour
+                .apply_to(printable(&format!("{}{figures}", check.summary)))
                 .to_string(),
         )
     })
 }
 
 fn costs(run: &Run, now: u64) -> Facts {
-    let (audits, conflicts) = (run.audits, run.conflicts);
-    let share = (audits.share * 100.0) as f32;
+    let mut facts = Facts::new();
     let end = run
         .ended_at
         .unwrap_or(now)
         .max(run.last_result_at.unwrap_or(0));
-    let chart = chart(&run.history, end).map(|chart| ("throughput", chart));
-    let on_gpus = (run.gpu_seconds > 0.0).then(|| ("GPU-hours", hours(run.gpu_seconds)));
-    let times = [("core-hours", hours(run.core_seconds))]
-        .into_iter()
-        .chain(on_gpus);
-    let (twice, by_two) = (audits.confirmed, run.confirmed_by_other_host);
-    let rest = [
-        (
-            "audits",
-            format!("{share}% of jobs: {twice} counted twice, {by_two} of them by two machines"),
+    if let Some(chart) = chart(&run.history, end) {
+        facts.push(("throughput", chart));
+    }
+
+    facts.push(("core-hours", hours(run.core_seconds)));
+    if run.gpu_seconds > 0.0 {
+        facts.push(("GPU-hours", hours(run.gpu_seconds)));
+    }
+
+    let share = (run.audits.share * 100.0) as f32;
+    let twice = run.audits.confirmed;
+    let by_two = run.confirmed_by_other_host;
+    facts.push((
+        "audits",
+        format!("{share}% of jobs: {twice} counted twice, {by_two} of them by two machines"),
+    ));
+    facts.push((
+        "conflicts",
+        format!(
+            "{} open, {} settled",
+            run.conflicts.open, run.conflicts.settled
         ),
-        (
-            "conflicts",
-            format!("{} open, {} settled", conflicts.open, conflicts.settled),
-        ),
-    ];
-    chart.into_iter().chain(times).chain(rest).collect()
+    ));
+    facts
 }
 
 /// The history up to `end` as a row of bars, each for the same number of whole periods.
@@ -243,17 +259,15 @@ fn chart(history: &Throughput, end: u64) -> Option<String> {
         .collect();
     bars.resize((periods / merged) as usize, 0);
     let peak = *bars.iter().max().filter(|&&peak| peak > 0)?;
-    let glyph = |jobs: &u64| {
-        [' ', '▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'][(jobs * 8).div_ceil(peak) as usize]
-    };
-    Some(format!(
-        "{} over {}",
-        bars.iter().map(glyph).collect::<String>(),
-        text::duration(span as f64)
-    ))
+
+    let row: String = bars
+        .iter()
+        .map(|jobs| BARS[(jobs * 8).div_ceil(peak) as usize])
+        .collect();
+    Some(format!("{row} over {}", text::duration(span as f64)))
 }
 
-/// A forecast that reaches over two days gives no time of day.
+/// The expected end of a run. If it is more than two days away, only the date.
 fn expected_end(now: u64, eta_seconds: f64) -> String {
     let mut end = moment(now.saturating_add(eta_seconds as u64));
     if eta_seconds > 2.0 * 86_400.0 {
@@ -280,13 +294,14 @@ fn workers(workers: &[Worker]) -> String {
         "HEARD",
     ];
     let head = head.map(|title| style(title).dim().to_string());
-    let mut namesakes = HashMap::<&str, usize>::new();
-    workers
-        .iter()
-        .for_each(|worker| *namesakes.entry(&worker.name).or_default() += 1);
+
+    let mut name_counts = HashMap::<&str, usize>::new();
+    for worker in &workers {
+        *name_counts.entry(&worker.name).or_default() += 1;
+    }
     let rows = workers
         .iter()
-        .map(|worker| row(worker, namesakes[worker.name.as_str()] > 1));
+        .map(|worker| row(worker, name_counts[worker.name.as_str()] > 1));
     table(&Vec::from_iter([head].into_iter().chain(rows)), 4)
 }
 
@@ -325,9 +340,12 @@ mod tests {
 
     use super::*;
 
+    fn evil() -> String {
+        "a\x1b]0;b\x07\r\u{9b}2J\x08\u{202e}".to_owned()
+    }
+
     #[test]
     fn no_string_of_the_status_can_steer_a_terminal() {
-        let evil = || "a\x1b]0;b\x07\r\u{9b}2J\x08\u{202e}".to_owned();
         let checks = vec![Check {
             outcome: CheckOutcome::Failed,
             summary: evil(),

@@ -4,13 +4,13 @@ use crate::args::options::MachineOptions;
 use crate::ledger_file::LedgerFile;
 use crate::term::output::Output;
 
-/// Check a ledger without a coordinator: every job there once and unaltered, and its total. It takes pnqueens' rowsets_N.csv too.
+/// Check a ledger without a coordinator: that every job is there once and unaltered, and its total. Also reads rowsets_N.csv of pnqueens.
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  nqueens verify q24.csv --recount 100 --seed 'my own words'")]
 pub struct Args {
     #[command(flatten)]
     pub file: LedgerFile,
-    /// Also count this many jobs again, chosen from the ledger's hash.
+    /// Also count this many jobs again. They are chosen from the ledger's hash, so everyone gets the same ones.
     #[arg(
         long,
         value_name = "K",
@@ -18,7 +18,7 @@ pub struct Args {
         allow_negative_numbers = true
     )]
     pub recount: usize,
-    /// Choose them from this text too, which the ledger's author cannot have known.
+    /// Choose the jobs of --recount from this text too. Pick it after the ledger is published, so that its author cannot predict them.
     #[arg(
         long,
         value_name = "TEXT",
@@ -26,7 +26,7 @@ pub struct Args {
         allow_hyphen_values = true
     )]
     pub seed: Option<String>,
-    /// Choose them among the jobs that this host counted.
+    /// Choose the jobs of --recount among those that this host counted.
     #[arg(
         long,
         value_name = "NAME",
@@ -34,7 +34,7 @@ pub struct Args {
         conflicts_with = "job"
     )]
     pub host: Option<String>,
-    /// Also count this job again. Repeat it, or give a list such as 3,17.
+    /// Also count this job again. Repeat it, or give a list such as 3,17. These jobs add nothing to the confidence of --recount.
     #[arg(
         long,
         value_name = "J",

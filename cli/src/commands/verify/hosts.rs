@@ -50,7 +50,7 @@ fn row(work: &HostWork, has_gpus: bool) -> [String; 11] {
     ]
 }
 
-/// It has each job once, however many hosts have counted it.
+/// The row for the whole run, which has each job once, however many hosts counted it.
 fn row_of_run(survey: &Survey, has_gpus: bool) -> [String; 11] {
     let whole = HostWork {
         host: "all hosts".into(),

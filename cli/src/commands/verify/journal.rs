@@ -11,18 +11,22 @@ use sha2::{Digest, Sha256};
 use crate::term::logging;
 use crate::user_counts;
 
-/// A line for each job. It holds nothing from the ledger, so it serves any ledger that leads to the
-/// same jobs. No other choice of jobs reads it, or one that was given up would pass for new counts for ever.
+/// A file with a line for each recounted job. Call [`resume`](Self::resume), [`add`](Self::add) for each job, and
+/// [`end`](Self::end).
+///
+/// It holds nothing from the ledger, so it serves any ledger that leads to the same jobs. Each choice of jobs
+/// has its own file, so that the counts of an abandoned recount are not reused by other recounts for ever.
 pub struct Journal {
     path: PathBuf,
     file: File,
 }
 
 impl Journal {
-    /// Opens that of this plan, kernel, program and choice of jobs, and gives `recount` the counts that it has.
+    /// Opens the journal of this plan, kernel, program and choice of jobs, and gives its counts to `recount`.
     pub fn resume(plan: &Plan, kernel: &str, recount: &mut Recount) -> io::Result<Self> {
         let home = user_counts::home().ok_or_else(|| io::Error::other(user_counts::NO_HOME))?;
-        let (board, program) = (plan.board(), env!("VERSION_AND_COMMIT"));
+        let board = plan.board();
+        let program = env!("VERSION_AND_COMMIT");
         let name = format!(
             "{:?} {} {} {} {kernel} {program} {:?}",
             board.rows(),
@@ -36,6 +40,7 @@ impl Journal {
             board.n(),
             Sha256::digest(name)
         ));
+
         user_counts::make_home();
         let file = File::options()
             .read(true)
@@ -56,20 +61,20 @@ impl Journal {
             .write_all(format!("\n{}", line(job, tally)).as_bytes())
     }
 
-    /// Removes it once it has served, so that asking again counts again.
+    /// Removes the journal of a finished recount, so that the same command counts again. Otherwise says how to resume.
     pub fn end(self, is_finished: bool) {
-        if !is_finished {
+        if is_finished {
+            let _ = fs::remove_file(self.path);
+        } else {
             logging::note(format_args!(
                 "stopped; the same command resumes from {}",
                 self.path.display()
             ));
-        } else {
-            let _ = fs::remove_file(self.path);
         }
     }
 }
 
-/// It ends in a check value, since a damaged count would be held against the ledger.
+/// One line of the journal. It ends in a checksum, since a damaged count would be blamed on the ledger.
 fn line(job: u64, Tally { count, balance }: Tally) -> String {
     let values = format!(
         "{job} {count} {}",

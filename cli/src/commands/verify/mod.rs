@@ -1,4 +1,8 @@
 //! `nqueens verify`: whether a ledger proves its total.
+//!
+//! This module checks our own ledgers, and `row_sets` the files of pnqueens. `recount` counts a sample of jobs
+//! again, and saves its progress in a `journal`. `report` and `hosts` print the findings, and `verdict` gives
+//! the exit status.
 
 mod args;
 mod hosts;
@@ -31,8 +35,9 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     choice.seed = args.seed.clone();
     choice.host = args.host.clone();
     choice.jobs = args.job.iter().copied().collect();
+
     let file = args.file.clone();
-    match runtime::interruptible(move || file.read_either())? {
+    match runtime::interruptible(move || file.read_evidence())? {
         Evidence::Ledger(ledger) => verify(&args, *ledger, choice),
         Evidence::RowSets(file) => {
             runtime::interruptible(move || row_sets::run(&args, *file, &choice))
@@ -41,20 +46,24 @@ pub fn run(args: Args) -> anyhow::Result<()> {
 }
 
 fn verify(args: &Args, mut ledger: Ledger<File>, choice: Choice) -> anyhow::Result<()> {
-    let (file, machine) = (args.file.clone(), args.machine.clone());
-    let read = move || {
-        let counters = machine.counters(ledger.header().method)?;
-        let recount = ledger
-            .choose(&choice)
-            .with_context(|| format!("cannot recount {file}"))?;
-        anyhow::Ok((ledger.check(), ledger, recount, counters))
-    };
+    let file = args.file.clone();
+    let machine = args.machine.clone();
     let (mut checks, mut ledger, recount, counters) = runtime::block_on(async {
         let stop = runtime::stop_signal()?;
-        let (checks, ledger, mut recount, mut counters) = stop
-            .run_until_cancelled(spawn_blocking(read))
+        let checking = spawn_blocking(move || {
+            let counters = machine.counters(ledger.header().method)?;
+            let recount = ledger
+                .choose(&choice)
+                .with_context(|| format!("cannot recount {file}"))?;
+            anyhow::Ok((ledger.check(), ledger, recount, counters))
+        });
+        let joined = stop
+            .run_until_cancelled(checking)
             .await
-            .ok_or(Interrupted)???;
+            .ok_or(Interrupted)?;
+        let checked = joined?;
+        let (checks, ledger, mut recount, mut counters) = checked?;
+
         // From here on a signal ends only the counting, so that what has been checked is reported.
         let control = Arc::new(Control::default());
         let on_signal = Arc::clone(&control);
@@ -75,13 +84,13 @@ fn verify(args: &Args, mut ledger: Ledger<File>, choice: Choice) -> anyhow::Resu
     })?;
     checks.push(ledger.judge(&recount));
 
-    let as_shard = |cause| match &ledger.header().shard {
-        Some(shard) => format!(
-            "{cause}. It is shard {shard}, which has a total only with the others: see `nqueens merge`"
-        ),
-        None => cause,
-    };
-    let failure = failure(ledger.survey(), &checks).map(as_shard);
+    let mut failure = failure(ledger.survey(), &checks);
+    if let (Some(cause), Some(shard)) = (&mut failure, &ledger.header().shard) {
+        *cause += &format!(
+            ". It is shard {shard}, which has a total only with the others: see `nqueens merge`"
+        );
+    }
+
     let is_finished = recount.jobs_left().is_empty();
     let recounted = Recounted::new(
         &recount,
@@ -89,14 +98,16 @@ fn verify(args: &Args, mut ledger: Ledger<File>, choice: Choice) -> anyhow::Resu
         args.host.clone(),
         counters.kernel(),
     );
-    // Closing a stopped GPU would wait for the work that it has queued.
+    // Leak the counters: closing a stopped GPU would wait for the work that it has queued.
     std::mem::forget(counters);
+
     let report = Report::new(
         &ledger,
         &checks,
         recounted,
         failure.is_none() && is_finished,
     );
+
     let printed = if args.output.json {
         output::json(&report)
     } else {

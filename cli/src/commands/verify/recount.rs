@@ -19,36 +19,39 @@ pub fn count(
     control: &Control,
 ) -> anyhow::Result<()> {
     let mut journal = Journal::resume(plan, &counters.kernel(), recount)
-        .map_err(note_loss)
+        .map_err(note_journal_error)
         .ok();
-    let (left, mut done) = (recount.jobs_left(), recount.jobs_done().len() as u64);
+    let left = recount.jobs_left();
+    let mut done = recount.jobs_done().len() as u64;
     let all = done + left.len() as u64;
     if done > 0 {
         logging::note(format_args!(
             "resuming: this machine has counted {done} of the {all} jobs already"
         ));
     }
+
     note_cost(left.len(), survey);
     let mut progress = Progress::new();
     let counted = counters.count(plan, left.into_iter(), control, |counted| {
         recount.take(counted.job, counted.tally);
-        journal.take_if(|journal| {
-            journal
-                .add(counted.job, counted.tally)
-                .map_err(note_loss)
-                .is_err()
-        });
+        if let Some(open) = &mut journal
+            && let Err(error) = open.add(counted.job, counted.tally)
+        {
+            note_journal_error(error);
+            journal = None;
+        }
         tracing::debug!(job = counted.job, "counted");
         done += 1;
         progress.update_task("recount", done, all, "jobs");
     });
+
     if let Some(journal) = journal {
         journal.end(recount.jobs_left().is_empty());
     }
     counted
 }
 
-/// Says what so many jobs took the run, if that is long.
+/// Tells the user how long this many jobs took in the original run, if that is long.
 fn note_cost(jobs: usize, survey: &Survey) {
     let share = jobs as f64 / survey.counted.max(1) as f64;
     let mut times = Vec::new();
@@ -63,12 +66,12 @@ fn note_cost(jobs: usize, survey: &Survey) {
     if !times.is_empty() {
         let time = times.join(" and ");
         logging::note(format_args!(
-            "counting {jobs} jobs again, which took the run about {time}"
+            "counting {jobs} jobs again, which originally took about {time}"
         ));
     }
 }
 
-fn note_loss(cause: io::Error) {
+fn note_journal_error(cause: io::Error) {
     logging::note(format_args!(
         "an interrupted recount will start over, since its counts cannot be kept: {cause}"
     ));

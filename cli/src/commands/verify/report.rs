@@ -20,7 +20,7 @@ pub struct Report<'a> {
     method: &'a str,
     plan_version: u32,
     jobs: u64,
-    /// The one that the ledger records.
+    /// The commit that the ledger records.
     commit: Option<&'a str>,
     #[serde(flatten)]
     survey: &'a Survey,
@@ -34,7 +34,7 @@ pub struct Report<'a> {
     recount: Option<Recounted>,
 }
 
-/// All that it takes to repeat a recount.
+/// What a reader needs to repeat a recount.
 #[derive(Serialize)]
 pub struct Recounted {
     jobs: Vec<u64>,
@@ -69,7 +69,8 @@ impl<'a> Report<'a> {
         recount: Option<Recounted>,
         verified: bool,
     ) -> Self {
-        let (run, survey) = (ledger.header(), ledger.survey());
+        let run = ledger.header();
+        let survey = ledger.survey();
         Self {
             verified,
             total: survey.total.filter(|_| verified),
@@ -190,9 +191,9 @@ pub fn write_colours(out: &mut dyn Write, by_colour: Option<&ByColour>) -> io::R
             out,
             "colours  solutions by the number of queens on the more crowded colour"
         )?;
-        by_colour
-            .iter()
-            .try_for_each(|(queens, solutions)| writeln!(out, "{queens:>11}  {solutions}"))?;
+        for (queens, solutions) in by_colour.iter() {
+            writeln!(out, "{queens:>11}  {solutions}")?;
+        }
     }
     Ok(())
 }
@@ -208,18 +209,14 @@ pub fn write_total(out: &mut dyn Write, survey: &Survey, total: Option<Count>) -
     }
 }
 
-/// Ascending ids, as in `2, 5-9`.
+/// Formats ascending job ids, as in `2, 5-9`.
 fn ranges(jobs: &[u64]) -> String {
-    let range = |jobs: &[u64]| match jobs {
-        [first, _, .., last] => format!("{first}-{last}"),
-        _ => jobs
-            .iter()
-            .map(u64::to_string)
-            .collect::<Vec<_>>()
-            .join(", "),
-    };
-    jobs.chunk_by(|one, next| one + 1 == *next)
-        .map(range)
-        .collect::<Vec<_>>()
-        .join(", ")
+    let mut parts = Vec::new();
+    for consecutive in jobs.chunk_by(|one, next| one + 1 == *next) {
+        match consecutive {
+            [first, _, .., last] => parts.push(format!("{first}-{last}")),
+            _ => parts.extend(consecutive.iter().map(u64::to_string)),
+        }
+    }
+    parts.join(", ")
 }

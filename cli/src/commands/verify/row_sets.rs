@@ -1,4 +1,4 @@
-//! `verify` of a file of pnqueens.
+//! `verify` for a `rowsets_N.csv` file of pnqueens.
 
 use std::fs::File;
 use std::io::{self, Write};
@@ -29,7 +29,7 @@ struct Report<'a> {
 
 #[derive(Serialize)]
 struct Recounted<'a> {
-    /// As `--white-rows` takes them.
+    /// Hexadecimal masks, as `--white-rows` takes them.
     row_sets: Vec<String>,
     seed: Option<&'a str>,
     kernel: &'static str,
@@ -52,6 +52,7 @@ pub fn run(args: &Args, mut file: RowSets<File>, choice: &Choice) -> anyhow::Res
             "a GPU counts only by stars, and row sets are counted by join: drop --gpu",
         ));
     }
+
     let mut recount = file
         .choose(choice)
         .with_context(|| format!("cannot recount {}", args.file))?;
@@ -59,11 +60,10 @@ pub fn run(args: &Args, mut file: RowSets<File>, choice: &Choice) -> anyhow::Res
     let mut checks = file.check();
     checks.push(file.judge(&recount));
 
-    let (survey, row_sets) = (
-        file.survey(),
-        Vec::from_iter(recount.jobs_done().iter().map(|mask| format!("{mask:08x}"))),
-    );
+    let survey = file.survey();
+    let row_sets = Vec::from_iter(recount.jobs_done().iter().map(|mask| format!("{mask:08x}")));
     let failure = failure(survey, &checks);
+
     let recounted = Recounted {
         row_sets,
         seed: args.seed.as_deref(),
@@ -80,6 +80,7 @@ pub fn run(args: &Args, mut file: RowSets<File>, choice: &Choice) -> anyhow::Res
         checks: &checks,
         recount: (!recounted.row_sets.is_empty()).then_some(recounted),
     };
+
     let printed = if args.output.json {
         output::json(&report)
     } else {
@@ -88,20 +89,20 @@ pub fn run(args: &Args, mut file: RowSets<File>, choice: &Choice) -> anyhow::Res
     conclude(args, failure, printed)
 }
 
-/// Counts each row set as `count --white-rows` would, and says on which kernel.
+/// Counts each row set as `count --white-rows` would. Returns the kernel that it used.
 fn count(args: &Args, full: &Board, recount: &mut Recount) -> anyhow::Result<Kernel> {
-    let (pool, masks, mut progress) = (
-        args.machine.pool(Method::Join)?,
-        recount.jobs_left(),
-        Progress::new(),
-    );
+    let pool = args.machine.pool(Method::Join)?;
+    let masks = recount.jobs_left();
+    let mut progress = Progress::new();
     for (done, &mask) in (0..).zip(&masks) {
         let plan = Plan::new(full.with_white_rows(mask)?, Method::Join);
-        let show = |_| progress.update_task("recount", done, masks.len() as u64, "row sets");
+        let count = pool.total(&plan, &Control::default(), |_| {
+            progress.update_task("recount", done, masks.len() as u64, "row sets")
+        })?;
         recount.take(
             mask,
             Tally {
-                count: pool.total(&plan, &Control::default(), show)?,
+                count,
                 balance: None,
             },
         );

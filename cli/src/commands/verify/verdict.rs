@@ -17,7 +17,7 @@ pub fn failure(survey: &Survey, checks: &[Check]) -> Option<String> {
         .or(failed.map(|check| check.detail.clone()))
 }
 
-/// A closed pipe must not turn a failure into status 0.
+/// Combines the verdict with the result of printing the report. A closed pipe must not turn a failure into status 0.
 pub fn conclude(
     args: &Args,
     failure: Option<String>,
@@ -26,7 +26,6 @@ pub fn conclude(
     match (failure, printed) {
         (_, Err(error)) if !error.is::<ClosedPipe>() => Err(error),
         (Some(failure), _) => bail!("{} does not verify: {failure}", args.file),
-
         (None, _) => Ok(()),
     }
 }

@@ -1,4 +1,4 @@
-//! A host as people name it.
+//! Parses and formats the name of one ssh host.
 
 use std::fmt;
 use std::net::Ipv6Addr;
@@ -7,7 +7,7 @@ use std::str::FromStr;
 
 use nqueens_ledger::MAX_NAME;
 
-/// `[USER@]HOST[:PORT]`. It holds no character that ssh, or a shell in its settings, takes for more than text.
+/// `[USER@]HOST[:PORT]`. Parsing rejects any character that is special to ssh or to a shell that its settings run.
 #[derive(Clone, Debug)]
 pub struct Host {
     user: Option<String>,
@@ -19,17 +19,17 @@ pub struct Host {
 }
 
 impl Host {
-    /// What names it to `ssh`.
+    /// The arguments that make `ssh` connect to this host.
     pub fn arguments(&self) -> Vec<String> {
-        let port = self
-            .port
-            .into_iter()
-            .flat_map(|port| ["-p".into(), port.to_string()]);
-        port.chain(["--".into(), format!("{}{}", self.login(), self.machine)])
-            .collect()
+        let mut arguments = Vec::new();
+        if let Some(port) = self.port {
+            arguments.extend(["-p".into(), port.to_string()]);
+        }
+        arguments.extend(["--".into(), format!("{}{}", self.login(), self.machine)]);
+        arguments
     }
 
-    /// Its worker's name in the status and the ledger, where the user's has no place.
+    /// The worker's name in the status and the ledger: the host and port, without the user.
     pub fn name(&self) -> String {
         match self.port {
             Some(port) if self.machine.contains(':') => format!("[{}]:{port}", self.machine),
@@ -63,30 +63,24 @@ impl FromStr for Host {
         const FORM: &str =
             "write [USER@]HOST[:PORT], with letters, digits, dots, dashes and underscores";
         let text = text.trim();
-        let (user, place) = text
-            .rsplit_once('@')
-            .map_or((None, text), |(user, place)| (Some(user), place));
-        let is_ipv6 = |text: &str| text.parse::<Ipv6Addr>().is_ok();
+        let (user, place) = match text.rsplit_once('@') {
+            Some((user, place)) => (Some(user), place),
+            None => (None, text),
+        };
         let (machine, port) = match place.rsplit_once(':') {
-            Some((machine, port)) if !is_ipv6(place) && !port.ends_with(']') => (
-                machine,
-                Some(
-                    port.parse()
-                        .map_err(|_| "a port is a number from 1 to 65535")?,
-                ),
-            ),
+            Some((machine, port)) if !is_ipv6(place) && !port.ends_with(']') => {
+                let port = port
+                    .parse()
+                    .map_err(|_| "a port is a number from 1 to 65535")?;
+                (machine, Some(port))
+            }
             _ => (place, None),
         };
         let machine = machine
             .strip_prefix('[')
             .and_then(|rest| rest.strip_suffix(']'))
             .unwrap_or(machine);
-        let is_word = |word: &str| {
-            word.starts_with(|c: char| c.is_ascii_alphanumeric() || c == '_')
-                && word
-                    .chars()
-                    .all(|c| c.is_ascii_alphanumeric() || "._-@".contains(c))
-        };
+
         let is_valid = text.len() <= MAX_NAME
             && user.is_none_or(is_word)
             && (is_word(machine) || is_ipv6(machine));
@@ -98,6 +92,18 @@ impl FromStr for Host {
         };
         is_valid.then_some(host).ok_or(FORM)
     }
+}
+
+fn is_ipv6(text: &str) -> bool {
+    text.parse::<Ipv6Addr>().is_ok()
+}
+
+/// Whether a user or host name is plain text to ssh and to a shell.
+fn is_word(word: &str) -> bool {
+    word.starts_with(|c: char| c.is_ascii_alphanumeric() || c == '_')
+        && word
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || "._-@".contains(c))
 }
 
 #[cfg(test)]
@@ -123,10 +129,8 @@ mod tests {
             ),
         ] {
             let host: Host = typed.parse().unwrap();
-            assert_eq!(
-                (&*host.arguments().join(" "), &*host.name()),
-                (arguments, name)
-            );
+            assert_eq!(host.arguments().join(" "), arguments);
+            assert_eq!(host.name(), name);
         }
     }
 

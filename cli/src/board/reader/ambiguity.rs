@@ -1,6 +1,8 @@
-//! The check after every parser: a reading that is absurd must give way to one that is sound.
+//! Detects a board file that probably means something other than its usual reading.
 //!
-//! If no reading of a file is sound, the usual one stands, so queens that really attack still count 0.
+//! If the usual reading is implausible, such as queens that attack each other, and another legend gives a plausible
+//! one, the user is asked to choose. Columns from 1 are accepted with a warning. If no reading is plausible, the
+//! usual one is kept, so queens that really attack still count 0.
 
 use nqueens_search::Square;
 
@@ -15,21 +17,21 @@ const OTHER_MEANINGS: [(char, Mark, &str, &str); 4] = [
     ('0', Mark::Blocked, "--blocked-mark 0", "--queen-mark 1"),
 ];
 
-/// `parse` reads the file under a legend.
+/// Chooses the reading of a file, or fails if it is ambiguous. `parse` reads the file under a given legend.
 pub fn choose(
     legend: Legend,
     parse: impl Fn(Legend) -> Result<Position, String>,
 ) -> Result<Position, String> {
     let usual = parse(legend);
     if let Ok(position) = &usual {
-        let Some(absurdity) = absurdity(position) else {
+        let Some(flaw) = flaw(position) else {
             return usual;
         };
         let mut options = Vec::new();
         for (symbol, mark, option, usual_option) in OTHER_MEANINGS {
             // A board that has a mark for something does not use a second one for it.
-            let is_open = legend.named(symbol).is_none() && !has_any(position, mark);
-            if is_open && sound(parse(legend.with(symbol, mark))).is_some() {
+            let is_possible = legend.named(symbol).is_none() && !has_any(position, mark);
+            if is_possible && plausible(parse(legend.with(symbol, mark))).is_some() {
                 options.retain(|&earlier| earlier != usual_option);
                 options.extend([option, usual_option]);
             }
@@ -37,15 +39,16 @@ pub fn choose(
         if !options.is_empty() {
             let options = options.join(", or ");
             return Err(format!(
-                "its marks are ambiguous, since as usually read {absurdity}: give {options}"
+                "its marks are ambiguous, since with their usual meaning {flaw}: give {options}"
             ));
         }
     }
-    let from_one = sound(parse(Legend {
+
+    let from_one = plausible(parse(Legend {
         numbering: Numbering::FromOne,
         ..legend
     }));
-    let Some(size_first) = sound(parse(Legend {
+    let Some(size_first) = plausible(parse(Legend {
         numbering: Numbering::SizeFirst,
         ..legend
     })) else {
@@ -61,18 +64,15 @@ pub fn choose(
     ))
 }
 
-fn sound(reading: Result<Position, String>) -> Option<Position> {
-    reading
-        .ok()
-        .filter(|position| absurdity(position).is_none())
+fn plausible(reading: Result<Position, String>) -> Option<Position> {
+    reading.ok().filter(|position| flaw(position).is_none())
 }
 
-/// Why nobody is likely to have meant this position.
-fn absurdity(
-    Position {
+/// Why nobody is likely to have meant this position, if so.
+fn flaw(position: &Position) -> Option<&'static str> {
+    let Position {
         n, queens, blocked, ..
-    }: &Position,
-) -> Option<&'static str> {
+    } = position;
     if Square::attacking_pair(queens).is_some() {
         Some("its queens attack each other")
     } else if (0..*n).any(|row| blocked.iter().filter(|square| square.row == row).count() == *n) {
