@@ -24,6 +24,7 @@ fn run() -> Result<(), Box<dyn Error>> {
         }
         return Err("usage: profile DEVICE N JOBS".into());
     };
+
     let plan = Plan::new(Board::full(n)?, Method::Stars);
     let mut device = Device::open(index)?;
     let mut profile = Profile::default();

@@ -24,7 +24,7 @@ pub enum Error {
     )]
     NoDriver(String),
     /// The list of devices has no such index.
-    #[error("there is no device {index}: this machine has {}", list(.devices))]
+    #[error("there is no device {index}: this machine has {}", list_devices(.devices))]
     NoSuchDevice {
         /// The index that was asked for.
         index: usize,
@@ -32,12 +32,12 @@ pub enum Error {
         devices: Vec<DeviceInfo>,
     },
     /// Every GPU was asked for, and there are only software devices.
-    #[error("this machine has no GPU, only {}: `--gpu=INDEX` takes a software device", list(.0))]
+    #[error("this machine has no GPU, only {}: `--gpu=INDEX` takes a software device", list_devices(.0))]
     NoGpu(Vec<DeviceInfo>),
-    /// The job is of another method.
+    /// The job's method is not `stars`.
     #[error("a GPU counts by the stars method only")]
     NotStars,
-    /// The device's memory does not hold the board's tables and its shortest lists.
+    /// The device has too little memory for the board's tables and its shortest lists.
     #[error(
         "{0} has too little free memory for this board: end other programs that use it, or count without it"
     )]
@@ -73,7 +73,7 @@ pub enum Error {
     Stopped(#[from] Stopped),
 }
 
-fn list(devices: &[DeviceInfo]) -> String {
+fn list_devices(devices: &[DeviceInfo]) -> String {
     devices
         .iter()
         .map(DeviceInfo::to_string)
@@ -91,7 +91,7 @@ pub(crate) enum Fault {
 }
 
 impl Fault {
-    pub(crate) fn on(self, device: &DeviceInfo) -> Error {
+    pub(crate) fn into_error(self, device: &DeviceInfo) -> Error {
         let device = device.clone();
         match self {
             Self::OutOfMemory => Error::OutOfMemory(device),
@@ -105,7 +105,7 @@ impl Fault {
 impl From<ClError> for Fault {
     fn from(error: ClError) -> Self {
         match error.0 {
-            // A driver may allocate a buffer only when it is first used, so any call can give these.
+            // A driver may allocate a buffer only when it is first used, so any call can fail for lack of memory.
             CL_MEM_OBJECT_ALLOCATION_FAILURE | CL_INVALID_BUFFER_SIZE | CL_OUT_OF_HOST_MEMORY => {
                 Self::OutOfMemory
             }

@@ -3,7 +3,7 @@
 use std::ffi::c_int;
 use std::sync::atomic::Ordering;
 
-use crate::listing::HAS_DRIVERS;
+use crate::listing::DRIVERS_LOADED;
 
 // SAFETY: this is the C library's signature, and the call is sound with any status.
 unsafe extern "C" {
@@ -12,10 +12,10 @@ unsafe extern "C" {
 
 /// Ends the process at once if it has loaded a driver. Flush any output first.
 ///
-/// A usual exit runs the driver's destructors. After a stop its threads may still be compiling or counting,
-/// and those destructors would wait for them or free what they use.
+/// A normal exit runs the driver's destructors. After a stop, the driver's threads may still be compiling
+/// or counting, and the destructors would wait for those threads or free memory that they use.
 pub fn exit_if_loaded(status: u8) {
-    if HAS_DRIVERS.load(Ordering::Relaxed) {
+    if DRIVERS_LOADED.load(Ordering::Relaxed) {
         _exit(status.into());
     }
 }

@@ -6,13 +6,13 @@ use std::fmt;
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct DeviceInfo {
-    /// Its place in the list of [`devices`](crate::devices).
+    /// The device's index in the list of [`devices`](crate::devices).
     pub index: usize,
-    /// The driver's name for it.
+    /// The name that the driver gives the device.
     pub name: String,
     /// False for a software device, which runs on the processor.
     pub is_gpu: bool,
-    /// Its memory, in bytes.
+    /// The device's memory, in bytes.
     pub memory: u64,
 }
 

@@ -23,22 +23,22 @@ const EXTEND: &str = include_str!("kernels/extend.cl");
 const COUNT_TAILS: &str = include_str!("kernels/count_tails.cl");
 const MULTIPLY: &str = include_str!("kernels/multiply.cl");
 
-/// `count_tails` is compiled for each number of columns that a stem leaves, and the copy for this many
-/// serves fewer too. Few classes of large boards leave fewer, and small boards compile less.
-const FEWEST_LEFT: usize = 7;
+/// `count_tails` is compiled once for each number of columns that a stem leaves free. Smaller numbers
+/// share the copy for this number. That is rare on large boards, and saves compile time on small ones.
+const MIN_COLUMNS_LEFT: usize = 7;
 
-/// What differs between makers. It changes no result.
+/// The kernels' settings that depend on the device's vendor. They affect only the speed.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Tuning {
     /// The work-items of a group: 32 or 64.
     pub(crate) group_size: usize,
-    /// Whether to spend other instructions to halve the counts of bits.
+    /// Whether to use carry-save addition, which halves the popcounts but adds other instructions.
     pub(crate) carry_save: bool,
 }
 
 impl Tuning {
     pub(crate) fn for_device(device: ClDevice) -> Self {
-        // Only AMD's GPUs answer this. They count bits as quickly as they add.
+        // Only AMD's GPUs answer this query. Their popcount is as fast as an addition.
         match device.wavefront_width_amd() {
             Ok(64) => Self {
                 group_size: 64,
@@ -56,17 +56,18 @@ impl Tuning {
     }
 }
 
+/// The compiled kernels. For each block, call `fill` for every part of its tables, and then `multiply`.
 pub(crate) struct Kernels {
     tuning: Tuning,
     extend: Kernel,
     multiply: Kernel,
-    /// By the columns that a stem leaves. Each is compiled when it is first needed.
+    /// Keyed by the number of columns that a stem leaves free. Each copy is compiled when it is first needed.
     count_tails: BTreeMap<usize, Kernel>,
 }
 
-/// One launch of `extend`.
-struct Row {
-    /// For each table, in four bits.
+/// One launch of `extend`, which adds a queen in one more row.
+struct ExtendLaunch {
+    /// The row to add for each table, as line / 2, packed by [`nibbles`].
     rows: u64,
     row_parity: usize,
     /// The columns that the sets are drawn from.
@@ -74,7 +75,7 @@ struct Row {
     column_parity: usize,
     /// Which of those columns may take the queen, counted from the lowest.
     choices: u32,
-    /// The columns in each set.
+    /// The number of columns in each set, with the new queen.
     size: usize,
 }
 
@@ -95,7 +96,8 @@ impl Kernels {
         })
     }
 
-    /// Adds a part to its tables, unless a level of its lists needs more than `capacity` placements.
+    /// Queues the launches that add a part to its tables. If a level needs more than `capacity`
+    /// placements, they change no table, and the report says so.
     pub(crate) fn fill(
         &mut self,
         context: &Context,
@@ -107,13 +109,14 @@ impl Kernels {
         assert!(capacity <= workspace.capacity && part.tables.end <= set.tables);
         let n = workspace.n;
         let group_size = self.tuning.group_size;
-        let rows = rows_to_add(n, tables, set, part);
+        let launches = extend_launches(n, tables, set, part);
 
+        // Build the lists, a row at a time. The two levels take turns as parent and child.
         let mut parents = &workspace.root;
         let mut parent_sets = 0;
-        for (level, row) in rows.iter().enumerate() {
+        for (level, launch) in launches.iter().enumerate() {
             let children = &workspace.levels[level % 2];
-            let sets = offload::sets(row.columns.count_ones() as usize, row.size).len();
+            let sets = offload::sets(launch.columns.count_ones() as usize, launch.size).len();
             let arguments = [
                 buffer(&parents.placements),
                 buffer(&parents.spans),
@@ -121,13 +124,13 @@ impl Kernels {
                 buffer(&children.placements),
                 buffer(&children.spans),
                 buffer(&workspace.sets),
-                uint(first_set(row.size)),
+                uint(first_set(launch.size)),
                 buffer(&workspace.ranks),
-                Argument::Ulong(row.rows),
-                uint(row.row_parity),
-                Argument::Ulong(nibbles(bits(row.columns))),
-                uint(row.column_parity),
-                Argument::Uint(row.choices),
+                Argument::Ulong(launch.rows),
+                uint(launch.row_parity),
+                Argument::Ulong(nibbles(bits(launch.columns))),
+                uint(launch.column_parity),
+                Argument::Uint(launch.choices),
                 queue.report(),
                 uint(level),
                 Argument::Uint(capacity),
@@ -147,12 +150,15 @@ impl Kernels {
             parent_sets = sets;
         }
 
+        // Add each member's last two queens to the last lists, and count them into the tables.
         let stem = tables.block.stems[set.colour];
         let stem_rows = stem.count_ones() as usize;
         assert_eq!(stem_rows + 2, tables.queens[set.colour]);
         let tails = tables.block.members[set.colour]
             .iter()
             .map(|member| member ^ stem);
+        let lower_rows = nibbles(tails.clone().map(|tail| tail.trailing_zeros() as usize));
+        let upper_rows = nibbles(tails.clone().map(|tail| tail.ilog2() as usize));
         let arguments = [
             buffer(&parents.placements),
             buffer(&parents.spans),
@@ -160,17 +166,15 @@ impl Kernels {
             uint(first_set(stem_rows)),
             buffer(&workspace.ranks),
             Argument::Uint(all_lines(n, EVEN)),
-            Argument::Ulong(nibbles(
-                tails.clone().map(|tail| tail.trailing_zeros() as usize),
-            )),
-            Argument::Ulong(nibbles(tails.clone().map(|tail| tail.ilog2() as usize))),
+            Argument::Ulong(lower_rows),
+            Argument::Ulong(upper_rows),
             uint(set.colour),
             uint(tails.len()),
             buffer(&workspace.tables),
             uint(set.first_cell + part.tables.start * tables.height * LANES),
             uint(tables.height),
             queue.report(),
-            uint(rows.len() - 1),
+            uint(launches.len() - 1),
             Argument::Uint(capacity),
         ];
         let kernel = self.count_tails(context, width(n, EVEN) - stem_rows)?;
@@ -188,7 +192,7 @@ impl Kernels {
         Ok(())
     }
 
-    /// Adds the count and the balance of a block, whose tables are full, to the report.
+    /// Queues the launches that add a block's count and balance to the report. Its tables must be filled.
     pub(crate) fn multiply(
         &self,
         queue: &mut Queue,
@@ -201,8 +205,8 @@ impl Kernels {
             tables.height.div_ceil(group_size),
             block.members[BLACK].len(),
         ];
-        for (&pivot, other) in block.pivots.iter().zip(&tables.sets[1..]) {
-            let mut first_cells = [other.first_cell; 2];
+        for (&pivot, unshared) in block.pivots.iter().zip(&tables.sets[1..]) {
+            let mut first_cells = [unshared.first_cell; 2];
             first_cells[block.shared_colour] = tables.sets[0].first_cell;
             let is_partner = pivot != block.pivots[0];
             let arguments = [
@@ -237,8 +241,8 @@ impl Kernels {
         Ok(())
     }
 
-    fn count_tails(&mut self, context: &Context, left: usize) -> Result<&Kernel, Fault> {
-        match self.count_tails.entry(left.max(FEWEST_LEFT)) {
+    fn count_tails(&mut self, context: &Context, columns_left: usize) -> Result<&Kernel, Fault> {
+        match self.count_tails.entry(columns_left.max(MIN_COLUMNS_LEFT)) {
             Entry::Occupied(compiled) => Ok(compiled.into_mut()),
             Entry::Vacant(missing) => {
                 let Tuning {
@@ -268,30 +272,31 @@ fn compile(context: &Context, sources: &[&str], macros: &str) -> Result<Program,
     }
 }
 
-/// The fixed quarter's rows, which differ between the tables, and then the stem's.
-fn rows_to_add(n: usize, tables: &Tables, set: &TableSet, part: &Part) -> Vec<Row> {
-    let other = 1 - set.colour;
-    let others = &tables.block.members[other][part.tables.clone()];
+/// The launches of `extend` for a part: first the fixed quarter's rows, which differ between the tables,
+/// and then the stem's rows.
+fn extend_launches(n: usize, tables: &Tables, set: &TableSet, part: &Part) -> Vec<ExtendLaunch> {
+    let other_colour = 1 - set.colour;
+    let others = &tables.block.members[other_colour][part.tables.clone()];
     let fixed: Vec<Vec<usize>> = others
         .iter()
-        .map(|member| central_first(n, all_lines(n, other) ^ member, other))
+        .map(|member| central_first(n, all_lines(n, other_colour) ^ member, other_colour))
         .collect();
-    let mut rows = Vec::new();
+
+    let mut launches = Vec::new();
     for (placed, &choices) in part.choices.iter().enumerate() {
-        rows.push(Row {
+        launches.push(ExtendLaunch {
             rows: nibbles(fixed.iter().map(|of_table| of_table[placed])),
-            row_parity: other,
+            row_parity: other_colour,
             columns: set.odd_columns,
             column_parity: ODD,
             choices,
             size: placed + 1,
         });
     }
-    for (placed, row) in central_first(n, tables.block.stems[set.colour], set.colour)
-        .into_iter()
-        .enumerate()
-    {
-        rows.push(Row {
+
+    let stem_rows = central_first(n, tables.block.stems[set.colour], set.colour);
+    for (placed, row) in stem_rows.into_iter().enumerate() {
+        launches.push(ExtendLaunch {
             rows: nibbles([row; LANES].into_iter()),
             row_parity: set.colour,
             columns: all_lines(n, EVEN),
@@ -300,7 +305,7 @@ fn rows_to_add(n: usize, tables: &Tables, set: &TableSet, part: &Part) -> Vec<Ro
             size: placed + 1,
         });
     }
-    rows
+    launches
 }
 
 /// Central rows attack the most squares, so placing them first keeps the lists short.
@@ -310,7 +315,7 @@ fn central_first(n: usize, rows: u32, parity: usize) -> Vec<usize> {
     rows
 }
 
-/// Packs up to 16 numbers below 16.
+/// Packs up to 16 numbers of four bits each, with the first in the lowest bits.
 fn nibbles(numbers: impl Iterator<Item = usize>) -> u64 {
     numbers
         .enumerate()
@@ -318,6 +323,7 @@ fn nibbles(numbers: impl Iterator<Item = usize>) -> u64 {
         .sum()
 }
 
+/// Packs a star's members, in 16 bits each.
 fn star(members: &[u32]) -> Argument {
     let mut packed = [0; 4];
     for (index, &member) in members.iter().enumerate() {

@@ -17,9 +17,21 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 //!
-//! Inside, `pipeline` turns blocks into steps and keeps several queued. A step fills a `part` of a block's
-//! `tables` or multiplies them, by launching the `kernels` on the buffers of a `workspace`. The `queue`
-//! gives back each step's `report`.
+//! # How the modules fit
+//!
+//! `listing` finds a `device`, whose `engine` owns the OpenCL objects. `self_check` tests it before a
+//! board's first job. For each job, a `pipeline` turns blocks into *steps* and keeps several in the
+//! `queue`. A step either fills a `part` of a block's `tables` or multiplies the tables. It does so by
+//! launching the `kernels` on the buffers of a `workspace`, and it ends with a `report` to the host.
+//!
+//! # Words
+//!
+//! - A *placement* is some queens that do not attack each other, kept as the diagonals that they take.
+//! - A *list* holds a table's placements that use one set of columns.
+//! - A *level* is all the lists after one more row has a queen.
+//! - A star's members share all their rows but two. The shared rows are the *stem*, and a member's own two
+//!   are its *tail*.
+//! - A table's *fixed quarter* is its queens in odd columns. They are placed first, and then the stem's.
 
 mod device;
 mod engine;

@@ -12,14 +12,14 @@ use opencl3::platform::get_platforms;
 use crate::{DeviceInfo, Error};
 
 /// Whether this process has asked OpenCL for its devices, which loads the drivers.
-pub(crate) static HAS_DRIVERS: AtomicBool = AtomicBool::new(false);
+pub(crate) static DRIVERS_LOADED: AtomicBool = AtomicBool::new(false);
 
 /// Every OpenCL device, software devices included. A machine without any gives [`Error::NoDriver`].
 pub fn devices() -> Result<Vec<DeviceInfo>, Error> {
     Ok(find_all()?.into_iter().map(|(info, _)| info).collect())
 }
 
-/// Every GPU among the [`devices`], which is at least one.
+/// Every GPU among the [`devices`]. A machine with only software devices gives [`Error::NoGpu`].
 pub fn gpus() -> Result<Vec<DeviceInfo>, Error> {
     let (gpus, software): (Vec<_>, _) = devices()?.into_iter().partition(|device| device.is_gpu);
     if gpus.is_empty() {
@@ -29,7 +29,7 @@ pub fn gpus() -> Result<Vec<DeviceInfo>, Error> {
     }
 }
 
-/// One of the [`devices`].
+/// The device with this index among the [`devices`].
 pub fn device(index: usize) -> Result<DeviceInfo, Error> {
     find(index).map(|(info, _)| info)
 }
@@ -50,6 +50,7 @@ fn find_all() -> Result<Vec<(DeviceInfo, ClDevice)>, Error> {
     if cfg!(target_feature = "crt-static") {
         return Err(Error::StaticProgram);
     }
+
     let all = ask_drivers().map_err(|error| Error::NoDriver(explain(error)))?;
     if all.is_empty() {
         return Err(Error::NoDriver("OpenCL lists no device".into()));
@@ -60,29 +61,32 @@ fn find_all() -> Result<Vec<(DeviceInfo, ClDevice)>, Error> {
 fn explain(error: ClError) -> String {
     match error.0 {
         DLOPEN_RUNTIME_LOAD_FAILED => "the OpenCL loader is not installed".into(),
-        CL_PLATFORM_NOT_FOUND_KHR => "the OpenCL loader knows of none".into(),
+        CL_PLATFORM_NOT_FOUND_KHR => "the OpenCL loader lists no driver".into(),
         _ => format!("OpenCL gives {error}"),
     }
 }
 
 fn ask_drivers() -> Result<Vec<(DeviceInfo, ClDevice)>, ClError> {
-    // A driver starts on its first call, and some do not survive a second thread's call meanwhile.
+    // A driver initialises on its first call, and some crash if a second thread calls meanwhile.
     static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
-    let _turn = ONE_AT_A_TIME.lock().unwrap_or_else(PoisonError::into_inner);
+    let _guard = ONE_AT_A_TIME.lock().unwrap_or_else(PoisonError::into_inner);
+
     let platforms = get_platforms()?;
-    HAS_DRIVERS.store(true, Ordering::Relaxed);
+    DRIVERS_LOADED.store(true, Ordering::Relaxed);
+
     let mut all = Vec::new();
     for platform in platforms {
         for id in platform.get_devices(CL_DEVICE_TYPE_ALL)? {
             let device = ClDevice::new(id);
-            all.push((describe(all.len(), device)?, device));
+            let info = describe(all.len(), device)?;
+            all.push((info, device));
         }
     }
     Ok(all)
 }
 
 fn describe(index: usize, device: ClDevice) -> Result<DeviceInfo, ClError> {
-    // A simulator such as Oclgrind claims to be both.
+    // A simulator such as Oclgrind claims to be both a GPU and a CPU.
     let is_gpu =
         device.dev_type()? & (CL_DEVICE_TYPE_GPU | CL_DEVICE_TYPE_CPU) == CL_DEVICE_TYPE_GPU;
     Ok(DeviceInfo {

@@ -11,26 +11,28 @@ pub(crate) struct Part {
     pub(crate) tables: Range<usize>,
     /// For each fixed row, most central first: the odd columns to try. Bit `i` is the set's `i`-th odd column.
     pub(crate) choices: Vec<u32>,
-    /// How often a full set of 16 tables is halved to give a part of this size.
-    pub(crate) depth: u32,
+    /// How many times a full set of 16 tables is halved to give a part of this size.
+    pub(crate) halvings: u32,
 }
 
 impl Part {
+    /// The part that fills every table of the set completely.
     pub(crate) fn whole(set: &TableSet) -> Self {
         let rows = set.odd_columns.count_ones();
-        let depth = (LANES / set.tables).ilog2();
+        let halvings = (LANES / set.tables).ilog2();
         Self {
             tables: 0..set.tables,
             choices: vec![(1 << rows) - 1; rows as usize],
-            depth,
+            halvings,
         }
     }
 
-    /// Gives `None` for one placement of one table. The tables are shared out first, since that leaves
-    /// each list as long as it was, and long lists are quicker to count.
+    /// Splits the part in two, or returns `None` if it is a single placement of a single table.
+    ///
+    /// The tables are split before the placements. That keeps the lists long, and long lists count faster.
     pub(crate) fn halves(&self) -> Option<[Self; 2]> {
         let mut first = Self {
-            depth: self.depth + 1,
+            halvings: self.halvings + 1,
             ..self.clone()
         };
         let mut second = first.clone();

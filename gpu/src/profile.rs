@@ -10,16 +10,16 @@ use nqueens_search::Tally;
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub struct Counted {
-    /// Its count and balance.
+    /// The job's count and balance.
     pub tally: Tally,
     /// Device time: from the start of the job's first command to the end of its last, by the device's clock.
     pub time: Duration,
-    /// Where that time went.
+    /// The device time, by kind of command.
     pub profile: Profile,
 }
 
 /// What a device did for a job, by its own clock. Add the profiles of several jobs with `+=`, and print
-/// one for a table.
+/// a profile to get a table.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Profile {
@@ -49,11 +49,11 @@ pub struct Profile {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Commands {
-    /// How many ran.
+    /// How many commands ran.
     pub count: u64,
-    /// Their time together.
+    /// The total time of the commands.
     pub time: Duration,
-    /// The time of the longest.
+    /// The time of the longest command.
     pub longest: Duration,
 }
 
@@ -67,7 +67,7 @@ pub(crate) enum Kind {
 }
 
 impl Profile {
-    /// From the start of the first command to the end of the last.
+    /// The time from the start of the first command to the end of the last.
     pub fn time(&self) -> Duration {
         self.extend.time
             + self.count_tails.time
@@ -121,19 +121,18 @@ impl fmt::Display for Profile {
             "{:12}{:>10}{:>12}{:>12}",
             "", "commands", "time", "longest"
         )?;
-        for (
-            name,
-            Commands {
-                count,
-                time,
-                longest,
-            },
-        ) in [
+        let kinds = [
             ("extend", self.extend),
             ("count_tails", self.count_tails),
             ("multiply", self.multiply),
             ("transfers", self.transfers),
-        ] {
+        ];
+        for (name, commands) in kinds {
+            let Commands {
+                count,
+                time,
+                longest,
+            } = commands;
             writeln!(
                 formatter,
                 "{name:12}{count:>10}{time:>12.2?}{longest:>12.2?}"

@@ -27,8 +27,8 @@ use crate::report::Report;
 pub(crate) const MAX_STEPS: usize = 32;
 
 const REPORT_WORDS: usize = size_of::<Report>() / size_of::<u32>();
-const SHORTEST_SLEEP: Duration = Duration::from_micros(50);
-const LONGEST_SLEEP: Duration = Duration::from_millis(5);
+const MIN_SLEEP: Duration = Duration::from_micros(50);
+const MAX_SLEEP: Duration = Duration::from_millis(5);
 
 /// A kernel's argument, by its type in OpenCL C.
 pub(crate) enum Argument {
@@ -38,6 +38,10 @@ pub(crate) enum Argument {
     Ulong4([u64; 4]),
 }
 
+/// An in-order OpenCL queue, with a ring of reports in host memory.
+///
+/// Call `begin_job` once for each job. For each step call `begin_step`, then `launch` for each kernel, then
+/// `end_step`. Up to [`MAX_STEPS`] steps may be queued, and `wait_for_step` returns their reports in order.
 pub(crate) struct Queue {
     queue: CommandQueue,
     /// The report that the running step writes.
@@ -45,10 +49,10 @@ pub(crate) struct Queue {
     /// Holds [`MAX_STEPS`] reports in pinned host memory. A copy to other memory may block the host.
     pinned: Buffer<Report>,
     /// Where `pinned` is mapped.
-    inbox: *mut Report,
-    /// The place in `inbox` of the oldest step's report.
+    host_reports: *mut Report,
+    /// The index in `host_reports` of the oldest step's report.
     oldest: usize,
-    /// The commands of each queued step, oldest first. The last of a step copies its report.
+    /// The commands of each queued step, oldest first. A step's last command copies its report.
     steps: VecDeque<Vec<(Kind, Event)>>,
     /// The commands of the step that has not been ended yet.
     commands: Vec<(Kind, Event)>,
@@ -56,7 +60,7 @@ pub(crate) struct Queue {
     last_end: Option<u64>,
 }
 
-// SAFETY: OpenCL's objects may be used from any thread, and only this queue points to `inbox`.
+// SAFETY: OpenCL's objects may be used from any thread, and only this queue points to `host_reports`.
 unsafe impl Send for Queue {}
 
 impl Queue {
@@ -68,7 +72,8 @@ impl Queue {
         // SAFETY: no host memory is passed.
         let pinned =
             unsafe { Buffer::create(context, CL_MEM_ALLOC_HOST_PTR, MAX_STEPS, ptr::null_mut())? };
-        let mut inbox = ptr::null_mut();
+
+        let mut host_reports = ptr::null_mut();
         let bytes = MAX_STEPS * size_of::<Report>();
         // SAFETY: the range is the whole buffer, and the call returns once it is mapped.
         unsafe {
@@ -78,16 +83,16 @@ impl Queue {
                 CL_MAP_READ | CL_MAP_WRITE,
                 0,
                 bytes,
-                &mut inbox,
+                &mut host_reports,
                 &[],
             )?
         };
-        let inbox = inbox.cast();
+        let host_reports = host_reports.cast();
         Ok(Self {
             queue,
             report,
             pinned,
-            inbox,
+            host_reports,
             oldest: 0,
             steps: VecDeque::new(),
             commands: Vec::new(),
@@ -110,6 +115,7 @@ impl Queue {
         Ok(())
     }
 
+    /// Starts a step by zeroing the report.
     pub(crate) fn begin_step(&mut self) -> Result<(), ClError> {
         // SAFETY: the range is the whole buffer, and the pattern is copied before the call returns.
         let event = unsafe {
@@ -161,16 +167,17 @@ impl Queue {
                 }
             }
         }
-        let all = [groups[0] * group_size, groups[1]];
-        let group = [group_size, 1];
+
+        let global_size = [groups[0] * group_size, groups[1]];
+        let local_size = [group_size, 1];
         // SAFETY: the caller's promise, and both sizes have two dimensions.
         let event = unsafe {
             self.queue.enqueue_nd_range_kernel(
                 kernel.get(),
                 2,
                 ptr::null(),
-                all.as_ptr(),
-                group.as_ptr(),
+                global_size.as_ptr(),
+                local_size.as_ptr(),
                 &[],
             )?
         };
@@ -181,10 +188,11 @@ impl Queue {
     /// Sends the step to the device.
     pub(crate) fn end_step(&mut self) -> Result<(), ClError> {
         assert!(self.steps.len() < MAX_STEPS);
-        let place = (self.oldest + self.steps.len()) % MAX_STEPS;
-        // SAFETY: no queued step has this place in `inbox`, which stays mapped until the queue has finished.
+        let index = (self.oldest + self.steps.len()) % MAX_STEPS;
+        // SAFETY: no queued step has this index in `host_reports`, which stays mapped until the queue has finished.
         let event = unsafe {
-            let destination = slice::from_raw_parts_mut(self.inbox.add(place).cast(), REPORT_WORDS);
+            let destination =
+                slice::from_raw_parts_mut(self.host_reports.add(index).cast(), REPORT_WORDS);
             self.queue
                 .enqueue_read_buffer(&self.report, CL_NON_BLOCKING, 0, destination, &[])?
         };
@@ -201,20 +209,23 @@ impl Queue {
     ) -> Result<Report, Fault> {
         let started = Instant::now();
         while !is_complete(&self.steps[0])? {
-            // A device that hangs must not look like one that moves, so this is no step.
+            // Check for a stop without showing progress, so that a hung device loses its lease.
             offload::check(control)?;
-            thread::sleep((started.elapsed() / 8).clamp(SHORTEST_SLEEP, LONGEST_SLEEP));
+            let pause = (started.elapsed() / 8).clamp(MIN_SLEEP, MAX_SLEEP);
+            thread::sleep(pause);
         }
-        // SAFETY: the copy to this place has ended, and any bits are a valid report.
-        let report = unsafe { self.inbox.add(self.oldest).read() };
+
+        // SAFETY: the copy to this index has ended, and any bits are a valid report.
+        let report = unsafe { self.host_reports.add(self.oldest).read() };
         for (kind, event) in &self.steps[0] {
             let start = event.profiling_command_start()?;
             let end = event.profiling_command_end()?;
-            profile.idle +=
-                Duration::from_nanos(start.saturating_sub(self.last_end.unwrap_or(start)));
+            let gap = start.saturating_sub(self.last_end.unwrap_or(start));
+            profile.idle += Duration::from_nanos(gap);
             profile.record(*kind, Duration::from_nanos(end.saturating_sub(start)));
             self.last_end = Some(end);
         }
+
         self.steps.pop_front();
         self.oldest = (self.oldest + 1) % MAX_STEPS;
         profile.waits += 1;
@@ -237,7 +248,7 @@ impl Queue {
     }
 }
 
-/// Asks about every command, since a driver may carry on after one has failed.
+/// Whether all the commands have ended. Checks each of them, since a driver may carry on after one has failed.
 fn is_complete(commands: &[(Kind, Event)]) -> Result<bool, ClError> {
     for (_, event) in commands {
         match event.command_execution_status()?.0 {
@@ -251,11 +262,11 @@ fn is_complete(commands: &[(Kind, Event)]) -> Result<bool, ClError> {
 
 impl Drop for Queue {
     fn drop(&mut self) {
-        // SAFETY: `inbox` is this buffer's mapping, and the queue runs the copies to it first.
+        // SAFETY: `host_reports` is this buffer's mapping, and the queue runs the copies to it first.
         // Errors are dropped: they mean that the device is lost, and then it writes nothing more.
         let _ = unsafe {
             self.queue
-                .enqueue_unmap_mem_object(self.pinned.get(), self.inbox.cast(), &[])
+                .enqueue_unmap_mem_object(self.pinned.get(), self.host_reports.cast(), &[])
         };
         let _ = self.queue.finish();
     }

@@ -15,16 +15,18 @@ pub(crate) fn width(n: usize, parity: usize) -> usize {
     (n + 1 - parity) / 2
 }
 
+/// The set of all lines of this parity.
 pub(crate) fn all_lines(n: usize, parity: usize) -> u32 {
     (1 << width(n, parity)) - 1
 }
 
-/// The numbers of the bits that are set, rising.
+/// The indexes of the bits that are set, in ascending order.
 pub(crate) fn bits(set: u32) -> impl Iterator<Item = usize> {
     (0..32).filter(move |bit| set >> bit & 1 == 1)
 }
 
-/// The kernels count the last two queens apart, so they need members of at least two rows.
+/// Whether the kernels can count this block. They place the last two queens separately, so every
+/// member needs at least two rows.
 pub(crate) fn has_tails(block: &Block) -> bool {
     block
         .members
@@ -37,6 +39,7 @@ pub(crate) fn has_tails(block: &Block) -> bool {
 pub(crate) struct TableSet {
     pub(crate) colour: usize,
     pub(crate) odd_columns: u32,
+    /// The number of tables.
     pub(crate) tables: usize,
     /// Where the first table starts in the device's buffer.
     pub(crate) first_cell: usize,
@@ -45,21 +48,21 @@ pub(crate) struct TableSet {
 /// A block that [has tails](has_tails), and its tables.
 pub(crate) struct Tables {
     pub(crate) block: Block,
-    /// The queens that a member of each colour's star has.
+    /// By colour: the number of queens in a member of the star.
     pub(crate) queens: [usize; 2],
-    /// The rows of each table: one for each set of even columns.
+    /// The number of rows in each table: one for each set of even columns.
     pub(crate) height: usize,
-    /// The shared colour's, and then the other colour's for each pivot.
+    /// First the shared colour's set, and then one set of the other colour for each pivot.
     pub(crate) sets: Vec<TableSet>,
-    /// They lie end to end, from the first set's first cell.
+    /// The number of cells in all the sets, which are contiguous in the device's buffer.
     pub(crate) cells: usize,
 }
 
 impl Tables {
     /// The most cells that a block of this board takes.
-    pub(crate) fn most_cells(n: usize) -> usize {
+    pub(crate) fn max_cells(n: usize) -> usize {
         let sets = if n.is_multiple_of(2) { 3 } else { 2 };
-        sets * LANES * most_sets(n) * LANES
+        sets * LANES * max_column_sets(n) * LANES
     }
 
     pub(crate) fn new(n: usize, block: Block, first_cell: usize) -> Self {
@@ -68,11 +71,13 @@ impl Tables {
             .each_ref()
             .map(|members| members[0].count_ones() as usize);
         let height = offload::sets(width(n, EVEN), queens[WHITE]).len();
+
         let shared = (block.shared_colour, block.pivots[0]);
         let others = block
             .pivots
             .iter()
             .map(|&pivot| (1 - block.shared_colour, pivot));
+
         let mut sets = Vec::new();
         let mut cells = 0;
         for (colour, pivot) in std::iter::once(shared).chain(others) {
@@ -90,8 +95,9 @@ impl Tables {
             });
             cells += tables * height * LANES;
         }
+
         assert!(
-            cells <= Self::most_cells(n)
+            cells <= Self::max_cells(n)
                 && block.members.iter().all(|members| members.len() <= LANES)
         );
         Self {
@@ -105,6 +111,6 @@ impl Tables {
 }
 
 /// The most sets of columns that a level of lists or a table has.
-pub(crate) fn most_sets(n: usize) -> usize {
+pub(crate) fn max_column_sets(n: usize) -> usize {
     offload::sets(width(n, EVEN), width(n, EVEN) / 2).len()
 }

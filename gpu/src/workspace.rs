@@ -1,4 +1,4 @@
-//! The device's buffers for one size of board. No block allocates any other.
+//! The device's buffers for one size of board. They are allocated once and reused by every block.
 
 use std::ptr;
 
@@ -8,9 +8,9 @@ use opencl3::error_codes::ClError;
 use opencl3::memory::{Buffer, CL_MEM_COPY_HOST_PTR, CL_MEM_READ_ONLY, CL_MEM_READ_WRITE};
 
 use crate::error::Fault;
-use crate::tables::{LANES, Tables, most_sets};
+use crate::tables::{LANES, Tables, max_column_sets};
 
-/// The blocks whose tables are on the device at one time.
+/// The number of blocks whose tables are on the device at one time.
 pub(crate) const SLOTS: usize = 4;
 
 /// The most placements in a level. The next level then needs at most 2^30, which its counter can hold.
@@ -24,38 +24,42 @@ const SLACK: usize = 31;
 /// A placement's rising and falling diagonals, or a list's start and length.
 type Pair = [u32; 2];
 
-/// The lists of some tables after one row.
+/// The lists of a part's tables, after some number of rows have a queen.
 pub(crate) struct Level {
     pub(crate) placements: Buffer<Pair>,
-    /// By table and set of columns.
+    /// Each list's start and length in `placements`, by table and then by set of columns.
     pub(crate) spans: Buffer<Pair>,
 }
 
-/// What a workspace may take.
+/// Upper limits on the size of a workspace.
 #[derive(Clone, Copy)]
 pub(crate) struct Limits {
-    /// In all, in bytes.
+    /// The bytes of all buffers together.
     pub(crate) memory: u64,
     /// The placements in a level. This also bounds the work of a launch, and so its time.
     pub(crate) capacity: u32,
 }
 
+/// The buffers that the kernels work on. The levels get the memory that the other buffers leave.
 pub(crate) struct Workspace {
     pub(crate) n: usize,
     /// The placements that each of `levels` holds.
     pub(crate) capacity: u32,
-    /// One list, of the one placement without queens.
+    /// The level that every fill starts from: one list, which holds the empty placement.
     pub(crate) root: Level,
-    /// Each row reads one and writes the other.
+    /// Each launch of `extend` reads one of these levels and writes the other.
     pub(crate) levels: [Level; 2],
-    /// [`Tables::most_cells`] for each of the [`SLOTS`].
+    /// [`Tables::max_cells`] for each of the [`SLOTS`].
     pub(crate) tables: Buffer<u32>,
     /// All sets of columns, by size and then by rank.
     pub(crate) sets: Buffer<u16>,
+    /// A copy of [`offload::ranks`].
     pub(crate) ranks: Buffer<u16>,
+    /// A copy of [`StarsJob::places`].
     pub(crate) places: Buffer<u16>,
-    /// By colour and the queens of a member: how often to halve a set of tables so that its lists are likely to fit.
-    pub(crate) depths: [[u32; MAX_WIDTH + 1]; 2],
+    /// How many times to halve a set of tables so that its lists are likely to fit, as learned from
+    /// earlier blocks. Indexed by colour, and then by the number of queens in a member.
+    pub(crate) halvings: [[u32; MAX_WIDTH + 1]; 2],
 }
 
 impl Workspace {
@@ -66,8 +70,8 @@ impl Workspace {
             .copied()
             .collect();
         let places = job.places();
-        let cells = SLOTS * Tables::most_cells(n);
-        let spans = LANES * most_sets(n);
+        let cells = SLOTS * Tables::max_cells(n);
+        let spans = LANES * max_column_sets(n);
 
         let numbering_bytes =
             (sets.len() + offload::ranks().len() + places.len()) * size_of::<u16>();
@@ -77,8 +81,8 @@ impl Workspace {
             .memory
             .checked_sub(other_bytes as u64)
             .ok_or(Fault::OutOfMemory)?;
-        let fitting = list_bytes / (2 * size_of::<Pair>()) as u64;
-        let capacity = fitting.min(limits.capacity.min(MAX_CAPACITY).into()) as u32;
+        let placements_that_fit = list_bytes / (2 * size_of::<Pair>()) as u64;
+        let capacity = placements_that_fit.min(limits.capacity.min(MAX_CAPACITY).into()) as u32;
 
         Ok(Self {
             n,
@@ -95,7 +99,7 @@ impl Workspace {
             sets: upload(context, &sets)?,
             ranks: upload(context, offload::ranks())?,
             places: upload(context, &places)?,
-            depths: Default::default(),
+            halvings: Default::default(),
         })
     }
 }

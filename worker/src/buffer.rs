@@ -11,26 +11,33 @@ use tokio::sync::watch;
 
 use crate::prefetch::Prefetch;
 
-/// Shared by the counting threads and the session.
+/// The jobs and results that the async session shares with the counting threads.
+///
+/// - The session calls [`next_request`](Self::next_request) and [`add`](Self::add) to fill the buffer.
+/// - Each thread calls [`take`](Self::take), counts the job, and calls [`finish`](Self::finish).
+/// - The session sends [`results`](Self::results), then calls [`acknowledge`](Self::acknowledge).
+/// - Each heartbeat sends [`progress`](Self::progress), then calls [`cancel`](Self::cancel).
+/// - Either side calls [`close`](Self::close) to shut down.
 pub struct JobBuffer {
-    held: Mutex<Held>,
-    has_waiting: Condvar,
+    state: Mutex<State>,
+    /// Wakes the threads when `waiting` changes or the buffer closes.
+    wake_threads: Condvar,
     /// Wakes the session only when it has something to do, not after every job.
     needs: watch::Sender<Needs>,
 }
 
-/// What the session waits for.
+/// The conditions of the buffer that the session can wait for, with [`JobBuffer::until`].
 #[derive(Clone, Copy, PartialEq)]
 pub struct Needs {
     pub wants_jobs: bool,
     pub has_results: bool,
     pub has_full_batch: bool,
-    /// Nothing runs and nothing waits.
+    /// No job is running or waiting. There may still be results.
     pub is_idle: bool,
     pub is_closed: bool,
 }
 
-/// A job as a thread takes it.
+/// A job that a thread has taken, and must give back to [`JobBuffer::finish`].
 #[doc(hidden)]
 pub struct Task {
     pub lease: Lease,
@@ -39,7 +46,7 @@ pub struct Task {
 }
 
 #[derive(Default)]
-struct Held {
+struct State {
     threads: usize,
     waiting: VecDeque<(Lease, Arc<Job>)>,
     running: Vec<(Lease, Arc<Control>)>,
@@ -51,83 +58,91 @@ struct Held {
 #[doc(hidden)]
 impl JobBuffer {
     pub fn new(threads: usize) -> Self {
-        let held = Held {
+        let state = State {
             threads,
-            ..Held::default()
+            ..State::default()
         };
         Self {
-            needs: watch::Sender::new(held.needs()),
-            held: Mutex::new(held),
-            has_waiting: Condvar::new(),
+            needs: watch::Sender::new(state.needs()),
+            state: Mutex::new(state),
+            wake_threads: Condvar::new(),
         }
     }
 
-    /// Waits until `holds` is true.
-    pub async fn until(&self, holds: impl Fn(&Needs) -> bool) {
-        let _ = self.needs.subscribe().wait_for(holds).await;
+    /// Waits until `condition` is true.
+    pub async fn until(&self, condition: impl Fn(&Needs) -> bool) {
+        let _ = self.needs.subscribe().wait_for(condition).await;
     }
 
-    /// How many jobs to ask for, and the run that this number suits.
-    pub fn order(&self) -> (u32, String) {
-        let held = self.lock();
-        let jobs = held.room().clamp(1, MAX_BATCH) as u32;
-        (
-            jobs,
-            if held.reserve() > 1 {
-                held.prefetch.run().to_owned()
-            } else {
-                String::new()
-            },
-        )
+    /// How many jobs to ask for, and the run whose job times that number is based on.
+    /// The run is empty if the number suits any run.
+    pub fn next_request(&self) -> (u32, String) {
+        let state = self.lock();
+        let jobs = state.room().clamp(1, MAX_BATCH) as u32;
+        let sized_for_run = if state.reserve() > 1 {
+            state.prefetch.run().to_owned()
+        } else {
+            String::new()
+        };
+        (jobs, sized_for_run)
     }
 
-    /// Adds jobs of one run. `round_trip` is how long they took to come, if that says anything.
+    /// Adds jobs of one run. `round_trip` is how long the request for them took. It is `None` if the
+    /// coordinator may have delayed its reply until there was work.
     pub fn add(&self, run: &str, jobs: Vec<(Lease, Job)>, round_trip: Option<Duration>) {
-        self.change(|held| {
-            held.prefetch.leased_from(run);
-            held.prefetch.call_took(round_trip.unwrap_or_default());
-            held.waiting
-                .extend(jobs.into_iter().map(|(lease, job)| (lease, Arc::new(job))));
+        self.change(|state| {
+            state.prefetch.leased_from(run);
+            state.prefetch.call_took(round_trip.unwrap_or_default());
+            for (lease, job) in jobs {
+                state.waiting.push_back((lease, Arc::new(job)));
+            }
         });
-        self.has_waiting.notify_all();
+        self.wake_threads.notify_all();
     }
 
     /// Blocks until there is a job to count. `None` once the buffer is closed.
     pub fn take(&self) -> Option<Task> {
-        let waited = self.has_waiting.wait_while(self.lock(), |held| {
-            held.waiting.is_empty() && !held.is_closed
+        let waited = self.wake_threads.wait_while(self.lock(), |state| {
+            state.waiting.is_empty() && !state.is_closed
         });
         self.start(waited.ok()?)
     }
 
-    /// As [`take`](Self::take), and wakes a thread that waits in [`peek`](Self::peek).
+    /// Like [`take`](Self::take), but also wakes a thread that waits in [`peek`](Self::peek).
     pub(crate) fn take_and_wake(&self) -> Option<Task> {
-        self.take().inspect(|_| self.has_waiting.notify_all())
+        let task = self.take()?;
+        self.wake_threads.notify_all();
+        Some(task)
     }
 
-    /// Blocks until another job than `last` is next in line, and leaves it there. `None` once the buffer is closed.
+    /// Blocks until a job other than `last` is next in line, and returns that job without taking it.
+    /// Returns `None` once the buffer is closed.
     pub(crate) fn peek(&self, last: Option<&Arc<Job>>) -> Option<Arc<Job>> {
-        let is_known = |job: &Arc<Job>| last.is_some_and(|last| Arc::ptr_eq(last, job));
-        let waited = self.has_waiting.wait_while(self.lock(), |held| {
-            held.waiting.front().is_none_or(|(_, job)| is_known(job)) && !held.is_closed
+        let waited = self.wake_threads.wait_while(self.lock(), |state| {
+            !state.is_next_job_new(last) && !state.is_closed
         });
-        let held = waited.ok().filter(|held| !held.is_closed)?;
-        held.waiting.front().map(|(_, job)| Arc::clone(job))
+        let state = waited.ok()?;
+        if state.is_closed {
+            return None;
+        }
+        state.waiting.front().map(|(_, job)| Arc::clone(job))
     }
 
-    /// A job to count, if one is waiting.
+    /// Like [`take`](Self::take), but returns `None` instead of blocking.
     pub fn try_take(&self) -> Option<Task> {
         self.start(self.lock())
     }
 
-    fn start(&self, mut held: MutexGuard<'_, Held>) -> Option<Task> {
-        if held.is_closed {
+    /// Moves the next waiting job to the running jobs.
+    fn start(&self, mut state: MutexGuard<'_, State>) -> Option<Task> {
+        if state.is_closed {
             return None;
         }
-        let (lease, job) = held.waiting.pop_front()?;
+        let (lease, job) = state.waiting.pop_front()?;
+
         let control = Arc::<Control>::default();
-        held.running.push((lease.clone(), Arc::clone(&control)));
-        self.publish(&held);
+        state.running.push((lease.clone(), Arc::clone(&control)));
+        self.publish(&state);
         Some(Task {
             lease,
             job,
@@ -135,7 +150,7 @@ impl JobBuffer {
         })
     }
 
-    /// Ends a task, with its count unless it was stopped.
+    /// Ends a task and keeps its result for the next report. `tally` is `None` if the job was stopped.
     pub fn finish(
         &self,
         task: Task,
@@ -144,25 +159,26 @@ impl JobBuffer {
         cpu_time: Duration,
     ) {
         let tally = tally.map(|tally| (tally.count.to_string(), tally.balance));
-        self.change(|held| {
-            held.running
+        self.change(|state| {
+            state
+                .running
                 .retain(|(_, control)| !Arc::ptr_eq(control, &task.control));
             if let Some((count, balance)) = tally {
-                held.prefetch.job_took(&task.lease.run, wall_time);
-                let [wall_micros, cpu_micros] =
-                    [wall_time, cpu_time].map(|time| time.as_micros() as u64);
-                held.finished.push(JobResult {
+                state.prefetch.job_took(&task.lease.run, wall_time);
+
+                state.finished.push(JobResult {
                     lease: Some(task.lease),
                     count,
                     balance,
-                    cpu_micros,
-                    wall_micros,
+                    cpu_micros: cpu_time.as_micros() as u64,
+                    wall_micros: wall_time.as_micros() as u64,
                 });
             }
         });
     }
 
-    /// The oldest results. They stay in the buffer until they are [`acknowledged`](Self::acknowledged).
+    /// A batch of the oldest results. They stay in the buffer until [`acknowledge`](Self::acknowledge),
+    /// so that a failed report can be retried.
     pub fn results(&self) -> Vec<JobResult> {
         self.lock()
             .finished
@@ -172,73 +188,94 @@ impl JobBuffer {
             .collect()
     }
 
-    pub fn acknowledged(&self, results: usize) {
-        self.change(|held| drop(held.finished.drain(..results)));
+    /// Forgets the oldest `count` results, once the coordinator has replied to their report.
+    pub fn acknowledge(&self, count: usize) {
+        self.change(|state| {
+            state.finished.drain(..count);
+        });
     }
 
-    /// Every lease, as a heartbeat lists it.
+    /// Lists every lease for a heartbeat. Only running jobs have a number of steps.
     pub fn progress(&self) -> Vec<Progress> {
-        let held = self.lock();
-        let running = held
-            .running
-            .iter()
-            .map(|(lease, control)| (Some(lease.clone()), Some(control.steps())));
-        let waiting = held
-            .waiting
-            .iter()
-            .map(|(lease, _)| (Some(lease.clone()), None));
-        let finished = held
-            .finished
-            .iter()
-            .map(|result| (result.lease.clone(), None));
-        running
-            .chain(waiting)
-            .chain(finished)
-            .map(|(lease, steps)| Progress { lease, steps })
-            .collect()
+        let state = self.lock();
+        let mut progress = Vec::new();
+        for (lease, control) in &state.running {
+            progress.push(Progress {
+                lease: Some(lease.clone()),
+                steps: Some(control.steps()),
+            });
+        }
+        for (lease, _) in &state.waiting {
+            progress.push(Progress {
+                lease: Some(lease.clone()),
+                steps: None,
+            });
+        }
+        for result in &state.finished {
+            progress.push(Progress {
+                lease: result.lease.clone(),
+                steps: None,
+            });
+        }
+        progress
     }
 
-    /// Drops or stops the jobs of these leases.
+    /// Drops the waiting jobs and stops the running jobs that have these lease ids.
     pub fn cancel(&self, leases: &[u64]) {
         let cancelled: HashSet<_> = leases.iter().collect();
-        self.change(|held| {
-            held.waiting
+        self.change(|state| {
+            state
+                .waiting
                 .retain(|(lease, _)| !cancelled.contains(&lease.id));
-            let running = held
-                .running
-                .iter()
-                .filter(|(lease, _)| cancelled.contains(&lease.id));
-            running.for_each(|(_, control)| control.stop());
+            for (lease, control) in &state.running {
+                if cancelled.contains(&lease.id) {
+                    control.stop();
+                }
+            }
         });
     }
 
-    /// Stops every job and lets the threads end. The results stay.
+    /// Stops every job and lets the threads end. Results are kept for the last report.
     pub fn close(&self) {
-        self.change(|held| {
-            held.is_closed = true;
-            held.running.iter().for_each(|(_, control)| control.stop());
+        self.change(|state| {
+            state.is_closed = true;
+            for (_, control) in &state.running {
+                control.stop();
+            }
         });
-        self.has_waiting.notify_all();
+        self.wake_threads.notify_all();
     }
 
-    fn change(&self, change: impl FnOnce(&mut Held)) {
-        let mut held = self.lock();
-        change(&mut held);
-        self.publish(&held);
+    fn change(&self, change: impl FnOnce(&mut State)) {
+        let mut state = self.lock();
+        change(&mut state);
+        self.publish(&state);
     }
 
-    fn publish(&self, held: &Held) {
-        let now = held.needs();
-        self.needs
-            .send_if_modified(|needs| std::mem::replace(needs, now) != now);
+    /// Wakes the session if any of the [`Needs`] has changed.
+    fn publish(&self, state: &State) {
+        let current = state.needs();
+        self.needs.send_if_modified(|published| {
+            let has_changed = *published != current;
+            *published = current;
+            has_changed
+        });
     }
 
-    fn lock(&self) -> MutexGuard<'_, Held> {
-        self.held.lock().unwrap_or_else(PoisonError::into_inner)
+    fn lock(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
-impl Held {
+impl State {
+    /// Whether a job is next in line, and is not `last`.
+    fn is_next_job_new(&self, last: Option<&Arc<Job>>) -> bool {
+        let Some((_, next)) = self.waiting.front() else {
+            return false;
+        };
+        last.is_none_or(|last| !Arc::ptr_eq(last, next))
+    }
+
     fn unfinished(&self) -> usize {
         self.running.len() + self.waiting.len()
     }
@@ -247,15 +284,16 @@ impl Held {
         self.prefetch.reserve(self.threads)
     }
 
+    /// How many more jobs to hold. Unacknowledged results count against the coordinator's limit too.
     fn room(&self) -> usize {
-        let most =
-            (self.threads + self.reserve()).min(MAX_HELD.saturating_sub(self.finished.len()));
-        most.saturating_sub(self.unfinished())
+        let wanted = self.threads + self.reserve();
+        let allowed = MAX_HELD.saturating_sub(self.finished.len());
+        wanted.min(allowed).saturating_sub(self.unfinished())
     }
 
     fn needs(&self) -> Needs {
         Needs {
-            // Waiting for half the reserve to go makes calls few and large.
+            // Refill only once half the reserve is used, so that requests are few and large.
             wants_jobs: self.room() >= self.reserve().div_ceil(2),
             has_results: !self.finished.is_empty(),
             has_full_batch: self.finished.len() >= MAX_BATCH,
@@ -271,38 +309,36 @@ mod tests {
 
     use super::*;
 
-    fn holding(jobs: u64) -> JobBuffer {
+    fn buffer_with_jobs(jobs: u64) -> JobBuffer {
         let job = Plan::with_jobs(Board::full(24).unwrap(), Method::Dfs, 1)
             .unwrap()
             .job(0)
             .unwrap();
+        let mut leased = Vec::new();
+        for id in 0..jobs {
+            let lease = Lease {
+                id,
+                run: "a".into(),
+                job: 0,
+            };
+            leased.push((lease, job.clone()));
+        }
+
         let buffer = JobBuffer::new(1);
-        buffer.add(
-            "a",
-            (0..jobs)
-                .map(|id| {
-                    (
-                        Lease {
-                            id,
-                            run: "a".into(),
-                            job: 0,
-                        },
-                        job.clone(),
-                    )
-                })
-                .collect(),
-            None,
-        );
+        buffer.add("a", leased, None);
         buffer
     }
 
-    fn counted(count: u128) -> Option<Tally> {
-        Some(Tally {
+    fn finish_next(buffer: &JobBuffer, count: u128) {
+        let task = buffer.take().unwrap();
+        let tally = Tally {
             count,
             balance: None,
-        })
+        };
+        buffer.finish(task, Some(tally), Duration::ZERO, Duration::ZERO);
     }
 
+    /// Each lease's id, and whether its job is running.
     fn listed(buffer: &JobBuffer) -> Vec<(u64, bool)> {
         buffer
             .progress()
@@ -313,23 +349,14 @@ mod tests {
 
     #[test]
     fn a_result_is_held_until_it_is_acknowledged() {
-        let buffer = holding(3);
-        buffer.finish(
-            buffer.take().unwrap(),
-            counted(7),
-            Duration::ZERO,
-            Duration::ZERO,
-        );
+        let buffer = buffer_with_jobs(3);
+        finish_next(&buffer, 7);
         let sent = buffer.results();
-        buffer.finish(
-            buffer.take().unwrap(),
-            counted(u128::MAX),
-            Duration::ZERO,
-            Duration::ZERO,
-        );
+        finish_next(&buffer, u128::MAX);
         let _running = buffer.take();
         assert_eq!(listed(&buffer), [(2, true), (0, false), (1, false)]);
-        buffer.acknowledged(sent.len());
+
+        buffer.acknowledge(sent.len());
         buffer.close();
         let left: Vec<_> = buffer
             .results()
@@ -341,7 +368,7 @@ mod tests {
 
     #[test]
     fn a_peek_shows_each_job_before_it_is_taken() {
-        let buffer = holding(2);
+        let buffer = buffer_with_jobs(2);
         let first = buffer.peek(None).unwrap();
         std::thread::scope(|scope| {
             let second = scope.spawn(|| buffer.peek(Some(&first)).unwrap());
@@ -357,7 +384,7 @@ mod tests {
 
     #[test]
     fn a_cancelled_job_stops_and_leaves_no_result() {
-        let buffer = holding(3);
+        let buffer = buffer_with_jobs(3);
         let task = buffer.take().unwrap();
         buffer.cancel(&[0, 1]);
         assert_eq!(
@@ -372,18 +399,14 @@ mod tests {
 
     #[test]
     fn no_more_is_asked_for_while_unacknowledged_results_fill_the_buffer() {
-        let buffer = holding(MAX_HELD as u64);
-        (0..MAX_HELD).for_each(|_| {
-            buffer.finish(
-                buffer.take().unwrap(),
-                counted(0),
-                Duration::ZERO,
-                Duration::ZERO,
-            )
-        });
+        let buffer = buffer_with_jobs(MAX_HELD as u64);
+        for _ in 0..MAX_HELD {
+            finish_next(&buffer, 0);
+        }
         assert!(!buffer.needs.borrow().wants_jobs);
-        buffer.acknowledged(buffer.results().len());
+
+        buffer.acknowledge(buffer.results().len());
         assert!(buffer.needs.borrow().wants_jobs);
-        assert_eq!(buffer.order(), (1024, "a".to_owned()));
+        assert_eq!(buffer.next_request(), (1024, "a".to_owned()));
     }
 }

@@ -11,17 +11,18 @@ use crate::error::Error;
 /// How a worker behaves.
 #[derive(Clone, Debug, Default)]
 pub struct Config {
-    /// The name in the status and the ledger. By default the host's.
+    /// The worker's name in the status and the ledger. Defaults to the host.
     pub name: Option<String>,
-    /// The machine that it runs on, which may not audit itself. By default the system's host name.
+    /// The machine that the worker runs on. Audits of its counts go to other hosts where possible.
+    /// Defaults to the system's host name.
     pub host: Option<String>,
-    /// The counting threads. Fewer run if the memory does not suffice for all.
+    /// The number of counting threads. Fewer run if the memory limit is too low for all.
     pub threads: usize,
     /// The OpenCL devices that count too, by their indexes.
     pub gpus: Vec<usize>,
     /// The kernel that counts. By default each method takes its fastest.
     pub kernel: Option<Kernel>,
-    /// The bytes that the whole process keeps to. The cgroup's limit applies as well.
+    /// The memory limit of the whole process, in bytes. The cgroup's limit applies as well.
     pub memory: Option<u64>,
     /// End once every run has ended, instead of waiting for the next.
     pub exit_when_done: bool,
@@ -30,12 +31,12 @@ pub struct Config {
 }
 
 impl Config {
-    /// The name that the worker goes by, be it given or the default.
+    /// The worker's name, with the default applied.
     pub fn name(&self) -> String {
         self.name.clone().unwrap_or_else(|| self.host())
     }
 
-    /// The host that its counts are recorded under, be it given or the default.
+    /// The host that is recorded with each count, with the default applied.
     pub fn host(&self) -> String {
         self.host.clone().unwrap_or_else(machine::host)
     }
@@ -45,6 +46,7 @@ impl Config {
         usize::from(self.threads > 0) + self.gpus.len()
     }
 
+    /// Describes this worker to the coordinator, under a new random id.
     pub(crate) fn identity(&self, kernel: String, threads: usize) -> rpc::Worker {
         rpc::Worker {
             id: rand::random_range(1..=u64::MAX),
@@ -60,15 +62,17 @@ impl Config {
         }
     }
 
+    /// Fits the threads into the memory limit, and checks that the processor has the chosen kernel.
     pub(crate) fn pool(&self) -> Result<Pool, Error> {
         let pool = Pool::new(self.threads, self.memory).map_err(|_| Error::Memory)?;
         if pool.threads() < self.threads {
             warn!(
-                "the memory allowed holds only {} of {} threads",
+                "the memory limit allows only {} of {} threads",
                 pool.threads(),
                 self.threads
             );
         }
+
         let Some(kernel) = self.kernel else {
             return Ok(pool);
         };

@@ -11,36 +11,38 @@ use tracing::{Span, debug};
 use crate::Error;
 use crate::buffer::JobBuffer;
 
-/// Closes the buffer when dropped, which ends the threads. Nothing waits for them.
+/// A guard for the threads that work on a buffer. Dropping the guard closes the buffer, which ends
+/// the threads. They are never joined.
 pub struct Threads(Arc<JobBuffer>);
 
 impl Threads {
-    /// None has started yet.
+    /// Makes a guard with no threads. [`spawn`](Self::spawn) adds them.
     pub fn new(buffer: &Arc<JobBuffer>) -> Self {
         Self(Arc::clone(buffer))
     }
 
+    /// Starts the pool's counting threads.
     pub fn start(buffer: &Arc<JobBuffer>, pool: Pool) -> Result<Self, Error> {
-        let all = Self::new(buffer);
+        let threads = Self::new(buffer);
         for number in 0..pool.threads() {
-            all.spawn(format!("count-{number}"), move |buffer| count(buffer, pool))?;
+            threads.spawn(format!("count-{number}"), move |buffer| count(buffer, pool))?;
         }
-        Ok(all)
+        Ok(threads)
     }
 
-    /// A thread that ends or panics closes the buffer too, and the session sees that.
+    /// Starts a thread. If the thread returns or panics, the buffer closes, which stops the session.
     pub fn spawn(
         &self,
         name: String,
         work: impl FnOnce(&JobBuffer) + Send + 'static,
     ) -> Result<(), Error> {
-        let own = Self::new(&self.0);
+        let guard = Self::new(&self.0);
         let span = Span::current();
-        let thread = thread::Builder::new().name(name);
-        thread
-            .spawn(move || span.in_scope(|| work(&own.0)))
-            .map(drop)
-            .map_err(Error::Thread)
+        thread::Builder::new()
+            .name(name)
+            .spawn(move || span.in_scope(|| work(&guard.0)))
+            .map_err(Error::Thread)?;
+        Ok(())
     }
 }
 
@@ -50,24 +52,27 @@ impl Drop for Threads {
     }
 }
 
+/// Counts jobs until the buffer closes.
 fn count(buffer: &JobBuffer, pool: Pool) {
-    let mut kept: Option<(Method, Counter)> = None;
+    // A counter owns large buffers, so it is reused until the method changes.
+    let mut cached: Option<(Method, Counter)> = None;
     while let Some(task) = buffer.take() {
         let method = task.job.method();
-        kept.take_if(|(last, _)| *last != method);
-        let new = || {
-            (
-                method,
-                pool.counter(method)
-                    .expect("the self-check has run on this kernel"),
-            )
-        };
-        let (_, counter) = kept.get_or_insert_with(new);
+        cached.take_if(|(last, _)| *last != method);
+        let (_, counter) = cached.get_or_insert_with(|| {
+            let counter = pool
+                .counter(method)
+                .expect("the self-check has run on this kernel");
+            (method, counter)
+        });
+
         let start = Instant::now();
         let cpu_start = machine::thread_time();
         let tally = counter.tally(&task.job, &task.control).ok();
         let time = start.elapsed();
-        let (run, job) = (&task.lease.run, task.lease.job);
+
+        let run = &task.lease.run;
+        let job = task.lease.job;
         match tally {
             Some(tally) => {
                 debug!(run, job, count = %tally.count, seconds = time.as_secs_f64(), "counted")

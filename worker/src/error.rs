@@ -1,4 +1,4 @@
-//! What ends a worker. Everything else is retried.
+//! The errors that end a worker. Every other failure is retried.
 
 use std::time::Duration;
 
@@ -9,7 +9,7 @@ use nqueens_search::{Kernel, KernelError, Method, Pool};
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
-    /// The processor does not run the kernel.
+    /// The processor lacks the instructions that the kernel needs.
     #[error(transparent)]
     Kernel(#[from] KernelError),
     /// A kernel miscounted a test board.
@@ -18,17 +18,17 @@ pub enum Error {
          or try another kernel"
     )]
     SelfCheck {
-        /// The kernel.
+        /// The kernel that miscounted.
         kernel: Kernel,
-        /// The method.
+        /// The method that was checked.
         method: Method,
-        /// What came out, and what is right.
+        /// The wrong result and the expected one, in words.
         fault: String,
     },
     /// A GPU cannot be opened, has failed its self-check, or was lost.
     #[error(transparent)]
     Gpu(#[from] nqueens_gpu::Error),
-    /// The memory allowed does not hold one thread.
+    /// The memory limit is too low for even one thread.
     #[error("too little memory: allow at least {} MiB", Pool::MIN_MEMORY >> 20)]
     Memory,
     /// The system would not start a thread.
@@ -45,7 +45,7 @@ pub enum Error {
     /// The coordinator stayed out of reach.
     #[error("gave up after {}: {reason}", humantime::format_duration(*after))]
     GaveUp {
-        /// How long it was tried.
+        /// How long the worker retried.
         after: Duration,
         /// The last failure.
         reason: String,
@@ -55,7 +55,7 @@ pub enum Error {
     Plan {
         /// The run's id.
         run: String,
-        /// What is wrong with its plan.
+        /// What is wrong with the plan.
         cause: ConvertError,
     },
 }

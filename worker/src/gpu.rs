@@ -12,11 +12,11 @@ use tracing::{Instrument, debug, error_span, info};
 use crate::buffer::JobBuffer;
 use crate::counting::Threads;
 use crate::link::{Link, Route};
-use crate::prepare::{off_runtime, plan_of};
+use crate::prepare::{plan_of, run_blocking};
 use crate::session::Session;
 use crate::{Config, Error};
 
-/// As [`work`](crate::work), for this device alone.
+/// Like [`work`](crate::work), for this device alone.
 pub async fn work(
     config: &Config,
     device: Device,
@@ -26,24 +26,37 @@ pub async fn work(
     let identity = identity(config, device.info());
     let span = error_span!("worker", worker = identity.name);
     let link = Link::new(route, identity, config.give_up_after);
-    let work = async {
-        info!(device = device.info().name, kernel = GPU_KERNEL, "starting");
-        let buffer = Arc::new(JobBuffer::new(1));
-        let failure = Arc::new(OnceLock::new());
-        let threads = Threads::new(&buffer);
-        threads.spawn("gpu-prepare".into(), prepare_ahead)?;
-        threads.spawn("gpu-count".into(), {
-            let failure = Arc::clone(&failure);
-            move |buffer| count(buffer, device, &failure)
-        })?;
-        let prepare = |run, message| off_runtime(move || plan_of(run, &message));
-        let outcome = Session::new(&link, &buffer, config.exit_when_done)
-            .run(prepare, stop)
-            .await;
-        // The session knows only that a thread has ended.
-        outcome.map_err(|error| failure.get().cloned().map_or(error, Error::Gpu))
-    };
-    work.instrument(span).await
+    count_for_coordinator(config, device, &link, stop)
+        .instrument(span)
+        .await
+}
+
+async fn count_for_coordinator(
+    config: &Config,
+    device: Device,
+    link: &Link,
+    stop: &CancellationToken,
+) -> Result<(), Error> {
+    info!(device = device.info().name, kernel = GPU_KERNEL, "starting");
+    let buffer = Arc::new(JobBuffer::new(1));
+    let failure = Arc::new(OnceLock::new());
+
+    let threads = Threads::new(&buffer);
+    threads.spawn("gpu-prepare".into(), prepare_ahead)?;
+    threads.spawn("gpu-count".into(), {
+        let failure = Arc::clone(&failure);
+        move |buffer| count(buffer, device, &failure)
+    })?;
+
+    let session = Session::new(link, &buffer, config.exit_when_done);
+    let prepare = |run, message| run_blocking(move || plan_of(run, &message));
+    let outcome = session.run(prepare, stop).await;
+
+    // The session knows only that a thread has ended, so prefer the device's own error.
+    outcome.map_err(|error| match failure.get() {
+        Some(failure) => Error::Gpu(failure.clone()),
+        None => error,
+    })
 }
 
 fn identity(config: &Config, device: &DeviceInfo) -> rpc::Worker {
@@ -66,7 +79,8 @@ fn identity(config: &Config, device: &DeviceInfo) -> rpc::Worker {
     }
 }
 
-/// Chooses the next job's first stars while the device counts, so that it never waits for that.
+/// Chooses the next job's first stars while the device counts, so that the device is not idle
+/// between jobs.
 fn prepare_ahead(buffer: &JobBuffer) {
     let mut last = None;
     while let Some(job) = buffer.peek(last.as_ref()) {
@@ -75,10 +89,12 @@ fn prepare_ahead(buffer: &JobBuffer) {
     }
 }
 
-/// The device runs its self-check before the first job of each board. A failure ends the thread.
+/// Counts jobs until the buffer closes, or until the device fails, which sets `failure`.
+/// The device runs its self-check before the first job of each board.
 fn count(buffer: &JobBuffer, mut device: Device, failure: &OnceLock<nqueens_gpu::Error>) {
     while let Some(task) = buffer.take_and_wake() {
-        let (run, job) = (&task.lease.run, task.lease.job);
+        let run = &task.lease.run;
+        let job = task.lease.job;
         task.job.prepare();
         match device.tally(&task.job, &task.control) {
             Ok(Counted { tally, time, .. }) => {
@@ -91,8 +107,9 @@ fn count(buffer: &JobBuffer, mut device: Device, failure: &OnceLock<nqueens_gpu:
             }
             Err(error) => {
                 failure.get_or_init(|| error);
-                // Now, since dropping the device waits for its driver.
-                return buffer.close();
+                // Close before the device is dropped, because that drop waits for the driver.
+                buffer.close();
+                return;
             }
         }
     }

@@ -1,4 +1,4 @@
-//! Calls to the coordinator that last through an outage.
+//! Calls to the coordinator, which are retried with back-off during an outage.
 
 use std::fmt;
 use std::sync::Arc;
@@ -23,17 +23,17 @@ pub type Client = WorkerServiceClient<Transport>;
 
 const CALL_TIMEOUT: Duration = MAX_POLL.saturating_mul(2);
 /// The first hello gets at least this long, however soon the worker is to give up.
-const FIRST_TRY: Duration = Duration::from_secs(5);
-const LEAST_BACK_OFF: Duration = Duration::from_millis(200);
-/// Stands for the lease until a coordinator has named its own.
-const FIRST_LEASE_MILLIS: u64 = 15_000;
+const MIN_FIRST_HELLO_TIMEOUT: Duration = Duration::from_secs(5);
+const MIN_BACK_OFF: Duration = Duration::from_millis(200);
+/// The term of a lease that is assumed until the coordinator has sent the real one.
+const DEFAULT_TERM_MILLIS: u64 = 15_000;
 const WARN_EVERY: Duration = Duration::from_secs(60);
 
-/// The way to a coordinator.
+/// How a worker reaches its coordinator.
 pub enum Route {
     /// Over the network.
     Remote(Remote),
-    /// By calls within this process, or over a stream that its coordinator has opened.
+    /// By calls within this process, or over an ssh tunnel that the coordinator has opened.
     Direct(Transport),
 }
 
@@ -46,6 +46,10 @@ impl fmt::Display for Route {
     }
 }
 
+/// A worker's connection to the coordinator.
+///
+/// Call [`greet`](Self::greet) once, and then [`call`](Self::call) from any number of tasks. Both retry
+/// through an outage. They fail only on a permanent refusal, or after `give_up_after`.
 #[doc(hidden)]
 pub struct Link {
     transport: Transport,
@@ -53,13 +57,14 @@ pub struct Link {
     worker: Worker,
     give_up_after: Duration,
     lease_millis: AtomicU64,
-    /// Whoever holds the lock probes for all, so an outage costs the coordinator one call for each back-off.
+    /// During an outage only the holder of this lock sends hellos. Other failed calls wait for the
+    /// lock, so the coordinator gets one call from the worker for each back-off.
     probe: Mutex<Probe>,
 }
 
 struct Probe {
     /// When a hello was last answered.
-    greeted_at: Option<Instant>,
+    last_hello: Option<Instant>,
     /// Seeded by the worker's id, which is random.
     jitter: SmallRng,
 }
@@ -80,66 +85,70 @@ impl Link {
             transport,
             route,
             probe: Mutex::new(Probe {
-                greeted_at: None,
+                last_hello: None,
                 jitter: SmallRng::seed_from_u64(worker.id),
             }),
             worker,
             give_up_after: give_up_after.unwrap_or(Duration::MAX),
-            lease_millis: FIRST_LEASE_MILLIS.into(),
+            lease_millis: DEFAULT_TERM_MILLIS.into(),
         }
     }
 
-    /// The client for a single try.
+    /// A plain client, with no timeout and no retry.
     pub fn client(&self) -> Client {
         Client::new(self.transport.clone())
     }
 
-    /// What every request starts with.
+    /// The `worker` field of every request.
     pub fn worker(&self) -> Option<Worker> {
         Some(self.worker.clone())
     }
 
-    pub fn lease(&self) -> Duration {
+    pub fn lease_term(&self) -> Duration {
         Duration::from_millis(self.lease_millis.load(Ordering::Relaxed))
     }
 
-    pub fn set_lease(&self, millis: u64) {
+    pub fn set_lease_term(&self, millis: u64) {
         self.lease_millis.store(millis.max(100), Ordering::Relaxed);
     }
 
-    /// Says the first hello, however long the coordinator takes to appear.
+    /// Sends the first hello, and retries until the coordinator answers or it is time to give up.
     pub async fn greet(&self) -> Result<(), Error> {
         let since = Instant::now();
-        let answered = timeout(self.give_up_after.max(FIRST_TRY), self.hello()).await;
+        let answered = timeout(
+            self.give_up_after.max(MIN_FIRST_HELLO_TIMEOUT),
+            self.hello(),
+        )
+        .await;
         match answered.unwrap_or_else(|_| Err(no_answer())) {
             Ok(()) => Ok(()),
-            Err(failure) => self.ride_out(failure, since).await,
+            Err(failure) => self.wait_for_coordinator(failure, since).await,
         }
     }
 
-    /// Makes the call until it is answered. Each try builds its request anew.
+    /// Retries a call until it is answered. `call` runs again for each try, so the request is up to date.
     pub async fn call<T, F>(&self, call: impl Fn(Client) -> F) -> Result<T, Error>
     where
         F: Future<Output = Result<Response<T>, Status>>,
     {
         let mut failing_since = None;
         loop {
-            match in_time(call(self.client())).await {
+            match with_timeout(call(self.client())).await {
                 Ok(reply) => return Ok(reply),
                 Err(failure) => {
-                    self.ride_out(failure, *failing_since.get_or_insert_with(Instant::now))
-                        .await?
+                    let since = *failing_since.get_or_insert_with(Instant::now);
+                    self.wait_for_coordinator(failure, since).await?;
                 }
             }
         }
     }
 
     async fn hello(&self) -> Result<(), Status> {
-        let reply = in_time(self.client().hello(HelloRequest {
+        let request = HelloRequest {
             worker: self.worker(),
-        }))
-        .await?;
-        self.set_lease(reply.lease_millis);
+        };
+        let reply = with_timeout(self.client().hello(request)).await?;
+        self.set_lease_term(reply.lease_millis);
         info!(
             version = reply.program_version,
             "connected to {}", self.route
@@ -147,30 +156,13 @@ impl Link {
         Ok(())
     }
 
-    /// Backs off until the coordinator answers a hello.
-    async fn ride_out(&self, failure: Status, since: Instant) -> Result<(), Error> {
-        let mut reason = self.passing_reason(&failure)?;
+    /// Backs off until the coordinator answers a hello. `since` is when the outage began.
+    async fn wait_for_coordinator(&self, failure: Status, since: Instant) -> Result<(), Error> {
+        let mut reason = self.transient_cause(&failure)?;
         let failed_at = Instant::now();
         let time_left = self.give_up_after.saturating_sub(since.elapsed());
-        let probing = async {
-            let Probe { greeted_at, jitter } = &mut *self.probe.lock().await;
-            let mut next_warning = failed_at;
-            while greeted_at.is_none_or(|at| at < failed_at) {
-                if Instant::now() >= next_warning {
-                    warn!("{reason}; still trying");
-                    next_warning = Instant::now() + WARN_EVERY;
-                }
-                sleep(
-                    back_off(since.elapsed(), self.lease()).mul_f64(jitter.random_range(0.5..1.0)),
-                )
-                .await;
-                match self.hello().await {
-                    Ok(()) => *greeted_at = Some(Instant::now()),
-                    Err(failure) => reason = self.passing_reason(&failure)?,
-                }
-            }
-            Ok(())
-        };
+
+        let probing = self.probe_until_answered(since, failed_at, &mut reason);
         let outcome = timeout(time_left, probing).await;
         outcome.unwrap_or(Err(Error::GaveUp {
             after: self.give_up_after,
@@ -178,8 +170,36 @@ impl Link {
         }))
     }
 
-    /// The cause of a failure that may pass. One that will not is an error.
-    fn passing_reason(&self, status: &Status) -> Result<String, Error> {
+    /// Sends hellos until one is answered after `failed_at`, which another task may already have achieved.
+    /// Keeps the cause of the latest failure in `reason`.
+    async fn probe_until_answered(
+        &self,
+        since: Instant,
+        failed_at: Instant,
+        reason: &mut String,
+    ) -> Result<(), Error> {
+        let mut probe = self.probe.lock().await;
+        let mut next_warning = failed_at;
+        while probe.last_hello.is_none_or(|at| at < failed_at) {
+            if Instant::now() >= next_warning {
+                warn!("{reason}; still trying");
+                next_warning = Instant::now() + WARN_EVERY;
+            }
+
+            let wait = back_off(since.elapsed(), self.lease_term());
+            let jitter = probe.jitter.random_range(0.5..1.0);
+            sleep(wait.mul_f64(jitter)).await;
+
+            match self.hello().await {
+                Ok(()) => probe.last_hello = Some(Instant::now()),
+                Err(failure) => *reason = self.transient_cause(&failure)?,
+            }
+        }
+        Ok(())
+    }
+
+    /// Describes a failure that is worth a retry. Returns an error if the failure is permanent.
+    fn transient_cause(&self, status: &Status) -> Result<String, Error> {
         let failure = match &*self.route {
             Route::Remote(remote) => remote.explain(status),
             Route::Direct(_) => match version::mismatch(status) {
@@ -187,28 +207,32 @@ impl Link {
                 None => Failure::Refused(status.message().to_owned()),
             },
         };
-        match (failure, status.code()) {
-            (Failure::Denied(why), _)
-            | (
-                Failure::Refused(why),
-                Code::PermissionDenied | Code::InvalidArgument | Code::FailedPrecondition,
-            ) => Err(Error::Refused(why)),
-            (Failure::Refused(why), _) => Ok(format!("{} turned a call down: {why}", self.route)),
-            (Failure::Unreachable(why), _) => Ok(why),
+
+        let is_permanent = matches!(
+            status.code(),
+            Code::PermissionDenied | Code::InvalidArgument | Code::FailedPrecondition
+        );
+        match failure {
+            Failure::Denied(why) => Err(Error::Refused(why)),
+            Failure::Refused(why) if is_permanent => Err(Error::Refused(why)),
+            Failure::Refused(why) => Ok(format!("{} refused a call: {why}", self.route)),
+            Failure::Unreachable(why) => Ok(why),
         }
     }
 }
 
-/// Grows with the outage, but leaves time for three tries in a lease.
-fn back_off(outage: Duration, lease: Duration) -> Duration {
-    (outage / 2).max(LEAST_BACK_OFF).min(lease / 3)
+/// The wait before the next try. It grows with the outage, but allows three tries before a lease expires.
+fn back_off(outage: Duration, lease_term: Duration) -> Duration {
+    (outage / 2).max(MIN_BACK_OFF).min(lease_term / 3)
 }
 
-async fn in_time<T>(call: impl Future<Output = Result<Response<T>, Status>>) -> Result<T, Status> {
-    timeout(CALL_TIMEOUT, call)
-        .await
-        .unwrap_or_else(|_| Err(no_answer()))
-        .map(Response::into_inner)
+async fn with_timeout<T>(
+    call: impl Future<Output = Result<Response<T>, Status>>,
+) -> Result<T, Status> {
+    match timeout(CALL_TIMEOUT, call).await {
+        Ok(reply) => reply.map(Response::into_inner),
+        Err(_) => Err(no_answer()),
+    }
 }
 
 fn no_answer() -> Status {

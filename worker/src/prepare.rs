@@ -13,12 +13,13 @@ pub fn prepare(pool: Pool, run: String, message: &rpc::Plan) -> Result<Plan, Err
     Ok(plan)
 }
 
+/// Rebuilds a run's plan from the coordinator's message.
 pub fn plan_of(run: String, message: &rpc::Plan) -> Result<Plan, Error> {
     Plan::try_from(message).map_err(|cause| Error::Plan { run, cause })
 }
 
-/// Runs a computation where it cannot hold up heartbeats or a stop.
-pub async fn off_runtime<T: Send + 'static>(
+/// Runs a computation on a blocking thread, so that it cannot delay heartbeats or shutdown.
+pub async fn run_blocking<T: Send + 'static>(
     compute: impl FnOnce() -> Result<T, Error> + Send + 'static,
 ) -> Result<T, Error> {
     tokio::task::spawn_blocking(compute)

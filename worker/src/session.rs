@@ -15,13 +15,16 @@ use crate::Error;
 use crate::buffer::JobBuffer;
 use crate::link::{Client, Link};
 
-/// The least time between two reports while jobs run, and between two fruitless calls for jobs.
-const CALL_GAP: Duration = Duration::from_millis(100);
-/// A cancelled job goes on for at most this long.
-const LONGEST_HEARTBEAT: Duration = Duration::from_secs(10);
-const SIGN_OFF_TIMEOUT: Duration = Duration::from_millis(1500);
+/// The least time between two reports while jobs run, and between two requests that get no job.
+const MIN_CALL_INTERVAL: Duration = Duration::from_millis(100);
+/// A heartbeat's reply is how a worker learns of a cancelled job, so this bounds the wasted work.
+const MAX_HEARTBEAT_INTERVAL: Duration = Duration::from_secs(10);
+const LEAVE_TIMEOUT: Duration = Duration::from_millis(1500);
 
-/// A worker's side of the calls.
+/// Moves jobs and results between a [`JobBuffer`] and the coordinator.
+///
+/// [`run`](Self::run) greets the coordinator, and then runs three loops at once: `pull`, `report` and
+/// `heartbeat`. When any of them ends, `run` closes the buffer and sends the last results.
 pub struct Session<'a> {
     link: &'a Link,
     buffer: &'a JobBuffer,
@@ -38,7 +41,9 @@ impl<'a> Session<'a> {
         }
     }
 
-    /// `prepare` is given a run's id and its plan's message, and makes the plan.
+    /// Works until `stop` is cancelled, an error occurs, or, with `exit_when_done`, no work is left.
+    ///
+    /// `prepare` makes a plan from a run's id and the coordinator's message.
     pub async fn run<P: Future<Output = Result<Plan, Error>>>(
         &self,
         prepare: impl Fn(String, rpc::Plan) -> P,
@@ -48,8 +53,9 @@ impl<'a> Session<'a> {
             return Ok(());
         };
         greeting?;
+
         let outcome = tokio::select! {
-            // A fixed order lets a simulation replay.
+            // Poll in a fixed order, so that a seeded simulation is repeatable.
             biased;
             () = stop.cancelled() => Ok(()),
             outcome = self.pull(prepare) => outcome,
@@ -57,9 +63,10 @@ impl<'a> Session<'a> {
             Err(error) = self.heartbeat() => Err(error),
             () = self.buffer.until(|needs| needs.is_closed) => Err(Error::Crashed),
         };
+
         self.buffer.close();
-        match timeout(SIGN_OFF_TIMEOUT, self.sign_off()).await {
-            Ok(Ok(())) => info!("left the coordinator"),
+        match timeout(LEAVE_TIMEOUT, self.leave()).await {
+            Ok(Ok(())) => info!("disconnected from the coordinator"),
             _ => info!(
                 "could not reach the coordinator while stopping; unfinished jobs are reassigned when their leases expire"
             ),
@@ -67,128 +74,144 @@ impl<'a> Session<'a> {
         outcome
     }
 
-    /// Keeps the buffer filled. Returns when there is nothing more to wait for.
+    /// Keeps the buffer filled. Returns `Ok` only with `exit_when_done`, once no work is left.
     async fn pull<P: Future<Output = Result<Plan, Error>>>(
         &self,
         prepare: impl Fn(String, rpc::Plan) -> P,
     ) -> Result<(), Error> {
-        // This saves making the plan anew for each batch.
-        let mut current: Option<(String, Plan)> = None;
-        let (mut known, mut logged) = (IdleReason::Unspecified, IdleReason::Unspecified);
+        // The latest run's id and plan, so that the plan is not rebuilt for each batch.
+        let mut cached_plan: Option<(String, Plan)> = None;
+        // Why the last reply had no jobs. `Unspecified` means that it had some.
+        let mut last_reason = IdleReason::Unspecified;
+        let mut logged_reason = IdleReason::Unspecified;
         loop {
             self.buffer.until(|needs| needs.wants_jobs).await;
             let asked_at = Instant::now();
             let reply = tokio::select! {
                 biased;
-                reply = self.link.call(|client| self.ask_for_jobs(client, known)) => reply?,
-                never = self.log_idleness(known, &mut logged) => match never {},
+                reply = self.link.call(|client| self.ask_for_jobs(client, last_reason)) => reply?,
+                never = self.log_idleness(last_reason, &mut logged_reason) => match never {},
             };
-            self.link.set_lease(reply.lease_millis);
-            let (reason, was_held) = (reply.idle_reason(), known != IdleReason::Unspecified);
-            if let Some(message) = reply.plan.filter(|_| !reply.leases.is_empty()) {
-                let round_trip = (!was_held).then(|| asked_at.elapsed());
+            self.link.set_lease_term(reply.lease_millis);
+
+            let reason = reply.idle_reason();
+            let is_out_of_work = matches!(reason, IdleReason::Done | IdleReason::BudgetSpent);
+            if let Some(message) = reply.plan
+                && !reply.leases.is_empty()
+            {
+                // The coordinator holds an idle worker's call until there is work, so that time is no round trip.
+                let was_idle = last_reason != IdleReason::Unspecified;
+                let round_trip = (!was_idle).then(|| asked_at.elapsed());
+
                 let run = reply.leases[0].run.clone();
-                let kept = current
+                let same_plan = cached_plan
                     .take()
                     .filter(|(id, plan)| *id == run && rpc::Plan::from(plan) == message);
-                let should_log = kept.is_none() || logged != IdleReason::Unspecified;
-                let plan = match kept {
+                let should_log = same_plan.is_none() || logged_reason != IdleReason::Unspecified;
+                let plan = match same_plan {
                     Some((_, plan)) => plan,
                     None => prepare(run.clone(), message).await?,
                 };
                 if should_log {
                     info!(run, n = plan.board().n(), method = %plan.method(), "counting");
                 }
-                self.buffer
-                    .add(&run, jobs(reply.leases, &plan)?, round_trip);
-                current = Some((run, plan));
-                logged = IdleReason::Unspecified;
-            } else if matches!(reason, IdleReason::Done | IdleReason::BudgetSpent)
-                && self.exit_when_done
-            {
+
+                let jobs = jobs_of_leases(reply.leases, &plan)?;
+                self.buffer.add(&run, jobs, round_trip);
+                cached_plan = Some((run, plan));
+                logged_reason = IdleReason::Unspecified;
+            } else if is_out_of_work && self.exit_when_done {
                 info!("{reason}");
                 return Ok(());
-            } else if reason == known {
-                sleep_until(asked_at + CALL_GAP).await;
+            } else if reason == last_reason {
+                sleep_until(asked_at + MIN_CALL_INTERVAL).await;
             }
-            known = reason;
+            last_reason = reason;
         }
     }
 
     async fn ask_for_jobs(
         &self,
         mut client: Client,
-        known: IdleReason,
+        last_reason: IdleReason,
     ) -> Result<Response<rpc::LeaseJobsResponse>, Status> {
-        let (max_jobs, sized_for_run) = self.buffer.order();
-        let (worker, known_idle_reason) = (self.link.worker(), known.into());
+        let (max_jobs, sized_for_run) = self.buffer.next_request();
         let request = rpc::LeaseJobsRequest {
-            worker,
+            worker: self.link.worker(),
             max_jobs,
-            known_idle_reason,
+            known_idle_reason: last_reason.into(),
             sized_for_run,
         };
         client.lease_jobs(request).await
     }
 
-    /// Says why there is no work, once the last job has ended and the lull has lasted a moment.
-    async fn log_idleness(&self, reason: IdleReason, logged: &mut IdleReason) -> Infallible {
-        if reason != *logged && reason != IdleReason::Unspecified {
+    /// Logs why there is no work, once the buffer has been idle for a moment. Never returns, so that
+    /// it can run beside a request for jobs and be dropped when the reply comes.
+    async fn log_idleness(&self, reason: IdleReason, logged_reason: &mut IdleReason) -> Infallible {
+        if reason != *logged_reason && reason != IdleReason::Unspecified {
             self.buffer.until(|needs| needs.is_idle).await;
-            sleep(CALL_GAP / 2).await;
+            sleep(MIN_CALL_INTERVAL / 2).await;
             match reason {
                 IdleReason::ShutOut | IdleReason::NotStars => warn!("idle: {reason}"),
                 _ => info!("idle: {reason}"),
             }
-            *logged = reason;
+            *logged_reason = reason;
         }
         std::future::pending().await
     }
 
-    /// Hands in results: at once when they are rare or the last, and in batches otherwise.
+    /// Reports results. Frequent results are batched, unless the worker has run out of jobs.
     async fn report(&self) -> Result<Infallible, Error> {
         loop {
             self.buffer.until(|needs| needs.has_results).await;
-            let (results, sent_at) = (self.buffer.results(), Instant::now());
-            let reply = self.link.call(|client| self.send(client, &results)).await?;
+            let results = self.buffer.results();
+            let sent_at = Instant::now();
+            let reply = self
+                .link
+                .call(|client| self.send_results(client, &results))
+                .await?;
             self.acknowledge(&results, &reply);
-            let gap = CALL_GAP.saturating_sub(sent_at.elapsed());
-            let _ = timeout(
-                gap,
-                self.buffer
-                    .until(|needs| needs.is_idle || needs.has_full_batch),
-            )
-            .await;
+
+            // Let more results gather, unless no more will come or the batch is full.
+            let pause = MIN_CALL_INTERVAL.saturating_sub(sent_at.elapsed());
+            let is_urgent = self
+                .buffer
+                .until(|needs| needs.is_idle || needs.has_full_batch);
+            let _ = timeout(pause, is_urgent).await;
         }
     }
 
-    async fn send(
+    async fn send_results(
         &self,
         mut client: Client,
         results: &[rpc::JobResult],
     ) -> Result<Response<rpc::ReportResponse>, Status> {
-        client
-            .report(rpc::ReportRequest {
-                worker: self.link.worker(),
-                results: results.to_vec(),
-            })
-            .await
+        let request = rpc::ReportRequest {
+            worker: self.link.worker(),
+            results: results.to_vec(),
+        };
+        client.report(request).await
     }
 
+    /// Drops reported results from the buffer, including those that were refused, and logs the reply.
     fn acknowledge(&self, results: &[rpc::JobResult], reply: &rpc::ReportResponse) {
-        self.buffer.acknowledged(results.len());
+        self.buffer.acknowledge(results.len());
+
         let leases = results.iter().flat_map(|result| &result.lease);
-        for lease in leases.clone().filter(|lease| {
-            reply
+        for lease in leases.clone() {
+            let is_refused = reply
                 .refused
                 .iter()
-                .all(|refusal| refusal.lease != lease.id)
-        }) {
-            debug!(run = lease.run, job = lease.job, "acknowledged");
+                .any(|refusal| refusal.lease == lease.id);
+            if !is_refused {
+                debug!(run = lease.run, job = lease.job, "acknowledged");
+            }
         }
+
         if let Some(first) = reply.refused.first() {
             let lease = leases.clone().find(|lease| lease.id == first.lease);
-            let (run, job) = lease.map(|lease| (&lease.run, lease.job)).unzip();
+            let run = lease.map(|lease| &lease.run);
+            let job = lease.map(|lease| lease.job);
             warn!(
                 run,
                 job,
@@ -201,52 +224,60 @@ impl<'a> Session<'a> {
 
     /// Renews the leases, and drops the jobs that are no longer wanted.
     async fn heartbeat(&self) -> Result<Infallible, Error> {
-        let beat = |mut client: Client| async move {
-            client
-                .heartbeat(rpc::HeartbeatRequest {
-                    worker: self.link.worker(),
-                    held: self.buffer.progress(),
-                })
-                .await
-        };
         loop {
             self.buffer
                 .until(|needs| !needs.is_idle || needs.has_results)
                 .await;
-            sleep((self.link.lease() / 4).min(LONGEST_HEARTBEAT)).await;
-            let reply = self.link.call(beat).await?;
-            self.link.set_lease(reply.lease_millis);
+            let interval = (self.link.lease_term() / 4).min(MAX_HEARTBEAT_INTERVAL);
+            sleep(interval).await;
+
+            let reply = self.link.call(|client| self.send_heartbeat(client)).await?;
+            self.link.set_lease_term(reply.lease_millis);
             self.buffer.cancel(&reply.cancelled);
         }
     }
 
-    /// One try at reporting what is finished and handing back the rest.
-    async fn sign_off(&self) -> Result<(), Status> {
+    async fn send_heartbeat(
+        &self,
+        mut client: Client,
+    ) -> Result<Response<rpc::HeartbeatResponse>, Status> {
+        let request = rpc::HeartbeatRequest {
+            worker: self.link.worker(),
+            held: self.buffer.progress(),
+        };
+        client.heartbeat(request).await
+    }
+
+    /// Reports the finished jobs and hands back the rest. Does not retry, since the worker is stopping.
+    async fn leave(&self) -> Result<(), Status> {
         loop {
             let results = self.buffer.results();
             if results.is_empty() {
-                return self
-                    .link
-                    .client()
-                    .leave(rpc::LeaveRequest {
-                        worker: self.link.worker(),
-                    })
-                    .await
-                    .map(drop);
+                break;
             }
-            let reply = self.send(self.link.client(), &results).await?;
+            let reply = self.send_results(self.link.client(), &results).await?;
             self.acknowledge(&results, reply.get_ref());
         }
+
+        let request = rpc::LeaveRequest {
+            worker: self.link.worker(),
+        };
+        self.link.client().leave(request).await?;
+        Ok(())
     }
 }
 
-fn jobs(leases: Vec<Lease>, plan: &Plan) -> Result<Vec<(Lease, Job)>, Error> {
-    let with_job = |lease: Lease| match plan.job(lease.job) {
-        Some(job) => Ok((lease, job)),
-        None => Err(Error::Plan {
-            run: lease.run,
-            cause: ConvertError::Jobs(lease.job.saturating_add(1)),
-        }),
-    };
-    leases.into_iter().map(with_job).collect()
+/// Pairs each lease with its job. Fails if the plan lacks one.
+fn jobs_of_leases(leases: Vec<Lease>, plan: &Plan) -> Result<Vec<(Lease, Job)>, Error> {
+    let mut jobs = Vec::with_capacity(leases.len());
+    for lease in leases {
+        let Some(job) = plan.job(lease.job) else {
+            return Err(Error::Plan {
+                run: lease.run,
+                cause: ConvertError::Jobs(lease.job.saturating_add(1)),
+            });
+        };
+        jobs.push((lease, job));
+    }
+    Ok(jobs)
 }

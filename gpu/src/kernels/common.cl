@@ -1,9 +1,9 @@
 // What the kernels share. They are OpenCL C 1.2 with no extension, so every device runs the same code.
 //
 // The host sets these macros:
-//   GROUP       the work-items of a group: 32, or 64 where the hardware runs that many in step
+//   GROUP       the work-items of a group: 32, or 64 where the hardware runs that many in lockstep
 //   LEFT        the most even columns that a stem leaves (count_tails.cl only)
-//   CARRY_SAVE  1 where a count of bits is dearer than other operations (count_tails.cl only)
+//   CARRY_SAVE  1 where a popcount is slower than other operations (count_tails.cl only)
 
 #define GROUP_KERNEL kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void
 
@@ -21,7 +21,7 @@
 // A placement is its rising diagonals (x) and its falling ones (y).
 // A span is a list's start (x) and length (y), in placements.
 
-// One of 16 numbers of four bits.
+// Unpacks one of 16 numbers of four bits each.
 static uint nibble(ulong numbers, uint index) { return (uint)(numbers >> 4 * index) & 15; }
 
 // How many members of a set are lower than `line`.

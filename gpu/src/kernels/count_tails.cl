@@ -1,7 +1,7 @@
 // Counts the ways to add each member's last two queens to the last lists, and adds them to the tables.
 // A group takes the list of one set of columns of one table.
 //
-// It transposes a batch of placements, so that a *word* has a bit for each of 32 placements on one
+// The group transposes a batch of placements, so that a *word* has a bit for each of 32 placements on one
 // diagonal. Each work-item then takes one member and some of the words, and keeps a counter in registers
 // for every pair of the columns that the set leaves.
 
@@ -9,12 +9,12 @@
 #define BATCH (32 * WORDS)
 #define PAIRS (LEFT * (LEFT - 1) / 2)
 #define PAIR(low, high) ((high) * ((high) - 1) / 2 + (low))
-// Between two diagonals in local memory. The 2 keeps the work-items of two words on different banks.
+// The distance between two diagonals in local memory. The extra 2 keeps the work-items of two words on different banks.
 #define STRIDE (GROUP + 2)
-// After the 32 diagonals come the bits that stand for a placement, since a list may not fill its words.
+// The index, after the 32 diagonals, of a mask of the bits that are real placements. A list may not fill its words.
 #define IN_LIST 32
 
-// A column that the set leaves. The rank of the set with two more columns is the lower column's `rank`
+// A column that the set leaves free. The rank of the set with two more columns is the lower column's `rank`
 // plus the higher column's `rise`.
 typedef struct __attribute__((aligned(16))) {
     uint offset;  // from a row's diagonal in column 0 to its diagonal in this column, in bytes of local memory
@@ -41,7 +41,7 @@ static void transpose(uint *bits) {
     for (uint i = 1; i < 32; i++) bits[i] = rotate(bits[i], 32 - i);
 }
 
-// Transposes one direction of one word, which has every `words`-th placement so that neighbouring
+// Transposes one word's rising or falling diagonals. A word takes every `words`-th placement, so that neighbouring
 // work-items read neighbouring memory. It reads up to 31 placements past the batch.
 static void stage_word(global const uint *batch, uint length, uint words, local uint *stage, uint item) {
     uint word = item % WORDS;
@@ -64,7 +64,7 @@ static uint attackers(local const uint *word, uint row, Column column) {
     return *(local const uint *)(rising + column.offset) | *(local const uint *)(falling + column.offset);
 }
 
-// Counts the bits of two words. The counter's value is `counter_value(*sum, *odd)`.
+// Adds the set bits of two words to a counter. The counter's value is `counter_value(*sum, *odd)`.
 static void add_bits(uint *sum, uint *odd, uint first, uint second) {
 #if CARRY_SAVE
     // The words are added to a counter of one bit for each placement, and only its carries are counted.
@@ -110,7 +110,7 @@ GROUP_KERNEL count_tails(
     }
     if (item == 0) atomic_max(report + REPORT_LONGEST, length);
 
-    // The work-items form as many teams as there is room for, each with one work-item for each member.
+    // A *team* has one work-item for each member. The group forms as many teams as fit, and they share out the words.
     uint teams = GROUP / members;
     uint team = item / members;
     uint member = item - team * members;
@@ -152,7 +152,7 @@ GROUP_KERNEL count_tails(
 #pragma unroll
     for (uint high = 1; high < LEFT; high++) {
         if (high >= left_count) continue;
-        // Two queens that attack each other do so whichever way round they stand.
+        // The two tail queens attack each other if their columns are as far apart as their rows. That pair adds 0.
         uint attacked = columns[high].offset - rows_apart * STRIDE * 4;
 #pragma unroll
         for (uint low = 0; low < LEFT; low++) {

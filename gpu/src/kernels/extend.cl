@@ -1,11 +1,12 @@
 // Adds a row to the lists of several tables. A group makes the list of one set of columns of one table.
 //
-// That list takes, for each column of the set, the placements of the set without that column that leave
-// the new square free. The group reads those parents twice: first each work-item counts its survivors,
-// and then it writes them to a range of its own. So neither loop has an atomic operation or a barrier.
+// Each column of the set has a *parent* list: the list of the set without that column. A parent's placement
+// *survives* if it does not attack the new row's square in that column, and the new list is all the survivors.
+// The group reads the parents twice: first each work-item counts its survivors, and then it writes them to a
+// range of its own. So neither loop needs an atomic operation or a barrier.
 //
 // Work-items read two placements at once. A list therefore starts at an even index, and one of odd
-// length is followed by a placement that takes every diagonal.
+// length is padded with a placement that takes every diagonal, and so never survives.
 
 // A parent list, and the diagonals of the queen that joins it.
 typedef struct __attribute__((aligned(16))) {
@@ -30,7 +31,7 @@ static uint count_survivors(global const uint4 *pairs, Parent parent) {
     return survivors;
 }
 
-// Gives the index after the last placement written.
+// Returns the index after the last placement written.
 static uint write_survivors(global const uint4 *pairs, Parent parent, global uint2 *children, uint next) {
 #pragma unroll 1
     for (uint index = parent.first_pair + get_local_id(0); index < parent.end_pair; index += GROUP) {
@@ -82,7 +83,7 @@ GROUP_KERNEL extend(
     uint offset = atomic_add(&length, survivors);
     barrier(CLK_LOCAL_MEM_FENCE);
 
-    // A level is at most MAX_WIDTH times as long as the last, and the host keeps that within 32 bits.
+    // A level is at most MAX_WIDTH times as long as the one before, and the host keeps that within 32 bits.
     uint room = length + length % 2;
     if (item == 0) start = atomic_add(used, overflowed && list == 0 ? capacity + 1 : room);
     barrier(CLK_LOCAL_MEM_FENCE);

@@ -3,7 +3,7 @@
 //
 // A group takes one black member, and each work-item one set of even columns.
 
-// One of 16 halves.
+// Unpacks one of a star's 16 members, each of which is a half.
 static uint member_of(ulong4 star, uint index) {
     ulong four = index < 8 ? (index < 4 ? star.x : star.y) : (index < 12 ? star.z : star.w);
     return (uint)(four >> index % 4 * 16) & 0xffff;
@@ -32,7 +32,7 @@ static int hash(ulong x) {
     return (int)((x ^ x >> 31) >> 34);
 }
 
-// The halves must not both be empty.
+// The tilt of a set of lines, given as two halves. The halves must not both be empty.
 static int tilt(uint n, uint even, uint odd) {
     uint set = spread_out(even) | spread_out(odd) << 1;
     uint below = popcount(~set & (set - 1));
@@ -47,10 +47,10 @@ static uint2 places_of(global const ushort *places, uint n, uint odd_lines) {
     return (uint2)(places[odd_lines], places[((1u << n / 2) - 1) ^ odd_lines]);
 }
 
-// A split as a number that compares as the split does.
+// Packs the places of a split's four halves into one number, so that comparing numbers compares splits.
 static ulong key(uint a, uint b, uint c, uint d) { return (ulong)(a << 16 | b) << 32 | (c << 16 | d); }
 
-// For even n. Takes the places of a split's four halves, in the order in which splits are compared.
+// A split's weight for even n. Takes the places of a split's four halves, in the order in which splits are compared.
 static uint even_weight(uint2 a, uint2 b, uint2 c, uint2 d) {
     ulong images[8] = {
         key(a.x, b.x, c.x, d.x), key(b.x, a.x, d.x, c.x), key(c.x, d.x, a.x, b.x), key(d.x, c.x, b.x, a.x),
@@ -67,7 +67,7 @@ static uint even_weight(uint2 a, uint2 b, uint2 c, uint2 d) {
     return comes_first ? 8 >> popcount(equal - 1) : 0;
 }
 
-// For odd n, where the even lines do not matter.
+// A split's weight for odd n, where the even lines do not matter.
 static uint odd_weight(global const ushort *places, uint n, uint pivot, uint odd_rows) {
     uint weight = places[pivot] < places[odd_rows] ? 2 : places[pivot] == places[odd_rows] ? 1 : 0;
     if (reversed(pivot, n / 2) != pivot) weight *= 2;
@@ -84,7 +84,7 @@ static void add_with_carry(global uint *words, uint word_count, ulong value) {
     }
 }
 
-// What a white member and the group's black member decide.
+// The values that depend only on the rows, and so are computed once for each white member.
 typedef struct {
     int white_tilt;
     int black_tilt;

@@ -27,10 +27,10 @@ fn a_machine_without_a_driver_says_so() {
         ));
         return;
     }
-    // The loader reads the variable once for each process, so the test runs itself again.
-    let mut again = Command::new(env::current_exe().unwrap());
-    again.arg("a_machine_without_a_driver_says_so");
-    let output = again
+    // The loader reads the variable once for each process, so the test runs itself rerun.
+    let mut rerun = Command::new(env::current_exe().unwrap());
+    rerun.arg("a_machine_without_a_driver_says_so");
+    let output = rerun
         .env("OCL_ICD_VENDORS", NO_DRIVERS)
         .env_remove("OCL_ICD_FILENAMES")
         .output()
@@ -46,10 +46,8 @@ fn an_index_past_the_list_names_the_devices() {
     let Some(index) = device_index() else { return };
     let devices = crate::devices().unwrap();
     let error = Device::open(devices.len()).err().unwrap();
-    assert!(
-        matches!(error, Error::NoSuchDevice { .. })
-            && error.to_string().contains(&devices[index].name)
-    );
+    assert!(matches!(error, Error::NoSuchDevice { .. }));
+    assert!(error.to_string().contains(&devices[index].name));
 }
 
 #[test]
@@ -88,14 +86,13 @@ fn the_drivers_errors_tell_a_lack_of_memory_from_a_lost_device() {
         is_gpu: true,
         memory: 1 << 30,
     };
-    let short = Fault::from(ClError(CL_MEM_OBJECT_ALLOCATION_FAILURE)).on(&device);
-    assert_eq!(short, Error::OutOfMemory(device.clone()));
+    let out_of_memory = Fault::from(ClError(CL_MEM_OBJECT_ALLOCATION_FAILURE)).into_error(&device);
+    assert_eq!(out_of_memory, Error::OutOfMemory(device.clone()));
+
     for code in [CL_OUT_OF_RESOURCES, CL_DEVICE_NOT_AVAILABLE, -9999] {
-        let lost = Fault::from(ClError(code)).on(&device);
-        assert!(
-            matches!(lost, Error::Lost { .. }) && lost.to_string().contains("Some GPU"),
-            "{lost}"
-        );
+        let lost = Fault::from(ClError(code)).into_error(&device);
+        assert!(matches!(lost, Error::Lost { .. }), "{lost}");
+        assert!(lost.to_string().contains("Some GPU"), "{lost}");
     }
 }
 
@@ -127,6 +124,7 @@ fn the_self_check_fails_on_a_wrong_count_a_wrong_balance_or_a_block_on_the_cpu()
             Err(Error::SelfCheck { n: 12, .. })
         ));
     }
+
     let mut counted = check_case(&mut device, &CASES[1], &control).unwrap();
     counted.profile.blocks_on_cpu = 1;
     assert!(compare(&device, 12, &counted, counted.tally).is_err());

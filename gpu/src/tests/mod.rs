@@ -17,6 +17,7 @@ use crate::pipeline::Bounds;
 use crate::self_check::{CASES, check_case};
 use crate::{Counted, Device, Error, Profile, listing};
 
+/// The device under test. Without a device, says that the test is skipped and returns `None`.
 fn device_index() -> Option<usize> {
     if let Ok(index) = env::var("NQUEENS_TEST_DEVICE") {
         return Some(index.parse().expect("NQUEENS_TEST_DEVICE is a number"));
@@ -42,20 +43,20 @@ fn plan(n: usize, jobs: u64) -> Plan {
     Plan::with_jobs(Board::full(n).unwrap(), Method::Stars, jobs).unwrap()
 }
 
-fn on_cpu(job: &Job) -> Tally {
+fn tally_on_cpu(job: &Job) -> Tally {
     let mut counter =
         Counter::for_method(Method::Stars, Kernel::best_for(Method::Stars), usize::MAX).unwrap();
     counter.tally(job, &Control::default()).unwrap()
 }
 
-/// Gives the profile of all the jobs together.
+/// Checks each job against the processor, and returns the sum of the jobs' profiles.
 fn assert_jobs_match(device: &mut Device, jobs: impl Iterator<Item = Job>) -> Profile {
     let mut profile = Profile::default();
     for (index, job) in jobs.enumerate() {
         let counted = device.tally(&job, &Control::default()).unwrap();
         assert_eq!(
             counted.tally,
-            on_cpu(&job),
+            tally_on_cpu(&job),
             "job {index} of n = {}",
             StarsJob::new(&job).unwrap().n()
         );
@@ -79,7 +80,7 @@ fn assert_block_matches(
     counted
 }
 
-/// A block of the class that shares the queens most evenly, with at most so many members in each star.
+/// A block of the class that shares the queens most evenly, with at most `most_members` members in each star.
 fn piece_of_a_block(job: StarsJob<'_>, most_members: usize) -> Block {
     let blocks = job.block_of_each_class();
     let mut block = blocks
@@ -100,10 +101,10 @@ fn every_job_of_the_small_boards_matches_the_cpu() {
     let Some(mut device) = open() else { return };
     for n in 1..=14 {
         let profile = assert_jobs_match(&mut device, plan(n, 7).jobs());
-        assert!(
-            n < 12 || profile.blocks > 0 && profile.blocks_on_cpu == 0,
-            "n = {n}: {profile}"
-        );
+        if n >= 12 {
+            assert!(profile.blocks > 0, "n = {n}: {profile}");
+            assert_eq!(profile.blocks_on_cpu, 0, "n = {n}: {profile}");
+        }
     }
 }
 
@@ -122,33 +123,26 @@ fn a_piece_of_a_block_of_the_largest_board_matches_the_cpu() {
     let mut block = piece_of_a_block(job, 1);
     block.pivots.truncate(1);
     let counted = assert_block_matches(&mut device, job, block, Bounds::default());
-    assert!(
-        counted.tally.count > 0 && counted.profile.blocks == 1,
-        "{counted:?}"
-    );
+    assert!(counted.tally.count > 0, "{counted:?}");
+    assert_eq!(counted.profile.blocks, 1, "{counted:?}");
 }
 
 #[test]
 fn the_tuning_for_amd_matches_the_cpu() {
     let Some(index) = device_index() else { return };
     let (info, device) = listing::find(index).unwrap();
-    let mut device = Device::new(
-        info,
-        device,
-        Tuning {
-            group_size: 64,
-            carry_save: false,
-        },
-        u64::MAX,
-    )
-    .unwrap();
+    let tuning = Tuning {
+        group_size: 64,
+        carry_save: false,
+    };
+    let mut device = Device::new(info, device, tuning, u64::MAX).unwrap();
     assert_jobs_match(
         &mut device,
         plan(14, 20).jobs().take(4).chain(plan(13, 5).jobs()),
     );
 }
 
-/// scripts/check-gpu.sh also runs this one under a race detector, so it is small.
+/// scripts/check-gpu.sh also runs this test under a slow race detector, so the job is small.
 #[test]
 fn a_job_whose_lists_do_not_fit_is_counted_in_parts() {
     let Some(index) = device_index() else { return };
@@ -156,17 +150,15 @@ fn a_job_whose_lists_do_not_fit_is_counted_in_parts() {
     let job = plan(12, MAX_JOBS).job(7).unwrap();
     let stars = StarsJob::new(&job).unwrap();
     let bounds = Bounds {
-        placements: 32,
+        max_placements: 32,
         ..Bounds::default()
     };
     let counted = device
         .count_blocks(stars, stars.blocks(), bounds, &Control::default())
         .unwrap();
-    assert_eq!(counted.tally, on_cpu(&job));
-    assert!(
-        counted.tally.count > 0 && counted.profile.retries > 0,
-        "{counted:?}"
-    );
+    assert_eq!(counted.tally, tally_on_cpu(&job));
+    assert!(counted.tally.count > 0, "{counted:?}");
+    assert!(counted.profile.retries > 0, "{counted:?}");
 }
 
 #[test]
@@ -176,19 +168,13 @@ fn parts_of_one_fixed_placement_add_up_to_the_block() {
         let job = plan(n, 1).job(0).unwrap();
         let job = StarsJob::new(&job).unwrap();
         let block = piece_of_a_block(job, 3);
-        let counted = assert_block_matches(
-            &mut device,
-            job,
-            block,
-            Bounds {
-                placements: 0,
-                ..Bounds::default()
-            },
-        );
-        assert!(
-            counted.tally.count > 0 && counted.profile.count_tails.count > 50,
-            "{counted:?}"
-        );
+        let bounds = Bounds {
+            max_placements: 0,
+            ..Bounds::default()
+        };
+        let counted = assert_block_matches(&mut device, job, block, bounds);
+        assert!(counted.tally.count > 0, "{counted:?}");
+        assert!(counted.profile.count_tails.count > 50, "{counted:?}");
     }
 }
 
@@ -198,16 +184,12 @@ fn a_block_whose_cells_might_overflow_goes_to_the_cpu() {
     let job = plan(14, 1).job(0).unwrap();
     let job = StarsJob::new(&job).unwrap();
     let block = job.block_of_each_class().next().unwrap();
-    for (cell, on_cpu) in [(Bounds::default().cell, 0), (10, 1)] {
-        let counted = assert_block_matches(
-            &mut device,
-            job,
-            block.clone(),
-            Bounds {
-                cell,
-                ..Bounds::default()
-            },
-        );
+    for (cell_limit, on_cpu) in [(Bounds::default().cell_limit, 0), (10, 1)] {
+        let bounds = Bounds {
+            cell_limit,
+            ..Bounds::default()
+        };
+        let counted = assert_block_matches(&mut device, job, block.clone(), bounds);
         assert_eq!(counted.profile.blocks_on_cpu, on_cpu);
         assert_eq!(counted.profile.blocks, 1 - on_cpu);
     }
@@ -227,10 +209,8 @@ fn a_block_of_an_odd_board_takes_three_reports_and_a_launch_for_each_queen_but_o
         14 * profile.blocks
     );
     assert!(profile.bytes_copied < 512 * profile.blocks);
-    assert!(
-        counted.time >= profile.extend.time + profile.count_tails.time
-            && !profile.extend.time.is_zero()
-    );
+    assert!(counted.time >= profile.extend.time + profile.count_tails.time);
+    assert!(!profile.extend.time.is_zero());
 }
 
 #[test]

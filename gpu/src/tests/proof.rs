@@ -51,6 +51,7 @@ fn ten_jobs_of_the_ledger_of_q25_have_its_counts_and_balances() {
     // The ten that took the processor least time.
     const JOBS: [u64; 10] = [6571, 6464, 6466, 6574, 6614, 7180, 6734, 6707, 6838, 6505];
     let Some(mut device) = open() else { return };
+
     let mut ledger = String::new();
     GzDecoder::new(File::open(format!("{ROOT}/ledgers/q25.csv.gz")).unwrap())
         .read_to_string(&mut ledger)
@@ -59,6 +60,7 @@ fn ten_jobs_of_the_ledger_of_q25_have_its_counts_and_balances() {
         .lines()
         .find(|line| line.starts_with("job,"))
         .unwrap();
+
     let plan = Plan::with_version(Board::full(25).unwrap(), Method::Stars, 8192, 1).unwrap();
     for id in JOBS {
         let line = ledger
@@ -67,6 +69,7 @@ fn ten_jobs_of_the_ledger_of_q25_have_its_counts_and_balances() {
             .unwrap();
         let cells: BTreeMap<&str, &str> = header.split(',').zip(line.split(',')).collect();
         let balance = u64::from_str_radix(&cells["balance"][1..], 16).unwrap();
+
         let counted = device
             .tally(&plan.job(id).unwrap(), &Control::default())
             .unwrap();
@@ -92,6 +95,7 @@ fn a_block_of_each_class_of_the_largest_boards_matches_the_cpu() {
         let job = StarsJob::new(&job).unwrap();
         let blocks: Vec<_> = job.block_of_each_class().collect();
         assert_eq!(blocks.len(), plan.balance_classes() as usize);
+
         for (class, block) in blocks.into_iter().enumerate() {
             let members = block.members.each_ref().map(Vec::len);
             let counted = assert_block_matches(&mut device, job, block, Bounds::default());
@@ -104,7 +108,7 @@ fn a_block_of_each_class_of_the_largest_boards_matches_the_cpu() {
     }
 }
 
-/// Whole blocks too, but those with the smallest stars, which a slow device can finish.
+/// Counts whole blocks, but picks those with the smallest stars, so that a slow device can finish.
 #[test]
 #[ignore = "takes minutes on a software device"]
 fn a_small_block_of_each_class_of_n_32_matches_the_cpu() {
