@@ -15,9 +15,10 @@ use std::time::{Duration, Instant};
 use nqueens_ledger::{JobCount, LedgerError, Record, RunHeader, Source, chunks};
 use nqueens_search::{Board, Method, Plan, Tally};
 
-/// What a coordinator with as many finished jobs may take.
-const MOST_STORE_MEGABYTES: f64 = 400.0;
-const MOST_STREAM_MEGABYTES: f64 = 100.0;
+/// The memory target of `import` and `export`. It is the same as for a coordinator with as many finished jobs.
+const MAX_STORE_MEGABYTES: f64 = 400.0;
+/// The memory target of `verify` and `merge`, which stream their input.
+const MAX_STREAM_MEGABYTES: f64 = 100.0;
 
 fn main() -> ExitCode {
     let jobs = if std::env::args().any(|arg| arg == "--small") {
@@ -29,20 +30,22 @@ fn main() -> ExitCode {
     let dir = dir.path();
     write_ledger(&dir.join("long.csv"), 3 * jobs);
     write_ledger(&dir.join("short.csv"), jobs);
-    let held = [
-        measure(dir, "verify long.csv", MOST_STREAM_MEGABYTES),
-        measure(dir, "merge long.csv", MOST_STREAM_MEGABYTES),
-        measure(dir, "import short.csv --state state", MOST_STORE_MEGABYTES),
-        measure(dir, "export --state state", MOST_STORE_MEGABYTES),
+
+    let is_met = [
+        measure(dir, "verify long.csv", MAX_STREAM_MEGABYTES),
+        measure(dir, "merge long.csv", MAX_STREAM_MEGABYTES),
+        measure(dir, "import short.csv --state state", MAX_STORE_MEGABYTES),
+        measure(dir, "export --state state", MAX_STORE_MEGABYTES),
     ];
-    if held.contains(&false) {
+    if is_met.contains(&false) {
         ExitCode::from(3)
     } else {
         ExitCode::SUCCESS
     }
 }
 
-/// A finished run of made-up counts from 500 hosts. A blocked square leaves it no total to check.
+/// Writes a finished run of made-up counts from 500 hosts. One square is blocked, so that there is
+/// no published total for the counts to contradict.
 fn write_ledger(path: &Path, jobs: u64) {
     let board = Board::full(28)
         .and_then(|board| board.with_blocked(0, 0))
@@ -53,24 +56,10 @@ fn write_ledger(path: &Path, jobs: u64) {
     );
     let sources = Vec::from_iter((0..500).map(source));
     let records = (0..jobs).map(|job| {
-        let tally = Tally {
-            count: 500_000_000_000 + u128::from(job),
-            balance: None,
-        };
-        let count = JobCount::new(
-            job,
-            tally,
-            60_000_000,
-            Arc::clone(&sources[job as usize % sources.len()]),
-        );
-        Ok((
-            job,
-            Record::from_iter([JobCount {
-                at: Some(1_800_000_000 + job),
-                ..count
-            }]),
-        ))
+        let source = &sources[job as usize % sources.len()];
+        Ok((job, made_up_record(job, source)))
     });
+
     let mut file = File::create(path).expect("a file");
     for chunk in chunks::<LedgerError, _>(&header, records) {
         file.write_all(chunk.expect("lines").as_bytes())
@@ -80,6 +69,16 @@ fn write_ledger(path: &Path, jobs: u64) {
         "{jobs} lines take {:.0} MB",
         file.metadata().expect("a size").len() as f64 / 1e6
     );
+}
+
+fn made_up_record(job: u64, source: &Arc<Source>) -> Record {
+    let tally = Tally {
+        count: 500_000_000_000 + u128::from(job),
+        balance: None,
+    };
+    let mut count = JobCount::new(job, tally, 60_000_000, Arc::clone(source));
+    count.at = Some(1_800_000_000 + job);
+    Record::from_iter([count])
 }
 
 fn source(number: u32) -> Arc<Source> {
@@ -94,7 +93,7 @@ fn source(number: u32) -> Arc<Source> {
 }
 
 /// Prints the command's time and peak memory, and says whether that is within the limit.
-fn measure(dir: &Path, args: &str, most: f64) -> bool {
+fn measure(dir: &Path, args: &str, max_megabytes: f64) -> bool {
     let started = Instant::now();
     let mut command = Command::new(env!("CARGO_BIN_EXE_nqueens"));
     let mut child = command
@@ -103,6 +102,7 @@ fn measure(dir: &Path, args: &str, most: f64) -> bool {
         .stdout(Stdio::null())
         .spawn()
         .expect("a process");
+
     let mut megabytes = f64::NAN;
     while let Some(peak) = peak_megabytes(child.id()) {
         megabytes = peak;
@@ -112,18 +112,18 @@ fn measure(dir: &Path, args: &str, most: f64) -> bool {
         child.wait().expect("an exit status").success(),
         "{args} failed"
     );
-    let held = megabytes <= most;
-    let (seconds, verdict) = (
-        started.elapsed().as_secs_f64(),
-        if held { "held" } else { "MISSED" },
-    );
-    println!("{args}: {seconds:.1} s, {megabytes:.0} MB (at most {most}: {verdict})");
-    held
+
+    let is_met = megabytes <= max_megabytes;
+    let seconds = started.elapsed().as_secs_f64();
+    let verdict = if is_met { "held" } else { "MISSED" };
+    println!("{args}: {seconds:.1} s, {megabytes:.0} MB (at most {max_megabytes}: {verdict})");
+    is_met
 }
 
-/// None once the process has ended.
+/// The peak resident memory of a process, or `None` once the process has ended.
 fn peak_megabytes(process: u32) -> Option<f64> {
     let status = fs::read_to_string(format!("/proc/{process}/status")).ok()?;
     let (_, rest) = status.split_once("VmHWM:")?;
-    Some(rest.split_whitespace().next()?.parse::<f64>().ok()? * 1024.0 / 1e6)
+    let kibibytes: f64 = rest.split_whitespace().next()?.parse().ok()?;
+    Some(kibibytes * 1024.0 / 1e6)
 }

@@ -7,7 +7,7 @@ use std::time::Duration;
 use tokio::task::{JoinSet, block_in_place};
 use tokio::time::{Instant, MissedTickBehavior, interval_at, sleep_until};
 
-use crate::rig::{Coordinator, Faker};
+use crate::rig::{Coordinator, FakeWorker};
 use crate::{Target, millis, show};
 
 const ROUND: Duration = Duration::from_secs(10);
@@ -18,13 +18,15 @@ const OUTAGE: Duration = Duration::from_secs(5);
 const AFTER_RESTART: Duration = Duration::from_secs(70);
 
 #[derive(Default)]
-struct Tally {
+struct Measurements {
     /// When each call was made, and how long it took.
     calls: Vec<(Instant, Duration)>,
+    /// The heartbeats whose reply cancelled the lease.
     cancelled: u64,
 }
 
-impl Tally {
+impl Measurements {
+    /// The 99th percentile, in milliseconds, of the calls that began and ended in this period.
     fn percentile_99(&self, from: Instant, to: Instant) -> f64 {
         let within = self
             .calls
@@ -39,27 +41,31 @@ impl Tally {
 pub async fn run(shrink: u64) {
     let workers = 10_000 / shrink;
     let mut coordinator = Coordinator::with_long_run();
-    let (start, tally, mut tasks) = (Instant::now(), Arc::new(Mutex::default()), JoinSet::new());
+    let start = Instant::now();
+    let measurements = Arc::new(Mutex::default());
+    let mut tasks = JoinSet::new();
     for number in 0..workers {
         let first = start + ROUND * number as u32 / workers as u32;
         tasks.spawn(work(
-            Faker::new(&coordinator, number),
+            FakeWorker::new(&coordinator, number),
             first,
-            Arc::clone(&tally),
+            Arc::clone(&measurements),
         ));
     }
+
     sleep_until(start + KILL_AT).await;
-    let slow = tally
+    let latency = measurements
         .lock()
         .unwrap()
         .percentile_99(start + ROUND, start + KILL_AT);
     show(
         &format!("99% of the calls of {workers} workers, within"),
-        slow,
+        latency,
         "ms",
         Target::AtMost(100.0),
     );
-    let (memory, connects) = (coordinator.peak_megabytes(), tcp_connects());
+    let memory = coordinator.peak_megabytes();
+    let connects = tcp_connects();
 
     coordinator.kill();
     sleep_until(start + KILL_AT + OUTAGE).await;
@@ -69,18 +75,14 @@ pub async fn run(shrink: u64) {
     let status = block_in_place(|| coordinator.status());
     assert!(tasks.try_join_next().is_none(), "a worker has ended");
 
-    let tally = tally.lock().unwrap();
-    let back = status
+    let measurements = measurements.lock().unwrap();
+    let healthy = status
         .workers
         .iter()
         .filter(|worker| worker.trouble.is_none())
         .count();
-    let lost = status
-        .workers
-        .iter()
-        .map(|worker| worker.lapses)
-        .sum::<u64>()
-        + tally.cancelled;
+    let lapses: u64 = status.workers.iter().map(|worker| worker.lapses).sum();
+    let lost = lapses + measurements.cancelled;
     let tries = (tcp_connects() - connects) as f64 / workers as f64;
     show(
         "peak memory",
@@ -89,8 +91,8 @@ pub async fn run(shrink: u64) {
         Target::AtMost(1000.0),
     );
     show(
-        "after SIGKILL and 5 s of outage, back and well",
-        back as f64,
+        "after SIGKILL and 5 s of outage, reconnected and healthy",
+        healthy as f64,
         "workers",
         Target::AtLeast(workers as f64),
     );
@@ -101,36 +103,37 @@ pub async fn run(shrink: u64) {
         "for each worker",
         Target::AtMost(10.0),
     );
-    let slow = tally.percentile_99(restarted, restarted + ROUND);
+    let latency = measurements.percentile_99(restarted, restarted + ROUND);
     show(
         "99% of the calls in the first 10 s, within",
-        slow,
+        latency,
         "ms",
         Target::None,
     );
 }
 
 /// Holds one job throughout, by heartbeats, and leases and reports another every round.
-async fn work(faker: Faker, first: Instant, tally: Arc<Mutex<Tally>>) {
+async fn work(worker: FakeWorker, first: Instant, measurements: Arc<Mutex<Measurements>>) {
     let mut rounds = interval_at(first, ROUND);
     rounds.set_missed_tick_behavior(MissedTickBehavior::Skip);
     rounds.tick().await;
-    faker.greet().await;
-    let long = faker.lease(1).await.remove(0);
+    worker.greet().await;
+    let long_lease = worker.lease(1).await.remove(0);
+
     for round in 0.. {
         rounds.tick().await;
-        let leases = timed(&tally, faker.lease(1)).await;
-        timed(&tally, faker.report(&leases)).await;
-        if round % 2 == 0 && timed(&tally, faker.heartbeat(&long, round)).await {
-            tally.lock().unwrap().cancelled += 1;
+        let leases = timed(&measurements, worker.lease(1)).await;
+        timed(&measurements, worker.report(&leases)).await;
+        if round % 2 == 0 && timed(&measurements, worker.heartbeat(&long_lease, round)).await {
+            measurements.lock().unwrap().cancelled += 1;
         }
     }
 }
 
-async fn timed<T>(tally: &Mutex<Tally>, call: impl Future<Output = T>) -> T {
+async fn timed<T>(measurements: &Mutex<Measurements>, call: impl Future<Output = T>) -> T {
     let at = Instant::now();
     let reply = call.await;
-    tally.lock().unwrap().calls.push((at, at.elapsed()));
+    measurements.lock().unwrap().calls.push((at, at.elapsed()));
     reply
 }
 
@@ -141,13 +144,11 @@ fn tcp_connects() -> u64 {
         .lines()
         .filter(|line| line.starts_with("Tcp:"))
         .map(str::split_whitespace);
-    let mut columns = rows
-        .next()
-        .zip(rows.next())
-        .into_iter()
-        .flat_map(|(names, values)| names.zip(values));
-    columns
+    let names = rows.next().expect("a row of names");
+    let values = rows.next().expect("a row of values");
+    let (_, opens) = names
+        .zip(values)
         .find(|&(name, _)| name == "ActiveOpens")
-        .and_then(|(_, value)| value.parse().ok())
-        .expect("a count")
+        .expect("a column");
+    opens.parse().expect("a count")
 }

@@ -23,7 +23,7 @@ pub struct Coordinator {
 
 impl Coordinator {
     pub fn start(args: &[&str]) -> Self {
-        // Not in /tmp, which may be in memory and so sync for free.
+        // Not in /tmp, which may be in memory, where a sync would cost nothing.
         let dir = TempDir::new_in(env!("CARGO_TARGET_TMPDIR")).expect("a directory");
         let (process, address) = launch(&dir, "127.0.0.1:0", args);
         Self {
@@ -65,18 +65,13 @@ impl Coordinator {
             .split_whitespace()
             .skip_while(|&word| word != "VmHWM:")
             .nth(1);
-        kibibytes
-            .and_then(|word| word.parse::<f64>().ok())
-            .expect("a peak")
-            * 1024.0
-            / 1e6
+        let kibibytes: f64 = kibibytes.expect("a peak").parse().expect("a number");
+        kibibytes * 1024.0 / 1e6
     }
 
     pub fn store_megabytes(&self) -> f64 {
-        fs::metadata(self.dir.path().join("state/store/db"))
-            .expect("a store")
-            .len() as f64
-            / 1e6
+        let file = fs::metadata(self.dir.path().join("state/store/db")).expect("a store");
+        file.len() as f64 / 1e6
     }
 }
 
@@ -86,7 +81,7 @@ impl Drop for Coordinator {
     }
 }
 
-/// Returns the process and its address, once it listens.
+/// Starts a coordinator, waits until it listens, and returns the process and its address.
 fn launch(dir: &TempDir, listen: &str, args: &[&str]) -> (Child, String) {
     let log = dir.path().join("log");
     let mut command = Command::new(env!("CARGO_BIN_EXE_nqueens"));
@@ -102,6 +97,7 @@ fn launch(dir: &TempDir, listen: &str, args: &[&str]) -> (Child, String) {
         .stderr(File::create(&log).expect("a log"))
         .spawn()
         .expect("a process");
+
     loop {
         let text = fs::read_to_string(&log).expect("a log");
         if let Some((address, _)) = text
@@ -115,10 +111,10 @@ fn launch(dir: &TempDir, listen: &str, args: &[&str]) -> (Child, String) {
     }
 }
 
-/// Has a connection of its own, and rides out an outage with the real worker's code.
-pub struct Faker(Link);
+/// A worker that makes up its counts. It has its own connection, and retries with the real worker's code.
+pub struct FakeWorker(Link);
 
-impl Faker {
+impl FakeWorker {
     pub fn new(coordinator: &Coordinator, number: u64) -> Self {
         let location = Location::Address(coordinator.address.parse().expect("an address"));
         let worker = rpc::Worker {
@@ -143,52 +139,53 @@ impl Faker {
     }
 
     pub async fn lease(&self, max_jobs: u32) -> Vec<rpc::Lease> {
-        let request = || rpc::LeaseJobsRequest {
-            worker: self.0.worker(),
-            max_jobs,
-            ..Default::default()
-        };
-        self.0
-            .call(|mut client| async move { client.lease_jobs(request()).await })
-            .await
-            .expect("leases")
-            .leases
+        let reply = self.0.call(|mut client| async move {
+            let request = rpc::LeaseJobsRequest {
+                worker: self.0.worker(),
+                max_jobs,
+                ..Default::default()
+            };
+            client.lease_jobs(request).await
+        });
+        reply.await.expect("leases").leases
     }
 
-    /// Says whether the lease is cancelled.
+    /// Sends a heartbeat, and returns whether the reply cancels the lease.
     pub async fn heartbeat(&self, lease: &rpc::Lease, steps: u64) -> bool {
-        let progress = || rpc::Progress {
-            lease: Some(lease.clone()),
-            steps: Some(steps),
-        };
-        let request = || rpc::HeartbeatRequest {
-            worker: self.0.worker(),
-            held: vec![progress()],
-        };
-        let reply = self
-            .0
-            .call(|mut client| async move { client.heartbeat(request()).await })
-            .await;
-        !reply.expect("a renewal").cancelled.is_empty()
+        let reply = self.0.call(|mut client| async move {
+            let progress = rpc::Progress {
+                lease: Some(lease.clone()),
+                steps: Some(steps),
+            };
+            let request = rpc::HeartbeatRequest {
+                worker: self.0.worker(),
+                held: vec![progress],
+            };
+            client.heartbeat(request).await
+        });
+        !reply.await.expect("a renewal").cancelled.is_empty()
     }
 
-    /// The counts and times are about as long as those of n = 28, and the same from every worker.
+    /// Reports a made-up result for each lease.
     pub async fn report(&self, leases: &[rpc::Lease]) {
-        let result = |lease: &rpc::Lease| rpc::JobResult {
-            lease: Some(lease.clone()),
-            count: (400_000_000_000 + lease.job * 7919).to_string(),
-            balance: None,
-            cpu_micros: 60_000_000 + lease.job,
-            wall_micros: 60_000_000 + lease.job,
-        };
-        let request = || rpc::ReportRequest {
-            worker: self.0.worker(),
-            results: leases.iter().map(result).collect(),
-        };
-        let reply = self
-            .0
-            .call(|mut client| async move { client.report(request()).await })
-            .await;
-        assert_eq!(reply.expect("an acknowledgement").refused, []);
+        let reply = self.0.call(|mut client| async move {
+            let request = rpc::ReportRequest {
+                worker: self.0.worker(),
+                results: leases.iter().map(made_up_result).collect(),
+            };
+            client.report(request).await
+        });
+        assert_eq!(reply.await.expect("an acknowledgement").refused, []);
+    }
+}
+
+/// The count and times have about as many digits as those of n = 28. They depend only on the job, so audits agree.
+fn made_up_result(lease: &rpc::Lease) -> rpc::JobResult {
+    rpc::JobResult {
+        lease: Some(lease.clone()),
+        count: (400_000_000_000 + lease.job * 7919).to_string(),
+        balance: None,
+        cpu_micros: 60_000_000 + lease.job,
+        wall_micros: 60_000_000 + lease.job,
     }
 }

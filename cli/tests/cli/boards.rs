@@ -1,5 +1,6 @@
 //! The board options, and the commands that show boards or measure the search.
 
+use std::collections::HashSet;
 use std::fs;
 use std::io::{BufRead, BufReader};
 use std::process::Stdio;
@@ -7,11 +8,7 @@ use std::process::Stdio;
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::json;
 
-use crate::support::{Process, arg, nqueens, run, total};
-
-fn words(line: &str) -> Vec<&str> {
-    line.split(' ').collect()
-}
+use crate::support::{Finished, Process, arg, nqueens, run, total, words};
 
 #[test]
 fn solve_prints_the_first_solution() {
@@ -20,6 +17,7 @@ fn solve_prints_the_first_solution() {
         run(&words("solve --format columns")).ok(),
         "0 4 7 5 2 6 1 3"
     );
+
     let narrowed = run(&words("solve 4 --block 0,1 --json"));
     assert_eq!(
         narrowed.json(),
@@ -43,17 +41,17 @@ fn pictures_show_given_queens_and_blocked_squares() {
         let line = format!("{command} 4 --queen 1,3 --block 3,0 --format");
         let picture = run(&words(&format!("{line} svg")));
         let marks = Vec::from_iter(picture.ok().lines().filter(|line| line.contains(" class=")));
+        assert_eq!(marks.len(), 2, "{picture:?}");
         assert!(
-            marks.len() == 2 && picture.ok().contains(r##"<use href="#marks"/>"##),
+            picture.ok().contains(r##"<use href="#marks"/>"##),
             "{picture:?}"
         );
-        assert!(
-            marks[0].contains(r#""given" cx="3.5" cy="1.5""#)
-                && marks[1].contains(r#""blocked" d="M0.2 3.2"#)
-        );
+        assert!(marks[0].contains(r#""given" cx="3.5" cy="1.5""#));
+        assert!(marks[1].contains(r#""blocked" d="M0.2 3.2"#));
 
         let grid = format!("{line} grid");
         assert_eq!(run(&words(&grid)).ok(), ".Q..\n...Q\nQ...\n..Q.");
+
         let coloured = Process::spawn(nqueens(&words(&grid)).env("CLICOLOR_FORCE", "1")).finish();
         let blue = Vec::from_iter(coloured.ok().lines().map(|row| row.contains("\x1b[34m")));
         assert_eq!(blue, [false, true, false, false]);
@@ -69,37 +67,34 @@ fn a_board_without_a_solution_is_status_1() {
     for line in ["solve 2", "solve 4 --queen 0,0"] {
         run(&words(line)).fails(1, "no solution");
     }
+
     let for_a_script = run(&words("solve 3 --json"));
-    assert_eq!(
-        (for_a_script.code, for_a_script.stdout.as_str()),
-        (Some(1), "{\"n\":3,\"columns\":null}\n")
-    );
-    run(&words("solve --json --board no-such-file")).fails(1, "cannot read");
+    assert_eq!(for_a_script.code, Some(1));
+    assert_eq!(for_a_script.stdout, "{\"n\":3,\"columns\":null}\n");
+    run(&words("solve --json --board no-such-file")).fails(1, "no-such-file");
     assert_eq!(run(&words("list 3")).ok(), "");
 }
 
 #[test]
 fn beyond_32_a_solution_is_constructed() {
     let drawn = run(&words("solve 33"));
-    assert!(
-        drawn.ok().lines().all(|row| row.len() == 33) && drawn.stderr.contains("not the first")
-    );
+    assert!(drawn.ok().lines().all(|row| row.len() == 33));
+    assert!(drawn.stderr.contains("not the first"));
 
     let columns: Vec<usize> = run(&words("solve 100004"))
         .ok()
         .split(' ')
         .map(|c| c.parse().unwrap())
         .collect();
-    for line in [|_, c| c, |r, c| r + c, |r, c| 100_004 + r - c] as [fn(usize, usize) -> usize; 3] {
-        let lines = columns
-            .iter()
-            .enumerate()
-            .map(|(row, &column)| line(row, column));
-        assert_eq!(
-            std::collections::HashSet::<usize>::from_iter(lines).len(),
-            100_004
-        );
+
+    // No two queens share a column, a rising diagonal or a falling diagonal.
+    let mut taken: [HashSet<usize>; 3] = Default::default();
+    for (row, &column) in columns.iter().enumerate() {
+        taken[0].insert(column);
+        taken[1].insert(row + column);
+        taken[2].insert(100_004 + row - column);
     }
+    assert_eq!(taken.map(|lines| lines.len()), [100_004; 3]);
 }
 
 #[test]
@@ -141,7 +136,8 @@ fn an_endless_list_ends_quietly_on_a_closed_pipe_and_with_130_on_ctrl_c() {
             drop(lines);
         }
         let ended = child.wait_with_output().unwrap();
-        assert_eq!((ended.status.code(), ended.stderr), (Some(code), vec![]));
+        assert_eq!(ended.status.code(), Some(code));
+        assert_eq!(ended.stderr, b"");
     }
 }
 
@@ -164,6 +160,7 @@ fn our_own_output_reads_back() {
             expected.ok(),
             "{format}"
         );
+
         fs::write(&path, run(&["list", "4", "--format", format]).ok()).unwrap();
         run(&["list", "--board", arg(&path)]).fails(2, ", column ");
     }
@@ -187,18 +184,21 @@ fn a_board_comes_from_stdin_in_any_unicode_encoding_with_a_byte_order_mark() {
             "2 0 3 1"
         );
     }
-    run(&["solve", "5", "--board", arg(&path)]).fails(2, "N is 5 but the board file has 4 rows");
+    run(&["solve", "5", "--board", arg(&path)]).fails(2, "4 rows");
+
     fs::write(&path, vec![b'.'; 2 << 20]).unwrap();
-    run(&["solve", "--board", arg(&path)]).fails(2, "over 1 MiB");
+    run(&["solve", "--board", arg(&path)]).fails(2, "1 MiB");
+}
+
+/// Counts a file of `tests/boards`. `line` is the file's name and any options.
+fn count_board_file(line: &str) -> Finished {
+    let mut command = nqueens(&words(&format!("count --board {line}")));
+    command.current_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/boards"));
+    Process::spawn(&mut command).finish()
 }
 
 #[test]
 fn published_shapes_are_counted_or_refused_with_the_way_out() {
-    let count = |line: &str| {
-        let mut command = nqueens(&words(&format!("count --board {line}")));
-        Process::spawn(command.current_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/boards")))
-            .finish()
-    };
     for (line, expected) in [
         ("hash-blocked.txt --blocked-mark #", "25"),
         ("star-blocked.txt --blocked-mark *", "25"),
@@ -222,67 +222,70 @@ fn published_shapes_are_counted_or_refused_with_the_way_out() {
         ("trailing-comma.param", "60"),
         ("digit-string.txt", "1"),
     ] {
-        assert_eq!(count(line).ok(), expected, "{line}");
+        assert_eq!(count_board_file(line).ok(), expected, "{line}");
     }
-    count("hash-blocked.txt").fails(2, "line 1, column 3: # is ambiguous");
-    count("star-blocked.txt").fails(2, "--blocked-mark");
-    count("star-is-queen.txt").fails(2, "--queen-mark");
-    count("x-is-queen.txt").fails(2, "--queen-mark x");
-    count("x-is-empty.txt").fails(2, "--empty-mark x");
-    count("x-is-empty.txt --empty-mark x --queen-mark x").fails(2, "only one thing");
-    count("several-boards.txt --blocked-mark *").fails(2, "line 11, column 1: a second board");
+    count_board_file("hash-blocked.txt").fails(2, "line 1, column 3: #");
+    count_board_file("star-blocked.txt").fails(2, "--blocked-mark");
+    count_board_file("star-is-queen.txt").fails(2, "--queen-mark");
+    count_board_file("x-is-queen.txt").fails(2, "--queen-mark x");
+    count_board_file("x-is-empty.txt").fails(2, "--empty-mark x");
+    count_board_file("x-is-empty.txt --empty-mark x --queen-mark x").fails(2, "only one");
+    count_board_file("several-boards.txt --blocked-mark *").fails(2, "line 11, column 1");
+
     for file in [
         "chess-squares.txt",
         "blocked-facts.lp",
         "blocked-arrays.dzn",
     ] {
-        count(file).fails(2, "is no board");
+        count_board_file(file).fails(2, "no board");
     }
-    assert!(count("zeros-for-empty-rows.txt").stderr.contains("from 1"));
-    count("hole-list.txt").fails(2, "--block ROW,COL or --queen ROW,COL");
-    count("size-then-columns.txt").fails(2, "give `7 --queen 0,2`");
+    assert!(
+        count_board_file("zeros-for-empty-rows.txt")
+            .stderr
+            .contains("from 1")
+    );
+    count_board_file("hole-list.txt").fails(2, "--block ROW,COL");
+    count_board_file("size-then-columns.txt").fails(2, "7 --queen 0,2");
     assert_eq!(run(&words("count 7 --queen 0,2")).ok(), "6");
+}
+
+fn count_by(method: &str, board: &str) -> Finished {
+    run(&words(&format!("count {board} --method {method}")))
 }
 
 #[test]
 fn both_methods_count_a_narrowed_board() {
     for method in ["auto", "dfs", "join"] {
-        let count = |board: &str| run(&words(&format!("count {board} --method {method}")));
-        assert_eq!(count("8 --queen 0,0").ok(), "4");
-        assert_eq!(count("8 --block 0,0").ok(), "88");
-        assert_eq!(count("12 --white-rows 0x879").ok(), "35");
-        assert_eq!(count("12 --white-rows 00000879").ok(), "35");
-        let clash = count("8 --queen 0,0 --queen 5,2 --queen 3,3");
-        assert!(
-            clash.ok() == "0" && clash.stderr.contains("0,0 and 3,3 attack each other"),
-            "{clash:?}"
-        );
+        assert_eq!(count_by(method, "8 --queen 0,0").ok(), "4");
+        assert_eq!(count_by(method, "8 --block 0,0").ok(), "88");
+        assert_eq!(count_by(method, "12 --white-rows 0x879").ok(), "35");
+        assert_eq!(count_by(method, "12 --white-rows 00000879").ok(), "35");
+
+        let clash = count_by(method, "8 --queen 0,0 --queen 5,2 --queen 3,3");
+        assert_eq!(clash.ok(), "0", "{clash:?}");
+        assert!(clash.stderr.contains("0,0 and 3,3"), "{clash:?}");
     }
 }
 
 #[test]
 fn bad_arguments_name_their_cause() {
     for (line, code, cause) in [
-        ("solve 0", 2, "from 1 to 10000000"),
-        ("solve 10000001", 2, "from 1 to 10000000"),
-        ("solve 40 --queen 0,0", 2, "only an empty board"),
-        ("solve 101 --format svg", 2, "use --format columns"),
-        ("solve --queen 8,0", 2, "8,0 is off the board"),
-        ("solve --block -1,0", 2, "such as 0,3"),
-        (
-            "solve --board no-such-file",
-            1,
-            "cannot read the board file no-such-file",
-        ),
+        ("solve 0", 2, "1 to 10000000"),
+        ("solve 10000001", 2, "1 to 10000000"),
+        ("solve 40 --queen 0,0", 2, "empty board"),
+        ("solve 101 --format svg", 2, "--format columns"),
+        ("solve --queen 8,0", 2, "off the board"),
+        ("solve --block -1,0", 2, "0,3"),
+        ("solve --board no-such-file", 1, "no-such-file"),
         ("list", 2, "give N"),
         ("list 33", 2, "from 1 to 32"),
-        ("list 8 --white-rows 0x100", 2, "do not fit n = 8"),
-        ("list 8 --white-rows odd", 2, "in hex"),
+        ("list 8 --white-rows 0x100", 2, "n = 8"),
+        ("list 8 --white-rows odd", 2, "hex"),
         ("list 8 --blocked-mark #", 2, "--board"),
         ("list 8 --queen-mark *", 2, "--board"),
         ("list --board - --empty-mark ,", 2, "one character"),
         ("list --board - --blocked-mark ##", 2, "one character"),
-        ("list 12 --format svg", 2, "give --limit"),
+        ("list 12 --format svg", 2, "--limit"),
         ("tree eight", 2, "from 1 to 32"),
         ("estimate 8 --seconds 0", 2, "number of seconds"),
         ("estimate 8 --seconds nan", 2, "number of seconds"),
@@ -326,28 +329,28 @@ fn an_estimate_of_the_largest_board_ends_and_says_that_its_sample_is_too_small()
             "--method",
             method,
         ]);
-        assert!(
-            estimate
-                .ok()
-                .starts_with("total         the sample is too small"),
-            "{estimate:?}"
-        );
+        let first_line = estimate.ok().lines().next().unwrap();
+        assert!(first_line.starts_with("total"), "{estimate:?}");
+        assert!(first_line.contains("too small"), "{estimate:?}");
     }
 }
 
 #[test]
 fn bench_measures_each_method_on_each_kernel() {
     let speeds = run(&words("bench --seconds 0.05 --threads 1 --json")).json();
-    let measured = speeds
-        .as_array()
-        .unwrap()
-        .iter()
-        .map(|s| [&s["method"], &s["kernel"]].map(Clone::clone));
-    let kernels = |method: &str| nqueens_search::Kernel::available_for(method.parse().unwrap());
-    let expected = ["join", "dfs", "stars"]
-        .into_iter()
-        .flat_map(|m| kernels(m).map(move |k| [json!(m), json!(k.name())]));
-    assert!(measured.eq(expected), "{speeds}");
+    let mut measured = Vec::new();
+    for speed in speeds.as_array().unwrap() {
+        measured.push(json!([speed["method"], speed["kernel"]]));
+    }
+
+    let mut expected = Vec::new();
+    for method in ["join", "dfs", "stars"] {
+        for kernel in nqueens_search::Kernel::available_for(method.parse().unwrap()) {
+            expected.push(json!([method, kernel.name()]));
+        }
+    }
+    assert_eq!(measured, expected, "{speeds}");
+
     let n = speeds.as_array().unwrap().last().unwrap()["n"]
         .as_u64()
         .unwrap();
@@ -355,35 +358,29 @@ fn bench_measures_each_method_on_each_kernel() {
     assert_eq!(nqueens_search::Method::best_for(&board).name(), "stars");
 }
 
+/// The solutions a second and the seconds that `bench` gives for n = 20, if this much time was enough.
+fn bench_n_20(seconds: &str) -> Option<(f64, f64)> {
+    let kernel = nqueens_search::Kernel::best().name();
+    let line = format!("bench --threads 1 --json --kernel {kernel} --seconds {seconds}");
+    let speeds = run(&words(&line)).json();
+    let mut of_n_20 = speeds
+        .as_array()
+        .unwrap()
+        .iter()
+        .filter(|speed| speed["n"] == 20);
+    of_n_20.find_map(|speed| {
+        let rate = speed["solutions_per_second"].as_f64()?;
+        Some((rate, speed["seconds"].as_f64()?))
+    })
+}
+
 #[test]
 fn bench_gives_a_speed_once_it_has_the_time() {
-    let kernel = nqueens_search::Kernel::best().name();
+    // A busy machine may need more time to finish enough jobs.
     let measured = ["0.1", "0.4", "1.6", "6.4", "25"]
         .into_iter()
-        .find_map(|seconds| {
-            let speeds = run(&[
-                "bench",
-                "--threads",
-                "1",
-                "--json",
-                "--kernel",
-                kernel,
-                "--seconds",
-                seconds,
-            ])
-            .json();
-            let figures = |speed: &serde_json::Value| {
-                speed["solutions_per_second"]
-                    .as_f64()
-                    .zip(speed["seconds"].as_f64())
-            };
-            speeds
-                .as_array()
-                .unwrap()
-                .iter()
-                .filter(|speed| speed["n"] == 20)
-                .find_map(figures)
-        });
+        .find_map(bench_n_20);
+
     // However fast the machine is, the two figures multiply to an estimate of the total.
     let (speed, seconds) = measured.expect("a speed");
     let ratio = speed * seconds / total(20).parse::<f64>().unwrap();

@@ -1,6 +1,7 @@
-//! What a long count on several sites needs: a budget, a wake-up at a stall, and the table of who counted.
+//! What a long count on several sites needs: budgets, `wait --stalled-after`, and each host's share of the work.
 
 use std::fs;
+use std::path::Path;
 
 use nqueens_ledger::{JobCount, Record, RunHeader};
 use nqueens_search::{Board, Control, Counter, Kernel, Method, Plan, Tally};
@@ -9,40 +10,41 @@ use serde_json::{Value, json};
 use tempfile::{NamedTempFile, tempdir};
 
 use crate::made_up;
-use crate::support::{Coordinator, Process, SLOW_PLAN, arg, run, total, unique};
+use crate::support::{Coordinator, Finished, Process, SLOW_PLAN, arg, run, total, unique, words};
 
-/// A budget that the first result of any job spends.
+/// A budget so small that the first result exhausts it.
 const TINY_BUDGET: [&str; 2] = ["--max-core-hours", "1e-12"];
 
 fn is_stopped_by_budget(status: &Value) -> bool {
     status["runs"][0]["stopped_by_budget"] == true
 }
 
+fn count_with_budget(state: &Path, budget: &[&str]) -> Finished {
+    run(&[&["count", "--state", arg(state)], &SLOW_PLAN[..], budget].concat())
+}
+
+fn jobs_done(state: &Path) -> Value {
+    let status = run(&["status", "--json", "--state", arg(state)]).json();
+    status["runs"][0]["jobs"]["done"].clone()
+}
+
 #[test]
 fn a_count_ends_when_its_budget_is_spent_and_a_higher_one_carries_on() {
     let state = tempdir().unwrap();
-    let count = |budget: &[&str]| {
-        run(&[
-            &["count", "--state", arg(state.path())],
-            &SLOW_PLAN[..],
-            budget,
-        ]
-        .concat())
-    };
-    let done = || {
-        run(&["status", "--json", "--state", arg(state.path())]).json()["runs"][0]["jobs"]["done"]
-            .clone()
-    };
 
-    count(&TINY_BUDGET).fails(1, "--max-core-hours");
-    let kept = done();
+    count_with_budget(state.path(), &TINY_BUDGET).fails(1, "--max-core-hours");
+
+    let kept = jobs_done(state.path());
     assert!(
         kept.as_u64().is_some_and(|jobs| jobs > 0 && jobs < 2000),
         "{kept}"
     );
-    count(&[]).fails(1, "--max-core-hours");
-    assert_eq!(done(), kept);
-    assert_eq!(count(&["--max-core-hours", "100"]).ok(), total(16));
+    count_with_budget(state.path(), &[]).fails(1, "--max-core-hours");
+    assert_eq!(jobs_done(state.path()), kept);
+    assert_eq!(
+        count_with_budget(state.path(), &["--max-core-hours", "100"]).ok(),
+        total(16)
+    );
 }
 
 #[test]
@@ -51,6 +53,7 @@ fn a_spent_budget_sends_workers_home_and_wakes_a_waiter_until_resume_raises_it()
     let coordinator = Coordinator::start(state.path(), &[&SLOW_PLAN[..], &TINY_BUDGET].concat());
     coordinator.worker(&["--exit-when-done"]).finish().ok();
     assert!(is_stopped_by_budget(&coordinator.status()));
+
     let metrics = coordinator.get("/metrics");
     assert!(
         metrics
@@ -76,7 +79,8 @@ fn a_spent_budget_sends_workers_home_and_wakes_a_waiter_until_resume_raises_it()
 
 #[test]
 fn a_stall_names_a_missing_worker_or_a_missing_coordinator() {
-    let (idle, stopped) = (tempdir().unwrap(), tempdir().unwrap());
+    let idle = tempdir().unwrap();
+    let stopped = tempdir().unwrap();
     let _coordinator = Coordinator::start(idle.path(), &["12"]);
     Coordinator::start(stopped.path(), &["12"])
         .process
@@ -85,30 +89,28 @@ fn a_stall_names_a_missing_worker_or_a_missing_coordinator() {
         .map(|dir| Process::start(&["wait", "--stalled-after", "2s", "--state", arg(dir.path())]));
     for (waiter, cause) in waiters.into_iter().zip(["No worker", "no coordinator"]) {
         let woken = waiter.finish();
-        assert!(
-            woken.code == Some(1) && woken.stderr.lines().last().unwrap().contains(cause),
-            "{woken:?}"
-        );
+        assert_eq!(woken.code, Some(1), "{woken:?}");
+        assert!(woken.last_log_line().contains(cause), "{woken:?}");
     }
 }
 
 #[test]
 fn what_cannot_be_a_budget_or_a_stall_is_refused() {
-    for (words, cause) in [
+    for (line, cause) in [
         ("count 8 --max-core-hours 0", "above 0"),
         ("count 8 --max-core-hours -5", "above 0"),
         ("count 8 --max-gpu-hours inf", "above 0"),
         ("count 8 --max-core-hours 50,000", "plain number"),
-        ("count 4..8 --max-core-hours 1", "give one N"),
+        ("count 4..8 --max-core-hours 1", "one N"),
         (
             "count 8 --symmetry half-turn --max-core-hours 1",
             "--max-core-hours",
         ),
-        ("wait --stalled-after 60", "such as 1h"),
+        ("wait --stalled-after 60", "1h"),
         ("estimate 8 --cores 0", "--cores"),
         ("verify none.csv --host a", "--recount"),
     ] {
-        run(&Vec::from_iter(words.split(' '))).fails(2, cause);
+        run(&words(line)).fails(2, cause);
     }
 }
 
@@ -118,47 +120,41 @@ fn an_estimate_shares_its_core_hours_among_the_cores() {
         "estimate", "13", "--method", "stars", "--cores", "2", "--json",
     ])
     .json();
-    let figure = |name: &str| estimate[name]["estimate"].as_f64().unwrap();
-    assert!(
-        estimate["jobs"].as_u64().unwrap() >= 2 && figure("core_hours") > 0.0,
-        "{estimate}"
-    );
-    assert!(
-        (figure("seconds_on_cores") * 2.0 / 3600.0 / figure("core_hours") - 1.0).abs() < 1e-9,
-        "{estimate}"
-    );
+    let core_hours = estimate["core_hours"]["estimate"].as_f64().unwrap();
+    let seconds = estimate["seconds_on_cores"]["estimate"].as_f64().unwrap();
+    assert!(estimate["jobs"].as_u64().unwrap() >= 2, "{estimate}");
+    assert!(core_hours > 0.0, "{estimate}");
+
+    let ratio = seconds * 2.0 / 3600.0 / core_hours;
+    assert!((ratio - 1.0).abs() < 1e-9, "{estimate}");
+}
+
+/// Counts a shard of n = 13, and leaves its coordinator running.
+fn finish_shard(state: &Path, shard: &str) -> Coordinator {
+    let coordinator = Coordinator::start(state, &["13", "--jobs", "40", "--shard", shard]);
+    coordinator.worker(&["--exit-when-done"]).finish().ok();
+    coordinator
 }
 
 #[test]
 fn merge_takes_a_running_site_and_a_killed_one() {
     let sites = [tempdir().unwrap(), tempdir().unwrap()];
-    let start = |site: usize, shard| {
-        let coordinator = Coordinator::start(
-            sites[site].path(),
-            &["13", "--jobs", "40", "--shard", shard],
-        );
-        coordinator.worker(&["--exit-when-done"]).finish().ok();
-        coordinator
-    };
-    let _running = start(0, "1-3/4");
-    let part = run(&["merge", arg(sites[0].path())]);
-    assert!(
-        part.code == Some(0) && part.stderr.contains("75.0%"),
-        "{part:?}"
-    );
 
-    start(1, "4/4").process.end_with(Signal::KILL);
+    let _running = finish_shard(sites[0].path(), "1-3/4");
+    let part = run(&["merge", arg(sites[0].path())]);
+    assert_eq!(part.code, Some(0), "{part:?}");
+    assert!(part.stderr.contains("75.0%"), "{part:?}");
+
+    finish_shard(sites[1].path(), "4/4")
+        .process
+        .end_with(Signal::KILL);
     // A killed site's ledger file may be behind its store.
-    let is_ledger = |file: &fs::DirEntry| file.file_name().to_string_lossy().starts_with("ledger-");
-    for file in sites[1]
-        .path()
-        .read_dir()
-        .unwrap()
-        .flatten()
-        .filter(is_ledger)
-    {
-        fs::remove_file(file.path()).unwrap();
+    for file in sites[1].path().read_dir().unwrap().flatten() {
+        if file.file_name().to_string_lossy().starts_with("ledger-") {
+            fs::remove_file(file.path()).unwrap();
+        }
     }
+
     let merged = NamedTempFile::new().unwrap();
     fs::write(
         &merged,
@@ -192,34 +188,37 @@ fn ledger_by(hosts_of_jobs: &[&[&str]]) -> NamedTempFile {
     )
     .unwrap();
     let mut counter = Counter::new(Kernel::best()).unwrap();
-    let records = (0..).zip(hosts_of_jobs).map(|(job, hosts)| {
+
+    let mut records = Vec::new();
+    for (job, hosts) in (0..).zip(hosts_of_jobs) {
         let right = counter
             .tally(&plan.job(job).unwrap(), &Control::default())
             .unwrap();
-        let counts = (0..).zip(*hosts).map(|(id, host)| {
+        let mut counts = Vec::new();
+        for (id, host) in (0..).zip(*hosts) {
             let tally = Tally {
                 count: right.count + u128::from(host.ends_with('!')),
                 ..right
             };
-            let at = Some(86_400 * job + id);
-            JobCount {
+            let mut count = JobCount {
                 id,
-                at,
+                at: Some(86_400 * job + id),
                 micros: 1_800_000_000,
                 ..made_up::count_by(host.trim_end_matches('!'), tally)
+            };
+            // A third count is a tie-break.
+            if id >= 2 {
+                count.marks = nqueens_ledger::Marks::DECIDING;
             }
-        });
-        let mut counts = Vec::from_iter(counts);
-        counts
-            .iter_mut()
-            .skip(2)
-            .for_each(|count| count.marks = nqueens_ledger::Marks::DECIDING);
-        (job, Record::from_iter(counts))
-    });
+            counts.push(count);
+        }
+        records.push((job, Record::from_iter(counts)));
+    }
+
     let file = NamedTempFile::new().unwrap();
     fs::write(
         &file,
-        made_up::ledger(&RunHeader::new("q10-test", &plan), Vec::from_iter(records)),
+        made_up::ledger(&RunHeader::new("q10-test", &plan), records),
     )
     .unwrap();
     file
@@ -229,10 +228,11 @@ fn ledger_by(hosts_of_jobs: &[&[&str]]) -> NamedTempFile {
 fn verify_gives_each_hosts_share_of_the_work() {
     let ledger = ledger_by(&[&["a"], &["a", "a"], &["a", "b"], &["c!", "a", "b"], &["b"]]);
     let report = run(&["verify", arg(ledger.path()), "--json"]).json();
-    let row = |host: &Value| {
-        json!(["host", "jobs", "confirmed", "wrong", "core_seconds"].map(|name| &host[name]))
-    };
-    let rows = Vec::from_iter(report["hosts"].as_array().unwrap().iter().map(row));
+    let mut rows = Vec::new();
+    for host in report["hosts"].as_array().unwrap() {
+        let cells = ["host", "jobs", "confirmed", "wrong", "core_seconds"].map(|name| &host[name]);
+        rows.push(json!(cells));
+    }
     assert_eq!(
         json!(rows),
         json!([
@@ -258,30 +258,29 @@ fn verify_gives_each_hosts_share_of_the_work() {
     }
 }
 
+fn recount_host(ledger: &Path, host: &str) -> Finished {
+    run(&[
+        "verify",
+        arg(ledger),
+        "--recount",
+        "9",
+        "--host",
+        host,
+        "--json",
+    ])
+}
+
 #[test]
 fn a_recount_of_one_host_draws_only_its_jobs() {
     let ledger = ledger_by(&[&["a"], &["b!"], &["a"], &["a", "b"], &["b"], &["a"]]);
-    let recount = |host| {
-        run(&[
-            "verify",
-            arg(ledger.path()),
-            "--recount",
-            "9",
-            "--host",
-            host,
-            "--json",
-        ])
-    };
-    let report = |host| serde_json::from_str::<Value>(&recount(host).stdout).unwrap();
-    let [a, b] = ["a", "b"].map(report);
+    let a: Value = serde_json::from_str(&recount_host(ledger.path(), "a").stdout).unwrap();
+    let b: Value = serde_json::from_str(&recount_host(ledger.path(), "b").stdout).unwrap();
     assert_eq!(
         [&a["recount"]["jobs"], &b["recount"]["jobs"]],
         [&json!([0, 2, 3, 5]), &json!([1, 3, 4])]
     );
     assert_eq!(b["faults"]["named"][0]["job"], 1);
-    assert!(
-        a["faults"]["named"] == json!([]) && b["unique"].is_null(),
-        "{a} {b}"
-    );
-    recount("nobody").fails(1, "nobody");
+    assert_eq!(a["faults"]["named"], json!([]), "{a} {b}");
+    assert!(b["unique"].is_null(), "{a} {b}");
+    recount_host(ledger.path(), "nobody").fails(1, "nobody");
 }

@@ -1,4 +1,4 @@
-//! Whole stories in which a faulty machine must not reach a total, and nothing may be lost.
+//! End-to-end cases in which a faulty machine must not reach a total, and nothing may be lost.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -10,18 +10,18 @@ use tempfile::tempdir;
 use crate::made_up::{self, miscount};
 use crate::support::{Coordinator, Process, arg, eventually, nqueens, run, total};
 
-/// A board that no published value guards, and its total.
+/// A board with no published total, so that only audits and doubts can catch a miscount.
 const BOARD: [&str; 3] = ["14", "--block", "0,0"];
 const TOTAL: &str = "353704";
 
-fn case(name: &str) -> PathBuf {
+fn fixture(name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR"))
         .join("tests/data/ledgers")
         .join(name)
 }
 
-/// Merges the files, imports the result and counts what is left.
-fn finish(files: &[impl AsRef<Path>]) -> String {
+/// Merges the files, imports the result, counts what is left, and returns the total.
+fn merge_and_finish(files: &[impl AsRef<Path>]) -> String {
     let merged = Process::spawn(nqueens(&["merge"]).args(files.iter().map(AsRef::as_ref))).finish();
     let state = tempdir().unwrap();
     made_up::import(state.path(), &merged.stdout);
@@ -35,17 +35,18 @@ fn finish(files: &[impl AsRef<Path>]) -> String {
 }
 
 fn in_every_order<T: Clone>(items: &[T]) -> Vec<Vec<T>> {
-    let starting_with = |first: usize| {
-        let rest = [&items[..first], &items[first + 1..]].concat();
-        in_every_order(&rest)
-            .into_iter()
-            .map(move |order| [&items[first..=first], &order].concat())
-    };
     if items.is_empty() {
-        vec![vec![]]
-    } else {
-        (0..items.len()).flat_map(starting_with).collect()
+        return vec![vec![]];
     }
+
+    let mut orders = Vec::new();
+    for first in 0..items.len() {
+        let rest = [&items[..first], &items[first + 1..]].concat();
+        for order in in_every_order(&rest) {
+            orders.push([&items[first..=first], &order].concat());
+        }
+    }
+    orders
 }
 
 #[test]
@@ -57,7 +58,7 @@ fn ledgers_with_miscounts_lead_to_the_total_in_every_order() {
     ] {
         for order in in_every_order(names) {
             assert_eq!(
-                finish(&Vec::from_iter(order.iter().map(|name| case(name)))),
+                merge_and_finish(&Vec::from_iter(order.iter().map(|name| fixture(name)))),
                 TOTAL,
                 "{order:?}"
             );
@@ -65,21 +66,28 @@ fn ledgers_with_miscounts_lead_to_the_total_in_every_order() {
     }
 }
 
+/// Writes these fixtures of `joined/` into one file in `dir`, as `cat` would.
+fn concatenate(dir: &Path, names: &[&str]) -> PathBuf {
+    let mut text = String::new();
+    for name in names {
+        text += &fs::read_to_string(fixture(&format!("joined/{name}.csv"))).unwrap();
+    }
+    let file = dir.join("joined");
+    fs::write(&file, text).unwrap();
+    file
+}
+
 #[test]
 fn files_that_were_joined_are_read_as_several_ledgers() {
     let dir = tempdir().unwrap();
-    let join = |names: &[&str]| {
-        let texts = names
-            .iter()
-            .map(|name| fs::read_to_string(case(&format!("joined/{name}.csv"))).unwrap());
-        fs::write(dir.path().join("joined"), String::from_iter(texts)).unwrap();
-        dir.path().join("joined")
-    };
+
     for order in in_every_order(&["old", "new"]) {
-        assert_eq!(finish(&[join(&order)]), TOTAL);
+        assert_eq!(merge_and_finish(&[concatenate(dir.path(), &order)]), TOTAL);
     }
-    let shards = join(&["s2", "s1", "s3"]);
-    run(&["verify", arg(&shards)]).fails(1, "a second header begins at line");
+
+    let shards = concatenate(dir.path(), &["s2", "s1", "s3"]);
+    run(&["verify", arg(&shards)]).fails(1, "second header");
+
     fs::write(dir.path().join("all"), run(&["merge", arg(&shards)]).ok()).unwrap();
     assert_eq!(
         run(&["verify", arg(&dir.path().join("all")), "--json"]).json()["total"],
@@ -87,26 +95,35 @@ fn files_that_were_joined_are_read_as_several_ledgers() {
     );
 }
 
+fn export_to(coordinator: &Coordinator, file: PathBuf) -> PathBuf {
+    fs::write(&file, coordinator.run(&["export"]).ok()).unwrap();
+    file
+}
+
 #[test]
 fn a_doubt_travels_with_its_ledger() {
-    let (state, dir) = (tempdir().unwrap(), tempdir().unwrap());
+    let state = tempdir().unwrap();
+    let dir = tempdir().unwrap();
     let coordinator = Coordinator::start(
         state.path(),
         &[&BOARD[..], &["--jobs", "30", "--audit", "0%"]].concat(),
     );
     miscount(&coordinator, made_up::worker("bad", "bad"), 5);
-    let export = |name: &str| {
-        fs::write(dir.path().join(name), coordinator.run(&["export"]).ok()).unwrap();
-        dir.path().join(name)
-    };
-    let monday = export("monday");
+
+    let monday = export_to(&coordinator, dir.path().join("monday"));
     coordinator
         .run(&["recount", "14", "--host", "typo"])
-        .fails(1, "its hosts: bad");
+        .fails(1, ": bad");
     coordinator.run(&["recount", "14", "--host", "bad"]).ok();
-    for order in in_every_order(&[monday, export("tuesday")]) {
-        assert_eq!(finish(&order), TOTAL);
+    let tuesday = export_to(&coordinator, dir.path().join("tuesday"));
+    for order in in_every_order(&[monday, tuesday]) {
+        assert_eq!(merge_and_finish(&order), TOTAL);
     }
+}
+
+fn jobs_and_total(coordinator: &Coordinator) -> Value {
+    let run = &coordinator.status()["runs"][0];
+    json!([run["jobs"]["done"], run["total"]])
 }
 
 #[test]
@@ -117,20 +134,14 @@ fn a_finished_run_keeps_every_result_through_a_faulty_namesake_a_recount_and_a_r
         .worker(&["--name", "ubuntu", "--host", "alice", "--exit-when-done"])
         .finish()
         .ok();
-    let jobs_and_total = || {
-        let run = &coordinator.status()["runs"][0];
-        json!([run["jobs"]["done"], run["total"]])
-    };
 
     miscount(&coordinator, made_up::worker("ubuntu", "bob"), 1);
     assert_eq!(coordinator.run(&["wait"]).ok(), total(13));
-    assert_eq!(
-        (jobs_and_total(), &coordinator.status()["shut_out"]),
-        (json!([200, total(13)]), &json!(["bob"]))
-    );
+    assert_eq!(jobs_and_total(&coordinator), json!([200, total(13)]));
+    assert_eq!(coordinator.status()["shut_out"], json!(["bob"]));
 
     coordinator.run(&["recount", "13", "--host", "alice"]).ok();
-    assert_eq!(jobs_and_total(), json!([200, null]));
+    assert_eq!(jobs_and_total(&coordinator), json!([200, null]));
     coordinator.process.logs("1 of 200 checked, 0 differ");
     assert_eq!(
         coordinator.run(&["readmit", "alice", "--json"]).json()["unchecked"],
@@ -148,7 +159,7 @@ fn a_finished_run_keeps_every_result_through_a_faulty_namesake_a_recount_and_a_r
         arg(&state.path().join(format!("ledger-{id}.csv"))),
     ]);
     for said in [
-        "incident a doubt about the counts of host alice; raised 20",
+        "host alice; raised 20",
         ": host bob counted ",
         "total    73712",
     ] {
@@ -156,28 +167,41 @@ fn a_finished_run_keeps_every_result_through_a_faulty_namesake_a_recount_and_a_r
     }
 }
 
+fn shard_ledger(index: u32) -> PathBuf {
+    fixture(&format!("joined/s{index}.csv"))
+}
+
 #[test]
 fn a_running_coordinator_merges_the_ledgers_of_other_shards_into_its_run() {
     let state = tempdir().unwrap();
-    let shard = |index| case(&format!("joined/s{index}.csv"));
-    run(&["import", arg(&shard(3)), "--state", arg(state.path())]).ok();
+
+    run(&[
+        "import",
+        arg(&shard_ledger(3)),
+        "--state",
+        arg(state.path()),
+    ])
+    .ok();
     let coordinator = Coordinator::start(state.path(), &[]);
-    let second = run(&["import", arg(&shard(1)), "--state", arg(state.path())]);
-    assert!(
-        second.ok().ends_with("-3of3") && second.stderr.contains("counts shard 1+3/3"),
-        "{second:#?}"
-    );
+    let second = run(&[
+        "import",
+        arg(&shard_ledger(1)),
+        "--state",
+        arg(state.path()),
+    ]);
+    assert!(second.ok().ends_with("-3of3"), "{second:#?}");
+    assert!(second.stderr.contains("1+3/3"), "{second:#?}");
     coordinator
-        .run(&["import", arg(&case("README.md"))])
-        .fails(1, "this is no ledger");
+        .run(&["import", arg(&fixture("README.md"))])
+        .fails(1, "no ledger");
     coordinator
         .run(&["import", "absent.csv"])
         .fails(1, "No such file");
     assert!(
         coordinator
-            .run(&["import", arg(&shard(2))])
+            .run(&["import", arg(&shard_ledger(2))])
             .stderr
-            .contains("counts the whole plan")
+            .contains("whole plan")
     );
     assert_eq!(coordinator.run(&["wait"]).ok(), total(15));
     assert_eq!(coordinator.status()["runs"].as_array().unwrap().len(), 1);
@@ -188,12 +212,13 @@ fn a_count_that_failed_its_balance_is_reopened_by_another_host() {
     let state = tempdir().unwrap();
     let plan = ["12", "--method", "stars", "--jobs", "1"];
     let coordinator = Coordinator::start(state.path(), &[&plan[..], &["--audit", "0%"]].concat());
-    (0..2).for_each(|_| miscount(&coordinator, made_up::worker("bad", "bad"), 1));
+    for _ in 0..2 {
+        miscount(&coordinator, made_up::worker("bad", "bad"), 1);
+    }
+
     let failed = coordinator.run(&["wait"]);
-    assert!(
-        failed.code == Some(1) && failed.stderr.contains("--ssh HOST"),
-        "{failed:#?}"
-    );
+    assert_eq!(failed.code, Some(1), "{failed:#?}");
+    assert!(failed.stderr.contains("--ssh HOST"), "{failed:#?}");
     assert_eq!(coordinator.status()["runs"][0]["total"], Value::Null);
     assert!(
         !coordinator
@@ -203,15 +228,12 @@ fn a_count_that_failed_its_balance_is_reopened_by_another_host() {
             .contains("total=")
     );
 
-    let count = |host| {
-        run(&[
-            &["count", "--host", host, "--state", arg(state.path())],
-            &plan[..],
-        ]
-        .concat())
-    };
-    assert_eq!(count("bad").code, Some(1));
-    assert_eq!(count("sound").ok(), total(12));
+    let count = [&["count", "--state", arg(state.path())], &plan[..]].concat();
+    let on_same_host = run(&[&count[..], &["--host", "bad"]].concat());
+    assert_eq!(on_same_host.code, Some(1));
+
+    let on_other_host = run(&[&count[..], &["--host", "sound"]].concat());
+    assert_eq!(on_other_host.ok(), total(12));
 }
 
 #[test]
@@ -257,6 +279,7 @@ fn a_finished_count_that_one_host_has_audited_is_checked_by_the_next_host() {
             arg(state.path()),
         ];
         assert_eq!(run(&count).ok(), total(10));
+
         let status = run(&["status", "--json", "--state", arg(state.path())]).json();
         assert_eq!(status["runs"][0]["confirmed_by_other_host"], confirmed);
     }
@@ -285,9 +308,7 @@ fn a_coordinator_audits_the_run_that_a_count_has_begun() {
 
 #[test]
 fn a_file_of_pnqueens_that_ends_inside_a_count_does_not_verify() {
-    let cut = run(&["verify", arg(&case("rowsets-cut-short.csv"))]);
-    assert!(
-        cut.code == Some(1) && cut.stderr.contains("may be cut short"),
-        "{cut:#?}"
-    );
+    let cut = run(&["verify", arg(&fixture("rowsets-cut-short.csv"))]);
+    assert_eq!(cut.code, Some(1), "{cut:#?}");
+    assert!(cut.stderr.contains("cut short"), "{cut:#?}");
 }

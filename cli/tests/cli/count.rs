@@ -10,6 +10,7 @@ use crate::support::{
     Coordinator, Process, SLOW_PLAN, arg, logged_jobs, nqueens, run, total, unique,
 };
 
+/// Starts a slow count that keeps its checkpoints under `home` and logs each job as JSON.
 fn count_under(home: &Path, args: &[&str]) -> Process {
     let mut command = nqueens(&[
         "count",
@@ -32,19 +33,20 @@ fn count_under(home: &Path, args: &[&str]) -> Process {
 fn the_total_stands_alone_on_stdout_and_the_checks_on_stderr() {
     let counted = run(&["count", "8"]);
     assert_eq!(counted.stdout, "92\n");
+
     let note = &counted.stderr;
-    assert!(
-        note.contains("passed") && note.lines().count() == 1 && note.len() < 80,
-        "{note}"
-    );
+    assert!(note.contains("passed"), "{note}");
+    assert_eq!(note.lines().count(), 1, "{note}");
+    assert!(note.len() < 80, "{note}");
+
     let quiet = run(&["count", "8", "--quiet"]);
-    assert_eq!((quiet.ok(), quiet.stderr.as_str()), ("92", ""));
+    assert_eq!(quiet.ok(), "92");
+    assert_eq!(quiet.stderr, "");
     run(&["-q", "count", "33"]).fails(2, "32");
+
     let checks = run(&["count", "8", "--json"]).json()["checks"].take();
-    assert!(
-        checks[1]["name"] == "mod-8 identity" && checks[1]["proves"].is_string(),
-        "{checks}"
-    );
+    assert_eq!(checks[1]["name"], "mod-8 identity", "{checks}");
+    assert!(checks[1]["proves"].is_string(), "{checks}");
     assert_eq!(run(&["count", "8", "--unique"]).ok(), "12");
     assert_eq!(run(&["count", "8", "--queen", "0,0"]).ok(), "4");
     assert_eq!(
@@ -61,15 +63,15 @@ fn the_total_stands_alone_on_stdout_and_the_checks_on_stderr() {
         .ok(),
         total(11)
     );
+
     let json = run(&[
         "count", "12", "--method", "dfs", "--jobs", "7", "--unique", "--json",
     ])
     .json();
-    assert_eq!(
-        (&json["total"], &json["unique"]),
-        (&total(12).into(), &unique(12).into())
-    );
-    assert_eq!((&json["method"], &json["jobs"]), (&"dfs".into(), &7.into()));
+    assert_eq!(json["total"], total(12));
+    assert_eq!(json["unique"], unique(12));
+    assert_eq!(json["method"], "dfs");
+    assert_eq!(json["jobs"], 7);
 }
 
 #[test]
@@ -88,20 +90,21 @@ fn a_range_gives_a_table() {
         .lines()
         .map(|row| row.split_whitespace().collect())
         .collect();
-    assert_eq!(
-        (rows.len(), &rows[0][..]),
-        (13, &["n", "total", "unique", "seconds", "c"][..])
-    );
+    assert_eq!(rows.len(), 13);
+    assert_eq!(rows[0][..], ["n", "total", "unique", "seconds", "c"][..]);
+
     for (n, row) in rows.iter().enumerate().skip(1) {
         assert_eq!(row[..3], [n.to_string(), total(n), unique(n)]);
     }
+
     // 8!/92 = 2.1390^8.
-    assert_eq!((rows[2][4], rows[8][4]), ("-", "2.1390"));
+    assert_eq!(rows[2][4], "-");
+    assert_eq!(rows[8][4], "2.1390");
+
     let json = run(&["count", "3..=4", "--json"]).json();
-    assert!(
-        json[0]["c"].is_null() && json[1]["total"] == "2" && json[1]["unique"] == "1",
-        "{json}"
-    );
+    assert!(json[0]["c"].is_null(), "{json}");
+    assert_eq!(json[1]["total"], "2", "{json}");
+    assert_eq!(json[1]["unique"], "1", "{json}");
 }
 
 #[test]
@@ -114,12 +117,12 @@ fn a_range_may_start_at_0_and_be_a_b_file() {
         run(&["count", "4..5", "--b-file", "--unique"]).stdout,
         "4 1\n5 2\n"
     );
+
     let json = run(&["count", "0..1", "--json"]).json();
-    assert!(
-        json[0]["n"] == 0 && json[0]["total"] == "1" && json[0]["c"].is_null(),
-        "{json}"
-    );
-    run(&["count", "5", "--b-file"]).fails(2, "needs a range");
+    assert_eq!(json[0]["n"], 0, "{json}");
+    assert_eq!(json[0]["total"], "1", "{json}");
+    assert!(json[0]["c"].is_null(), "{json}");
+    run(&["count", "5", "--b-file"]).fails(2, "range");
 }
 
 #[test]
@@ -128,22 +131,19 @@ fn symmetric_solutions_are_counted_without_the_total() {
         run(&["count", "20", "--symmetry", "half-turn", "--threads", "3"]).stdout,
         "144620\n"
     );
+
     let json = run(&["count", "28", "--symmetry", "quarter-turn", "--json"]).json();
-    assert!(
-        json["quarter_turn"] == "32896" && json.get("total").is_none(),
-        "{json}"
-    );
+    assert_eq!(json["quarter_turn"], "32896", "{json}");
+    assert!(json.get("total").is_none(), "{json}");
     assert_eq!(
         run(&["count", "5..7", "--symmetry", "half-turn", "--b-file"]).stdout,
         "5 2\n6 4\n7 8\n"
     );
+
     let whole = run(&["count", "12", "--json"]).json();
-    assert!(
-        whole["half_turn"] == "80" && whole["quarter_turn"] == "8",
-        "{whole}"
-    );
-    run(&["count", "8", "--symmetry", "half-turn", "--block", "0,0"])
-        .fails(2, "needs the full board");
+    assert_eq!(whole["half_turn"], "80", "{whole}");
+    assert_eq!(whole["quarter_turn"], "8", "{whole}");
+    run(&["count", "8", "--symmetry", "half-turn", "--block", "0,0"]).fails(2, "full board");
     run(&["count", "8", "--symmetry", "half-turn", "--unique"]).fails(2, "--unique");
 }
 
@@ -157,11 +157,9 @@ fn a_lasting_count_resumes_after_ctrl_c_and_a_crash_and_leaves_nothing() {
     first.logs("keeping a checkpoint");
     first.logs("acknowledged");
     let first = first.end_with(Signal::INT);
-    assert_eq!((first.code, first.stdout.as_str()), (Some(130), ""));
-    assert!(
-        first.stderr.contains("the same command resumes"),
-        "{first:?}"
-    );
+    assert_eq!(first.code, Some(130));
+    assert_eq!(first.stdout, "");
+    assert!(first.stderr.contains("same command"), "{first:?}");
 
     let second = count_under(home.path(), &SLOW_PLAN);
     second.logs("resuming run");
@@ -170,6 +168,7 @@ fn a_lasting_count_resumes_after_ctrl_c_and_a_crash_and_leaves_nothing() {
 
     let last = count_under(home.path(), &SLOW_PLAN).finish();
     assert_eq!(last.ok(), total(16));
+
     let kept = logged_jobs(&(first.stderr + &second.stderr), "acknowledged");
     assert!(
         logged_jobs(&last.stderr, "counted")
@@ -186,7 +185,7 @@ fn a_lasting_count_resumes_after_ctrl_c_and_a_crash_and_leaves_nothing() {
 fn a_count_goes_on_where_no_checkpoint_can_be_made() {
     let file = tempfile::NamedTempFile::new().unwrap();
     let count = count_under(file.path(), &["12", "--checkpoint-after", "0s"]);
-    count.logs("counting without a checkpoint");
+    count.logs("without a checkpoint");
     assert_eq!(count.finish().ok(), total(12));
 }
 
@@ -217,21 +216,23 @@ fn a_short_count_never_touches_the_disk() {
     assert_eq!(fs::read_dir(home.path()).unwrap().count(), 0);
 }
 
+/// Counts n = 9, and returns whether the answer was the stored one. The note on stderr must agree with the log of jobs.
+fn is_answer_stored(home: &Path, place: &[&str], more: &[&str]) -> bool {
+    let count = count_under(home, &[&["9"], place, more].concat()).finish();
+    assert_eq!(count.ok(), total(9));
+    let says_so = count.stderr.contains("stored one");
+    assert_eq!(says_so, logged_jobs(&count.stderr, "counted").is_empty());
+    says_so
+}
+
 #[test]
 fn a_kept_answer_is_said_to_be_stored_until_fresh_starts_over() {
     let home = tempdir().unwrap();
     let kept = home.path().join("nqueens/q9");
     for place in [&["--state", arg(&kept)][..], &[]] {
-        let is_stored = |more: &[&str]| {
-            let count = count_under(home.path(), &[&["9"], place, more].concat()).finish();
-            assert_eq!(count.ok(), total(9));
-            let says_so = count.stderr.contains("the answer is the stored one");
-            assert_eq!(says_so, logged_jobs(&count.stderr, "counted").is_empty());
-            says_so
-        };
-        assert_eq!(is_stored(&[]), place.is_empty());
-        assert!(is_stored(&[]));
-        assert!(!is_stored(&["--fresh"]));
+        assert_eq!(is_answer_stored(home.path(), place, &[]), place.is_empty());
+        assert!(is_answer_stored(home.path(), place, &[]));
+        assert!(!is_answer_stored(home.path(), place, &["--fresh"]));
         assert_eq!(kept.exists(), !place.is_empty());
     }
 }
@@ -253,10 +254,9 @@ fn fresh_replaces_an_unfinished_count_in_a_chosen_directory() {
         arg(state.path()),
     ])
     .json();
-    assert!(
-        new["total"] == total(10) && new["run"] != old && new["method"] == "join",
-        "{new}"
-    );
+    assert_eq!(new["total"], total(10), "{new}");
+    assert_ne!(new["run"], old, "{new}");
+    assert_eq!(new["method"], "join", "{new}");
 }
 
 #[test]

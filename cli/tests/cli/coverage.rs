@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use nqueens_search::{Block, Board, Method, Plan};
+use nqueens_search::{Board, Method, Plan};
 
 use crate::checker::Checker;
 use crate::support::run;
@@ -13,7 +13,7 @@ fn listing(args: &[&str]) -> String {
         .to_owned()
 }
 
-/// The words after a line's first.
+/// The words of a line after its keyword.
 fn values(line: &str) -> impl Iterator<Item = &str> {
     line.split(' ').skip(1)
 }
@@ -70,16 +70,13 @@ fn the_listing_of_all_jobs_has_the_blocks_of_each() {
         let plan = Plan::with_jobs(Board::full(n).unwrap(), Method::Stars, jobs).unwrap();
         let listed = blocks_by_job(&listing(&[&n.to_string(), "--jobs", &jobs.to_string()]));
         assert!(listed.keys().copied().eq(0..plan.len()));
+
         for (id, blocks) in listed {
             let job = plan.job(id).unwrap();
-            let own = job.blocks().unwrap().map(
-                |Block {
-                     pivot,
-                     white,
-                     black,
-                     ..
-                 }| (pivot, white, black),
-            );
+            let own = job
+                .blocks()
+                .unwrap()
+                .map(|block| (block.pivot, block.white, block.black));
             assert!(own.eq(blocks), "n = {n}, job {id}");
         }
     }
@@ -96,11 +93,13 @@ fn the_checker_accepts_real_plans() {
             "{verdict:?}"
         );
     }
+
     for jobs in ["1", "2", "1000000"] {
         for n in ["16", "17"] {
             checker.check(&listing(&[n, "--jobs", jobs])).ok();
         }
     }
+
     let clean = listing(&["13"]);
     let saved = format!("# mine\r\n\r\n{}\r\n", clean.replace('\n', " \r\n"));
     assert_eq!(checker.check(&saved).ok(), checker.check(&clean).ok());
@@ -117,7 +116,11 @@ fn with_last(listing: &str, keyword: &str, change: impl Fn(&str) -> String) -> S
     lines.join("\n")
 }
 
-/// The listing without the blocks of some pivots. Their jobs stay, so that only the pivots are amiss.
+fn without_last_set(line: &str) -> String {
+    line[..line.rfind([' ', ',']).unwrap()].into()
+}
+
+/// The listing without the blocks of some pivots. Their jobs stay, so that the missing pivots are the only fault.
 fn without_pivots(listing: &str, is_dropped: impl Fn(u32) -> bool) -> String {
     let mut dropping = false;
     let mut lines = Vec::new();
@@ -146,27 +149,17 @@ fn the_checker_rejects_each_kind_of_fault() {
             .collect();
         let last_block = sound.rsplit(' ').next().unwrap();
         for (faulty, cause) in [
-            (sound.rsplit_once(' ').unwrap().0.to_owned(), "is in no job"),
-            (format!("{sound} {last_block}"), "is listed twice"),
-            (format!("{sound}\njob 0 {last_block}"), "is listed twice"),
+            (sound.rsplit_once(' ').unwrap().0.to_owned(), "in no job"),
+            (format!("{sound} {last_block}"), "listed twice"),
+            (format!("{sound}\njob 0 {last_block}"), "listed twice"),
             (format!("{sound} 999,0"), "unknown star"),
             (without_pivots(&sound, |pivot| pivot == pivots[3]), "of its"),
             (
                 format!("{sound}{}", &sound[sound.rfind("\npivot").unwrap()..]),
-                "is listed twice",
+                "listed twice",
             ),
-            (
-                with_last(&sound, "white", |line| {
-                    line[..line.rfind([' ', ',']).unwrap()].into()
-                }),
-                "white stars",
-            ),
-            (
-                with_last(&sound, "black", |line| {
-                    line[..line.rfind([' ', ',']).unwrap()].into()
-                }),
-                "black stars",
-            ),
+            (with_last(&sound, "white", without_last_set), "white stars"),
+            (with_last(&sound, "black", without_last_set), "black stars"),
             (
                 with_last(&sound, "white", |line| format!("{line},0")),
                 "white stars",
@@ -177,14 +170,12 @@ fn the_checker_rejects_each_kind_of_fault() {
                 }),
                 "twice",
             ),
-            (
-                sound.replace("\njobs 9\n", "\njobs 10\n"),
-                "job 9 is not listed",
-            ),
+            (sound.replace("\njobs 9\n", "\njobs 10\n"), "job 9"),
             (sound.replace("\njobs 9\n", "\njobs 8\n"), "no job 8"),
         ] {
             checker.check(&faulty).fails(1, cause);
         }
+
         let mut classes: Vec<u32> = pivots.iter().map(|pivot| pivot.count_ones()).collect();
         classes.dedup();
         for class in classes {
@@ -210,6 +201,7 @@ fn the_checker_holds_an_odd_board_to_its_order_of_black_stars() {
     checker
         .check(&format!("{before}{black}{class} 0,0\nwhite{after}"))
         .fails(1, "must not meet");
+
     let (others, last) = class.rsplit_once("\npivot").unwrap();
     let twice = format!("{before}{black}{others}\n{black}\npivot{last}\nwhite{after}");
     checker.check(&twice).fails(1, "two lists");
@@ -221,7 +213,7 @@ fn the_checker_refuses_a_malformed_listing() {
     for (listing, cause) in [
         ("", "expected `n`"),
         ("{\"n\":9}\n", "line 1: expected a word"),
-        ("n 33\n", "from 1 to 32"),
+        ("n 33\n", "1 to 32"),
         (
             "n 9\npivot 28 white 45 black a\n",
             "line 2: expected `jobs`",

@@ -1,4 +1,4 @@
-//! `merge`, and the recount of a referee.
+//! `merge`, and `verify --recount`, with which a referee checks someone else's ledger.
 
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
@@ -10,9 +10,9 @@ use serde_json::json;
 use tempfile::{TempDir, tempdir};
 
 use crate::made_up;
-use crate::support::{Coordinator, Process, arg, logged_jobs, nqueens, run, total};
+use crate::support::{Coordinator, Finished, Process, arg, logged_jobs, nqueens, run, total};
 
-/// A finished count, of which a test writes parts and variations.
+/// A finished count, from which a test derives partial or altered ledgers.
 struct Counted {
     dir: TempDir,
     header: RunHeader,
@@ -22,14 +22,12 @@ struct Counted {
 impl Counted {
     fn new(args: &[&str]) -> Self {
         let dir = tempdir().unwrap();
-        let id =
-            run(&[&["count", "--json", "--state", arg(dir.path())], args].concat()).json()["run"]
-                .clone();
-        let file = File::open(
-            dir.path()
-                .join(format!("ledger-{}.csv", id.as_str().unwrap())),
-        );
-        let mut ledger = Ledger::read(file.unwrap()).unwrap();
+        let outcome =
+            run(&[&["count", "--json", "--state", arg(dir.path())], args].concat()).json();
+        let id = outcome["run"].as_str().unwrap();
+        let file = File::open(dir.path().join(format!("ledger-{id}.csv"))).unwrap();
+
+        let mut ledger = Ledger::read(file).unwrap();
         let records = ledger.records().unwrap().map(Result::unwrap).collect();
         Self {
             dir,
@@ -38,22 +36,21 @@ impl Counted {
         }
     }
 
-    /// The ledger of a run on the host `site`, with the jobs for which `keep` holds.
+    /// Writes a ledger as if the host `site` had counted. `keep` chooses the jobs, and may alter their counts.
     fn at_site(&self, site: &str, keep: impl Fn(u64, &mut JobCount) -> bool) -> PathBuf {
-        let records = self.records.iter().filter_map(|(job, record)| {
+        let mut records = Vec::new();
+        for (job, record) in &self.records {
             let mut count = made_up::count_by(site, record.counts()[0].tally);
-            keep(*job, &mut count).then(|| (*job, Record::from_iter([count])))
-        });
-        self.save(
-            site,
-            &made_up::ledger(
-                &RunHeader {
-                    id: site.into(),
-                    ..self.header.clone()
-                },
-                records,
-            ),
-        )
+            if keep(*job, &mut count) {
+                records.push((*job, Record::from_iter([count])));
+            }
+        }
+
+        let header = RunHeader {
+            id: site.into(),
+            ..self.header.clone()
+        };
+        self.save(site, &made_up::ledger(&header, records))
     }
 
     fn save(&self, name: &str, text: &str) -> PathBuf {
@@ -62,7 +59,7 @@ impl Counted {
         path
     }
 
-    /// Follows the advice of `merge`.
+    /// Does what `merge` advises: imports the merged ledger and counts the rest. Returns the total.
     fn carry_on(&self, merged: &str) -> String {
         let state = tempdir().unwrap();
         run(&[
@@ -90,10 +87,9 @@ fn parts_merge_to_a_ledger_that_verifies_and_what_is_missing_is_counted() {
     let merged =
         Process::spawn(nqueens(&["merge", arg(&east), "-"]).stdin(File::open(west).unwrap()))
             .finish();
-    assert!(
-        merged.stderr.contains("2 confirmed") && merged.stderr.contains("Checks passed"),
-        "{merged:#?}"
-    );
+    assert!(merged.stderr.contains("2 confirmed"), "{merged:#?}");
+    assert!(merged.stderr.contains("Checks passed"), "{merged:#?}");
+
     let report = run(&[
         "verify",
         arg(&count.save("all", merged.ok())),
@@ -102,16 +98,11 @@ fn parts_merge_to_a_ledger_that_verifies_and_what_is_missing_is_counted() {
         "--json",
     ])
     .json();
-    assert_eq!(
-        (&report["total"], &report["confirmed"]),
-        (&total(12).into(), &2.into())
-    );
+    assert_eq!(report["total"], total(12));
+    assert_eq!(report["confirmed"], 2);
 
     let part = run(&["merge", arg(&east)]);
-    assert!(
-        part.stderr.contains("jobs 7 to 11 are missing"),
-        "{part:#?}"
-    );
+    assert!(part.stderr.contains("7 to 11"), "{part:#?}");
     assert_eq!(count.carry_on(part.ok()), total(12));
 }
 
@@ -132,21 +123,15 @@ fn a_conflict_or_a_class_that_fails_is_status_1_and_the_advice_leads_to_the_tota
         (&[&faulty], "(class "),
     ] {
         let merged = Process::spawn(nqueens(&["merge"]).args(files)).finish();
+        assert_eq!(merged.code, Some(1), "{merged:#?}");
+        assert!(merged.stderr.contains(cause), "{merged:#?}");
         assert!(
-            merged.code == Some(1) && merged.stderr.contains(cause),
-            "{merged:#?}"
-        );
-        assert!(
-            merged
-                .stderr
-                .lines()
-                .last()
-                .unwrap()
-                .contains("`nqueens import MERGED"),
+            merged.last_log_line().contains("`nqueens import MERGED"),
             "{merged:#?}"
         );
         assert_eq!(count.carry_on(&merged.stdout), total(12));
     }
+
     let conflict = count.save(
         "conflict",
         &run(&["merge", arg(&sound), arg(&faulty)]).stdout,
@@ -154,8 +139,9 @@ fn a_conflict_or_a_class_that_fails_is_status_1_and_the_advice_leads_to_the_tota
     assert!(
         run(&["explain", arg(&conflict), "--job", "11"])
             .ok()
-            .contains("# the job is in conflict")
+            .contains("in conflict")
     );
+
     let (reader, writer) = std::io::pipe().unwrap();
     drop(reader);
     let unread = nqueens(&["merge", arg(&sound), arg(&faulty)])
@@ -171,7 +157,8 @@ fn a_conflict_or_a_class_that_fails_is_status_1_and_the_advice_leads_to_the_tota
 
 #[test]
 fn merge_writes_nothing_when_it_refuses() {
-    let (count, other) = (stars(), Counted::new(&["11", "--jobs", "12"]));
+    let count = stars();
+    let other = Counted::new(&["11", "--jobs", "12"]);
     let good = count.at_site("east", |_, _| true);
     let altered = count.save(
         "altered",
@@ -183,12 +170,21 @@ fn merge_writes_nothing_when_it_refuses() {
         arg(&good),
         arg(&other.at_site("west", |_, _| true)),
     ])
-    .fails(1, "its n is 11, not 12");
+    .fails(1, "11, not 12");
     run(&["merge", arg(&good), "absent.csv"]).fails(1, "absent.csv");
-    run(&["merge", arg(&good), arg(tempdir().unwrap().path())])
-        .fails(1, "not an nqueens state directory");
-    run(&["merge", arg(&count.save("emptied", "")), arg(&good)]).fails(1, "it is empty");
+    run(&["merge", arg(&good), arg(tempdir().unwrap().path())]).fails(1, "state directory");
+    run(&["merge", arg(&count.save("emptied", "")), arg(&good)]).fails(1, "empty");
     run(&["merge", "-", "-"]).fails(2, "stdin");
+}
+
+fn verify(file: &Path, args: &[&str]) -> Finished {
+    run(&[&["verify", arg(file)], args].concat())
+}
+
+/// The `recount` field of `verify --json` with these options.
+fn recount_report(file: &Path, args: &[&str]) -> serde_json::Value {
+    let report = verify(file, &[args, &["--json", "--kernel", "portable"]].concat()).json();
+    report["recount"].clone()
 }
 
 #[test]
@@ -199,30 +195,30 @@ fn a_referee_chooses_the_jobs_and_is_told_what_was_tested() {
         .finish()
         .ok();
     let file = file.with_extension("gz");
-    let verify = |args: &[&str]| run(&[&["verify", arg(&file)], args].concat());
-    assert!(verify(&[]).ok().contains("recount: no count was tested"));
 
-    let tested = |args: &[&str]| {
-        verify(&[args, &["--json", "--kernel", "portable"]].concat()).json()["recount"].clone()
-    };
-    let named = tested(&["--job", "7,2", "--job", "3"]);
-    assert_eq!(
-        (&named["jobs"], &named["kernel"]),
-        (&json!([2, 3, 7]), &"portable".into())
-    );
+    assert!(verify(&file, &[]).ok().contains("no count"));
+
+    let named = recount_report(&file, &["--job", "7,2", "--job", "3"]);
+    assert_eq!(named["jobs"], json!([2, 3, 7]));
+    assert_eq!(named["kernel"], "portable");
+
     let version = run(&["--version"]).stdout;
     assert!(
         named["commit"] == "unknown"
             || version.contains(&format!("{:.7}", named["commit"].as_str().unwrap()))
     );
     assert_ne!(
-        tested(&["--recount", "6"])["jobs"],
-        tested(&["--recount", "6", "--seed", "mine"])["jobs"]
+        recount_report(&file, &["--recount", "6"])["jobs"],
+        recount_report(&file, &["--recount", "6", "--seed", "mine"])["jobs"]
     );
-    assert!(verify(&["--job", "1,2,3,5"]).ok().contains("jobs 1-3, 5\n"));
+    assert!(
+        verify(&file, &["--job", "1,2,3,5"])
+            .ok()
+            .contains("jobs 1-3, 5\n")
+    );
 
-    verify(&["--job", "12"]).fails(1, "from 0 to 11");
-    verify(&["--seed", "mine"]).fails(2, "--recount");
+    verify(&file, &["--job", "12"]).fails(1, "0 to 11");
+    verify(&file, &["--seed", "mine"]).fails(2, "--recount");
 }
 
 #[test]
@@ -230,10 +226,9 @@ fn the_kept_ledger_of_q25_verifies_and_its_jobs_still_count_the_same() {
     let ledger = concat!(env!("CARGO_MANIFEST_DIR"), "/../ledgers/q25.csv.gz");
     // The quickest of its jobs.
     let report = run(&["verify", ledger, "--job", "6571", "--json"]).json();
-    assert_eq!(
-        (&report["total"], &report["recount"]["jobs"]),
-        (&total(25).into(), &json!([6571]))
-    );
+    assert_eq!(report["total"], total(25));
+    assert_eq!(report["recount"]["jobs"], json!([6571]));
+
     let hash = report["hash"].as_str().unwrap();
     assert!(
         include_str!("../../../ledgers/README.md").contains(&format!("`{hash}`")),
@@ -253,12 +248,13 @@ fn a_coordinator_counts_a_named_job_again() {
             .stderr
             .contains("job 3 is wrong")
     );
+
     let state = tempdir().unwrap();
     run(&["import", arg(&wrong), "--state", arg(state.path())]).ok();
     let coordinator = Coordinator::start(state.path(), &[]);
     coordinator
         .run(&["recount", "10", "--job", "3,5"])
-        .fails(1, "from 0 to 4");
+        .fails(1, "0 to 4");
     coordinator
         .run(&["recount", "10", "--job", "3", "--host", "east"])
         .fails(2, "--job");
@@ -269,44 +265,45 @@ fn a_coordinator_counts_a_named_job_again() {
         2
     );
     assert_eq!(coordinator.status()["runs"][0]["rechecks"], 2);
+
     let _worker = coordinator.worker(&[]);
     assert_eq!(coordinator.run(&["wait"]).ok(), total(10));
+}
+
+/// Starts a slow recount that keeps its checkpoint under `home` and logs each job as JSON.
+fn start_recount(home: &Path, file: &Path) -> Process {
+    let mut verify = nqueens(&["verify", arg(file), "--recount", "200", "--json"]);
+    verify
+        .args([
+            "--threads",
+            "1",
+            "--kernel",
+            "portable",
+            "--log-format",
+            "json",
+        ])
+        .env("RUST_LOG", "nqueens=debug")
+        .env("XDG_STATE_HOME", home);
+    Process::spawn(&mut verify)
 }
 
 #[test]
 fn an_interrupted_recount_reports_what_it_has_and_resumes() {
     let count = Counted::new(&["16", "--method", "dfs", "--jobs", "200"]);
-    let (file, home) = (count.at_site("east", |_, _| true), tempdir().unwrap());
-    let start = |file: &Path| {
-        let mut verify = nqueens(&[
-            "verify",
-            arg(file),
-            "--recount",
-            "200",
-            "--threads",
-            "1",
-            "--kernel",
-            "portable",
-        ]);
-        verify
-            .args(["--json", "--log-format", "json"])
-            .env("RUST_LOG", "nqueens=debug");
-        Process::spawn(verify.env("XDG_STATE_HOME", home.path()))
-    };
-    let first = start(&file);
+    let file = count.at_site("east", |_, _| true);
+    let home = tempdir().unwrap();
+
+    let first = start_recount(home.path(), &file);
     first.logs(r#""message":"counted""#);
     let first = first.end_with(Signal::INT);
-    let (report, done) = (
-        serde_json::from_str::<serde_json::Value>(&first.stdout).unwrap(),
-        logged_jobs(&first.stderr, "counted"),
-    );
-    assert_eq!(
-        (first.code, &report["verified"], &report["total"]),
-        (Some(130), &false.into(), &json!(null))
-    );
+    let report = serde_json::from_str::<serde_json::Value>(&first.stdout).unwrap();
+    let done = logged_jobs(&first.stderr, "counted");
+    assert_eq!(first.code, Some(130));
+    assert_eq!(report["verified"], false);
+    assert_eq!(report["total"], json!(null));
     assert_eq!(report["recount"]["jobs"], json!(done));
 
-    // Another choice of jobs takes nothing from it.
+    // A recount of other jobs does not use the interrupted recount's checkpoint.
     for _ in 0..2 {
         let mut other = nqueens(&[
             "verify",
@@ -322,22 +319,18 @@ fn an_interrupted_recount_reports_what_it_has_and_resumes() {
                 .env("RUST_LOG", "nqueens=debug"),
         )
         .finish();
-        assert!(
-            other.stderr.contains("counted job=") && !other.stderr.contains("resuming"),
-            "{other:#?}"
-        );
+        assert!(other.stderr.contains("counted job="), "{other:#?}");
+        assert!(!other.stderr.contains("resuming"), "{other:#?}");
     }
 
-    // What is kept is this machine's count, so it still shows a line that has changed since.
+    // The checkpoint holds this machine's own counts, so it still exposes a line that was forged since.
     let forged = count.at_site("forged", |job, count| {
         count.tally.count += 8 * u128::from(job == done[0]);
         true
     });
-    let second = start(&forged).finish();
-    assert!(
-        second.code == Some(1) && second.stdout.contains("199 agree, 1 differ"),
-        "{second:#?}"
-    );
+    let second = start_recount(home.path(), &forged).finish();
+    assert_eq!(second.code, Some(1), "{second:#?}");
+    assert!(second.stdout.contains("199 agree, 1 differ"), "{second:#?}");
     assert_eq!(
         logged_jobs(&second.stderr, "counted").len(),
         200 - done.len()

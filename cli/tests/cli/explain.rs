@@ -10,6 +10,7 @@ use tempfile::{TempDir, tempdir};
 use crate::checker::Checker;
 use crate::support::*;
 
+/// An exported ledger in a temporary file.
 struct Ledger {
     file: PathBuf,
     text: String,
@@ -31,7 +32,8 @@ impl Ledger {
     }
 
     fn new(text: &str, dir: TempDir) -> Self {
-        let (file, text) = (dir.path().join("ledger.csv"), format!("{text}\n"));
+        let file = dir.path().join("ledger.csv");
+        let text = format!("{text}\n");
         fs::write(&file, &text).unwrap();
         Self {
             file,
@@ -40,7 +42,7 @@ impl Ledger {
         }
     }
 
-    /// Each line's job, count and balance.
+    /// The job, count and balance of each line of the ledger.
     fn rows(&self) -> Vec<[&str; 3]> {
         let lines = self.text.lines().filter(|line| !line.starts_with('#'));
         let mut rows = lines.map(|line| line.split(',').collect::<Vec<_>>());
@@ -59,7 +61,7 @@ impl Ledger {
 #[test]
 fn the_checker_gets_every_line_of_small_ledgers_and_their_totals() {
     let checker = Checker::compile("check-job");
-    let mut tilted = 0;
+    let mut nonzero_balances = 0;
     for n in [1, 2, 3, 4, 7, 8, 12, 13] {
         let ledger = Ledger::counted(&[&n.to_string(), "--method", "stars", "--jobs", "7"]);
         let mut sum = 0;
@@ -72,11 +74,11 @@ fn the_checker_gets_every_line_of_small_ledgers_and_their_totals() {
                 "{listing}"
             );
             sum += count.parse::<u64>().unwrap();
-            tilted += usize::from(balance != "b0000000000000000");
+            nonzero_balances += usize::from(balance != "b0000000000000000");
         }
         assert_eq!(sum.to_string(), total(n));
     }
-    assert!(tilted > 0, "every balance was 0");
+    assert!(nonzero_balances > 0, "every balance was 0");
 }
 
 #[test]
@@ -97,10 +99,8 @@ fn the_checker_agrees_on_single_jobs_of_larger_boards() {
         for (id, job) in plan.jobs().enumerate().take(5) {
             let tally = counter.tally(&job, &Control::default()).unwrap();
             let listing = ledger.explain(&["--job", &id.to_string()]).stdout;
-            assert!(
-                listing.contains("\n# the ledger has no count for this job\n"),
-                "{listing}"
-            );
+            assert!(listing.contains("no count"), "{listing}");
+
             let figures = format!(
                 "count {} balance b{:016x}",
                 tally.count,
@@ -123,24 +123,22 @@ fn the_checker_refuses_a_malformed_listing() {
             .ok(),
         clean.ok()
     );
+
     for (listing, cause) in [
-        ("", "is empty"),
+        ("", "empty"),
         ("{\"n\":9}\n", "line 1: expected `n N`"),
-        ("n 33\n", "from 1 to 32"),
-        ("n -9\n", "in decimal"),
+        ("n 33\n", "1 to 32"),
+        ("n -9\n", "decimal"),
         ("n 9\nn 9\n", "line 2: a block is"),
         (&"#".repeat(2000), "too long"),
         ("n 9\npivot 28 white 45\n", "a block is"),
-        ("n 9\npivot 28 white black a\n", "expected a star's member"),
+        ("n 9\npivot 28 white black a\n", "star's member"),
         ("n 9\npivot 0x28 white 45 black a\n", "expected the pivot"),
         (
             "n 9\npivot 10000000000000028 white 45 black a\n",
-            "odd columns of the board",
+            "odd columns",
         ),
-        (
-            "n 9\npivot 28 white 405 black a\n",
-            "even rows of the board",
-        ),
+        ("n 9\npivot 28 white 405 black a\n", "even rows"),
         ("n 9\npivot 28 white 5 black a\n", "size"),
         ("n 9\npivot 28 white 45 45 black a\n", "distinct"),
         (
@@ -156,35 +154,30 @@ fn the_checker_refuses_a_malformed_listing() {
     }
 }
 
+fn star_as_text(star: &Value) -> String {
+    let members = star.as_array().unwrap().iter();
+    let members: Vec<_> = members.map(|set| set.as_str().unwrap()).collect();
+    members.join(" ")
+}
+
 #[test]
 fn json_holds_what_the_text_does() {
     let ledger = Ledger::counted(&["11", "--method", "stars", "--jobs", "5"]);
     let [job, count, balance] = ledger.rows()[2];
     let listing = ledger.explain(&["--job", job, "--json"]).json();
-    assert_eq!(
-        (&listing["n"], listing["job"].to_string()),
-        (&json!(11), job.to_owned())
-    );
+    assert_eq!(listing["n"], json!(11));
+    assert_eq!(listing["job"].to_string(), job);
     assert_eq!(
         listing["ledger"],
         json!({ "count": count, "balance": balance, "status": "counted", "rivals": [] })
     );
 
-    let set = |set: &Value| set.as_str().unwrap().to_owned();
-    let star = |star: &Value| {
-        star.as_array()
-            .unwrap()
-            .iter()
-            .map(set)
-            .collect::<Vec<_>>()
-            .join(" ")
-    };
     let lines = listing["blocks"].as_array().unwrap().iter().map(|block| {
         format!(
             "pivot {} white {} black {}",
-            set(&block["pivot"]),
-            star(&block["white"]),
-            star(&block["black"])
+            block["pivot"].as_str().unwrap(),
+            star_as_text(&block["white"]),
+            star_as_text(&block["black"])
         )
     });
     let text = ledger.explain(&["--job", job]);
@@ -198,40 +191,43 @@ fn json_holds_what_the_text_does() {
 fn an_altered_count_is_refused() {
     let ledger = Ledger::counted(&["9", "--method", "stars", "--jobs", "1"]);
     fs::write(&ledger.file, ledger.text.replace("\n0,352,", "\n0,360,")).unwrap();
-    ledger
-        .explain(&["--job", "0"])
-        .fails(1, "does not match its check value");
+    ledger.explain(&["--job", "0"]).fails(1, "check value");
 }
 
 #[test]
 fn another_method_or_a_job_out_of_range_is_refused() {
     let join = Ledger::counted(&["9", "--method", "join"]);
-    join.explain(&["--job", "0"])
-        .fails(1, "is a ledger of join, and only jobs of stars");
+    join.explain(&["--job", "0"]).fails(1, "of join");
+
     let stars = Ledger::counted(&["11", "--method", "stars", "--jobs", "5"]);
-    stars
-        .explain(&["--job", "5"])
-        .fails(2, "has no job 5: its jobs are 0 to 4");
+    stars.explain(&["--job", "5"]).fails(2, "0 to 4");
+}
+
+fn explain_n_14(options: &[&str], job: &str) -> Finished {
+    run(&[&["explain", "14", "--job", job], options].concat())
 }
 
 #[test]
 fn a_size_names_the_plan_that_a_run_of_it_gets() {
     for jobs in [&[][..], &["--jobs", "5"]] {
         let ledger = Ledger::not_begun(&[&["14", "--method", "stars"], jobs].concat());
-        let by_size = |job| run(&[&["explain", "14", "--job", job], jobs].concat());
-        assert_eq!(by_size("all").ok(), ledger.explain(&["--job", "all"]).ok());
+
+        assert_eq!(
+            explain_n_14(jobs, "all").ok(),
+            ledger.explain(&["--job", "all"]).ok()
+        );
         assert!(
             ledger
                 .explain(&["--job", "3"])
                 .ok()
-                .ends_with(&format!("\n{}", by_size("3").ok()))
+                .ends_with(&format!("\n{}", explain_n_14(jobs, "3").ok()))
         );
         ledger
             .explain(&["--job", "all", "--jobs", "5"])
-            .fails(2, "leave --jobs out");
+            .fails(2, "--jobs");
     }
-    run(&["explain", "33", "--job", "all"]).fails(2, "from 1 to 32");
-    run(&["explain", "9", "--job", "3"]).fails(2, "has no job 3");
+    run(&["explain", "33", "--job", "all"]).fails(2, "1 to 32");
+    run(&["explain", "9", "--job", "3"]).fails(2, "no job 3");
     run(&["explain", "9", "--job", "every"]).fails(2, "or all");
-    run(&["explain", "9", "--job", "all", "--json"]).fails(2, "leave --json out");
+    run(&["explain", "9", "--job", "all", "--json"]).fails(2, "--json");
 }

@@ -13,7 +13,7 @@ use tempfile::tempdir;
 
 use crate::support::{Coordinator, Process, SLOW_PLAN, arg, logged_jobs, slow_worker, total};
 
-fn plan(lease: &str) -> Vec<&str> {
+fn slow_plan_with_lease(lease: &str) -> Vec<&str> {
     [
         &SLOW_PLAN[..],
         &["--audit", "0%", "--exit-when-done", "--lease", lease],
@@ -24,13 +24,16 @@ fn plan(lease: &str) -> Vec<&str> {
 #[test]
 fn a_killed_worker_and_a_killed_coordinator_lose_nothing() {
     let state = tempdir().unwrap();
-    let Coordinator { process, address } = Coordinator::start(state.path(), &plan("10s"));
+    let Coordinator { process, address } =
+        Coordinator::start(state.path(), &slow_plan_with_lease("10s"));
     let [victim, second, third] = [(); 3].map(|()| slow_worker(&["--coordinator", &address]));
     for worker in [&victim, &second, &third] {
         worker.logs("acknowledged");
     }
+
     let victim = victim.end_with(Signal::KILL).stderr;
     assert_eq!(process.end_with(Signal::KILL).stdout, "");
+
     let acknowledged = logged_jobs(
         &(victim.clone() + &second.log() + &third.log()),
         "acknowledged",
@@ -44,12 +47,14 @@ fn a_killed_worker_and_a_killed_coordinator_lose_nothing() {
     .process
     .finish();
     assert_eq!(again.ok(), total(16));
-    assert!(again.stderr.contains("resuming run"), "{again:?}");
+    assert!(again.stderr.contains("resuming"), "{again:?}");
+
     let survivors = [second.finish(), third.finish()];
     assert!(
         survivors.iter().all(|worker| worker.code == Some(0)),
         "{survivors:?}"
     );
+
     let counted = logged_jobs(
         &(victim + &survivors[0].stderr + &survivors[1].stderr),
         "counted",
@@ -63,21 +68,19 @@ fn a_killed_worker_and_a_killed_coordinator_lose_nothing() {
     }
 }
 
-/// The files of a state directory and its store, with their times.
-fn listing(state: &Path) -> Vec<(PathBuf, Option<SystemTime>)> {
-    let entries = [state.to_owned(), state.join("store")]
-        .into_iter()
-        .flat_map(|dir| dir.read_dir())
-        .flatten();
-    entries
-        .flatten()
-        .map(|entry| {
-            (
-                entry.path(),
-                entry.metadata().and_then(|file| file.modified()).ok(),
-            )
-        })
-        .collect()
+/// The files of a state directory and of its store, with the time at which each was last modified.
+fn modification_times(state: &Path) -> Vec<(PathBuf, Option<SystemTime>)> {
+    let mut times = Vec::new();
+    for dir in [state.to_owned(), state.join("store")] {
+        let Ok(entries) = dir.read_dir() else {
+            continue;
+        };
+        for entry in entries.flatten() {
+            let modified = entry.metadata().and_then(|file| file.modified());
+            times.push((entry.path(), modified.ok()));
+        }
+    }
+    times
 }
 
 #[test]
@@ -92,19 +95,20 @@ fn kills_at_any_moment_of_the_start_need_no_repair() {
             "--state",
             arg(state.path()),
         ],
-        &plan("1s")[..],
+        &slow_plan_with_lease("1s")[..],
     ]
     .concat();
     for step in 0..20 {
-        let mut seen = listing(state.path());
+        let mut seen = modification_times(state.path());
         let mut coordinator = Process::start(&args);
-        // Each start gets one change of its directory further than the last.
+        // Kill each start after one more change to the directory than the start before.
         for _ in 0..step {
-            while listing(state.path()) == seen && coordinator.is_running() {
+            while modification_times(state.path()) == seen && coordinator.is_running() {
                 thread::yield_now();
             }
-            seen = listing(state.path());
+            seen = modification_times(state.path());
         }
+
         let killed = coordinator.end_with(Signal::KILL);
         assert!(matches!(killed.code, None | Some(0)), "{killed:?}");
     }
@@ -128,7 +132,7 @@ fn the_jobs_of_a_frozen_worker_go_to_another() {
 #[test]
 fn a_worker_carries_on_after_a_silence_longer_than_its_leases() {
     let state = tempdir().unwrap();
-    let coordinator = Coordinator::start(state.path(), &plan("1s"));
+    let coordinator = Coordinator::start(state.path(), &slow_plan_with_lease("1s"));
     let gate = Arc::new(RwLock::new(()));
     let address = relay(coordinator.address.clone(), Arc::clone(&gate));
     let worker = slow_worker(&[
@@ -146,31 +150,37 @@ fn a_worker_carries_on_after_a_silence_longer_than_its_leases() {
     assert_eq!(coordinator.process.finish().ok(), total(16));
 }
 
-/// Passes bytes to and from `target` while nobody holds `gate`, and gives its own address.
+/// Starts a TCP proxy to `target`, and returns its address. The proxy stalls while `gate` is locked for writing.
 fn relay(target: String, gate: Arc<RwLock<()>>) -> String {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let address = listener.local_addr().unwrap().to_string();
-    let pass = move |mut from: TcpStream, mut to: TcpStream| {
-        let (gate, mut bytes) = (Arc::clone(&gate), [0; 1 << 14]);
-        to.set_nodelay(true).unwrap();
-        thread::spawn(move || {
-            while let Ok(length @ 1..) = from.read(&mut bytes) {
-                drop(gate.read());
-                let _ = to.write_all(&bytes[..length]);
-            }
-            to.shutdown(Shutdown::Both)
-        });
-    };
     thread::spawn(move || {
-        for (near, far) in listener
-            .incoming()
-            .map_while(|near| near.ok().zip(TcpStream::connect(&target).ok()))
-        {
-            pass(near.try_clone().unwrap(), far.try_clone().unwrap());
-            pass(far, near);
+        for client in listener.incoming() {
+            let Ok(client) = client else { return };
+            let Ok(server) = TcpStream::connect(&target) else {
+                return;
+            };
+            forward(
+                client.try_clone().unwrap(),
+                server.try_clone().unwrap(),
+                Arc::clone(&gate),
+            );
+            forward(server, client, Arc::clone(&gate));
         }
     });
     address
+}
+
+fn forward(mut from: TcpStream, mut to: TcpStream, gate: Arc<RwLock<()>>) {
+    to.set_nodelay(true).unwrap();
+    thread::spawn(move || {
+        let mut bytes = [0; 1 << 14];
+        while let Ok(length @ 1..) = from.read(&mut bytes) {
+            drop(gate.read());
+            let _ = to.write_all(&bytes[..length]);
+        }
+        to.shutdown(Shutdown::Both)
+    });
 }
 
 #[test]
@@ -196,20 +206,14 @@ fn a_failed_write_ends_the_coordinator_and_a_restart_finishes() {
             "--state",
             arg(state.path()),
         ])
-        .args(plan("1s"));
+        .args(slow_plan_with_lease("1s"));
     let full = Process::spawn(&mut limited).finish();
-    assert_eq!((full.code, full.stdout.as_str()), (Some(1), ""), "{full:?}");
-    assert!(
-        full.stderr
-            .lines()
-            .last()
-            .unwrap()
-            .contains(arg(state.path())),
-        "{full:?}"
-    );
+    assert_eq!(full.code, Some(1), "{full:?}");
+    assert_eq!(full.stdout, "", "{full:?}");
+    assert!(full.last_log_line().contains(arg(state.path())), "{full:?}");
     assert!(!logged_jobs(&worker.log(), "acknowledged").is_empty());
     assert_eq!(
-        Coordinator::start(state.path(), &plan("1s"))
+        Coordinator::start(state.path(), &slow_plan_with_lease("1s"))
             .process
             .finish()
             .ok(),

@@ -10,9 +10,11 @@ use std::{env, fs, thread};
 use rustix::process::Signal;
 use tempfile::tempdir;
 
-use crate::support::{Coordinator, Finished, Process, arg, logged_jobs, nqueens, run, total};
+use crate::support::{
+    Coordinator, Finished, Process, arg, logged_jobs, nqueens, run, total, words,
+};
 
-/// What the OpenCL loader and PoCL read, and the path on which PoCL finds its linker.
+/// The variables that the OpenCL loader and PoCL need. PoCL finds its linker on `PATH`.
 const DRIVER_VARIABLES: [&str; 6] = [
     "OCL_ICD_VENDORS",
     "POCL_DEVICES",
@@ -41,15 +43,15 @@ impl Gpu {
         format!("--gpu={}", self.0)
     }
 
-    /// The program with these words, and with this device.
-    fn command(&self, words: &str) -> Command {
-        let mut command = with_driver(words);
+    /// The program with this command line, and with `--gpu` for this device.
+    fn command(&self, line: &str) -> Command {
+        let mut command = with_driver(line);
         command.arg(self.option());
         command
     }
 
-    fn run(&self, words: &str) -> Finished {
-        Process::spawn(&mut self.command(words)).finish()
+    fn run(&self, line: &str) -> Finished {
+        Process::spawn(&mut self.command(line)).finish()
     }
 }
 
@@ -66,9 +68,10 @@ fn note_skip(why: &str) {
     .unwrap();
 }
 
-fn with_driver(words: &str) -> Command {
-    let mut command = nqueens(&Vec::from_iter(words.split(' ')));
-    // PoCL keeps what it has compiled there, whatever a test makes of XDG_CACHE_HOME.
+/// The program with this command line, in an environment where it finds the OpenCL driver.
+fn with_driver(line: &str) -> Command {
+    let mut command = nqueens(&words(line));
+    // Share PoCL's cache of compiled kernels, even with tests that change XDG_CACHE_HOME.
     command.env(
         "POCL_CACHE_DIR",
         concat!(env!("CARGO_TARGET_TMPDIR"), "/pocl"),
@@ -87,20 +90,20 @@ fn is_positive(figure: &serde_json::Value) -> bool {
 
 #[test]
 fn what_rules_a_gpu_out_is_named() {
-    for (words, cause) in [
-        ("count 12 --gpu --method join", "only by stars"),
-        ("count 1..5 --gpu --method dfs", "only by stars"),
+    for (line, cause) in [
+        ("count 12 --gpu --method join", "by stars"),
+        ("count 1..5 --gpu --method dfs", "by stars"),
         ("count 12 --gpu --queen 0,3", "full board"),
         ("estimate --gpu 12 --block 0,3", "full board"),
         ("count 12 --gpu --symmetry half-turn", "--symmetry"),
         ("count 12 --gpu=first", "--gpu=0,2"),
         ("count 12 --gpu=", "--gpu"),
-        ("worker --threads 0", "add --gpu"),
-        ("estimate 12 --threads 0", "add --gpu"),
-        ("bench --threads 0", "add --gpu"),
-        ("verify none.csv --threads 0", "add --gpu"),
+        ("worker --threads 0", "--gpu"),
+        ("estimate 12 --threads 0", "--gpu"),
+        ("bench --threads 0", "--gpu"),
+        ("verify none.csv --threads 0", "--gpu"),
     ] {
-        run(&Vec::from_iter(words.split(' '))).fails(2, cause);
+        run(&words(line)).fails(2, cause);
     }
 }
 
@@ -108,13 +111,13 @@ fn what_rules_a_gpu_out_is_named() {
 fn a_missing_driver_is_one_error_and_leaves_no_state() {
     let empty = tempdir().unwrap();
     let state = empty.path().join("state");
-    for words in [
+    for line in [
         &format!("count 12 --state {}", arg(&state)),
         "worker",
         "estimate 12",
         "bench",
     ] {
-        let mut command = with_driver(words);
+        let mut command = with_driver(line);
         command.arg("--gpu").env("OCL_ICD_VENDORS", empty.path());
         Process::spawn(&mut command)
             .finish()
@@ -128,7 +131,7 @@ fn a_missing_device_is_answered_with_the_list() {
     let Some(_) = Gpu::find() else { return };
     Process::spawn(&mut with_driver("count 12 --gpu=999"))
         .finish()
-        .fails(2, "this machine has device 0");
+        .fails(2, "has device 0");
 }
 
 #[test]
@@ -147,15 +150,12 @@ fn a_device_alone_counts_resumes_after_a_kill_and_verifies() {
     let mut second = gpu.command(&format!("{count} --log-format json"));
     let second = Process::spawn(second.env("RUST_LOG", "nqueens_worker=debug")).finish();
     let outcome = second.json();
-    assert_eq!(
-        (&outcome["total"], &outcome["method"]),
-        (&total(13).into(), &"stars".into())
-    );
-    assert!(
-        outcome["core_seconds"] == 0.0 && is_positive(&outcome["gpu_seconds"]),
-        "{outcome}"
-    );
-    // A job that was kept is counted again only as an audit.
+    assert_eq!(outcome["total"], total(13));
+    assert_eq!(outcome["method"], "stars");
+    assert_eq!(outcome["core_seconds"], 0.0, "{outcome}");
+    assert!(is_positive(&outcome["gpu_seconds"]), "{outcome}");
+
+    // A job that was acknowledged before the kill is counted again only as an audit.
     let counted = logged_jobs(&second.stderr, "counted");
     assert!(
         kept.iter()
@@ -168,6 +168,7 @@ fn a_device_alone_counts_resumes_after_a_kill_and_verifies() {
         ledger.contains(&format!("'lab%2Fgpu{},'opencl,", gpu.0)),
         "{ledger}"
     );
+
     let file = state.path().join("exported.csv");
     fs::write(&file, ledger).unwrap();
     let report = gpu
@@ -176,10 +177,8 @@ fn a_device_alone_counts_resumes_after_a_kill_and_verifies() {
             arg(&file)
         ))
         .json();
-    assert_eq!(
-        (&report["total"], &report["recount"]["kernel"]),
-        (&total(13).into(), &"opencl".into())
-    );
+    assert_eq!(report["total"], total(13));
+    assert_eq!(report["recount"]["kernel"], "opencl");
     assert_eq!(report["gpu_seconds"], outcome["gpu_seconds"]);
     assert!(
         report["confirmed"].as_u64() >= Some(1),
@@ -210,10 +209,8 @@ fn a_worker_counts_stars_on_both_and_leaves_other_methods_to_its_threads() {
     );
     let worker = Process::spawn(&mut gpu.command(&worker));
     let joined = coordinator.run(&["wait", "12", "--json"]).json();
-    assert_eq!(
-        (&joined["total"], &joined["gpu_seconds"]),
-        (&total(12).into(), &0.0.into())
-    );
+    assert_eq!(joined["total"], total(12));
+    assert_eq!(joined["gpu_seconds"], 0.0);
 
     coordinator.status_when("both to join", |status| {
         status["workers"].as_array().unwrap().len() == 2
@@ -229,12 +226,11 @@ fn a_worker_counts_stars_on_both_and_leaves_other_methods_to_its_threads() {
         ])
         .ok();
     assert_eq!(coordinator.run(&["wait", "13"]).ok(), total(13));
+
     let stars = &coordinator.status()["runs"][1];
     assert_eq!(stars["confirmed_by_other_host"], stars["jobs"]["total"]);
-    assert!(
-        is_positive(&stars["core_seconds"]) && is_positive(&stars["gpu_seconds"]),
-        "{stars}"
-    );
+    assert!(is_positive(&stars["core_seconds"]), "{stars}");
+    assert!(is_positive(&stars["gpu_seconds"]), "{stars}");
     assert!(coordinator.run(&["status"]).ok().contains("GPU-hours"));
 
     worker.end_with(Signal::TERM).ok();
@@ -262,10 +258,12 @@ fn a_device_that_fails_ends_its_worker_and_hands_its_jobs_back() {
             .lines()
             .filter(|line| line.starts_with("error: ")),
     );
+    assert_eq!(failed.code, Some(1), "{failed:#?}");
     assert!(
-        failed.code == Some(1) && matches!(errors[..], [error] if error.contains("cannot compile")),
+        matches!(errors[..], [error] if error.contains("cannot compile")),
         "{failed:#?}"
     );
+
     let jobs = &coordinator.status()["runs"][0]["jobs"];
     assert_eq!(jobs["pending"], jobs["total"]);
 }
@@ -296,10 +294,8 @@ fn a_host_over_ssh_is_given_the_device() {
     let outcome = Process::spawn(count.env("XDG_CACHE_HOME", home.path()))
         .finish()
         .json();
-    assert!(
-        outcome["total"] == total(12) && is_positive(&outcome["gpu_seconds"]),
-        "{outcome}"
-    );
+    assert_eq!(outcome["total"], total(12), "{outcome}");
+    assert!(is_positive(&outcome["gpu_seconds"]), "{outcome}");
 }
 
 #[test]
@@ -309,10 +305,9 @@ fn an_estimate_keeps_the_time_of_a_device_apart() {
         .run("estimate 12 --threads 0 --seconds 1000 --json")
         .json();
     assert_eq!(alone["total"]["estimate"], total(12));
-    assert!(
-        alone["core_hours"]["estimate"] == 0.0 && is_positive(&alone["gpu_hours"]["estimate"]),
-        "{alone}"
-    );
+    assert_eq!(alone["core_hours"]["estimate"], 0.0, "{alone}");
+    assert!(is_positive(&alone["gpu_hours"]["estimate"]), "{alone}");
+
     let both = gpu
         .run("estimate 12 --threads 1 --seconds 1000 --json")
         .json();

@@ -25,14 +25,12 @@ fn every_command_has_an_example_that_uses_its_own_options() {
             .skip(1)
             .collect();
         assert!(!calls.is_empty(), "{command} has no example");
-        let words = calls.iter().flat_map(|call| {
-            call.split(['\n', '|', ')'])
-                .next()
-                .unwrap_or_default()
-                .split(' ')
-        });
-        for flag in words.filter(|word| word.starts_with("--")) {
-            assert!(options.contains(flag), "{command} has no {flag}");
+
+        for call in calls {
+            let call = call.split(['\n', '|', ')']).next().unwrap_or_default();
+            for flag in call.split(' ').filter(|word| word.starts_with("--")) {
+                assert!(options.contains(flag), "{command} has no {flag}");
+            }
         }
     }
 }

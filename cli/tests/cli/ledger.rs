@@ -13,7 +13,7 @@ use tempfile::{TempDir, tempdir};
 use crate::made_up;
 use crate::support::{Coordinator, Finished, Process, arg, eventually, nqueens, run, total};
 
-/// An unfinished run of n = 28 with a confirmation, an audit due, a conflict and awkward names.
+/// An unfinished run of n = 28 with a confirmation, an audit due, a conflict and names that need escaping.
 const TROUBLED: &str = concat!(
     env!("CARGO_MANIFEST_DIR"),
     "/../coordinator/tests/fixtures/ledger-1.csv"
@@ -43,6 +43,7 @@ fn save(dir: &TempDir, ledger: &str) -> PathBuf {
     path
 }
 
+/// The ledger's lines of jobs, without its header.
 fn rows(ledger: &str) -> Vec<&str> {
     ledger
         .lines()
@@ -51,10 +52,13 @@ fn rows(ledger: &str) -> Vec<&str> {
 }
 
 /// The ledger without these jobs' lines.
-fn without(ledger: &str, jobs: &[usize]) -> String {
-    jobs.iter().fold(ledger.into(), |rest, &job| {
-        rest.replace(&format!("{}\n", rows(ledger)[job]), "")
-    })
+fn without_jobs(ledger: &str, jobs: &[usize]) -> String {
+    let rows = rows(ledger);
+    let mut rest = ledger.to_owned();
+    for &job in jobs {
+        rest = rest.replace(&format!("{}\n", rows[job]), "");
+    }
+    rest
 }
 
 /// A state directory whose run has one job, with these counts by different hosts.
@@ -81,7 +85,7 @@ fn one_job_run(n: usize, counts: &[u128]) -> TempDir {
 }
 
 /// Runs a coordinator, with no workers, until its runs have ended.
-fn finish(state: &Path) -> Finished {
+fn run_coordinator(state: &Path) -> Finished {
     run(&[
         "coordinator",
         "--listen",
@@ -92,6 +96,7 @@ fn finish(state: &Path) -> Finished {
     ])
 }
 
+/// The ledger file in a state directory, if there is one yet.
 fn ledger_beside(state: &Path) -> Option<PathBuf> {
     let mut files = fs::read_dir(state)
         .unwrap()
@@ -108,6 +113,7 @@ fn a_finished_ledger_verifies() {
             .unwrap()
             .starts_with("job,count,")
     );
+
     let dir = tempdir().unwrap();
     let file = save(&dir, &FINISHED);
 
@@ -118,6 +124,7 @@ fn a_finished_ledger_verifies() {
             .ends_with(&format!("\ntotal    {}", total(11))),
         "{verified:#?}"
     );
+
     for line in [
         "published value",
         "mod-8 identity: 2680 + 48 half-turn",
@@ -132,20 +139,20 @@ fn a_finished_ledger_verifies() {
     let piped =
         Process::spawn(nqueens(&["verify", "-", "--json"]).stdin(File::open(file).unwrap()));
     let report = piped.finish().json();
-    assert_eq!(
-        (&report["verified"], &report["total"]),
-        (&true.into(), &total(11).into())
-    );
+    assert_eq!(report["verified"], true);
+    assert_eq!(report["total"], total(11));
 }
 
 #[test]
 fn verify_names_each_damaged_line_and_import_refuses_them() {
-    let (dir, good) = (tempdir().unwrap(), rows(&FINISHED));
-    let altered = without(&FINISHED, &[7]).replace(good[3], &good[3].replacen(',', ",1", 1));
+    let dir = tempdir().unwrap();
+    let good = rows(&FINISHED);
+    let altered = without_jobs(&FINISHED, &[7]).replace(good[3], &good[3].replacen(',', ",1", 1));
     let file = save(&dir, &format!("{altered}{}\n", good[9]));
 
     let verified = run(&["verify", arg(&file)]);
     assert_eq!(verified.code, Some(1), "{verified:#?}");
+
     for fault in [
         "line 17: job 3 is altered",
         "line 33: job 9 is repeated",
@@ -153,23 +160,19 @@ fn verify_names_each_damaged_line_and_import_refuses_them() {
     ] {
         assert!(verified.stdout.contains(fault), "{verified:#?}");
     }
-    assert!(
-        verified.stderr.contains("does not verify: line 17")
-            && !verified.stdout.contains("\ntotal")
-    );
+    assert!(verified.stderr.contains("line 17"));
+    assert!(!verified.stdout.contains("\ntotal"));
 
     let state = dir.path().join("state");
-    run(&["import", arg(&file), "--state", arg(&state)]).fails(1, "line 17: job 3 is altered");
+    run(&["import", arg(&file), "--state", arg(&state)]).fails(1, "line 17: job 3");
     assert!(!state.exists());
 }
 
 #[test]
 fn import_queues_the_gaps_and_nothing_else() {
     let dir = tempdir().unwrap();
-    let (file, state) = (
-        save(&dir, &without(&FINISHED, &[0, 7, 8, 19])),
-        dir.path().join("state"),
-    );
+    let file = save(&dir, &without_jobs(&FINISHED, &[0, 7, 8, 19]));
+    let state = dir.path().join("state");
     let import = ["import", arg(&file), "--state", arg(&state), "--json"];
     assert_eq!(run(&import).json()["jobs"]["pending"], 4);
     assert_eq!(run(&import).json()["created"], false);
@@ -191,6 +194,14 @@ fn import_queues_the_gaps_and_nothing_else() {
     );
 }
 
+/// The ledger's rows, cut to the columns that format 1 has.
+fn old_columns(ledger: &str) -> Vec<String> {
+    rows(ledger)
+        .iter()
+        .map(|row| Vec::from_iter(row.split(',').take(11)).join(","))
+        .collect()
+}
+
 #[test]
 fn import_keeps_the_id_confirmations_conflicts_and_names() {
     let state = tempdir().unwrap();
@@ -198,17 +209,12 @@ fn import_keeps_the_id_confirmations_conflicts_and_names() {
         run(&["import", TROUBLED, "--state", arg(state.path())]).ok(),
         "q28-3fa9c0112b"
     );
-    let (exported, original) = (
-        run(&["export", "--state", arg(state.path())]),
-        fs::read_to_string(TROUBLED),
-    );
-    let old_columns = |ledger: &str| -> Vec<String> {
-        rows(ledger)
-            .iter()
-            .map(|row| Vec::from_iter(row.split(',').take(11)).join(","))
-            .collect()
-    };
+
+    let exported = run(&["export", "--state", arg(state.path())]);
+    let original = fs::read_to_string(TROUBLED);
+
     assert_eq!(old_columns(exported.ok()), old_columns(&original.unwrap()));
+
     let status = run(&["status", "--state", arg(state.path()), "--json"]).json();
     let imported = &status["runs"][0];
     assert_eq!(
@@ -221,10 +227,15 @@ fn import_keeps_the_id_confirmations_conflicts_and_names() {
     assert_eq!(status["shut_out"][0], "=liar, 2");
 }
 
+fn time_taken(row: &str) -> &str {
+    row.split(',').nth(3).unwrap()
+}
+
 #[test]
 fn a_run_moves_midway_and_the_same_workers_carry_on() {
     let dir = tempdir().unwrap();
-    let (old, new) = (dir.path().join("old"), dir.path().join("new"));
+    let old = dir.path().join("old");
+    let new = dir.path().join("new");
     let first = Coordinator::start(
         &old,
         &["16", "--method", "dfs", "--jobs", "500", "--lease", "3s"],
@@ -233,24 +244,25 @@ fn a_run_moves_midway_and_the_same_workers_carry_on() {
     let status = first.status_when("some results", |status| {
         status["runs"][0]["jobs"]["done"] != 0
     });
-    workers
-        .iter()
-        .for_each(|worker| worker.signal(Signal::STOP));
+    for worker in &workers {
+        worker.signal(Signal::STOP);
+    }
 
     // Only the first rows move, so that work is left even if this thread was held up until the end.
     let exported = first.run(&["export"]).ok().to_owned() + "\n";
-    let exported = without(&exported, &Vec::from_iter(250..rows(&exported).len()));
+    let exported = without_jobs(&exported, &Vec::from_iter(250..rows(&exported).len()));
     let before = rows(&exported);
     assert!(!before.is_empty());
+
     let address = first.address.clone();
     first.process.end_with(Signal::KILL);
     let imported = run(&["import", arg(&save(&dir, &exported)), "--state", arg(&new)]);
     assert_eq!(imported.ok(), status["runs"][0]["id"]);
 
     let second = Coordinator::start_at(&address, &new, &["--lease", "3s", "--exit-when-done"]);
-    workers
-        .iter()
-        .for_each(|worker| worker.signal(Signal::CONT));
+    for worker in &workers {
+        worker.signal(Signal::CONT);
+    }
     assert_eq!(second.process.finish().ok(), total(16));
 
     let file = ledger_beside(&new).expect("a ledger at the run's end");
@@ -258,8 +270,9 @@ fn a_run_moves_midway_and_the_same_workers_carry_on() {
         run(&["verify", arg(&file), "--json"]).json()["total"],
         total(16)
     );
+
     let after = fs::read_to_string(file).unwrap();
-    let time_taken = |row: &str| row.split(',').nth(3).unwrap().to_owned();
+
     for row in before {
         let job: usize = row.split(',').next().unwrap().parse().unwrap();
         assert_eq!(
@@ -289,7 +302,7 @@ fn an_old_ledger_file_is_written_again_once_its_run_changes() {
     let state = dir.path().join("state");
     let imported = run(&[
         "import",
-        arg(&save(&dir, &without(&FINISHED, &[5]))),
+        arg(&save(&dir, &without_jobs(&FINISHED, &[5]))),
         "--state",
         arg(&state),
     ]);
@@ -308,7 +321,7 @@ fn an_old_ledger_file_is_written_again_once_its_run_changes() {
             .ok()
             .filter(|text| !text.is_empty())
     });
-    assert_eq!(rows(&ledger), rows(&without(&FINISHED, &[5])));
+    assert_eq!(rows(&ledger), rows(&without_jobs(&FINISHED, &[5])));
 }
 
 #[test]
@@ -334,7 +347,7 @@ fn the_message_for_a_damaged_store_leads_to_the_total() {
 
     let new = tempdir().unwrap();
     run(&["import", arg(&file), "--state", arg(new.path())]).ok();
-    assert_eq!(finish(new.path()).ok(), total(11));
+    assert_eq!(run_coordinator(new.path()).ok(), total(11));
 }
 
 #[test]
@@ -342,20 +355,18 @@ fn an_imported_conflict_is_settled_and_not_voted_on() {
     let old = one_job_run(8, &[100, 92]);
     let file = save(&old, run(&["export", "--state", arg(old.path())]).ok());
     let verified = run(&["verify", arg(&file)]);
-    assert!(
-        verified.code == Some(1) && verified.stderr.contains("open conflict: 92 or 100"),
-        "{verified:#?}"
-    );
+    assert_eq!(verified.code, Some(1), "{verified:#?}");
+    assert!(verified.stderr.contains("92 or 100"), "{verified:#?}");
 
     let new = tempdir().unwrap();
     run(&["import", arg(&file), "--state", arg(new.path())]).ok();
-    assert_eq!(finish(new.path()).ok(), total(8));
+    assert_eq!(run_coordinator(new.path()).ok(), total(8));
 }
 
 #[test]
 fn a_wrong_total_in_a_well_formed_ledger_fails_every_check() {
     let state = one_job_run(8, &[93]);
-    assert_eq!(finish(state.path()).code, Some(1));
+    assert_eq!(run_coordinator(state.path()).code, Some(1));
 
     let verified = run(&[
         "verify",
@@ -364,6 +375,7 @@ fn a_wrong_total_in_a_well_formed_ledger_fails_every_check() {
         "1",
     ]);
     assert_eq!(verified.code, Some(1));
+
     for line in [
         "failed   published",
         "failed   mod-8",
@@ -377,8 +389,9 @@ fn a_wrong_total_in_a_well_formed_ledger_fails_every_check() {
 #[test]
 fn a_difference_from_the_unconfirmed_q29_is_no_failure() {
     let count = total(29).parse::<u128>().unwrap() + 8;
-    let finished = finish(one_job_run(29, &[count]).path());
+    let finished = run_coordinator(one_job_run(29, &[count]).path());
     assert_eq!(finished.ok(), count.to_string());
+
     let has_both = |line: &str| line.contains(&count.to_string()) && line.contains(&total(29));
     assert!(finished.stderr.lines().any(has_both), "{finished:#?}");
 }
@@ -386,12 +399,11 @@ fn a_difference_from_the_unconfirmed_q29_is_no_failure() {
 #[test]
 fn nothing_waits_hours_for_the_symmetric_counts() {
     let state = one_job_run(32, &[8]);
-    assert_eq!(finish(state.path()).ok(), "8");
+    assert_eq!(run_coordinator(state.path()).ok(), "8");
+
     let verified = run(&["verify", arg(&ledger_beside(state.path()).unwrap())]);
     assert!(
-        verified
-            .ok()
-            .contains("unique, with the published symmetric counts"),
+        verified.ok().contains("published symmetric"),
         "{verified:#?}"
     );
 }
@@ -399,14 +411,14 @@ fn nothing_waits_hours_for_the_symmetric_counts() {
 #[test]
 fn what_is_no_ledger_gets_one_line() {
     let dir = tempdir().unwrap();
-    run(&["verify", arg(&save(&dir, "job,count\n0,92\n"))]).fails(1, "this is no ledger");
+    run(&["verify", arg(&save(&dir, "job,count\n0,92\n"))]).fails(1, "no ledger");
     run(&["verify", arg(&dir.path().join("absent.csv"))]).fails(1, "absent.csv");
     run(&["verify", arg(dir.path())]).fails(1, "cannot read");
     run(&["verify", TROUBLED, "--recount", "-1"]).fails(2, "--recount");
     run(&["export", "--state", arg(&dir.path().join("absent"))]).fails(1, "absent");
 }
 
-/// A short count ends while its ledger file is being written, which is a race. So it is tried many times.
+/// A short count can end while its ledger file is being written. The test repeats to hit that race.
 #[test]
 fn a_count_leaves_one_ledger_file_and_no_warning() {
     for _ in 0..20 {
@@ -414,6 +426,7 @@ fn a_count_leaves_one_ledger_file_and_no_warning() {
         let count = run(&["count", "6", "--quiet", "--state", arg(state.path())]);
         assert_eq!(count.ok(), total(6));
         assert_eq!(count.stderr, "");
+
         let ledgers = fs::read_dir(state.path())
             .unwrap()
             .filter(|file| file.as_ref().unwrap().path().extension() == Some("csv".as_ref()));

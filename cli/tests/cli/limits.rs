@@ -10,7 +10,7 @@ use tempfile::tempdir;
 
 use crate::support::{Finished, Process, arg, total};
 
-/// Counts with a store and more threads than the limit may hold. `prlimit` is part of util-linux.
+/// Runs a count with a store, and with more threads than the limit may allow. `prlimit` is part of util-linux.
 fn count_under(mut prlimit: Command, program: &Path, state: &Path) -> Finished {
     prlimit
         .arg(program)
@@ -19,7 +19,7 @@ fn count_under(mut prlimit: Command, program: &Path, state: &Path) -> Finished {
     Process::spawn(&mut prlimit).finish()
 }
 
-/// Whether it counted.
+/// Asserts that the count gave its total, or one error that names `limit`. Returns whether it gave the total.
 #[track_caller]
 fn has_total_or_names(limit: &str, count: &Finished) -> bool {
     if count.code == Some(0) {
@@ -50,7 +50,8 @@ fn a_limit_on_threads() {
     let dir = tempdir().unwrap();
     fs::set_permissions(dir.path(), fs::Permissions::from_mode(0o777)).unwrap();
     let program = dir.path().join("nqueens");
-    // A child that another test starts could inherit a file that this process had open for writing.
+    // Copy in a subprocess. If this process had the file open for writing, a child of another test
+    // could inherit it, and running the copy would fail with "text file busy".
     assert!(
         Command::new("cp")
             .arg(env!("CARGO_BIN_EXE_nqueens"))
@@ -59,7 +60,8 @@ fn a_limit_on_threads() {
             .unwrap()
             .success()
     );
-    // The limit counts all of a user's threads and does not bind root, who can become a user that has none.
+
+    // The limit counts all of a user's threads, and does not apply to root. So root switches to a user with no threads.
     let is_root = rustix::process::geteuid().is_root();
     let counted = [3, 8, 15, 17, 22, 30].map(|threads| {
         let mut prlimit = Command::new("/usr/bin/prlimit");
@@ -72,5 +74,6 @@ fn a_limit_on_threads() {
             &count_under(prlimit, &program, &dir.path().join(threads.to_string())),
         )
     });
-    assert!(!counted[0] && (counted[5] || !is_root), "{counted:?}");
+    assert!(!counted[0], "{counted:?}");
+    assert!(counted[5] || !is_root, "{counted:?}");
 }

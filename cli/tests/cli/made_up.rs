@@ -11,7 +11,7 @@ use nqueens_search::{Control, Counter, Kernel, Plan, Tally};
 
 use crate::support::{Coordinator, arg, run};
 
-/// A count by the host of this name.
+/// A count whose worker and host are both named `host`.
 pub fn count_by(host: &str, tally: Tally) -> JobCount {
     let source = Source {
         worker: host.into(),
@@ -21,18 +21,21 @@ pub fn count_by(host: &str, tally: Tally) -> JobCount {
     JobCount::new(0, tally, 1000, Arc::new(source))
 }
 
+/// The text of a ledger file with these records.
 pub fn ledger(header: &RunHeader, records: impl IntoIterator<Item = (u64, Record)>) -> String {
     chunks::<LedgerError, _>(header, records.into_iter().map(Ok))
         .map(Result::unwrap)
         .collect()
 }
 
+/// Imports a ledger's text into a state directory.
 pub fn import(state: &Path, ledger: &str) {
     let file = tempfile::NamedTempFile::new().unwrap();
     fs::write(&file, ledger).unwrap();
     run(&["import", arg(file.path()), "--state", arg(state)]).ok();
 }
 
+/// A worker's description, as a gRPC request carries it.
 pub fn worker(name: &str, host: &str) -> Worker {
     Worker {
         id: 1,
@@ -48,7 +51,8 @@ pub fn worker(name: &str, host: &str) -> Worker {
     }
 }
 
-/// Takes this many jobs, reports 8 too many for each, and leaves.
+/// Acts as a faulty worker: leases up to `jobs` jobs, reports a wrong balance and a count that is 8 too
+/// high for each, and leaves.
 #[tokio::main(flavor = "current_thread")]
 pub async fn miscount(coordinator: &Coordinator, worker: Worker, jobs: u32) {
     let mut client = WorkerServiceClient::new(coordinator.channel());
@@ -69,26 +73,26 @@ pub async fn miscount(coordinator: &Coordinator, worker: Worker, jobs: u32) {
             break offer;
         }
     };
+
     let plan = Plan::try_from(&offer.plan.expect("jobs")).unwrap();
     let mut counter = Counter::new(Kernel::best()).unwrap();
-    let results = offer.leases.into_iter().map(|lease| {
-        let Tally { count, balance } = counter
-            .tally(&plan.job(lease.job).unwrap(), &Control::default())
-            .unwrap();
-        let balance = balance.map(|balance| balance ^ 1);
-        JobResult {
+    let mut results = Vec::new();
+    for lease in offer.leases {
+        let job = plan.job(lease.job).unwrap();
+        let Tally { count, balance } = counter.tally(&job, &Control::default()).unwrap();
+        results.push(JobResult {
             lease: Some(lease),
             count: (count + 8).to_string(),
-            balance,
+            balance: balance.map(|balance| balance ^ 1),
             ..Default::default()
-        }
-    });
-    let report = client
-        .report(ReportRequest {
-            worker: worker.clone(),
-            results: results.collect(),
-        })
-        .await;
+        });
+    }
+
+    let request = ReportRequest {
+        worker: worker.clone(),
+        results,
+    };
+    let report = client.report(request).await;
     assert_eq!(report.unwrap().into_inner().refused, []);
     client.leave(LeaveRequest { worker }).await.unwrap();
 }

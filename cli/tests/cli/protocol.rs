@@ -39,16 +39,18 @@ async fn a_caller_of_an_earlier_release_is_told_to_upgrade_before_its_token_is_a
     assert!(refusal.message().contains("upgrade"), "{refusal}");
 }
 
-/// 0.1.0 and 0.2.0 answer an unknown service with the first code, or with the second if they have tokens.
+/// Releases 0.1.0 and 0.2.0 answer an unknown service with `Unimplemented`, or with `PermissionDenied` if
+/// they have tokens.
 #[tokio::test(flavor = "multi_thread")]
 async fn workers_and_commands_exit_when_they_meet_a_coordinator_of_an_earlier_release() {
     for code in [Code::Unimplemented, Code::PermissionDenied] {
         let port = TcpIncoming::bind("127.0.0.1:0".parse().unwrap()).unwrap();
         let address = port.local_addr().unwrap().to_string();
-        let refuse = move |_: Request<Body>| async move {
+        let old_coordinator = tower::service_fn(move |_: Request<Body>| async move {
             Ok::<_, Infallible>(Status::new(code, "").into_http::<Body>())
-        };
-        tokio::spawn(Server::builder().serve_with_incoming(tower::service_fn(refuse), port));
+        });
+        tokio::spawn(Server::builder().serve_with_incoming(old_coordinator, port));
+
         for command in [
             &["worker"][..],
             &["wait"],
@@ -56,17 +58,14 @@ async fn workers_and_commands_exit_when_they_meet_a_coordinator_of_an_earlier_re
             &["cancel", "8"],
         ] {
             let finished = run(&[command, &["--coordinator", &address]].concat());
-            assert!(
-                finished.code == Some(1) && finished.stderr.contains("upgrade"),
-                "{finished:#?}"
-            );
+            assert_eq!(finished.code, Some(1), "{finished:#?}");
+            assert!(finished.stderr.contains("upgrade"), "{finished:#?}");
         }
+
         let mut worker = nqueens(&["worker", "--coordinator", &address]);
         let finished =
             Process::spawn(worker.env("NQUEENS_TOKEN", "a token of the right length")).finish();
-        assert!(
-            finished.code == Some(1) && finished.stderr.contains("upgrade"),
-            "{finished:#?}"
-        );
+        assert_eq!(finished.code, Some(1), "{finished:#?}");
+        assert!(finished.stderr.contains("upgrade"), "{finished:#?}");
     }
 }

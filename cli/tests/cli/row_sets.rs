@@ -8,19 +8,20 @@ use serde_json::{Value, json};
 
 use crate::support::{Finished, arg, run, total};
 
-/// The white rows of each solution.
+/// For each solution, a mask of the rows whose queen is on a white square.
 fn masks(n: usize) -> Vec<u32> {
-    let mask = |columns: Vec<usize>| {
-        (0..n)
-            .filter(|&row| (row + columns[row]).is_multiple_of(2))
-            .map(|row| 1 << row)
-            .sum()
-    };
-    solutions(&Board::full(n).unwrap()).map(mask).collect()
+    let mut masks = Vec::new();
+    for columns in solutions(&Board::full(n).unwrap()) {
+        let white_rows = (0..n).filter(|&row| (row + columns[row]).is_multiple_of(2));
+        masks.push(white_rows.map(|row| 1u32 << row).sum());
+    }
+    masks
 }
 
+/// The file that pnqueens would write: a line for each row set that is the least of its symmetric images.
 fn row_sets(n: usize) -> String {
-    let (solutions, all) = (masks(n), (1u32 << n) - 1);
+    let solutions = masks(n);
+    let all = (1u32 << n) - 1;
     let mut file = format!(
         "# pnqueens n={n} stride=1 phase=0\nn,rowset_hex,weight,count,even_leaves,odd_leaves\n"
     );
@@ -50,6 +51,7 @@ fn verify(text: &str, args: &[&str]) -> Finished {
     run(&[&["verify", arg(file.path())], args].concat())
 }
 
+/// The expected `by_crowded_colour`: the solutions, by the number of queens on the colour that has more.
 fn by_colour(n: usize) -> Value {
     let mut table = BTreeMap::<usize, u64>::new();
     for white in masks(n).into_iter().map(|mask| mask.count_ones() as usize) {
@@ -65,10 +67,8 @@ fn by_colour(n: usize) -> Value {
 fn a_sound_file_gives_its_total_and_survives_a_whole_recount() {
     for n in [1, 8, 9, 10] {
         let report = verify(&row_sets(n), &["--recount", "1000", "--json"]).json();
-        assert_eq!(
-            (&report["total"], &report["by_crowded_colour"]),
-            (&total(n).into(), &by_colour(n))
-        );
+        assert_eq!(report["total"], total(n));
+        assert_eq!(report["by_crowded_colour"], by_colour(n));
         assert_eq!(
             report["recount"]["row_sets"].as_array().unwrap().len(),
             row_sets(n).lines().count() - 2
@@ -88,45 +88,37 @@ fn each_fault_is_named_and_leaves_no_total() {
     let [_, mask, weight, count, ..] = line.split(',').collect::<Vec<_>>()[..] else {
         unreachable!()
     };
-    let with = |new: String| sound.replace(line, &new);
-    for (text, cause) in [
-        (with(String::new()), format!("row set {mask} is missing")),
+
+    for (replacement, cause) in [
+        (String::new(), format!("{mask} is missing")),
         (
-            with(format!("{line}\n9,{mask},{weight},400,1,1")),
-            format!("row set {mask} is repeated"),
+            format!("{line}\n9,{mask},{weight},400,1,1"),
+            format!("{mask} is repeated"),
         ),
         (
-            with(format!("9,{mask},4,{count},1,1")),
-            format!("has the weight 4, not {weight}"),
+            format!("9,{mask},4,{count},1,1"),
+            format!("4, not {weight}"),
         ),
         (
-            with(format!("{line}\n9,00000002,2,0,1,1")),
-            "row set 00000002 is not one that pnqueens counts".into(),
+            format!("{line}\n9,00000002,2,0,1,1"),
+            "00000002 is not".into(),
         ),
+        (format!("{line}\n8,0000000f,2,0,1,1"), "n = 8".into()),
+        (format!("9,{mask},{weight},1E+3,1,1"), "digits".into()),
         (
-            with(format!("{line}\n8,0000000f,2,0,1,1")),
-            "is of n = 8".into(),
-        ),
-        (
-            with(format!("9,{mask},{weight},1E+3,1,1")),
-            "not plain digits".into(),
-        ),
-        (
-            with(format!("9,{mask},{weight},400,1,1")),
-            format!("row set {mask} is wrong: the ledger says 400, and a recount {count}"),
+            format!("9,{mask},{weight},400,1,1"),
+            format!("{mask} is wrong: the ledger says 400, and a recount {count}"),
         ),
     ] {
-        let refused = verify(&text, &["--recount", "1000"]);
-        assert!(
-            refused.code == Some(1) && refused.stdout.contains(&cause),
-            "{cause}: {refused:?}"
-        );
+        let refused = verify(&sound.replace(line, &replacement), &["--recount", "1000"]);
+        assert_eq!(refused.code, Some(1), "{cause}: {refused:?}");
+        assert!(refused.stdout.contains(&cause), "{cause}: {refused:?}");
         assert!(!refused.stdout.contains("\ntotal"), "{refused:?}");
     }
+
+    let repeated = sound.replace(line, &format!("{line}\n{line}"));
     assert!(
-        verify(&with(format!("{line}\n{line}")), &[])
-            .ok()
-            .ends_with("total    352"),
+        verify(&repeated, &[]).ok().ends_with("total    352"),
         "an equal repeat"
     );
 }

@@ -1,4 +1,5 @@
-//! A container's first process ignores any signal that it has no handler for, so long commands need one.
+//! A container's first process ignores any signal that it has no handler for, so every
+//! long-running command needs a handler.
 
 use std::fs::File;
 use std::net::TcpListener;
@@ -12,7 +13,8 @@ use crate::support::{Process, arg};
 #[test]
 fn verify_and_import_handle_a_signal_while_they_read() {
     let dir = tempdir().unwrap();
-    let (pipe, state) = (dir.path().join("pipe"), dir.path().join("state"));
+    let pipe = dir.path().join("pipe");
+    let state = dir.path().join("state");
     assert!(
         Command::new("mkfifo")
             .arg(&pipe)
@@ -20,6 +22,7 @@ fn verify_and_import_handle_a_signal_while_they_read() {
             .unwrap()
             .success()
     );
+
     for args in [
         &["verify", arg(&pipe)][..],
         &["import", arg(&pipe), "--state", arg(&state)],

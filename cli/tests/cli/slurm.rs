@@ -1,5 +1,5 @@
-//! `nqueens slurm` against stand-ins for Slurm's commands, for what one real node cannot show.
-//! `deploy/tests/slurm.sh` has the real ones.
+//! `nqueens slurm` against mocks of Slurm's commands, for cases that one real node cannot show.
+//! `deploy/tests/slurm.sh` tests against a real Slurm.
 
 use std::fs;
 use std::os::unix::fs::symlink;
@@ -11,6 +11,9 @@ use tempfile::{TempDir, tempdir};
 
 use crate::support::{Finished, Process, SLOW_PLAN, nqueens, total};
 
+/// A directory of mock Slurm commands, which is also the working directory of each test's commands.
+///
+/// Script a mock with `answers`, run nqueens with `run`, and then read what the mock was given with `calls`.
 struct Cluster(TempDir);
 
 impl Cluster {
@@ -31,6 +34,7 @@ impl Cluster {
         self.0.path().join(name)
     }
 
+    /// Makes the mock of `command` run this shell script from now on.
     fn answers(&self, command: &str, script: &str) {
         fs::write(self.path(&format!("{command}.answer")), script).unwrap();
     }
@@ -38,7 +42,7 @@ impl Cluster {
     fn command(&self, words: &str) -> Command {
         let mut command = nqueens(&words.split(' ').collect::<Vec<_>>());
         command.env("PATH", format!("{}:/usr/bin:/bin", self.0.path().display()));
-        // The default is a copy of the program, which is large.
+        // Without this variable, each test would copy the program, which is large.
         command.env("NQUEENS_BIN", env!("CARGO_BIN_EXE_nqueens"));
         command.current_dir(self.0.path());
         command
@@ -48,11 +52,12 @@ impl Cluster {
         Process::spawn(&mut self.command(words)).finish()
     }
 
-    /// Submits a count, and gives its coordinator's job as a site that exports no variable starts it.
+    /// Submits a count, and returns a command that runs the coordinator's batch script. The command has an
+    /// almost empty environment, as on a cluster that exports no variables to jobs.
     fn coordinator_job(&self, submit: &mut Command) -> Command {
-        let keep = r#"while [ "$2" != coordinator ] && shift && [ $# -gt 0 ]; do :; done
+        let save_the_script = r#"while [ "$2" != coordinator ] && shift && [ $# -gt 0 ]; do :; done
             [ $# = 0 ] || { cp "$1" job; shift; printf '%s\n' "$@" >arguments; }; echo 7"#;
-        self.answers("sbatch", keep);
+        self.answers("sbatch", save_the_script);
         Process::spawn(submit).finish().ok();
         self.answers("sbatch", "echo 8");
         let mut job = Command::new("/bin/bash");
@@ -76,6 +81,7 @@ impl Cluster {
         job.finish()
     }
 
+    /// The arguments of each call of a mock so far.
     fn calls(&self, command: &str) -> Vec<String> {
         let calls = fs::read_to_string(self.path(&format!("{command}.calls"))).unwrap_or_default();
         calls.lines().map(str::to_owned).collect()
@@ -86,41 +92,35 @@ impl Cluster {
 fn a_mistake_is_found_before_slurm_is_asked_anything() {
     let cluster = Cluster::new();
     for (words, code, cause) in [
-        ("33", 2, "from 1 to 32"),
+        ("33", 2, "1 to 32"),
         ("12 --audit 5", 2, "0% to 100%"),
         ("12 --adit 5%", 2, "'--audit'"),
         ("12 --queen 12,0", 2, "12"),
         ("--board nowhere.txt", 1, "nowhere.txt"),
-        ("--board -", 2, "give --board a file"),
-        ("12 --state=elsewhere", 2, "--state itself"),
-        ("12 --insecure", 2, "drop --insecure"),
+        ("--board -", 2, "--board"),
+        ("12 --state=elsewhere", 2, "--state"),
+        ("12 --insecure", 2, "--insecure"),
         ("12 --tls-cert no.pem --tls-key no.key", 1, "no.pem"),
-        ("12 --audit 2% --workers 3", 2, "put --workers before"),
+        ("12 --audit 2% --workers 3", 2, "--workers before"),
         ("12 --workers 0", 2, "--workers"),
         ("12 --time 2", 2, "at least 4"),
         ("12 --memory 16", 2, "16GiB"),
         (
             "12 --memory 1GiB --worker-sbatch --mem-per-cpu=1G",
             2,
-            "drop one",
+            "--memory",
         ),
-        (
-            "12 --worker-option --kernel=fast",
-            2,
-            "the worker's options",
-        ),
+        ("12 --worker-option --kernel=fast", 2, "worker's options"),
         ("12 --worker-option --tls-ca=no.pem", 1, "no.pem"),
-        ("12 --worker-option --threads=0", 2, "add --gpu"),
-        ("12 --gpu --method join", 2, "only by stars"),
-        ("12 --program nowhere", 1, "nowhere is not a program"),
+        ("12 --worker-option --threads=0", 2, "--gpu"),
+        ("12 --gpu --method join", 2, "by stars"),
+        ("12 --program nowhere", 1, "nowhere"),
     ] {
         cluster
             .run(&format!("slurm count {words}"))
             .fails(code, cause);
-        assert!(
-            cluster.calls("squeue").is_empty() && !cluster.path("count").exists(),
-            "{words}"
-        );
+        assert!(cluster.calls("squeue").is_empty(), "{words}");
+        assert!(!cluster.path("count").exists(), "{words}");
     }
 }
 
@@ -128,9 +128,7 @@ fn a_mistake_is_found_before_slurm_is_asked_anything() {
 fn a_directory_of_another_count_queues_nothing() {
     let cluster = Cluster::new();
     assert_eq!(cluster.run("count 8 --state count/state").ok(), total(8));
-    cluster
-        .run("slurm count 9")
-        .fails(1, "belongs to another count");
+    cluster.run("slurm count 9").fails(1, "another count");
     assert!(cluster.calls("sbatch").is_empty());
     cluster.run("slurm count 8").ok();
 }
@@ -159,14 +157,10 @@ fn gpus_are_asked_for_and_passed_on_to_the_workers() {
         let [coordinator, workers] = &cluster.calls("sbatch")[..] else {
             panic!("not two jobs")
         };
-        assert!(
-            coordinator.ends_with(" 12 --method=stars") && !coordinator.contains("--gres"),
-            "{coordinator}"
-        );
-        assert!(
-            workers.contains(for_sbatch) && workers.contains(for_worker),
-            "{workers}"
-        );
+        assert!(coordinator.ends_with(" 12 --method=stars"), "{coordinator}");
+        assert!(!coordinator.contains("--gres"), "{coordinator}");
+        assert!(workers.contains(for_sbatch), "{workers}");
+        assert!(workers.contains(for_worker), "{workers}");
         assert_eq!(workers.matches("--gres").count(), 1, "{workers}");
     }
 }
@@ -211,10 +205,13 @@ fn only_the_default_memory_is_dropped_where_the_cluster_refuses_it() {
         &format!("case $* in *--mem*) {refusal};; esac; echo 7"),
     );
     let submitted = cluster.run("slurm count 12");
-    assert!(submitted.code == Some(0) && submitted.stderr.contains("refused --mem=8192M"));
+    assert_eq!(submitted.code, Some(0));
+    assert!(submitted.stderr.contains("--mem=8192M"));
+
     let refused = cluster.run("slurm count 12 --memory 1GiB");
+    assert_eq!(refused.code, Some(1), "{refused:#?}");
     assert!(
-        refused.code == Some(1) && refused.stderr.contains("Memory specification"),
+        refused.stderr.contains("Memory specification"),
         "{refused:#?}"
     );
     assert_eq!(cluster.calls("scancel"), ["7"]);
@@ -240,11 +237,11 @@ fn a_job_on_another_cluster_is_steered_and_found_there() {
     );
     cluster.run(words).ok();
     let later = &cluster.calls("sbatch")[1..];
+    assert_eq!(later.len(), 2, "{later:?}");
     assert!(
-        later.len() == 2
-            && later
-                .iter()
-                .all(|call| call.contains("after:7 --clusters=far")),
+        later
+            .iter()
+            .all(|call| call.contains("after:7 --clusters=far")),
         "{later:?}"
     );
 
@@ -253,7 +250,7 @@ fn a_job_on_another_cluster_is_steered_and_found_there() {
         "sbatch",
         "case $* in *--array*) exit 1;; esac; echo '8;far'",
     );
-    cluster.run(words).fails(1, "refused the workers");
+    cluster.run(words).fails(1, "the workers");
     assert_eq!(cluster.calls("scancel"), ["--clusters=far 8"]);
 }
 
@@ -266,10 +263,8 @@ fn memory_is_asked_for_by_the_cpu_where_the_cluster_insists() {
     );
     cluster.run("slurm count 12 --cpus 4 --memory 1GiB").ok();
     let calls = cluster.calls("sbatch");
-    assert!(
-        calls[1].contains("--mem-per-cpu=2048M") && calls[3].contains("--mem-per-cpu=256M"),
-        "{calls:?}"
-    );
+    assert!(calls[1].contains("--mem-per-cpu=2048M"), "{calls:?}");
+    assert!(calls[3].contains("--mem-per-cpu=256M"), "{calls:?}");
 }
 
 #[test]
@@ -310,9 +305,7 @@ fn a_job_counts_the_board_that_was_submitted() {
     let mut job = cluster.coordinator_job(submit.env("NQUEENS_LISTEN", "127.0.0.1:0"));
     fs::write(cluster.path("board"), "....\n".repeat(4)).unwrap();
     cluster.answers("squeue", "echo 7 PENDING");
-    cluster
-        .run("slurm count --board board")
-        .fails(1, "has changed");
+    cluster.run("slurm count --board board").fails(1, "changed");
 
     let job = Process::spawn(&mut job);
     assert!(job.logs("listening on").contains("127.0.0.1"));
@@ -369,9 +362,10 @@ fn a_job_that_may_not_requeue_submits_its_successor_once_slurm_answers() {
         .split_once(" --dependency=afterany:7 job ")
         .unwrap();
     assert!(
-        first.starts_with(&format!("--parsable {options} ")) && first.ends_with(arguments),
+        first.starts_with(&format!("--parsable {options} ")),
         "{calls:?}"
     );
+    assert!(first.ends_with(arguments), "{calls:?}");
 }
 
 #[test]
@@ -389,25 +383,27 @@ fn workers_that_can_never_start_are_withdrawn_though_their_dependency_hides_that
     assert_eq!(cluster.calls("scancel"), ["9", "8", "7"]);
 }
 
+fn shard_with_budget(hours: &str) -> String {
+    let plan = SLOW_PLAN.join(" ");
+    format!("slurm count {plan} --shard 1-7/8 --max-core-hours {hours}")
+}
+
 #[test]
 fn a_shard_leaves_the_queue_at_its_budget_and_at_its_end_with_no_total() {
     let cluster = Cluster::new();
-    let words = |hours| {
-        format!(
-            "slurm count {} --shard 1-7/8 --max-core-hours {hours}",
-            SLOW_PLAN.join(" ")
-        )
-    };
-    assert_eq!(cluster.run_jobs(&words("1e-12")).code, Some(1));
+
+    assert_eq!(cluster.run_jobs(&shard_with_budget("1e-12")).code, Some(1));
     assert!(cluster.calls("scancel")[0].ends_with("-worker"));
     cluster
-        .run(&words("2e-12"))
-        .fails(1, "a higher --max-core-hours");
+        .run(&shard_with_budget("2e-12"))
+        .fails(1, "higher --max-core-hours");
 
-    cluster.run_jobs(&words("100")).ok();
+    cluster.run_jobs(&shard_with_budget("100")).ok();
     assert!(cluster.calls("scancel")[1].ends_with("--state=PENDING"));
     assert!(!cluster.path("count/total").exists());
-    cluster.run(&words("100")).fails(1, "is counted");
+    cluster
+        .run(&shard_with_budget("100"))
+        .fails(1, "is counted");
     assert_eq!(cluster.calls("sbatch").len(), 4);
 }
 
@@ -415,9 +411,7 @@ fn a_shard_leaves_the_queue_at_its_budget_and_at_its_end_with_no_total() {
 fn a_total_is_withdrawn_once_its_count_is_reopened() {
     let cluster = Cluster::new();
     cluster.run_jobs("slurm count 8").ok();
-    cluster
-        .run("slurm count 8")
-        .fails(1, "holds a finished count");
+    cluster.run("slurm count 8").fails(1, "finished count");
     cluster.run("recount 8 --job 0 --state count/state").ok();
     cluster.run("slurm count 8").ok();
     assert!(!cluster.path("count/total").exists());

@@ -1,4 +1,4 @@
-//! `--ssh`, with a shell in the place of ssh. `deploy/tests/ssh.sh` has the real one.
+//! `--ssh`, with a local shell in place of ssh. `deploy/tests/ssh.sh` tests against a real sshd.
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
@@ -9,7 +9,7 @@ use tempfile::tempdir;
 
 use crate::support::{Finished, Process, arg, nqueens, run, total};
 
-/// Runs its last argument, as sshd does.
+/// A stand-in for ssh. It prints a banner and runs its last argument, as sshd does.
 const SHELL_FOR_SSH: &str = r#"sh -c 'for last; do :; done; printf Welcome; eval "$last"' ssh"#;
 
 /// A count whose hosts have `home` as their home and their temporary directory.
@@ -27,22 +27,20 @@ fn count_on_host(home: &Path, args: &[&str]) -> Finished {
     Process::spawn(count_on_hosts(home, args).args(["--ssh", "me@lab1"])).finish()
 }
 
-/// A program that notes its niceness and its threads in `home/started`, and then runs nqueens.
-fn wrapper(home: &Path) -> String {
+/// Writes a program that records its niceness and its threads in `home/started`, and then runs nqueens.
+fn recording_program(home: &Path) -> String {
     let note = r#"[ "$3" = --help ] || echo "$(nice) $NQUEENS_THREADS" >>"$HOME/started""#;
-    script(
+    write_program(
         home,
         &format!("{note}\nexec '{}' \"$@\"", env!("CARGO_BIN_EXE_nqueens")),
     )
 }
 
+/// Asserts that the count failed, with exactly one line about the host, which contains `cause`.
 #[track_caller]
-fn assert_ends_for(count: &Finished, cause: &str) {
-    assert_eq!(
-        (count.code, count.stdout.as_str()),
-        (Some(1), ""),
-        "{count:#?}"
-    );
+fn assert_host_fails(count: &Finished, cause: &str) {
+    assert_eq!(count.code, Some(1), "{count:#?}");
+    assert_eq!(count.stdout, "", "{count:#?}");
     let lines: Vec<_> = count
         .stderr
         .lines()
@@ -54,8 +52,8 @@ fn assert_ends_for(count: &Finished, cause: &str) {
     );
 }
 
-/// A file to copy in place of the program, which is large.
-fn script(home: &Path, text: &str) -> String {
+/// Writes a shell script for `--ssh-program`, so that the test need not copy the large real program.
+fn write_program(home: &Path, text: &str) -> String {
     let path = home.join("program");
     fs::write(&path, format!("#!/bin/sh\n{text}\n")).unwrap();
     arg(&path).to_owned()
@@ -67,7 +65,7 @@ fn a_host_counts_with_a_private_copy_and_replaces_one_that_is_damaged() {
         .prefix("it's a $home")
         .tempdir()
         .unwrap();
-    let program = wrapper(home.path());
+    let program = recording_program(home.path());
     let state = home.path().join("state");
     let args = [
         "--ssh-program",
@@ -83,11 +81,10 @@ fn a_host_counts_with_a_private_copy_and_replaces_one_that_is_damaged() {
         .ok(),
         total(9)
     );
+
     let ledger = run(&["export", "--state", arg(&state)]).stdout;
-    assert!(
-        ledger.contains("lab1,") && ledger.contains("portable,"),
-        "{ledger}"
-    );
+    assert!(ledger.contains("lab1,"), "{ledger}");
+    assert!(ledger.contains("portable,"), "{ledger}");
 
     let copies: Vec<_> = fs::read_dir(home.path().join(".cache/nqueens"))
         .unwrap()
@@ -97,6 +94,7 @@ fn a_host_counts_with_a_private_copy_and_replaces_one_that_is_damaged() {
         panic!("{copies:?}")
     };
     assert_eq!(copy.metadata().unwrap().permissions().mode() & 0o777, 0o700);
+
     let sound = fs::read_to_string(&program).unwrap();
     fs::write(copy.path(), sound.replace("exec", "exit")).unwrap();
     assert_eq!(count_on_host(home.path(), &args).ok(), total(9));
@@ -110,7 +108,7 @@ fn a_worker_has_the_lowest_priority_and_the_cores_that_the_hosts_file_gives_it()
     fs::write(&hosts, "lab1 slots=2\nlab1:1\n").unwrap();
     let args = [
         "--ssh-program",
-        &wrapper(home.path()),
+        &recording_program(home.path()),
         "--ssh-hosts",
         arg(&hosts),
     ];
@@ -129,7 +127,7 @@ fn a_worker_has_the_lowest_priority_and_the_cores_that_the_hosts_file_gives_it()
 #[test]
 fn a_host_without_a_usable_home_takes_a_temporary_directory_unless_others_can_write_to_it() {
     let home = tempdir().unwrap();
-    let args = ["--ssh-program", &wrapper(home.path())];
+    let args = ["--ssh-program", &recording_program(home.path())];
     fs::write(home.path().join(".cache"), "not a directory").unwrap();
     assert_eq!(count_on_host(home.path(), &args).ok(), total(9));
 
@@ -137,14 +135,14 @@ fn a_host_without_a_usable_home_takes_a_temporary_directory_unless_others_can_wr
         .path()
         .join(format!("nqueens-{}", rustix::process::getuid().as_raw()));
     fs::set_permissions(spare, fs::Permissions::from_mode(0o777)).unwrap();
-    assert_ends_for(&count_on_host(home.path(), &args), "XDG_CACHE_HOME");
+    assert_host_fails(&count_on_host(home.path(), &args), "XDG_CACHE_HOME");
 }
 
 #[test]
 fn a_count_ends_if_no_host_can_run_the_program() {
     let home = tempdir().unwrap();
-    let program = script(home.path(), "echo 'GLIBC_2.34 not found' >&2; exit 1");
-    assert_ends_for(
+    let program = write_program(home.path(), "echo 'GLIBC_2.34 not found' >&2; exit 1");
+    assert_host_fails(
         &count_on_host(home.path(), &["--ssh-program", &program]),
         "GLIBC_2.34",
     );
@@ -160,20 +158,20 @@ fn a_count_ends_if_no_worker_takes_its_options() {
     };
     let args = [
         "--ssh-program",
-        &wrapper(home.path()),
+        &recording_program(home.path()),
         "--ssh-worker",
         &format!("--kernel {foreign}"),
     ];
-    assert_ends_for(&count_on_host(home.path(), &args), foreign);
+    assert_host_fails(&count_on_host(home.path(), &args), foreign);
 
-    let program = script(
+    let program = write_program(
         home.path(),
         &format!(
             "NQUEENS_THREADS=x exec '{}' \"$@\"",
             env!("CARGO_BIN_EXE_nqueens")
         ),
     );
-    assert_ends_for(
+    assert_host_fails(
         &count_on_host(home.path(), &["--ssh-program", &program]),
         "NQUEENS_THREADS",
     );
@@ -182,7 +180,12 @@ fn a_count_ends_if_no_worker_takes_its_options() {
 #[test]
 fn a_count_ends_if_no_login_can_work() {
     let home = tempdir().unwrap();
-    let args = ["--ssh-program", &wrapper(home.path()), "--ssh", "me@lab1"];
+    let args = [
+        "--ssh-program",
+        &recording_program(home.path()),
+        "--ssh",
+        "me@lab1",
+    ];
     fs::write(
         home.path().join("refuse"),
         "echo 'me@lab1: Permission denied (publickey).' >&2; exit 255",
@@ -198,14 +201,15 @@ fn a_count_ends_if_no_login_can_work() {
     ] {
         let count =
             Process::spawn(count_on_hosts(home.path(), &args).env("NQUEENS_SSH", ssh)).finish();
-        assert_ends_for(&count, cause);
+        assert_host_fails(&count, cause);
     }
 }
 
 #[test]
 fn a_mistake_shows_before_any_host_is_called() {
     let dir = tempdir().unwrap();
-    let (hosts, state) = (dir.path().join("hosts"), dir.path().join("state"));
+    let hosts = dir.path().join("hosts");
+    let state = dir.path().join("state");
     fs::write(&hosts, "lab1\nlab2 lab3\n").unwrap();
     for (args, code, cause) in [
         (&["--ssh=-v"][..], 2, "[USER@]HOST[:PORT]"),

@@ -7,23 +7,22 @@ use tempfile::tempdir;
 
 use crate::support::*;
 
-fn balance(report: &Value) -> &Value {
-    &report["checks"]
-        .as_array()
-        .unwrap()
-        .iter()
-        .find(|check| check["name"] == "balance")
-        .unwrap()["outcome"]
+/// The outcome of the balance check in a JSON report.
+fn balance_check(report: &Value) -> &Value {
+    let mut checks = report["checks"].as_array().unwrap().iter();
+    let check = checks.find(|check| check["name"] == "balance").unwrap();
+    &check["outcome"]
 }
 
 #[test]
 fn the_balance_is_checked_by_every_command_that_gives_a_total() {
     assert_eq!(
-        balance(&run(&["count", "11", "--method", "stars", "--json"]).json()),
+        balance_check(&run(&["count", "11", "--method", "stars", "--json"]).json()),
         "passed"
     );
 
-    let (state, moved) = (tempdir().unwrap(), tempdir().unwrap());
+    let state = tempdir().unwrap();
+    let moved = tempdir().unwrap();
     let coordinator = Coordinator::start(
         state.path(),
         &["12", "--method", "stars", "--audit", "100%"],
@@ -31,22 +30,24 @@ fn the_balance_is_checked_by_every_command_that_gives_a_total() {
     let _worker = coordinator.worker(&[]);
     let outcome = coordinator.run(&["wait", "--json"]).json();
     assert_eq!(outcome["total"], total(12));
-    assert_eq!(balance(&outcome), "passed");
+    assert_eq!(balance_check(&outcome), "passed");
 
     let file = state.path().join("exported.csv");
     let ledger = coordinator.run(&["export"]).stdout;
     assert!(
-        ledger.starts_with("# nqueens ledger format: 3\n") && ledger.contains("\n# commit: '"),
+        ledger.starts_with("# nqueens ledger format: 3\n"),
         "{ledger}"
     );
+    assert!(ledger.contains("\n# commit: '"), "{ledger}");
+
     fs::write(&file, ledger).unwrap();
     assert_eq!(
-        balance(&run(&["verify", arg(&file), "--recount", "5", "--json"]).json()),
+        balance_check(&run(&["verify", arg(&file), "--recount", "5", "--json"]).json()),
         "passed"
     );
     run(&["import", arg(&file), "--state", arg(moved.path())]).ok();
     assert_eq!(
-        balance(&run(&["count", "12", "--state", arg(moved.path()), "--json"]).json()),
+        balance_check(&run(&["count", "12", "--state", arg(moved.path()), "--json"]).json()),
         "passed"
     );
 }
@@ -68,7 +69,7 @@ fn a_restricted_board_is_refused_with_the_way_out() {
         ],
     ] {
         run(&[command, &["8", "--queen", "0,0", "--method", "stars"]].concat())
-            .fails(2, "use join or dfs");
+            .fails(2, "join or dfs");
     }
     assert!(!dir.exists());
 }

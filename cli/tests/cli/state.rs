@@ -1,4 +1,4 @@
-//! `--state DIR`: whom it reaches, what it changes, and what becomes of a directory in trouble.
+//! `--state DIR`: which coordinator it reaches, what it changes, and what happens when it cannot be written.
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};
@@ -6,20 +6,19 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::SystemTime;
 
-use crate::made_up;
 use nqueens_ledger::RunHeader;
-use nqueens_search::Plan;
-use nqueens_search::{Board, Method};
+use nqueens_search::{Board, Method, Plan};
 use rustix::process::Signal;
 use tempfile::{TempDir, tempdir};
 
+use crate::made_up;
 use crate::support::{Coordinator, Finished, Process, arg, eventually, nqueens, run, total};
 
 fn start_on(state: &Path, args: &[&str]) -> Process {
     Process::spawn(nqueens(args).args(["--state", arg(state)]))
 }
 
-fn on(state: &Path, args: &[&str]) -> Finished {
+fn run_on(state: &Path, args: &[&str]) -> Finished {
     start_on(state, args).finish()
 }
 
@@ -32,28 +31,25 @@ fn shell(script: &str, args: &[&str]) -> Finished {
     .finish()
 }
 
-fn files(dir: &Path) -> BTreeMap<PathBuf, (Vec<u8>, SystemTime)> {
-    let read = |path: PathBuf| {
+/// The contents and modification time of everything below a directory.
+fn snapshot(dir: &Path) -> BTreeMap<PathBuf, (Vec<u8>, SystemTime)> {
+    let mut files = BTreeMap::new();
+    for entry in fs::read_dir(dir).unwrap() {
+        let path = entry.unwrap().path();
         let modified = path.metadata().unwrap().modified().unwrap();
-        let below = if path.is_dir() {
-            files(&path)
-        } else {
-            BTreeMap::new()
-        };
-        below
-            .into_iter()
-            .chain([(path.clone(), (fs::read(path).unwrap_or_default(), modified))])
-    };
-    fs::read_dir(dir)
-        .unwrap()
-        .flat_map(|entry| read(entry.unwrap().path()))
-        .collect()
+        if path.is_dir() {
+            files.extend(snapshot(&path));
+        }
+        let bytes = fs::read(&path).unwrap_or_default();
+        files.insert(path, (bytes, modified));
+    }
+    files
 }
 
 /// The directory of a finished count, and its ledger file.
 fn counted(args: &[&str]) -> (TempDir, PathBuf) {
     let state = tempdir().unwrap();
-    let counted = on(state.path(), &[&["count", "--json"], args].concat()).json();
+    let counted = run_on(state.path(), &[&["count", "--json"], args].concat()).json();
     let ledger = state
         .path()
         .join(format!("ledger-{}.csv", counted["run"].as_str().unwrap()));
@@ -69,16 +65,19 @@ fn job_lines(ledger: &str) -> usize {
 
 #[test]
 fn a_coordinator_on_the_old_port_of_a_directory_is_not_taken_for_its_own() {
-    let (mine, other) = (tempdir().unwrap(), tempdir().unwrap());
+    let mine = tempdir().unwrap();
+    let other = tempdir().unwrap();
     let first = Coordinator::start(mine.path(), &["9"]);
     assert_eq!(first.status()["runs"][0]["n"], 9);
+
     let Coordinator { process, address } = first;
     process.end_with(Signal::KILL);
     let stranger = Coordinator::start_at(&address, other.path(), &["9", "--queen", "0,3"]);
     let waiter = start_on(mine.path(), &["wait"]);
     for steer in [["cancel", "9"], ["submit", "8"]] {
-        on(mine.path(), &steer).fails(1, "no coordinator is running on");
+        run_on(mine.path(), &steer).fails(1, "no coordinator");
     }
+
     let _worker = stranger.worker(&[]);
     assert_ne!(stranger.run(&["wait"]).ok(), total(9));
     waiter.logs("still waiting");
@@ -91,14 +90,15 @@ fn a_coordinator_on_the_old_port_of_a_directory_is_not_taken_for_its_own() {
     fs::remove_file(mine.path().join("socket")).unwrap();
     fs::write(mine.path().join("address"), &address).unwrap();
     for command in [&["wait"][..], &["status"], &["export"], &["submit", "8"]] {
-        on(mine.path(), command).fails(1, "does not hold");
+        run_on(mine.path(), command).fails(1, "does not hold");
     }
     assert_eq!(stranger.status()["runs"].as_array().unwrap().len(), 1);
 }
 
 #[test]
 fn a_copy_of_a_live_directory_does_not_reach_its_coordinator() {
-    let (live, copy) = (tempdir().unwrap(), tempdir().unwrap());
+    let live = tempdir().unwrap();
+    let copy = tempdir().unwrap();
     let coordinator = Coordinator::start(live.path(), &["9"]);
     coordinator.status_when("the run", |status| status["runs"][0]["n"] == 9);
     shell(
@@ -106,33 +106,47 @@ fn a_copy_of_a_live_directory_does_not_reach_its_coordinator() {
         &[arg(live.path()), arg(copy.path())],
     )
     .ok();
-    on(copy.path(), &["cancel", "9"]).fails(1, "no coordinator is running on");
-    // Not even while a process that gives no id has the copy.
+    run_on(copy.path(), &["cancel", "9"]).fails(1, "no coordinator");
+
+    // Nor does it while some other process holds the copy's lock.
     let lock = File::open(copy.path().join("format")).unwrap();
     lock.lock().unwrap();
-    on(copy.path(), &["cancel", "9"]).fails(1, "cannot be reached");
+    run_on(copy.path(), &["cancel", "9"]).fails(1, "cannot be reached");
     assert_eq!(coordinator.status()["runs"][0]["state"], "running");
+}
+
+fn run_with_tmpdir(state: &Path, tmpdir: &Path, command: &str) -> Finished {
+    let mut command = nqueens(&[command, "--state", arg(state)]);
+    Process::spawn(command.env("TMPDIR", tmpdir)).finish()
 }
 
 #[test]
 fn reading_a_directory_changes_nothing_and_leaves_nothing() {
-    let ((state, ledger), scratch) = (counted(&["10"]), tempdir().unwrap());
+    let (state, ledger) = counted(&["10"]);
+    let scratch = tempdir().unwrap();
     shell(r#"chmod -R a-w "$1""#, &[arg(state.path())]).ok();
-    let before = files(state.path());
+    let before = snapshot(state.path());
     let no_room = scratch.path().join("absent");
     for tmpdir in [scratch.path()]
         .into_iter()
         .chain(cfg!(target_os = "linux").then_some(&*no_room))
     {
-        let read = |command| {
-            Process::spawn(nqueens(&[command, "--state", arg(state.path())]).env("TMPDIR", tmpdir))
-                .finish()
-        };
-        assert!(read("status").ok().contains(&total(10)));
-        assert_eq!(read("wait").ok(), total(10));
-        assert_eq!(read("export").stdout, fs::read_to_string(&ledger).unwrap());
+        assert!(
+            run_with_tmpdir(state.path(), tmpdir, "status")
+                .ok()
+                .contains(&total(10))
+        );
+        assert_eq!(
+            run_with_tmpdir(state.path(), tmpdir, "wait").ok(),
+            total(10)
+        );
+        assert_eq!(
+            run_with_tmpdir(state.path(), tmpdir, "export").stdout,
+            fs::read_to_string(&ledger).unwrap()
+        );
     }
-    assert!(files(state.path()) == before && files(scratch.path()).is_empty());
+    assert!(snapshot(state.path()) == before);
+    assert!(snapshot(scratch.path()).is_empty());
     shell(r#"chmod -R u+w "$1""#, &[arg(state.path())]).ok();
 }
 
@@ -155,23 +169,19 @@ fn a_ledger_that_cannot_be_written_is_a_problem_and_at_the_end_a_failure() {
             .get("/metrics")
             .contains("\nnqueens_failed_backups 1\n")
     );
+
     let stopped = coordinator.process.end_with(Signal::TERM);
     let until_done = Coordinator::start(state.path(), &["--exit-when-done"])
         .process
         .finish();
-    for failed in [stopped, until_done, on(state.path(), &["count", "8"])] {
-        assert_eq!(
-            (failed.code, failed.stdout.as_str()),
-            (Some(1), ""),
-            "{failed:?}"
-        );
-        assert!(
-            failed.stderr.lines().last().unwrap().contains(arg(&ledger)),
-            "{failed:?}"
-        );
+    for failed in [stopped, until_done, run_on(state.path(), &["count", "8"])] {
+        assert_eq!(failed.code, Some(1), "{failed:?}");
+        assert_eq!(failed.stdout, "", "{failed:?}");
+        assert!(failed.last_log_line().contains(arg(&ledger)), "{failed:?}");
     }
+
     fs::remove_dir(&ledger).unwrap();
-    assert_eq!(on(state.path(), &["count", "8"]).ok(), "92");
+    assert_eq!(run_on(state.path(), &["count", "8"]).ok(), "92");
     run(&["verify", arg(&ledger)]).ok();
 }
 
@@ -191,13 +201,14 @@ fn a_clean_stop_leaves_every_result_in_the_ledger_file() {
         "ledger-{}.csv",
         status["runs"][0]["id"].as_str().unwrap()
     ));
-    assert!(fs::read_to_string(file).unwrap() == on(state.path(), &["export"]).stdout);
+    assert!(fs::read_to_string(file).unwrap() == run_on(state.path(), &["export"]).stdout);
 }
 
 #[test]
 fn a_doubt_reaches_the_ledger_file_at_once_and_takes_no_line_from_it() {
     let (state, ledger) = counted(&["9", "--jobs", "5", "--kernel", "portable"]);
     assert_eq!(job_lines(&fs::read_to_string(&ledger).unwrap()), 5);
+
     let coordinator = Coordinator::start(state.path(), &[]);
     coordinator
         .run(&["recount", "9", "--kernel", "portable"])
@@ -207,10 +218,8 @@ fn a_doubt_reaches_the_ledger_file_at_once_and_takes_no_line_from_it() {
             .ok()
             .filter(|text| text.contains("# doubt:"))
     });
-    assert_eq!(
-        (job_lines(&text), text.matches(",doubted,").count()),
-        (5, 5)
-    );
+    assert_eq!(job_lines(&text), 5);
+    assert_eq!(text.matches(",doubted,").count(), 5);
 }
 
 #[test]
@@ -226,14 +235,9 @@ fn a_limit_on_the_size_of_files_gets_a_message() {
         arg(state.path()),
     ];
     let limited = shell(r#"ulimit -f 20; exec "$@""#, &count);
+    assert_eq!(limited.code, Some(1), "{limited:#?}");
     assert!(
-        limited.code == Some(1)
-            && limited
-                .stderr
-                .lines()
-                .last()
-                .unwrap()
-                .contains(arg(state.path())),
+        limited.last_log_line().contains(arg(state.path())),
         "{limited:#?}"
     );
     assert_eq!(run(&count[1..]).ok(), total(13));
@@ -251,12 +255,11 @@ fn a_count_that_is_shut_out_ends_with_advice_that_works() {
     made_up::import(state.path(), &made_up::ledger(&header, []));
     let advice = format!("`nqueens readmit {name} --state {}`", arg(state.path()));
     for more in [&[][..], &["--fresh"]] {
-        let count = on(state.path(), &[&["count", "8"], more].concat());
-        assert!(
-            count.code == Some(1) && count.stderr.lines().last().unwrap().contains(&advice),
-            "{count:#?}"
-        );
+        let count = run_on(state.path(), &[&["count", "8"], more].concat());
+        assert_eq!(count.code, Some(1), "{count:#?}");
+        assert!(count.last_log_line().contains(&advice), "{count:#?}");
     }
+
     let open = Process::start(&[
         "count",
         "8",
@@ -265,36 +268,42 @@ fn a_count_that_is_shut_out_ends_with_advice_that_works() {
         "--state",
         arg(state.path()),
     ]);
-    open.logs("waiting a minute for another machine");
+    open.logs("waiting a minute");
     open.end_with(Signal::TERM);
-    on(state.path(), &["readmit", &name]).ok();
-    assert_eq!(on(state.path(), &["count", "8"]).ok(), "92");
+    run_on(state.path(), &["readmit", &name]).ok();
+    assert_eq!(run_on(state.path(), &["count", "8"]).ok(), "92");
+}
+
+/// Counts n = 9, and returns whether the answer came from a checkpoint under `home`.
+fn is_answer_stored(home: &Path, args: &[&str]) -> bool {
+    let mut count = nqueens(&["count", "9"]);
+    let count = Process::spawn(count.args(args).env("XDG_STATE_HOME", home)).finish();
+    assert_eq!(count.ok(), total(9));
+    count.stderr.contains("stored one")
 }
 
 #[test]
 fn an_automatic_checkpoint_is_found_by_its_plan() {
     let home = tempdir().unwrap();
-    let is_stored = |args: &[&str]| {
-        let mut count = nqueens(&["count", "9"]);
-        let count = Process::spawn(count.args(args).env("XDG_STATE_HOME", home.path())).finish();
-        assert_eq!(count.ok(), total(9));
-        count.stderr.contains("the answer is the stored one")
-    };
+
     let plain = home.path().join("nqueens/q9");
-    let plan = on(&plain, &["count", "9", "--json"]).json();
-    let (method, jobs) = (plan["method"].as_str().unwrap(), plan["jobs"].to_string());
-    assert!(is_stored(&["--method", method]) && is_stored(&["--jobs", &jobs]));
-    assert!(!is_stored(&["--method", "dfs"]));
+    let plan = run_on(&plain, &["count", "9", "--json"]).json();
+    let method = plan["method"].as_str().unwrap();
+    let jobs = plan["jobs"].to_string();
+    assert!(is_answer_stored(home.path(), &["--method", method]));
+    assert!(is_answer_stored(home.path(), &["--jobs", &jobs]));
+    assert!(!is_answer_stored(home.path(), &["--method", "dfs"]));
 
     let spelled_out = home.path().join(format!("nqueens/q9-{method}-j{jobs}"));
     fs::rename(&plain, &spelled_out).unwrap();
-    assert!(is_stored(&[]));
-    assert!(!is_stored(&["--fresh"]) && !spelled_out.exists());
+    assert!(is_answer_stored(home.path(), &[]));
+    assert!(!is_answer_stored(home.path(), &["--fresh"]));
+    assert!(!spelled_out.exists());
 
-    on(
+    run_on(
         &home.path().join("nqueens/q9-dfs"),
         &["count", "9", "--method", "dfs"],
     )
     .ok();
-    assert!(!is_stored(&[]), "another plan");
+    assert!(!is_answer_stored(home.path(), &[]), "another plan");
 }

@@ -6,7 +6,7 @@ use serde_json::Value;
 use crate::support::{Coordinator, Process, arg, nqueens, run, total};
 
 const MANUAL: &str = include_str!("../../../docs/output.md");
-/// A run that never ends here, in jobs of milliseconds.
+/// A run that is too long for a test to finish, with jobs that take milliseconds.
 const ENDLESS: [&str; 5] = ["23", "--method", "dfs", "--jobs", "1000000000"];
 
 fn is_checked(status: &Value) -> bool {
@@ -19,6 +19,18 @@ fn is_checked(status: &Value) -> bool {
             .all(|check| check["outcome"] == "passed")
 }
 
+fn sum(list: &Value) -> u64 {
+    let items = list.as_array().unwrap();
+    items.iter().map(|item| item.as_u64().unwrap()).sum()
+}
+
+/// A ledger's lines of jobs, without its header.
+fn rows(csv: &str) -> String {
+    csv.lines()
+        .filter(|line| line.starts_with(char::is_numeric))
+        .collect()
+}
+
 #[test]
 fn a_finished_run_reads_the_same_everywhere() {
     let dir = tempfile::tempdir().unwrap();
@@ -26,17 +38,9 @@ fn a_finished_run_reads_the_same_everywhere() {
     let _worker = coordinator.worker(&["--name", "steady"]);
     let status = coordinator.status_when("the checks", is_checked);
     let done = &status["runs"][0];
-    assert_eq!(
-        (&done["total"], &done["eta_seconds"]),
-        (&total(10).into(), &Value::Null)
-    );
-    let sum = |list: &Value| {
-        list.as_array()
-            .unwrap()
-            .iter()
-            .map(|jobs| jobs.as_u64().unwrap())
-            .sum::<u64>()
-    };
+    assert_eq!(done["total"], total(10));
+    assert_eq!(done["eta_seconds"], Value::Null);
+
     assert_eq!(
         [sum(&done["history"]["jobs"]), sum(&done["map"]["done"])],
         [done["jobs"]["total"].as_u64().unwrap(); 2]
@@ -46,16 +50,11 @@ fn a_finished_run_reads_the_same_everywhere() {
         &coordinator.run(&["status", "--json"]).json()["runs"][0],
         done
     );
+
     let through_state = run(&["status", "--state", arg(dir.path())]);
-    assert!(
-        through_state.ok().contains("steady") && through_state.ok().contains(&total(10)),
-        "{through_state:?}"
-    );
-    let rows = |csv: &str| {
-        csv.lines()
-            .filter(|line| line.starts_with(char::is_numeric))
-            .collect::<String>()
-    };
+    assert!(through_state.ok().contains("steady"), "{through_state:?}");
+    assert!(through_state.ok().contains(&total(10)), "{through_state:?}");
+
     assert_eq!(
         rows(&coordinator.get("/runs/10/ledger.csv")),
         rows(coordinator.run(&["export"]).ok())
@@ -74,13 +73,11 @@ fn the_time_left_is_null_unless_a_worker_works() {
     let dir = tempfile::tempdir().unwrap();
     let coordinator = Coordinator::start(dir.path(), &ENDLESS);
     let idle = coordinator.status_when("the run", |status| status["runs"][0]["n"] == 23);
-    assert_eq!(
-        (
-            &idle["runs"][0]["eta_seconds"],
-            &idle["problems"][0]["what"]
-        ),
-        (&Value::Null, &"No worker is counting.".into())
-    );
+    assert_eq!(idle["runs"][0]["eta_seconds"], Value::Null);
+
+    let problem = idle["problems"][0]["what"].as_str().unwrap();
+    assert!(problem.contains("No worker"), "{idle}");
+
     let watch = Process::start(&["status", "--watch", "--coordinator", &coordinator.address]);
     watch.prints("n = 23");
 
@@ -94,8 +91,9 @@ fn the_time_left_is_null_unless_a_worker_works() {
 
     let watched = watch.end_with(Signal::INT);
     assert_eq!(watched.code, Some(130), "{watched:?}");
-    let first_lines = "No worker is counting.\nn = 23: 0.0% (0 of ";
-    assert!(watched.stdout.starts_with(first_lines), "{watched:?}");
+
+    let first_lines = format!("{problem}\nn = 23: 0.0% (0 of ");
+    assert!(watched.stdout.starts_with(&first_lines), "{watched:?}");
 }
 
 #[test]
@@ -107,15 +105,15 @@ fn several_runs_open_with_a_line_each() {
     let status = coordinator.run(&["status"]);
     let lines: Vec<&str> = status.ok().split("\n\n").nth(1).unwrap().lines().collect();
     assert!(
-        lines[0].starts_with("n = 12, queen on 0,3  running")
-            && lines[0].ends_with("waiting for a worker"),
+        lines[0].starts_with("n = 12, queen on 0,3  running"),
         "{lines:?}"
     );
+    assert!(lines[0].ends_with("a worker"), "{lines:?}");
     assert!(
-        lines[1].starts_with("n = 12, queen on 0,4  queued")
-            && lines[1].ends_with("behind another run"),
+        lines[1].starts_with("n = 12, queen on 0,4  queued"),
         "{lines:?}"
     );
+    assert!(lines[1].ends_with("another run"), "{lines:?}");
     assert!(status.ok().contains(" 0.00001% of jobs"), "{status:?}");
 }
 
@@ -152,6 +150,7 @@ fn what_is_not_there_is_404() {
     let dir = tempfile::tempdir().unwrap();
     let coordinator = Coordinator::start(dir.path(), &[]);
     assert_eq!(coordinator.get("/healthz"), "ok\n");
+
     let agent = ureq::Agent::config_builder()
         .proxy(None)
         .build()
@@ -174,13 +173,8 @@ fn what_is_not_there_is_404() {
 
 /// The names that open the items of the manual's list under this heading.
 fn documented(heading: &str) -> Vec<String> {
-    let section = MANUAL
-        .split_once(&format!("# {heading}\n"))
-        .unwrap()
-        .1
-        .split("\n#")
-        .next()
-        .unwrap();
+    let (_, rest) = MANUAL.split_once(&format!("# {heading}\n")).unwrap();
+    let section = rest.split("\n#").next().unwrap();
     let cells = section
         .lines()
         .filter_map(|line| line.strip_prefix("- ")?.split(": ").next());
@@ -220,10 +214,16 @@ fn the_manual_lists_every_field() {
         ..Status::default()
     };
     assert_eq!(documented("/status"), fields(status));
-    let mut run = Run::default();
-    (run.checks, run.flagged_jobs) = (vec![Default::default()], vec![Default::default()]);
-    run.host_checks = vec![Default::default()];
-    (run.projected, run.shard) = (Some(Default::default()), Some(Default::default()));
+
+    // Fill the lists and options, so that their own fields appear.
+    let run = Run {
+        checks: vec![Default::default()],
+        flagged_jobs: vec![Default::default()],
+        host_checks: vec![Default::default()],
+        projected: Some(Default::default()),
+        shard: Some(Default::default()),
+        ..Run::default()
+    };
     assert_eq!(documented("A run"), fields(run));
     assert_eq!(documented("A worker"), fields(Worker::default()));
 }

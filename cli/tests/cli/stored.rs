@@ -1,4 +1,4 @@
-//! What each release stored opens whole, and its runs end with the right totals.
+//! The stores and ledgers of every release still open with nothing lost, and their runs end with the right totals.
 //! `coordinator/tests/fixtures/README.md` says what each fixture holds.
 
 use std::fs;
@@ -53,7 +53,7 @@ fn finish(state: &TempDir) -> String {
     coordinator.process.finish().ok().to_owned()
 }
 
-/// The total that the directory's shard 2/3 of Q(16) gives together with the other two.
+/// Counts shards 1/3 and 3/3 of Q(16), merges them with the directory's shard 2/3, and returns the total.
 fn total_with_the_other_shards(state: &TempDir) -> String {
     let others = tempdir().unwrap();
     let own = others.path().join("2.csv");
@@ -83,14 +83,10 @@ fn total_with_the_other_shards(state: &TempDir) -> String {
 #[track_caller]
 fn assert_has_the_open_conflict(status: &Value, run: &Value) {
     assert_eq!(status["shut_out"], json!(["liar"]));
-    assert_eq!(
-        (&run["priority"], &run["solutions"]),
-        (&json!(2), &json!("3780146"))
-    );
-    assert_eq!(
-        (&run["jobs"]["done"], &run["conflicts"]["open"]),
-        (&json!(11), &json!(1))
-    );
+    assert_eq!(run["priority"], json!(2));
+    assert_eq!(run["solutions"], json!("3780146"));
+    assert_eq!(run["jobs"]["done"], json!(11));
+    assert_eq!(run["conflicts"]["open"], json!(1));
     assert_eq!(
         run["audits"],
         json!({ "share": 1.0, "confirmed": 5, "open": 5 })
@@ -103,20 +99,16 @@ fn a_store_of_format_2_with_a_conflict_and_a_name_that_is_shut_out() {
     let state = copy_of("state-2-conflict");
     let status = status(&state);
     let [finished, open] = [0, 1].map(|place| &status["runs"][place]);
-    assert_eq!(
-        (&finished["state"], &finished["total"]),
-        (&json!("done"), &json!(total(15)))
-    );
+    assert_eq!(finished["state"], json!("done"));
+    assert_eq!(finished["total"], json!(total(15)));
     assert_eq!(finished["ended_at"], 1_798_594_639);
     assert!(
         status["problems"].to_string().contains("job 3 by alice"),
         "{status:#}"
     );
     assert_has_the_open_conflict(&status, open);
-    assert_eq!(
-        (&open["jobs"]["leased"], &open["conflicts"]["settled"]),
-        (&json!(2), &json!(1))
-    );
+    assert_eq!(open["jobs"]["leased"], json!(2));
+    assert_eq!(open["conflicts"]["settled"], json!(1));
     assert_eq!(finish(&state), format!("{}\n{}", total(15), total(16)));
 }
 
@@ -125,10 +117,8 @@ fn a_store_of_format_2_with_a_shard_and_a_recount_under_way() {
     let state = copy_of("state-2-review");
     let status = status(&state);
     let shard = &status["runs"][0];
-    assert_eq!(
-        (&shard["state"], &shard["shard"]["first_job"]),
-        (&json!("paused"), &json!(13))
-    );
+    assert_eq!(shard["state"], json!("paused"));
+    assert_eq!(shard["shard"]["first_job"], json!(13));
     assert_eq!(
         shard["jobs"],
         json!({ "total": 13, "done": 5, "leased": 1, "pending": 7 })
@@ -221,6 +211,7 @@ fn a_ledger_of_format_3() {
     let report = run(&["verify", arg(&fixture("ledger-3.csv")), "--json"]).json();
     assert_eq!(report["total"], total(15));
     assert_eq!(report["hash"], "82a9ca7d896f0b0975a233ef5e64163e");
+
     // Two doubts, and one line for each job with a miscount.
     assert_eq!(report["incidents"].as_array().unwrap().len(), 2 + 23);
 

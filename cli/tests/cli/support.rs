@@ -51,12 +51,22 @@ pub fn run(args: &[&str]) -> Finished {
     Process::start(args).finish()
 }
 
+/// Splits a command line at its spaces. There is no quoting.
+pub fn words(line: &str) -> Vec<&str> {
+    line.split(' ').collect()
+}
+
+/// Runs a command line, split by [`words`], on this state directory.
+pub fn run_on_state(state: &Path, line: &str) -> Finished {
+    Process::spawn(nqueens(&words(line)).arg("--state").arg(state)).finish()
+}
+
 /// A path as an argument.
 pub fn arg(path: &Path) -> &str {
     path.to_str().expect("a UTF-8 path")
 }
 
-/// Polls until `probe` gives a value.
+/// Polls until `probe` gives a value. `what` names the wait if it times out.
 #[track_caller]
 pub fn eventually<T>(what: &str, mut probe: impl FnMut() -> Option<T>) -> T {
     let deadline = Instant::now() + TIME_LIMIT;
@@ -69,45 +79,48 @@ pub fn eventually<T>(what: &str, mut probe: impl FnMut() -> Option<T>) -> T {
     }
 }
 
-/// What a process left behind.
+/// The exit status and output of a process that has ended.
 #[derive(Debug)]
 pub struct Finished {
-    /// `None` if a signal killed it.
+    /// The exit status, or `None` if a signal killed the process.
     pub code: Option<i32>,
     pub stdout: String,
     pub stderr: String,
 }
 
 impl Finished {
-    /// Stdout without its last line break, given that the status is 0.
+    /// Asserts that the exit status is 0, and returns stdout without its final line breaks.
     #[track_caller]
     pub fn ok(&self) -> &str {
         assert_eq!(self.code, Some(0), "{self:#?}");
         self.stdout.trim_end_matches('\n')
     }
 
-    /// Stdout as JSON, given that the status is 0.
+    /// Asserts that the exit status is 0, and parses stdout as JSON.
     #[track_caller]
     pub fn json(&self) -> Value {
         serde_json::from_str(self.ok()).expect("JSON on stdout")
     }
 
-    /// Checks for this status, no result, and one line on stderr that holds `cause`.
+    /// The last line of stderr, which is where a command that fails gives its error.
+    #[track_caller]
+    pub fn last_log_line(&self) -> &str {
+        self.stderr.lines().last().expect("a line on stderr")
+    }
+
+    /// Asserts this exit status, an empty stdout, and exactly one line on stderr, which contains `cause`.
     #[track_caller]
     pub fn fails(&self, code: i32, cause: &str) {
-        assert_eq!(
-            (self.code, self.stdout.as_str()),
-            (Some(code), ""),
-            "{self:#?}"
-        );
-        assert!(
-            self.stderr.lines().count() == 1 && self.stderr.contains(cause),
-            "{self:#?}"
-        );
+        assert_eq!(self.code, Some(code), "{self:#?}");
+        assert_eq!(self.stdout, "", "{self:#?}");
+        assert_eq!(self.stderr.lines().count(), 1, "{self:#?}");
+        assert!(self.stderr.contains(cause), "{self:#?}");
     }
 }
 
 /// A running process, killed when dropped.
+///
+/// Wait for its output with `logs` or `prints`, then call `finish` or `end_with` to get a [`Finished`].
 pub struct Process {
     child: Child,
     stdout: Captured,
@@ -139,7 +152,7 @@ impl Process {
         self.stderr.text()
     }
 
-    /// Waits for a line of stderr that holds `text`.
+    /// Waits for a line of stderr that contains `text`, and returns the first such line.
     #[track_caller]
     pub fn logs(&self, text: &str) -> String {
         eventually(&format!("{text:?} on stderr"), || {
@@ -151,13 +164,13 @@ impl Process {
                 .map(str::to_owned);
             assert!(
                 line.is_some() || !ended,
-                "it ended without logging {text:?}"
+                "the process ended without logging {text:?}"
             );
             line
         })
     }
 
-    /// Waits until stdout holds `text`.
+    /// Waits until stdout contains `text`.
     #[track_caller]
     pub fn prints(&self, text: &str) {
         eventually(&format!("{text:?} on stdout"), || {
@@ -172,19 +185,19 @@ impl Process {
     pub fn signal(&self, signal: Signal) {
         let pid = Pid::from_child(&self.child);
         kill_process(pid, signal).expect("a process to signal");
-        // Its threads run on until each has seen the signal.
+        // The process's threads keep running until each has seen the signal, so wait for that.
         if signal == Signal::STOP {
             waitpid(Some(pid), WaitOptions::UNTRACED).expect("a process that stops");
         }
     }
 
-    /// Sends the signal and waits for the end.
+    /// Sends the signal and waits for the process to exit.
     pub fn end_with(self, signal: Signal) -> Finished {
         self.signal(signal);
         self.finish()
     }
 
-    /// Waits for the end.
+    /// Waits for the process to exit and for all of its output.
     #[track_caller]
     pub fn finish(mut self) -> Finished {
         let status = eventually("a process to end", || {
@@ -222,7 +235,8 @@ impl Captured {
         let bytes = Arc::new(Mutex::new(Vec::new()));
         let sink = Arc::clone(&bytes);
         let reader = thread::spawn(move || {
-            let (mut pipe, mut line) = (BufReader::new(pipe), Vec::new());
+            let mut pipe = BufReader::new(pipe);
+            let mut line = Vec::new();
             while pipe
                 .read_until(b'\n', &mut line)
                 .is_ok_and(|length| length > 0)
@@ -250,16 +264,15 @@ pub struct Coordinator {
 }
 
 impl Coordinator {
-    /// Starts one on a free port of loopback.
+    /// Starts a coordinator on a free port of loopback.
     pub fn start(state: &Path, args: &[&str]) -> Self {
         Self::start_at("127.0.0.1:0", state, args)
     }
 
-    /// Starts one on this address, as a restart does.
+    /// Starts a coordinator on this address, as a restart does.
     pub fn start_at(address: &str, state: &Path, args: &[&str]) -> Self {
-        Self::listening(Process::spawn(
-            nqueens(&["coordinator", "--listen", address, "--state", arg(state)]).args(args),
-        ))
+        let mut command = nqueens(&["coordinator", "--listen", address, "--state", arg(state)]);
+        Self::listening(Process::spawn(command.args(args)))
     }
 
     /// Waits until the process says where it listens.
@@ -310,12 +323,12 @@ impl Coordinator {
             .expect("a body")
     }
 
-    /// `/status`.
+    /// The parsed body of `GET /status`.
     pub fn status(&self) -> Value {
         serde_json::from_str(&self.get("/status")).expect("JSON")
     }
 
-    /// Waits for a `/status` of which `holds` is true.
+    /// Polls `/status` until `holds` is true, and returns that status. `what` names the wait if it times out.
     #[track_caller]
     pub fn status_when(&self, what: &str, holds: impl Fn(&Value) -> bool) -> Value {
         eventually(what, || Some(self.status()).filter(&holds))
@@ -345,14 +358,11 @@ pub fn slow_worker(args: &[&str]) -> Process {
 
 /// The `job` fields of the JSON log lines that have this message.
 pub fn logged_jobs(log: &str, message: &str) -> Vec<u64> {
-    let lines = log
-        .lines()
-        .filter(|line| line.contains(&format!(r#""message":"{message}""#)));
-    lines
-        .map(|line| {
-            serde_json::from_str::<Value>(line).expect("JSON")["job"]
-                .as_u64()
-                .expect("a job")
-        })
-        .collect()
+    let field = format!(r#""message":"{message}""#);
+    let mut jobs = Vec::new();
+    for line in log.lines().filter(|line| line.contains(&field)) {
+        let entry: Value = serde_json::from_str(line).expect("JSON");
+        jobs.push(entry["job"].as_u64().expect("a job"));
+    }
+    jobs
 }

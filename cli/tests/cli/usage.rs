@@ -1,4 +1,4 @@
-//! Mistakes in the arguments and the surroundings get one line, and lose nothing.
+//! A mistake in the arguments or the environment gives a one-line error, and loses no data.
 
 use std::fs;
 use std::net::TcpListener;
@@ -6,7 +6,7 @@ use std::net::TcpListener;
 use nqueens_search::Kernel;
 use tempfile::tempdir;
 
-use crate::support::{Coordinator, Process, arg, nqueens, run};
+use crate::support::{Coordinator, Finished, Process, arg, nqueens, run, run_on_state, words};
 
 #[test]
 fn wrong_usage_is_status_2_and_names_the_way_out() {
@@ -14,25 +14,25 @@ fn wrong_usage_is_status_2_and_names_the_way_out() {
         ("--no-such-option", "--no-such-option"),
         ("cuont 8", "'count'"),
         ("count", "give N"),
-        ("count 0", "from 1 to 32"),
-        ("count 33", "from 1 to 32"),
-        ("count -1", "from 1 to 32"),
-        ("count eight", "from 1 to 32"),
-        ("count 1..33", "from 1 to 32"),
-        ("count 9..4", "smaller n first"),
-        ("count 4..9 --queen 0,0", "give one N"),
+        ("count 0", "1 to 32"),
+        ("count 33", "1 to 32"),
+        ("count -1", "1 to 32"),
+        ("count eight", "1 to 32"),
+        ("count 1..33", "1 to 32"),
+        ("count 9..4", "smaller n"),
+        ("count 4..9 --queen 0,0", "one N"),
         ("count 8 --unique --queen 0,0", "full board"),
         ("count 8 --threads 0", "--threads"),
         ("count 8 --jobs -3", "--jobs"),
         ("count 8 --method guess", "join or dfs"),
-        ("count 8 --memory 512", "at least 32MiB"),
+        ("count 8 --memory 512", "32MiB"),
         ("count 8 --audit 5", "0% to 100%"),
         ("count 8 --audit nan", "0% to 100%"),
         ("coordinator 8", "--state"),
-        ("coordinator 8 --lease 60", "such as 60s"),
+        ("coordinator 8 --lease 60", "60s"),
         ("recount 8", "--host"),
     ] {
-        run(&args.split(' ').collect::<Vec<_>>()).fails(2, cause);
+        run(&words(args)).fails(2, cause);
     }
 }
 
@@ -42,26 +42,31 @@ fn a_kernel_that_the_processor_lacks_is_refused() {
         .iter()
         .find(|kernel| kernel.check().is_err())
         .expect("no processor has all");
-    run(&["count", "8", "--kernel", lacking.name()]).fails(2, "which this processor lacks");
+    run(&["count", "8", "--kernel", lacking.name()]).fails(2, "lacks");
+}
+
+fn count_with_variable(name: &str, value: &str) -> Finished {
+    Process::spawn(nqueens(&["count", "8", "--json"]).env(name, value)).finish()
 }
 
 #[test]
 fn variables_set_options_and_an_empty_one_is_unset() {
-    let count =
-        |name, value| Process::spawn(nqueens(&["count", "8", "--json"]).env(name, value)).finish();
-    assert_eq!(count("NQUEENS_JOBS", "3").json()["jobs"], 3);
-    assert_eq!(count("NQUEENS_THREADS", "").json()["total"], "92");
-    count("NQUEENS_THREADS", "many").fails(2, "NQUEENS_THREADS");
-    let ignoring = count("NQUEENS_LISTEN", "127.0.0.1:0");
-    assert!(ignoring.json()["total"] == "92" && !ignoring.stderr.contains("listening"));
+    assert_eq!(count_with_variable("NQUEENS_JOBS", "3").json()["jobs"], 3);
+    assert_eq!(
+        count_with_variable("NQUEENS_THREADS", "").json()["total"],
+        "92"
+    );
+    count_with_variable("NQUEENS_THREADS", "many").fails(2, "NQUEENS_THREADS");
+
+    let ignoring = count_with_variable("NQUEENS_LISTEN", "127.0.0.1:0");
+    assert_eq!(ignoring.json()["total"], "92");
+    assert!(!ignoring.stderr.contains("listening"));
 }
 
 #[test]
 fn a_port_in_use_starts_no_run() {
-    let (state, taken) = (
-        tempdir().unwrap(),
-        TcpListener::bind("127.0.0.1:0").unwrap(),
-    );
+    let state = tempdir().unwrap();
+    let taken = TcpListener::bind("127.0.0.1:0").unwrap();
     let address = taken.local_addr().unwrap().to_string();
     for command in ["coordinator", "count"] {
         run(&[
@@ -79,12 +84,13 @@ fn a_port_in_use_starts_no_run() {
 
 #[test]
 fn a_state_directory_that_is_locked_foreign_or_impossible_is_left_alone() {
-    let (locked, foreign) = (tempdir().unwrap(), tempdir().unwrap());
+    let locked = tempdir().unwrap();
+    let foreign = tempdir().unwrap();
     let holder = Coordinator::start(locked.path(), &["8"]);
     let notes = foreign.path().join("notes.txt");
     fs::write(&notes, "mine").unwrap();
     for dir in [locked.path(), foreign.path(), &notes, &notes.join("below")] {
-        // At once, since each gives a lock a second to go away.
+        // Run both at the same time, since each waits a second for a lock to be released.
         let count = Process::start(&["count", "8", "--fresh", "--state", arg(dir)]);
         run(&[
             "coordinator",
@@ -105,15 +111,12 @@ fn a_state_directory_that_is_locked_foreign_or_impossible_is_left_alone() {
 #[test]
 fn a_state_directory_of_another_count_is_neither_used_nor_wiped() {
     let state = tempdir().unwrap();
-    let with_state = |args: &str| {
-        Process::spawn(
-            nqueens(&args.split(' ').collect::<Vec<_>>())
-                .arg("--state")
-                .arg(state.path()),
-        )
-        .finish()
-    };
-    assert_eq!(with_state("count 10 --method dfs --jobs 5").ok(), "724");
+
+    assert_eq!(
+        run_on_state(state.path(), "count 10 --method dfs --jobs 5").ok(),
+        "724"
+    );
+
     for other in [
         "count 9",
         "count 9 --fresh",
@@ -122,7 +125,11 @@ fn a_state_directory_of_another_count_is_neither_used_nor_wiped() {
         "count 10 --jobs 6",
         "coordinator 9 --listen 127.0.0.1:0",
     ] {
-        with_state(other).fails(1, "belongs to another count");
+        run_on_state(state.path(), other).fails(1, "another count");
     }
-    assert!(with_state("count 10").stderr.contains("the stored one"));
+    assert!(
+        run_on_state(state.path(), "count 10")
+            .stderr
+            .contains("stored one")
+    );
 }

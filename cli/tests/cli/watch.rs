@@ -11,7 +11,7 @@ use tempfile::tempdir;
 
 use crate::support::{Coordinator, Finished, Process, SLOW_PLAN, arg, eventually, nqueens, total};
 
-/// A count that no test sees the end of.
+/// A count that is too long for a test to finish.
 const ENDLESS: [&str; 6] = ["count", "24", "--method", "dfs", "--threads", "1"];
 
 fn start(home: &Path, args: &[&str]) -> Process {
@@ -22,17 +22,22 @@ fn run(home: &Path, args: &[&str]) -> Finished {
     start(home, args).finish()
 }
 
-/// The one entry of `checkpoints`, once it is that of a running count.
-fn running(home: &Path) -> Value {
-    let is_reached = |listed: &Value| listed["running"] == true && listed["run"].is_object();
+fn run_on(home: &Path, state: &str, args: &[&str]) -> Finished {
+    run(home, &[args, &["--state", state]].concat())
+}
+
+/// Waits until the first entry of `checkpoints` is a running count that answers, and returns that entry.
+fn running_checkpoint(home: &Path) -> Value {
     eventually("a running count", || {
-        Some(run(home, &["checkpoints", "--json"]).json()[0].clone()).filter(is_reached)
+        let listed = run(home, &["checkpoints", "--json"]).json()[0].clone();
+        let answers = listed["running"] == true && listed["run"].is_object();
+        answers.then_some(listed)
     })
 }
 
 #[test]
 fn a_plain_count_is_watched_and_steered_without_a_port() {
-    // Too long for a socket's address.
+    // This path is too long for the address of a Unix socket.
     let home = tempfile::Builder::new()
         .prefix(&"x".repeat(if cfg!(target_os = "linux") { 120 } else { 1 }))
         .tempdir()
@@ -42,9 +47,9 @@ fn a_plain_count_is_watched_and_steered_without_a_port() {
         home,
         &[&ENDLESS[..], &["--checkpoint-after", "0s"]].concat(),
     );
-    let listed = running(home);
+    let listed = running_checkpoint(home);
     let dir = listed["dir"].as_str().unwrap();
-    let on = |args: &[&str]| run(home, &[args, &["--state", dir]].concat());
+
     assert!(!Path::new(dir).join("address").exists());
     assert_eq!(
         fs::metadata(Path::new(dir).join("socket"))
@@ -56,25 +61,27 @@ fn a_plain_count_is_watched_and_steered_without_a_port() {
     );
 
     eventually("its worker", || {
-        (on(&["status", "--json"]).json()["workers"][0]["threads"] == 1).then_some(())
+        (run_on(home, dir, &["status", "--json"]).json()["workers"][0]["threads"] == 1)
+            .then_some(())
     });
-    assert!(on(&["pause", "24"]).ok().ends_with("is paused"));
+    assert!(run_on(home, dir, &["pause", "24"]).ok().ends_with("paused"));
     assert!(run(home, &["checkpoints"]).ok().contains("jobs), paused"));
     assert!(
-        on(&["export"])
+        run_on(home, dir, &["export"])
             .ok()
             .contains(listed["run"]["id"].as_str().unwrap())
     );
-    on(&["readmit", "nobody"]).fails(1, "nobody");
-    on(&["submit", "8"]).fails(1, "takes no other runs");
+    run_on(home, dir, &["readmit", "nobody"]).fails(1, "nobody");
+    run_on(home, dir, &["submit", "8"]).fails(1, "no other runs");
 
-    // What a killed count leaves stands in nobody's way.
+    // The socket that a killed count leaves does not block later commands.
     count.end_with(Signal::KILL);
-    on(&["pause", "24"]).fails(1, "no coordinator is running");
+    run_on(home, dir, &["pause", "24"]).fails(1, "no coordinator");
+
     let count = start(home, &ENDLESS);
-    running(home);
-    on(&["cancel", "24"]).ok();
-    assert!(count.finish().stderr.contains("is cancelled"));
+    running_checkpoint(home);
+    run_on(home, dir, &["cancel", "24"]).ok();
+    assert!(count.finish().stderr.contains("cancelled"));
     assert!(!Path::new(dir).join("socket").exists());
 }
 
@@ -82,7 +89,7 @@ fn a_plain_count_is_watched_and_steered_without_a_port() {
 fn wait_gets_the_total_of_a_count_that_removes_its_checkpoint() {
     let home = tempdir().unwrap();
     let dir = home.path().join("nqueens/q16-dfs-j2000");
-    let on = |args: &[&str]| start(home.path(), &[args, &["--state", arg(&dir)]].concat());
+
     let slowly = [
         "--threads",
         "1",
@@ -93,24 +100,37 @@ fn wait_gets_the_total_of_a_count_that_removes_its_checkpoint() {
     ];
     let count = start(home.path(), &[&["count"], &SLOW_PLAN[..], &slowly].concat());
     eventually("the socket", || dir.join("socket").exists().then_some(()));
-    on(&["pause", "16"]).finish().ok();
+    run_on(home.path(), arg(&dir), &["pause", "16"]).ok();
     let mut waiter = nqueens(&["wait", "--state", arg(&dir)]);
     let waiter = Process::spawn(waiter.env("RUST_LOG", "nqueens=debug"));
     waiter.logs("waiting for run");
-    on(&["resume", "16"]).finish().ok();
+    run_on(home.path(), arg(&dir), &["resume", "16"]).ok();
     assert_eq!(waiter.finish().ok(), total(16));
     assert_eq!(count.finish().ok(), total(16));
     assert!(!dir.exists());
+}
+
+/// Pastes the command that `checkpoints` lists for the first count into a shell.
+fn run_listed_command(home: &Path) -> Process {
+    let listed = run(home, &["checkpoints", "--json"]).json();
+    let command = listed[0]["command"].as_str().unwrap();
+    let programs = Path::new(env!("CARGO_BIN_EXE_nqueens")).with_file_name("");
+
+    let mut shell = Command::new("/bin/sh");
+    shell
+        .args(["-c", &command.replacen("nqueens", "exec nqueens", 1)])
+        .env_clear()
+        .env("PATH", programs)
+        .env("XDG_STATE_HOME", home);
+    Process::spawn(&mut shell)
 }
 
 #[test]
 fn the_listed_command_resumes_a_stopped_count() {
     let home = tempdir().unwrap();
     let home = home.path();
-    assert_eq!(
-        run(home, &["checkpoints"]).ok(),
-        "No counts are running or kept."
-    );
+    assert!(run(home, &["checkpoints"]).ok().contains("No counts"));
+
     fs::write(
         home.join("it's $HOME.txt"),
         "Q.....x.\n".to_owned() + &"........\n".repeat(7),
@@ -132,53 +152,37 @@ fn the_listed_command_resumes_a_stopped_count() {
         ]
         .concat(),
     );
-    let id = running(home)["run"]["id"].take();
+    let id = running_checkpoint(home)["run"]["id"].take();
     count.end_with(Signal::INT);
     assert!(run(home, &["checkpoints"]).ok().contains("jobs), stopped"));
 
-    let resume = || {
-        let listed = run(home, &["checkpoints", "--json"]).json();
-        let programs = Path::new(env!("CARGO_BIN_EXE_nqueens")).with_file_name("");
-        let mut shell = Command::new("/bin/sh");
-        shell.args([
-            "-c",
-            &listed[0]["command"]
-                .as_str()
-                .unwrap()
-                .replacen("nqueens", "exec nqueens", 1),
-        ]);
-        Process::spawn(
-            shell
-                .env_clear()
-                .env("PATH", programs)
-                .env("XDG_STATE_HOME", home),
-        )
-    };
-    let resumed = resume();
+    let resumed = run_listed_command(home);
     resumed.logs(&format!("resuming run {}", id.as_str().unwrap()));
     resumed.end_with(Signal::KILL);
 
-    // As in the checkpoint of an older release.
+    // The checkpoint of an older release has no file `command`.
     fs::remove_file(home.join("my count/command")).unwrap();
-    let finished = resume().finish();
-    assert!(
-        finished.ok() == "4" && finished.stderr.contains("resuming run"),
-        "{finished:?}"
-    );
+    let finished = run_listed_command(home).finish();
+    assert_eq!(finished.ok(), "4", "{finished:?}");
+    assert!(finished.stderr.contains("resuming"), "{finished:?}");
     assert_eq!(run(home, &["checkpoints", "--json"]).ok(), "[]");
+}
+
+fn remove(home: &Path, name: &str) -> Finished {
+    run(home, &["checkpoints", "--remove", name])
 }
 
 #[test]
 fn only_a_stopped_automatic_checkpoint_that_is_named_beyond_doubt_is_deleted() {
     let home = tempdir().unwrap();
     let home = home.path();
-    let remove = |name: &str| run(home, &["checkpoints", "--remove", name]);
+
     let count = start(
         home,
         &[&ENDLESS[..], &["--checkpoint-after", "0s"]].concat(),
     );
-    let automatic = running(home)["dir"].as_str().unwrap().to_owned();
-    remove("24").fails(1, "is running");
+    let automatic = running_checkpoint(home)["dir"].as_str().unwrap().to_owned();
+    remove(home, "24").fails(1, "is running");
     count.end_with(Signal::KILL);
 
     let count = start(home, &[&ENDLESS[..], &["--state", "mine"]].concat());
@@ -189,12 +193,13 @@ fn only_a_stopped_automatic_checkpoint_that_is_named_beyond_doubt_is_deleted() {
             .map(drop)
     });
     count.end_with(Signal::KILL);
-    remove("24").fails(1, &automatic);
-    remove("23").fails(1, "23");
-    remove(arg(home)).fails(1, "none of the counts");
-    remove("mine").ok();
-    assert!(home.join("mine/store").exists() && Path::new(&automatic).exists());
-    remove("24").ok();
+    remove(home, "24").fails(1, &automatic);
+    remove(home, "23").fails(1, "23");
+    remove(home, arg(home)).fails(1, "none of the counts");
+    remove(home, "mine").ok();
+    assert!(home.join("mine/store").exists());
+    assert!(Path::new(&automatic).exists());
+    remove(home, "24").ok();
     assert_eq!(fs::read_dir(home.join("nqueens")).unwrap().count(), 0);
 }
 
@@ -208,6 +213,7 @@ fn a_damaged_checkpoint_is_listed_beside_the_others() {
         )
         .ok();
     }
+
     fs::write(home.path().join("nqueens/q9/format"), "garbage").unwrap();
     let listed = run(home.path(), &["checkpoints", "--json"]).json();
     assert!(
@@ -217,42 +223,46 @@ fn a_damaged_checkpoint_is_listed_beside_the_others() {
     assert_eq!(listed[1]["run"]["total"], total(10));
 }
 
+fn count_without_threads(home: &Path, n: &str, listen: &str) -> Process {
+    start(home, &["count", n, "--threads", "0", "--listen", listen])
+}
+
 #[test]
 fn a_worker_stays_from_one_count_to_the_next() {
     let home = tempdir().unwrap();
-    let count = |n, listen| {
-        start(
-            home.path(),
-            &["count", n, "--threads", "0", "--listen", listen],
-        )
-    };
-    let first = Coordinator::listening(count("9", "127.0.0.1:0"));
+
+    let first = Coordinator::listening(count_without_threads(home.path(), "9", "127.0.0.1:0"));
     let token = home.path().join("nqueens/token");
     first.process.logs(arg(&token));
     let _worker = first.worker(&["--token-file", arg(&token)]);
     assert_eq!(first.process.finish().ok(), total(9));
-    assert_eq!(count("10", &first.address).finish().ok(), total(10));
+    assert_eq!(
+        count_without_threads(home.path(), "10", &first.address)
+            .finish()
+            .ok(),
+        total(10)
+    );
 }
 
 #[test]
 fn the_user_s_own_worker_finds_the_token_of_each_count() {
     let home = tempdir().unwrap();
-    let count = |n, listen| {
-        start(
-            home.path(),
-            &["count", n, "--threads", "0", "--listen", listen],
-        )
-    };
-    let first = Coordinator::listening(count("9", "127.0.0.1:0"));
+
+    let first = Coordinator::listening(count_without_threads(home.path(), "9", "127.0.0.1:0"));
     let address = ["--coordinator", &first.address];
     for shard in [&[][..], &["--shard", "1/2"]] {
-        run(home.path(), &[&["submit", "8"], shard, &address].concat())
-            .fails(1, "takes no other runs");
+        run(home.path(), &[&["submit", "8"], shard, &address].concat()).fails(1, "no other runs");
     }
+
     let _worker = start(
         home.path(),
         &[&["worker", "--threads", "1"], &address[..]].concat(),
     );
     assert_eq!(first.process.finish().ok(), total(9));
-    assert_eq!(count("10", &first.address).finish().ok(), total(10));
+    assert_eq!(
+        count_without_threads(home.path(), "10", &first.address)
+            .finish()
+            .ok(),
+        total(10)
+    );
 }

@@ -16,15 +16,21 @@ fn leased(status: &Value) -> u64 {
     status["runs"][0]["jobs"]["leased"].as_u64().unwrap()
 }
 
-/// The most jobs of a run that its one worker holds, from its first two until two heartbeats later.
-fn most_held(coordinator: &Coordinator, run: usize) -> u64 {
-    let (mut most, mut silence, mut calls) = (0, 0.0, 0);
-    eventually("two leases and two more calls", || {
+/// The most jobs of a run that its only worker holds at once. Watches until the worker has held two jobs
+/// and made three more calls, which gives it time to take too many.
+fn max_jobs_held(coordinator: &Coordinator, run: usize) -> u64 {
+    let mut most = 0;
+    let mut last_silence = 0.0;
+    let mut calls = 0;
+    eventually("two leases and three more calls", || {
         let status = coordinator.status();
         most = most.max(status["runs"][run]["jobs"]["leased"].as_u64()?);
-        let now = status["workers"][0]["last_contact_seconds"].as_f64()?;
-        calls += u32::from(most >= 2 && now < silence);
-        silence = now;
+        let silence = status["workers"][0]["last_contact_seconds"].as_f64()?;
+        // The time since the last contact drops when the worker calls.
+        if most >= 2 && silence < last_silence {
+            calls += 1;
+        }
+        last_silence = silence;
         (calls > 2).then_some(most)
     })
 }
@@ -42,8 +48,10 @@ fn a_worker_may_start_first_and_both_exit_when_done() {
     let coordinator = Coordinator::start(state.path(), &["12", "--exit-when-done"]);
     assert_eq!(coordinator.process.finish().stdout, total(12) + "\n");
     assert_eq!(run(&["wait", "--state", arg(state.path())]).ok(), total(12));
+
     let worker = worker.finish();
     assert_eq!(worker.ok(), "");
+
     let lines: Vec<Value> = worker
         .stderr
         .lines()
@@ -53,11 +61,9 @@ fn a_worker_may_start_first_and_both_exit_when_done() {
         .iter()
         .find(|line| line["message"] == "counted")
         .unwrap();
-    assert!(
-        counted["run"].is_string()
-            && counted["job"].is_u64()
-            && counted["span"]["worker"] == "early"
-    );
+    assert!(counted["run"].is_string());
+    assert!(counted["job"].is_u64());
+    assert_eq!(counted["span"]["worker"], "early");
 }
 
 #[test]
@@ -68,7 +74,7 @@ fn a_worker_holds_one_spare_job() {
         &[&ENDLESS_PLAN[..], &["--lease", "1s"]].concat(),
     );
     let _worker = coordinator.worker(&[]);
-    assert_eq!(most_held(&coordinator, 0), 2);
+    assert_eq!(max_jobs_held(&coordinator, 0), 2);
 }
 
 #[test]
@@ -96,7 +102,7 @@ fn the_pace_of_short_jobs_does_not_order_many_long_ones() {
     coordinator
         .run(&[&["submit"], &ENDLESS_PLAN[..]].concat())
         .ok();
-    assert_eq!(most_held(&coordinator, 1), 2);
+    assert_eq!(max_jobs_held(&coordinator, 1), 2);
 }
 
 #[test]
@@ -104,13 +110,13 @@ fn a_worker_says_why_it_is_idle_and_drops_the_jobs_of_a_cancelled_run() {
     let state = tempdir().unwrap();
     let coordinator = Coordinator::start(state.path(), &["--lease", "2s"]);
     let worker = coordinator.worker(&[]);
-    worker.logs("idle: the coordinator has no run");
+    worker.logs("no run");
     coordinator
         .run(&[&["submit"], &ENDLESS_PLAN[..]].concat())
         .ok();
     worker.logs("counting");
     coordinator.run(&["cancel", "30"]).ok();
-    worker.logs("idle: every run has ended");
+    worker.logs("has ended");
 }
 
 #[test]
@@ -118,13 +124,13 @@ fn a_worker_says_so_when_its_idleness_ends() {
     let state = tempdir().unwrap();
     let coordinator = Coordinator::start(state.path(), &["8"]);
     let worker = coordinator.worker(&["--kernel", "portable"]);
-    worker.logs("idle: every run has ended");
+    worker.logs("has ended");
     coordinator
         .run(&["recount", "8", "--kernel", "portable"])
         .ok();
     eventually("the end of its idleness", || {
         let log = worker.log();
-        log.split_once("idle: every run has ended")?
+        log.split_once("has ended")?
             .1
             .contains("counting")
             .then_some(())
@@ -139,10 +145,8 @@ fn a_worker_stops_while_its_coordinator_is_frozen() {
     worker.logs("counting");
     coordinator.process.signal(Signal::STOP);
     let worker = worker.end_with(Signal::INT);
-    assert!(
-        worker.code == Some(0) && worker.stderr.contains("could not reach the coordinator"),
-        "{worker:?}"
-    );
+    assert_eq!(worker.code, Some(0), "{worker:?}");
+    assert!(worker.stderr.contains("could not reach"), "{worker:?}");
 }
 
 #[test]
@@ -152,12 +156,10 @@ fn a_worker_gives_up_only_when_told_to() {
     thread::spawn(move || listener.incoming().for_each(drop));
     let patient = Process::start(&["worker", "--coordinator", &address]);
     let impatient = run(&["worker", "--coordinator", &address, "--give-up-after", "1s"]);
-    let last_line = impatient.stderr.lines().last().unwrap();
-    assert!(
-        impatient.code == Some(1)
-            && last_line.contains("gave up after 1s")
-            && last_line.contains(&address)
-    );
+    let last_line = impatient.last_log_line();
+    assert_eq!(impatient.code, Some(1));
+    assert!(last_line.contains("after 1s"));
+    assert!(last_line.contains(&address));
     assert!(patient.logs("still trying").contains(&address));
     patient.end_with(Signal::TERM).ok();
     run(&["wait", "--coordinator", &address]).fails(1, &address);

@@ -11,7 +11,7 @@ use tempfile::tempdir;
 use super::*;
 use crate::support::run;
 
-/// Passes connections on to another address, and keeps all the bytes of both directions.
+/// A TCP proxy that records every byte in both directions.
 struct Relay {
     address: String,
     seen: Arc<Mutex<Vec<u8>>>,
@@ -26,16 +26,16 @@ impl Relay {
         };
         let seen = Arc::clone(&relay.seen);
         thread::spawn(move || {
-            for near in listener.incoming().flatten() {
-                let Ok(far) = TcpStream::connect(&target) else {
+            for client in listener.incoming().flatten() {
+                let Ok(server) = TcpStream::connect(&target) else {
                     return;
                 };
-                pass(
-                    near.try_clone().unwrap(),
-                    far.try_clone().unwrap(),
+                forward(
+                    client.try_clone().unwrap(),
+                    server.try_clone().unwrap(),
                     Arc::clone(&seen),
                 );
-                pass(far, near, Arc::clone(&seen));
+                forward(server, client, Arc::clone(&seen));
             }
         });
         relay
@@ -50,7 +50,7 @@ impl Relay {
     }
 }
 
-fn pass(mut from: TcpStream, mut to: TcpStream, seen: Arc<Mutex<Vec<u8>>>) {
+fn forward(mut from: TcpStream, mut to: TcpStream, seen: Arc<Mutex<Vec<u8>>>) {
     thread::spawn(move || {
         let mut bytes = [0; 1 << 14];
         while let Ok(length @ 1..) = from.read(&mut bytes) {
@@ -61,7 +61,8 @@ fn pass(mut from: TcpStream, mut to: TcpStream, seen: Arc<Mutex<Vec<u8>>>) {
     });
 }
 
-/// How every HTTP/2 connection begins. A token in a header is compressed, so it cannot be searched for itself.
+/// The first bytes of an unencrypted HTTP/2 connection. Tests search for these and not for the token,
+/// because HTTP/2 compresses its headers.
 const PLAIN_HTTP2: &str = "PRI * HTTP/2.0";
 
 #[test]
@@ -82,8 +83,9 @@ fn a_client_with_a_token_sends_nothing_in_the_clear() {
         ])
         .ok();
     }
+
     let token = state.path().join("token");
-    work(&[
+    work_as_stranger(&[
         "--coordinator",
         &url,
         "--token-file",
@@ -94,12 +96,14 @@ fn a_client_with_a_token_sends_nothing_in_the_clear() {
     .ok();
     assert_counted(coordinator);
     assert!(relay.has_seen(".nqueens.invalid"));
-    assert!(!relay.has_seen(PLAIN_HTTP2) && !relay.has_seen("a-telling-name"));
+    assert!(!relay.has_seen(PLAIN_HTTP2));
+    assert!(!relay.has_seen("a-telling-name"));
 }
 
 #[test]
 fn a_holder_of_the_worker_token_cannot_pose_as_the_coordinator_to_its_admin() {
-    let (state, other_state) = (tempdir().unwrap(), tempdir().unwrap());
+    let state = tempdir().unwrap();
+    let other_state = tempdir().unwrap();
     let _coordinator = Coordinator::start(state.path(), &["9"]);
     let token = state.path().join("token");
     let impostor = Coordinator::start(other_state.path(), &["9", "--token-file", arg(&token)]);
@@ -112,35 +116,46 @@ fn a_holder_of_the_worker_token_cannot_pose_as_the_coordinator_to_its_admin() {
             "--token-file",
             arg(&admin_token),
         ];
-        as_stranger(&[command, &options].concat()).fails(1, "the token is wrong");
+        as_stranger(&[command, &options].concat()).fails(1, "token is wrong");
     }
-    assert!(relay.has_seen(".nqueens.invalid") && !relay.has_seen(PLAIN_HTTP2));
+    assert!(relay.has_seen(".nqueens.invalid"));
+    assert!(!relay.has_seen(PLAIN_HTTP2));
+}
+
+fn start_as_owner(home: &Path, args: &[&str]) -> Process {
+    Process::spawn(nqueens(args).env("XDG_STATE_HOME", home))
 }
 
 #[test]
 fn whoever_takes_the_port_of_a_killed_coordinator_gets_no_token() {
-    let (home, state, other_state) = (tempdir().unwrap(), tempdir().unwrap(), tempdir().unwrap());
-    let as_owner = |args: &[&str]| Process::spawn(nqueens(args).env("XDG_STATE_HOME", home.path()));
+    let home = tempdir().unwrap();
+    let state = tempdir().unwrap();
+    let other_state = tempdir().unwrap();
+
     let other = Coordinator::start(other_state.path(), &["10"]);
-    let own = as_owner(&[
-        "coordinator",
-        "9",
-        "--listen",
-        "0",
-        "--state",
-        arg(state.path()),
-    ]);
+    let own = start_as_owner(
+        home.path(),
+        &[
+            "coordinator",
+            "9",
+            "--listen",
+            "0",
+            "--state",
+            arg(state.path()),
+        ],
+    );
     let Coordinator { process, address } = Coordinator::listening(own);
     process.end_with(Signal::KILL);
 
     let relay = Relay::start(&address, other.address.clone());
-    as_owner(&["cancel", "10", "--coordinator", &address])
+    start_as_owner(home.path(), &["cancel", "10", "--coordinator", &address])
         .finish()
         .fails(1, "admin token");
-    // Had the token been sent, the answer would be that it is wrong.
-    assert_shut_out(
-        as_owner(&["worker", "--coordinator", &address]).finish(),
-        "a token is needed",
+
+    // If the token had been sent, the error would say that the token is wrong.
+    assert_refused(
+        start_as_owner(home.path(), &["worker", "--coordinator", &address]).finish(),
+        "token is needed",
     );
     assert!(
         relay.has_seen(".nqueens.invalid"),
@@ -148,8 +163,11 @@ fn whoever_takes_the_port_of_a_killed_coordinator_gets_no_token() {
     );
     assert_eq!(other.status()["runs"][0]["state"], "running");
 
-    // The next start clears the link away.
-    let own = as_owner(&["coordinator", "--listen", "0", "--state", arg(state.path())]);
+    // The next coordinator removes the killed one's link from the port to the token.
+    let own = start_as_owner(
+        home.path(),
+        &["coordinator", "--listen", "0", "--state", arg(state.path())],
+    );
     Coordinator::listening(own)
         .process
         .end_with(Signal::TERM)
@@ -165,9 +183,9 @@ fn a_local_relay_admits_nobody() {
     let state = tempdir().unwrap();
     let coordinator = Coordinator::start(state.path(), &["9"]);
     let relay = Relay::start("127.0.0.1:0", coordinator.address.clone());
-    assert_shut_out(
-        work(&["--coordinator", &relay.address]),
-        "a token is needed",
+    assert_refused(
+        work_as_stranger(&["--coordinator", &relay.address]),
+        "token is needed",
     );
     run(&["status", "--coordinator", &relay.address]).ok();
     assert!(relay.has_seen(PLAIN_HTTP2), "a public status needs no TLS");

@@ -1,4 +1,7 @@
 //! Who may reach a coordinator, and how.
+//!
+//! `tokens` and `tls` test the two kinds of credential, `impostors` tests that a token does not leak, and
+//! `network` tests addresses and limits on connections. This file has the helpers that they share.
 
 mod impostors;
 mod network;
@@ -18,28 +21,26 @@ const ONE_THREAD_UNTIL_DONE: [&str; 3] = ["--threads", "1", "--exit-when-done"];
 
 const TOKEN: &str = "correct-horse-battery-staple";
 
-/// Runs a command of a user whose home leads to no coordinator's token.
+/// Runs a command as a *stranger*: a user whose home has no link to any coordinator's token.
 fn as_stranger(args: &[&str]) -> Finished {
     let home = tempfile::tempdir().unwrap();
     Process::spawn(nqueens(args).env("XDG_STATE_HOME", home.path())).finish()
 }
 
-/// Runs a stranger's worker to its end.
-fn work(args: &[&str]) -> Finished {
+/// Runs a stranger's worker until it exits.
+fn work_as_stranger(args: &[&str]) -> Finished {
     as_stranger(&[&["worker"], &ONE_THREAD_UNTIL_DONE[..], args].concat())
 }
 
-/// Checks that a worker ended at its first try, for this cause.
+/// Asserts that a worker exited for this cause, without a retry.
 #[track_caller]
-fn assert_shut_out(worker: Finished, cause: &str) {
-    let last_words = worker.stderr.lines().last().unwrap_or_default();
-    assert!(
-        worker.code == Some(1) && last_words.contains(cause),
-        "{worker:#?}"
-    );
+fn assert_refused(worker: Finished, cause: &str) {
+    assert_eq!(worker.code, Some(1), "{worker:#?}");
+    assert!(worker.last_log_line().contains(cause), "{worker:#?}");
     assert!(!worker.stderr.contains("cannot reach"), "{worker:#?}");
 }
 
+/// Waits for a coordinator of [`SMALL_COUNT`] to exit, and checks its total.
 #[track_caller]
 fn assert_counted(coordinator: Coordinator) {
     assert_eq!(coordinator.process.finish().ok(), total(8));
@@ -70,7 +71,7 @@ fn join_as_printed(coordinator: &Process) -> Command {
     worker
 }
 
-/// The coordinator's port on loopback, whatever name it goes by.
+/// The coordinator's port on 127.0.0.1, whichever address the coordinator printed.
 fn on_loopback(coordinator: &Coordinator) -> String {
     format!(
         "127.0.0.1:{}",
@@ -79,7 +80,7 @@ fn on_loopback(coordinator: &Coordinator) -> String {
 }
 
 /// The whole plain HTTP reply to a request, such as `GET /status`.
-fn ask(coordinator: &Coordinator, request: &str, headers: &[&str]) -> String {
+fn http_reply(coordinator: &Coordinator, request: &str, headers: &[&str]) -> String {
     let mut stream = TcpStream::connect(on_loopback(coordinator)).unwrap();
     let headers: String = headers
         .iter()
@@ -93,9 +94,9 @@ fn ask(coordinator: &Coordinator, request: &str, headers: &[&str]) -> String {
     reply
 }
 
-/// The status code of that reply.
-fn code(coordinator: &Coordinator, request: &str, headers: &[&str]) -> u16 {
-    ask(coordinator, request, headers)
+/// The HTTP status code of the reply to a request, such as `GET /status`.
+fn http_status(coordinator: &Coordinator, request: &str, headers: &[&str]) -> u16 {
+    http_reply(coordinator, request, headers)
         .split(' ')
         .nth(1)
         .unwrap()

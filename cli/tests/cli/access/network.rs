@@ -1,3 +1,5 @@
+//! Addresses, versions, and limits on the number of connections.
+
 use std::fs;
 use std::net::TcpListener;
 
@@ -12,7 +14,7 @@ use super::*;
 use crate::support::run;
 
 /// A coordinator with a token, started under a limit such as `-n 100`.
-fn limited(ulimit: &str, state: &Path, args: &[&str]) -> Coordinator {
+fn start_under_ulimit(ulimit: &str, state: &Path, args: &[&str]) -> Coordinator {
     let mut command = shell(&format!(
         "ulimit {ulimit} && exec nqueens coordinator --listen 0 \"$@\""
     ));
@@ -41,6 +43,14 @@ fn worker(id: u64, program_version: &str, plan_version: u32) -> Option<Worker> {
         newest_plan_version: plan_version,
         ..crate::made_up::worker("test", "test")
     })
+}
+
+fn request_one_job(worker: Option<Worker>) -> LeaseJobsRequest {
+    LeaseJobsRequest {
+        worker,
+        max_jobs: 1,
+        ..Default::default()
+    }
 }
 
 #[test]
@@ -111,22 +121,23 @@ fn a_bad_address_is_wrong_usage() {
 #[tokio::test]
 async fn only_the_plan_version_has_to_match() {
     let state = tempdir().unwrap();
-    let coordinator = limited("-n 100", state.path(), &SMALL_COUNT);
+    let coordinator = start_under_ulimit("-n 100", state.path(), &SMALL_COUNT);
     let mut client = WorkerServiceClient::new(remote(&coordinator).channel());
-    let request = |worker| LeaseJobsRequest {
-        worker,
-        max_jobs: 1,
-        ..Default::default()
-    };
+
     for (id, version) in [(1, "0.0.1"), (2, "99.0.0")] {
         let reply = client
-            .lease_jobs(request(worker(id, version, *PLAN_VERSIONS.end())))
+            .lease_jobs(request_one_job(worker(id, version, *PLAN_VERSIONS.end())))
             .await
             .unwrap();
         assert_eq!(reply.into_inner().leases.len(), 1);
     }
+
     let refusal = client
-        .lease_jobs(request(worker(3, "99.0.0", PLAN_VERSIONS.end() + 1)))
+        .lease_jobs(request_one_job(worker(
+            3,
+            "99.0.0",
+            PLAN_VERSIONS.end() + 1,
+        )))
         .await
         .unwrap_err();
     assert_eq!(refusal.code(), tonic::Code::FailedPrecondition);
@@ -135,7 +146,7 @@ async fn only_the_plan_version_has_to_match() {
 #[test]
 fn idle_and_half_open_connections_give_way_to_workers() {
     let state = tempdir().unwrap();
-    let coordinator = limited("-n 100", state.path(), &SMALL_COUNT);
+    let coordinator = start_under_ulimit("-n 100", state.path(), &SMALL_COUNT);
     let mut member = TcpStream::connect(&coordinator.address).unwrap();
     write!(
         member,
@@ -144,20 +155,20 @@ fn idle_and_half_open_connections_give_way_to_workers() {
     .unwrap();
     member.read_exact(&mut [0]).unwrap();
 
-    // More than there are files for.
+    // Open more connections than the coordinator has file descriptors.
     let beginnings = [
         "",
         "GET /sta",
         "PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n",
         "GET /healthz HTTP/1.1\r\n\r\n",
     ];
-    let strangers = beginnings.iter().cycle().take(120).map(|beginning| {
+    let mut strangers = Vec::new();
+    for beginning in beginnings.iter().cycle().take(120) {
         let mut stranger = TcpStream::connect(&coordinator.address).unwrap();
         let _ = stranger.write_all(beginning.as_bytes());
-        stranger
-    });
-    let _strangers: Vec<_> = strangers.collect();
-    assert_eq!(code(&coordinator, "GET /healthz", &[]), 200);
+        strangers.push(stranger);
+    }
+    assert_eq!(http_status(&coordinator, "GET /healthz", &[]), 200);
 
     let mut replies = String::new();
     member
@@ -172,21 +183,18 @@ fn idle_and_half_open_connections_give_way_to_workers() {
 
     let worker =
         Process::spawn(join_as_printed(&coordinator.process).env("NQUEENS_TOKEN", TOKEN)).finish();
-    assert!(
-        worker.code == Some(0) && !worker.stderr.contains("cannot reach"),
-        "{worker:#?}"
-    );
+    assert_eq!(worker.code, Some(0), "{worker:#?}");
+    assert!(!worker.stderr.contains("cannot reach"), "{worker:#?}");
+
     let coordinator = coordinator.process.finish();
-    assert!(
-        coordinator.ok() == total(8) && !coordinator.stderr.contains("WARN"),
-        "{coordinator:#?}"
-    );
+    assert_eq!(coordinator.ok(), total(8), "{coordinator:#?}");
+    assert!(!coordinator.stderr.contains("WARN"), "{coordinator:#?}");
 }
 
 #[tokio::test]
 async fn more_workers_fit_than_the_soft_open_file_limit() {
     let state = tempdir().unwrap();
-    let coordinator = limited("-Sn 40", state.path(), &[]);
+    let coordinator = start_under_ulimit("-Sn 40", state.path(), &[]);
     let mut clients: Vec<_> = (0..50)
         .map(|_| WorkerServiceClient::new(remote(&coordinator).channel()))
         .collect();

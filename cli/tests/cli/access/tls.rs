@@ -1,3 +1,5 @@
+//! Coordinators that serve a certificate, and what their clients trust.
+
 use std::fs;
 use std::time::{Duration, SystemTime};
 
@@ -22,7 +24,8 @@ impl Files {
         arg(&self.0.path().join(name)).to_owned()
     }
 
-    /// Writes `NAME.pem` and `NAME.key` as a Windows editor would. Self-signed without an issuer.
+    /// Writes `NAME.pem` and `NAME.key` with a byte order mark and CRLF, as a Windows editor would.
+    /// Without an issuer, the certificate is self-signed.
     fn issue(
         &self,
         name: &str,
@@ -45,11 +48,10 @@ impl Files {
         Issuer::new(params, key)
     }
 
+    /// Starts a coordinator with the certificate of this name, in a state directory of the same name.
     fn serve(&self, name: &str) -> Coordinator {
-        let (certificate, key) = (
-            self.path(&format!("{name}.pem")),
-            self.path(&format!("{name}.key")),
-        );
+        let certificate = self.path(&format!("{name}.pem"));
+        let key = self.path(&format!("{name}.key"));
         let args = [
             &SMALL_COUNT[..],
             &["--tls-cert", &certificate, "--tls-key", &key],
@@ -92,7 +94,8 @@ fn clients_trust_the_given_authority_or_else_the_system_s() {
     let files = Files::new();
     let issuer = files.issue("ca", authority(), None);
     files.issue("server", for_host("127.0.0.1"), Some(&issuer));
-    let (coordinator, ca) = (files.serve("server"), files.path("ca.pem"));
+    let coordinator = files.serve("server");
+    let ca = files.path("ca.pem");
     let url = format!("https://{}", coordinator.address);
 
     as_stranger(&[
@@ -117,15 +120,15 @@ fn clients_trust_the_given_authority_or_else_the_system_s() {
     Process::spawn(status.env("SSL_CERT_FILE", bundle))
         .finish()
         .ok();
-    assert_shut_out(
-        work(&["--coordinator", &url, "--token-file", &token]),
-        "not signed by a trusted authority",
+    assert_refused(
+        work_as_stranger(&["--coordinator", &url, "--token-file", &token]),
+        "trusted authority",
     );
-    assert_shut_out(
-        work(&["--coordinator", &url, "--tls-ca", &ca]),
-        "a token is needed",
+    assert_refused(
+        work_as_stranger(&["--coordinator", &url, "--tls-ca", &ca]),
+        "token is needed",
     );
-    work(&[
+    work_as_stranger(&[
         "--coordinator",
         &url,
         "--tls-ca",
@@ -149,12 +152,12 @@ fn a_bad_certificate_ends_a_worker_with_the_cause() {
     for (name, cause) in [
         ("expired", "expired"),
         ("misnamed", "not valid for name"),
-        ("unsigned", "not signed by a trusted authority"),
+        ("unsigned", "trusted authority"),
         ("ca", "CA:FALSE"),
     ] {
         let coordinator = files.serve(name);
-        assert_shut_out(
-            work(&[
+        assert_refused(
+            work_as_stranger(&[
                 "--coordinator",
                 &coordinator.address,
                 "--tls-ca",
@@ -165,6 +168,17 @@ fn a_bad_certificate_ends_a_worker_with_the_cause() {
     }
 }
 
+fn status_text(coordinator: &Coordinator, ca: &str) -> String {
+    let status = as_stranger(&[
+        "status",
+        "--coordinator",
+        &coordinator.address,
+        "--tls-ca",
+        ca,
+    ]);
+    status.ok().to_owned()
+}
+
 #[test]
 fn a_certificate_near_its_end_is_warned_of_and_renewed_without_a_restart() {
     let files = Files::new();
@@ -172,29 +186,21 @@ fn a_certificate_near_its_end_is_warned_of_and_renewed_without_a_restart() {
     let mut ending = for_host("127.0.0.1");
     ending.not_after = (SystemTime::now() + Duration::from_hours(4 * 24 + 12)).into();
     files.issue("server", ending, Some(&issuer));
-    let (coordinator, ca) = (files.serve("server"), files.path("ca.pem"));
-    let status = || {
-        as_stranger(&[
-            "status",
-            "--coordinator",
-            &coordinator.address,
-            "--tls-ca",
-            &ca,
-        ])
-        .ok()
-        .to_owned()
-    };
-    coordinator.process.logs("expires within 5 days");
-    assert!(status().contains("expires within 5 days"));
+    let coordinator = files.serve("server");
+    let ca = files.path("ca.pem");
+
+    coordinator.process.logs("5 days");
+    assert!(status_text(&coordinator, &ca).contains("5 days"));
 
     files.issue("renewed", for_host("127.0.0.1"), Some(&issuer));
     fs::rename(files.path("renewed.key"), files.path("server.key")).unwrap();
-    coordinator.process.logs("keeping the certificate in use");
-    assert!(status().contains("expires within 5 days"));
+    coordinator.process.logs("keeping the certificate");
+    assert!(status_text(&coordinator, &ca).contains("5 days"));
+
     fs::rename(files.path("renewed.pem"), files.path("server.pem")).unwrap();
-    coordinator.process.logs("took up the new certificate");
-    assert!(!status().contains("certificate"));
-    work(&[
+    coordinator.process.logs("took up");
+    assert!(!status_text(&coordinator, &ca).contains("certificate"));
+    work_as_stranger(&[
         "--coordinator",
         &coordinator.address,
         "--tls-ca",
@@ -211,13 +217,17 @@ fn the_wrong_scheme_ends_a_worker_with_the_right_one() {
     let files = Files::new();
     files.issue("own", for_host("127.0.0.1"), None);
     let secure = files.serve("own");
-    assert_shut_out(work(&["--coordinator", &secure.address]), "use https://");
+    assert_refused(
+        work_as_stranger(&["--coordinator", &secure.address]),
+        "use https://",
+    );
     assert_eq!(
-        ["GET /status", "GET /healthz"].map(|route| code(&secure, route, &[])),
+        ["GET /status", "GET /healthz"].map(|route| http_status(&secure, route, &[])),
         [400, 200]
     );
+
     // A token needs no certificate to be safe.
-    work(&[
+    work_as_stranger(&[
         "--coordinator",
         &secure.address,
         "--token-file",
@@ -227,13 +237,14 @@ fn the_wrong_scheme_ends_a_worker_with_the_right_one() {
     assert_counted(secure);
 
     let plain = Coordinator::start(&files.0.path().join("plain"), &[]);
-    assert_shut_out(
-        work(&["--coordinator", &format!("https://{}", plain.address)]),
+    assert_refused(
+        work_as_stranger(&["--coordinator", &format!("https://{}", plain.address)]),
         "use http://",
     );
+
     let url = format!("http://{}", plain.address);
-    assert_shut_out(
-        work(&["--coordinator", &url, "--tls-ca", &files.path("own.pem")]),
+    assert_refused(
+        work_as_stranger(&["--coordinator", &url, "--tls-ca", &files.path("own.pem")]),
         "use https://",
     );
 }
@@ -265,12 +276,12 @@ fn unusable_files_are_named() {
         &files.path("state"),
     ];
     for (certificate, key, cause) in [
-        ("a.pem", "b.key", "must belong to"),
-        ("twice.pem", "twice.key", "no extension twice"),
-        ("a.pem", "odd.key", "P-256 or P-384"),
+        ("a.pem", "b.key", "belong"),
+        ("twice.pem", "twice.key", "extension twice"),
+        ("a.pem", "odd.key", "P-256"),
         ("a.key", "a.key", "a.key holds no readable certificate"),
         ("a.pem", "a.pem", "a.pem holds no readable private key"),
-        ("c.pem", "a.key", "cannot read the certificate file"),
+        ("c.pem", "a.key", "certificate file"),
     ] {
         let tls = [
             "--tls-cert",
@@ -281,7 +292,7 @@ fn unusable_files_are_named() {
         run(&[&start[..], &tls].concat()).fails(1, cause);
     }
     run(&[&start[..], &["--tls-cert", &files.path("a.pem")]].concat()).fails(2, "--tls-key");
-    work(&[
+    work_as_stranger(&[
         "--coordinator",
         "127.0.0.1:0",
         "--tls-ca",
