@@ -27,7 +27,7 @@ pub enum Evidence {
 
 impl Evidence {
     fn read(mut file: File) -> anyhow::Result<Self> {
-        if RowSets::is_in(&mut file) {
+        if RowSets::recognises(&mut file) {
             Ok(Self::RowSets(Box::new(RowSets::read(file)?)))
         } else {
             Ok(Self::Ledger(Box::new(Ledger::read(file)?)))

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::bail;
 use nqueens_coordinator::state_dir::ledger_path;
-use nqueens_ledger::checks::{ONE_WORD, PUBLISHED_VALUE};
+use nqueens_ledger::checks::{PUBLISHED_VALUE, SINGLE_HOST};
 use nqueens_ledger::{Check, CheckOutcome, Count, RunState};
 use nqueens_proto::status::Run;
 use serde::Serialize;
@@ -139,7 +139,7 @@ impl Outcome {
 
 /// Warns of each check that needs attention. If none does, prints one short note for all of them.
 pub fn note_checks(checks: &[Check]) {
-    let [second_host, tie_break] = ONE_WORD;
+    let [second_host, tie_break] = SINGLE_HOST;
     let mut all_are_fine = true;
     for Check {
         name,

@@ -17,7 +17,7 @@ use tokio::time::Instant;
 use crate::config::Config;
 use crate::error::Error;
 use crate::queue::calls::{Idle, JobRequest, Offer};
-use crate::queue::{Poll, Queue};
+use crate::queue::{CheckedRequest, Queue};
 use crate::store::Store;
 
 /// The most commands in one batch, so that a flood of read-only requests cannot delay the replies.
@@ -55,7 +55,7 @@ pub(crate) struct Channels {
 
 /// A request for jobs whose reply waits for a job, a different idle reason, or the deadline.
 struct LongPoll {
-    poll: Poll,
+    poll: CheckedRequest,
     known_reason: Option<Idle>,
     deadline: Instant,
     answer: Answer<Offered>,
@@ -200,7 +200,7 @@ impl Engine {
         }
 
         if changes.runs || changes.jobs || now >= self.next_tick {
-            self.next_tick = now + self.queue.tick();
+            self.next_tick = now + self.queue.max_wait();
             for long_poll in mem::take(&mut self.long_polls) {
                 self.offer(long_poll, now);
                 if self.queue.has_many_writes() {
@@ -224,7 +224,7 @@ impl Engine {
         // The deadline is checked only once a tick, so it is set one tick early.
         let longest_wait = (self.queue.term() / 3).min(MAX_POLL);
         let now = Instant::now();
-        let deadline = now + longest_wait.saturating_sub(self.queue.tick());
+        let deadline = now + longest_wait.saturating_sub(self.queue.max_wait());
         let long_poll = LongPoll {
             poll,
             known_reason,
@@ -255,7 +255,7 @@ impl Engine {
     fn checkpoint(&mut self, dir: PathBuf, answer: Answer<()>) -> Result<(), Error> {
         self.commit()?;
         let copy = self.queue.store().copy_to(&dir);
-        let moved = copy.map(|copy| self.queue.move_to(Arc::new(copy)));
+        let moved = copy.map(|copy| self.queue.switch_store(Arc::new(copy)));
         self.replies.push(reply(answer, moved));
         Ok(())
     }

@@ -257,12 +257,12 @@ impl Handle {
 
     /// Waits until every known worker has been told that all runs have ended, so that the workers can exit.
     /// Times out after the longest delay between a worker's retries.
-    pub async fn dismiss_workers(&self) {
+    pub async fn wait_until_workers_told_done(&self) {
         let Ok(term) = self.call(|queue| Ok(queue.term())).await else {
             return;
         };
         let all_heard = async {
-            while self.call(|queue| Ok(queue.all_heard_done())).await == Ok(false) {
+            while self.call(|queue| Ok(queue.all_workers_told_done())).await == Ok(false) {
                 tokio::time::sleep(Duration::from_millis(5)).await;
             }
         };

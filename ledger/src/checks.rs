@@ -226,14 +226,14 @@ pub fn of_agreement(summary: &Summary) -> Option<Check> {
     })
 }
 
-/// The names of the checks that [`of_one_word`] makes.
-pub const ONE_WORD: [&str; 2] = ["second host", "tie-break"];
+/// The names of the checks that [`of_single_host`] makes.
+pub const SINGLE_HOST: [&str; 2] = ["second host", "tie-break"];
 
 /// Reports the jobs that were counted again but decided by a single host: self-confirmed or tie-broken.
-pub fn of_one_word(summary: &Summary) -> Vec<Check> {
+pub fn of_single_host(summary: &Summary) -> Vec<Check> {
     let mut repeated = 0;
     let mut tie_broken = 0;
-    for (voters, jobs) in &summary.on_one_word {
+    for (voters, jobs) in &summary.decided_by_one_host {
         if voters.differ {
             tie_broken += jobs;
         } else {
@@ -243,7 +243,7 @@ pub fn of_one_word(summary: &Summary) -> Vec<Check> {
     let all = summary.confirmed + repeated + tie_broken;
 
     let second_host = (repeated > 0).then(|| Check {
-        name: ONE_WORD[0].into(),
+        name: SINGLE_HOST[0].into(),
         outcome: CheckOutcome::Skipped,
         summary: if all == repeated {
             "No other machine has checked any job yet.".into()
@@ -258,7 +258,7 @@ pub fn of_one_word(summary: &Summary) -> Vec<Check> {
                 .into(),
     });
     let tie_break = (tie_broken > 0).then(|| Check {
-        name: ONE_WORD[1].into(),
+        name: SINGLE_HOST[1].into(),
         outcome: CheckOutcome::Skipped,
         summary: format!("Counts differed for {tie_broken} of the jobs, and one machine alone decided which is right."),
         detail: format!("one host's word settled {tie_broken} of the conflicts"),

@@ -11,7 +11,7 @@ use crate::error::LedgerError;
 use crate::evidence::Record;
 use crate::model::{Count, RunHeader};
 use crate::reader::{Line, Reader};
-use crate::recount::{Choice, Recount};
+use crate::recount::{Choice, SpotCheck};
 use crate::survey::Survey;
 
 /// A ledger file that has been read through once.
@@ -119,7 +119,7 @@ impl<R: Read + Seek> Ledger<R> {
     }
 
     /// Chooses jobs to count again. The caller counts them, and then calls [`judge`](Self::judge).
-    pub fn choose(&mut self, choice: &Choice) -> Result<Recount, LedgerError> {
+    pub fn choose(&mut self, choice: &Choice) -> Result<SpotCheck, LedgerError> {
         if let Some(job) = choice.jobs.last().filter(|&&job| job >= self.plan.len()) {
             let last = self.plan.len() - 1;
             return Err(LedgerError::Invalid(format!(
@@ -127,7 +127,7 @@ impl<R: Read + Seek> Ledger<R> {
             )));
         }
         if choice.sample == 0 && choice.jobs.is_empty() {
-            return Ok(Recount::default());
+            return Ok(SpotCheck::default());
         }
 
         let hash = self.survey.hash.clone();
@@ -137,11 +137,11 @@ impl<R: Read + Seek> Ledger<R> {
             Ok(_) => None,
             Err(error) => Some(Err(error)),
         });
-        Recount::choose(claims, &hash, choice)
+        SpotCheck::choose(claims, &hash, choice)
     }
 
     /// Says what a recount proves, finished or not. Each wrong count joins the survey's faults.
-    pub fn judge(&mut self, recount: &Recount) -> Check {
+    pub fn judge(&mut self, recount: &SpotCheck) -> Check {
         recount.judge(&mut self.survey, "job", |job| job.to_string())
     }
 

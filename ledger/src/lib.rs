@@ -59,7 +59,7 @@ pub use merge::{Merged, Merger, UnfinishedShards};
 pub use model::{Count, MAX_NAME, RunHeader, RunState, check_audit, check_name, max_count};
 pub use old::{Brief, TIE_BREAK_NAME};
 pub use packed::{PackedRecord, Sources};
-pub use recount::{Choice, Recount};
+pub use recount::{Choice, SpotCheck};
 pub use row_sets::RowSets;
 pub use shard::{InvalidShard, Shard};
 pub use summary::{HostSummary, Losses, Summary};

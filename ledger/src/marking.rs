@@ -35,7 +35,7 @@ impl Subject {
 
     /// Whether a doubt with this subject also covers counts that are made later. A doubt about a kernel,
     /// a version or a job does not, since a fixed program may keep its kernel's name and its version.
-    pub fn is_lasting(&self) -> bool {
+    pub fn covers_later_counts(&self) -> bool {
         matches!(self, Self::Source { host: Some(_), .. } | Self::Name(_))
     }
 }

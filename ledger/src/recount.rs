@@ -29,7 +29,7 @@ pub struct Choice {
 /// Get one from [`Ledger::choose`](crate::Ledger::choose), count the [`jobs_left`](Self::jobs_left), pass
 /// each result to [`take`](Self::take), and then call [`Ledger::judge`](crate::Ledger::judge).
 #[derive(Debug, Default)]
-pub struct Recount {
+pub struct SpotCheck {
     claims: BTreeMap<u64, Claim>,
     /// How many jobs were drawn at random. Only a random sample says anything about the other jobs.
     drawn: usize,
@@ -45,7 +45,7 @@ struct Claim {
     found: Option<Tally>,
 }
 
-impl Recount {
+impl SpotCheck {
     /// Chooses among `lines`, which gives the number, job and value of each undamaged line.
     pub(crate) fn choose(
         lines: impl Iterator<Item = Result<(u64, u64, Tally), LedgerError>>,
@@ -196,7 +196,7 @@ impl Recount {
         Check {
             name: "recount".into(),
             outcome,
-            summary: format!("Recount: {detail}."),
+            summary: format!("SpotCheck: {detail}."),
             detail,
             proves,
         }

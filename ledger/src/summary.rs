@@ -37,7 +37,7 @@ pub struct Summary {
     /// The jobs that are [`Standing::Confirmed`].
     pub confirmed: u64,
     /// The jobs that are [`Standing::SelfConfirmed`] or [`Standing::TieBroken`], grouped by their voters.
-    pub on_one_word: BTreeMap<Voters, u64>,
+    pub decided_by_one_host: BTreeMap<Voters, u64>,
     /// The believed jobs that have a miscount.
     pub replaced: u64,
     /// The hosts that have a miscount. Miscounts that are pardoned, or whose source is already doubted,
@@ -180,10 +180,13 @@ impl Summary {
             Standing::Confirmed => step(&mut self.confirmed, sign),
             Standing::Counted => {}
             Standing::SelfConfirmed | Standing::TieBroken => {
-                let jobs = self.on_one_word.entry(verdict.voters()).or_default();
+                let jobs = self
+                    .decided_by_one_host
+                    .entry(verdict.voters())
+                    .or_default();
                 step(jobs, sign);
                 if *jobs == 0 {
-                    self.on_one_word.remove(&verdict.voters());
+                    self.decided_by_one_host.remove(&verdict.voters());
                 }
             }
         }

@@ -115,7 +115,7 @@ impl Survey {
     fn conclude(&mut self, run: &RunHeader, summary: &Summary) -> Vec<Check> {
         self.counted = summary.counted;
         self.counts = summary.counts;
-        self.confirmed = summary.confirmed + summary.on_one_word.values().sum::<u64>();
+        self.confirmed = summary.confirmed + summary.decided_by_one_host.values().sum::<u64>();
         self.confirmed_by_other_host = summary.confirmed;
         self.solutions = Count(summary.sum);
         self.core_seconds = summary.micros as f64 / 1e6;
@@ -144,7 +144,7 @@ impl Survey {
             }
             all_checks.push(balance);
         }
-        all_checks.extend(checks::of_one_word(summary));
+        all_checks.extend(checks::of_single_host(summary));
 
         if self.faults.total() == 0 {
             self.total = summary.total(run.jobs, &suspects).map(Count);

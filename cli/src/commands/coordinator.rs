@@ -112,7 +112,7 @@ pub fn run(args: Args) -> anyhow::Result<()> {
         fleet.stop().await;
         // Dismiss the workers after a failed or cancelled run too, or they would wait for ever.
         if args.exit_when_done && !stop.is_cancelled() {
-            stop.run_until_cancelled(coordinator.dismiss_workers())
+            stop.run_until_cancelled(coordinator.wait_until_workers_told_done())
                 .await;
         }
 

@@ -15,7 +15,7 @@ pub struct Caller {
 
 /// A lease as its worker knows it.
 #[derive(Default)]
-pub struct LeaseName {
+pub struct LeaseRef {
     pub id: u64,
     pub run: String,
     pub job: u64,
@@ -33,7 +33,7 @@ pub struct JobRequest {
 pub enum Offer {
     /// Leases of one run, with everything that the worker needs to rebuild the run's plan.
     Jobs {
-        leases: Vec<LeaseName>,
+        leases: Vec<LeaseRef>,
         board: Box<Board>,
         method: Method,
         jobs: u64,
@@ -60,7 +60,7 @@ pub enum Idle {
 
 /// How far a worker is with one lease.
 pub struct Progress {
-    pub lease: LeaseName,
+    pub lease: LeaseRef,
     /// Grows while the job is being counted. `None` while the job waits for a thread or to be
     /// reported.
     pub steps: Option<u64>,
@@ -68,7 +68,7 @@ pub struct Progress {
 
 /// A worker's result for one lease, not yet validated.
 pub struct JobResult {
-    pub lease: LeaseName,
+    pub lease: LeaseRef,
     /// `None` if the worker sent something that is not a number.
     pub count: Option<u128>,
     pub balance: Option<u64>,

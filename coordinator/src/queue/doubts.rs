@@ -10,7 +10,7 @@ use super::review::release_barred;
 use super::run::Run;
 use super::runs::Runs;
 use crate::error::Error;
-use crate::report::problems::some_of;
+use crate::report::problems::list_first;
 use crate::store::rows::Rows;
 
 /// The most doubts in one run. The limit keeps a ledger's header short, and judging a count fast.
@@ -80,7 +80,7 @@ fn check_host(run: &Run, fleet: &Fleet, host: &String) -> Result<(), Error> {
     let listed = if seen.is_empty() {
         "none".into()
     } else {
-        some_of(seen.iter().copied(), 100)
+        list_first(seen.iter().copied(), 100)
     };
 
     Err(Error::NotFound(format!(

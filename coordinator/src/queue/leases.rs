@@ -10,7 +10,7 @@ use nqueens_ledger::Voters;
 use nqueens_proto::limits::MAX_HELD;
 use rand::Rng;
 
-use super::calls::{Idle, LeaseName, Offer, Progress};
+use super::calls::{Idle, LeaseRef, Offer, Progress};
 use super::clock::Clock;
 use super::fleet::{Fleet, Worker};
 use super::open::FLAGGED_LAPSES;
@@ -29,7 +29,7 @@ const MIN_STRAGGLER_AGE: Duration = Duration::from_millis(250);
 /// A validated request for jobs. Pass it to [`Queue::lease`](super::Queue::lease) as often as
 /// needed, until there is a job.
 #[derive(Clone, Copy)]
-pub struct Poll {
+pub struct CheckedRequest {
     pub(super) worker: WorkerId,
     pub(super) max_jobs: usize,
     pub(super) sizing: Sizing,
@@ -43,7 +43,7 @@ pub enum Sizing {
     Only(Option<RunKey>),
 }
 
-impl Poll {
+impl CheckedRequest {
     fn max_jobs_of(&self, run: RunKey) -> usize {
         match self.sizing {
             Sizing::Only(sized_for) if sized_for != Some(run) => 1,
@@ -87,7 +87,7 @@ pub fn pick_jobs(
     runs: &Runs,
     fleet: &Fleet,
     clock: Clock,
-    poll: Poll,
+    poll: CheckedRequest,
 ) -> Option<(RunKey, Vec<JobId>)> {
     let worker = &fleet.workers[&poll.worker];
     let held: usize = runs
@@ -224,7 +224,7 @@ pub fn grant(
         };
         tracing::debug!(run = run.row.id, %job, worker = worker.row.source.worker, "job leased");
         run.change_job(rows, job, |open| open.leases.push(lease));
-        leases.push(LeaseName {
+        leases.push(LeaseRef {
             id: lease.id.0,
             run: run.row.id.clone(),
             job: job.0,
@@ -306,7 +306,7 @@ pub fn renew(runs: &mut Runs, held: &[Progress], has_reported: bool, now: Durati
 }
 
 /// The lease that a worker has named, unless it has ended.
-pub fn find_lease<'a>(runs: &'a mut Runs, named: &LeaseName) -> Option<&'a mut Lease> {
+pub fn find_lease<'a>(runs: &'a mut Runs, named: &LeaseRef) -> Option<&'a mut Lease> {
     let key = runs.key_of(&named.run)?;
     runs.get_mut(key)
         .open

@@ -52,10 +52,10 @@ use nqueens_search::{Plan, Symmetric, Tally};
 use rand::rngs::SmallRng;
 use rand::{Rng, SeedableRng};
 
-use self::calls::{Caller, Idle, JobRequest, JobResult, LeaseName, Offer, Progress, Refusal};
+use self::calls::{Caller, Idle, JobRequest, JobResult, LeaseRef, Offer, Progress, Refusal};
 use self::clock::Clock;
 use self::fleet::Fleet;
-pub use self::leases::Poll;
+pub use self::leases::CheckedRequest;
 use self::leases::Sizing;
 pub use self::results::TieBreak;
 use self::run::Run;
@@ -111,7 +111,7 @@ pub struct LedgerState {
 ///   - a worker: [`hello`](Self::hello), then repeatedly [`check_request`](Self::check_request) and
 ///     [`lease`](Self::lease), [`heartbeat`](Self::heartbeat) while it counts, and
 ///     [`report`](Self::report); finally [`leave`](Self::leave). `lease` may be retried with the
-///     same [`Poll`] until there is a job.
+///     same [`CheckedRequest`] until there is a job.
 ///   - an operator, in any order: [`submit`](Self::submit), [`set_audit`](Self::set_audit),
 ///     [`set_budget`](Self::set_budget), [`set_paused`](Self::set_paused),
 ///     [`cancel`](Self::cancel), [`recount`](Self::recount) and [`readmit`](Self::readmit).
@@ -125,7 +125,7 @@ pub struct LedgerState {
 /// # Order of calls
 ///
 /// After [`load`](Self::load), the driver repeats these steps, at least once every
-/// [`tick`](Self::tick):
+/// [`max_wait`](Self::max_wait):
 ///
 /// 1. [`advance`](Self::advance) the time, which expires leases.
 /// 2. Call events and queries, but do not send their replies yet. Stop early if the queue
@@ -203,7 +203,7 @@ impl Queue {
     }
 
     /// The longest that the driver may wait between calls of [`advance`](Self::advance).
-    pub fn tick(&self) -> Duration {
+    pub fn max_wait(&self) -> Duration {
         (self.clock.term / 8).min(Duration::from_millis(250))
     }
 
@@ -267,7 +267,7 @@ impl Queue {
 
     /// Records store damage that was found outside the queue, and returns the error. The next
     /// [`take_writes`](Self::take_writes) fails with that error too.
-    pub fn fail(&mut self, error: Error) -> Error {
+    pub fn report_damage(&mut self, error: Error) -> Error {
         self.rows.fail_batch(error.clone());
         error
     }
@@ -282,7 +282,7 @@ impl Queue {
     }
 
     /// Switches to a copy of the store. No writes may be pending.
-    pub fn move_to(&mut self, store: Arc<Store>) {
+    pub fn switch_store(&mut self, store: Arc<Store>) {
         self.rows.store = store;
         self.changes.runs = true;
     }
@@ -311,7 +311,7 @@ impl Queue {
 
     /// Validates a request for jobs and registers its worker. [`lease`](Self::lease) answers the
     /// request.
-    pub fn check_request(&mut self, request: JobRequest) -> Result<Poll, Error> {
+    pub fn check_request(&mut self, request: JobRequest) -> Result<CheckedRequest, Error> {
         let JobRequest {
             caller,
             max_jobs,
@@ -329,7 +329,7 @@ impl Queue {
         };
 
         let worker = self.fleet.record_call(caller, self.clock.now)?;
-        Ok(Poll {
+        Ok(CheckedRequest {
             worker,
             max_jobs,
             sizing,
@@ -337,7 +337,7 @@ impl Queue {
     }
 
     /// Leases jobs to the worker, or says why it gets none.
-    pub fn lease(&mut self, poll: Poll) -> Result<Offer, Error> {
+    pub fn lease(&mut self, poll: CheckedRequest) -> Result<Offer, Error> {
         let id = poll.worker;
         if !self.fleet.workers.contains_key(&id) {
             // The worker left while its request was waiting for a job.
@@ -412,7 +412,7 @@ impl Queue {
 
     /// Whether the worker should keep counting this job. After the lease has ended, the result is
     /// still useful if it would be the job's first count and no doubt would cover it.
-    fn wants_result(&mut self, id: WorkerId, lease: &LeaseName) -> bool {
+    fn wants_result(&mut self, id: WorkerId, lease: &LeaseRef) -> bool {
         if leases::find_lease(&mut self.runs, lease).is_some() {
             return true;
         }
@@ -819,7 +819,7 @@ impl Queue {
 
     /// Whether every worker is silent, or has been told that all runs have ended or spent their
     /// budgets.
-    pub fn all_heard_done(&self) -> bool {
+    pub fn all_workers_told_done(&self) -> bool {
         let Clock { now, term, .. } = self.clock;
         self.fleet
             .workers

@@ -6,7 +6,7 @@ use std::time::Duration;
 use nqueens_ledger::{JobCount, Marks, Record, RunHeader, Source, Standing};
 use nqueens_search::Tally;
 
-use super::calls::{JobResult, LeaseName};
+use super::calls::{JobResult, LeaseRef};
 use super::clock::Clock;
 use super::fleet::{Fleet, Worker};
 use super::leases::check_version;
@@ -25,7 +25,7 @@ const MAX_COUNTS: usize = 64;
 
 /// Returns the lease's run if it accepts this worker's result for the job, or else the reason why
 /// not. The lease need not be current.
-pub fn check_lease(runs: &Runs, worker: &Worker, lease: &LeaseName) -> Result<RunKey, String> {
+pub fn check_lease(runs: &Runs, worker: &Worker, lease: &LeaseRef) -> Result<RunKey, String> {
     let Some(run) = runs.key_of(&lease.run).map(|key| runs.get(key)) else {
         return Err(
             "this coordinator has no such run: it may have another state directory now".into(),

@@ -212,7 +212,7 @@ fn update_single_host_jobs(run: &mut Run, fleet: &Fleet) -> bool {
     }
 
     let is_idle = run.open.extra_counts == 0 && run.row.pending == Pending::default();
-    let mut single_host_voters = run.row.summary.on_one_word.keys();
+    let mut single_host_voters = run.row.summary.decided_by_one_host.keys();
     let reopens = is_idle && single_host_voters.any(|voters| fleet.has_host_for(run, voters));
     if reopens {
         tracing::info!(

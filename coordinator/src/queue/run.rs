@@ -382,7 +382,7 @@ impl Run {
         }
 
         found.extend(checks::of_agreement(summary));
-        found.extend(checks::of_one_word(summary));
+        found.extend(checks::of_single_host(summary));
         found
     }
 

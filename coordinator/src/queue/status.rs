@@ -19,7 +19,7 @@ use super::runs::Runs;
 use super::sweep;
 use super::trust::Bar;
 use crate::report::forecast::{Outlook, Pace};
-use crate::report::waiting::{self, Work};
+use crate::report::waiting::{self, RunFacts};
 use crate::report::{board_summary, problems};
 use crate::store::ids::{JobId, WorkerId};
 use crate::store::stored::{Need, Reason, State};
@@ -129,7 +129,7 @@ impl View<'_> {
             stopped_by_budget: run.is_stopped_by_budget(),
             audits: Audits {
                 share: run.policy.audit,
-                confirmed: summary.confirmed + summary.on_one_word.values().sum::<u64>(),
+                confirmed: summary.confirmed + summary.decided_by_one_host.values().sum::<u64>(),
                 open: summary.audits_due + run.open.count(Reason::OtherHost),
             },
             confirmed_by_other_host: summary.confirmed,
@@ -163,8 +163,8 @@ impl View<'_> {
     }
 
     /// What the run is doing, from which the status words its activity.
-    fn work(&self, run: &Run) -> Work {
-        Work {
+    fn work(&self, run: &Run) -> RunFacts {
+        RunFacts {
             has_worker: self.working_on(run).next().is_some(),
             has_tie_break: self.has_tie_break(run),
             is_reviewing: run.row.pending.sweep.is_some() || run.importing.is_some(),
@@ -379,7 +379,7 @@ fn own_problems(run: &Run) -> Vec<Problem> {
     let mut found = Vec::new();
     found.extend(problems::miscounts(&name, by_balance.chain(old).collect()));
     if let Some((job, (_, cause))) = run.failed_tie_breaks.first_key_value() {
-        found.push(problems::unsettled(&name, job.0, cause));
+        found.push(problems::failed_tie_break(&name, job.0, cause));
     }
     found
 }

@@ -49,7 +49,9 @@ pub fn suspects(
 /// Which jobs a worker may not take, because of a lasting doubt about it or because its host is
 /// suspect.
 pub fn bar(policy: &Policy, suspects: &Suspects, worker: &Source, method: Method) -> Bar {
-    let mut lasting = policy.open_doubts().filter(|(_, about)| about.is_lasting());
+    let mut lasting = policy
+        .open_doubts()
+        .filter(|(_, about)| about.covers_later_counts());
     if lasting.any(|(_, about)| about.includes_source(&worker.clone().for_method(method))) {
         return Bar::All;
     }
@@ -117,7 +119,7 @@ pub fn may_take(need: &Need, host: &str, bar: Bar, is_alone: bool) -> bool {
 pub fn earlier_doubts(policy: &Policy, job: u64, source: &Source) -> BTreeSet<u64> {
     policy
         .open_doubts()
-        .filter(|(_, about)| !about.is_lasting() && about.includes(job, source))
+        .filter(|(_, about)| !about.covers_later_counts() && about.includes(job, source))
         .map(|(id, _)| id)
         .collect()
 }

@@ -37,7 +37,7 @@ pub fn miscounts(run: &str, found: Vec<(u64, &String)>) -> Option<Problem> {
     }
 
     let count = plural(found.len() as u64, "wrong count");
-    let which = some_of(
+    let which = list_first(
         found.iter().map(|(job, by)| format!("job {job} by {by}")),
         MOST_LISTED,
     );
@@ -72,7 +72,7 @@ pub fn undecided(run: &str, job: u64) -> String {
 }
 
 /// The problem of a tie-break that the coordinator has failed to count.
-pub fn unsettled(run: &str, job: u64, cause: &str) -> Problem {
+pub fn failed_tie_break(run: &str, job: u64, cause: &str) -> Problem {
     let advice = "The coordinator keeps trying. Check its machine and its program, or move the run to another machine.";
     serious(
         format!(
@@ -254,7 +254,7 @@ fn other_shut_out_names(status: &Status) -> Option<Problem> {
         return None;
     }
 
-    let names = some_of(others.iter().map(|name| shortened(name)), MOST_LISTED);
+    let names = list_first(others.iter().map(|name| shortened(name)), MOST_LISTED);
     Some(serious(
         format!("Shut out for a wrong count: {names}."),
         "These get no more jobs. Check the hardware, then run `nqueens readmit HOST`.",
@@ -339,7 +339,7 @@ fn troubled_workers(workers: &[Worker]) -> Vec<Problem> {
         let count = plural(troubled.len() as u64, "worker");
         let verb = if troubled.len() == 1 { "has" } else { "have" };
         let labels = troubled.iter().map(|worker| label_among(worker, workers));
-        let names = some_of(labels, MOST_LISTED);
+        let names = list_first(labels, MOST_LISTED);
         problems.push(minor(format!("{count} {verb} {symptom}: {names}."), advice));
     }
     problems
@@ -372,7 +372,7 @@ pub fn plural(count: u64, noun: &str) -> String {
 }
 
 /// The first `limit` items, and how many more there are.
-pub fn some_of(mut items: impl Iterator<Item = impl Display>, limit: usize) -> String {
+pub fn list_first(mut items: impl Iterator<Item = impl Display>, limit: usize) -> String {
     let shown = Vec::from_iter(items.by_ref().take(limit).map(|item| item.to_string())).join(", ");
     match items.count() {
         0 => shown,

@@ -7,7 +7,7 @@ use super::problems::plural;
 
 /// The facts about a run that these sentences need, and that its status lacks.
 #[derive(Clone, Copy, Default)]
-pub struct Work {
+pub struct RunFacts {
     /// Whether a healthy worker holds any of the run's jobs.
     pub has_worker: bool,
     /// Whether the coordinator itself is counting a job to decide a conflict.
@@ -25,7 +25,7 @@ pub struct Work {
 }
 
 /// A few words on what the run is doing, or `None` unless it is running.
-pub fn activity(run: &Run, work: Work) -> Option<&'static str> {
+pub fn activity(run: &Run, work: RunFacts) -> Option<&'static str> {
     if run.state != RunState::Running {
         return None;
     }
@@ -54,7 +54,7 @@ pub fn activity(run: &Run, work: Work) -> Option<&'static str> {
 }
 
 /// The further counts that an unfinished run needs, each with its reason.
-pub fn waits_for(run: &Run, work: Work) -> Vec<String> {
+pub fn waits_for(run: &Run, work: RunFacts) -> Vec<String> {
     if !run.state.is_open() {
         return Vec::new();
     }

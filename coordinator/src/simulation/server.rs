@@ -142,7 +142,7 @@ impl World {
             planted::fail_after(self.rng.random_range(0..12));
         }
         let outcome = work(&mut self.server);
-        let has_failed = planted::take_back();
+        let has_failed = planted::cancel_fault();
         assert_eq!(
             outcome.is_err(),
             has_failed,

@@ -36,7 +36,7 @@ pub async fn find(dir: &Path, by_address: Remote) -> Result<Holder, Failure> {
     }
 
     match (HolderFile::read(dir), is_locked(dir)) {
-        (Some(holder), true) => Ok(Holder::Live(by_address.meant_for(holder.id))),
+        (Some(holder), true) => Ok(Holder::Live(by_address.only_for_holder(holder.id))),
         (None, true) => Err(Failure::Unreachable(format!(
             "{} is in use by a process that cannot be reached: one that is starting or stopping, an import, \
              or the `count` of another user or host",
@@ -44,7 +44,7 @@ pub async fn find(dir: &Path, by_address: Remote) -> Result<Holder, Failure> {
         ))),
         // Some shared file systems show no locks across hosts, so try calling the holder.
         (Some(holder), false) if holder.is_from_other_host => {
-            let remote = by_address.meant_for(holder.id);
+            let remote = by_address.only_for_holder(holder.id);
             if answers(&remote).await {
                 Ok(Holder::Live(remote))
             } else {

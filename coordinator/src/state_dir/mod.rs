@@ -106,7 +106,7 @@ impl Directory {
 
     /// Writes the format version, once the store exists. From then on an empty store counts as damaged, and
     /// older programs refuse the directory.
-    pub fn mark_as_made(&mut self) -> io::Result<()> {
+    pub fn write_format_version(&mut self) -> io::Result<()> {
         // Write in place: replacing the file would lose the lock.
         self.format
             .write_all_at(format!("{FORMAT_PREFIX}{FORMAT_VERSION}\n").as_bytes(), 0)?;

@@ -106,7 +106,7 @@ impl Disk {
         disk.commit(Batch::new())?;
         sync_directories(&store).map_err(|error| io_error(dir, error))?;
         disk.directory
-            .mark_as_made()
+            .write_format_version()
             .map_err(|error| io_error(dir, error))?;
         Ok(disk)
     }

@@ -67,7 +67,7 @@ impl Store {
     }
 
     /// The state directory, if this process may write to it.
-    pub fn own_dir(&self) -> Option<&Path> {
+    pub fn writable_dir(&self) -> Option<&Path> {
         match self {
             Self::Disk(disk) if !disk.is_copy() => Some(disk.dir()),
             _ => None,

@@ -18,7 +18,7 @@ pub(crate) fn fail_after(uses: u32) {
 }
 
 /// Cancels the planted fault, and returns whether it has already made an operation fail.
-pub(crate) fn take_back() -> bool {
+pub(crate) fn cancel_fault() -> bool {
     USES_LEFT.set(None);
     HAS_FAILED.take()
 }

@@ -101,7 +101,7 @@ advice: "The run has no fresh backup. Fix the disk, or make a backup with `nquee
     ) -> Result<(), Error> {
         let mut counts_at_start = self.counts_at_start.lock().await;
         let states = handle.call(|queue| {
-            let dir = queue.store().own_dir();
+            let dir = queue.store().writable_dir();
             Ok(dir.map(|dir| (dir.to_owned(), queue.ledger_states())))
         });
         let Some((dir, runs)) = states.await? else {
@@ -207,7 +207,11 @@ async fn write(
 
     // An error of the store comes wrapped in an `io::Error`.
     match error.downcast::<Error>() {
-        Ok(store_error) => handle.call(|queue| Err(queue.fail(store_error))).await,
+        Ok(store_error) => {
+            handle
+                .call(|queue| Err(queue.report_damage(store_error)))
+                .await
+        }
         Err(file_error) => Ok(Err(file_error)),
     }
 }

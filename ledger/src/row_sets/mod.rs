@@ -18,7 +18,7 @@ use crate::cell::hash_of;
 use crate::checks::{self, Check};
 use crate::error::LedgerError;
 use crate::fault::{FaultKind, MAX_NAMED};
-use crate::recount::{Choice, Recount};
+use crate::recount::{Choice, SpotCheck};
 use crate::survey::Survey;
 
 /// A file of pnqueens that has been read through once. Its methods work as those of [`Ledger`](crate::Ledger).
@@ -31,7 +31,7 @@ pub struct RowSets<R> {
 
 impl<R: Read + Seek> RowSets<R> {
     /// Whether the file names pnqueens' columns near its top.
-    pub fn is_in(input: &mut R) -> bool {
+    pub fn recognises(input: &mut R) -> bool {
         input.rewind().is_ok() && !matches!(Reader::open(input), Ok(None) | Err(LedgerError::Io(_)))
     }
 
@@ -90,18 +90,18 @@ impl<R: Read + Seek> RowSets<R> {
     }
 
     /// Draws row sets to count again. Each id is a mask for [`Board::with_white_rows`].
-    pub fn choose(&mut self, choice: &Choice) -> Result<Recount, LedgerError> {
+    pub fn choose(&mut self, choice: &Choice) -> Result<SpotCheck, LedgerError> {
         if choice.sample == 0 && choice.jobs.is_empty() {
-            return Ok(Recount::default());
+            return Ok(SpotCheck::default());
         }
         let n = self.board.n();
         let jobs =
             lines(&mut self.input)?.filter_map(|line| line.map(|line| claim(n, line)).transpose());
-        Recount::choose(jobs, &self.survey.hash, choice)
+        SpotCheck::choose(jobs, &self.survey.hash, choice)
     }
 
     /// Adds a fault for each line that the recount has found wrong, and says what it proves.
-    pub fn judge(&mut self, recount: &Recount) -> Check {
+    pub fn judge(&mut self, recount: &SpotCheck) -> Check {
         recount.judge(&mut self.survey, "row set", |mask| format!("{mask:08x}"))
     }
 }

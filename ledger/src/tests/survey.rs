@@ -62,7 +62,7 @@ fn a_count_that_only_its_own_host_confirmed_is_said_to_be_so() {
     let ledger = read(csv(&(run, entries))).unwrap();
 
     let check = ledger.check().pop().unwrap();
-    assert_eq!(check.name, checks::ONE_WORD[0]);
+    assert_eq!(check.name, checks::SINGLE_HOST[0]);
     assert!(check.detail.contains("1 of 2"), "{check:?}");
     assert_eq!(ledger.survey().total, Some(Count(724)));
 }

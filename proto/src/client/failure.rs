@@ -41,7 +41,7 @@ impl Failure {
                 Some(DialError::Permanent(why)) if why == WRONG_TOKEN && is_from_state_dir => {
                     Self::denied(
                         remote,
-                        "the one that answers there does not hold this state directory, or the token is wrong",
+                        "the process at that address does not hold this state directory, or the token is wrong",
                     )
                 }
                 Some(DialError::Permanent(why)) => Self::denied(remote, why),

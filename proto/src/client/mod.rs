@@ -111,7 +111,7 @@ impl Remote {
     }
 
     /// Adds [`HOLDER_HEADER`] to every request, so that only the process with this id answers.
-    pub fn meant_for(mut self, holder: HeaderValue) -> Self {
+    pub fn only_for_holder(mut self, holder: HeaderValue) -> Self {
         self.headers.insert(HOLDER_HEADER, holder);
         self
     }

@@ -318,7 +318,7 @@ impl Local<'_> {
             return Ok(self.coordinator.close().await?);
         };
         if self.args.listen.is_given() {
-            stop.run_until_cancelled(self.coordinator.dismiss_workers())
+            stop.run_until_cancelled(self.coordinator.wait_until_workers_told_done())
                 .await;
         } else if !stop.is_cancelled() {
             return Ok(server.finish().await?);
@@ -333,5 +333,5 @@ fn may_be_reopened(run: &Run) -> bool {
         && run
             .checks
             .iter()
-            .any(|check| checks::ONE_WORD.contains(&check.name.as_str()))
+            .any(|check| checks::SINGLE_HOST.contains(&check.name.as_str()))
 }

@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, Write};
 use std::path::PathBuf;
 
-use nqueens_ledger::Recount;
+use nqueens_ledger::SpotCheck;
 use nqueens_search::{Plan, Tally};
 use sha2::{Digest, Sha256};
 
@@ -23,7 +23,7 @@ pub struct Journal {
 
 impl Journal {
     /// Opens the journal of this plan, kernel, program and choice of jobs, and gives its counts to `recount`.
-    pub fn resume(plan: &Plan, kernel: &str, recount: &mut Recount) -> io::Result<Self> {
+    pub fn resume(plan: &Plan, kernel: &str, recount: &mut SpotCheck) -> io::Result<Self> {
         let home = user_counts::home().ok_or_else(|| io::Error::other(user_counts::NO_HOME))?;
         let board = plan.board();
         let program = env!("VERSION_AND_COMMIT");

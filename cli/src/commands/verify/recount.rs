@@ -2,7 +2,7 @@
 
 use std::io;
 
-use nqueens_ledger::{Recount, Survey};
+use nqueens_ledger::{SpotCheck, Survey};
 use nqueens_search::{Control, Plan};
 
 use super::journal::Journal;
@@ -12,7 +12,7 @@ use crate::term::{logging, text};
 
 /// Counts the jobs that are left, until `control` is stopped. `survey` has the time that the run took.
 pub fn count(
-    recount: &mut Recount,
+    recount: &mut SpotCheck,
     plan: &Plan,
     counters: &mut Counters,
     survey: &Survey,

@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::io::{self, Write};
 
-use nqueens_ledger::{ByColour, Check, Count, HostWork, Ledger, Recount, Survey};
+use nqueens_ledger::{ByColour, Check, Count, HostWork, Ledger, SpotCheck, Survey};
 use serde::Serialize;
 
 use super::hosts;
@@ -46,7 +46,7 @@ pub struct Recounted {
 
 impl Recounted {
     pub fn new(
-        recount: &Recount,
+        recount: &SpotCheck,
         seed: Option<String>,
         host: Option<String>,
         kernel: String,

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{self, Write};
 
 use anyhow::Context;
-use nqueens_ledger::{ByColour, Check, Choice, Count, Recount, RowSets, Survey};
+use nqueens_ledger::{ByColour, Check, Choice, Count, RowSets, SpotCheck, Survey};
 use nqueens_search::{Board, Control, Kernel, Method, Plan, Tally};
 use serde::Serialize;
 
@@ -90,7 +90,7 @@ pub fn run(args: &Args, mut file: RowSets<File>, choice: &Choice) -> anyhow::Res
 }
 
 /// Counts each row set as `count --white-rows` would. Returns the kernel that it used.
-fn count(args: &Args, full: &Board, recount: &mut Recount) -> anyhow::Result<Kernel> {
+fn count(args: &Args, full: &Board, recount: &mut SpotCheck) -> anyhow::Result<Kernel> {
     let pool = args.machine.pool(Method::Join)?;
     let masks = recount.jobs_left();
     let mut progress = Progress::new();

@@ -206,8 +206,15 @@ fn a_late_result_that_differs_takes_the_total_away_until_a_value_wins() {
 
 /// How many conflicts a single host has decided.
 fn tie_broken_jobs(rig: &Rig) -> u64 {
-    let on_one_word = &rig.queue.runs.find("").unwrap().row.summary.on_one_word;
-    on_one_word
+    let decided_by_one_host = &rig
+        .queue
+        .runs
+        .find("")
+        .unwrap()
+        .row
+        .summary
+        .decided_by_one_host;
+    decided_by_one_host
         .iter()
         .filter(|(voters, _)| voters.differ)
         .map(|(_, jobs)| jobs)

@@ -102,7 +102,7 @@ fn a_migration_that_fails_at_any_step_is_done_again() {
         let store = Arc::new(Store::open(copy.path()).unwrap());
         planted::fail_after(steps);
         drop(Queue::load(store, &Config::default(), Duration::ZERO, 0));
-        let has_failed = planted::take_back();
+        let has_failed = planted::cancel_fault();
         assert_eq!(
             without_doubt_ids(&migrated(copy.path())),
             without_doubt_ids(&expected),

@@ -191,9 +191,9 @@ fn the_coordinator_knows_who_has_yet_to_hear_that_all_is_done() {
 
     rig.restart();
     rig.leave(&a2);
-    assert!(!rig.queue.all_heard_done());
+    assert!(!rig.queue.all_workers_told_done());
     assert_eq!(rig.idle_reason(&b), IdleReason::Done);
-    assert!(rig.queue.all_heard_done());
+    assert!(rig.queue.all_workers_told_done());
 }
 
 #[test]

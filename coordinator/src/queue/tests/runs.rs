@@ -210,7 +210,7 @@ fn no_run_is_made_from_a_failed_read_of_the_next_key() {
     crate::store::planted::fail_after(0);
     let refused = rig.queue.submit(&wanted, &wanted.plan().unwrap());
     assert!(
-        crate::store::planted::take_back() && refused.is_err(),
+        crate::store::planted::cancel_fault() && refused.is_err(),
         "{refused:?}"
     );
 }

@@ -85,7 +85,7 @@ impl Certificate {
         if read.cert != self.current().cert {
             *self.current.write().expect("no holder panics") = Arc::new(read);
             tracing::info!(
-                "took up the new certificate in {}",
+                "loaded the new certificate in {}",
                 self.files.certificate.display()
             );
         }

@@ -157,7 +157,7 @@ impl Refusal {
     fn message(self) -> &'static str {
         match self {
             Self::OtherProtocol => "this call is of another protocol",
-            Self::OtherHolder => "the one that answers there does not hold this state directory",
+            Self::OtherHolder => "the process at that address does not hold this state directory",
             Self::NoToken => "a token is needed; give it with --token-file or NQUEENS_TOKEN",
             Self::WrongToken => {
                 "the token is wrong; give the coordinator's with --token-file or NQUEENS_TOKEN"

@@ -9,7 +9,7 @@ use tokio::sync::oneshot;
 use crate::engine::{Command, Offered};
 use crate::error::Error;
 use crate::queue::Queue;
-use crate::queue::calls::{Caller, Idle, JobRequest, JobResult, LeaseName, Offer, Progress};
+use crate::queue::calls::{Caller, Idle, JobRequest, JobResult, LeaseRef, Offer, Progress};
 
 /// Each of the queue's reasons for having no job, with its value in the protocol.
 const IDLE_REASONS: [(Idle, IdleReason); 7] = [
@@ -117,7 +117,7 @@ pub fn lease_response((offer, term): Offered) -> rpc::LeaseJobsResponse {
             });
             response.leases = leases
                 .into_iter()
-                .map(|LeaseName { id, run, job }| rpc::Lease { id, run, job })
+                .map(|LeaseRef { id, run, job }| rpc::Lease { id, run, job })
                 .collect();
         }
         Offer::Idle(idle) => {
@@ -159,9 +159,9 @@ fn caller(worker: Option<rpc::Worker>) -> Caller {
     }
 }
 
-fn lease_name(lease: Option<rpc::Lease>) -> LeaseName {
+fn lease_name(lease: Option<rpc::Lease>) -> LeaseRef {
     lease
-        .map(|rpc::Lease { id, run, job }| LeaseName { id, run, job })
+        .map(|rpc::Lease { id, run, job }| LeaseRef { id, run, job })
         .unwrap_or_default()
 }
 
