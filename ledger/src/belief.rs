@@ -1,11 +1,11 @@
-//! Decides which of a job's counts is believed.
+//! Decides which counts are believed, and whether a run has a total.
 //!
 //! The queue, `import`, `merge` and `verify` all get from evidence to a total in three steps.
 //! Each step depends on the evidence alone: not on its order, nor on who is connected.
 //!
-//! 1. [`Policy::mark`](crate::Policy::mark) marks the counts that are doubted or audited.
-//! 2. [`Record::verdict`], in this file, lets the counts that are not doubted *vote*.
-//! 3. A [`Summary`](crate::Summary) adds up the verdicts, and names the suspect hosts.
+//! 1. [`Policy::mark`] marks the counts that are doubted or audited.
+//! 2. [`Record::verdict`] lets the counts that are not doubted *vote*.
+//! 3. [`Summary::suspects`] and [`Summary::total`] judge the sum of the verdicts.
 //!
 //! A count's *value* is its [`Tally`]. A *deciding* count is a tie-break, or a count that arrived
 //! when the job's counts already differed. In these examples, `a7` means that host `a` counted 7:
@@ -27,7 +27,96 @@ use std::collections::BTreeSet;
 use nqueens_search::Tally;
 use serde::{Deserialize, Serialize};
 
-use crate::evidence::{JobCount, Marks, Record};
+use crate::cell::hash_of;
+use crate::evidence::{JobCount, Marks, Policy, Record, Source, Subject};
+use crate::summary::{Losses, Summary};
+
+impl Subject {
+    /// Whether the subject includes a count of `job` that `source` made.
+    pub fn includes(&self, job: u64, source: &Source) -> bool {
+        match self {
+            Self::Jobs(jobs) => jobs.contains(&job),
+            _ => self.includes_source(source),
+        }
+    }
+
+    /// Whether the subject includes every count that `source` made, of any job.
+    pub fn includes_source(&self, source: &Source) -> bool {
+        match self {
+            Self::Source {
+                host,
+                kernel,
+                program_version,
+            } => {
+                host.as_ref().is_none_or(|host| *host == source.host)
+                    && kernel
+                        .as_ref()
+                        .is_none_or(|kernel| *kernel == source.kernel)
+                    && program_version
+                        .as_ref()
+                        .is_none_or(|version| *version == source.program_version)
+            }
+            Self::Name(name) => *name == source.worker,
+            Self::Jobs(_) | Self::Miscount { .. } => false,
+        }
+    }
+
+    /// Whether a doubt with this subject also covers counts that are made later. A doubt about a kernel,
+    /// a version or a job does not, since a fixed program may keep its kernel's name and its version.
+    pub fn covers_later_counts(&self) -> bool {
+        matches!(self, Self::Source { host: Some(_), .. } | Self::Name(_))
+    }
+}
+
+impl Policy {
+    /// Sets the [derived](Marks::DERIVED) marks of a job's counts. Call this before
+    /// [`Record::verdict`], and again whenever the record or the policy changes.
+    pub fn mark(&self, plan_hash: u128, job: u64, record: &mut Record) {
+        let is_sampled = self.audit > 0.0 && audit_draw(plan_hash, job) < self.audit;
+
+        for count in &mut record.0 {
+            let is_doubted = self.doubts_covering(job, count).next().is_some();
+            let has_doubted_source = self
+                .doubts_covering(job, count)
+                .any(|subject| subject.includes_source(&count.source));
+            let is_audited = self.needs_audit(count.marks, is_sampled);
+
+            count.marks.set(Marks::DOUBTED, is_doubted);
+            count.marks.set(Marks::SOURCE_DOUBTED, has_doubted_source);
+            count.marks.set(Marks::AUDITED, is_audited);
+        }
+    }
+
+    /// The subjects of the open doubts that cover `count`. A count is exempt from the doubts that it
+    /// lists as [`after`](JobCount::after).
+    fn doubts_covering(&self, job: u64, count: &JobCount) -> impl Iterator<Item = &Subject> {
+        self.open_doubts()
+            .filter(|(id, _)| !count.after.contains(id))
+            .map(|(_, subject)| subject)
+            .filter(move |subject| subject.includes(job, &count.source))
+    }
+
+    /// Whether a count with these marks needs a second count. `is_sampled` says that its job is in the
+    /// audit share.
+    fn needs_audit(&self, marks: Marks, is_sampled: bool) -> bool {
+        let audits_every_job = self.audit >= 1.0;
+        let sample_applies = self.audits_old_counts || !marks.contains(Marks::OLD);
+        let checks_new_host = self.audit > 0.0 && marks.contains(Marks::FIRST);
+        let chosen_by_old_release = marks.contains(Marks::DUE);
+
+        audits_every_job
+            || (is_sampled && sample_applies)
+            || checks_new_host
+            || chosen_by_old_release
+    }
+}
+
+/// A pseudo-random number in `0.0..1.0`, which is the same for a job in every run of the plan. Audits
+/// look for faulty machines and not for cheats, so a predictable choice does no harm.
+fn audit_draw(plan_hash: u128, job: u64) -> f64 {
+    let top_32_bits = hash_of(&plan_hash.to_be_bytes(), job.into()) >> 96;
+    top_32_bits as f64 / 2f64.powi(32)
+}
 
 /// The result of the vote among a job's counts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -223,5 +312,57 @@ impl<'a> Verdict<'a> {
             voters.differ |= vote.tally != self.shown.tally;
         }
         voters
+    }
+}
+
+impl Summary {
+    /// The hosts that have miscounted, in this run or in another.
+    pub fn suspects(&self, policy: &Policy, plan_jobs: u64) -> BTreeSet<String> {
+        let mut suspects: BTreeSet<String> = self.own_suspects(plan_jobs).cloned().collect();
+        for (_, subject) in policy.open_doubts() {
+            if let Subject::Miscount { host, .. } = subject {
+                suspects.insert(host.clone());
+            }
+        }
+        suspects
+    }
+
+    /// The hosts that are suspect because of a miscount in this run.
+    pub fn own_suspects(&self, plan_jobs: u64) -> impl Iterator<Item = &String> {
+        self.losers
+            .iter()
+            .filter(move |(_, losses)| !self.is_cleared_by_balance(losses, plan_jobs))
+            .map(|(host, _)| host)
+    }
+
+    /// Whether the balance found a host's only miscount, and that class now sums to 0. Further
+    /// miscounts would have shown in the balance too, so the host is not suspect.
+    fn is_cleared_by_balance(&self, losses: &Losses, plan_jobs: u64) -> bool {
+        let mut classes = losses.found_by_balance.values();
+        losses.jobs == 1
+            && self.counted == plan_jobs
+            && classes.any(|&class| self.balances[class as usize] == 0)
+    }
+
+    /// How many jobs rest on this host alone.
+    pub fn resting_on(&self, host: &str) -> u64 {
+        self.hosts.get(host).map_or(0, |host| host.alone)
+    }
+
+    /// Whether exactly `jobs` jobs are counted, each has a believed value, and none rests on a suspect alone.
+    pub fn believes(&self, jobs: u64, suspects: &BTreeSet<String>) -> bool {
+        self.counted == jobs
+            && self.doubted + self.audits_due + self.conflicts == 0
+            && suspects.iter().all(|host| self.resting_on(host) == 0)
+    }
+
+    /// Whether every class of jobs sums to 0.
+    pub fn is_balanced(&self) -> bool {
+        self.balances.iter().all(|&sum| sum == 0)
+    }
+
+    /// The total of a plan of this many jobs, if the evidence gives one.
+    pub fn total(&self, plan_jobs: u64, suspects: &BTreeSet<String>) -> Option<u128> {
+        (self.believes(plan_jobs, suspects) && self.is_balanced()).then_some(self.sum)
     }
 }

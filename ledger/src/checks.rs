@@ -261,7 +261,7 @@ pub fn of_single_host(summary: &Summary) -> Vec<Check> {
         name: SINGLE_HOST[1].into(),
         outcome: CheckOutcome::Skipped,
         summary: format!("Counts differed for {tie_broken} of the jobs, and one machine alone decided which is right."),
-        detail: format!("one host's word settled {tie_broken} of the conflicts"),
+        detail: format!("a single host decided {tie_broken} of the conflicts"),
         proves: "If that host is the faulty one, the wrong count won. A further host that joins counts them again.".into(),
     });
     second_host.into_iter().chain(tie_break).collect()

@@ -9,7 +9,7 @@
 //! | modules | job |
 //! | --- | --- |
 //! | `evidence` | the counts and doubts that a run keeps. Start here. |
-//! | `marking`, `belief`, `summary` | the three steps from evidence to a total. Read `belief` first. |
+//! | `belief`, `summary` | the rules that lead from evidence to a total, and the running sums that they judge |
 //! | `model`, `shard` | a run's header, and the part of the plan that it counts |
 //! | `old`, `packed` | evidence as releases before 0.3.0 stored it, and as a store holds it now |
 //! | `header`, `doubt_text`, `line`, `cell` | the file format |
@@ -30,7 +30,6 @@ mod fault;
 mod header;
 mod ledger;
 mod line;
-mod marking;
 mod merge;
 mod model;
 mod old;

@@ -1,11 +1,11 @@
-//! Step 3 of [`belief`](crate::belief): adds up the verdicts, and says whether the sum is the total.
+//! Adds up the verdicts of a run's jobs. [`belief`](crate::belief) has the rules that judge these sums.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
 use crate::belief::{Standing, Verdict, Voters};
-use crate::evidence::{JobCount, Marks, Policy, Subject};
+use crate::evidence::{JobCount, Marks};
 
 /// Running sums over the verdicts of a run's jobs.
 ///
@@ -79,56 +79,6 @@ impl Summary {
             balances: vec![0; classes as usize],
             ..Self::default()
         }
-    }
-
-    /// The hosts that have miscounted, in this run or in another.
-    pub fn suspects(&self, policy: &Policy, plan_jobs: u64) -> BTreeSet<String> {
-        let mut suspects: BTreeSet<String> = self.own_suspects(plan_jobs).cloned().collect();
-        for (_, subject) in policy.open_doubts() {
-            if let Subject::Miscount { host, .. } = subject {
-                suspects.insert(host.clone());
-            }
-        }
-        suspects
-    }
-
-    /// The hosts that are suspect because of a miscount in this run.
-    pub fn own_suspects(&self, plan_jobs: u64) -> impl Iterator<Item = &String> {
-        self.losers
-            .iter()
-            .filter(move |(_, losses)| !self.is_cleared_by_balance(losses, plan_jobs))
-            .map(|(host, _)| host)
-    }
-
-    /// Whether the balance found a host's only miscount, and that class now sums to 0. Further
-    /// miscounts would have shown in the balance too, so the host is not suspect.
-    fn is_cleared_by_balance(&self, losses: &Losses, plan_jobs: u64) -> bool {
-        let mut classes = losses.found_by_balance.values();
-        losses.jobs == 1
-            && self.counted == plan_jobs
-            && classes.any(|&class| self.balances[class as usize] == 0)
-    }
-
-    /// How many jobs rest on this host alone.
-    pub fn resting_on(&self, host: &str) -> u64 {
-        self.hosts.get(host).map_or(0, |host| host.alone)
-    }
-
-    /// Whether exactly `jobs` jobs are counted, each has a believed value, and none rests on a suspect alone.
-    pub fn believes(&self, jobs: u64, suspects: &BTreeSet<String>) -> bool {
-        self.counted == jobs
-            && self.doubted + self.audits_due + self.conflicts == 0
-            && suspects.iter().all(|host| self.resting_on(host) == 0)
-    }
-
-    /// Whether every class of jobs sums to 0.
-    pub fn is_balanced(&self) -> bool {
-        self.balances.iter().all(|&sum| sum == 0)
-    }
-
-    /// The total of a plan of this many jobs, if the evidence gives one.
-    pub fn total(&self, plan_jobs: u64, suspects: &BTreeSet<String>) -> Option<u128> {
-        (self.believes(plan_jobs, suspects) && self.is_balanced()).then_some(self.sum)
     }
 
     /// Adds a job's verdict. `class` is the job's balance class, if the method has a balance.
