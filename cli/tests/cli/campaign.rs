@@ -82,9 +82,10 @@ fn a_stall_names_a_missing_worker_or_a_missing_coordinator() {
     let idle = tempdir().unwrap();
     let stopped = tempdir().unwrap();
     let _coordinator = Coordinator::start(idle.path(), &["12"]);
-    Coordinator::start(stopped.path(), &["12"])
-        .process
-        .end_with(Signal::KILL);
+    let killed = Coordinator::start(stopped.path(), &["12"]);
+    // It answers only once its run is stored.
+    killed.status();
+    killed.process.end_with(Signal::KILL);
     let waiters = [&idle, &stopped]
         .map(|dir| Process::start(&["wait", "--stalled-after", "2s", "--state", arg(dir.path())]));
     for (waiter, cause) in waiters.into_iter().zip(["No worker", "no coordinator"]) {

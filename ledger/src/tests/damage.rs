@@ -47,7 +47,7 @@ fn a_ledger_of_stars_keeps_both_balances_and_guards_every_cell() {
         assert_is_altered(&file, job, column, value);
     }
     assert!(refusal(file.replace("# commit: '", "# commit: '1")).contains("check value"));
-    assert!(refusal(file.replace("format: 3", "format: 2")).contains(header::FORMAT_KEY));
+    assert!(refusal(file.replace("format: 3", "format: 2")).contains("check value"));
 }
 
 #[test]

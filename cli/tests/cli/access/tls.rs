@@ -198,7 +198,7 @@ fn a_certificate_near_its_end_is_warned_of_and_renewed_without_a_restart() {
     assert!(status_text(&coordinator, &ca).contains("5 days"));
 
     fs::rename(files.path("renewed.pem"), files.path("server.pem")).unwrap();
-    coordinator.process.logs("took up");
+    coordinator.process.logs("new certificate");
     assert!(!status_text(&coordinator, &ca).contains("certificate"));
     work_as_stranger(&[
         "--coordinator",
