@@ -28,6 +28,9 @@ impl Gpus {
     }
 
     /// Finds the devices on this machine. Fails if there are none.
+    ///
+    /// Call [`stop_signal`](crate::runtime::stop_signal) first. A driver may install signal handlers that
+    /// restore the earlier ones and raise the signal again, which would otherwise kill the process.
     pub fn find(&self) -> anyhow::Result<Vec<DeviceInfo>> {
         let found = match self {
             Self::All => nqueens_gpu::gpus(),

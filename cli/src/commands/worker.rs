@@ -31,13 +31,14 @@ pub struct Args {
 
 pub fn run(args: Args) -> anyhow::Result<()> {
     args.work.check()?;
-    let mut config = args.identity.apply(args.work.config()?);
-    // Ignore NQUEENS_EXIT_WHEN_DONE on an ssh host: --ssh would only restart the worker.
-    config.exit_when_done = args.exit_when_done && !args.stdio;
-    config.give_up_after = args.give_up_after;
 
     runtime::block_on(async {
         let stop = runtime::stop_signal()?;
+        let mut config = args.identity.apply(args.work.config()?);
+        // Ignore NQUEENS_EXIT_WHEN_DONE on an ssh host: --ssh would only restart the worker.
+        config.exit_when_done = args.exit_when_done && !args.stdio;
+        config.give_up_after = args.give_up_after;
+
         let route = if args.stdio {
             Route::Direct(ssh::stdio::channel(stop.clone())?)
         } else {

@@ -328,3 +328,12 @@ fn bench_gives_the_speed_of_a_device_in_cores() {
     });
     assert!(measured.is_some_and(|cores| cores > 0.0), "{measured:?}");
 }
+
+#[test]
+fn a_signal_stops_a_range_cleanly_though_the_driver_has_its_own_handlers() {
+    let Some(gpu) = Gpu::find() else { return };
+    let mut command = gpu.command("count 25..26 --threads 1 --checkpoint-after 1h");
+    let count = Process::spawn(command.env("RUST_LOG", "info"));
+    count.logs("counting");
+    assert_eq!(count.end_with(Signal::TERM).code, Some(130));
+}

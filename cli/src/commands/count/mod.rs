@@ -77,13 +77,23 @@ fn count_range(args: Args, sizes: RangeInclusive<usize>) -> anyhow::Result<()> {
             "a budget is for one count, and not for a range: give one N",
         ));
     }
-    // Check the options now, so that an error comes before the table's heading.
+    match args.symmetry {
+        Some(symmetry) => runtime::interruptible(move || {
+            check_table_options(&args)?;
+            symmetry.print_table(&args, sizes)
+        }),
+        None => with_stop(async |stop| {
+            check_table_options(&args)?;
+            table::count(&args, sizes, stop).await
+        }),
+    }
+}
+
+/// Checks the options early, so that an error comes before the table's heading.
+fn check_table_options(args: &Args) -> anyhow::Result<()> {
     args.submission(Board::full(1)?)?;
     args.work.config()?;
-    match args.symmetry {
-        Some(symmetry) => runtime::interruptible(move || symmetry.print_table(&args, sizes)),
-        None => with_stop(async |stop| table::count(&args, sizes, stop).await),
-    }
+    Ok(())
 }
 
 fn with_stop(
