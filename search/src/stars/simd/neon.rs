@@ -83,14 +83,15 @@ impl Simd for Neon {
     fn select(self, group: Group<'_>, chosen: u32, square: [u32; 2], out: [&mut [u32; GROUP]; 2]) {
         /// The number of bits in each value from 0 to 15, in four bits each.
         const ONES: u64 = 0x4332_3221_3221_2110;
-        let group: [[uint32x4_t; 8]; 2] = cast([*group[0], *group[1]]);
+        let [rising, falling]: [[uint32x4_t; 8]; 2] = cast([*group[0], *group[1]]);
         let mut len = 0;
         for four in 0..8 {
             let chosen = (chosen >> (4 * four)) as usize % 16;
+            let diagonals = [rising[four], falling[four]];
             for direction in 0..2 {
                 // SAFETY: `new` checked the feature. `len` is at most 28 at each store of 4.
                 unsafe {
-                    let values = vorrq_u32(group[direction][four], vdupq_n_u32(square[direction]));
+                    let values = vorrq_u32(diagonals[direction], vdupq_n_u32(square[direction]));
                     let kept = vqtbl1q_u8(cast(values), cast(COMPRESSIONS[chosen]));
                     vst1q_u32(out[direction].as_mut_ptr().add(len), cast(kept));
                 }
