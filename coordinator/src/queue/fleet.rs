@@ -342,7 +342,8 @@ impl Fleet {
             })
     }
 
-    fn is_reliable(&self, host: &str) -> bool {
+    /// Whether jobs still wait for this host. See [`MAX_HOST_LAPSES`].
+    pub fn is_reliable(&self, host: &str) -> bool {
         self.host_lapses
             .get(host)
             .is_none_or(|&lapses| lapses < MAX_HOST_LAPSES)

@@ -255,7 +255,11 @@ impl View<'_> {
 
         self.fleet.active_for(run).any(|worker| {
             let picker = JobPicker::new(run, self.fleet, worker);
-            needs.iter().any(|need| picker.may_take(need))
+            // A conflict does not wait for a host that hangs, so the user must hear of another way out.
+            let is_reliable = self.fleet.is_reliable(&worker.row.source.host);
+            needs
+                .iter()
+                .any(|need| picker.may_take(need) && (is_reliable || !need.voters.differ))
         })
     }
 

@@ -204,6 +204,27 @@ fn a_late_result_that_differs_takes_the_total_away_until_a_value_wins() {
     }
 }
 
+#[test]
+fn a_conflict_that_only_a_hung_host_could_decide_blocks_the_run() {
+    let mut rig = Rig::new(1, 1.0);
+    let [a, _, b] = three_workers();
+    let hung = worker(4, "hung", "hung");
+    rig.work(&a, 1, 7);
+    rig.work(&b, 1, 8);
+    rig.break_tie(9);
+
+    assert_eq!(rig.lease(&hung, 1).len(), 1);
+    assert_eq!(rig.run().blocked, None);
+
+    let is_ever_blocked = (0..40).any(|_| {
+        rig.pass(TERM / 4);
+        rig.lease(&hung, 1);
+        rig.run().blocked.is_some()
+    });
+    assert!(is_ever_blocked);
+    assert_eq!(rig.run().flagged, 1, "only after three leases have lapsed");
+}
+
 /// How many conflicts a single host has decided.
 fn tie_broken_jobs(rig: &Rig) -> u64 {
     let decided_by_one_host = &rig
