@@ -73,13 +73,19 @@ impl Policy {
     /// [`Record::verdict`], and again whenever the record or the policy changes.
     pub fn mark(&self, plan_hash: u128, job: u64, record: &mut Record) {
         let is_sampled = self.audit > 0.0 && audit_draw(plan_hash, job) < self.audit;
+        // The whole job stays audited, so that a host cannot escape by replacing its doubted first count.
+        let tests_new_host = self.audit > 0.0
+            && record
+                .0
+                .iter()
+                .any(|count| count.marks.contains(Marks::FIRST));
 
         for count in &mut record.0 {
             let is_doubted = self.doubts_covering(job, count).next().is_some();
             let has_doubted_source = self
                 .doubts_covering(job, count)
                 .any(|subject| subject.includes_source(&count.source));
-            let is_audited = self.needs_audit(count.marks, is_sampled);
+            let is_audited = tests_new_host || self.needs_audit(count.marks, is_sampled);
 
             count.marks.set(Marks::DOUBTED, is_doubted);
             count.marks.set(Marks::SOURCE_DOUBTED, has_doubted_source);
@@ -101,13 +107,9 @@ impl Policy {
     fn needs_audit(&self, marks: Marks, is_sampled: bool) -> bool {
         let audits_every_job = self.audit >= 1.0;
         let sample_applies = self.audits_old_counts || !marks.contains(Marks::OLD);
-        let checks_new_host = self.audit > 0.0 && marks.contains(Marks::FIRST);
         let chosen_by_old_release = marks.contains(Marks::DUE);
 
-        audits_every_job
-            || (is_sampled && sample_applies)
-            || checks_new_host
-            || chosen_by_old_release
+        audits_every_job || (is_sampled && sample_applies) || chosen_by_old_release
     }
 }
 
