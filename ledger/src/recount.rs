@@ -196,7 +196,7 @@ impl SpotCheck {
         Check {
             name: "recount".into(),
             outcome,
-            summary: format!("SpotCheck: {detail}."),
+            summary: format!("Recount: {detail}."),
             detail,
             proves,
         }

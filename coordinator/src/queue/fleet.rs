@@ -310,10 +310,10 @@ impl Fleet {
         restarts
     }
 
-    /// The active workers that support this run's method and plan version.
-    pub fn active_for(&self, run: &Run) -> impl Iterator<Item = &Worker> {
+    /// The active workers that can count this run, without those whose hosts keep hanging.
+    pub fn reliable_for(&self, run: &Run) -> impl Iterator<Item = &Worker> {
         let workers = self.active.values().flatten().map(|id| &self.workers[id]);
-        workers.filter(|worker| worker.can_count(run))
+        workers.filter(|worker| worker.can_count(run) && self.is_reliable(&worker.row.source.host))
     }
 
     /// Whether an active host, other than the `voters`, may count a job that the `voters` have

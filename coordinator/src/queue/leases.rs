@@ -132,6 +132,8 @@ pub struct JobPicker<'a> {
     bar: Bar,
     /// Whether no other host could audit the worker's counts.
     is_alone: bool,
+    /// Whether jobs still wait for the worker's host.
+    is_reliable: bool,
     /// Whether the worker is a GPU that must leave the audits of GPU counts to an active CPU
     /// worker.
     yields_to_cpu: bool,
@@ -149,6 +151,7 @@ impl<'a> JobPicker<'a> {
             worker,
             bar: run.bar(&worker.row.source),
             is_alone: !fleet.has_host_for(run, &own),
+            is_reliable: fleet.is_reliable(&worker.row.source.host),
             yields_to_cpu: worker.row.source.is_gpu() && fleet.has_cpu_for(run),
         }
     }
@@ -161,7 +164,10 @@ impl<'a> JobPicker<'a> {
     /// Up to `limit` jobs that nobody holds: open jobs first, and then unissued ones.
     fn free_jobs(&self, clock: Clock, limit: usize) -> Vec<JobId> {
         // Healthy workers get the first pick of the jobs that have lapsed.
-        let handicap = if self.worker.stuck {
+        // A host that jobs no longer wait for comes last, so that it cannot starve one that they wait for.
+        let handicap = if !self.is_reliable {
+            clock.term
+        } else if self.worker.stuck {
             clock.term / 2
         } else {
             Duration::ZERO

@@ -227,14 +227,14 @@ impl View<'_> {
                 .then(|| problems::unfinished_import(ledger));
         }
 
-        let first_worker = self.fleet.active_for(run).next()?;
+        let first_worker = self.fleet.reliable_for(run).next()?;
         let opens_more = pending.backlog.is_some() && sweep::has_room(run);
         if opens_more || self.any_worker_may_count(run) || self.has_tie_break(run) {
             return None;
         }
 
         let is_barred = |worker: &Worker| run.bar(&worker.row.source) != Bar::None;
-        if self.fleet.active_for(run).all(is_barred) {
+        if self.fleet.reliable_for(run).all(is_barred) {
             return Some(problems::all_shut_out(readmit_name(
                 run,
                 &first_worker.row.source,
@@ -245,7 +245,7 @@ impl View<'_> {
         Some(problems::undecided(&run.row.id, jobs.first()?.0))
     }
 
-    /// Whether an active worker may take any of the counts that the run needs.
+    /// Whether a reliable worker may take any of the counts that the run needs.
     fn any_worker_may_count(&self, run: &Run) -> bool {
         let first_count = Need::default();
         let mut needs = Vec::from_iter(run.open.by_need.keys());
@@ -253,13 +253,9 @@ impl View<'_> {
             needs.push(&first_count);
         }
 
-        self.fleet.active_for(run).any(|worker| {
+        self.fleet.reliable_for(run).any(|worker| {
             let picker = JobPicker::new(run, self.fleet, worker);
-            // A conflict does not wait for a host that hangs, so the user must hear of another way out.
-            let is_reliable = self.fleet.is_reliable(&worker.row.source.host);
-            needs
-                .iter()
-                .any(|need| picker.may_take(need) && (is_reliable || !need.voters.differ))
+            needs.iter().any(|need| picker.may_take(need))
         })
     }
 

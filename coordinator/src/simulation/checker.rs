@@ -18,6 +18,8 @@ use crate::queue::Queue;
 
 /// The hosts that join one by one in the last phase, after the faults have stopped and a sound host has joined.
 pub const LATE_HOSTS: [&str; 3] = ["late1", "late2", "late3"];
+/// The host that joins as the faults stop, before the late ones. It never miscounts.
+pub const SOUND_HOST: &str = "sound";
 
 pub const STORE_FAULT: &str = "a fault of the store";
 pub const RESTART_IN_LONG_SWEEP: &str = "a restart during the sweep of a long run";
@@ -89,6 +91,8 @@ pub struct Checker {
     last_readmit: BTreeMap<String, Moment>,
     /// The [`LATE_HOSTS`] whose request for jobs has been answered.
     pub late_hosts: BTreeSet<String>,
+    /// Whether [`SOUND_HOST`] has asked for jobs.
+    has_sound_host: bool,
     pub situations_seen: BTreeSet<&'static str>,
 }
 
@@ -125,6 +129,7 @@ impl Checker {
         if LATE_HOSTS.contains(&worker.host.as_str()) {
             self.late_hosts.insert(worker.host.clone());
         }
+        self.has_sound_host |= worker.host == SOUND_HOST;
     }
 
     pub fn counted(&mut self, run: &str, job: u64, host: &str, tally: Tally) {
@@ -377,7 +382,7 @@ impl Checker {
     /// The total is the true one in every case where the rules promise that.
     fn check_truth(&mut self, run: &status::Run, jobs: &[JobEvidence], shut_out: &[String]) {
         let known = KnownPlan::of_run(&run.id);
-        let has_two_sound_hosts = !self.late_hosts.is_empty();
+        let has_two_sound_hosts = self.late_hosts.len() + usize::from(self.has_sound_host) >= 2;
         for job in jobs {
             let truth = known.tallies[job.id as usize];
             let has_wrong_tie_break = job

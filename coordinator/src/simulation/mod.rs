@@ -149,7 +149,8 @@ impl Shared {
     /// Phase 2.
     async fn run_with_sound_host(&self) {
         self.lock().faults = Faults::default();
-        self.lock().join(self, "sound", "sound");
+        self.lock()
+            .join(self, checker::SOUND_HOST, checker::SOUND_HOST);
         self.wait_until("every import ends", |world| {
             world.ledgers.to_import.is_empty()
         })

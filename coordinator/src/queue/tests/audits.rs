@@ -218,11 +218,45 @@ fn a_conflict_that_only_a_hung_host_could_decide_blocks_the_run() {
 
     let is_ever_blocked = (0..40).any(|_| {
         rig.pass(TERM / 4);
+        rig.lease(&a, 1);
         rig.lease(&hung, 1);
         rig.run().blocked.is_some()
     });
     assert!(is_ever_blocked);
     assert_eq!(rig.run().flagged, 1, "only after three leases have lapsed");
+}
+
+#[test]
+fn a_hung_host_cannot_keep_an_audit_from_another_that_hangs() {
+    let mut rig = Rig::new(1, 1.0);
+    let sound = worker(1, "sound", "sound");
+    let hung = [worker(2, "b", "b"), worker(3, "c", "c")];
+    rig.work(&sound, 1, 7);
+    // Each lets one lease lapse. From then on `b` always asks first.
+    for worker in &hung {
+        assert_eq!(rig.lease(worker, 1).len(), 1);
+        rig.pass(TERM * 2);
+    }
+
+    let ends = (0..1000).any(|_| {
+        for worker in &hung {
+            rig.lease(worker, 1);
+        }
+        rig.work(&sound, 1, 7);
+        rig.pass(TERM / 4);
+        rig.total() == Some(7)
+    });
+    assert!(ends);
+}
+
+#[test]
+fn a_job_with_a_first_count_stays_audited_after_a_recount() {
+    let mut rig = Rig::new(1, 1e-9);
+    let a = worker(1, "a", "a");
+    rig.work(&a, 1, 8);
+    rig.recount(Subject::Jobs([0].into()));
+    rig.work(&a, 1, 8);
+    assert_eq!((rig.total(), rig.run().audits.open), (None, 1));
 }
 
 /// How many conflicts a single host has decided.
