@@ -177,12 +177,13 @@ impl Shared {
             }
         }
 
+        if !self.lock().has_ended() {
+            self.lock().readmit_sound_hosts_if_recounting();
+            self.wait_until("new hosts finish every run", World::has_ended)
+                .await;
+        }
+
         let mut world = self.lock();
-        assert!(
-            world.has_ended(),
-            "new hosts do not finish every run: {:#?}",
-            world.check_status()
-        );
         world.crash();
         world.restart();
         assert!(world.has_ended(), "the end of a run was not durable");

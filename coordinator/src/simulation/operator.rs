@@ -149,6 +149,18 @@ impl World {
         drop(self.server.call(move |queue| queue.readmit(name)));
     }
 
+    /// A host that is cleared in one run stays suspect in the others while that run has an open recount. So a
+    /// faulty coordinator can then shut out every sound host, until the operator does what the status says.
+    pub fn readmit_sound_hosts_if_recounting(&mut self) {
+        let runs = self.server.queue().unwrap().headers();
+        let mut doubts = runs.iter().flat_map(|run| run.policy.open_doubts());
+        if doubts.any(|(_, about)| !matches!(about, Subject::Miscount { .. })) {
+            for host in super::checker::LATE_HOSTS {
+                self.readmit(host, host);
+            }
+        }
+    }
+
     fn export(&mut self, run: &str) {
         let (header, records) = self.server.queue().unwrap().ledger(run).unwrap();
         self.ledgers.keep(&header, records.map(Result::unwrap));
