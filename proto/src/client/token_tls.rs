@@ -43,7 +43,13 @@ const PKCS8_PREFIX: [u8; 16] = [
     reason = "ring lacks post-quantum key exchange, but needs only a C compiler to build"
 )]
 pub fn crypto_provider() -> Arc<CryptoProvider> {
-    Arc::new(crypto::ring::default_provider())
+    use crypto::ring::kx_group::{SECP256R1, SECP384R1, X25519};
+
+    // By default P-384 comes first. It is many times slower, which holds up a large fleet after a restart.
+    Arc::new(CryptoProvider {
+        kx_groups: vec![X25519, SECP256R1, SECP384R1],
+        ..crypto::ring::default_provider()
+    })
 }
 
 /// The server name and the two keys that are derived from a token.
