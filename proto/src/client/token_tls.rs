@@ -16,6 +16,7 @@ use tokio_rustls::rustls::client::AlwaysResolvesClientRawPublicKeys;
 use tokio_rustls::rustls::client::danger::{
     HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier,
 };
+use tokio_rustls::rustls::crypto::ring::kx_group::{SECP256R1, SECP384R1, X25519};
 use tokio_rustls::rustls::crypto::{self, CryptoProvider, verify_tls13_signature_with_raw_key};
 use tokio_rustls::rustls::pki_types::{CertificateDer, PrivatePkcs8KeyDer, ServerName, UnixTime};
 use tokio_rustls::rustls::server::AlwaysResolvesServerRawPublicKeys;
@@ -43,8 +44,6 @@ const PKCS8_PREFIX: [u8; 16] = [
     reason = "ring lacks post-quantum key exchange, but needs only a C compiler to build"
 )]
 pub fn crypto_provider() -> Arc<CryptoProvider> {
-    use crypto::ring::kx_group::{SECP256R1, SECP384R1, X25519};
-
     // By default P-384 comes first. It is many times slower, which holds up a large fleet after a restart.
     Arc::new(CryptoProvider {
         kx_groups: vec![X25519, SECP256R1, SECP384R1],
@@ -102,7 +101,12 @@ impl TokenTls {
     /// Completes a handshake only with a server that has the token.
     pub(super) async fn connect(&self, stream: TcpStream) -> io::Result<TlsStream<TcpStream>> {
         let own_key = AlwaysResolvesClientRawPublicKeys::new(self.client_key.clone());
-        let mut config = ClientConfig::builder_with_provider(crypto_provider())
+        // Every coordinator has X25519. With more groups, rustls would also make a slow P-384 key share.
+        let provider = CryptoProvider {
+            kx_groups: vec![X25519],
+            ..Arc::unwrap_or_clone(crypto_provider())
+        };
+        let mut config = ClientConfig::builder_with_provider(Arc::new(provider))
             .with_protocol_versions(&[&TLS13])
             .expect("ring has TLS 1.3")
             .dangerous()
