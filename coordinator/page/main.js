@@ -30,6 +30,8 @@ let lost = "";
 let wantsToken = false;
 /** Until this time, by `performance.now()`, this tab does not poll, and waits for an older tab's broadcast. */
 let followsUntil = 0;
+/** The timer that ends that wait, or 0 while this tab polls. */
+let followTimer = 0;
 
 /**
  * Long-polls the status: the coordinator delays its reply by `waitMs`, or less if it is stopping. So the page
@@ -38,7 +40,8 @@ let followsUntil = 0;
  */
 async function poll(waitMs) {
   const followsFor = followsUntil - performance.now();
-  if (followsFor > 0) return void setTimeout(poll, followsFor, 0);
+  followTimer = followsFor > 0 ? setTimeout(poll, followsFor, 0) : 0;
+  if (followTimer) return;
   const askedAt = Date.now();
   const late = setTimeout(miss, waitMs + LATE_MS, "It does not answer.");
   try {
@@ -60,6 +63,14 @@ async function poll(waitMs) {
   if (!lost && !status?.stopping && hasWaited) poll(pollGap());
   else if (!wantsToken) setTimeout(poll, POLL_MS, 0);
   draw();
+}
+
+/** Polls again at once, since a run that ended before the next poll would be missed. */
+function stopFollowing() {
+  followsUntil = 0;
+  if (!followTimer) return;
+  clearTimeout(followTimer);
+  poll(0);
 }
 
 /** A large fleet makes a large reply, so it is asked for less often. */
@@ -238,11 +249,16 @@ addEventListener("hashchange", () => {
 });
 
 otherTabs.addEventListener("message", ({ data }) => {
+  if (data.isClosing) return stopFollowing();
   if (wantsToken) return;
   hear(data.status);
   lost = "";
   if (data.openedAt < OPENED_AT) followsUntil = performance.now() + pollGap() + LATE_MS;
   draw();
+});
+
+addEventListener("pagehide", () => {
+  if (!followTimer) otherTabs.postMessage({ isClosing: true });
 });
 
 byId("filter").addEventListener("input", ({ target }) => {

@@ -310,7 +310,10 @@ step("eight tabs of one browser stay live, also without the first, and each is l
   const tabs = [await open(coordinator.url)];
   while (tabs.length < 8) tabs.push(await openTab(tabs[0].context(), coordinator.url));
   for (page of tabs) await sees("#link", "Live");
-  await tabs.shift().close();
+  // Leaving a page sends `pagehide` in every browser, which closing it through Playwright may not.
+  const first = tabs.shift();
+  await first.goto("about:blank");
+  await first.close();
   const links = await Promise.all(tabs.map((tab) => tab.evaluate(linksDuringDraws, 3)));
   assert.deepEqual(links.flat(), Array(7).fill("Live"));
   startWorker("last");
