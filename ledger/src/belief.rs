@@ -22,14 +22,13 @@
 //! | `a7 b8`, then a deciding `c8` | `Confirmed` | 8 |
 //! | `a7 b8`, then the tie-break `a7` | `TieBroken` | 7 |
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use nqueens_search::Tally;
 use serde::{Deserialize, Serialize};
 
 use crate::cell::hash_of;
 use crate::evidence::{JobCount, Marks, Policy, Record, Source, Subject};
-use crate::summary::{Losses, Summary};
 
 impl Subject {
     /// Whether the subject includes a count of `job` that `source` made.
@@ -315,6 +314,71 @@ impl<'a> Verdict<'a> {
         }
         voters
     }
+}
+
+/// Running sums over the verdicts of a run's jobs.
+///
+/// Start with [`new`](Self::new), and [`add`](Self::add) each counted job. To change a job's record,
+/// [`remove`](Self::remove) the old verdict and add the new one. At any time,
+/// [`suspects`](Self::suspects) and then [`total`](Self::total) say whether the run has a total.
+///
+/// A store holds this type, so a change to its fields is a new store format.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Summary {
+    /// The jobs that have a count.
+    pub counted: u64,
+    /// The number of counts, audits and recounts included.
+    pub counts: u64,
+    /// The processor time of all counts, in microseconds.
+    pub micros: u128,
+    /// The GPU time of all counts, in microseconds.
+    pub gpu_micros: u128,
+    /// The sum of each job's shown count.
+    pub sum: u128,
+    /// The sum of the shown balances in each class of jobs. Empty for a method that has no balance.
+    pub balances: Vec<u64>,
+    /// The jobs that are [`Standing::Doubted`].
+    pub doubted: u64,
+    /// The jobs that are [`Standing::AuditDue`].
+    pub audits_due: u64,
+    /// The jobs that are [`Standing::Conflict`].
+    pub conflicts: u64,
+    /// The jobs that are [`Standing::Confirmed`].
+    pub confirmed: u64,
+    /// The jobs that are [`Standing::SelfConfirmed`] or [`Standing::TieBroken`], grouped by their voters.
+    pub decided_by_one_host: BTreeMap<Voters, u64>,
+    /// The believed jobs that have a miscount.
+    pub replaced: u64,
+    /// The hosts that have a miscount. Miscounts that are pardoned, or whose source is already doubted,
+    /// are left out.
+    pub losers: BTreeMap<String, Losses>,
+    /// Every host that has counted. There may be thousands, so a store keeps a row for each.
+    #[serde(skip)]
+    pub hosts: BTreeMap<String, HostSummary>,
+}
+
+/// The jobs in which a host's count differs from the believed value.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Losses {
+    /// The number of jobs that the host has lost.
+    pub jobs: u64,
+    /// The lost jobs in which at least two hosts agree on the believed value.
+    pub outvoted: u64,
+    /// The lost jobs that were counted again because their class did not balance, each with that class.
+    pub found_by_balance: BTreeMap<u64, u32>,
+}
+
+/// How far others have checked one host.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct HostSummary {
+    /// The jobs that the host has counted.
+    pub jobs: u64,
+    /// The host's jobs whose shown value no other host votes for.
+    pub alone: u64,
+    /// The host's jobs in which another host has a vote.
+    pub checked: u64,
+    /// The host's jobs in which its count differs from some vote and is not believed.
+    pub differ: u64,
 }
 
 impl Summary {

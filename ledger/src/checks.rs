@@ -3,8 +3,8 @@
 use nqueens_search::{Board, Symmetric};
 use serde::{Deserialize, Serialize};
 
+use crate::belief::Summary;
 use crate::model::Count;
-use crate::summary::Summary;
 
 /// A check of a run's total.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

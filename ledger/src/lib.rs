@@ -47,7 +47,7 @@ mod tests;
 mod work;
 mod writer;
 
-pub use belief::{Standing, Verdict, Voters};
+pub use belief::{HostSummary, Losses, Standing, Summary, Verdict, Voters};
 pub use by_colour::ByColour;
 pub use checks::{Check, CheckOutcome};
 pub use error::LedgerError;
@@ -61,7 +61,6 @@ pub use packed::{PackedRecord, Sources};
 pub use recount::{Choice, SpotCheck};
 pub use row_sets::RowSets;
 pub use shard::{InvalidShard, Shard};
-pub use summary::{HostSummary, Losses, Summary};
 pub use survey::Survey;
 pub use work::{HostWork, WorkTable};
 pub use writer::{chunks, commit, set_commit};

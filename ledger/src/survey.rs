@@ -6,6 +6,7 @@ use nqueens_search::{Plan, Tally};
 use rangemap::RangeSet;
 use serde::Serialize;
 
+use crate::belief::Summary;
 use crate::belief::{Standing, Verdict};
 use crate::cell::{self, hash_of};
 use crate::checks::{self, Check, CheckOutcome};
@@ -14,7 +15,6 @@ use crate::evidence::{Marks, Policy, Subject};
 use crate::fault::{FaultKind, Faults, MAX_NAMED};
 use crate::model::{Count, RunHeader};
 use crate::reader::Line;
-use crate::summary::Summary;
 use crate::work::WorkTable;
 
 /// What a ledger's lines add up to. Altered and repeated lines are left out of every figure.
