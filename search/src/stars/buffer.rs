@@ -100,8 +100,8 @@ impl Parent<'_> {
 /// A square of a row.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Square {
-    /// Its bit among the row's free columns.
-    pub(super) column: u16,
+    /// Its number among the row's free columns.
+    pub(super) column: u8,
     /// The bits of its rising and its falling diagonal.
     pub(super) diagonals: [u32; 2],
 }
@@ -193,7 +193,7 @@ impl Writer<'_> {
         square: Square,
     ) {
         for ((rising, falling), free) in parent.rising.iter().zip(parent.falling).zip(parent.free) {
-            let chosen = simd.with_any(free, square.column);
+            let chosen = simd.with_column(free, square.column);
             // SAFETY: each group of the parent adds at most a group, and the caller leaves room for all.
             let out = unsafe { self.group_at(self.end) };
             simd.prefetch(out[0].as_ptr().wrapping_add(AHEAD_OF_STORE));

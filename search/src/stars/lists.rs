@@ -223,7 +223,7 @@ impl Lists {
             #[inline(always)]
             move || {
                 for ((rising, falling), free) in rising.iter().zip(falling).zip(free) {
-                    *free = simd.free_columns([rising, falling], first_diagonals);
+                    *free = simd.by_column(simd.free_columns([rising, falling], first_diagonals));
                 }
             },
         );

@@ -20,8 +20,8 @@ use super::subsets::{MAX_WIDTH, SUBSETS};
 use crate::board::bits;
 use crate::{Control, Stopped};
 
-/// Lists are made this many at a time and used straight away, while they are in the L1 cache.
-const SETS_AT_ONCE: usize = 12;
+/// Lists are made a few at a time, with about this many placements, and used while they are in the cache.
+const PLACEMENTS_AT_ONCE: usize = 16 << 10;
 /// A pass takes about as many bytes as the fixed quarter's placements times the sets of near columns, or a
 /// third of that. This product is kept below the size of a few L2 caches.
 const PASS_SIZE: usize = 2 << 20;
@@ -130,7 +130,8 @@ impl Lister {
                     self.plant_fault(simd, stem, placed);
                     self.begin_row();
                 }
-                for sets in SUBSETS.of(near, placed - first).chunks(SETS_AT_ONCE) {
+                let sets_at_once = PLACEMENTS_AT_ONCE.div_ceil(self.parents.longest().max(1));
+                for sets in SUBSETS.of(near, placed - first).chunks(sets_at_once) {
                     self.add_lists(simd, stem, placed, sets, far)?;
                     if let Some(row) = stem.rows.get(placed) {
                         self.feed_queues(simd, sets.len(), far_columns ^ far, row)?;

@@ -29,7 +29,7 @@ impl Row {
         for (index, column) in columns.enumerate() {
             let diagonals = first_diagonals.map(|first| 1 << first << column);
             this.squares[index] = Square {
-                column: 1 << column,
+                column: column as u8,
                 diagonals,
             };
             this.columns |= 1 << index;

@@ -96,6 +96,37 @@ impl Simd for Avx2 {
         }
     }
 
+    /// Transposes the sets, so that a column's placements are one load.
+    #[inline(always)]
+    fn by_column(self, sets: Lanes) -> Lanes {
+        let [first, second]: [__m256i; 2] = cast(sets);
+        let mut by_column = Lanes::default();
+        // SAFETY: `new` checked the features.
+        unsafe {
+            let low_byte = _mm256_set1_epi16(0xff);
+            let mut low = _mm256_packus_epi16(
+                _mm256_and_si256(first, low_byte),
+                _mm256_and_si256(second, low_byte),
+            );
+            let mut high = _mm256_packus_epi16(
+                _mm256_srli_epi16::<8>(first),
+                _mm256_srli_epi16::<8>(second),
+            );
+            for column in (0..8).rev() {
+                by_column.0[column] = _mm256_movemask_epi8(low) as u32;
+                by_column.0[column + 8] = _mm256_movemask_epi8(high) as u32;
+                low = _mm256_add_epi8(low, low);
+                high = _mm256_add_epi8(high, high);
+            }
+        }
+        by_column
+    }
+
+    #[inline(always)]
+    fn with_column(self, sets: &Lanes, column: u8) -> u32 {
+        sets.0[usize::from(column) % MAX_WIDTH]
+    }
+
     #[inline(always)]
     fn select(self, group: Group<'_>, chosen: u32, square: [u32; 2], out: [&mut [u32; GROUP]; 2]) {
         let eights: [&[__m256i; 4]; 2] = [cast_ref(group[0]), cast_ref(group[1])];

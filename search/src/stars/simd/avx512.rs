@@ -5,12 +5,13 @@ use std::array;
 
 use bytemuck::cast;
 
+use super::avx512bw::Avx512Bw;
 use super::vector::{Chunk, GROUP, Group, LANES, Lanes, Simd, Tails};
 use crate::stars::subsets::MAX_WIDTH;
-use crate::{Kernel, Method};
 
+/// It leaves to [`Avx512Bw`] the operations that gain nothing from the later extensions.
 #[derive(Clone, Copy)]
-pub(in crate::stars) struct Avx512(());
+pub(in crate::stars) struct Avx512(Avx512Bw);
 
 impl Avx512 {
     pub(in crate::stars) fn new() -> Option<Self> {
@@ -18,7 +19,7 @@ impl Avx512 {
             && is_x86_feature_detected!("avx512vbmi2")
             && is_x86_feature_detected!("avx512vpopcntdq")
             && is_x86_feature_detected!("gfni");
-        (Kernel::Avx512.check_for(Method::Stars).is_ok() && has_extensions).then_some(Self(()))
+        Avx512Bw::new().filter(|_| has_extensions).map(Self)
     }
 }
 
@@ -63,27 +64,12 @@ impl Simd for Avx512 {
 
     #[inline(always)]
     fn free_columns(self, group: Group<'_>, first_diagonals: [u32; 2]) -> Lanes {
-        const NEITHER: i32 = 0x03;
-        let low_halves: __m512i = cast(array::from_fn::<u16, GROUP, _>(|place| 2 * place as u16));
-        let [rising, falling]: [[__m512i; 2]; 2] = cast([*group[0], *group[1]]);
-        // SAFETY: `new` checked the features.
-        unsafe {
-            let mut free = [_mm512_setzero_si512(); 2];
-            for chunk in 0..2 {
-                let rising =
-                    _mm512_srlv_epi32(rising[chunk], _mm512_set1_epi32(first_diagonals[0] as i32));
-                let falling =
-                    _mm512_srlv_epi32(falling[chunk], _mm512_set1_epi32(first_diagonals[1] as i32));
-                free[chunk] = _mm512_ternarylogic_epi32::<NEITHER>(rising, falling, falling);
-            }
-            cast(_mm512_permutex2var_epi16(free[0], low_halves, free[1]))
-        }
+        self.0.free_columns(group, first_diagonals)
     }
 
     #[inline(always)]
     fn with_any(self, sets: &Lanes, columns: u16) -> u32 {
-        // SAFETY: `new` checked the features.
-        unsafe { _mm512_test_epi16_mask(cast(*sets), _mm512_set1_epi16(columns as i16)) }
+        self.0.with_any(sets, columns)
     }
 
     /// Most often the chosen placements fit one vector, which halves the work.
@@ -113,8 +99,7 @@ impl Simd for Avx512 {
 
     #[inline(always)]
     fn prefetch(self, address: *const u32) {
-        // SAFETY: every x86-64 has the instruction, and it never faults.
-        unsafe { _mm_prefetch::<_MM_HINT_T0>(address.cast()) }
+        self.0.prefetch(address);
     }
 
     #[inline(always)]

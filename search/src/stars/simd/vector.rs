@@ -69,6 +69,19 @@ pub(in crate::stars) trait Simd: Copy {
     /// A bit for each placement whose set has any of these columns.
     fn with_any(self, sets: &Lanes, columns: u16) -> u32;
 
+    /// Puts the sets into the form that [`with_column`](Self::with_column) wants. This is done once for a
+    /// group, which is then asked for many columns.
+    #[inline(always)]
+    fn by_column(self, sets: Lanes) -> Lanes {
+        sets
+    }
+
+    /// A bit for each placement whose set has the column with this number.
+    #[inline(always)]
+    fn with_column(self, sets: &Lanes, column: u8) -> u32 {
+        self.with_any(sets, 1 << column)
+    }
+
     /// Writes the chosen placements, each with the bits of `square`, to the start of `out`. The rest of
     /// `out` may change too.
     fn select(self, group: Group<'_>, chosen: u32, square: [u32; 2], out: [&mut [u32; GROUP]; 2]);
