@@ -29,7 +29,8 @@ mkdir -p "$out" "$share"/{bash-completion/completions,zsh/site-functions,fish/ve
 "$nqueens" completions fish >"$share/fish/vendor_completions.d/nqueens.fish"
 "$nqueens" man-pages "$share/man/man1"
 # Only what git tracks, which no token is.
-git ls-files -z LICENSE README.md CHANGELOG.md checker docs ledgers deploy ':!deploy/tests' ':!deploy/licences.sh' |
+git ls-files -z LICENSE {,search/,gpu/}README.md CHANGELOG.md CONTRIBUTING.md \
+    checker docs ledgers deploy ':!deploy/tests' ':!deploy/licences.sh' |
     xargs -0 cp --parents --dereference --target-directory="$share/doc/nqueens"
 
 read -r _ version _ < <("$nqueens" --version)

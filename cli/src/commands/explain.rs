@@ -21,7 +21,7 @@ use crate::term::text::printable;
     after_help = "Examples:\n  nqueens explain q24.csv --job 7\n  nqueens explain 24 --job all | ./check-cover"
 )]
 pub struct Args {
-    /// A file that `nqueens export` wrote, or - for stdin. Or the board's size, from 1 to 32, for a run that has not begun.
+    /// A ledger (gzipped or not), a state directory, or - for stdin. Or the board's size, from 1 to 32, for a run that has not begun.
     #[arg(value_name = "LEDGER|N")]
     source: PathBuf,
     /// The job to list: its id, from 0, or all. The ledger need not have its count yet.

@@ -29,6 +29,7 @@ use crate::{runtime, shell};
     after_help = "Example:\n  nqueens import q24.csv --state q24\n  nqueens coordinator --state q24"
 )]
 #[command(mut_arg("state", |state| state.help("A state directory, running or not, or a new one [env: NQUEENS_STATE]")))]
+#[command(mut_arg("coordinator", |coordinator| coordinator.help("A running coordinator's address, in place of --state [env: NQUEENS_COORDINATOR]")))]
 pub struct Args {
     #[command(flatten)]
     file: LedgerFile,

@@ -53,7 +53,7 @@ fn write_coordinator(out: &mut Exposition, status: &Status) {
 
     out.gauge(
         "shut_out_names",
-        "Worker names that are shut out for a wrong count.",
+        "Hosts that are shut out for a wrong count.",
     );
     out.sample(&[], status.shut_out.len());
 }

@@ -5,8 +5,8 @@ use std::fs::{self, File};
 use std::io::Read;
 
 use flate2::read::GzDecoder;
-use nqueens_search::offload::StarsJob;
-use nqueens_search::{Board, Control, Method, Plan, Tally};
+use nqueens_search::offload::{Block, StarsJob};
+use nqueens_search::{Board, Control, Job, Method, Plan, Tally};
 
 use super::{assert_block_matches, open, plan};
 use crate::pipeline::Bounds;
@@ -108,22 +108,29 @@ fn a_block_of_each_class_of_the_largest_boards_matches_the_cpu() {
     }
 }
 
-/// Counts whole blocks, but picks those with the smallest stars, so that a slow device can finish.
+/// The job's block with the smallest stars, if that has solutions.
+fn small_block_with_solutions(job: &Job) -> Option<Block> {
+    let job = StarsJob::new(job).unwrap();
+    let block = job
+        .blocks()
+        .min_by_key(|block| block.members[0].len() + block.members[1].len())?;
+    let tally = job.tally_on_cpu(&block, &Control::default()).unwrap();
+    (tally.count > 0).then_some(block)
+}
+
+/// Counts whole blocks, but picks small ones, so that a slow device can finish.
 #[test]
 #[ignore = "takes minutes on a software device"]
 fn a_small_block_of_each_class_of_n_32_matches_the_cpu() {
     let Some(mut device) = open() else { return };
     let plan = plan(32, 100_000);
     for class in 0..plan.balance_classes() {
-        let id = (0..plan.len())
-            .find(|&id| plan.balance_class(id) == Some(class))
+        let (job, block) = (0..plan.len())
+            .filter(|&id| plan.balance_class(id) == Some(class))
+            .map(|id| plan.job(id).unwrap())
+            .find_map(|job| small_block_with_solutions(&job).map(|block| (job, block)))
             .unwrap();
-        let job = plan.job(id).unwrap();
         let job = StarsJob::new(&job).unwrap();
-        let block = job
-            .blocks()
-            .min_by_key(|block| block.members[0].len() + block.members[1].len())
-            .unwrap();
         let members = block.members.each_ref().map(Vec::len);
         let counted = assert_block_matches(&mut device, job, block, Bounds::default());
         assert_eq!(counted.profile.blocks, 1);
