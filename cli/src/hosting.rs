@@ -1,6 +1,7 @@
 //! What `count` and `coordinator` share for resuming a stored run: notes, errors and the audit share.
 
 use std::path::Path;
+use std::time::Duration;
 
 use anyhow::anyhow;
 use nqueens_coordinator::{Coordinator, Submission};
@@ -9,7 +10,11 @@ use nqueens_proto::SpentBudget;
 use nqueens_proto::status::Run;
 
 use crate::args::options::percent;
+use crate::shell;
 use crate::term::logging;
+
+/// How long a blocked run waits for another machine to join through `--listen` or `--ssh`.
+pub const TIME_TO_JOIN: Duration = Duration::from_secs(60);
 
 /// The error for a directory that holds `other` instead of the wanted count. `advice` says what to do.
 pub fn wrong_directory(
@@ -44,6 +49,16 @@ pub fn out_of_budget(run: &str, spent: SpentBudget) -> anyhow::Error {
         "run {run} {spent}: the same command with a higher {} carries on",
         spent.option
     )
+}
+
+/// The error for a run that no worker may continue. If `why` ends with a command in backticks, that gets
+/// `--state DIR`, so that it can be pasted.
+pub fn blocked(run: &str, why: &str, dir: Option<&Path>) -> anyhow::Error {
+    let why = match why.strip_suffix('`').zip(dir) {
+        Some((start, dir)) => format!("{start} --state {}`", shell::quote(&dir.to_string_lossy())),
+        None => why.into(),
+    };
+    anyhow!("run {run} cannot go on: {why}. Then count again")
 }
 
 /// Sets a stored run's audit share, if one is given, and tells the user if it changed.

@@ -103,6 +103,11 @@ check_count_over_ssh() {
     await 120 "the total" grep -x "$(published_total 12)" ssh-coordinator.log
     wait "$coordinator"
     await 10 "the end of its worker" has_no_worker
+
+    step "a coordinator that is to exit ends with the way out if its one host is shut out"
+    "$NQUEENS" recount 12 --host host3 --state ssh-state >/dev/null
+    expect_failure "nqueens readmit host3 --state ssh-state" \
+        timeout 60 "$NQUEENS" coordinator 12 --state ssh-state --exit-when-done --ssh-hosts hosts
 }
 
 # with_settings SETTINGS COMMAND...: runs it with these lines before the usual ssh settings.

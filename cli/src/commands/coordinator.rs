@@ -1,8 +1,8 @@
 //! `nqueens coordinator`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Once;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use nqueens_coordinator::{Config, Coordinator, Error};
 use nqueens_ledger::{RunHeader, RunState};
@@ -14,7 +14,9 @@ use crate::args::listen;
 use crate::args::options::{PlanOptions, parse_name, parse_share, percent};
 use crate::board::BoardArgs;
 use crate::commands::count::resume;
-use crate::hosting::{apply_audit, note_found, note_widened, out_of_budget, wrong_directory};
+use crate::hosting::{
+    TIME_TO_JOIN, apply_audit, blocked, note_found, note_widened, out_of_budget, wrong_directory,
+};
 use crate::outcome::Outcome;
 use crate::term::exit::Interrupted;
 use crate::term::logging;
@@ -101,11 +103,13 @@ pub fn run(args: Args) -> anyhow::Result<()> {
         };
 
         fleet.start(&coordinator);
+        let relies_on_hosts = args.exit_when_done && args.ssh.is_given() && !args.listen.is_given();
         let outcome = tokio::select! {
             biased;
             error = coordinator.failure() => Err(error.into()),
             outcome = coordinate(&args, own_run, &coordinator) => outcome,
-            error = no_worker_left(&fleet, &coordinator), if args.exit_when_done && !args.listen.is_given() => Err(error),
+            error = no_worker_left(&fleet, &coordinator), if relies_on_hosts => Err(error),
+            error = no_host_may_count(&fleet, &coordinator, &args.state), if relies_on_hosts => Err(error),
             () = stop.cancelled() => after_signal(&args),
         };
 
@@ -127,6 +131,37 @@ async fn no_worker_left(fleet: &ssh::Fleet, coordinator: &Coordinator) -> anyhow
         sleep(Duration::from_secs(1)).await;
     }
     failure
+}
+
+/// Returns once every running run is blocked, and the ssh hosts have joined or had their time to.
+async fn no_host_may_count(
+    fleet: &ssh::Fleet,
+    coordinator: &Coordinator,
+    state: &Path,
+) -> anyhow::Error {
+    let started = Instant::now();
+    loop {
+        if let Ok(status) = coordinator.status().await
+            && (status.workers.len() >= fleet.size() || started.elapsed() >= TIME_TO_JOIN)
+            && let Some((run, why)) = first_if_all_blocked(&status)
+        {
+            return blocked(run, why, Some(state));
+        }
+        sleep(Duration::from_secs(1)).await;
+    }
+}
+
+/// If every running run is blocked: the first one's id, and the reason.
+fn first_if_all_blocked(status: &Status) -> Option<(&str, &str)> {
+    let mut running = status
+        .runs
+        .iter()
+        .filter(|run| run.state == RunState::Running);
+    let first = running.next()?;
+    let why = first.blocked.as_deref()?;
+    running
+        .all(|run| run.blocked.is_some())
+        .then_some((&first.id, why))
 }
 
 /// Whether a run is waiting and there is no worker.

@@ -92,4 +92,8 @@ fi
 # What follows this line on stderr is the worker's.
 say ready >&2
 say ready
-RUST_LOG=off NQUEENS_LOG_FORMAT=text exec nice -n 19 "$program" worker --stdio "$@"
+RUST_LOG=off NQUEENS_LOG_FORMAT=text nice -n 19 "$program" worker --stdio "$@"
+status=$?
+# ssh does not say which signal has ended a command.
+[ "$status" -le 128 ] || say "signal $(kill -l "$status")" >&2
+exit "$status"

@@ -34,6 +34,8 @@ const FIRST_PAUSE: Duration = Duration::from_secs(1);
 const LONGEST_PAUSE: Duration = Duration::from_secs(30);
 /// Hosts ban an address that fails to log in often: fail2ban after five times in ten minutes.
 const PAUSE_AFTER_REFUSAL: Duration = Duration::from_mins(10);
+/// A host is left out if its workers crash this often, and none has run for a while.
+const MOST_CRASHES: usize = 3;
 /// The most hosts that the final error names. Each host has had its own warning already.
 const REASONS_SHOWN: usize = 3;
 
@@ -192,9 +194,11 @@ impl Supervisor {
         let mut sharing = Sharing::AsConfigured;
         let mut reported = None;
         let mut has_ever_joined = false;
+        let mut has_ever_worked = false;
+        let mut crashes = 0;
         loop {
             let mut joined_at = None;
-            let failure =
+            let mut failure =
                 session::run(
                     &host,
                     &launch,
@@ -219,6 +223,15 @@ impl Supervisor {
                 return;
             }
             has_ever_joined |= joined_at.is_some();
+            has_ever_worked |= has_worked(joined_at);
+            if let Failure::Crashed(signal) = &failure {
+                crashes += 1;
+                if crashes >= MOST_CRASHES && !has_ever_worked {
+                    failure = Failure::Unfit(format!(
+                        "its worker dies of SIG{signal} at every start; try `nqueens bench` there"
+                    ));
+                }
+            }
 
             let kind = discriminant(&failure);
             if reported != Some(kind) {
@@ -247,7 +260,7 @@ impl Supervisor {
                     pause = next_pause(pause, joined_at);
                     sharing = Sharing::Off;
                 }
-                Failure::Transient(_) => pause = next_pause(pause, joined_at),
+                Failure::Transient(_) | Failure::Crashed(_) => pause = next_pause(pause, joined_at),
             }
 
             let slept = stop.run_until_cancelled(tokio::time::sleep(pause)).await;
@@ -266,10 +279,14 @@ fn note_failure(failed: &watch::Sender<Reasons>, host: &Host, failure: &Failure)
     });
 }
 
-/// The delay before the next retry. The backoff starts over if the worker had run for a while.
+/// Whether the worker that has just ended had run for a while.
+fn has_worked(joined_at: Option<Instant>) -> bool {
+    joined_at.is_some_and(|at| at.elapsed() > LONGEST_PAUSE)
+}
+
+/// The delay before the next retry. The backoff starts over after a worker that has worked.
 fn next_pause(pause: Duration, joined_at: Option<Instant>) -> Duration {
-    let has_worked = joined_at.is_some_and(|at| at.elapsed() > LONGEST_PAUSE);
-    if has_worked {
+    if has_worked(joined_at) {
         FIRST_PAUSE
     } else {
         pause.min(LONGEST_PAUSE)

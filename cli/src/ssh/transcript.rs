@@ -22,8 +22,8 @@ const REFUSALS: [&str; 3] = [
     "Host key verification failed",
     "Too many authentication failures",
 ];
-/// What ssh, or the shell that starts it or its proxy, says about settings that can never work.
-const CONFIG_ERRORS: [&str; 10] = [
+/// What ssh says about settings that cannot work.
+const CONFIG_ERRORS: [&str; 7] = [
     "Bad configuration option",
     "bad configuration options",
     "Bad owner or permissions",
@@ -31,10 +31,12 @@ const CONFIG_ERRORS: [&str; 10] = [
     "Unable to negotiate",
     "command-line",
     "unknown option",
-    "command not found",
-    ": not found",
-    ": exec: ",
 ];
+/// What a shell says if ssh or its proxy is missing. A jump host's start-up file may say the same, so these
+/// count only as the last line.
+const SHELL_ERRORS: [&str; 3] = ["command not found", ": not found", ": exec: "];
+/// The signals that end a worker whose host shuts down or whose connection is lost. Any other is a crash.
+const STOP_SIGNALS: [&str; 4] = ["HUP", "INT", "PIPE", "TERM"];
 /// Generic messages that follow the loss of a proxy. The proxy's own, earlier line is more useful.
 const PROXY_SYMPTOMS: [&str; 3] = [
     "UNKNOWN port 65535",
@@ -51,7 +53,10 @@ pub enum Failure {
     /// A timeout that ssh itself did not notice, as when it goes through a dead shared connection.
     #[error("{0}; still trying")]
     TimedOut(String),
-    /// The login was refused, so a retry will fail too until someone fixes that.
+    /// The worker died of this signal.
+    #[error("its worker died of SIG{0}; still trying")]
+    Crashed(String),
+    /// The login was refused or cannot be tried, so a retry will fail too until someone fixes that.
     #[error("{0}; `ssh HOST true` must work without a prompt")]
     Refused(String),
     /// The host cannot run a worker, and is not tried again.
@@ -79,6 +84,8 @@ pub struct Transcript {
     refusal: Option<String>,
     mistake: Option<String>,
     worker_error: Option<String>,
+    /// The signal that ended the worker.
+    signal: Option<String>,
 }
 
 impl Transcript {
@@ -88,7 +95,10 @@ impl Transcript {
             if let Some(error) = line.strip_prefix("error: ") {
                 self.worker_error = Some(error.into());
             }
-            self.remember(line);
+            match line.split_once(MARK) {
+                Some((_, said)) => self.signal = said.strip_prefix("signal ").map(String::from),
+                None => self.remember(line),
+            }
         } else if line.contains(MARK) {
             self.enter(Stage::Working);
         } else if line.starts_with(LOGIN_BEGINS) {
@@ -131,6 +141,7 @@ impl Transcript {
         let has_timed_out = words
             .as_ref()
             .is_some_and(|words| words.ends_with("timed out"));
+        let shell_error = words.as_ref().filter(|words| has_any(words, &SHELL_ERRORS));
 
         if let Some(refusal) = &self.refusal {
             Failure::Refused(refusal.clone())
@@ -139,8 +150,8 @@ impl Transcript {
                 "the login was refused ({})",
                 words.as_deref().unwrap_or("silently")
             ))
-        } else if let Some(mistake) = &self.mistake {
-            Failure::Unfit(format!(
+        } else if let Some(mistake) = self.mistake.as_ref().or(shell_error) {
+            Failure::Refused(format!(
                 "ssh cannot work ({mistake}); check its settings and NQUEENS_SSH"
             ))
         } else if is_from_shell {
@@ -155,6 +166,11 @@ impl Transcript {
     pub fn failure_after_login(&self) -> Failure {
         if let Some(error) = &self.worker_error {
             return Failure::Unfit(format!("its worker failed: {error}"));
+        }
+        if let Some(signal) = &self.signal
+            && !STOP_SIGNALS.contains(&signal.as_str())
+        {
+            return Failure::Crashed(signal.clone());
         }
         Failure::Transient(
             self.last_line
@@ -214,6 +230,25 @@ mod tests {
             LOST_PROXY,
         ];
         assert!(matches!(failure(&lines), Failure::Transient(cause) if cause == outage));
+    }
+
+    #[test]
+    fn a_jump_host_s_noisy_start_up_file_never_leaves_a_host_out() {
+        let noise = ".bashrc: line 3: module: command not found";
+        let outage = "nc: connect to lab1 port 22 (tcp) failed: No route to host";
+        assert!(
+            matches!(failure(&[noise, outage, LOST_PROXY]), Failure::Transient(cause) if cause == outage)
+        );
+        assert!(matches!(failure(&[noise, LOST_PROXY]), Failure::Refused(_)));
+    }
+
+    #[test]
+    fn a_worker_that_is_asked_to_stop_has_not_crashed() {
+        let ready = format!("{MARK}ready");
+        let ended_by =
+            |signal| transcript(&[&ready, &format!("{MARK}signal {signal}")]).failure_after_login();
+        assert!(matches!(ended_by("TERM"), Failure::Transient(_)));
+        assert!(matches!(ended_by("KILL"), Failure::Crashed(_)));
     }
 
     #[test]

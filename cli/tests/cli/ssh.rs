@@ -149,6 +149,15 @@ fn a_count_ends_if_no_host_can_run_the_program() {
 }
 
 #[test]
+fn a_count_ends_if_every_worker_crashes_at_its_start() {
+    let home = tempdir().unwrap();
+    let program = write_program(home.path(), r#"[ "$3" = --help ] || kill -KILL $$"#);
+    let count = count_on_host(home.path(), &["--ssh-program", &program]);
+    assert_eq!(count.code, Some(1), "{count:#?}");
+    assert!(count.last_log_line().contains("SIGKILL"), "{count:#?}");
+}
+
+#[test]
 fn a_count_ends_if_no_worker_takes_its_options() {
     let home = tempdir().unwrap();
     let foreign = if cfg!(target_arch = "aarch64") {

@@ -1,8 +1,8 @@
 //! Runs one count in this process, from opening its checkpoint to its outcome.
 
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
-use anyhow::{Context, bail};
+use anyhow::Context;
 use nqueens_coordinator::Submission;
 use nqueens_coordinator::server::{Role, Server, in_process};
 use nqueens_coordinator::{Config, Coordinator};
@@ -15,16 +15,14 @@ use tokio_util::sync::CancellationToken;
 
 use super::Args;
 use super::checkpoint::Checkpoint;
-use crate::hosting::{apply_audit, note_found, note_widened, out_of_budget, wrong_directory};
+use crate::hosting::{
+    TIME_TO_JOIN, apply_audit, blocked, note_found, note_widened, out_of_budget, wrong_directory,
+};
 use crate::outcome::Outcome;
-use crate::shell;
 use crate::ssh::Fleet;
 use crate::term::exit::Interrupted;
 use crate::term::logging;
 use crate::term::progress::{self, Progress};
-
-/// How long a blocked count waits for another machine to join through `--listen` or `--ssh`.
-const TIME_TO_JOIN: Duration = Duration::from_secs(60);
 
 /// One count's coordinator, worker and ssh hosts. Call [`count`](Self::count), and then
 /// [`close`](Self::close) whether or not the count succeeded.
@@ -268,10 +266,7 @@ impl Local<'_> {
                 && !self.awaits_workers(started, why).await?
             {
                 self.checkpoint.begin(&coordinator).await;
-                bail!(
-                    "run {id} cannot go on: {}. Then count again",
-                    self.with_state_option(why)
-                );
+                return Err(blocked(id, why, self.checkpoint.dir()));
             }
         }
     }
@@ -290,16 +285,6 @@ impl Local<'_> {
             ));
         }
         Ok(awaits)
-    }
-
-    /// If `advice` ends with a command in backticks, adds `--state DIR` to it, so that it can be pasted.
-    fn with_state_option(&self, advice: &str) -> String {
-        match advice.strip_suffix('`').zip(self.checkpoint.dir()) {
-            Some((start, dir)) => {
-                format!("{start} --state {}`", shell::quote(&dir.to_string_lossy()))
-            }
-            None => advice.into(),
-        }
     }
 
     /// Lets the user's other commands find the count, and reach it through a socket if it has no port.
