@@ -34,8 +34,13 @@ pub struct Options {
     /// [default: the token of your own coordinator on this machine].
     #[arg(long, value_name = "FILE", help_heading = "Connection")]
     token_file: Option<PathBuf>,
-    /// Connect with https://, and trust the certificate authority in this PEM file instead of the system's [env: NQUEENS_TLS_CA].
-    #[arg(long, value_name = "FILE", help_heading = "Connection")]
+    /// Connect with https://, and trust the certificate authority in this PEM file instead of the system's.
+    #[arg(
+        long,
+        env = "NQUEENS_TLS_CA",
+        value_name = "FILE",
+        help_heading = "Connection"
+    )]
     tls_ca: Option<PathBuf>,
 }
 
@@ -76,10 +81,7 @@ impl Options {
             None => None,
         };
 
-        let tls_ca = self
-            .tls_ca
-            .clone()
-            .or_else(|| path_variable("NQUEENS_TLS_CA"));
+        let tls_ca = self.tls_ca.as_deref();
 
         let location = match (self.flagged_location(), state) {
             (Some(location), _) => location,
@@ -90,13 +92,13 @@ impl Options {
         };
 
         if token.is_some() {
-            return Ok(Remote::new(location, token.as_ref(), tls_ca.as_deref())?);
+            return Ok(Remote::new(location, token.as_ref(), tls_ca)?);
         }
         let place = location.clone();
         Ok(Remote::with_own_tokens(
             location,
             move |port| own_tokens(&place, port),
-            tls_ca.as_deref(),
+            tls_ca,
         )?)
     }
 
@@ -112,7 +114,10 @@ impl ControlOptions {
     pub fn of_state(dir: &Path) -> Self {
         Self {
             state: Some(dir.into()),
-            options: Options::default(),
+            options: Options {
+                tls_ca: path_variable("NQUEENS_TLS_CA"),
+                ..Options::default()
+            },
         }
     }
 
@@ -140,10 +145,14 @@ impl ControlOptions {
         })
     }
 
-    /// Fails unless a flag or a variable names a directory or a coordinator.
-    pub fn require_place(&self) -> anyhow::Result<()> {
-        if self.has_address()? || self.state().is_some() {
-            Ok(())
+    /// For `import`, which never guesses: fails unless a flag or a variable names a directory or a coordinator.
+    /// `NQUEENS_STATE` wins over the variables of an address, so that a ledger is not uploaded by accident.
+    pub fn named_place(mut self) -> anyhow::Result<Self> {
+        if self.options.flagged_location().is_none() {
+            self.state = self.state.or_else(|| path_variable("NQUEENS_STATE"));
+        }
+        if self.state.is_some() || self.has_address()? {
+            Ok(self)
         } else {
             Err(exit::usage("give --state DIR, or --coordinator URL"))
         }
@@ -168,10 +177,10 @@ impl ControlOptions {
     /// The coordinator that the options name, with the admin token where it can be found.
     pub async fn find(&self) -> anyhow::Result<Found> {
         let token_dir = self.state.clone().or_else(|| self.state());
-        let remote = self.options.remote_through(token_dir.as_deref())?;
+        let remote = || self.options.remote_through(token_dir.as_deref());
 
         let Some(dir) = self.state() else {
-            return Ok(Found::Live(remote));
+            return Ok(Found::Live(remote()?));
         };
         Ok(match state_dir::find(&dir, remote).await? {
             Holder::Live(remote) => Found::Live(remote),

@@ -39,8 +39,8 @@ pub struct Args {
     control: ControlOptions,
 }
 
-pub fn run(args: Args) -> anyhow::Result<()> {
-    args.control.require_place()?;
+pub fn run(mut args: Args) -> anyhow::Result<()> {
+    args.control = args.control.named_place()?;
     let (Imported { run, created }, stopped_dir) =
         runtime::block_on(import(&args)).with_context(|| format!("cannot import {}", args.file))?;
 

@@ -32,14 +32,14 @@ pub struct Args {
     /// The board's size, from 1 to 32. Each step up takes about seven times as long.
     #[arg(value_parser = parse_n, allow_negative_numbers = true)]
     n: usize,
-    /// The number of counting threads, from 1 to 4096 [default: every core that the cgroup and affinity allow].
+    /// The number of counting threads, up to 4096; 0 is taken as 1 [default: every core that the cgroup and affinity allow].
     #[arg(
         long,
         env = "NQUEENS_THREADS",
         value_name = "T",
         allow_negative_numbers = true
     )]
-    #[arg(value_parser = clap::value_parser!(u16).range(1..=MAX_THREADS))]
+    #[arg(value_parser = clap::value_parser!(u16).range(0..=MAX_THREADS))]
     threads: Option<u16>,
     #[command(flatten)]
     output: Output,
@@ -47,7 +47,7 @@ pub struct Args {
 
 pub fn run(Args { n, threads, output }: Args) -> anyhow::Result<()> {
     let cores = thread::available_parallelism().map_or(1, NonZeroUsize::get);
-    let threads = counting_threads(threads.map_or(cores, usize::from));
+    let threads = counting_threads(threads.map_or(cores, usize::from).max(1));
     warn_if_long(n, threads.min(cores))?;
     let levels = count_levels(n, threads)?;
     let nodes: u128 = levels.iter().sum();

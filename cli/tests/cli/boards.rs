@@ -299,6 +299,7 @@ fn tree_counts_each_depth_from_the_root() {
     let levels = ["1", "8", "42", "140", "344", "568", "550", "312", "92"];
     let expected = json!({ "n": 8, "levels": levels, "nodes": "2057", "factorial": "40320" });
     assert_eq!(run(&words("tree 8 --json")).json(), expected);
+    assert_eq!(run(&words("tree 8 --json --threads 0")).json(), expected);
     assert!(
         run(&words("tree 4"))
             .ok()

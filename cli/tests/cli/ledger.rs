@@ -433,3 +433,34 @@ fn a_count_leaves_one_ledger_file_and_no_warning() {
         assert_eq!(ledgers.count(), 1);
     }
 }
+
+#[test]
+fn import_into_a_directory_ignores_the_variables_of_a_connection() {
+    let dir = tempdir().unwrap();
+    let ledger = save(&dir, &FINISHED);
+    let state = dir.path().join("state");
+    let mut import = nqueens(&["import", arg(&ledger)]);
+    import.env("NQUEENS_STATE", &state).envs([
+        ("NQUEENS_COORDINATOR_FILE", "no-address"),
+        ("NQUEENS_TOKEN_FILE", "no-token"),
+    ]);
+    Process::spawn(&mut import).finish().ok();
+    assert_eq!(
+        run(&[
+            "count",
+            "11",
+            "--threads",
+            "1",
+            "--jobs",
+            "20",
+            "--state",
+            arg(&state)
+        ])
+        .ok(),
+        total(11)
+    );
+    assert_eq!(
+        rows(run(&["export", "--state", arg(&state)]).ok()),
+        rows(&FINISHED)
+    );
+}

@@ -98,6 +98,8 @@ fn a_mistake_is_found_before_slurm_is_asked_anything() {
         ("12 --queen 12,0", 2, "12"),
         ("--board nowhere.txt", 1, "nowhere.txt"),
         ("--board -", 2, "--board"),
+        ("--board /dev/null", 2, "regular file"),
+        ("12 --worker-option --tls-ca=/dev/null", 2, "regular file"),
         ("12 --state=elsewhere", 2, "--state"),
         ("12 --insecure", 2, "--insecure"),
         ("12 --tls-cert no.pem --tls-key no.key", 1, "no.pem"),
@@ -122,6 +124,32 @@ fn a_mistake_is_found_before_slurm_is_asked_anything() {
         assert!(cluster.calls("squeue").is_empty(), "{words}");
         assert!(!cluster.path("count").exists(), "{words}");
     }
+}
+
+#[test]
+fn a_variable_is_checked_and_its_file_copied_as_the_option_s_would_be() {
+    let cluster = Cluster::new();
+    let submit = |variable: &str, value: &str| {
+        Process::spawn(cluster.command("slurm count 12").env(variable, value)).finish()
+    };
+    submit("NQUEENS_LISTEN", "bad:bad").fails(2, "bad:bad");
+    submit("NQUEENS_TLS_CA", "no.pem").fails(1, "no.pem");
+    assert!(cluster.calls("sbatch").is_empty());
+
+    assert!(submit("NQUEENS_LISTEN", "7092").stderr.contains("loopback"));
+    assert!(
+        !submit("NQUEENS_LISTEN", ":7092")
+            .stderr
+            .contains("loopback")
+    );
+
+    let authority = rcgen::generate_simple_self_signed(["head".into()]).unwrap();
+    fs::write(cluster.path("ca.pem"), authority.cert.pem()).unwrap();
+    submit("NQUEENS_TLS_CA", "ca.pem").ok();
+    let copy = fs::read_to_string(cluster.path("count/inputs/tls-ca")).unwrap();
+    assert_eq!(copy, authority.cert.pem());
+    let workers = cluster.calls("sbatch").pop().unwrap();
+    assert!(workers.ends_with("count/inputs/tls-ca"), "{workers}");
 }
 
 #[test]
@@ -295,6 +323,29 @@ fn the_variables_of_an_enclosing_job_are_not_passed_on() {
         .filter(|line| line.starts_with("SLURM_"))
         .collect();
     assert_eq!(passed_on, ["SLURM_CONF=site.conf"]);
+}
+
+#[test]
+fn a_worker_does_not_take_the_memory_of_the_login_node() {
+    let cluster = Cluster::new();
+    let mut submit = cluster.command("slurm count 12");
+    cluster.coordinator_job(submit.env("NQUEENS_MEMORY", "64MiB"));
+    // This mock stands in for the program, too.
+    cluster.answers("scontrol", "echo ${NQUEENS_MEMORY:-unset}");
+
+    let mut job = Command::new("/bin/bash");
+    job.args(["job", "worker", "./scontrol", "count", "600"])
+        .env_clear()
+        .envs([
+            ("SLURM_JOB_ID", "8"),
+            ("SLURM_ARRAY_JOB_ID", "8"),
+            ("SLURM_ARRAY_TASK_ID", "1"),
+            ("SLURM_CPUS_PER_TASK", "2"),
+        ])
+        .current_dir(cluster.path(""));
+    assert_eq!(Process::spawn(&mut job).finish().ok(), "unset");
+    job.env("SLURM_MEM_PER_NODE", "1024");
+    assert_eq!(Process::spawn(&mut job).finish().ok(), "768MiB");
 }
 
 #[test]

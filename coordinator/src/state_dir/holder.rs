@@ -26,25 +26,29 @@ pub enum Holder {
     Stopped,
 }
 
-/// Finds the process that holds `dir`. `by_address` connects to the address in the `address` file.
+/// Finds the process that holds `dir`. `by_address` connects to the address in the `address` file. It is
+/// called only if needed, so that a bad token cannot fail a command that uses none.
 ///
 /// Fails with [`Failure::Unreachable`] if a process holds the directory but cannot be called.
-pub async fn find(dir: &Path, by_address: Remote) -> Result<Holder, Failure> {
+pub async fn find<E: From<Failure>>(
+    dir: &Path,
+    by_address: impl FnOnce() -> Result<Remote, E>,
+) -> Result<Holder, E> {
     let socket = dir.join(SOCKET_FILE);
     if with_socket_path(&socket, |path| UnixStream::connect(path)).is_ok() {
         return Ok(Holder::Live(Remote::at_socket(socket)));
     }
 
     match (HolderFile::read(dir), is_locked(dir)) {
-        (Some(holder), true) => Ok(Holder::Live(by_address.only_for_holder(holder.id))),
+        (Some(holder), true) => Ok(Holder::Live(by_address()?.only_for_holder(holder.id))),
         (None, true) => Err(Failure::Unreachable(format!(
             "{} is in use by a process that cannot be reached: one that is starting or stopping, an import, \
              or the `count` of another user or host",
             dir.display()
-        ))),
+        )).into()),
         // Some shared file systems show no locks across hosts, so try calling the holder.
         (Some(holder), false) if holder.is_from_other_host => {
-            let remote = by_address.only_for_holder(holder.id);
+            let remote = by_address()?.only_for_holder(holder.id);
             if answers(&remote).await {
                 Ok(Holder::Live(remote))
             } else {

@@ -1,6 +1,7 @@
 //! Checks the options at submission, so that a mistake does not show only after hours in the queue.
 
 use std::ffi::OsString;
+use std::net::IpAddr;
 use std::path::{Path, PathBuf};
 
 use anyhow::bail;
@@ -9,21 +10,23 @@ use clap::{ArgMatches, CommandFactory, FromArgMatches};
 use nqueens_coordinator::server::access::TlsFiles;
 use nqueens_coordinator::{Error, Snapshot, Submission};
 use nqueens_ledger::RunState;
-use nqueens_proto::client::read_certificates;
+use nqueens_proto::client::{Address, read_certificates};
 use nqueens_proto::status::Run;
 use nqueens_search::Plan;
 
-use super::inputs::{Inputs, remove_option};
+use super::inputs::{Inputs, remove_option, require_regular_files};
 use crate::args::options::{MachineOptions, PlanOptions};
 use crate::args::{gpus, variables};
 use crate::board::BoardArgs;
 use crate::hosting::{out_of_budget, wrong_directory};
-use crate::term::exit;
+use crate::term::{exit, logging};
 
+const LISTEN: &str = "--listen";
 /// The options that `job.sh` sets for each role, with placeholder values. The user may not give them.
+/// `--listen` has none, since the job takes it from `NQUEENS_LISTEN`, which must be checked.
 const SET_FOR_COORDINATOR: [&str; 5] = [
     "--state=.",
-    "--listen=0",
+    LISTEN,
     "--token-file=.",
     "--wait-for-lock",
     "--exit-when-done",
@@ -57,13 +60,9 @@ pub fn options(
     // Only parse the worker's options: the login node may support other kernels than the compute nodes.
     let worker = parse(program, "worker", for_worker, &SET_FOR_WORKER)?;
 
-    if path(&coordinator, "board")
-        .is_some_and(|file| file == Path::new("-") || file.starts_with("/dev"))
-    {
-        return Err(exit::usage(
-            "a job cannot read this command's input; give --board a file",
-        ));
-    }
+    require_regular_files(&coordinator)?;
+    require_regular_files(&worker)?;
+    warn_of_loopback(&coordinator);
     if coordinator.get_flag("insecure") {
         return Err(exit::usage("the jobs always have a token; drop --insecure"));
     }
@@ -104,6 +103,19 @@ pub fn options(
     })
 }
 
+fn warn_of_loopback(coordinator: &ArgMatches) {
+    let Some(listen) = coordinator.get_one::<Address>("listen") else {
+        return;
+    };
+    let host = listen.host();
+    if host == "localhost" || host.parse().is_ok_and(|ip: IpAddr| ip.is_loopback()) {
+        logging::warn(format!(
+            "NQUEENS_LISTEN is loopback, which no other node reaches; for every interface, give :{}",
+            listen.port()
+        ));
+    }
+}
+
 fn path(matches: &ArgMatches, id: &str) -> Option<PathBuf> {
     matches.get_one::<PathBuf>(id).cloned()
 }
@@ -131,7 +143,7 @@ fn parse(
     let command = variables::without_empty(program.clone());
     let words = ["nqueens", role]
         .into_iter()
-        .chain(set_by_job.iter().copied())
+        .chain(set_by_job.iter().copied().filter(|&set| set != LISTEN))
         .map(OsString::from);
     match command.try_get_matches_from(words.chain(given.iter().cloned())) {
         Ok(mut matches) => Ok(matches.remove_subcommand().expect("it was given").1),

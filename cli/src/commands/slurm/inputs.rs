@@ -11,6 +11,8 @@ use anyhow::Context;
 use clap::ArgMatches;
 use tempfile::NamedTempFile;
 
+use crate::term::exit;
+
 /// The options of either role that name a file.
 const FILE_OPTIONS: [&str; 6] = [
     "board",
@@ -30,15 +32,9 @@ pub struct Inputs {
 
 impl Inputs {
     pub fn new(arguments: &[OsString], parsed: &ArgMatches) -> Self {
-        let files = FILE_OPTIONS.into_iter().filter_map(|option| {
-            let file = parsed
-                .try_get_one::<PathBuf>(&option.replace('-', "_"))
-                .ok()??;
-            Some((option, file.clone()))
-        });
         Self {
             arguments: arguments.to_vec(),
-            files: files.collect(),
+            files: named_files(parsed).collect(),
         }
     }
 
@@ -62,6 +58,30 @@ impl Inputs {
             .find(|(given, _)| *given == option)
             .map(|(_, file)| file.as_path())
     }
+}
+
+/// Each file that an option names, with that option.
+fn named_files(parsed: &ArgMatches) -> impl Iterator<Item = (&'static str, PathBuf)> {
+    FILE_OPTIONS.into_iter().filter_map(|option| {
+        let file = parsed
+            .try_get_one::<PathBuf>(&option.replace('-', "_"))
+            .ok()??;
+        Some((option, file.clone()))
+    })
+}
+
+/// Refuses stdin and pipes, since each file is read once to check it and again to copy it.
+pub fn require_regular_files(parsed: &ArgMatches) -> anyhow::Result<()> {
+    for (option, file) in named_files(parsed) {
+        let is_special = fs::metadata(&file).is_ok_and(|metadata| !metadata.is_file());
+        if is_special || file == Path::new("-") {
+            return Err(exit::usage(format!(
+                "the jobs need a copy of {}; give --{option} a regular file",
+                file.display()
+            )));
+        }
+    }
+    Ok(())
 }
 
 /// Replaces `copy` atomically, since a job may be reading it. Permissions are kept, so that a key stays private.

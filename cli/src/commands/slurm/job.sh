@@ -24,8 +24,8 @@ fi
 if [[ -s $dir/cluster ]]; then
     sbatch_options+=("--clusters=$(<"$dir/cluster")")
 fi
-# sbatch exports the user's variables. These would hide jobs, or name another cluster or machine.
-unset "${!SQUEUE_@}" "${!SCANCEL_@}" "${!SCONTROL_@}" SLURM_CLUSTERS NQUEENS_HOST
+# sbatch exports the user's variables. These would hide jobs, or describe another cluster or machine.
+unset "${!SQUEUE_@}" "${!SCANCEL_@}" "${!SCONTROL_@}" SLURM_CLUSTERS NQUEENS_HOST NQUEENS_MEMORY
 
 # Puts this job back in the queue. Where the site forbids that, a copy of it takes its place.
 queue_again() {
