@@ -14,6 +14,8 @@ pub struct DeviceInfo {
     pub is_gpu: bool,
     /// The device's memory, in bytes.
     pub memory: u64,
+    /// The card's PCI address, such as `0000:3b:00.0`, if the driver has `cl_khr_pci_bus_info`.
+    pub address: Option<String>,
 }
 
 impl fmt::Display for DeviceInfo {

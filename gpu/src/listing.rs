@@ -94,5 +94,15 @@ fn describe(index: usize, device: ClDevice) -> Result<DeviceInfo, ClError> {
         name: device.name()?.trim().to_owned(),
         is_gpu,
         memory: device.global_mem_size()?,
+        address: pci_address(device),
     })
+}
+
+fn pci_address(device: ClDevice) -> Option<String> {
+    // The bindings name this query after Intel, but it is the standard extension's.
+    let pci = device.pcibusinfokhr_intel().ok()?;
+    Some(format!(
+        "{:04x}:{:02x}:{:02x}.{:x}",
+        pci.pci_domain, pci.pci_bus, pci.pci_device, pci.pci_function
+    ))
 }

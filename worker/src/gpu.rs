@@ -67,9 +67,14 @@ fn identity(config: &Config, device: &DeviceInfo) -> rpc::Worker {
         .filter(|letter| !letter.is_control())
         .take(60)
         .collect();
+    // The index is no name for a card: under Slurm each is device 0, and two drivers may list the same one.
+    let card = match &device.address {
+        Some(address) => format!("gpu-{address}"),
+        None => format!("gpu{index}"),
+    };
     rpc::Worker {
         name: format!("{}/gpu{index}", config.name()),
-        host: format!("{}/gpu{index}", config.host()),
+        host: format!("{}/{card}", config.host()),
         processor: if model.is_empty() {
             "an unnamed device".into()
         } else {

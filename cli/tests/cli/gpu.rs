@@ -127,6 +127,29 @@ fn a_missing_driver_is_one_error_and_leaves_no_state() {
 }
 
 #[test]
+fn a_card_with_a_pci_address_has_that_in_its_host_s_name() {
+    let Some(gpu) = Gpu::find() else { return };
+    let dir = tempdir().unwrap();
+    let loader = dir.path().join("loader.so");
+    let mut cc = Command::new("cc");
+    cc.args(words("-shared -fPIC -Wall -Werror -o"))
+        .arg(&loader)
+        .arg(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/mock-opencl.c"))
+        .args(words("-Wl,--no-as-needed -l:libOpenCL.so.1 -ldl"));
+    Process::spawn(&mut cc).finish().ok();
+
+    let state = format!("--state {}", arg(&dir.path().join("state")));
+    let mut count = gpu.command(&format!("count 9 --threads 0 --host lab1 {state}"));
+    count.env("OPENCL_DYLIB_PATH", loader);
+    assert_eq!(Process::spawn(&mut count).finish().ok(), total(9));
+
+    let ledger = dir.path().join("ledger.csv");
+    fs::write(&ledger, run(&words(&format!("export {state}"))).ok()).unwrap();
+    let report = run(&["verify", arg(&ledger)]);
+    assert!(report.ok().contains("lab1/gpu-0001:3b:00.0"), "{report:#?}");
+}
+
+#[test]
 fn a_missing_device_is_answered_with_the_list() {
     let Some(_) = Gpu::find() else { return };
     Process::spawn(&mut with_driver("count 12 --gpu=999"))
@@ -165,7 +188,7 @@ fn a_device_alone_counts_resumes_after_a_kill_and_verifies() {
 
     let ledger = run(&["export", "--state", arg(state.path())]).stdout;
     assert!(
-        ledger.contains(&format!("'lab%2Fgpu{},'opencl,", gpu.0)),
+        ledger.contains("'lab%2Fgpu") && ledger.contains(",'opencl,"),
         "{ledger}"
     );
 

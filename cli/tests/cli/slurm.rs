@@ -194,6 +194,19 @@ fn gpus_are_asked_for_and_passed_on_to_the_workers() {
 }
 
 #[test]
+fn gpus_are_asked_for_beside_another_generic_resource() {
+    for options in ["--gres=disk:10", "--gres --worker-sbatch disk:10"] {
+        let cluster = Cluster::new();
+        cluster
+            .run(&format!("slurm count 12 --gpu --worker-sbatch {options}"))
+            .ok();
+        let workers = &cluster.calls("sbatch")[1];
+        let (_, last_request) = workers.rsplit_once("--gres").unwrap();
+        assert!(last_request.starts_with("=disk:10,gpu:1 "), "{workers}");
+    }
+}
+
+#[test]
 fn each_role_gets_its_own_options_and_memory() {
     let cluster = Cluster::new();
     let options = "--cpus 3 --sbatch --account=a --coordinator-sbatch --mem-per-cpu=5G --worker-sbatch --qos=low";

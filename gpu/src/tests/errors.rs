@@ -85,6 +85,7 @@ fn the_drivers_errors_tell_a_lack_of_memory_from_a_lost_device() {
         name: "Some GPU".into(),
         is_gpu: true,
         memory: 1 << 30,
+        address: None,
     };
     let out_of_memory = Fault::from(ClError(CL_MEM_OBJECT_ALLOCATION_FAILURE)).into_error(&device);
     assert_eq!(out_of_memory, Error::OutOfMemory(device.clone()));

@@ -21,10 +21,9 @@ use crate::term::exit;
 pub fn run(mut args: Args, program: &clap::Command) -> anyhow::Result<()> {
     if let Some(gpus) = &args.gpu {
         args.worker_option.push(format!("--gpu={gpus}").into());
-        if !names_gpus(args.sbatch.iter().chain(&args.worker_sbatch)) {
-            args.worker_sbatch
-                .push(format!("--gres=gpu:{}", gpus.fewest()).into());
-        }
+        let given = args.sbatch.iter().chain(&args.worker_sbatch);
+        let request = gpu_request(given, gpus.fewest());
+        args.worker_sbatch.extend(request);
     }
 
     let count: Vec<_> = iter::once(&args.n)
@@ -51,12 +50,28 @@ pub fn run(mut args: Args, program: &clap::Command) -> anyhow::Result<()> {
     jobs.describe(&coordinator, &workers)
 }
 
-/// Whether the user asks sbatch for GPUs, by `-G`, `--gpus`, `--gpus-per-node` and the like, or `--gres`.
-fn names_gpus<'a>(options: impl Iterator<Item = &'a OsString>) -> bool {
-    options.filter_map(|option| option.to_str()).any(|option| {
-        ["-G", "--gpus", "--gres="]
-            .iter()
-            .any(|start| option.starts_with(start))
-            || option == "--gres"
-    })
+/// The option that asks sbatch for this many GPUs, unless the user's `options` ask for some. It repeats
+/// their other generic resources, since sbatch takes only the last `--gres`.
+fn gpu_request<'a>(options: impl Iterator<Item = &'a OsString>, gpus: usize) -> Option<OsString> {
+    let mut words = options.filter_map(|option| option.to_str());
+    let mut resources = Vec::new();
+    while let Some(word) = words.next() {
+        if word.starts_with("-G") || word.starts_with("--gpus") {
+            return None;
+        }
+        let list = match word {
+            "--gres" => words.next(),
+            _ => word.strip_prefix("--gres="),
+        };
+        if let Some(list) = list {
+            resources = list.split(',').filter(|&name| name != "none").collect();
+        }
+    }
+
+    if resources.iter().any(|name| name.contains("gpu")) {
+        return None;
+    }
+    let wanted = format!("gpu:{gpus}");
+    resources.push(&wanted);
+    Some(format!("--gres={}", resources.join(",")).into())
 }
