@@ -1,11 +1,12 @@
 #!/usr/bin/env bash
 # Installs the last commit in two ways, from a clone's URL and from packages, and tries each program with
-# its sources gone. These are dev builds, which share the checkout's compiled dependencies.
+# its sources gone. These are dev builds, which share their compiled dependencies.
 # shellcheck source=scripts/lib.sh
 source "$(dirname "$0")/../../scripts/lib.sh"
 need_apt curl
 
-export CARGO_TARGET_DIR=${CARGO_TARGET_DIR:-$ROOT/target} XDG_STATE_HOME=$SCRATCH
+# Not the checkout's target directory: `cargo install --git` would take an older build there for its own.
+export CARGO_TARGET_DIR=$SCRATCH/target XDG_STATE_HOME=$SCRATCH
 # A package lacks the workspace's profile, without which every dependency would be compiled again.
 export CARGO_PROFILE_DEV_DEBUG=false
 unset "${!NQUEENS_@}"

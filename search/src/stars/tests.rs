@@ -131,7 +131,7 @@ fn blocks_of_the_largest_boards_match_the_reference() {
 }
 
 #[test]
-#[ignore = "takes a quarter of an hour"]
+#[ignore = "takes about 40 minutes"]
 fn whole_blocks_of_the_largest_boards_match_the_reference() {
     for n in 27..=32 {
         check_random_blocks(n, 1, [16, 16], &mut Workspace::new(usize::MAX));
