@@ -96,4 +96,3 @@ RUST_LOG=off NQUEENS_LOG_FORMAT=text nice -n 19 "$program" worker --stdio "$@"
 status=$?
 # ssh does not say which signal has ended a command.
 [ "$status" -le 128 ] || say "signal $(kill -l "$status")" >&2
-exit "$status"
