@@ -215,7 +215,7 @@ impl Handle {
             .await?;
         self.wait_for_sweep().await?;
         let after = self
-            .call_with_name(&id, |queue, id| queue.doubted_jobs(id))
+            .call_with_name(&id, |queue, id| queue.times_doubted(id))
             .await?;
         Ok((id, after.saturating_sub(before)))
     }

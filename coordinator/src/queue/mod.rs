@@ -635,12 +635,12 @@ impl Queue {
     }
 
     /// Raises a doubt, so that the jobs which it covers are counted again. Returns the run's id,
-    /// and the value of [`doubted_jobs`](Self::doubted_jobs) before the doubt.
+    /// and the value of [`times_doubted`](Self::times_doubted) before the doubt.
     pub fn recount(&mut self, name: &str, about: Subject) -> Result<(String, u64), Error> {
         let run = self.runs.find_uncancelled(name)?;
         doubts::check(run, &self.fleet, &about)?;
         let id = run.row.id.clone();
-        let doubted_before = run.row.summary.doubted;
+        let doubted_before = run.times_doubted;
         tracing::warn!(
             run = run.row.id,
             "{about} are doubted, and others count their jobs again"
@@ -832,9 +832,10 @@ impl Queue {
         self.runs.iter().any(|run| run.row.pending.sweep.is_some())
     }
 
-    /// How many of the run's jobs have only doubted counts.
-    pub fn doubted_jobs(&self, name: &str) -> Result<u64, Error> {
-        self.runs.find(name).map(|run| run.row.summary.doubted)
+    /// How often a job of the run has been left with only doubted counts. It never falls, so the jobs
+    /// that workers count again during a sweep are not missed.
+    pub fn times_doubted(&self, name: &str) -> Result<u64, Error> {
+        self.runs.find(name).map(|run| run.times_doubted)
     }
 
     /// The header of every run, in order of submission.

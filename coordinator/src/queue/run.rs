@@ -70,6 +70,8 @@ pub struct Run {
     /// For each of the [`checked_hosts`](Self::checked_hosts), the number of checked jobs that was
     /// last logged.
     pub logged_checks: BTreeMap<String, u64>,
+    /// How often a job has been left with only doubted counts since the run was loaded.
+    pub times_doubted: u64,
 }
 
 impl Run {
@@ -131,6 +133,7 @@ impl Run {
             importing: None,
             announced_state: RunState::Running,
             logged_checks: BTreeMap::new(),
+            times_doubted: 0,
         }
     }
 
@@ -534,11 +537,13 @@ impl Run {
         }
 
         let row = self.row.edit();
+        let doubted_before = row.summary.doubted;
         if let Some(before) = old.verdict() {
             row.summary.remove(job.0, class, before);
         }
 
         row.summary.add(job.0, class, verdict);
+        self.times_doubted += u64::from(row.summary.doubted > doubted_before);
         row.revisions.current += 1;
         if new.counts().len() > old.counts().len() {
             let is_new_value = old

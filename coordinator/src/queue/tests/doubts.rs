@@ -270,3 +270,14 @@ fn a_doubted_host_gets_no_job_and_gives_no_result_until_it_is_readmitted() {
     rig.readmit("a");
     assert_eq!((rig.work(&a, 3, 7).len(), rig.total()), (2, Some(21)));
 }
+
+#[test]
+fn a_recount_s_number_of_jobs_includes_those_that_are_counted_again_before_its_reply() {
+    let mut rig = Rig::new(3, 0.0);
+    let [a, _, b] = three_workers();
+    rig.work(&a, 3, 7);
+    let (_, before) = rig.event(|queue| queue.recount("", on_host("a"))).unwrap();
+    rig.sweep();
+    assert_eq!(rig.work(&b, 1, 7).len(), 1);
+    assert_eq!(rig.queue.times_doubted("").unwrap() - before, 3);
+}

@@ -243,7 +243,7 @@ impl Rig {
     fn recount(&mut self, about: Subject) -> u64 {
         let (_, before) = self.event(|queue| queue.recount("", about)).unwrap();
         self.sweep();
-        self.queue.doubted_jobs("").unwrap() - before
+        self.queue.times_doubted("").unwrap() - before
     }
 
     fn readmit(&mut self, name: &str) {
