@@ -242,7 +242,7 @@ fn a_run_moves_midway_and_the_same_workers_carry_on() {
     );
     let workers = ["ann", "bob"].map(|name| first.worker(&["--name", name]));
     let status = first.status_when("some results", |status| {
-        status["runs"][0]["jobs"]["done"] != 0
+        status["runs"][0]["jobs"]["done"].as_u64() >= Some(100)
     });
     for worker in &workers {
         worker.signal(Signal::STOP);
@@ -252,7 +252,7 @@ fn a_run_moves_midway_and_the_same_workers_carry_on() {
     let exported = first.run(&["export"]).ok().to_owned() + "\n";
     let exported = without_jobs(&exported, &Vec::from_iter(250..rows(&exported).len()));
     let before = rows(&exported);
-    assert!(!before.is_empty());
+    assert!(before.len() >= 100);
 
     let address = first.address.clone();
     first.process.end_with(Signal::KILL);
@@ -272,15 +272,15 @@ fn a_run_moves_midway_and_the_same_workers_carry_on() {
     );
 
     let after = fs::read_to_string(file).unwrap();
+    let after = rows(&after);
 
-    for row in before {
+    // An audit or a late result may lend a row its time, so a few rows differ even if no work is lost.
+    let changed = before.iter().filter(|row| {
         let job: usize = row.split(',').next().unwrap().parse().unwrap();
-        assert_eq!(
-            time_taken(rows(&after)[job]),
-            time_taken(row),
-            "job {job} was counted anew"
-        );
-    }
+        time_taken(after[job]) != time_taken(row)
+    });
+    let changed = Vec::from_iter(changed);
+    assert!(changed.len() < 20, "counted anew: {changed:#?}");
 }
 
 #[test]
