@@ -6,8 +6,7 @@ use nqueens_search::{Plan, Tally};
 use rangemap::RangeSet;
 use serde::Serialize;
 
-use crate::belief::Summary;
-use crate::belief::{Standing, Verdict};
+use crate::belief::{Standing, Summary, Verdict};
 use crate::cell::{self, hash_of};
 use crate::checks::{self, Check, CheckOutcome};
 use crate::error::LedgerError;

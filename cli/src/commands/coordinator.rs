@@ -141,27 +141,27 @@ async fn no_host_may_count(
 ) -> anyhow::Error {
     let started = Instant::now();
     loop {
-        if let Ok(status) = coordinator.status().await
+        // The whole status lists every worker, so ask for it only once the runs are blocked.
+        if let Some((run, why)) = first_if_all_blocked(coordinator).await
+            && let Ok(status) = coordinator.status().await
             && (status.workers.len() >= fleet.size() || started.elapsed() >= TIME_TO_JOIN)
-            && let Some((run, why)) = first_if_all_blocked(&status)
         {
-            return blocked(run, why, Some(state));
+            return blocked(&run, &why, Some(state));
         }
         sleep(Duration::from_secs(1)).await;
     }
 }
 
 /// If every running run is blocked: the first one's id, and the reason.
-fn first_if_all_blocked(status: &Status) -> Option<(&str, &str)> {
-    let mut running = status
-        .runs
-        .iter()
-        .filter(|run| run.state == RunState::Running);
-    let first = running.next()?;
-    let why = first.blocked.as_deref()?;
-    running
-        .all(|run| run.blocked.is_some())
-        .then_some((&first.id, why))
+async fn first_if_all_blocked(coordinator: &Coordinator) -> Option<(String, String)> {
+    let mut first = None;
+    for header in coordinator.runs().await.ok()? {
+        if header.state == RunState::Running {
+            let why = coordinator.run(&header.id).await.ok()?.blocked?;
+            first.get_or_insert((header.id, why));
+        }
+    }
+    first
 }
 
 /// Whether a run is waiting and there is no worker.
