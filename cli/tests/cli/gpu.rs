@@ -187,10 +187,11 @@ fn a_device_alone_counts_resumes_after_a_kill_and_verifies() {
     );
 
     let ledger = run(&["export", "--state", arg(state.path())]).stdout;
-    assert!(
-        ledger.contains("'lab%2Fgpu") && ledger.contains(",'opencl,"),
-        "{ledger}"
-    );
+    let cells = match nqueens_gpu::device(gpu.0.parse().unwrap()).unwrap().address {
+        None => format!("'lab%2Fgpu{},'opencl,", gpu.0),
+        Some(address) => format!("'lab%2Fgpu-{},'opencl,", address.replace(':', "%3A")),
+    };
+    assert!(ledger.contains(&cells), "{ledger}");
 
     let file = state.path().join("exported.csv");
     fs::write(&file, ledger).unwrap();

@@ -11,7 +11,9 @@ use rustix::process::Signal;
 use tempfile::{TempDir, tempdir};
 
 use crate::made_up;
-use crate::support::{Coordinator, Finished, Process, arg, eventually, nqueens, run, total};
+use crate::support::{
+    Coordinator, Finished, Process, arg, eventually, nqueens, run, run_on_state, total,
+};
 
 /// An unfinished run of n = 28 with a confirmation, an audit due, a conflict and names that need escaping.
 const TROUBLED: &str = concat!(
@@ -274,13 +276,18 @@ fn a_run_moves_midway_and_the_same_workers_carry_on() {
     let after = fs::read_to_string(file).unwrap();
     let after = rows(&after);
 
-    // An audit or a late result may lend a row its time, so a few rows differ even if no work is lost.
-    let changed = before.iter().filter(|row| {
+    // A row may show an audit or a late result in place of the first count, which is then among its others.
+    let mut replaced = Vec::new();
+    for row in before {
         let job: usize = row.split(',').next().unwrap().parse().unwrap();
-        time_taken(after[job]) != time_taken(row)
-    });
-    let changed = Vec::from_iter(changed);
-    assert!(changed.len() < 20, "counted anew: {changed:#?}");
+        let time = time_taken(row);
+        if time_taken(after[job]) != time {
+            let is_kept = after[job].contains(&format!("/{time}/"));
+            assert!(is_kept, "job {job} has lost its count");
+            replaced.push(job);
+        }
+    }
+    assert!(replaced.len() < 20, "counted anew: {replaced:?}");
 }
 
 #[test]
@@ -445,22 +452,7 @@ fn import_into_a_directory_ignores_the_variables_of_a_connection() {
         ("NQUEENS_TOKEN_FILE", "no-token"),
     ]);
     Process::spawn(&mut import).finish().ok();
-    assert_eq!(
-        run(&[
-            "count",
-            "11",
-            "--threads",
-            "1",
-            "--jobs",
-            "20",
-            "--state",
-            arg(&state)
-        ])
-        .ok(),
-        total(11)
-    );
-    assert_eq!(
-        rows(run(&["export", "--state", arg(&state)]).ok()),
-        rows(&FINISHED)
-    );
+    let count = run_on_state(&state, "count 11 --threads 1 --jobs 20");
+    assert_eq!(count.ok(), total(11));
+    assert_eq!(rows(run_on_state(&state, "export").ok()), rows(&FINISHED));
 }
